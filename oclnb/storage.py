@@ -1,0 +1,59 @@
+"""Versioned JSON files, written so that a crash never leaves half of one."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from oclnb.errors import InputError
+
+MAX_FILE_BYTES = 512_000_000
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> Path:
+    """Replace `path` with `data` in one step; on failure the old file is untouched."""
+    target = Path(path)
+    scratch = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        scratch.write_bytes(data)
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", target) from None
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+    return target
+
+
+def save_json(
+    path: str | os.PathLike[str], kind: str, version: int, content: Mapping[str, Any]
+) -> Path:
+    """Write `content` under a header that names its format and version."""
+    document = {"format": f"oclnb-{kind}", "version": version, **content}
+    return write_atomically(path, json.dumps(document, indent=1, allow_nan=False).encode())
+
+
+def load_json(path: str | os.PathLike[str], kind: str, newest: int) -> dict[str, Any]:
+    """Read a file that `save_json` wrote with this `kind`, at any version up to `newest`."""
+    try:
+        if os.path.getsize(path) > MAX_FILE_BYTES:
+            raise InputError(f"is larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not valid JSON: {error.msg}", path, error.lineno) from None
+    except (UnicodeDecodeError, RecursionError):
+        raise InputError("is not a JSON text file", path) from None
+    if not isinstance(document, dict) or document.get("format") != f"oclnb-{kind}":
+        raise InputError(f"is not an oclnb {kind} file", path)
+    version = document.get("version")
+    if type(version) is not int or not 1 <= version <= newest:
+        raise InputError(
+            f"has format version {version!r}; this oclnb reads up to version {newest}", path
+        )
+    return document
