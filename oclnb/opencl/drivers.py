@@ -1,0 +1,163 @@
+"""Finds OpenCL drivers: those the loader lists, and those installed but not registered with it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import site
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyopencl as cl
+
+from oclnb.opencl.errors import DeviceError
+
+SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
+_NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
+_NVIDIA_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/local/nvidia/lib", "/run/opengl-driver/lib")
+# A driver that starts its dispatch table with this tag leaves dispatch to the loader, and so
+# cannot be used without being registered (cl_khr_icd 2.0).
+_LOADER_DISPATCH_TAG = int.from_bytes(b"OPENCL31", "big")
+
+INSTALL_ADVICE = """\
+Install a driver for your hardware:
+  any CPU      conda install -c conda-forge pocl, or apt install pocl-opencl-icd
+  x86-64 CPU   pip install ".[cpu]" in the oclnb checkout (Intel's runtime; it runs on AMD too)
+  NVIDIA GPU   NVIDIA's display or data-centre driver, which includes OpenCL
+  Intel GPU    apt install intel-opencl-icd
+  AMD GPU      ROCm's OpenCL runtime, or apt install mesa-opencl-icd
+Then restart Python and run `oclnb doctor`."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    platform: cl.Platform
+    registered: bool
+    """Whether the loader lists it, so that plain pyopencl sees it too."""
+
+
+@dataclass(frozen=True)
+class Search:
+    drivers: tuple[Driver, ...]
+    findings: tuple[tuple[str, str], ...]
+    """Each place that was searched, and what was there."""
+
+    def report(self) -> str:
+        return "\n".join(["Looked in:", *(f"  {where}: {what}" for where, what in self.findings)])
+
+
+@functools.cache
+def search() -> Search:
+    """Load every driver, once per process. Registered ones come first, in pyopencl's order."""
+    drivers = [Driver(platform, registered=True) for platform in _registered_platforms()]
+    findings = [("the OpenCL loader", _names([driver.platform for driver in drivers]))]
+    if chosen := os.environ.get("OCL_ICD_VENDORS"):
+        findings.append((chosen, "the only place searched, because OCL_ICD_VENDORS names it"))
+    elif sys.platform == "linux" and not under_oclgrind():
+        for place, libraries in _unregistered_candidates():
+            outcomes = [_try_library(library, drivers) for library in libraries]
+            findings.append((place, "; ".join(outcomes) or "nothing"))
+    return Search(tuple(drivers), tuple(findings))
+
+
+def under_oclgrind() -> bool:
+    """Oclgrind aborts the process if another compiler is loaded beside it."""
+    return any(platform.name == "Oclgrind" for platform in _registered_platforms())
+
+
+def load_platforms(library: str) -> list[cl.Platform]:
+    """The platforms of one driver library, obtained as the loader would but without it."""
+    try:
+        look_up = ctypes.CDLL(library).clGetExtensionFunctionAddress
+    except (OSError, AttributeError) as error:
+        raise DeviceError(f"cannot be loaded ({error})") from None
+    look_up.argtypes, look_up.restype = [ctypes.c_char_p], ctypes.c_void_p
+    address = look_up(b"clIcdGetPlatformIDsKHR")
+    if not address:
+        raise DeviceError("is not an OpenCL driver")
+    signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p)
+    handles, count = (ctypes.c_void_p * 16)(), ctypes.c_uint32()
+    if signature(address)(len(handles), handles, ctypes.byref(count)) != 0:
+        return []
+    found = [handle for handle in handles[: count.value] if handle]
+    listed = {platform.int_ptr for platform in _registered_platforms()}
+    if any(handle not in listed and _needs_loader(handle) for handle in found):
+        raise DeviceError("works only when registered: name it in an .icd file")
+    return [cl.Platform.from_int_ptr(handle) for handle in found]
+
+
+def vendor_folders() -> list[Path]:
+    """Where .icd files lie. Any one loader reads only some of these."""
+    return list(dict.fromkeys([Path(sys.prefix, "etc/OpenCL/vendors"), SYSTEM_VENDORS]))
+
+
+def libraries_in(folder: Path) -> list[str]:
+    """The libraries that a folder's .icd files name."""
+    libraries = []
+    for file in sorted(folder.glob("*.icd")):
+        try:
+            libraries += os.fsdecode(file.read_bytes()).strip().splitlines()[:1]
+        except OSError:
+            continue
+    return libraries
+
+
+@functools.cache
+def _registered_platforms() -> list[cl.Platform]:
+    try:
+        return list(cl.get_platforms())
+    except cl.Error:
+        return []
+
+
+def _needs_loader(handle: int) -> bool:
+    table = ctypes.c_size_t.from_address(handle).value
+    return ctypes.c_uint64.from_address(table).value == _LOADER_DISPATCH_TAG
+
+
+def _unregistered_candidates() -> Iterator[tuple[str, list[str]]]:
+    """Places to search, each with the driver libraries that it holds."""
+    for folder in vendor_folders():
+        yield str(folder), libraries_in(folder)
+    if named := os.environ.get("OCL_ICD_FILENAMES"):
+        yield "OCL_ICD_FILENAMES", [name for name in named.split(os.pathsep) if name]
+    yield f"NVIDIA's {_NVIDIA_LIBRARY}", _nvidia_libraries()
+    # pip puts this library in place, with an .icd file that names a path on Intel's build machine.
+    in_prefixes = [
+        Path(prefix, "lib/libintelocl.so") for prefix in (sys.prefix, site.getuserbase())
+    ]
+    yield "Intel's CPU runtime from pip", [str(path) for path in in_prefixes if path.exists()][:1]
+
+
+def _nvidia_libraries() -> list[str]:
+    for folder in ("", *_NVIDIA_FOLDERS):
+        library = os.path.join(folder, _NVIDIA_LIBRARY)
+        try:
+            ctypes.CDLL(library)
+        except OSError:
+            continue
+        return [library]
+    return []
+
+
+def _try_library(library: str, drivers: list[Driver]) -> str:
+    """Add the library's platforms to `drivers` if they are new, and say what happened."""
+    name = os.path.basename(library)
+    if "oclgrind" in name:
+        return f"{name} left alone, as it needs a process of its own"
+    if "pocl" in name and any("Portable Computing" in d.platform.name for d in drivers):
+        return f"{name} (PoCL is listed already)"  # A second copy would bring a second LLVM.
+    try:
+        platforms = load_platforms(library)
+    except DeviceError as error:
+        return f"{name} {error}"
+    known = {(driver.platform.name, driver.platform.version) for driver in drivers}
+    drivers += [Driver(p, registered=False) for p in platforms if (p.name, p.version) not in known]
+    return f"{name} ({_names(platforms) if platforms else 'found no hardware'})"
+
+
+def _names(platforms: list[cl.Platform]) -> str:
+    return ", ".join(platform.name for platform in platforms) or "no drivers"

@@ -1,0 +1,91 @@
+"""Does a device really work? A child process builds, runs and checks a kernel on it.
+
+Listing a device proves little: an old compiler may not know the processor, and a driver that
+fails to link takes its process down.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from oclnb.opencl.devices import Device
+from oclnb.opencl.errors import driver_fault
+
+TIME_LIMIT = 120.0
+_GENERAL_REMEDY = "Update or reinstall this driver, or choose another device."
+
+
+@dataclass(frozen=True)
+class Health:
+    """The outcome of one check."""
+
+    fault: str = ""
+    remedy: str = ""
+    output: str = ""
+    """What the driver printed."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.fault
+
+
+def cache_folder() -> Path:
+    """Where oclnb keeps what it can work out again. OCLNB_CACHE_DIR overrides it."""
+    return Path(os.environ.get("OCLNB_CACHE_DIR") or platformdirs.user_cache_dir("oclnb"))
+
+
+def check_device(device: Device, *, time_limit: float = TIME_LIMIT) -> Health:
+    """Try the device in a child process. The dry-run device must send a hint instead."""
+    # The child must import this very oclnb, however the parent came by it.
+    start = "import sys; sys.path.append(sys.argv[1]); from oclnb.opencl import trial; trial.main()"
+    command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[2]), device.selector]
+    try:
+        child = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=time_limit,
+        )
+    except subprocess.TimeoutExpired:
+        return Health(f"A small kernel did not finish in {time_limit:g} s.", _GENERAL_REMEDY)
+    return diagnose(child.returncode, child.stdout, child.stderr)
+
+
+def diagnose(status: int, stdout: str, stderr: str) -> Health:
+    """Read the trial's exit status, the steps it announced, and what the driver printed."""
+    if status == 0:
+        return Health(output=stderr.strip())
+    steps = [line.removeprefix("step: ") for line in stdout.splitlines() if line[:6] == "step: "]
+    step = steps[-1] if steps else "loading the drivers"
+    if status < 0:
+        fault = f"The driver killed its process ({signal.strsignal(-status)}) while {step}."
+    else:
+        fault = f"The driver failed while {step}."
+    return Health(fault, driver_fault(stderr + stdout) or _GENERAL_REMEDY, stderr.strip())
+
+
+@functools.cache
+def remembered_check(device: Device) -> Health:
+    """`check_device`, once per installation. A failure is tried again in the next process."""
+    identity = repr((sys.prefix, device.name, device.cl.platform.version, device.driver))
+    marker = cache_folder() / "working-devices" / hashlib.sha256(identity.encode()).hexdigest()[:32]
+    if os.path.exists(marker):
+        return Health()
+    health = check_device(device)
+    if health.ok:
+        with suppress(OSError):  # Without a cache, each process checks for itself.
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+    return health

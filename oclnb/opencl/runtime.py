@@ -1,0 +1,176 @@
+"""A device, its context and queues, and the record of what happened on them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+import pyopencl as cl
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.opencl.context import ALL_LEVELS, create_context, level_names
+from oclnb.opencl.devices import DIAGNOSTICS_EXTENSION, Device
+from oclnb.opencl.errors import DryRunError, translated
+from oclnb.opencl.selection import DeviceLike, select_device
+
+if TYPE_CHECKING:
+    from oclnb.hints import HintLog
+
+
+class Runtime:
+    """An OpenCL context that listens to its driver.
+
+    Args:
+        device: None (the best one that works), "gpu", "cpu", an id such as "0:1", part of a
+            name, a `Device` or `pyopencl.Device`, or "intel-dry-run[:model]".
+        diagnostics: ask for Intel's performance hints. A device without them still opens; see
+            `silence_reason`. None means "if GMX_OCL_SHOW_DIAGNOSTICS is set".
+        levels: the hints to ask for, out of "good", "bad" and "neutral".
+    """
+
+    def __init__(
+        self,
+        device: DeviceLike = None,
+        diagnostics: bool | None = None,
+        *,
+        levels: str | Iterable[str] = ALL_LEVELS,
+    ) -> None:
+        from oclnb.opencl.trace import Trace
+
+        self.levels = level_names(levels)
+        self.device: Device = select_device(device)
+        wanted = diagnostics_by_default() if diagnostics is None else bool(diagnostics)
+        self.diagnostics = wanted and self.device.supports_diagnostics
+        """Whether the driver really sends hints."""
+        self._queues: dict[str, cl.CommandQueue] = {}
+        self.trace = Trace(self)  # Drivers already talk while the context is being created.
+        self._context: cl.Context | None = create_context(
+            self.device, self.trace, self.levels if self.diagnostics else ()
+        )
+        self.new_queue("main")
+
+    @property
+    def context(self) -> cl.Context:
+        if self._context is None:
+            raise self._closed_error()
+        return self._context
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        """The main queue: in order, with profiling on."""
+        try:
+            return self._queues["main"]
+        except KeyError:
+            raise self._closed_error() from None
+
+    @property
+    def hints(self) -> HintLog:
+        return self.trace.hints
+
+    @property
+    def dry_run(self) -> bool:
+        return self.device.dry_run
+
+    @property
+    def closed(self) -> bool:
+        return self._context is None
+
+    @property
+    def silence_reason(self) -> str | None:
+        """Why the driver sends no hints, or None if it does."""
+        if self.diagnostics:
+            return None
+        if self.device.supports_diagnostics:
+            return "Intel diagnostics are off, so the driver sends no hints."
+        return (
+            f"This device's driver ({self.device.platform}) sends no hints: "
+            f"it lacks {DIAGNOSTICS_EXTENSION}."
+        )
+
+    def new_queue(self, name: str) -> cl.CommandQueue:
+        """Another in-order, profiled queue. The same name gives the same queue."""
+        if name not in self._queues:
+            with translated(f"for queue {name!r}"):
+                self._queues[name] = cl.CommandQueue(
+                    self.context, properties=cl.command_queue_properties.PROFILING_ENABLE
+                )
+        return self._queues[name]
+
+    def queue_name(self, queue: cl.CommandQueue) -> str:
+        """The name given to `new_queue`, or "other" for a queue made with plain pyopencl."""
+        for name, known in self._queues.items():
+            if known is queue or known == queue:
+                return name
+        return "other"
+
+    def finish(self) -> None:
+        """Wait until every queue is empty."""
+        with translated():
+            for queue in self._queues.values():
+                queue.finish()
+
+    def require_results(self, what: str = "results") -> None:
+        """Raise `DryRunError` if this device cannot compute `what`."""
+        if self.dry_run:
+            raise DryRunError(
+                f"The dry-run device runs no kernel, so it has no {what}: it only compiles, and "
+                f"sends Intel's hints. For {what}, choose a real device, as `Runtime()` does."
+            )
+
+    def buffer(self, name: str, nbytes: int | None = None, **options: Any) -> Any:
+        from oclnb.opencl.memory import Buffer
+
+        return Buffer(self, name, nbytes, **options)
+
+    def image(self, *args: Any, **options: Any) -> Any:
+        from oclnb.opencl.images import Image
+
+        return Image(self, *args, **options)
+
+    def svm(self, *args: Any, **options: Any) -> Any:
+        from oclnb.opencl.svm import SharedArray
+
+        return SharedArray(self, *args, **options)
+
+    def build(self, path: Any = None, **options: Any) -> Any:
+        from oclnb.opencl.build import build
+
+        return build(self, path, **options)
+
+    def close(self) -> None:
+        """Finish all work and let go of the context. Hints and the trace stay readable."""
+        for queue in self._queues.values():
+            with suppress(cl.Error):  # A context that a kernel has broken must still close.
+                queue.finish()
+        self._queues.clear()
+        self._context = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _closed_error(self) -> InputError:
+        return InputError(f"the Runtime on {self.device.name} is closed; open a new one")
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else f"diagnostics {'on' if self.diagnostics else 'off'}"
+        return f"<Runtime on {self.device.name}, {state}>"
+
+    def _repr_html_(self) -> str:
+        device = self.device
+        rows = [
+            ("Device", f"{device.name} ({device.id})"),
+            ("Driver", f"{device.platform} {device.driver}"),
+            ("Driver hints", self.silence_reason or ", ".join(self.levels)),
+        ]
+        return display.html_table((), rows, caption="Closed runtime" if self.closed else "Runtime")
+
+
+def diagnostics_by_default() -> bool:
+    """As in GROMACS, the variable counts when it is set, whatever its value."""
+    return "GMX_OCL_SHOW_DIAGNOSTICS" in os.environ

@@ -1,0 +1,23 @@
+"""Skips for what a developer's machine may lack, but CI must have."""
+
+import os
+import platform
+
+import pytest
+
+
+def need(condition, reason):
+    """Skip unless `condition` holds. In CI fail instead, so that no test goes quietly unrun."""
+    if condition:
+        return
+    if os.environ.get("CI"):
+        pytest.fail(f"CI lacks something that it should have installed: {reason}")
+    pytest.skip(reason)
+
+
+def need_dry_run():
+    from oclnb.opencl import dryrun
+
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        pytest.skip("Intel's GPU driver exists only for x86-64 Linux")
+    need(dryrun.find_library(), "Intel's GPU driver (intel-opencl-icd) is not installed")

@@ -1,0 +1,28 @@
+"""Runs Python in a fresh process, for what happens once per process: loading drivers, exiting."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def run_python(code, *arguments, **variables):
+    """Run `code` with extra environment variables, and return the finished process."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": path, **{k: str(v) for k, v in variables.items()}},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+
+
+def output_of(code, *arguments, **variables):
+    """What `code` prints. It must succeed."""
+    process = run_python(code, *arguments, **variables)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
