@@ -1,0 +1,78 @@
+"""The `oclnb` command.
+
+Each subcommand is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+Only the one that is asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import oclnb
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "doctor": "try every OpenCL device, and say how to mend what fails",
+    "energy": "compute the nonbonded energies of a GROMACS system",
+    "bench": "time the nonbonded kernel on a GROMACS system",
+    "hints": "run a pyopencl script unchanged, and report its performance hints",
+    "demo": "run the main job without a browser, and save its plots",
+    "lab": "open the course in JupyterLab, or serve the workbench as an app",
+    "notebooks": "copy the course into a folder",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. Bad input gives a message, not a traceback."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")  # A terminal may lack "µ" or "Å".
+    parser = _parser(words[0] if words else None)
+    args = parser.parse_args(words)
+    if args.command is None:
+        parser.print_help()
+        return 2
+    try:
+        status = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (oclnb.Error, OSError) as error:
+        print(f"oclnb {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def add_device_option(
+    parser: argparse.ArgumentParser, *, default: str = "the best that works"
+) -> None:
+    """`--device`, whose value goes to `Runtime` as it is. `default` describes leaving it out."""
+    parser.add_argument(
+        "--device",
+        metavar="D",
+        help=f"gpu, cpu, an id such as 0:1, part of a name, or intel-dry-run (default: {default})",
+    )
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="oclnb", description="OpenCL in Jupyter, made visible.")
+    parser.add_argument("--version", action="version", version=f"oclnb {oclnb.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        subparser = commands.add_parser(name, help=summary, description=description)
+        if name == chosen:
+            module = importlib.import_module(f"oclnb.cli.{name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,143 @@
+"""The look that all plots share. Nothing here touches pyplot, the backend or rcParams."""
+
+from __future__ import annotations
+
+import io
+import threading
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import same_color
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.text import Text
+
+from oclnb.display import RULE, TONES
+
+# Okabe and Ito's palette, which people with the common kinds of colour blindness can tell apart.
+BLUE = "#0072b2"
+VERMILION = "#d55e00"
+GREEN = "#009e73"
+ORANGE = "#e69f00"
+PURPLE = "#cc79a7"
+SKY = "#56b4e9"
+GREY = "#7f878f"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
+GOOD, BAD, NEUTRAL = BLUE, VERMILION, GREY
+SEQUENTIAL = "viridis"
+DIVERGING = "RdBu_r"
+
+INK, PAPER = TONES["plain"]
+MUTED = TONES["muted"][0]
+FONT_SIZE = 11
+
+_SCREEN_DPI = 96
+_RENDER_DPI = 144  # Sharp on dense screens and projectors, and still small in a saved notebook.
+_rendering = threading.Lock()  # Matplotlib's text layout keeps state between figures.
+
+
+class Plot(Figure):
+    """A figure that shows itself in a notebook, whether or not a backend was chosen."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        # Under a user's dark matplotlib theme, default text would be white on our white paper.
+        for text in self.findobj(Text):
+            if same_color(text.get_color(), matplotlib.rcParams["text.color"]):
+                text.set_color(INK)
+        super().draw(renderer)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return to_png(self), {"width": screen_size(self)[0]}
+
+    def __repr__(self) -> str:
+        titles = [self.get_suptitle(), *(a.get_title("left") or a.get_title() for a in self.axes)]
+        return f"<Plot: {next(filter(None, titles), 'untitled')}>"
+
+
+def new_figure(
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    size: tuple[float, float] = (7.2, 3.4),
+    title: str | None = None,
+    **subplots: Any,
+) -> tuple[Plot, Any]:
+    """An opaque figure and its styled axes, as from `pyplot.subplots`. `size` is in inches."""
+    figure = Plot(figsize=size, dpi=_RENDER_DPI, facecolor=PAPER, layout="constrained")
+    FigureCanvasAgg(figure)
+    axes = figure.subplots(rows, columns, **subplots)
+    for each in figure.axes:
+        style_axes(each)
+    if title is not None:
+        figure.suptitle(plain_text(title), x=0.01, ha="left", size=FONT_SIZE + 1, weight="bold")
+    return figure, axes
+
+
+def style_axes(axes: Axes) -> None:
+    """Apply the shared look to axes that did not come from `new_figure`, such as a twin."""
+    axes.set_facecolor(PAPER)
+    axes.set_prop_cycle(color=PALETTE)
+    axes.set_axisbelow(True)
+    axes.grid(color=RULE, linewidth=0.6, alpha=0.6)
+    axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=FONT_SIZE - 1)
+    for side, spine in axes.spines.items():
+        spine.set(color=GREY, visible=side in ("left", "bottom"))
+    for text in (axes.xaxis.label, axes.yaxis.label, axes.title):
+        text.set(color=INK, size=FONT_SIZE)
+
+
+def label(axes: Axes, *, title: str = "", x: str = "", y: str = "") -> None:
+    """Name the axes, each with its unit in brackets. The text is shown as it is."""
+    axes.set_title(plain_text(title), loc="left", size=FONT_SIZE, weight="bold", color=INK)
+    axes.set_xlabel(plain_text(x))
+    axes.set_ylabel(plain_text(y))
+
+
+def legend(owner: Axes | Figure, *args: Any, **options: Any) -> Legend:
+    """A legend in the shared look. That of a figure goes below the axes, and hides nothing."""
+    look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 1, "labelcolor": INK}
+    if isinstance(owner, Figure):
+        look |= {"loc": "outside lower center", "ncols": 4}
+    return owner.legend(*args, **look | options)
+
+
+def say(axes: Axes, message: str) -> None:
+    """Put a message where data would be, so that an empty plot never reads as a result."""
+    axes.set_axis_off()
+    where = {"ha": "center", "va": "center", "transform": axes.transAxes}
+    axes.text(0.5, 0.5, plain_text(message), size=FONT_SIZE, color=MUTED, wrap=True, **where)
+
+
+def plain_text(label: object) -> str:
+    """Text from a user or a driver, made safe to draw.
+
+    Matplotlib reads text between dollar signs as a formula, and drops a legend entry that starts
+    with an underscore.
+    """
+    text = str(label).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
+def to_png(figure: Figure) -> bytes:
+    """The figure as an opaque PNG, always of the same size whatever it shows."""
+    file = io.BytesIO()
+    with _rendering:
+        figure.savefig(
+            file,
+            format="png",
+            dpi=_RENDER_DPI,
+            facecolor=PAPER,
+            transparent=False,
+            bbox_inches=figure.bbox_inches,
+            metadata={"Software": None},
+        )
+    return file.getvalue()
+
+
+def screen_size(figure: Figure) -> tuple[int, int]:
+    """Width and height on a page, in CSS pixels."""
+    width, height = figure.get_size_inches() * _SCREEN_DPI
+    return round(width), round(height)

@@ -1,0 +1,236 @@
+"""What every panel has: a title, a status, a progress bar, an error area, and a tidy end."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol, Self, TypeVar
+
+import ipywidgets
+
+from oclnb import display
+from oclnb.errors import Error
+from oclnb.widgets.controls import FigureView, HtmlView, column, dispose
+from oclnb.widgets.pacing import INTERVAL, Throttle, Ticker
+from oclnb.widgets.theme import STYLE_SHEET
+
+__all__ = ["FigureView", "Panel", "Throttle", "Ticker"]
+
+_log = logging.getLogger("oclnb")
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Owned = TypeVar("_Owned", bound=_Closable)
+
+
+class Panel(ipywidgets.VBox):
+    """A card with a title, then controls, then any error, then results.
+
+    A subclass calls `arrange` once, and offers each action as a public method that raises on
+    failure. `button` and `watch` tie such methods to controls, and show what they raise.
+    """
+
+    def __init__(self, title: str) -> None:
+        # `close` also runs when a half-made panel is collected, so these come first.
+        self._owned: list[_Closable] = []
+        self._listeners: list[Callable[[Any], object]] = []
+        super().__init__()
+        self.add_class("oclnb-panel")
+        self.title = title
+        self.error: BaseException | None = None
+        """What the error area shows."""
+        self._status: tuple[str, display.Tone] = ("", "neutral")
+        self._stale_reason = ""
+        self._activity = ""
+        self._quiet = 0
+        self._next_progress = 0.0
+        self._buttons: list[ipywidgets.Button] = []
+
+        self._header = ipywidgets.HTML()
+        self._bar = ipywidgets.FloatProgress(
+            max=1.0, layout={"width": "auto", "height": "4px", "visibility": "hidden"}
+        )
+        self._controls = column()
+        self._error_view = HtmlView()
+        self._results = column().add_class("oclnb-results")
+        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
+        parts = [self._header, self._bar, self._controls, self._error_view, self._results]
+        self.children = [sheet, *parts]
+        self._draw_header()
+
+    def arrange(
+        self, controls: list[ipywidgets.Widget], results: list[ipywidgets.Widget] | None = None
+    ) -> None:
+        """Fill the card. The results are what `mark_stale` dims."""
+        self._controls.children = controls
+        self._results.children = results or []
+
+    # Actions
+
+    def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
+        """A handler that runs `action()` and shows what it raises, which Jupyter would hide."""
+
+        def handler(*event: object) -> None:
+            if self._quiet:
+                return
+            self.clear_error()
+            with self.showing_errors():
+                action()
+
+        return handler
+
+    @contextmanager
+    def showing_errors(self) -> Iterator[None]:
+        """Show what the block raises, in place of raising it."""
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            self.show_error(error)
+
+    def button(
+        self,
+        label: str,
+        action: Callable[[], object],
+        *,
+        primary: bool = False,
+        tooltip: str = "",
+        while_busy: bool = False,
+    ) -> ipywidgets.Button:
+        """A button for `action()`. It is disabled during `busy`, unless `while_busy` (Stop)."""
+        button = ipywidgets.Button(
+            description=label,
+            tooltip=tooltip,
+            button_style="primary" if primary else "",
+            layout={"width": "auto", "flex": "0 0 auto"},
+        )
+        button.on_click(self.guarded(action))
+        if not while_busy:
+            self._buttons.append(button)
+        return button
+
+    def watch(self, action: Callable[[], object], *controls: ipywidgets.Widget) -> None:
+        """Run `action()`, guarded, whenever one of the controls gets a new value."""
+        for control in controls:
+            control.observe(self.guarded(action), "value")
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Set controls from code without running their handlers."""
+        self._quiet += 1
+        try:
+            yield
+        finally:
+            self._quiet -= 1
+
+    def on_change(self, callback: Callable[[Self], object]) -> None:
+        """Call `callback(panel)` after each change that others may need to follow."""
+        self._listeners.append(callback)
+
+    def notify(self) -> None:
+        """Tell the `on_change` callbacks."""
+        for callback in list(self._listeners):
+            callback(self)
+
+    # Errors and status
+
+    def show_error(self, error: BaseException) -> None:
+        self.error = error
+        if isinstance(error, KeyboardInterrupt):
+            self._error_view.show(display.note("Interrupted.", "warning"))
+            return
+        text = str(error)
+        if not isinstance(error, Error):
+            text = f"{type(error).__name__}: {text}"
+            _log.debug("Unexpected error in %r", self, exc_info=error)
+        # Compiler logs and tables depend on their columns lining up.
+        box = display.code_block if "\n" in text else display.note
+        self._error_view.show(box(text, "bad"))
+
+    def clear_error(self) -> None:
+        self.error = None
+        self._error_view.clear()
+
+    def set_status(self, text: str, tone: display.Tone = "neutral") -> None:
+        """A few words beside the title."""
+        self._status = (text, tone)
+        self._draw_header()
+
+    @property
+    def stale(self) -> bool:
+        """Whether something has changed since the results shown were made."""
+        return bool(self._stale_reason)
+
+    def mark_stale(self, reason: str = "settings changed") -> None:
+        self._stale_reason = reason
+        self._results.add_class("oclnb-stale")
+        self._draw_header()
+
+    def mark_fresh(self) -> None:
+        self._stale_reason = ""
+        self._results.remove_class("oclnb-stale")
+        self._draw_header()
+
+    @contextmanager
+    def busy(self, activity: str) -> Iterator[None]:
+        """Show that the panel is at work ("Building"), and disable its buttons meanwhile."""
+        outer, self._activity = self._activity, activity
+        paused = [button for button in self._buttons if not button.disabled]
+        for button in paused:
+            button.disabled = True
+        self._draw_header()
+        try:
+            yield
+        finally:
+            self._activity = outer
+            for button in paused:
+                button.disabled = False
+            if not outer:
+                self._bar.layout.visibility = "hidden"
+                self._next_progress = 0.0
+            self._draw_header()
+
+    def progress(self, done: float, total: float) -> None:
+        """Move the bar under the title. Call it as often as you like, inside `busy`."""
+        now = time.monotonic()
+        if now >= self._next_progress or done >= total:
+            self._next_progress = now + INTERVAL
+            self._bar.value = done / total if total else 1.0
+            self._bar.layout.visibility = "visible"
+
+    def _draw_header(self) -> None:
+        text, tone = self._status
+        if self._activity:
+            text, tone = f"{self._activity}…", "neutral"
+        elif self._stale_reason:
+            text, tone = f"Stale: {self._stale_reason}", "warning"
+        badge = display.badge(text, tone) if text else ""
+        title = display.escape(self.title)
+        self._header.value = f'<div class="oclnb-title"><b>{title}</b>{badge}</div>'
+
+    # Lifetime
+
+    def own(self, resource: _Owned) -> _Owned:
+        """Close `resource` with the panel: a Throttle, a worker, a widget that is not shown."""
+        self._owned.append(resource)
+        return resource
+
+    def close(self) -> None:
+        """Close everything that the panel owns or shows."""
+        self._listeners.clear()
+        while self._owned:
+            resource = self._owned.pop()
+            if isinstance(resource, ipywidgets.Widget):
+                dispose(resource)
+            else:
+                resource.close()
+        if self.comm is not None:
+            super().close()
+            dispose(*self.children, self.layout)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
