@@ -1,0 +1,126 @@
+"""Repeats added up: hints into sentences, and operations into totals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from oclnb.display import Html, badge, format_bytes, format_ms, html_table, join
+from oclnb.hints.hint import LEVEL_TONES, Hint
+from oclnb.hints.kinds import Source
+
+OTHERS = "(others)"
+_DOING = {
+    "create": "creating",
+    "write": "writing",
+    "read": "reading",
+    "map": "mapping",
+    "unmap": "unmapping",
+    "launch": "launching",
+}
+
+
+@dataclass(kw_only=True)
+class Tally:
+    """How often something happened, with the bytes and device time of all those times together.
+
+    `timed` counts the ones whose time is known and is in `total_ms`.
+    """
+
+    count: int = 0
+    total_bytes: int = 0
+    total_ms: float = 0.0
+    timed: int = 0
+
+    @property
+    def mean_ms(self) -> float | None:
+        return self.total_ms / self.timed if self.timed else None
+
+
+@dataclass(repr=False)
+class Total(Tally):
+    """All operations of one kind on one object that had the same verdict."""
+
+    kind: str
+    name: str
+    copies: bool | None
+    source: Source | None
+
+    def __repr__(self) -> str:
+        return f"Total({self.kind} {self.name!r}, {self.count} times, {self.total_bytes} bytes)"
+
+
+@dataclass(repr=False)
+class HintGroup(Tally):
+    """All repeats of a hint about one object, with the first of them as the example."""
+
+    hint: Hint
+
+    def sentence(self, *, times: bool = True) -> str:
+        """Such as "reading `forces` copied 972 kB in 0.4 ms, 200 times"."""
+        hint = self.hint
+        repeats = f", {self.count:,} times" if self.count > 1 else ""
+        detail = f" ({hint.detail})" if hint.detail else ""
+        if hint.kind.category == "other":
+            return f"{hint.detail}{repeats}"
+        if hint.subject is None:
+            return f"{hint.kind.title}{detail}{repeats}"
+        doing = f"{_DOING.get(hint.action or '', '')} `{hint.subject}`".lstrip()
+        if hint.kind.category != "transfer":
+            return f"{doing}: {hint.kind.title}{detail}{repeats}"
+        size = format_bytes(self.total_bytes / self.count)
+        if self.total_bytes != hint.nbytes * self.count:
+            size = f"an average of {size}"
+        took = f" in {format_ms(self.mean_ms)}" if times and self.mean_ms is not None else ""
+        if hint.copies:
+            return f"{doing} copied {size}{took}{repeats}"
+        return f"{doing} shared {size} without a copy{took}{repeats}"
+
+    def __repr__(self) -> str:
+        place = f"{self.hint.where}: " if self.hint.where else ""
+        return f"[{self.hint.level}, {self.hint.source}] {place}{self.sentence(times=False)}"
+
+
+def worst_first(groups: Iterable[HintGroup]) -> list[HintGroup]:
+    """Errors, then bad hints and other copies, then the rest; by bytes moved within each."""
+    order = list(LEVEL_TONES)
+
+    def rank(group: HintGroup) -> tuple[int, bool, int]:
+        return order.index(group.hint.level), not group.hint.copies, -group.total_bytes
+
+    return sorted(groups, key=rank)
+
+
+def groups_table(groups: Iterable[HintGroup], *, caption: object = None) -> Html:
+    """One row a group, each opening to show what it means and what to try."""
+    rows = [
+        (
+            badge(group.hint.level, LEVEL_TONES[group.hint.level]),
+            badge(group.hint.source, "warning" if group.hint.source == "estimate" else "neutral"),
+            explained(group),
+        )
+        for group in groups
+    ]
+    return html_table(("Level", "From", "Hint (click for advice)"), rows, caption=caption)
+
+
+def explained(group: HintGroup) -> Html:
+    """A group's sentence, folding out to its meaning, remedy, kind and raw text."""
+    hint = group.hint
+    parts = group.sentence().split("`") if hint.kind.category != "other" else [group.sentence()]
+    sentence = join(*(_tag("b", part) if at % 2 else part for at, part in enumerate(parts)))
+    place = f"{hint.where}: " if hint.where else ""
+    return join(
+        Html('<details style="overflow-wrap:anywhere"><summary style="cursor:pointer">'),
+        place,
+        sentence,
+        Html("</summary>"),
+        _tag("div", hint.kind.meaning),
+        _tag("div", join(_tag("b", "Try: "), hint.kind.remedy)),
+        _tag("div", _tag("small", f"{hint.kind.name}: {hint.text}")),
+        Html("</details>"),
+    )
+
+
+def _tag(name: str, content: object) -> Html:
+    return join(Html(f"<{name}>"), content, Html(f"</{name}>"))

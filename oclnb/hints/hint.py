@@ -1,0 +1,129 @@
+"""One hint, and the parser that makes one from a driver's text."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, get_args
+
+from oclnb.display import Html, Tone, badge, join, note
+from oclnb.errors import InputError
+from oclnb.hints.catalogue import DRIVER_ERROR, KINDS, UNKNOWN
+from oclnb.hints.kinds import Kind, Level, Source
+
+MAX_TEXT = 8192
+LEVEL_BITS: dict[int, Level] = {1: "good", 2: "bad", 4: "neutral"}
+LEVEL_TONES: dict[Level, Tone] = {
+    "error": "bad",
+    "bad": "bad",
+    "unknown": "warning",
+    "neutral": "neutral",
+    "good": "good",
+}
+
+_PREFIX = "performance hint:"
+_ADDRESS = re.compile(r"\b0x[0-9a-f]{5,}\b", re.IGNORECASE)
+_ERROR = re.compile(
+    r"\berror\b|\bfail(?:ed|ure)?\b|\bfatal\b|\bCL_(?:INVALID|OUT_OF)_|\bCL_\w{1,60}_FAILURE\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Hint:
+    """Something that a driver said, or that oclnb estimated in its place.
+
+    `action`, `subject` and `nbytes` describe the operation that caused it ("read", "forces", 972),
+    and `where` the line of Python, when those are known.
+    """
+
+    kind: Kind
+    text: str
+    level: Level
+    source: Source = "driver"
+    action: str | None = None
+    subject: str | None = None
+    nbytes: int = 0
+    where: str | None = None
+
+    @property
+    def copies(self) -> bool | None:
+        """Whether data is copied; None where the hint is not about copying."""
+        return self.kind.copies
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The values in a driver's text, by the names in `kind.fields`."""
+        return dict(_read(self.text)[1]) if self.source == "driver" else {}
+
+    @cached_property
+    def detail(self) -> str:
+        """What this hint says beyond its kind, without addresses."""
+        if self.kind.category == "other":
+            return _ADDRESS.sub("0x…", self.text)
+        fields = self.fields
+        if "given" in fields:
+            return f"{_sizes(fields['suggested'])} instead of {_sizes(fields['given'])}"
+        if "suggested" in fields:
+            return _sizes(fields["suggested"])
+        if "alignment" in fields:
+            return f"the driver asks for multiples of {fields['alignment']} bytes"
+        if "argument" in fields:
+            return f"argument {fields['argument']}"
+        if self.kind.category == "kernel" and "size" in fields:
+            return f"{fields['size']:,} bytes set aside"
+        return ""
+
+    def __repr__(self) -> str:
+        subject = "" if self.subject is None else f", {self.subject!r}"
+        return f"Hint({self.kind.name}, {self.level}, {self.source}{subject})"
+
+    def _repr_html_(self) -> Html:
+        labels = join(badge(self.level, LEVEL_TONES[self.level]), " ", badge(self.source))
+        advice = f"{self.kind.meaning} {self.kind.remedy}"
+        return join(note(join(labels, " ", self.text), "plain"), note(advice))
+
+
+def parse_hint(text: str | bytes, level: Level | int | None = None) -> Hint:
+    """Read a message from a driver's context callback.
+
+    `level` is Intel's 1, 2 or 4, or a name; without one the kind's usual level stands. Text that
+    is no known hint gets the kind DRIVER_ERROR or UNKNOWN.
+    """
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    if not isinstance(text, str):
+        raise InputError(f"a hint is text, not {type(text).__name__}")
+    if isinstance(level, str) and level not in get_args(Level):
+        raise InputError(f"level {level!r} is not one of {', '.join(get_args(Level))}")
+    text = text[:MAX_TEXT].strip("\0\ufeff \t\r\n")
+    kind, fields = _read(text)
+    if not isinstance(level, str):
+        level = kind.level if kind is DRIVER_ERROR else LEVEL_BITS.get(level or 0, kind.level)
+    return Hint(kind, text, level, subject=fields.get("kernel"))
+
+
+@lru_cache(maxsize=512)
+def _read(text: str) -> tuple[Kind, dict[str, Any]]:
+    words = " ".join(text.split())
+    start = words.lower().find(_PREFIX)
+    body = words if start < 0 else words[start + len(_PREFIX) :].lstrip()
+    for kind in KINDS.values():
+        if match := kind.regex.match(body):
+            return kind, {name: _value(name, value) for name, value in match.groupdict().items()}
+    return (DRIVER_ERROR if start < 0 and _ERROR.search(words) else UNKNOWN), {}
+
+
+def _value(field: str, text: str) -> Any:
+    if field == "kernel":
+        return text
+    if field in ("given", "suggested"):
+        return tuple(int(part) for part in text.split(","))
+    if field in ("pointer", "handle"):
+        return 0 if text.startswith("(") else int(text, 16)
+    return int(text)
+
+
+def _sizes(sizes: tuple[int, ...]) -> str:
+    return "×".join(map(str, sizes)).removesuffix("×1").removesuffix("×1")

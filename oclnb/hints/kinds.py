@@ -1,0 +1,72 @@
+"""What a kind of hint is. The kinds themselves are declared in `catalogue`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Level = Literal["good", "bad", "neutral", "error", "unknown"]
+Source = Literal["driver", "estimate"]
+Category = Literal["allocation", "transfer", "alignment", "kernel", "queue", "compression", "other"]
+
+_ADDRESS = r"(?:0x)?[0-9a-f]{1,16}|\(nil\)"
+_NUMBER = r"-?\d{1,20}"
+_TRIPLE = r"\d{1,20}, ?\d{1,20}, ?\d{1,20}"
+
+#: Each field that a message can carry, and the text that it matches.
+FIELDS = {
+    "pointer": _ADDRESS,
+    "handle": _ADDRESS,
+    "size": _NUMBER,
+    "size_alignment": _NUMBER,
+    "alignment": _NUMBER,
+    "argument": _NUMBER,
+    "kernel": r"\S*",
+    "given": _TRIPLE,
+    "suggested": _TRIPLE,
+}
+_TOKEN = re.compile(r"(<\w+>|\.\.\.)")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Kind:
+    """One thing that a driver can say.
+
+    `pattern` is the telling part of the message, with `<field>` for a value and `...` for words
+    that do not matter. `level` is the usual one; the driver's own choice can differ between calls.
+    """
+
+    name: str
+    category: Category
+    level: Level
+    copies: bool | None
+    pattern: str
+    title: str
+    meaning: str
+    remedy: str
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(re.findall(r"<(\w+)>", self.pattern))
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        def translate(token: str) -> str:
+            if token == "...":
+                return ".{0,200}?"
+            if token.startswith("<"):
+                return f"(?P{token}{FIELDS[token[1:-1]]})"
+            return re.escape(token)
+
+        return re.compile("".join(map(translate, _TOKEN.split(self.pattern))), re.IGNORECASE)
+
+    def __repr__(self) -> str:
+        return f"Kind({self.name})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Kinds compare by identity, so another process must find its own copy."""
+        from oclnb.hints.catalogue import kind_named
+
+        return kind_named, (self.name,)

@@ -1,0 +1,413 @@
+"""Named device memory, whose every transfer goes into the runtime's trace."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike
+from pyopencl import _cl
+
+from oclnb.display import format_bytes
+from oclnb.errors import Error, InputError
+from oclnb.hints.estimates import PAGE, Backing, MemorySpec, Rectangle, TransferSpec
+from oclnb.opencl.alignment import (
+    Shape,
+    address_of,
+    aligned_empty,
+    as_count,
+    as_dtype,
+    as_shape,
+    check_host_array,
+    padded_bytes,
+)
+from oclnb.opencl.limits import check_allocation
+from oclnb.opencl.operation import Operation, WaitFor, events_of
+from oclnb.opencl.rectangles import rectangle_of
+from oclnb.opencl.specs import CopySpec, FillSpec
+
+if TYPE_CHECKING:
+    from oclnb.opencl.runtime import Runtime
+
+Queue = cl.CommandQueue | None
+
+_FLAGS = cl.mem_flags
+_ACCESS = {"rw": _FLAGS.READ_WRITE, "r": _FLAGS.READ_ONLY, "w": _FLAGS.WRITE_ONLY}
+_MODES = {
+    "r": cl.map_flags.READ,
+    "w": cl.map_flags.WRITE,
+    "rw": cl.map_flags.READ | cl.map_flags.WRITE,
+}
+
+
+class Memory:
+    """What buffers, images and shared arrays have in common."""
+
+    def __init__(self, rt: Runtime, spec: MemorySpec, create: Callable[[], Any]) -> None:
+        if not isinstance(spec.name, str) or not spec.name:
+            raise InputError(f"device memory needs a name as its first argument, not {spec.name!r}")
+        self.rt = rt
+        self.spec = spec
+        self.name = spec.name
+        self.nbytes = spec.nbytes
+        self._cl: Any = None
+        self._maps = 0
+
+        def allocate() -> None:
+            self._cl = create()
+
+        rt.trace.record("create", spec.name, allocate, nbytes=spec.nbytes, spec=spec)
+
+    @property
+    def cl(self) -> Any:
+        """The pyopencl object."""
+        if self._cl is None:
+            raise InputError(f"{self.name!r} has been released")
+        return self._cl
+
+    def release(self) -> None:
+        """Give the memory back once the commands that use it end. Releasing twice is harmless."""
+        if self._maps:
+            raise InputError(f"{self.name!r} cannot be released while it is mapped")
+        self._cl = None
+
+    def _transfer(
+        self, kind: str, array: np.ndarray, call: Callable[[Any], Any], queue: Queue, **how: Any
+    ) -> Operation:
+        """Trace `call(queue)`, a read or write of `array`. `how` completes its `TransferSpec`."""
+        on = self.rt.queue if queue is None else queue
+        address = address_of(array)
+        shift = how.pop("shift", how.get("offset", 0))
+        in_place = address - shift == self.spec.address
+        spec = TransferSpec(self.spec, page_offset=address % PAGE, in_place=in_place, **how)
+        return self.rt.trace.record(
+            kind, self.name, lambda: call(on), queue=on, nbytes=spec.nbytes, spec=spec, keep=array
+        )
+
+    @contextmanager
+    def _mapped(
+        self,
+        spec: TransferSpec,
+        queue: Queue,
+        enter: Callable[[Any, int], tuple[np.ndarray, Any, Callable[[Any], Any]]],
+    ) -> Iterator[np.ndarray]:
+        """Trace a map and its unmap. `enter(queue, flags)` gives (array, event, unmap)."""
+        if spec.mode not in _MODES:
+            raise InputError(f'mode must be "r", "w" or "rw", not {spec.mode!r}')
+        on = self.rt.queue if queue is None else queue
+        made: list[Any] = []
+
+        def start() -> Any:
+            made.extend(enter(on, _MODES[spec.mode]))
+            return made[1]
+
+        record = self.rt.trace.record
+        record("map", self.name, start, queue=on, nbytes=spec.nbytes, spec=spec)
+        array, _, unmap = made
+        if self.spec.backing != "host":
+            self.spec.address = address_of(array) - spec.offset
+        if spec.mode == "r":
+            array.flags.writeable = False
+        self._maps += 1
+        try:
+            yield array
+        finally:
+            self._maps -= 1
+            array.flags.writeable = False
+            record("unmap", self.name, lambda: unmap(on), queue=on, nbytes=spec.nbytes, spec=spec)
+
+    def _share(self, host: np.ndarray) -> None:
+        """Keep `host` until the device is done with it, even if this object is dropped first."""
+        self._unshare = weakref.finalize(self, _finish, weakref.ref(self.rt), host)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        state = ", released" if self._cl is None else ""
+        return f"<{type(self).__name__} {self.name!r}, {format_bytes(self.nbytes)}{state}>"
+
+
+class Buffer(Memory):
+    """A buffer, made by `rt.buffer`. Sizes and offsets are in bytes.
+
+    Args:
+        data: an array to copy in.
+        host: an array to use as the buffer's storage (CL_MEM_USE_HOST_PTR).
+        pinned: let the driver allocate memory that the host can reach (CL_MEM_ALLOC_HOST_PTR).
+        access: what kernels may do: "r", "w" or "rw".
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        name: str,
+        nbytes: int | None = None,
+        *,
+        data: np.ndarray | None = None,
+        host: np.ndarray | None = None,
+        pinned: bool = False,
+        access: str = "rw",
+    ) -> None:
+        flags, backing, array = memory_flags(name, data, host, pinned, access)
+        if array is None and nbytes is None:
+            raise InputError(f"buffer {name!r} needs a size in bytes, or data=, or host=")
+        size = as_count(nbytes, f"the size of {name!r}") if array is None else array.nbytes
+        if nbytes is not None and nbytes != size:
+            raise InputError(f"buffer {name!r} is to hold {nbytes} bytes, but its array has {size}")
+        spec = MemorySpec(name, size, backing=backing, access=access, pinned=pinned)
+        if host is not None:
+            array = padded_bytes(host)
+            spec.nbytes, spec.address = array.nbytes, address_of(array)
+        check_allocation(rt.device, spec.nbytes, name)
+        super().__init__(rt, spec, lambda: cl.Buffer(rt.context, flags, spec.nbytes, array))
+        self.nbytes = size
+        self.host = host
+        if host is not None:
+            self._share(host)
+
+    def upload(
+        self,
+        array: np.ndarray,
+        *,
+        offset: int = 0,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Write the whole of `array` into the buffer at `offset`."""
+        return self._linear("write", array, offset, blocking, queue, wait_for)
+
+    def download(
+        self,
+        out: np.ndarray,
+        *,
+        offset: int = 0,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Fill `out` from the buffer at `offset`."""
+        return self._linear("read", out, offset, blocking, queue, wait_for)
+
+    def read(
+        self, dtype: DTypeLike, shape: Shape | None = None, *, offset: int = 0, queue: Queue = None
+    ) -> np.ndarray:
+        """The contents as a new array; without `shape`, all that follows `offset`."""
+        out = aligned_empty(self._shape(dtype, shape, offset), dtype, alignment=64)
+        self.download(out, offset=offset, queue=queue)
+        return out
+
+    def upload_rect(
+        self, array: np.ndarray, buffer_shape: Sequence[int], **where: Any
+    ) -> Operation:
+        """Write a block of `array` into the buffer, seen as an array of `buffer_shape`.
+
+        `origin` (in the buffer), `host_origin` and `region` count elements, in NumPy's order. By
+        default the whole array goes to the buffer's corner. Also takes `blocking`, `queue` and
+        `wait_for`.
+        """
+        return self._rectangular("write", array, buffer_shape, **where)
+
+    def download_rect(
+        self, out: np.ndarray, buffer_shape: Sequence[int], **where: Any
+    ) -> Operation:
+        """The reverse of `upload_rect`."""
+        return self._rectangular("read", out, buffer_shape, **where)
+
+    def fill(
+        self,
+        value: np.generic | np.ndarray,
+        *,
+        offset: int = 0,
+        nbytes: int | None = None,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Repeat a NumPy scalar or small vector over the buffer, without waiting. 0 clears it."""
+        pattern = np.uint8(0) if type(value) in (int, float) and value == 0 else value
+        if not isinstance(pattern, np.generic | np.ndarray):
+            raise InputError(f"give the fill value a type, as in numpy.float32({value!r})")
+        size = self._span(offset, nbytes)
+        step = pattern.nbytes
+        if step.bit_count() != 1 or step > 128 or size % step or offset % step:
+            raise InputError(
+                f"cannot fill {size} bytes at offset {offset} of {self.name!r} with a value of "
+                f"{step} bytes: that must be a power of two up to 128, and divide both"
+            )
+        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
+        spec = FillSpec(self.spec, pattern.tobytes(), size, offset)
+
+        def enqueue() -> Any:
+            return _cl._enqueue_fill_buffer(on, self.cl, spec.pattern, offset, size, events)
+
+        return self.rt.trace.record("fill", self.name, enqueue, queue=on, nbytes=size, spec=spec)
+
+    def copy_to(
+        self,
+        target: Buffer,
+        *,
+        nbytes: int | None = None,
+        offset: int = 0,
+        target_offset: int = 0,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Copy within the device, without waiting."""
+        if not isinstance(target, Buffer):
+            raise InputError(f"copy_to needs a Buffer, not {type(target).__name__}")
+        size = target._span(target_offset, self._span(offset, nbytes))
+        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
+        spec = CopySpec(self.spec, target.spec, size, offset, target_offset)
+
+        def enqueue() -> Any:
+            return _cl._enqueue_copy_buffer(
+                on, self.cl, target.cl, size, offset, target_offset, events
+            )
+
+        name = f"{self.name} → {target.name}"
+        return self.rt.trace.record("copy", name, enqueue, queue=on, nbytes=size, spec=spec)
+
+    def mapped(
+        self,
+        dtype: DTypeLike,
+        shape: Shape | None = None,
+        mode: str = "rw",
+        *,
+        offset: int = 0,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> AbstractContextManager[np.ndarray]:
+        """The contents as an array that is valid inside the `with` block only."""
+        sizes, element = self._shape(dtype, shape, offset), as_dtype(dtype)
+
+        def enter(on: Any, flags: int) -> Any:
+            array, event = cl.enqueue_map_buffer(
+                on, self.cl, flags, offset, sizes, element, wait_for=events_of(wait_for)
+            )
+            return array, event, array.base.release
+
+        spec = TransferSpec(self.spec, math.prod(sizes) * element.itemsize, offset, mode=mode)
+        return self._mapped(spec, queue, enter)
+
+    def sub(self, offset: int, nbytes: int | None = None, *, name: str | None = None) -> Buffer:
+        """A buffer that is a window on this one. It stays valid if this one is released."""
+        size = self._span(offset, nbytes)
+        alignment = self.rt.device.cl.mem_base_addr_align // 8
+        if offset % alignment:
+            raise InputError(
+                f"a sub-buffer of {self.name!r} must start at a multiple of {alignment} bytes "
+                f"on this device, not at {offset}"
+            )
+        if self.spec.parent is not None:
+            raise InputError(f"{self.name!r} is a sub-buffer; take the window from its parent")
+        parent = self.spec
+        spec = MemorySpec(name or f"{self.name}[{offset}:{offset + size}]", size)
+        spec.backing, spec.access = parent.backing, parent.access
+        spec.parent, spec.origin = parent, offset
+        window = Buffer.__new__(Buffer)
+        Memory.__init__(window, self.rt, spec, lambda: self.cl.get_sub_region(offset, size))
+        window.host = None
+        if self.host is not None:
+            spec.address = address_of(self.host) + offset
+            window._share(self.host)
+        return window
+
+    def _linear(
+        self, kind: str, array: Any, offset: int, blocking: bool, queue: Queue, wait_for: WaitFor
+    ) -> Operation:
+        size = self._span(offset, check_host_array(array, self.name, written=kind == "read").nbytes)
+        move = _cl._enqueue_read_buffer if kind == "read" else _cl._enqueue_write_buffer
+        memory, events, blocking = self.cl, events_of(wait_for), bool(blocking)
+
+        def call(on: Any) -> Any:
+            return move(on, memory, array, offset, events, blocking)
+
+        return self._transfer(
+            kind, array, call, queue, nbytes=size, offset=offset, blocking=blocking
+        )
+
+    def _rectangular(
+        self,
+        kind: str,
+        array: np.ndarray,
+        buffer_shape: Sequence[int],
+        *,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+        **where: Any,
+    ) -> Operation:
+        check_host_array(array, self.name, written=kind == "read")
+        self._shape(array.dtype, buffer_shape, 0)
+        block = rectangle_of(array, buffer_shape, **where)
+        return self._move_rectangle(kind, array, block, bool(blocking), queue, wait_for)
+
+    def _move_rectangle(
+        self,
+        kind: str,
+        array: np.ndarray,
+        block: Rectangle,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        move = _cl._enqueue_read_buffer_rect if kind == "read" else _cl._enqueue_write_buffer_rect
+
+        def call(on: Any) -> Any:
+            return move(on, self.cl, array, *block, events_of(wait_for), blocking)
+
+        how = {"nbytes": math.prod(block.region), "shift": block.shift, "rectangle": block}
+        return self._transfer(kind, array, call, queue, blocking=blocking, **how)
+
+    def _span(self, offset: int, nbytes: int | None) -> int:
+        """Check that a range lies in the buffer, and give its size. None runs to the end."""
+        start = as_count(offset, "offset")
+        size = self.nbytes - start if nbytes is None else as_count(nbytes, "nbytes")
+        if size <= 0 or start + size > self.nbytes:
+            raise InputError(
+                f"{max(size, 0)} bytes at offset {start} are not a range within {self.name!r}, "
+                f"which holds {self.nbytes}"
+            )
+        return size
+
+    def _shape(self, dtype: DTypeLike, shape: Shape | None, offset: int) -> tuple[int, ...]:
+        element = as_dtype(dtype)
+        if shape is not None:
+            self._span(offset, math.prod(as_shape(shape)) * element.itemsize)
+            return as_shape(shape)
+        count, rest = divmod(self._span(offset, None), element.itemsize)
+        if rest:
+            raise InputError(f"{self.name!r} does not hold a whole number of {element} values")
+        return (count,)
+
+
+def memory_flags(
+    name: str, data: np.ndarray | None, host: np.ndarray | None, pinned: bool, access: str
+) -> tuple[int, Backing, np.ndarray | None]:
+    """OpenCL's flags for a buffer or image, what backs it, and the array to hand the driver."""
+    if access not in _ACCESS:
+        raise InputError(f'access must be "r", "w" or "rw", not {access!r}')
+    flags = _ACCESS[access] | (_FLAGS.ALLOC_HOST_PTR if pinned else 0)
+    if host is not None:
+        if data is not None or pinned:
+            raise InputError(f"host= is the storage of {name!r}, so it excludes data= and pinned=")
+        array = check_host_array(host, name, written=True)
+        return flags | _FLAGS.USE_HOST_PTR, "host", array
+    if data is not None:
+        return flags | _FLAGS.COPY_HOST_PTR, "copied", check_host_array(data, name, written=False)
+    return flags, "driver", None
+
+
+def _finish(runtime: weakref.ref[Runtime], host: np.ndarray) -> None:
+    if (rt := runtime()) is not None:
+        with suppress(Error):
+            rt.finish()

@@ -1,0 +1,189 @@
+"""One traced OpenCL call."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import pyopencl as cl
+
+from oclnb.display import format_bytes
+from oclnb.errors import InputError
+from oclnb.hints import Hint, parse_hint
+from oclnb.hints.estimates import (
+    Estimate,
+    MemoryModel,
+    MemorySpec,
+    TransferSpec,
+    estimate_creation,
+    estimate_transfer,
+)
+from oclnb.hints.kinds import Kind, Source
+from oclnb.opencl.errors import from_pyopencl
+
+Message = tuple[str, int | None]
+
+_START, _END = cl.profiling_info.START, cl.profiling_info.END
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an operation needs to know of its runtime in order to judge itself."""
+
+    model: MemoryModel
+    diagnostics: bool
+    dry_run: bool
+
+
+class Verdict(NamedTuple):
+    hints: tuple[Hint, ...]
+    copies: bool | None
+    source: Source | None
+
+
+class Operation:
+    """A transfer, launch or other call, with its bytes, device time and hints.
+
+    `kind` is "create", "write", "read", "map", "unmap", "fill", "copy", "launch", "marker" or
+    "flush". Making one costs next to nothing; hints and times are worked out when asked for.
+    """
+
+    __slots__ = (
+        "_ms", "_setting", "_verdict", "event", "issued", "kind", "messages", "name", "nbytes",
+        "queue", "spec", "where",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        setting: Setting,
+        kind: str,
+        name: str,
+        nbytes: int,
+        queue: str,
+        spec: Any,
+        where: str | None,
+    ) -> None:
+        self._setting = setting
+        self.kind = kind
+        self.name = name
+        self.nbytes = nbytes
+        self.queue = queue
+        self.spec = spec
+        self.where = where
+        self.messages: list[Message] = []
+        self.event: cl.Event | None = None
+        self._verdict: Verdict | None = None
+        self._ms: float | None = None
+        self.issued = time.perf_counter()
+
+    def wait(self) -> Self:
+        if self.event is not None:
+            try:
+                self.event.wait()
+            except cl.Error as error:
+                raise from_pyopencl(error, f"{self.kind} of {self.name!r}") from None
+        return self
+
+    @property
+    def done(self) -> bool:
+        """Whether it has finished, or failed. Never waits."""
+        event = self.event
+        return event is None or event.get_info(cl.event_info.COMMAND_EXECUTION_STATUS) <= 0
+
+    @property
+    def ms(self) -> float | None:
+        """Device time, after waiting for it. None on the dry run, and where there is none."""
+        if self._ms is None and (span := self.wait().span()):
+            self._ms = (span[1] - span[0]) * 1e-6
+        return self._ms
+
+    def span(self) -> tuple[int, int] | None:
+        """Start and end on the device's clock, in nanoseconds, if it has finished."""
+        event = self.event
+        if event is None or self._setting.dry_run:
+            return None
+        try:
+            return event.get_profiling_info(_START), event.get_profiling_info(_END)
+        except cl.Error:  # Unfinished, failed, or on a queue without profiling.
+            return None
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return self.verdict.hints
+
+    @property
+    def copies(self) -> bool | None:
+        """Whether data was copied between host and device; None if that was not its job."""
+        return self.verdict.copies
+
+    @property
+    def source(self) -> Source | None:
+        """Who gave the verdict in `copies`."""
+        return self.verdict.source
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            self._verdict = self._judge()
+        return self._verdict
+
+    def estimate(self) -> Estimate:
+        """Our own verdict, whatever the driver said."""
+        if isinstance(self.spec, TransferSpec):
+            return _estimate_transfer(self.kind, self.spec, self._setting.model)
+        if isinstance(self.spec, MemorySpec):
+            return estimate_creation(self.spec, self._setting.model)
+        return Estimate(None)
+
+    def _judge(self) -> Verdict:
+        cause = self.kind, self.name, self.nbytes, self.where
+        hints = [_told(*message, *cause) for message in self.messages]
+        copies, kinds = self.estimate()
+        source: Source | None = None if copies is None else "estimate"
+        if not self._setting.diagnostics:
+            hints += [_estimated(kind, *cause) for kind in kinds]
+        elif copies is not None:
+            # Initial contents are copied in whatever the driver says about sharing afterwards.
+            initial = self.kind == "create" and self.spec.backing == "copied"
+            told = [hint.copies for hint in hints if hint.copies is not None]
+            if told and (any(told) or not initial):
+                copies, source = any(told), "driver"
+        return Verdict(tuple(hints), copies, source)
+
+    def __repr__(self) -> str:
+        size = f", {format_bytes(self.nbytes)}" if self.nbytes else ""
+        verdict = {True: "copy", False: "no copy", None: ""}[self.copies]
+        return f"<{self.kind} {self.name!r}{size}{verdict and f', {verdict} ({self.source})'}>"
+
+
+WaitFor = Operation | cl.Event | Iterable[Operation | cl.Event] | None
+
+_estimate_transfer = lru_cache(maxsize=1024)(estimate_transfer)
+
+
+@lru_cache(maxsize=1024)
+def _told(
+    text: str, level: int | None, action: str, name: str, nbytes: int, where: str | None
+) -> Hint:
+    hint = parse_hint(text, level)
+    return replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
+
+
+@lru_cache(maxsize=1024)
+def _estimated(kind: Kind, action: str, name: str, nbytes: int, where: str | None) -> Hint:
+    text = f"Estimate for {name!r} ({format_bytes(nbytes)}): {kind.title}."
+    return Hint(kind, text, kind.level, "estimate", action, name, nbytes, where)
+
+
+def events_of(wait_for: WaitFor) -> list[cl.Event] | None:
+    """A `wait_for` argument as pyopencl takes it."""
+    if wait_for is None:
+        return None
+    items = list(wait_for) if isinstance(wait_for, Iterable) else [wait_for]
+    events = [item.event if isinstance(item, Operation) else item for item in items]
+    if not all(event is None or isinstance(event, cl.Event) for event in events):
+        raise InputError(f"wait_for takes operations or pyopencl events, not {wait_for!r}")
+    return [event for event in events if event is not None]

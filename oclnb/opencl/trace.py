@@ -1,0 +1,255 @@
+"""The record of a runtime's transfers and launches, and of the hints that they caused.
+
+Recording only appends to a queue. Parsing, estimating and adding up happen when somebody looks,
+or when enough has piled up.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from threading import get_ident
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+
+from oclnb.errors import InputError
+from oclnb.hints import HintLog, Total, parse_hint
+from oclnb.hints.estimates import CACHE_LINE, MemoryModel
+from oclnb.hints.groups import OTHERS, Tally
+from oclnb.opencl.errors import from_pyopencl
+from oclnb.opencl.operation import Message, Operation, Setting, WaitFor, events_of
+
+if TYPE_CHECKING:
+    from oclnb.opencl.devices import Device
+    from oclnb.opencl.runtime import Runtime
+
+__all__ = ["Operation", "Trace", "WaitFor", "events_of"]
+
+MAX_OPERATIONS = 10_000
+MAX_TOTALS = 1_000
+_BATCH = 512
+
+
+class Trace:
+    """Iterating gives the latest 10,000 operations. `totals()` and `hints` cover them all."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._runtime = weakref.ref(rt)
+        self.device = rt.device
+        self.hints = HintLog(catch_up=_weakly(self._catch_up))
+        self.locate: Callable[[], str | None] | None = None
+        """Names the line of Python at work, if hints should be told apart by that."""
+        self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
+        self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
+        self._paused: set[int] = set()
+        self._new: deque[Operation] = deque()
+        self._holding: deque[tuple[Operation, object]] = deque()
+        self._holding_lock = threading.RLock()
+        # The callback never takes this lock, so it may be held across OpenCL calls.
+        self._lock = threading.RLock()
+        self._operations: deque[Operation] = deque(maxlen=MAX_OPERATIONS)
+        self._untimed: deque[tuple[Operation, list[Tally]]] = deque(maxlen=MAX_OPERATIONS)
+        self._totals: dict[tuple[Any, ...], Total] = {}
+        self._count = 0
+
+    def on_message(self, text: str, level: int | None = None) -> None:
+        """Take a message from the context's callback, on any thread. Makes no OpenCL call."""
+        thread = get_ident()
+        if (messages := self._listening.get(thread)) is not None:
+            messages.append((text, level))
+            return
+        hint = parse_hint(text, level)
+        if thread not in self._paused or hint.kind.category == "other":
+            self.hints.add(replace(hint, where=self.locate()) if self.locate else hint)
+
+    def record(
+        self,
+        kind: str,
+        name: str,
+        enqueue: Callable[[], cl.Event | None],
+        *,
+        queue: cl.CommandQueue | None = None,
+        nbytes: int = 0,
+        spec: Any = None,
+        keep: object = None,
+    ) -> Operation:
+        """Call `enqueue`, and tie to it whatever the driver says meanwhile on this thread.
+
+        `spec` describes the call for estimates and replays. `keep` stays alive until it ends.
+        """
+        thread = get_ident()
+        rt = self._runtime()
+        lane = "host" if queue is None else rt.queue_name(queue) if rt else "other"
+        where = self.locate() if self.locate else None
+        operation = Operation(self._setting, kind, name, nbytes, lane, spec, where)
+        outer = self._listening.get(thread)
+        self._listening[thread] = operation.messages
+        recorded = False
+        try:
+            operation.event = enqueue()
+            recorded = thread not in self._paused
+        except cl.Error as error:
+            raise from_pyopencl(error, f"{kind} of {name!r}") from None
+        finally:
+            if outer is None:
+                del self._listening[thread]
+            else:
+                self._listening[thread] = outer
+            if not recorded:
+                for message in operation.messages:
+                    self.on_message(*message)
+        if keep is not None:
+            self._holding.append((operation, keep))
+        if self._holding:
+            self._let_go()
+        if recorded:
+            self._new.append(operation)
+            if len(self._new) >= _BATCH:
+                self._catch_up()
+        return operation
+
+    def marker(
+        self, queue: cl.CommandQueue | None = None, wait_for: WaitFor = None, *, name: str = ""
+    ) -> Operation:
+        """An operation that ends when `wait_for`, and everything before it on `queue`, has."""
+        on, events = self._queue(queue), events_of(wait_for)
+        return self.record(
+            "marker", name or "marker", lambda: cl.enqueue_marker(on, wait_for=events), queue=on
+        )
+
+    def flush(self, queue: cl.CommandQueue | None = None) -> Operation:
+        """Send a queue's commands to the device, as is needed before another waits for them."""
+        on = self._queue(queue)
+        return self.record("flush", "flush", on.flush, queue=on)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave this thread's operations and their hints out. Errors are still kept."""
+        thread = get_ident()
+        nested = thread in self._paused
+        self._paused.add(thread)
+        try:
+            yield
+        finally:
+            if not nested:
+                self._paused.discard(thread)
+
+    def mark(self) -> int:
+        """A token for `since`."""
+        with self._lock:
+            self._catch_up()
+            return self._count
+
+    def since(self, token: int) -> list[Operation]:
+        """The operations after `mark()` gave `token`, as far as they are still kept."""
+        with self._lock:
+            self._catch_up()
+            return list(islice(reversed(self._operations), max(0, self._count - token)))[::-1]
+
+    def totals(self) -> list[Total]:
+        """Every operation since the last `clear()`, added up by kind, name and verdict."""
+        with self._lock:
+            self._catch_up()
+            return [replace(total) for total in self._totals.values()]
+
+    @property
+    def copied_bytes(self) -> int:
+        """All bytes copied between host and device, by the driver's word or else our estimate."""
+        return sum(total.total_bytes for total in self.totals() if total.copies)
+
+    def clear(self) -> None:
+        """Forget the operations and their totals. `hints.clear()` does the same for hints."""
+        with self._lock:
+            self._catch_up()
+            self._operations.clear()
+            self._totals = {}
+
+    def close(self) -> None:
+        """Wait for what is under way, and note its times."""
+        for operation, _ in list(self._holding):
+            with suppress(cl.Error):
+                operation.wait()
+        self._catch_up()
+
+    def _queue(self, queue: cl.CommandQueue | None) -> cl.CommandQueue:
+        if queue is not None:
+            return queue
+        if (rt := self._runtime()) is None:
+            raise InputError("this trace's Runtime is gone; open a new one")
+        return rt.queue
+
+    def _let_go(self) -> None:
+        """Drop the host arrays of finished transfers."""
+        with self._holding_lock:
+            for _ in range(min(len(self._holding), 4)):
+                operation, _kept = held = self._holding.popleft()
+                if not operation.done:
+                    self._holding.append(held)
+                elif operation.event is not None:
+                    with suppress(cl.Error):
+                        operation.event.wait()  # Only this makes pyopencl's event let go too.
+
+    def _catch_up(self) -> None:
+        with self._lock:
+            for _ in range(len(self._new)):
+                self._add(self._new.popleft())
+            for _ in range(len(self._untimed)):
+                operation, tallies = waiting = self._untimed.popleft()
+                if not operation.done:
+                    self._untimed.append(waiting)
+                elif (span := operation.span()) and span[1] >= span[0]:
+                    for tally in tallies:
+                        tally.total_ms += (span[1] - span[0]) * 1e-6
+                        tally.timed += 1
+        for _ in range(0, len(self._holding), 4):
+            self._let_go()
+
+    def _add(self, operation: Operation) -> None:
+        hints, copies, source = operation.verdict
+        key = operation.kind, operation.name, copies, source
+        if key not in self._totals:
+            if len(self._totals) >= MAX_TOTALS:
+                key = operation.kind, OTHERS, copies, source
+            self._totals.setdefault(key, Total(*key))
+        total = self._totals[key]
+        total.count += 1
+        total.total_bytes += operation.nbytes
+        self._count += 1
+        self._operations.append(operation)
+        tallies: list[Tally] = [total, *map(self.hints.add, hints)]
+        if operation.event is not None and not self._setting.dry_run:
+            self._untimed.append((operation, tallies))
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self.since(0))
+
+    def __len__(self) -> int:
+        self._catch_up()
+        return len(self._operations)
+
+    def __getitem__(self, index: int) -> Operation:
+        return self.since(0)[index]
+
+
+def memory_model(device: Device) -> MemoryModel:
+    # Intel's GPUs share at any cache line, although they report a larger base alignment.
+    if device.vendor == "intel" and device.kind == "gpu":
+        return MemoryModel(device.unified_memory)
+    return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
+
+
+def _weakly(method: Callable[[], None]) -> Callable[[], None]:
+    """No reference cycle, so that a dropped Runtime frees its events at once."""
+    reference = weakref.WeakMethod(method)
+
+    def call() -> None:
+        if (alive := reference()) is not None:
+            alive()
+
+    return call
