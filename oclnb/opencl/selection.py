@@ -48,12 +48,17 @@ def select_device(wish: DeviceLike = None) -> Device:
 def best_working(candidates: Sequence[Device]) -> Device:
     """The most promising candidate that builds and runs a kernel."""
     faults = []
-    for device in sorted(candidates, key=_promise, reverse=True):
+    for device in ranked(candidates):
         verdict = health.remembered_check(device)
         if verdict.ok:
             return device
         faults.append(f"{device.id} {device.name}: {verdict.fault} {verdict.remedy}")
     raise DeviceError("\n".join(["No OpenCL device works.", *faults, drivers.INSTALL_ADVICE]))
+
+
+def ranked(candidates: Sequence[Device]) -> list[Device]:
+    """The most promising first. Equals keep their order."""
+    return sorted(candidates, key=_promise, reverse=True)
 
 
 def _matches(device: Device, text: str) -> bool:

@@ -1,0 +1,38 @@
+# Each target does all the set-up it needs. INSTALLER=pip (or micromamba, mamba, conda) chooses
+# how .venv is made; the default is the first of those that exists, pip last.
+PYTHON := .venv/bin/python
+RECIPE := pyproject.toml environment.yml scripts/make-env.sh
+WORKERS ?= 2
+export INSTALLER
+
+.PHONY: help env env-dev lab demo test lint
+
+help:
+	@echo "make lab    open the tour in JupyterLab"
+	@echo "make demo   run the main job without a browser"
+	@echo "make test   run the unit tests and the notebooks"
+	@echo "make lint   check style and types"
+	@echo "make env    only create .venv"
+
+env: .venv/.has-lab
+env-dev: .venv/.has-dev
+
+.venv/.has-lab .venv/.has-dev: .venv/.has-%: $(RECIPE)
+	@sh scripts/make-env.sh $*
+
+lab: env
+	$(PYTHON) -m oclnb lab $(ARGS)
+
+demo: env
+	$(PYTHON) -m oclnb demo $(ARGS)
+
+# The cells of a notebook must stay on one worker, hence loadscope.
+test: env-dev
+	$(PYTHON) -m pytest -n $(WORKERS) --dist worksteal tests
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
+		--nbval-sanitize-with oclnb/testing/nbval.cfg notebooks
+
+lint: env-dev
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy

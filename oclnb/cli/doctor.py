@@ -1,0 +1,100 @@
+"""`oclnb doctor` tries every device in a child process, and gives the remedy for each fault."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import sys
+import textwrap
+from pathlib import Path
+
+import pyopencl
+
+import oclnb
+from oclnb.cli import add_device_option
+from oclnb.opencl import Device, DeviceError, Health, check_device, drivers, select_device
+from oclnb.opencl.context import loader_path
+from oclnb.opencl.devices import dry_run_device, real_devices
+from oclnb.opencl.selection import ranked
+
+_OUTPUT_LINES = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_device_option(parser, default="try them all")
+
+
+def run(args: argparse.Namespace) -> int:
+    print(f"oclnb {oclnb.__version__}, pyopencl {pyopencl.VERSION_TEXT}", end=", ")
+    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
+    print(f"Environment:   {sys.prefix}")
+    print(f"OpenCL loader: {loader_path()}", flush=True)
+    print(f"\n{drivers.search().report()}")
+    for warning in variable_warnings():
+        print(f"\nWarning: {warning}")
+    print()
+    if args.device is not None:
+        return 0 if _examine(select_device(args.device)) else 1
+
+    working = [device for device in real_devices() if _examine(device)]
+    try:
+        _examine(dry_run_device())
+    except DeviceError as error:
+        print(f"absent  intel-dry-run (optional)\n{_indented(str(error))}")
+    if not working:
+        print(f"\nNo device can run kernels.\n{drivers.INSTALL_ADVICE}")
+        return 1
+    best = ranked(working)[0]
+    print(f"\nBest working device: {best.id}  {best.name}")
+    return 0
+
+
+def variable_warnings() -> list[str]:
+    """Environment variables that do not do what their owner probably expects."""
+    warnings = []
+    vendors = os.environ.get("OCL_ICD_VENDORS")
+    if os.environ.get("OCL_ICD_FILENAMES") and _loader_ignores_file_names():
+        effect = (
+            "so does oclnb, as OCL_ICD_VENDORS is set" if vendors else "oclnb loads them itself"
+        )
+        warnings.append(
+            "this loader ignores OCL_ICD_FILENAMES, so plain pyopencl misses the drivers named "
+            f"there even if clinfo lists them; {effect}. Name each in an .icd file instead."
+        )
+    if vendors:
+        warnings.append("OCL_ICD_VENDORS hides every driver that it does not name.")
+    if chosen := os.environ.get("OCLNB_DEVICE"):
+        warnings.append(f"OCLNB_DEVICE makes {chosen!r} the default, in place of the best device.")
+    return warnings
+
+
+def _loader_ignores_file_names() -> bool:
+    """Khronos's loader reads the variable and ocl-icd does not; a loader that does must name it."""
+    try:
+        return b"OCL_ICD_FILENAMES" not in Path(loader_path()).read_bytes()
+    except OSError:
+        return False
+
+
+def _examine(device: Device) -> bool:
+    health = check_device(device)
+    print(f"{'ok' if health.ok else 'FAILED':8}{device.id}  {device.name}")
+    print(_indented("\n".join(_details(device, health))), flush=True)
+    return health.ok
+
+
+def _details(device: Device, health: Health) -> list[str]:
+    lines = [f"{device.platform} {device.driver}"]
+    if not device.registered and not device.dry_run:
+        lines[0] += " (not registered, so plain pyopencl does not list it)"
+    if not health.ok:
+        output = [f"| {line}" for line in health.output.splitlines()[-_OUTPUT_LINES:]]
+        return [*lines, health.fault, *output, f"Remedy: {health.remedy}"]
+    if device.dry_run:
+        return [*lines, "Built a kernel and sent hints. It runs nothing, by design."]
+    return [*lines, "Built a kernel, ran it, and got the right answer."]
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, " " * 8)

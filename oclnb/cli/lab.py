@@ -1,0 +1,98 @@
+"""`oclnb lab` opens the tour in JupyterLab, or with `--app` serves the workbench with Voilà."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.opencl.health import cache_folder
+from oclnb.storage import write_atomically
+
+TOUR = "01_tour.ipynb"
+DEFAULT_FOLDER = Path("oclnb-course")
+# Voilà starts the kernel in the notebook's folder. The user's files are where the command ran.
+_APP_CELL = "import os, oclnb\nos.chdir(os.environ['OCLNB_APP_FOLDER'])\noclnb.Workbench()"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--dir",
+        type=Path,
+        help=f"copy the course here first, never overwriting (default: ./{DEFAULT_FOLDER}; "
+        "a checkout opens its own notebooks)",
+    )
+    where.add_argument(
+        "--app", action="store_true", help="serve only the workbench, to this machine alone"
+    )
+    parser.add_argument("--port", type=int, help="the first port to try")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument(
+        "jupyter", nargs="*", metavar="OPTION", help="after --, options for JupyterLab or Voilà"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    command = server_command(args)
+    # A "python3" kernel that the user has registered elsewhere must not hide this environment's.
+    environment = {"JUPYTER_PREFER_ENV_PATH": "1", **os.environ, "OCLNB_APP_FOLDER": os.getcwd()}
+    sys.stdout.flush()
+    if os.name == "posix":  # Become the server, so that signals reach it.
+        os.execve(command[0], command, environment)
+    return subprocess.call(command, env=environment)
+
+
+def server_command(args: argparse.Namespace) -> list[str]:
+    """Put the notebooks in place, and give the command that serves them."""
+    server = "voila" if args.app else "jupyterlab"
+    if importlib.util.find_spec(server) is None:
+        raise UnsupportedError(f"{server} is not installed; run `pip install {server}`")
+    options = _app_options() if args.app else _lab_options(args.dir)
+    if args.port is not None:
+        if not 0 <= args.port <= 65535:
+            raise InputError(f"--port must be from 0 to 65535, not {args.port}")
+        options.append(f"--port={args.port}")
+    if args.no_browser or not _has_screen():
+        options.append("--no-browser")
+    return [sys.executable, "-m", server, *options, *args.jupyter]
+
+
+def _lab_options(folder: Path | None) -> list[str]:
+    if folder is None and in_checkout():
+        root, tour = course_folder().parent, f"notebooks/{TOUR}"
+    else:
+        root, tour = (folder or DEFAULT_FOLDER).expanduser(), TOUR
+        print(copy_course(root))
+    options = [f"--ServerApp.root_dir={root.resolve()}", f"--LabApp.default_url=/lab/tree/{tour}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.append("--allow-root")
+    return options
+
+
+def _app_options() -> list[str]:
+    cell = {"cell_type": "code", "id": "workbench", "metadata": {}, "source": _APP_CELL}
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook = {
+        "cells": [{**cell, "execution_count": None, "outputs": []}],
+        "metadata": {"kernelspec": kernel, "title": "oclnb"},
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+    folder = cache_folder() / "app"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = write_atomically(folder / "workbench.ipynb", json.dumps(notebook).encode())
+    # The workbench runs code that is typed into it, so other users of this machine need the token.
+    return [str(path.resolve()), "--Voila.ip=127.0.0.1", "--token", "--show_tracebacks=True"]
+
+
+def _has_screen() -> bool:
+    """Without one, Python would open a text browser over the server's own output."""
+    variables = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    return sys.platform != "linux" or any(os.environ.get(name) for name in variables)

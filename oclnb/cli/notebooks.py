@@ -1,0 +1,58 @@
+"""`oclnb notebooks DIR` copies the course to where it can be edited."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import oclnb
+from oclnb.errors import InputError
+from oclnb.storage import write_atomically
+
+PACKAGE = Path(oclnb.__file__).parent
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", type=Path, help="created if need be; nothing in it is overwritten"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    print(copy_course(args.folder))
+    return 0
+
+
+def in_checkout() -> bool:
+    return not (PACKAGE / "notebooks").is_dir()
+
+
+def course_folder() -> Path:
+    folder = (PACKAGE.parent if in_checkout() else PACKAGE) / "notebooks"
+    if not folder.is_dir():
+        raise InputError("is missing: this copy of oclnb has no course", folder)
+    return folder
+
+
+def copy_course(target: Path) -> str:
+    """Copy the files that `target` lacks, and say what was done."""
+    source, target = course_folder(), target.expanduser()
+    if target.exists() and not target.is_dir():
+        raise InputError("is a file, not a folder", target)
+    names = [path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file()]
+    copied, edited = 0, []
+    for name in names:
+        if any(part.startswith((".", "__pycache__")) for part in name.parts):
+            continue
+        content, copy = (source / name).read_bytes(), target / name
+        if not copy.exists() and not copy.is_symlink():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(copy, content)
+            copied += 1
+        elif not copy.is_file() or copy.read_bytes() != content:
+            edited.append(name)
+    lines = [f"Copied {copied} file{'' if copied == 1 else 's'} to {target}."]
+    if edited:
+        lines += ["Kept your version of these; delete one to get the original back:"]
+        lines += [f"  {name}" for name in edited]
+    return "\n".join(lines)
