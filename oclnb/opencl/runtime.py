@@ -131,9 +131,9 @@ class Runtime:
         return Image(self, *args, **options)
 
     def svm(self, *args: Any, **options: Any) -> Any:
-        from oclnb.opencl.svm import SharedArray
+        from oclnb.opencl.svm import Svm
 
-        return SharedArray(self, *args, **options)
+        return Svm(self, *args, **options)
 
     def build(self, path: Any = None, **options: Any) -> Any:
         from oclnb.opencl.build import build
@@ -145,6 +145,7 @@ class Runtime:
         for queue in self._queues.values():
             with suppress(cl.Error):  # A context that a kernel has broken must still close.
                 queue.finish()
+        self.trace.close()
         self._queues.clear()
         self._context = None
 
