@@ -1,0 +1,163 @@
+"""One build, from request to program: assemble, look in the caches, compile."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+
+from oclnb.errors import InputError
+from oclnb.opencl.build import compiler
+from oclnb.opencl.build.cache import BuildCache, Entry, cache_key
+from oclnb.opencl.build.errors import BuildError, DriverBuildError, MissingExtensionError
+from oclnb.opencl.build.extensions import assemble_for, missing_extensions
+from oclnb.opencl.build.messages import Message, read_log
+from oclnb.opencl.build.options import BuildOptions
+from oclnb.opencl.build.program import Program
+from oclnb.opencl.build.request import BuildRequest
+from oclnb.opencl.build.signatures import read_signatures
+from oclnb.opencl.build.sources import StrPath
+from oclnb.opencl.build.unit import assemble
+from oclnb.opencl.errors import driver_fault, translated
+from oclnb.storage import write_atomically
+
+if TYPE_CHECKING:
+    from oclnb.opencl.runtime import Runtime
+
+_PROGRAMS_PER_RUNTIME = 64
+# Variables through which drivers take compiler flags behind our back.
+_DRIVER_VARIABLES = ("POCL_", "AMD_OCL_BUILD_", "IGC_", "CL_CONFIG_", "OCLGRIND_")
+
+# A runtime drops its context when it closes, and these programs go with it.
+_loaded: weakref.WeakKeyDictionary[cl.Context, dict[str, tuple[cl.Program, Entry]]]
+_loaded = weakref.WeakKeyDictionary()
+
+
+def build(
+    rt: Runtime,
+    path: StrPath | None = None,
+    *,
+    source: str | None = None,
+    defines: Mapping[str, Any] | None = None,
+    include_dirs: Iterable[StrPath] | StrPath | None = (),
+    options: BuildOptions | Sequence[str] | str | None = None,
+    name: str | None = None,
+    overrides: Mapping[Any, str] | None = None,
+) -> Program:
+    """Build a file or a source text; `BuildRequest` describes the arguments."""
+    return BuildRequest(
+        path,
+        source=source,
+        defines=defines,
+        include_dirs=include_dirs,
+        options=options,
+        overrides=overrides,
+        name=name,
+    ).build(rt)
+
+
+def build_request(rt: Runtime, request: BuildRequest) -> Program:
+    for folder in request.include_dirs:
+        if not os.path.isdir(folder):
+            raise InputError("is given as an include folder, but is not a folder", folder)
+    program = _Build(rt, request).run()
+    if "GMX_OCL_DUMP_LOG" in os.environ:
+        print(f"Build of {request.title}: {program.command}\n{program.log}", file=sys.stderr)
+    if "GMX_OCL_DUMP_INTERM_FILES" in os.environ:
+        write_atomically(program.save_binary().with_suffix(".i"), program.unit.text.encode())
+    return program
+
+
+class _Build:
+    def __init__(self, rt: Runtime, request: BuildRequest) -> None:
+        self._rt = rt
+        self._device = rt.device
+        self._request = request
+        self._flags = request.options.with_environment().flags(rt.device.vendor)
+        self._tree = request.tree()
+        self._unit = assemble(request, tree=self._tree)
+        self._cache = BuildCache()
+
+    def run(self) -> Program:
+        if self._unit.problems:
+            raise self._refusal(BuildError, "failed to build", self._unit.problems)
+        key = self._key()
+        loaded = _loaded.setdefault(self._rt.context, {}) if self._cache.enabled else {}
+        found = loaded.pop(key, None) or self._from_disk(key)
+        handle, entry = loaded[key] = found or self._from_source(key)
+        for stale in list(loaded)[:-_PROGRAMS_PER_RUNTIME]:
+            loaded.pop(stale, None)
+        return Program(self._rt, self._request, self._unit, handle, entry, cached=bool(found))
+
+    def _key(self) -> str:
+        device = self._device
+        variables = sorted(
+            (name, os.environ[name]) for name in os.environ if name.startswith(_DRIVER_VARIABLES)
+        )
+        return cache_key(
+            self._unit.text,
+            self._flags,
+            [device.name, device.cl.version, sorted(device.extensions)],
+            [device.platform, device.cl.platform.version, device.driver],
+            variables,
+        )
+
+    def _from_disk(self, key: str) -> tuple[cl.Program, Entry] | None:
+        entry = self._cache.load(key)
+        if entry is None:
+            return None
+        if entry.binary:
+            context = self._rt.context
+            handle = compiler.load_binary(context, self._device.cl, entry.binary, self._flags)
+            return None if handle is None else (handle, entry)
+        entry = dataclasses.replace(entry, uses=entry.uses + 1)
+        return self._store(key, self._compile().program, entry)
+
+    def _from_source(self, key: str) -> tuple[cl.Program, Entry]:
+        unit = assemble_for(self._device, self._request, self._tree)
+        if missing := missing_extensions(unit, self._device.extensions):
+            raise self._refusal(MissingExtensionError, "cannot be built", missing)
+        outcome = self._compile()
+        with translated(f"for {self._request.title}"):
+            kernels = read_signatures(outcome.program, unit)
+        return self._store(key, outcome.program, Entry(outcome.log, kernels))
+
+    def _store(self, key: str, handle: cl.Program, entry: Entry) -> tuple[cl.Program, Entry]:
+        if self._cache.enabled and self._wants_binary(entry):
+            entry = dataclasses.replace(entry, binary=compiler.binary_of(handle))
+        self._cache.store(key, entry)
+        return handle, entry
+
+    def _wants_binary(self, entry: Entry) -> bool:
+        """PoCL compiles every kernel once more to make a binary, and has a cache of its own."""
+        return self._device.vendor not in ("pocl", "oclgrind")
+
+    def _compile(self) -> compiler.Outcome:
+        context = self._rt.context
+        outcome = compiler.compile_source(context, self._device.cl, self._unit.text, self._flags)
+        if outcome.failure is None:
+            return outcome
+        log, messages = read_log(outcome.log, self._unit)
+        if remedy := driver_fault(log):
+            verdict = f"met a fault of the driver, not of the kernel. {remedy}\nThe build ran"
+            raise self._error(DriverBuildError, verdict, log, messages)
+        if outcome.failure.code != cl.status_code.BUILD_PROGRAM_FAILURE or not log:
+            log = f"{log}\n{outcome.failure}\nOptions: {' '.join(self._flags)}".strip()
+        raise self._error(BuildError, "failed to build", log, messages)
+
+    def _refusal(self, kind: type[BuildError], verdict: str, found: list[Message]) -> BuildError:
+        messages = list(dict.fromkeys(found))
+        return self._error(kind, verdict, "\n".join(map(str, messages)), messages)
+
+    def _error(
+        self, kind: type[BuildError], verdict: str, log: str, messages: Sequence[Message]
+    ) -> BuildError:
+        request, device = self._request, self._device
+        summary = f"{request.title} {verdict} on {device.name}:"
+        command = request.command(device.vendor)
+        return kind(summary, device.name, request.all_defines, command, log, messages)

@@ -1,0 +1,241 @@
+"""What a source offers to be tuned, which defines it ignores, and which lines are switched off."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.opencl.build.defines import DefineValue, literal, macro_name, parse_value
+from oclnb.opencl.build.directives import Directive, ParsedFile, parse_file
+from oclnb.opencl.build.extensions import assemble_for
+from oclnb.opencl.build.macros import is_compilers_own, parse_macro, tokenise
+from oclnb.opencl.build.request import BuildRequest
+from oclnb.opencl.build.sources import SourceTree
+from oclnb.opencl.build.unit import HAS_INCLUDE, HEADER, Unit, assemble
+
+if TYPE_CHECKING:
+    from oclnb.opencl.devices import Device
+
+_IF_UNDEFINED = re.compile(r"!\s*defined\s*\(?\s*(\w+)\s*\)?")
+_TESTS = ("if", "elif", "ifdef", "ifndef")
+_CHOICES = re.compile(r"(.*?)\s*\[([^\[\]]*,[^\[\]]*)\]\.?")
+
+
+@dataclass(frozen=True)
+class Define:
+    """A macro that a build may set.
+
+    `kind` is "bool" (0 or 1), "choice", "int", "float" or "text" for a macro with a default. One
+    with no default is a "flag" if the source only asks whether it is defined, and otherwise "text".
+    """
+
+    name: str
+    kind: str
+    default: DefineValue = None
+    choices: tuple[DefineValue, ...] = ()
+    comment: str = ""
+    file: str = field(default="", repr=False, compare=False)
+    line: int = field(default=0, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What `discover` found.
+
+    Attributes:
+        defines: by name; first those with a default, in the order of the source.
+        unused: given defines that no file mentions.
+        overridden: given defines that the source itself goes on to define.
+        files: the text of the main file and of all that it can include.
+        inactive: per file, the lines that these defines switch off.
+    """
+
+    defines: Mapping[str, Define]
+    unused: tuple[str, ...]
+    overridden: tuple[str, ...]
+    files: Mapping[str, str] = field(repr=False)
+    inactive: Mapping[str, frozenset[int]] = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                define.name,
+                "undefined" if define.default is None else literal(define.default),
+                ", ".join(map(literal, define.choices)),
+                define.comment,
+            )
+            for define in self.defines.values()
+        ]
+        unused = display.note(f"Never used: {', '.join(self.unused)}", "warning")
+        table = display.html_table(("Define", "Default", "Choices", "Comment"), rows)
+        return display.join(table, unused if self.unused else "")
+
+
+def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
+    """Read a source and its includes without building. A device settles its extensions' macros."""
+    tree = request.tree()
+    unit = assemble_for(device, request, tree) if device else assemble(request, tree=tree)
+    files = _reachable(unit, tree)
+    parsed = {file: parse_file(text) for file, text in files.items()}
+    given = request.all_defines
+    defaults: dict[str, Define] = {}
+    for define in (d for file in parsed for d in _defaults(file, parsed[file])):
+        known = defaults.get(define.name)
+        if known is None or (_is_live(define, unit) and not _is_live(known, unit)):
+            defaults[define.name] = define
+    used = _mentioned(parsed, given)
+    redefined = _defined(parsed, unit.certain)
+    return Discovery(
+        defaults | {d.name: d for d in _tested(parsed) if d.name not in defaults},
+        unused=tuple(name for name in given if macro_name(name) not in used),
+        overridden=tuple(name for name in given if macro_name(name) in redefined),
+        files=files,
+        inactive={
+            file: frozenset(range(1, len(parsed[file].lines) + 1)) - unit.live[file]
+            for file in files
+        },
+    )
+
+
+def _is_live(define: Define, unit: Unit) -> bool:
+    return define.line in unit.live[define.file]
+
+
+def _reachable(unit: Unit, tree: SourceTree) -> dict[str, str]:
+    """The files in use, and those that other defines would bring in."""
+    files = dict(unit.files)
+    pending = list(files)
+    for file in pending:
+        for directive in parse_file(files[file]).directives:
+            match = HEADER.search(directive.rest)
+            if match and directive.name in ("include", "define"):
+                found = tree.find(match[0], file)
+                if found and found not in files:
+                    try:
+                        files[found] = tree.text(found)
+                    except InputError:  # It would matter only to a build that included it.
+                        continue
+                    pending.append(found)
+    return files
+
+
+def _defaults(file: str, parsed: ParsedFile) -> Iterator[Define]:
+    """Each `#ifndef X` that is followed by `#define X value`."""
+    directives = parsed.directives
+    for index, (test, definition) in enumerate(zip(directives, directives[1:], strict=False)):
+        macro = parse_macro(definition.rest) if definition.name == "define" else None
+        if not macro or macro.parameters is not None or not macro.body:
+            continue
+        if macro.name != _undefined_name(test) or is_compilers_own(macro.name):
+            continue
+        if index == 0 and _is_include_guard(parsed):
+            continue
+        comment = (
+            _trailing_comment(parsed, definition)
+            or _comment_above(parsed, definition.first)
+            or _comment_above(parsed, test.first)
+        )
+        yield _describe(macro.name, macro.body, comment, file, test.first)
+
+
+def _undefined_name(test: Directive) -> str | None:
+    if test.name == "ifndef":
+        return test.rest
+    match = _IF_UNDEFINED.fullmatch(test.rest) if test.name == "if" else None
+    return match[1] if match else None
+
+
+def _is_include_guard(parsed: ParsedFile) -> bool:
+    """Whether the first `#if` wraps the whole file, and more than its own `#define`."""
+    depth = 0
+    for directive in parsed.directives[:-1]:
+        depth += directive.name.startswith("if") - (directive.name == "endif")
+        if depth == 0:
+            return False
+    first, last = parsed.directives[0].first, parsed.directives[-1].last
+    outside = "".join(parsed.code[:first] + parsed.code[last:]).strip()
+    return not outside and (len(parsed.directives) > 3 or bool("".join(parsed.code).strip()))
+
+
+def _trailing_comment(parsed: ParsedFile, directive: Directive) -> str:
+    text = "\n".join(parsed.lines[directive.first - 1 : directive.last])
+    match = re.search(r'^(?:"[^"]*"|[^"])*?(/[/*].*)', text, re.DOTALL)
+    return _prose(match[1].split("\n")) if match else ""
+
+
+def _comment_above(parsed: ParsedFile, line: int) -> str:
+    covered = {n for d in parsed.directives for n in range(d.first, d.last + 1)}
+    top = line
+    while top > 1 and top - 1 not in covered:
+        if parsed.code[top - 2].strip() or not parsed.lines[top - 2].strip():
+            break
+        top -= 1
+    return _prose(list(parsed.lines[top - 1 : line - 1]))
+
+
+def _prose(lines: list[str]) -> str:
+    stripped = (re.sub(r"^\s*(/[/*]+[!<]*|\*+(?!/))|\*+/\s*$|\\brief", "", line) for line in lines)
+    return " ".join(" ".join(stripped).split())
+
+
+def _value(text: str) -> DefineValue:
+    """A default or choice. `true` and `false` become 1 and 0, as Python's do."""
+    return {"true": True, "false": False}.get(text.strip().lower(), parse_value(text))
+
+
+def _describe(name: str, body: str, comment: str, file: str, line: int) -> Define:
+    default = _value(body)
+    choices: list[DefineValue] = []
+    if match := _CHOICES.fullmatch(comment):
+        comment, choices = match[1], [_value(text) for text in match[2].split(",") if text.strip()]
+        if default not in choices:
+            choices.insert(0, default)
+    if isinstance(default, bool) or set(choices) == {0, 1}:
+        return Define(name, "bool", bool(default), (False, True), comment, file, line)
+    kind = "choice" if choices else {int: "int", float: "float"}.get(type(default), "text")
+    return Define(name, kind, default, tuple(dict.fromkeys(choices)), comment, file, line)
+
+
+def _defined(
+    parsed: Mapping[str, ParsedFile], lines: Mapping[str, set[int]] | None = None
+) -> set[str]:
+    """The names that the source defines itself, anywhere or on the given lines."""
+    return {
+        macro.name
+        for file, content in parsed.items()
+        for directive in content.directives
+        if directive.name == "define" and (lines is None or directive.first in lines[file])
+        if (macro := parse_macro(directive.rest))
+    }
+
+
+def _tested(parsed: Mapping[str, ParsedFile]) -> list[Define]:
+    """The macros that conditions ask about, but that the source never defines."""
+    internal = _defined(parsed) | {"defined", "true", "false"}
+    found: dict[str, Define] = {}
+    for file, content in parsed.items():
+        for directive in content.directives:
+            if directive.name not in _TESTS:
+                continue
+            tokens = [t for t in tokenise(HAS_INCLUDE.sub("", directive.rest)) if t not in "()"]
+            for before, name in zip(["", *tokens], tokens, strict=False):
+                if not name.isidentifier() or name in internal or is_compilers_own(name):
+                    continue
+                kind = "flag" if before == "defined" or "def" in directive.name else "text"
+                if name not in found or (kind, found[name].kind) == ("text", "flag"):
+                    comment = _trailing_comment(content, directive)
+                    found[name] = Define(name, kind, None, (), comment, file, directive.first)
+    return sorted(found.values(), key=lambda define: define.name.lower())
+
+
+def _mentioned(parsed: Mapping[str, ParsedFile], given: Mapping[str, DefineValue]) -> set[str]:
+    """Every word of the source outside comments and strings, and of the defines' values."""
+    texts = [literal(value) for value in given.values()]
+    for content in parsed.values():
+        texts += content.code
+        texts += [directive.rest for directive in content.directives]
+    return set(tokenise("\n".join(texts)))
