@@ -1,0 +1,245 @@
+"""Which nonbonded interactions to compute, in the vocabulary of a GROMACS .mdp file."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import numbers
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from oclnb import display
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.physics.arrays import Floats, suggestion
+from oclnb.physics.box import describe_box, longest_cutoff
+
+if TYPE_CHECKING:
+    from oclnb.physics.system import System
+
+COULOMB_CONSTANT = 138.93545764438  # 1/(4π ε0) in kJ mol⁻¹ nm e⁻²
+
+_SHIFTS = {"potential-shift": ("potential-shift-verlet",), "none": ("exact-cutoff",)}
+# For each keyword, its values and the other spellings of each.
+CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
+    "coulombtype": {"cut-off": (), "reaction-field": ("rf",), "ewald": ("pme", "p3m-ad")},
+    "coulomb_modifier": _SHIFTS,
+    "vdwtype": {"cut-off": (), "ewald": ("pme",)},
+    "vdw_modifier": {**_SHIFTS, "force-switch": (), "potential-switch": ()},
+    "lj_pme_comb_rule": {"geometric": (), "lorentz-berthelot": ("lb",)},
+    "dispcorr": {"no": ("false",), "ener": (), "enerpres": ("true",), "allener": (),
+                 "allenerpres": ()},
+    "pbc": {"xyz": (), "no": ()},
+}  # fmt: skip
+_MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Settings:
+    """Cut-offs and interaction forms. Give any field as a keyword; `cutoff` sets both radii.
+
+    Lengths are in nm. A permittivity of 0 stands for infinity. `ewald_beta`, in 1/nm, overrides
+    `ewald_rtol`. The default is reaction field at 1.0 nm, with shifted potentials.
+    """
+
+    coulombtype: Literal["cut-off", "reaction-field", "ewald"] = "reaction-field"
+    coulomb_modifier: Literal["potential-shift", "none"] = "potential-shift"
+    rcoulomb: float = 1.0
+    epsilon_r: float = 1.0
+    epsilon_rf: float = 0.0
+    ewald_rtol: float = 1e-5
+    ewald_beta: float | None = None
+    vdwtype: Literal["cut-off", "ewald"] = "cut-off"
+    vdw_modifier: Literal["potential-shift", "none", "force-switch", "potential-switch"] = (
+        "potential-shift"
+    )
+    rvdw: float = 1.0
+    rvdw_switch: float = 0.0
+    ewald_rtol_lj: float = 1e-3
+    lj_pme_comb_rule: Literal["geometric", "lorentz-berthelot"] = "geometric"
+    dispcorr: Literal["no", "ener", "enerpres", "allener", "allenerpres"] = "no"
+    pbc: Literal["xyz", "no"] = "xyz"
+
+    def __init__(self, *, cutoff: float | None = None, **keywords: Any) -> None:
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        for name in keywords.keys() - defaults.keys():
+            raise InputError(f"Settings has no {name!r}.{suggestion(name, [*defaults, 'cutoff'])}")
+        for name, value in {**defaults, **_radii(cutoff), **keywords}.items():
+            object.__setattr__(self, name, normalise(name, value))
+        self._check_combination()
+
+    @classmethod
+    def from_mdp(cls, path: str | os.PathLike[str]) -> Settings:
+        """Read an .mdp file. What it leaves out takes GROMACS's default, not this class's."""
+        from oclnb.formats.mdp import read_mdp
+
+        return read_mdp(path).settings()
+
+    def replace(self, *, cutoff: float | None = None, **changes: Any) -> Settings:
+        return Settings(**{**dataclasses.asdict(self), **_radii(cutoff), **changes})
+
+    @property
+    def max_cutoff(self) -> float:
+        return max(self.rcoulomb, self.rvdw)
+
+    @property
+    def coulomb_factor(self) -> float:
+        """f = 1/(4π ε0 εr)."""
+        return COULOMB_CONSTANT / self.epsilon_r if self.epsilon_r else 0.0
+
+    @property
+    def k_rf(self) -> float:
+        """k in 1/r + k r² − c; 0 unless there is a reaction field."""
+        if self.coulombtype != "reaction-field":
+            return 0.0
+        inner, outer = self.epsilon_r, self.epsilon_rf
+        return ((outer - inner) / (2 * outer + inner) if outer else 0.5) / self.rcoulomb**3
+
+    @property
+    def c_rf(self) -> float:
+        """c in 1/r + k r² − c. A reaction field is always shifted; 0 for Ewald."""
+        unshifted = self.coulombtype == "cut-off" and self.coulomb_modifier == "none"
+        if unshifted or self.coulombtype == "ewald":
+            return 0.0
+        return 1 / self.rcoulomb + self.k_rf * self.rcoulomb**2
+
+    @property
+    def beta(self) -> float:
+        """Ewald's splitting parameter, from erfc(β rc) = ewald_rtol; 0 without Ewald."""
+        if self.coulombtype != "ewald":
+            return 0.0
+        return self.ewald_beta or solve_decay(math.erfc, self.ewald_rtol) / self.rcoulomb
+
+    @property
+    def ewald_shift(self) -> float:
+        """h in erfc(β r)/r − h."""
+        if self.coulombtype != "ewald" or self.coulomb_modifier == "none":
+            return 0.0
+        return math.erfc(self.beta * self.rcoulomb) / self.rcoulomb
+
+    @property
+    def coulomb_self(self) -> float:
+        """s in each atom's self energy, −f s q²."""
+        return self.beta / math.sqrt(math.pi) if self.coulombtype == "ewald" else self.c_rf / 2
+
+    @property
+    def lj_beta(self) -> float:
+        """LJ-Ewald's splitting parameter, from g(b rv) = ewald_rtol_lj; 0 without LJ-Ewald."""
+        if self.vdwtype != "ewald":
+            return 0.0
+        return solve_decay(_dispersion_decay, self.ewald_rtol_lj) / self.rvdw
+
+    def box_for(self, system: System) -> Floats | None:
+        """The box in force for `system`, or None. Raises if these settings do not fit it."""
+        box = system.box if self.pbc == "xyz" else None
+        if box is None:
+            if "ewald" in (self.coulombtype, self.vdwtype):
+                raise InputError(
+                    f"Ewald sums need a periodic box, and {system.name} has none. "
+                    "Give it a box, or use a reaction field or a plain cut-off."
+                )
+        elif self.max_cutoff > (limit := longest_cutoff(box)) * (1 + 1e-12):
+            raise InputError(
+                f"The cut-off of {self.max_cutoff:g} nm is more than half the box: {system.name} "
+                f"({describe_box(box)}) allows at most {limit:.6g} nm. Shorten it, as in "
+                f"Settings(cutoff={math.floor(limit * 1000) / 1000:g}), or use a larger system: "
+                "more molecules, or system.replicate(2, 2, 2)."
+            )
+        return box
+
+    def describe(self) -> dict[str, str]:
+        """The interactions in words, under the headings 'Coulomb' and 'LJ'."""
+        coulomb = {
+            "cut-off": f"plain cut-off, modifier {self.coulomb_modifier}",
+            "reaction-field": f"reaction field, epsilon-rf {self.epsilon_rf or math.inf:g}",
+            "ewald": f"Ewald, beta {self.beta:.4f}/nm, modifier {self.coulomb_modifier}",
+        }[self.coulombtype]
+        if self.epsilon_r != 1:
+            coulomb += f", epsilon-r {self.epsilon_r or math.inf:g}"
+        lj = f"Ewald, {self.lj_pme_comb_rule} grid" if self.vdwtype == "ewald" else "cut-off"
+        lj += f", modifier {self.vdw_modifier}"
+        if self.vdw_modifier.endswith("switch"):
+            lj += f" from {self.rvdw_switch:g} nm"
+        return {
+            "Coulomb": f"{coulomb}, to {self.rcoulomb:g} nm",
+            "LJ": f"{lj}, to {self.rvdw:g} nm",
+        }
+
+    def _check_combination(self) -> None:
+        switched = self.vdw_modifier.endswith("switch")
+        radii = f"rvdw ({self.rvdw:g} nm) and rcoulomb ({self.rcoulomb:g} nm)"
+        if self.rvdw > self.rcoulomb:
+            raise UnsupportedError(f"{radii}: rvdw may not be the longer. `cutoff` sets both.")
+        if self.rvdw < self.rcoulomb and self.coulombtype != "ewald":
+            raise UnsupportedError(
+                f"{radii} differ, but twin cut-offs need Ewald, not {self.coulombtype}. "
+                "`cutoff` sets both."
+            )
+        if switched and self.vdwtype == "ewald":
+            raise UnsupportedError(f"LJ-Ewald cannot be combined with {self.vdw_modifier}")
+        if switched and self.rvdw_switch >= self.rvdw:
+            raise InputError(
+                f"rvdw_switch ({self.rvdw_switch:g} nm) must be less than rvdw ({self.rvdw:g} nm)"
+            )
+        if self.pbc == "no" and "ewald" in (self.coulombtype, self.vdwtype):
+            raise InputError("Ewald sums need a periodic box, but pbc is 'no'")
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{field.name}={value!r}"
+            for field in dataclasses.fields(self)
+            if (value := getattr(self, field.name)) != field.default
+            or field.name in ("coulombtype", "rcoulomb", "rvdw")
+        ]
+        return f"Settings({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        rows = {**self.describe(), "Tail correction": self.dispcorr, "Periodic": self.pbc}
+        return display.html_table((), rows.items(), caption="Settings")
+
+
+def squash(word: object) -> str:
+    """GROMACS ignores case, dashes and underscores in keys and values."""
+    return str(word).strip().lower().replace("-", "").replace("_", "").replace(" ", "")
+
+
+def normalise(name: str, value: Any) -> Any:
+    """The stored form of one field's value, or an error that says what the field accepts."""
+    if name in CHOICES:
+        for choice, aliases in CHOICES[name].items():
+            if squash(value) in map(squash, (choice, *aliases)):
+                return choice
+        raise UnsupportedError(
+            f"{name} = {value} is not supported; choose from {', '.join(CHOICES[name])}"
+        )
+    if name == "ewald_beta" and value is None:
+        return None
+    if name.startswith("epsilon") and value == math.inf:
+        return 0.0
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    number = float(value)
+    if number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
+        raise InputError(f"{name} must be positive, not {number:g}")
+    if name.startswith("ewald_rtol") and number >= 1:
+        raise InputError(f"{name} must be less than 1, not {number:g}")
+    return number
+
+
+def solve_decay(function: Callable[[float], float], target: float) -> float:
+    """The x at which a function that falls from 1 like a Gaussian reaches `target`."""
+    low, high = 0.0, 32.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if function(middle) > target else (low, middle)
+    return middle
+
+
+def _dispersion_decay(x: float) -> float:
+    return math.exp(-(x**2)) * (1 + x**2 + x**4 / 2)
+
+
+def _radii(cutoff: float | None) -> dict[str, float]:
+    if cutoff is None:
+        return {}
+    return dict.fromkeys(("rcoulomb", "rvdw"), normalise("cutoff", cutoff))

@@ -1,0 +1,263 @@
+"""Atoms, their parameters and their box: everything an energy depends on besides the settings."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.physics import arrays, combination
+from oclnb.physics.arrays import MAX_ATOMS, MAX_TYPES, Floats, Ints, Labels, read_only
+from oclnb.physics.box import as_box, describe_box, minimum_image
+from oclnb.physics.rigid import RigidWaters
+from oclnb.physics.settings import squash
+from oclnb.physics.virtual_sites import VirtualSites
+
+_RULES = {
+    **dict.fromkeys(("lorentzberthelot", "lb", "2"), combination.lorentz_berthelot),
+    **dict.fromkeys(("geometric", "1", "3"), combination.geometric),
+}
+_LABELS = {"atom_names": "X", "residue_names": "UNK", "elements": ""}
+
+
+def _unset() -> Any:
+    """The default of a field that the constructor fills in."""
+    return None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class System:
+    """An immutable set of N atoms of T Lennard-Jones types, in nm, kJ/mol, e, u and ps.
+
+    The constructor checks and copies its arrays, drops unused types, reduces the box, sorts the
+    exclusions and places the virtual sites. Indices start at 0.
+    """
+
+    positions: Floats  # (N, 3)
+    charges: Floats  # (N,)
+    types: Ints  # (N,), into the tables
+    c6: Floats  # (T, T)
+    c12: Floats  # (T, T)
+    _: KW_ONLY
+    box: Floats | None = None  # rows a, b, c
+    exclusions: Ints = field(default_factory=_unset)  # (M, 2), i < j, sorted
+    masses: Floats | None = None
+    velocities: Floats | None = None
+    name: str = "system"
+    atom_names: Labels = field(default_factory=_unset)
+    residue_names: Labels = field(default_factory=_unset)
+    residue_ids: Ints = field(default_factory=_unset)
+    elements: Labels = field(default_factory=_unset)  # "" where unknown
+    groups: Mapping[str, Ints] = field(default_factory=dict)
+    virtual_sites: VirtualSites = field(default_factory=VirtualSites)
+    rigid_waters: RigidWaters = field(default_factory=RigidWaters)
+    bonded_terms: tuple[str, ...] = ()  # what the topology has that nonbonded energies leave out
+    notes: tuple[str, ...] = ()  # what a reader assumed, for showing to the user
+
+    def __post_init__(self) -> None:
+        positions = arrays.floats("positions", self.positions, (None, 3))
+        n = arrays.whole_number("the number of atoms", len(positions), 1, MAX_ATOMS)
+        box = as_box(self.box)
+        arrays.indices("virtual_sites", self.virtual_sites.indices, (None,), n)
+        arrays.indices("rigid_waters", self.rigid_waters.oxygens + 2, (None,), n)
+        sites = dataclasses.replace(self.virtual_sites, box=box)
+        self._set(
+            positions=read_only(sites.place(positions)),
+            charges=arrays.per_atom("charges", self.charges, n),
+            box=box,
+            exclusions=_sorted_pairs(self.exclusions, n),
+            groups=as_groups(self.groups, n),
+            virtual_sites=sites,
+            bonded_terms=tuple(self.bonded_terms),
+            notes=tuple(self.notes),
+            **_types_in_use(self.types, self.c6, self.c12, n),
+        )
+        self._check_optional_fields(n)
+
+    def _check_optional_fields(self, n: int) -> None:
+        if self.masses is not None:
+            self._set(masses=arrays.per_atom("masses", self.masses, n))
+            if self.masses.min() < 0:
+                raise InputError(f"masses[{self.masses.argmin()}] is negative")
+        if self.velocities is not None:
+            self._set(velocities=arrays.floats("velocities", self.velocities, (n, 3)))
+        for name, default in _LABELS.items():
+            given = getattr(self, name)
+            values = np.full(n, default) if given is None else given
+            self._set(**{name: arrays.labels(name, values, n)})
+        ids = np.arange(1, n + 1) if self.residue_ids is None else self.residue_ids
+        self._set(residue_ids=read_only(arrays.floats("residue_ids", ids, (n,)).astype(np.int32)))
+
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        positions: ArrayLike,
+        *,
+        charges: ArrayLike = 0.0,
+        sigma: ArrayLike = 0.0,
+        epsilon: ArrayLike = 0.0,
+        rule: str | int = "lorentz-berthelot",
+        **fields: Any,
+    ) -> System:
+        """A system from a charge, σ and ε for each atom (or one for all).
+
+        `rule` is "lorentz-berthelot" or "geometric". Other keywords, such as `box`, `exclusions`
+        and `masses`, are fields of System.
+        """
+        _check_field_names(fields, but=("types", "c6", "c12"))
+        if squash(rule) not in _RULES:
+            raise InputError(f"rule must be 'lorentz-berthelot' or 'geometric', not {rule!r}")
+        points = arrays.floats("positions", positions, (None, 3))
+        n = arrays.whole_number("the number of atoms", len(points), 1, MAX_ATOMS)
+        both = arrays.per_atom("sigma", sigma, n) + 1j * arrays.per_atom("epsilon", epsilon, n)
+        kinds, types = np.unique(both, return_inverse=True)
+        arrays.whole_number("the number of different (sigma, epsilon)", len(kinds), 1, MAX_TYPES)
+        if kinds.imag.min() < 0:
+            raise InputError(f"epsilon[{both.imag.argmin()}] is negative")
+        c6, c12 = _RULES[squash(rule)](kinds.real, kinds.imag)
+        return cls(points, arrays.per_atom("charges", charges, n), types, c6, c12, **fields)
+
+    @classmethod
+    def from_openmm(
+        cls, system: Any, positions: Any, *, topology: Any = None, box: Any = None
+    ) -> System:
+        """The NonbondedForce of an `openmm.System`. A `topology` adds names and groups."""
+        from oclnb.formats.openmm import convert_openmm
+
+        return convert_openmm(system, positions, topology=topology, box=box)
+
+    @property
+    def n_atoms(self) -> int:
+        return len(self.positions)
+
+    @property
+    def volume(self) -> float | None:
+        """In nm³, or None without a box."""
+        return None if self.box is None else float(np.diag(self.box).prod())
+
+    def replace(self, **changes: Any) -> System:
+        """A copy with some fields changed, checked like a new system."""
+        _check_field_names(changes)
+        return dataclasses.replace(self, **changes)
+
+    def with_positions(self, positions: ArrayLike) -> System:
+        """The same atoms elsewhere, with virtual sites placed anew. Shares all other arrays."""
+        moved = copy.copy(self)
+        checked = arrays.floats("positions", positions, (self.n_atoms, 3))
+        moved._set(positions=read_only(self.virtual_sites.place(checked)))
+        return moved
+
+    def replicate(self, nx: int, ny: int, nz: int) -> System:
+        """The box repeated along its three vectors, one whole copy of the atoms after another."""
+        if self.box is None:
+            raise InputError(f"{self.name} has no box to replicate")
+        counts = [arrays.whole_number("a count", count, 1, MAX_ATOMS) for count in (nx, ny, nz)]
+        copies = counts[0] * counts[1] * counts[2]
+        arrays.whole_number("the number of atoms", copies * self.n_atoms, 1, MAX_ATOMS)
+        shifts = np.indices(counts).reshape(3, -1).T @ self.box
+        starts = np.arange(copies) * self.n_atoms
+        residues = np.arange(copies) * (np.ptp(self.residue_ids) + 1)
+        repeated = {
+            name: np.concatenate([values] * copies)
+            for name in ("charges", "types", "masses", "velocities", *_LABELS)
+            if (values := getattr(self, name)) is not None
+        }
+        return self.replace(
+            positions=(shifts[:, None] + self._whole_molecules()).reshape(-1, 3),
+            box=self.box * np.array(counts)[:, None],
+            exclusions=np.add.outer(starts, self.exclusions).reshape(-1, 2),
+            residue_ids=np.add.outer(residues, self.residue_ids).ravel(),
+            groups={key: np.add.outer(starts, atoms).ravel() for key, atoms in self.groups.items()},
+            virtual_sites=self.virtual_sites.tiled(starts),
+            rigid_waters=self.rigid_waters.tiled(starts),
+            **repeated,
+        )
+
+    def _whole_molecules(self) -> Floats:
+        """Positions in which atoms tied by exclusions or sites are in the same periodic image."""
+        links = [self.exclusions]
+        for batch in self.virtual_sites.batches:
+            links += [np.column_stack([batch.sites, parents]) for parents in batch.parents.T]
+        i, j = np.concatenate([*links, *(link[:, ::-1] for link in links)]).T
+        positions, root = self.positions.copy(), np.arange(self.n_atoms)
+        while (follows := np.flatnonzero(root[i] < root[j])).size:
+            moved, first = np.unique(j[follows], return_index=True)
+            anchors = i[follows[first]]
+            arms = minimum_image(positions[moved] - positions[anchors], self.box)
+            positions[moved], root[moved] = positions[anchors] + arms, root[anchors]
+        return positions
+
+    def atom_label(self, index: int) -> str:
+        """Names an atom in a message: 'atom 12 (OW of SOL 5)'. The index starts at 0."""
+        if self.residue_names[index] == _LABELS["residue_names"]:
+            return f"atom {index}"
+        residue = f"{self.residue_names[index]} {self.residue_ids[index]}"
+        return f"atom {index} ({self.atom_names[index]} of {residue})"
+
+    def __repr__(self) -> str:
+        return f"System({self.name!r}, {self.n_atoms:,} atoms, {describe_box(self.box)})"
+
+    def _repr_html_(self) -> str:
+        rows = {
+            "Atoms": f"{self.n_atoms:,}",
+            "Box": describe_box(self.box),
+            "Atoms per nm³": self.volume and f"{self.n_atoms / self.volume:.1f}",
+            "Net charge": f"{round(self.charges.sum(), 4) + 0:g} e",
+            "LJ types": len(self.c6),
+            "Excluded pairs": f"{len(self.exclusions):,}",
+            "Virtual sites": len(self.virtual_sites),
+            "Groups": ", ".join(f"{key} ({len(atoms):,})" for key, atoms in self.groups.items()),
+            "Left out": ", ".join(self.bonded_terms),
+        }
+        table = display.html_table((), [row for row in rows.items() if row[1]], caption=self.name)
+        return display.join(table, *(display.note(note, "warning") for note in self.notes))
+
+
+def as_groups(groups: Mapping[str, ArrayLike], n_atoms: int) -> dict[str, Ints]:
+    """Checked index arrays, from indices or from masks with one flag for each atom."""
+    checked = {}
+    for name, atoms in groups.items():
+        is_mask = isinstance(atoms, np.ndarray) and atoms.dtype == bool and len(atoms) == n_atoms
+        members = np.flatnonzero(atoms) if is_mask else atoms
+        checked[str(name)] = arrays.indices(f"group {name}", members, (None,), n_atoms)
+    return checked
+
+
+def _check_field_names(given: Mapping[str, Any], *, but: tuple[str, ...] = ()) -> None:
+    known = [each.name for each in dataclasses.fields(System) if each.name not in but]
+    for name in given.keys() - known:
+        raise InputError(f"{name!r} is not a keyword here.{arrays.suggestion(name, known)}")
+
+
+def _types_in_use(types: object, c6: object, c12: object, n_atoms: int) -> dict[str, Any]:
+    size = len(arrays.floats("c6", c6, (None, None)))
+    numbers = arrays.indices("types", types, (n_atoms,), size)
+    used = np.bincount(numbers, minlength=size) > 0
+    arrays.whole_number("the number of atom types", used.sum(), 1, MAX_TYPES)
+    fields = {"types": read_only((np.cumsum(used, dtype=np.int32) - 1)[numbers])}
+    for name, values in (("c6", c6), ("c12", c12)):
+        table = arrays.floats(name, values, (size, size))
+        if not np.allclose(table, table.T, rtol=1e-12, atol=0):
+            raise InputError(f"{name} must be symmetric")
+        fields[name] = read_only(((table + table.T) / 2)[np.ix_(used, used)])
+    return fields
+
+
+def _sorted_pairs(pairs: object, n_atoms: int) -> Ints:
+    """Each pair once, lower index first, in order. An atom paired with itself means nothing."""
+    listed = () if pairs is None else list(pairs) if isinstance(pairs, set) else pairs
+    i, j = arrays.indices("exclusions", listed, (None, 2), n_atoms).T.astype(np.int64)
+    keys = np.sort((np.minimum(i, j) * n_atoms + np.maximum(i, j))[i != j])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return read_only(np.stack(np.divmod(keys, n_atoms), axis=1).astype(np.int32))
