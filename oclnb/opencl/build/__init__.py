@@ -4,7 +4,8 @@ from oclnb.opencl.build.builder import build
 from oclnb.opencl.build.defines import DefineValue
 from oclnb.opencl.build.discovery import Define, Discovery, discover
 from oclnb.opencl.build.errors import BuildError, DriverBuildError, MissingExtensionError
-from oclnb.opencl.build.kernel import Kernel, Launch
+from oclnb.opencl.build.kernel import Kernel
+from oclnb.opencl.build.launch import Launch
 from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.options import BuildOptions
 from oclnb.opencl.build.program import Program

@@ -68,12 +68,12 @@ def _value(parameter: Parameter, value: Any) -> np.generic:
     if width == 1:
         return _number(dtype, value)
     if isinstance(value, np.void) and value.dtype.names:
-        value = value.item()[:width] if len(value) == _stored(width) else value.item()
+        value = value.item()[:width] if len(value.dtype.names) == _stored(width) else value.item()
     listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
     if not listed or len(value) != width:
         raise _Mismatch(f"needs {width} numbers, not {_describe(value)}")
     parts = [_number(dtype, part) for part in value] + [dtype.type(0)] * (width == 3)
-    return np.array(tuple(parts), [(f"s{index}", dtype) for index in range(len(parts))])[()]
+    return np.array([tuple(parts)], [(f"s{index}", dtype) for index in range(len(parts))])[0]
 
 
 def _number(dtype: np.dtype, value: Any) -> np.generic:

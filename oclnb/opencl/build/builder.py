@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import sys
 import weakref
@@ -30,6 +29,9 @@ if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
 
 _PROGRAMS_PER_RUNTIME = 64
+# PoCL compiles every kernel once more to make a binary, and its own cache serves as well.
+# Oclgrind needs the source to report lines.
+_WITHOUT_BINARIES = ("pocl", "oclgrind")
 # Variables through which drivers take compiler flags behind our back.
 _DRIVER_VARIABLES = ("POCL_", "AMD_OCL_BUILD_", "IGC_", "CL_CONFIG_", "OCLGRIND_")
 
@@ -111,12 +113,10 @@ class _Build:
         entry = self._cache.load(key)
         if entry is None:
             return None
-        if entry.binary:
-            context = self._rt.context
-            handle = compiler.load_binary(context, self._device.cl, entry.binary, self._flags)
-            return None if handle is None else (handle, entry)
-        entry = dataclasses.replace(entry, uses=entry.uses + 1)
-        return self._store(key, self._compile().program, entry)
+        if not entry.binary:
+            return self._compile().program, entry
+        handle = compiler.load_binary(self._rt.context, self._device.cl, entry.binary, self._flags)
+        return None if handle is None else (handle, entry)
 
     def _from_source(self, key: str) -> tuple[cl.Program, Entry]:
         unit = assemble_for(self._device, self._request, self._tree)
@@ -125,21 +125,16 @@ class _Build:
         outcome = self._compile()
         with translated(f"for {self._request.title}"):
             kernels = read_signatures(outcome.program, unit)
-        return self._store(key, outcome.program, Entry(outcome.log, kernels))
-
-    def _store(self, key: str, handle: cl.Program, entry: Entry) -> tuple[cl.Program, Entry]:
-        if self._cache.enabled and self._wants_binary(entry):
-            entry = dataclasses.replace(entry, binary=compiler.binary_of(handle))
+        keep = self._cache.enabled and self._device.vendor not in _WITHOUT_BINARIES
+        entry = Entry(outcome.log, kernels, compiler.binary_of(outcome.program) if keep else b"")
         self._cache.store(key, entry)
-        return handle, entry
-
-    def _wants_binary(self, entry: Entry) -> bool:
-        """PoCL compiles every kernel once more to make a binary, and has a cache of its own."""
-        return self._device.vendor not in ("pocl", "oclgrind")
+        return outcome.program, entry
 
     def _compile(self) -> compiler.Outcome:
-        context = self._rt.context
-        outcome = compiler.compile_source(context, self._device.cl, self._unit.text, self._flags)
+        text = self._unit.text
+        if self._device.vendor == "nvidia":
+            text += compiler.cache_breaker(ptx_too="-cl-nv-verbose" in self._flags)
+        outcome = compiler.compile_source(self._rt.context, self._device.cl, text, self._flags)
         if outcome.failure is None:
             return outcome
         log, messages = read_log(outcome.log, self._unit)

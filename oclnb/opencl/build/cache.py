@@ -31,11 +31,10 @@ class Entry:
     log: str
     kernels: dict[str, tuple[Parameter, ...]]
     binary: bytes = field(default=b"", repr=False)
-    uses: int = 1
 
     def encode(self) -> bytes:
         kernels = {name: list(map(dataclasses.asdict, ps)) for name, ps in self.kernels.items()}
-        facts = json.dumps({"log": self.log, "kernels": kernels, "uses": self.uses})
+        facts = json.dumps({"log": self.log, "kernels": kernels})
         body = facts.encode() + b"\n" + self.binary
         return _first_line(body) + b"\n" + body
 
@@ -47,7 +46,7 @@ class Entry:
         text, _, binary = body.partition(b"\n")
         facts = json.loads(text)
         kernels = {name: tuple(Parameter(**p) for p in ps) for name, ps in facts["kernels"].items()}
-        return cls(facts["log"], kernels, binary, facts["uses"])
+        return cls(facts["log"], kernels, binary)
 
 
 def _first_line(body: bytes) -> bytes:

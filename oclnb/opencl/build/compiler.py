@@ -11,6 +11,7 @@ import os
 import re
 import tempfile
 import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -37,12 +38,21 @@ def compile_source(
     with _without_tallies():
         failure = _build(raw, device, flags)
     try:
-        log = raw.get_build_info(device, cl.program_build_info.LOG)
+        log = str(raw.get_build_info(device, cl.program_build_info.LOG) or "")
     except UnicodeDecodeError as error:  # A compiler may cut a quoted line inside a character.
         log = error.object.decode(errors="replace")
     except cl.Error:
         log = ""
-    return Outcome(cl.Program(raw), log or "", failure)
+    return Outcome(cl.Program(raw), log, failure)
+
+
+def cache_breaker(*, ptx_too: bool) -> str:
+    """Text that makes a source new to NVIDIA's caches, since a hit in them comes with no log.
+
+    Registers are logged by the step from PTX to machine code, which a comment does not reach.
+    """
+    stamp = uuid.uuid4().hex
+    return f"__constant char oclnb_{stamp} = 0;\n" if ptx_too else f"// {stamp}\n"
 
 
 def load_binary(
@@ -58,7 +68,7 @@ def load_binary(
 
 def binary_of(program: cl.Program) -> bytes:
     with translated():
-        return bytes(program.get_info(cl.program_info.BINARIES)[0])
+        return bytes(program.binaries[0])
 
 
 def _build(raw: cl._cl._Program, device: cl.Device, flags: Sequence[str]) -> OpenCLError | None:

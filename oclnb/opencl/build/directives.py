@@ -6,6 +6,9 @@ import functools
 import re
 from dataclasses import dataclass
 
+CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
+
+_IF_UNDEFINED = re.compile(r"!\s*defined\s*\(?\s*(\w+)\s*\)?")
 _COMMENT_OR_LITERAL = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)""", re.DOTALL
 )
@@ -23,6 +26,14 @@ class Directive:
     first: int
     last: int
 
+    @property
+    def if_undefined(self) -> str | None:
+        """The X of `#ifndef X` or `#if !defined(X)`."""
+        if self.name == "ifndef":
+            return self.rest
+        match = _IF_UNDEFINED.fullmatch(self.rest) if self.name == "if" else None
+        return match[1] if match else None
+
 
 @dataclass(frozen=True)
 class ParsedFile:
@@ -32,6 +43,22 @@ class ParsedFile:
     code: tuple[str, ...]
     directives: tuple[Directive, ...]
     unclosed_comment: int | None
+
+    @functools.cached_property
+    def guard(self) -> str | None:
+        """The macro of an `#ifndef` that wraps the whole file, and more than its own `#define`."""
+        if len(self.directives) < 3:
+            return None
+        first, second, *inner, last = self.directives
+        if second.name != "define" or second.rest.split()[:1] != [first.if_undefined]:
+            return None
+        depth = 0
+        for directive in inner:
+            depth += directive.name.startswith("if") - (directive.name == "endif")
+            if depth < 0:
+                return None
+        outside = "".join(self.code[: first.first] + self.code[last.last :]).strip()
+        return first.if_undefined if not outside and (inner or "".join(self.code).strip()) else None
 
 
 @functools.lru_cache(maxsize=256)

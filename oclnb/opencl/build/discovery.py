@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +21,6 @@ from oclnb.opencl.build.unit import HAS_INCLUDE, HEADER, Unit, assemble
 if TYPE_CHECKING:
     from oclnb.opencl.devices import Device
 
-_IF_UNDEFINED = re.compile(r"!\s*defined\s*\(?\s*(\w+)\s*\)?")
 _TESTS = ("if", "elif", "ifdef", "ifndef")
 _CHOICES = re.compile(r"(.*?)\s*\[([^\[\]]*,[^\[\]]*)\]\.?")
 
@@ -90,7 +90,7 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
     used = _mentioned(parsed, given)
     redefined = _defined(parsed, unit.certain)
     return Discovery(
-        defaults | {d.name: d for d in _tested(parsed) if d.name not in defaults},
+        defaults | {d.name: d for d in _tested(parsed, unit) if d.name not in defaults},
         unused=tuple(name for name in given if macro_name(name) not in used),
         overridden=tuple(name for name in given if macro_name(name) in redefined),
         files=files,
@@ -125,14 +125,13 @@ def _reachable(unit: Unit, tree: SourceTree) -> dict[str, str]:
 
 def _defaults(file: str, parsed: ParsedFile) -> Iterator[Define]:
     """Each `#ifndef X` that is followed by `#define X value`."""
-    directives = parsed.directives
-    for index, (test, definition) in enumerate(zip(directives, directives[1:], strict=False)):
+    for test, definition in itertools.pairwise(parsed.directives):
         macro = parse_macro(definition.rest) if definition.name == "define" else None
         if not macro or macro.parameters is not None or not macro.body:
             continue
-        if macro.name != _undefined_name(test) or is_compilers_own(macro.name):
+        if macro.name != test.if_undefined or is_compilers_own(macro.name):
             continue
-        if index == 0 and _is_include_guard(parsed):
+        if macro.name == parsed.guard:
             continue
         comment = (
             _trailing_comment(parsed, definition)
@@ -140,25 +139,6 @@ def _defaults(file: str, parsed: ParsedFile) -> Iterator[Define]:
             or _comment_above(parsed, test.first)
         )
         yield _describe(macro.name, macro.body, comment, file, test.first)
-
-
-def _undefined_name(test: Directive) -> str | None:
-    if test.name == "ifndef":
-        return test.rest
-    match = _IF_UNDEFINED.fullmatch(test.rest) if test.name == "if" else None
-    return match[1] if match else None
-
-
-def _is_include_guard(parsed: ParsedFile) -> bool:
-    """Whether the first `#if` wraps the whole file, and more than its own `#define`."""
-    depth = 0
-    for directive in parsed.directives[:-1]:
-        depth += directive.name.startswith("if") - (directive.name == "endif")
-        if depth == 0:
-            return False
-    first, last = parsed.directives[0].first, parsed.directives[-1].last
-    outside = "".join(parsed.code[:first] + parsed.code[last:]).strip()
-    return not outside and (len(parsed.directives) > 3 or bool("".join(parsed.code).strip()))
 
 
 def _trailing_comment(parsed: ParsedFile, directive: Directive) -> str:
@@ -200,22 +180,21 @@ def _describe(name: str, body: str, comment: str, file: str, line: int) -> Defin
     return Define(name, kind, default, tuple(dict.fromkeys(choices)), comment, file, line)
 
 
-def _defined(
-    parsed: Mapping[str, ParsedFile], lines: Mapping[str, set[int]] | None = None
-) -> set[str]:
-    """The names that the source defines itself, anywhere or on the given lines."""
+def _defined(parsed: Mapping[str, ParsedFile], lines: Mapping[str, set[int]]) -> set[str]:
+    """The names that the source itself defines on these lines."""
     return {
         macro.name
         for file, content in parsed.items()
         for directive in content.directives
-        if directive.name == "define" and (lines is None or directive.first in lines[file])
+        if directive.name == "define" and directive.first in lines[file]
         if (macro := parse_macro(directive.rest))
     }
 
 
-def _tested(parsed: Mapping[str, ParsedFile]) -> list[Define]:
-    """The macros that conditions ask about, but that the source never defines."""
-    internal = _defined(parsed) | {"defined", "true", "false"}
+def _tested(parsed: Mapping[str, ParsedFile], unit: Unit) -> list[Define]:
+    """The macros that conditions ask about, but that the source does not define as it stands."""
+    guards = {content.guard for content in parsed.values()}
+    internal = _defined(parsed, unit.live) | guards | {"defined", "true", "false"}
     found: dict[str, Define] = {}
     for file, content in parsed.items():
         for directive in content.directives:

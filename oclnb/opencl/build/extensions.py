@@ -19,8 +19,10 @@ _EXTENSION = re.compile(r"\bcl_(?:khr|ext|intel|amd|nv|arm|qcom|img|apple|APPLE)
 _ENABLE = re.compile(r"OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*(?:enable|require)")
 _DOUBLE = re.compile(r"\bdouble(?:2|3|4|8|16)?\b")
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
-# Part of the core language since OpenCL 1.1, so a device need not list them.
-_CORE = re.compile(r"cl_khr_(byte_addressable_store|(global|local)_int32_\w+_atomics)")
+# Part of the core language, so a device need not list them.
+_CORE = re.compile(
+    r"cl_khr_(byte_addressable_store|(global|local)_int32_\w+_atomics)|cl_\w+_printf"
+)
 
 
 def assemble_for(device: Device, request: BuildRequest, tree: SourceTree) -> Unit:
@@ -35,7 +37,9 @@ def _predefined(
 ) -> dict[str, str | None]:
     """The macros that the specification fixes for this device and these flags."""
     mentioned = {name for text in texts for name in _EXTENSION.findall(text)}
-    macros = {name: "1" if name in device.extensions else None for name in mentioned}
+    macros: dict[str, str | None] = {
+        name: "1" if name in device.extensions else None for name in mentioned
+    }
     for version in ("1_0", "1_1", "1_2"):
         macros[f"CL_VERSION_{version}"] = version.replace("_", "") + "0"
     if match := re.match(r"OpenCL (\d)\.(\d)", device.cl.version):

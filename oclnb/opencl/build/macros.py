@@ -14,8 +14,9 @@ _TOKEN = re.compile(
 _DEFINITION = re.compile(r"([A-Za-z_]\w*)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 # Names that a compiler may define without being asked.
 _COMPILERS_OWN = re.compile(
-    r"(__|cl_|cles_|CL_|CLK_|FP_|FLT_|DBL_|HALF_(M[AI]|EPS|DIG|RAD)|POCL_|LLVM_|CLANG_)\w*"
-    r"|M_(E|PI|LN|LOG|SQRT|[12]_)[0-9_EFHPI]*|[US]?(CHAR|SHRT|INT|LONG)_(MAX|MIN|BIT)"
+    r"(__|cl(es)?_[A-Za-z]+_|CL_VERSION_|CLK_|FP_FAST_|FP_ILOGB|POCL_|LLVM_|CLANG_)\w*"
+    r"|(FLT|DBL|HALF)_(DIG|MANT_DIG|RADIX|EPSILON|(MAX|MIN)(_10)?(_EXP)?)"
+    r"|M_(E|PI|LN|LOG|SQRT|[12]_)[0-9_EFHPISQRT]*|[US]?(CHAR|SHRT|INT|LONG)_(MAX|MIN|BIT)"
     r"|NULL|NAN|INFINITY|MAXFLOAT|HUGE_VALF?|_WIN32|_WIN64|_LP64"
 )
 MAX_EXPANSIONS = 10_000

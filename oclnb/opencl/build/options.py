@@ -40,7 +40,7 @@ class BuildOptions:
     debug: bool = _switch(
         False,
         "Debug",
-        "Keep source lines for debuggers and profilers",
+        "Keep source lines for debuggers",
         "GMX_OCL_DEBUG",
         forces=True,
     )

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pyopencl as cl
 
@@ -52,7 +53,7 @@ def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Paramete
         name = _follow(_plain(declared), typedefs)
         return name if BUILTIN_TYPE.fullmatch(name) else None
 
-    names = filter(None, (program.get_info(cl.program_info.KERNEL_NAMES) or "").split(";"))
+    names = filter(None, str(program.get_info(cl.program_info.KERNEL_NAMES) or "").split(";"))
     kernels = {name: cl.Kernel(program, name) for name in names}
     return {
         name: tuple(_parameter(kernel, index, resolve) for index in range(kernel.num_args))
@@ -62,13 +63,14 @@ def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Paramete
 
 def _parameter(kernel: cl.Kernel, index: int, resolve: Callable[[str], str | None]) -> Parameter:
     info = cl.kernel_arg_info
+    queries = (info.NAME, info.TYPE_NAME, info.ADDRESS_QUALIFIER, info.TYPE_QUALIFIER)
     try:
-        name = kernel.get_arg_info(index, info.NAME)
-        declared = kernel.get_arg_info(index, info.TYPE_NAME).strip("\0 ")
-        space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "value")
-        const = kernel.get_arg_info(index, info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST
+        answers: list[Any] = [kernel.get_arg_info(index, query) for query in queries]
     except cl.Error:
         return Parameter(f"argument_{index}", "", "unknown")
+    name, declared, address, qualifiers = answers
+    declared, space = declared.strip("\0 "), _SPACES.get(address, "value")
+    const = qualifiers & cl.kernel_arg_type_qualifier.CONST
     if re.search(r"\b(image\w+|sampler|queue)_t$", declared):
         return Parameter(name, declared, "object")
     return Parameter(name, declared, space, resolve(declared), bool(const) and space == "global")

@@ -12,12 +12,14 @@ import bisect
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from oclnb.opencl.build.branches import Branches, Group
 from oclnb.opencl.build.conditions import evaluate
 from oclnb.opencl.build.defines import literal
-from oclnb.opencl.build.directives import Directive, ParsedFile, parse_file
+from oclnb.opencl.build.directives import CONDITIONALS, Directive, ParsedFile, parse_file
 from oclnb.opencl.build.macros import UNDEFINED, ExpansionError, Macro, MacroTable, parse_macro
 from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.request import BuildRequest
@@ -30,6 +32,7 @@ MAX_INCLUDES = 10_000
 
 HEADER = re.compile(r'"[^"]+"|<[^>]+>')
 HAS_INCLUDE = re.compile(rf"__has_include\s*\(\s*({HEADER.pattern})\s*\)")
+_SURPRISE = "this #include depends on a macro of the driver; pass that macro as a define too"
 
 
 @dataclass
@@ -59,169 +62,142 @@ def assemble(
     tree: SourceTree | None = None,
 ) -> Unit:
     """`predefined` says what to assume of the compiler's own macros; None is undefined."""
-    assembler = _Assembler(tree or request.tree())
+    macros = MacroTable()
     for name, body in (predefined or {}).items():
-        assembler.macros[name] = UNDEFINED if body is None else frozenset([Macro(name, None, body)])
+        macros[name] = UNDEFINED if body is None else frozenset([Macro(name, None, body)])
     defines = sorted(request.all_defines.items())
-    return assembler.run(
-        "".join(f"#define {name} {literal(value)}\n" for name, value in defines), request.main_file
-    )
+    prelude = "".join(f"#define {name} {literal(value)}\n" for name, value in defines)
+    return _Assembler(tree or request.tree(), macros).run(prelude, request.main_file)
 
 
 class _TooLarge(Exception):
     pass
 
 
-@dataclass
-class _Group:
-    """An open `#if`. `outcomes` holds the macros after each branch that may have been taken."""
-
+class _OpenIf(NamedTuple):
+    group: Group
     line: int
-    live: bool
-    certain: bool
-    macros: MacroTable
-    marks: int
-    decided: bool = False
-    outcomes: list[MacroTable] = field(default_factory=list)
+    marks_before: int
 
 
 class _Assembler:
-    def __init__(self, tree: SourceTree) -> None:
-        self.macros = MacroTable()
+    def __init__(self, tree: SourceTree, macros: MacroTable) -> None:
         self._tree = tree
+        self._at = Branches(macros)
         self._unit = Unit()
         self._out: list[str] = []
         self._stack: list[str] = []
         self._includes = 0
-        self._live = self._certain = True
 
-    def run(self, defines: str, main_file: str) -> Unit:
+    def run(self, prelude: str, main_file: str) -> Unit:
         try:
-            self._walk(DEFINES_FILE, parse_file(defines))
+            self._walk(DEFINES_FILE, parse_file(prelude))
             self._paste(main_file)
         except _TooLarge:
             self._unit.problems = self._unit.problems[-1:]
         self._unit.text = "\n".join(self._out) + "\n"
-        self._unit.macros = self.macros
+        self._unit.macros = self._at.macros
         return self._unit
 
     def _paste(self, file: str) -> None:
         text = self._unit.files[file] = self._tree.text(file)
         parsed = parse_file(text)
+        if parsed.guard:  # However reserved its name looks, a guard is not the compiler's.
+            self._at.macros.setdefault(parsed.guard, UNDEFINED)
         self._stack.append(file)
-        if any(_is_pragma_once(directive) for directive in parsed.directives):
-            guard = f"OCLNB_ONCE_{_digest(file)}"
-            self._out += [f"#ifndef {guard}", f"#define {guard}"]
-            group = self._open(0)
-            self._branch(group, _negate(self.macros.is_defined(guard)))
-            if self._live:
-                self.macros.define(Macro(guard, None, ""))
-                self._walk(file, parsed)
-            self._close(group)
-            self._out.append("#endif")
+        if any(map(_is_pragma_once, parsed.directives)):
+            self._walk_once(file, parsed)
         else:
             self._walk(file, parsed)
         self._stack.pop()
 
+    def _walk_once(self, file: str, parsed: ParsedFile) -> None:
+        guard = f"OCLNB_ONCE_{_digest(file)}"
+        self._out += [f"#ifndef {guard}", f"#define {guard}"]
+        group = self._at.open()
+        self._at.enter(group, _negate(self._at.macros.is_defined(guard)))
+        if self._at.live:
+            self._at.macros.define(Macro(guard, None, ""))
+            self._walk(file, parsed)
+        self._at.close(group)
+        self._out.append("#endif")
+
     def _walk(self, file: str, parsed: ParsedFile) -> None:
         if parsed.unclosed_comment:
             self._problem(file, parsed.unclosed_comment, "this comment is never closed")
-        groups: list[_Group] = []
+        ifs: list[_OpenIf] = []
         self._mark(file, 1)
         done = 0
         for directive in parsed.directives:
             self._out += parsed.lines[done : directive.first - 1]
-            self._note(file, done + 1, directive.first - 1)
-            self._directive(file, parsed, directive, groups)
+            self._note(file, done + 1, directive.first - 1, self._at)
+            lines = parsed.lines[directive.first - 1 : directive.last]
+            if directive.name in CONDITIONALS:
+                self._conditional(file, directive, lines, ifs)
+            else:
+                self._statement(file, directive, lines)
             done = directive.last
         self._out += [*parsed.lines[done:], ""]
-        self._note(file, done + 1, len(parsed.lines))
-        for group in reversed(groups):
-            self._problem(file, group.line, "this #if has no #endif")
-            self._close(group)
+        self._note(file, done + 1, len(parsed.lines), self._at)
+        for unclosed in reversed(ifs):
+            self._problem(file, unclosed.line, "this #if has no #endif")
+            self._at.close(unclosed.group)
 
-    def _directive(
-        self, file: str, parsed: ParsedFile, directive: Directive, groups: list[_Group]
+    def _conditional(
+        self, file: str, directive: Directive, lines: Sequence[str], ifs: list[_OpenIf]
     ) -> None:
-        name, rest = directive.name, directive.rest
-        lines = list(parsed.lines[directive.first - 1 : directive.last])
-        if name in ("if", "elif") and "__has_include" in rest:
-            rest = HAS_INCLUDE.sub(lambda m: "1" if self._tree.find(m[1], file) else "0", rest)
-            lines = [f"#{name} {rest}"] + [""] * (len(lines) - 1)
-        if name in ("if", "ifdef", "ifndef"):
-            groups.append(self._open(directive.first))
-        if name in ("if", "ifdef", "ifndef", "elif", "else", "endif"):
-            self._out += lines
-            self._conditional(file, directive, rest, groups)
+        name = directive.name
+        test = HAS_INCLUDE.sub(
+            lambda m: "1" if self._tree.find(m[1], file) else "0", directive.rest
+        )
+        self._out += (
+            lines if test == directive.rest else [f"#{name} {test}"] + [""] * len(lines[1:])
+        )
+        if name.startswith("if"):
+            ifs.append(_OpenIf(self._at.open(), directive.first, len(self._unit.marks)))
+        if not ifs:
+            self._problem(file, directive.first, f"#{name} without #if")
             return
-        self._note(file, directive.first, directive.last)
-        if name == "include":
+        group, _, marks_before = ifs.pop() if name == "endif" else ifs[-1]
+        self._note(file, directive.first, directive.last, group)
+        if name == "endif":
+            self._at.close(group)
+        else:
+            self._at.enter(group, _condition(name, test, group))
+        # The compiler does not read the marks in a branch that it skips.
+        if len(self._unit.marks) > marks_before:
+            self._mark(file, directive.last + 1)
+
+    def _statement(self, file: str, directive: Directive, lines: Sequence[str]) -> None:
+        self._note(file, directive.first, directive.last, self._at)
+        if directive.name == "include":
             self._include(file, directive)
             self._mark(file, directive.last + 1)
             return
         self._out += [""] * len(lines) if _is_pragma_once(directive) else lines
-        if self._live and name == "undef":
-            self.macros[rest] = UNDEFINED
-        elif self._live and name == "define" and (macro := parse_macro(rest)):
-            self.macros.define(macro)
-            if not self._certain and HEADER.fullmatch(macro.body):
+        if not self._at.live:
+            return
+        if directive.name == "undef":
+            self._at.macros[directive.rest] = UNDEFINED
+        elif directive.name == "define" and (macro := parse_macro(directive.rest)):
+            self._at.macros.define(macro)
+            if HEADER.fullmatch(macro.body):  # `#if` cannot compare strings; see _include_one_of.
                 choice = f"OCLNB_CHOICE_{macro.name}"
                 self._out += [f"#undef {choice}", f"#define {choice} 0x{_digest(macro.body)}"]
                 self._mark(file, directive.last + 1)
 
-    def _conditional(
-        self, file: str, directive: Directive, test: str, groups: list[_Group]
-    ) -> None:
-        name = directive.name
-        if not groups:
-            self._problem(file, directive.first, f"#{name} without #if")
-            return
-        group = groups[-1]
-        self._note(file, directive.first, directive.last, group)
-        if name == "endif":
-            self._close(groups.pop())
-        elif not group.live or group.decided or name == "else":
-            self._branch(group, True, first=name.startswith("if"))
-        elif name in ("if", "elif"):
-            self._branch(group, evaluate(test, group.macros), first=name == "if")
-        else:
-            defined = group.macros.is_defined(next(iter(test.split()), ""))
-            self._branch(group, defined if name == "ifdef" else _negate(defined))
-        # The compiler does not read the marks in a branch that it skips.
-        if not name.startswith("if") and len(self._unit.marks) > group.marks:
-            self._mark(file, directive.last + 1)
-
-    def _open(self, line: int) -> _Group:
-        return _Group(line, self._live, self._certain, self.macros, len(self._unit.marks))
-
-    def _branch(self, group: _Group, taken: bool | None, *, first: bool = True) -> None:
-        if self._live and not first:
-            group.outcomes.append(self.macros)
-        self._live = group.live and not group.decided and taken is not False
-        sure = self._live and taken is True and not group.outcomes
-        self._certain = group.certain and sure
-        self.macros = MacroTable(group.macros) if self._live and not sure else group.macros
-        group.decided |= taken is True
-
-    def _close(self, group: _Group) -> None:
-        outcomes = group.outcomes + [self.macros] * self._live
-        if not group.decided or not outcomes:
-            outcomes.append(group.macros)
-        self.macros = outcomes[0] if len(outcomes) == 1 else MacroTable.merged(outcomes)
-        self._live, self._certain = group.live, group.certain
-
     def _include(self, file: str, directive: Directive) -> None:
-        if not self._live:
-            self._refuse(file, directive, "an #include depends on a macro that oclnb cannot see")
+        if not self._at.live:
+            self._refuse(file, directive, _SURPRISE)
+            return
+        if written := HEADER.match(directive.rest):
+            self._include_header(file, directive, written[0])
             return
         try:
-            literal_name = HEADER.match(directive.rest)
-            header = (
-                literal_name[0] if literal_name else "".join(self.macros.expand(directive.rest))
-            )
+            header = "".join(self._at.macros.expand(directive.rest))
         except ExpansionError:
             header = ""
-        choices = sorted({macro.body for macro in self.macros.meanings(header) if macro})
+        choices = sorted({macro.body for macro in self._at.macros.meanings(header) if macro})
         if HEADER.fullmatch(header):
             self._include_header(file, directive, header)
         elif choices and all(map(HEADER.fullmatch, choices)):
@@ -233,17 +209,16 @@ class _Assembler:
         self, file: str, directive: Directive, name: str, headers: list[str]
     ) -> None:
         """An include through a macro whose value the compiler will choose."""
-        group = self._open(directive.first)
-        # A header named outside all doubtful branches has left no choice mark, so it comes last.
-        marked = "\n".join(self._out)
-        headers.sort(key=lambda header: f"_{name} 0x{_digest(header)}" not in marked)
-        for index, header in enumerate(headers):
-            test = f"OCLNB_CHOICE_{name} == 0x{_digest(header)}"
-            last = index == len(headers) - 1
-            self._out.append(f"#{'elif' if index else 'if'} {f'defined {name}' if last else test}")
-            self._branch(group, None, first=not index)
+        group = self._at.open()
+        self._out.append("#if 0")
+        for header in headers:
+            self._out.append(f"#elif defined {name} && OCLNB_CHOICE_{name} == 0x{_digest(header)}")
+            self._at.enter(group, None)
             self._include_header(file, directive, header)
-        self._close(group)
+        self._out.append("#else")
+        self._at.enter(group, False)
+        self._refuse(file, directive, f"#include {name} does not name a file")
+        self._at.close(group)
         self._out.append("#endif")
 
     def _include_header(self, file: str, directive: Directive, header: str) -> None:
@@ -265,10 +240,10 @@ class _Assembler:
 
     def _refuse(self, file: str, directive: Directive, reason: str) -> None:
         """An error now, or from the compiler should it reach this line."""
-        if self._certain:
+        if self._at.certain:
             self._problem(file, directive.first, reason)
         self._mark(file, directive.first)
-        self._out.append(f"#error {_c_string(reason.replace(chr(34), chr(39)))}")
+        self._out.append("#error " + _c_string(reason.replace('"', "'")))
 
     def _problem(self, file: str, line: int, reason: str) -> None:
         self._unit.problems.append(Message("error", reason, file, line))
@@ -277,11 +252,20 @@ class _Assembler:
         self._out.append(f"#line {line} {_c_string(file)}")
         self._unit.marks.append((len(self._out) + 1, file, line))
 
-    def _note(self, file: str, first: int, last: int, group: _Group | None = None) -> None:
-        if group.live if group else self._live:
+    def _note(self, file: str, first: int, last: int, state: Branches | Group) -> None:
+        if state.live:
             self._unit.live[file].update(range(first, last + 1))
-        if group.certain if group else self._certain:
+        if state.certain:
             self._unit.certain[file].update(range(first, last + 1))
+
+
+def _condition(name: str, test: str, group: Group) -> bool | None:
+    if name == "else" or group.decided or not group.live:
+        return True
+    if name in ("if", "elif"):
+        return evaluate(test, group.macros)
+    defined = group.macros.is_defined(next(iter(test.split()), ""))
+    return defined if name == "ifdef" else _negate(defined)
 
 
 def _negate(value: bool | None) -> bool | None:
