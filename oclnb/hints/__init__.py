@@ -5,6 +5,8 @@ from oclnb.hints.groups import HintGroup, Total
 from oclnb.hints.hint import Hint, parse_hint
 from oclnb.hints.kinds import Kind
 from oclnb.hints.log import HintLog
+from oclnb.hints.opinion import SecondOpinion
+from oclnb.hints.recording import OperationRecord, Recording
 
 __all__ = [
     "KINDS",
@@ -12,6 +14,9 @@ __all__ = [
     "HintGroup",
     "HintLog",
     "Kind",
+    "OperationRecord",
+    "Recording",
+    "SecondOpinion",
     "Total",
     "kind_named",
     "parse_hint",

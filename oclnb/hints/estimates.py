@@ -20,6 +20,7 @@ class MemoryModel:
 
     unified: bool
     alignment: int = CACHE_LINE
+    intel_gpu: bool = False
 
 
 @dataclass(eq=False)
@@ -42,6 +43,7 @@ class MemorySpec:
     shape: tuple[int, ...] = ()
     dtype: str = ""
     channels: int = 1
+    fine_grained: bool = False
 
 
 class Rectangle(NamedTuple):
@@ -52,6 +54,12 @@ class Rectangle(NamedTuple):
     region: tuple[int, ...]
     buffer_pitches: tuple[int, ...]
     host_pitches: tuple[int, ...]
+
+    @property
+    def host_extent(self) -> int:
+        """How many bytes of the host array lie before the block's end."""
+        last = (at + size - 1 for at, size in zip(self.host_origin, self.region, strict=True))
+        return 1 + sum(at * pitch for at, pitch in zip(last, (1, *self.host_pitches), strict=True))
 
     @property
     def shift(self) -> int:
@@ -66,6 +74,7 @@ class TransferSpec(NamedTuple):
 
     `page_offset` is the host array's address within its page. `in_place` says that the array is
     the very memory being transferred. `mode` is a map's "r", "w" or "rw".
+    `region` is the block of pixels moved to or from an image.
     """
 
     memory: MemorySpec
@@ -76,6 +85,7 @@ class TransferSpec(NamedTuple):
     blocking: bool = True
     mode: str = ""
     rectangle: Rectangle | None = None
+    region: tuple[int, ...] = ()
 
 
 class Estimate(NamedTuple):
@@ -87,8 +97,8 @@ def shares_memory(memory: MemorySpec, model: MemoryModel) -> bool:
     """Whether host and device see the same bytes. Never promised without unified memory."""
     if memory.parent is not None:
         return shares_memory(memory.parent, model)
-    if not model.unified or (memory.type == "image" and len(memory.shape) > 1):
-        return False  # Images of two or more dimensions are stored in tiles.
+    if not model.unified or _tiled(memory):
+        return False
     if memory.backing != "host":
         return True
     return (memory.address or 0) % model.alignment == 0 and memory.nbytes % CACHE_LINE == 0
@@ -102,7 +112,7 @@ def estimate_creation(memory: MemorySpec, model: MemoryModel) -> Estimate:
     elif memory.type == "svm":
         name = "CL_SVM_ALLOC_MEETS_ALIGNMENT_RESTRICTIONS" if shared else ""
     elif memory.type == "image":
-        name = "CL_IMAGE_MEETS_ALIGNMENT_RESTRICTIONS" if copies is False else ""
+        name = "CL_IMAGE_MEETS_ALIGNMENT_RESTRICTIONS" if shared else ""
     elif memory.backing == "host":
         name = f"CL_BUFFER_{'MEETS' if shared else 'DOESNT_MEET'}_ALIGNMENT_RESTRICTIONS"
     else:
@@ -118,14 +128,28 @@ def estimate_transfer(action: str, transfer: TransferSpec, model: MemoryModel) -
     if action == "map":
         copies = not shared
     elif action == "unmap":
-        copies, command = not shared and transfer.mode != "r", "unmap_mem_object"
+        # After a mere read there is nothing to send back. Where the host does the copying
+        # itself, the driver counts it all the same.
+        if transfer.mode == "r" and (_tiled(memory) or not model.unified):
+            return Estimate(None)
+        copies, command = not shared, "unmap_mem_object"
     else:
         copies = not (shared and transfer.in_place)
     if memory.type == "svm":
         kind = transfer_kind("svm_map", copies) if action == "map" else None
         return Estimate(copies, (kind,) if kind else ())
     kinds = [transfer_kind(command, copies)]
-    misaligned = transfer.page_offset % CACHE_LINE or transfer.nbytes % CACHE_LINE
-    if action == "read" and copies and misaligned:
+    if action == "read" and copies and _written_uncached(transfer, model):
         kinds.append(KINDS[f"CL_ENQUEUE_{command.upper()}_DOESNT_MEET_ALIGNMENT_RESTRICTIONS"])
     return Estimate(copies, tuple(kind for kind in kinds if kind))
+
+
+def _tiled(memory: MemorySpec) -> bool:
+    return memory.type == "image" and len(memory.shape) > 1
+
+
+def _written_uncached(read: TransferSpec, model: MemoryModel) -> bool:
+    """A quirk of Intel's GPUs, which plain blocking reads escape: the host does those itself."""
+    by_host = model.unified and read.blocking and not read.rectangle and not read.region
+    misaligned = read.page_offset % CACHE_LINE or read.nbytes % CACHE_LINE
+    return model.intel_gpu and bool(misaligned) and not by_host

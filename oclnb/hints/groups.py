@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from oclnb.display import Html, badge, format_bytes, format_ms, html_table, join
+from oclnb.display import Html, badge, format_bytes, format_ms, html_table, join, note, text_table
 from oclnb.hints.hint import LEVEL_TONES, Hint
 from oclnb.hints.kinds import Source
 
 OTHERS = "(others)"
+_TOTAL_HEADER = ("Operation", "Name", "Count", "Bytes", "Verdict")
+_NO_OPERATIONS = "No operations have been traced."
 _DOING = {
     "create": "creating",
     "write": "writing",
@@ -46,6 +48,12 @@ class Total(Tally):
     copies: bool | None
     source: Source | None
 
+    @property
+    def verdict(self) -> str:
+        """Such as "copy (driver)" or "zero-copy (estimate)"; empty where none applies."""
+        word = "copy" if self.copies else "zero-copy"
+        return "" if self.copies is None else f"{word} ({self.source})"
+
     def __repr__(self) -> str:
         return f"Total({self.kind} {self.name!r}, {self.count} times, {self.total_bytes} bytes)"
 
@@ -64,14 +72,14 @@ class HintGroup(Tally):
         if hint.kind.category == "other":
             return f"{hint.detail}{repeats}"
         if hint.subject is None:
-            return f"{hint.kind.title}{detail}{repeats}"
+            return f"{hint.title}{detail}{repeats}"
         doing = f"{_DOING.get(hint.action or '', '')} `{hint.subject}`".lstrip()
-        if hint.kind.category != "transfer":
-            return f"{doing}: {hint.kind.title}{detail}{repeats}"
+        if hint.kind.category != "transfer" or hint.doubted or not self.total_bytes:
+            return f"{doing}: {hint.title}{detail}{repeats}"
         size = format_bytes(self.total_bytes / self.count)
         if self.total_bytes != hint.nbytes * self.count:
             size = f"an average of {size}"
-        took = f" in {format_ms(self.mean_ms)}" if times and self.mean_ms is not None else ""
+        took = f" in {format_ms(self.mean_ms)}" if times and self.mean_ms else ""
         if hint.copies:
             return f"{doing} copied {size}{took}{repeats}"
         return f"{doing} shared {size} without a copy{took}{repeats}"
@@ -79,6 +87,22 @@ class HintGroup(Tally):
     def __repr__(self) -> str:
         place = f"{self.hint.where}: " if self.hint.where else ""
         return f"[{self.hint.level}, {self.hint.source}] {place}{self.sentence(times=False)}"
+
+
+def totals_text(totals: Sequence[Total]) -> str:
+    rows = list(map(_total_row, totals))
+    return text_table(_TOTAL_HEADER, rows, numeric=(2, 3)) if rows else _NO_OPERATIONS
+
+
+def totals_table(totals: Sequence[Total]) -> Html:
+    rows = [(*_total_row(t), "" if t.mean_ms is None else format_ms(t.mean_ms)) for t in totals]
+    table = html_table((*_TOTAL_HEADER, "Mean time"), rows, numeric=(2, 3, 5))
+    return table if rows else note(_NO_OPERATIONS)
+
+
+def _total_row(total: Total) -> tuple[str, ...]:
+    size = format_bytes(total.total_bytes) if total.total_bytes else ""
+    return total.kind, total.name, f"{total.count:,}", size, total.verdict
 
 
 def worst_first(groups: Iterable[HintGroup]) -> list[HintGroup]:
@@ -104,7 +128,7 @@ def groups_table(groups: Iterable[HintGroup], *, caption: object = None) -> Html
     return html_table(("Level", "From", "Hint (click for advice)"), rows, caption=caption)
 
 
-def explained(group: HintGroup) -> Html:
+def explained(group: HintGroup, *, with_level: bool = False) -> Html:
     """A group's sentence, folding out to its meaning, remedy, kind and raw text."""
     hint = group.hint
     parts = group.sentence().split("`") if hint.kind.category != "other" else [group.sentence()]
@@ -112,11 +136,12 @@ def explained(group: HintGroup) -> Html:
     place = f"{hint.where}: " if hint.where else ""
     return join(
         Html('<details style="overflow-wrap:anywhere"><summary style="cursor:pointer">'),
+        join(badge(hint.level, LEVEL_TONES[hint.level]), " ") if with_level else "",
         place,
         sentence,
         Html("</summary>"),
-        _tag("div", hint.kind.meaning),
-        _tag("div", join(_tag("b", "Try: "), hint.kind.remedy)),
+        _tag("div", hint.meaning),
+        _tag("div", join(_tag("b", "Try: "), hint.remedy)),
         _tag("div", _tag("small", f"{hint.kind.name}: {hint.text}")),
         Html("</details>"),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, get_args
 
@@ -22,6 +22,10 @@ LEVEL_TONES: dict[Level, Tone] = {
     "good": "good",
 }
 
+_DOUBT = "the driver raised no objection, but this device has its own memory, so expect copies"
+_DOUBT_MEANING = (
+    "The driver's text speaks of sharing, which only a device with unified memory does."
+)
 _PREFIX = "performance hint:"
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{5,}\b", re.IGNORECASE)
 _ERROR = re.compile(
@@ -35,7 +39,8 @@ class Hint:
     """Something that a driver said, or that oclnb estimated in its place.
 
     `action`, `subject` and `nbytes` describe the operation that caused it ("read", "forces", 972),
-    and `where` the line of Python, when those are known.
+    and `where` the line of Python, when those are known. `doubted` marks a claim of shared memory
+    on a device that has its own: Intel's driver makes those, and copies all the same.
     """
 
     kind: Kind
@@ -46,11 +51,28 @@ class Hint:
     subject: str | None = None
     nbytes: int = 0
     where: str | None = None
+    doubted: bool = False
 
     @property
     def copies(self) -> bool | None:
         """Whether data is copied; None where the hint is not about copying."""
-        return self.kind.copies
+        return None if self.doubted else self.kind.copies
+
+    @property
+    def title(self) -> str:
+        return _DOUBT if self.doubted else self.kind.title
+
+    @property
+    def meaning(self) -> str:
+        return _DOUBT_MEANING if self.doubted else self.kind.meaning
+
+    @property
+    def remedy(self) -> str:
+        return "Keep data on the device, and transfer less." if self.doubted else self.kind.remedy
+
+    def on_device(self, *, unified_memory: bool) -> Hint:
+        """This hint, doubted if it promises what the device cannot give."""
+        return replace(self, doubted=True) if self.copies is False and not unified_memory else self
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -81,7 +103,7 @@ class Hint:
 
     def _repr_html_(self) -> Html:
         labels = join(badge(self.level, LEVEL_TONES[self.level]), " ", badge(self.source))
-        advice = f"{self.kind.meaning} {self.kind.remedy}"
+        advice = f"{self.meaning} {self.remedy}"
         return join(note(join(labels, " ", self.text), "plain"), note(advice))
 
 

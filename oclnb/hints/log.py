@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from oclnb.display import Html, note
@@ -28,6 +28,16 @@ class HintLog:
         self._lock = threading.RLock()
         self._latest: deque[Hint] = deque(maxlen=MAX_HINTS)
         self._groups: dict[Hashable, HintGroup] = {}
+        self.observed = 0
+        """How many traced operations have had the chance to add a hint."""
+
+    @classmethod
+    def restored(cls, groups: Iterable[HintGroup], latest: Iterable[Hint]) -> HintLog:
+        """A log with the contents that another one had."""
+        log = cls()
+        log._groups = dict(enumerate(map(replace, groups)))
+        log._latest.extend(latest)
+        return log
 
     def add(self, hint: Hint, *, count: int = 1) -> HintGroup:
         """Count a hint, and return the running tally of its repeats."""
@@ -41,7 +51,7 @@ class HintLog:
                 example = hint
                 if len(self._groups) >= MAX_GROUPS:
                     key = (hint.kind, hint.level, hint.source)
-                    example = Hint(hint.kind, OTHERS, hint.level, hint.source, subject=OTHERS)
+                    example = replace(hint, text=OTHERS, subject=OTHERS, where=None)
                 group = self._groups.setdefault(key, HintGroup(example))
             group.count += count
             group.total_bytes += hint.nbytes * count
@@ -73,6 +83,7 @@ class HintLog:
             total = self._total()
             self._latest.clear()
             self._groups = {}
+            self.observed = 0
         return total
 
     def _total(self) -> int:

@@ -1,21 +1,19 @@
-"""Named device memory, whose every transfer goes into the runtime's trace."""
+"""Named buffers, whose every transfer goes into the runtime's trace."""
 
 from __future__ import annotations
 
 import math
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike
 from pyopencl import _cl
 
-from oclnb.display import format_bytes
-from oclnb.errors import Error, InputError
-from oclnb.hints.estimates import PAGE, Backing, MemorySpec, Rectangle, TransferSpec
+from oclnb.errors import InputError
+from oclnb.hints.estimates import MemorySpec, Rectangle, TransferSpec
 from oclnb.opencl.alignment import (
     Shape,
     address_of,
@@ -26,114 +24,13 @@ from oclnb.opencl.alignment import (
     check_host_array,
     padded_bytes,
 )
+from oclnb.opencl.allocation import Memory, Queue, memory_flags
 from oclnb.opencl.limits import check_allocation
 from oclnb.opencl.operation import Operation, WaitFor, events_of
 from oclnb.opencl.rectangles import rectangle_of
-from oclnb.opencl.specs import CopySpec, FillSpec
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
-
-Queue = cl.CommandQueue | None
-
-_FLAGS = cl.mem_flags
-_ACCESS = {"rw": _FLAGS.READ_WRITE, "r": _FLAGS.READ_ONLY, "w": _FLAGS.WRITE_ONLY}
-_MODES = {
-    "r": cl.map_flags.READ,
-    "w": cl.map_flags.WRITE,
-    "rw": cl.map_flags.READ | cl.map_flags.WRITE,
-}
-
-
-class Memory:
-    """What buffers, images and shared arrays have in common."""
-
-    def __init__(self, rt: Runtime, spec: MemorySpec, create: Callable[[], Any]) -> None:
-        if not isinstance(spec.name, str) or not spec.name:
-            raise InputError(f"device memory needs a name as its first argument, not {spec.name!r}")
-        self.rt = rt
-        self.spec = spec
-        self.name = spec.name
-        self.nbytes = spec.nbytes
-        self._cl: Any = None
-        self._maps = 0
-
-        def allocate() -> None:
-            self._cl = create()
-
-        rt.trace.record("create", spec.name, allocate, nbytes=spec.nbytes, spec=spec)
-
-    @property
-    def cl(self) -> Any:
-        """The pyopencl object."""
-        if self._cl is None:
-            raise InputError(f"{self.name!r} has been released")
-        return self._cl
-
-    def release(self) -> None:
-        """Give the memory back once the commands that use it end. Releasing twice is harmless."""
-        if self._maps:
-            raise InputError(f"{self.name!r} cannot be released while it is mapped")
-        self._cl = None
-
-    def _transfer(
-        self, kind: str, array: np.ndarray, call: Callable[[Any], Any], queue: Queue, **how: Any
-    ) -> Operation:
-        """Trace `call(queue)`, a read or write of `array`. `how` completes its `TransferSpec`."""
-        on = self.rt.queue if queue is None else queue
-        address = address_of(array)
-        shift = how.pop("shift", how.get("offset", 0))
-        in_place = address - shift == self.spec.address
-        spec = TransferSpec(self.spec, page_offset=address % PAGE, in_place=in_place, **how)
-        return self.rt.trace.record(
-            kind, self.name, lambda: call(on), queue=on, nbytes=spec.nbytes, spec=spec, keep=array
-        )
-
-    @contextmanager
-    def _mapped(
-        self,
-        spec: TransferSpec,
-        queue: Queue,
-        enter: Callable[[Any, int], tuple[np.ndarray, Any, Callable[[Any], Any]]],
-    ) -> Iterator[np.ndarray]:
-        """Trace a map and its unmap. `enter(queue, flags)` gives (array, event, unmap)."""
-        if spec.mode not in _MODES:
-            raise InputError(f'mode must be "r", "w" or "rw", not {spec.mode!r}')
-        on = self.rt.queue if queue is None else queue
-        made: list[Any] = []
-
-        def start() -> Any:
-            made.extend(enter(on, _MODES[spec.mode]))
-            return made[1]
-
-        record = self.rt.trace.record
-        record("map", self.name, start, queue=on, nbytes=spec.nbytes, spec=spec)
-        array, _, unmap = made
-        if self.spec.backing != "host":
-            self.spec.address = address_of(array) - spec.offset
-        if spec.mode == "r":
-            array.flags.writeable = False
-        self._maps += 1
-        try:
-            yield array
-        finally:
-            self._maps -= 1
-            array.flags.writeable = False
-            record("unmap", self.name, lambda: unmap(on), queue=on, nbytes=spec.nbytes, spec=spec)
-
-    def _share(self, host: np.ndarray) -> None:
-        """Keep `host` until the device is done with it, even if this object is dropped first."""
-        self._unshare = weakref.finalize(self, _finish, weakref.ref(self.rt), host)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.release()
-
-    def __repr__(self) -> str:
-        state = ", released" if self._cl is None else ""
-        return f"<{type(self).__name__} {self.name!r}, {format_bytes(self.nbytes)}{state}>"
 
 
 class Buffer(Memory):
@@ -244,12 +141,11 @@ class Buffer(Memory):
                 f"{step} bytes: that must be a power of two up to 128, and divide both"
             )
         on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
-        spec = FillSpec(self.spec, pattern.tobytes(), size, offset)
 
         def enqueue() -> Any:
-            return _cl._enqueue_fill_buffer(on, self.cl, spec.pattern, offset, size, events)
+            return _cl._enqueue_fill_buffer(on, self.cl, pattern.tobytes(), offset, size, events)
 
-        return self.rt.trace.record("fill", self.name, enqueue, queue=on, nbytes=size, spec=spec)
+        return self.rt.trace.record("fill", self.name, enqueue, queue=on, nbytes=size)
 
     def copy_to(
         self,
@@ -266,7 +162,6 @@ class Buffer(Memory):
             raise InputError(f"copy_to needs a Buffer, not {type(target).__name__}")
         size = target._span(target_offset, self._span(offset, nbytes))
         on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
-        spec = CopySpec(self.spec, target.spec, size, offset, target_offset)
 
         def enqueue() -> Any:
             return _cl._enqueue_copy_buffer(
@@ -274,7 +169,7 @@ class Buffer(Memory):
             )
 
         name = f"{self.name} → {target.name}"
-        return self.rt.trace.record("copy", name, enqueue, queue=on, nbytes=size, spec=spec)
+        return self.rt.trace.record("copy", name, enqueue, queue=on, nbytes=size)
 
     def mapped(
         self,
@@ -388,26 +283,3 @@ class Buffer(Memory):
         if rest:
             raise InputError(f"{self.name!r} does not hold a whole number of {element} values")
         return (count,)
-
-
-def memory_flags(
-    name: str, data: np.ndarray | None, host: np.ndarray | None, pinned: bool, access: str
-) -> tuple[int, Backing, np.ndarray | None]:
-    """OpenCL's flags for a buffer or image, what backs it, and the array to hand the driver."""
-    if access not in _ACCESS:
-        raise InputError(f'access must be "r", "w" or "rw", not {access!r}')
-    flags = _ACCESS[access] | (_FLAGS.ALLOC_HOST_PTR if pinned else 0)
-    if host is not None:
-        if data is not None or pinned:
-            raise InputError(f"host= is the storage of {name!r}, so it excludes data= and pinned=")
-        array = check_host_array(host, name, written=True)
-        return flags | _FLAGS.USE_HOST_PTR, "host", array
-    if data is not None:
-        return flags | _FLAGS.COPY_HOST_PTR, "copied", check_host_array(data, name, written=False)
-    return flags, "driver", None
-
-
-def _finish(runtime: weakref.ref[Runtime], host: np.ndarray) -> None:
-    if (rt := runtime()) is not None:
-        with suppress(Error):
-            rt.finish()

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from oclnb.display import format_bytes
 from oclnb.errors import InputError
-from oclnb.hints import Hint, parse_hint
+from oclnb.hints import Hint, OperationRecord, parse_hint
 from oclnb.hints.estimates import (
     Estimate,
     MemoryModel,
@@ -52,8 +52,8 @@ class Operation:
     """
 
     __slots__ = (
-        "_ms", "_setting", "_verdict", "event", "issued", "kind", "messages", "name", "nbytes",
-        "queue", "spec", "where",
+        "_setting", "_verdict", "event", "issued", "kind", "known_ms", "messages", "name",
+        "nbytes", "queue", "spec", "where",
     )  # fmt: skip
 
     def __init__(
@@ -76,8 +76,17 @@ class Operation:
         self.messages: list[Message] = []
         self.event: cl.Event | None = None
         self._verdict: Verdict | None = None
-        self._ms: float | None = None
+        self.known_ms: float | None = None
         self.issued = time.perf_counter()
+
+    @classmethod
+    def from_record(cls, setting: Setting, record: OperationRecord) -> Self:
+        operation = cls(
+            setting, record.kind, record.name, record.nbytes, record.queue, record.spec, None
+        )
+        operation._verdict = Verdict(record.hints, record.copies, record.source)
+        operation.known_ms, operation.issued = record.ms, record.start_ms * 1e-3
+        return operation
 
     def wait(self) -> Self:
         if self.event is not None:
@@ -96,9 +105,9 @@ class Operation:
     @property
     def ms(self) -> float | None:
         """Device time, after waiting for it. None on the dry run, and where there is none."""
-        if self._ms is None and (span := self.wait().span()):
-            self._ms = (span[1] - span[0]) * 1e-6
-        return self._ms
+        if self.known_ms is None and (span := self.wait().span()):
+            self.known_ms = (span[1] - span[0]) * 1e-6
+        return self.known_ms
 
     def span(self) -> tuple[int, int] | None:
         """Start and end on the device's clock, in nanoseconds, if it has finished."""
@@ -106,9 +115,10 @@ class Operation:
         if event is None or self._setting.dry_run:
             return None
         try:
-            return event.get_profiling_info(_START), event.get_profiling_info(_END)
+            start, end = event.get_profiling_info(_START), event.get_profiling_info(_END)
         except cl.Error:  # Unfinished, failed, or on a queue without profiling.
             return None
+        return (start, end) if 0 < start <= end else None  # Some drivers' timers are broken.
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -140,7 +150,8 @@ class Operation:
 
     def _judge(self) -> Verdict:
         cause = self.kind, self.name, self.nbytes, self.where
-        hints = [_told(*message, *cause) for message in self.messages]
+        unified = self._setting.model.unified
+        hints = [_told(*message, unified, *cause) for message in self.messages]
         copies, kinds = self.estimate()
         source: Source | None = None if copies is None else "estimate"
         if not self._setting.diagnostics:
@@ -166,9 +177,15 @@ _estimate_transfer = lru_cache(maxsize=1024)(estimate_transfer)
 
 @lru_cache(maxsize=1024)
 def _told(
-    text: str, level: int | None, action: str, name: str, nbytes: int, where: str | None
+    text: str,
+    level: int | None,
+    unified: bool,
+    action: str,
+    name: str,
+    nbytes: int,
+    where: str | None,
 ) -> Hint:
-    hint = parse_hint(text, level)
+    hint = parse_hint(text, level).on_device(unified_memory=unified)
     return replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
 
 

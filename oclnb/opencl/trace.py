@@ -6,24 +6,29 @@ or when enough has piled up.
 
 from __future__ import annotations
 
+import datetime
+import os
 import threading
+import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
 from oclnb.errors import InputError
-from oclnb.hints import HintLog, Total, parse_hint
+from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
 from oclnb.hints.estimates import CACHE_LINE, MemoryModel
-from oclnb.hints.groups import OTHERS, Tally
+from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
 from oclnb.opencl.errors import from_pyopencl
 from oclnb.opencl.operation import Message, Operation, Setting, WaitFor, events_of
+from oclnb.opencl.records import records_of
 
 if TYPE_CHECKING:
     from oclnb.opencl.devices import Device
@@ -45,6 +50,10 @@ class Trace:
         self.hints = HintLog(catch_up=_weakly(self._catch_up))
         self.locate: Callable[[], str | None] | None = None
         """Names the line of Python at work, if hints should be told apart by that."""
+        self.listeners: list[Callable[[Hint], object]] = []
+        """Told of each hint that no traced operation caused. They must make no OpenCL call."""
+        self._levels = rt.levels if rt.diagnostics else ()
+        self._untied: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
         self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
         self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
         self._paused: set[int] = set()
@@ -64,9 +73,15 @@ class Trace:
         if (messages := self._listening.get(thread)) is not None:
             messages.append((text, level))
             return
-        hint = parse_hint(text, level)
-        if thread not in self._paused or hint.kind.category == "other":
-            self.hints.add(replace(hint, where=self.locate()) if self.locate else hint)
+        hint = parse_hint(text, level).on_device(unified_memory=self._setting.model.unified)
+        if thread in self._paused and hint.kind.category != "other":
+            return
+        if self.locate:
+            hint = replace(hint, where=self.locate())
+        self.hints.add(hint)
+        self._untied.append((time.perf_counter(), hint))
+        for listener in self.listeners:
+            listener(hint)
 
     def record(
         self,
@@ -163,11 +178,51 @@ class Trace:
         """All bytes copied between host and device, by the driver's word or else our estimate."""
         return sum(total.total_bytes for total in self.totals() if total.copies)
 
+    def export(self, operations: Iterable[Operation]) -> list[OperationRecord]:
+        """Operations as records that can be sent to another process."""
+        return records_of(list(operations))
+
+    def adopt(self, records: Iterable[OperationRecord]) -> None:
+        """Add operations that another process ran on this device, with their hints and times."""
+        self._new.extend(Operation.from_record(self._setting, record) for record in records)
+        self._catch_up()
+
+    def recording(self) -> Recording:
+        """Everything so far as plain data. What is still running is in it without a time."""
+        with self._lock:
+            records, totals, groups = records_of(self.since(0)), self.totals(), self.hints.groups()
+        records += [
+            OperationRecord("message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,))
+            for at, hint in self._untied.copy()
+        ]
+        records.sort(key=lambda record: record.start_ms)
+        zero = records[0].start_ms if records else 0.0
+        return Recording(
+            device=self.device.name,
+            driver=f"{self.device.platform} {self.device.driver}",
+            date=datetime.date.today().isoformat(),
+            dry_run=self.device.dry_run,
+            levels=self._levels,
+            observed=self.hints.observed,
+            groups=tuple(groups),
+            totals=tuple(totals),
+            operations=tuple(replace(r, start_ms=r.start_ms - zero, spec=None) for r in records),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a `Recording`."""
+        return self.recording().save(path)
+
+    def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
+        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing."""
+        return self.recording().save_chrome_trace(path)
+
     def clear(self) -> None:
         """Forget the operations and their totals. `hints.clear()` does the same for hints."""
         with self._lock:
             self._catch_up()
             self._operations.clear()
+            self._untied.clear()
             self._totals = {}
 
     def close(self) -> None:
@@ -203,10 +258,8 @@ class Trace:
                 operation, tallies = waiting = self._untimed.popleft()
                 if not operation.done:
                     self._untimed.append(waiting)
-                elif (span := operation.span()) and span[1] >= span[0]:
-                    for tally in tallies:
-                        tally.total_ms += (span[1] - span[0]) * 1e-6
-                        tally.timed += 1
+                elif span := operation.span():
+                    _add_time(tallies, (span[1] - span[0]) * 1e-6)
         for _ in range(0, len(self._holding), 4):
             self._let_go()
 
@@ -223,7 +276,10 @@ class Trace:
         self._count += 1
         self._operations.append(operation)
         tallies: list[Tally] = [total, *map(self.hints.add, hints)]
-        if operation.event is not None and not self._setting.dry_run:
+        self.hints.observed += 1
+        if operation.known_ms is not None:
+            _add_time(tallies, operation.known_ms)
+        elif operation.event is not None and not self._setting.dry_run:
             self._untimed.append((operation, tallies))
 
     def __iter__(self) -> Iterator[Operation]:
@@ -236,11 +292,23 @@ class Trace:
     def __getitem__(self, index: int) -> Operation:
         return self.since(0)[index]
 
+    def __repr__(self) -> str:
+        return totals_text(self.totals())
+
+    def _repr_html_(self) -> str:
+        return totals_table(self.totals())
+
+
+def _add_time(tallies: list[Tally], ms: float) -> None:
+    for tally in tallies:
+        tally.total_ms += ms
+        tally.timed += 1
+
 
 def memory_model(device: Device) -> MemoryModel:
     # Intel's GPUs share at any cache line, although they report a larger base alignment.
     if device.vendor == "intel" and device.kind == "gpu":
-        return MemoryModel(device.unified_memory)
+        return MemoryModel(device.unified_memory, intel_gpu=True)
     return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
 
 

@@ -1,0 +1,100 @@
+"""What Intel's driver says about a run that was timed on another device."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from oclnb import display
+from oclnb.hints.groups import HintGroup, Total, explained
+from oclnb.hints.hint import LEVEL_TONES, Hint
+from oclnb.hints.log import HintLog
+
+
+@dataclass(repr=False, kw_only=True)
+class Step(Total):
+    """Like operations: their times on the real device, and the dry run's verdict and hints.
+
+    `refusal` says why Intel's device would not build or run them, if it would not.
+    """
+
+    hints: tuple[Hint, ...] = ()
+    refusal: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class SecondOpinion:
+    """The result of `rt.second_opinion()`. `left_out` counts operations too old to be replayed."""
+
+    device: str
+    model: str
+    steps: tuple[Step, ...]
+    left_out: int = 0
+
+    @classmethod
+    def of(cls, device: str, model: str, steps: Iterable[Step], *, left_out: int) -> SecondOpinion:
+        """Merge the steps that got the same answer, and put the worst first."""
+        merged: dict[Hashable, Step] = {}
+        for step in steps:
+            said = tuple((hint.kind, hint.level, hint.detail) for hint in step.hints)
+            key = step.kind, step.name, step.total_bytes // step.count, step.refusal, said
+            if (known := merged.setdefault(key, step)) is not step:
+                known.count += step.count
+                known.total_bytes += step.total_bytes
+                known.total_ms += step.total_ms
+                known.timed += step.timed
+        return cls(device, model, tuple(sorted(merged.values(), key=_rank)), left_out)
+
+    @cached_property
+    def hints(self) -> HintLog:
+        """Intel's hints, each counted as often as its operation ran."""
+        log = HintLog()
+        for step in self.steps:
+            for hint in step.hints:
+                log.add(hint, count=step.count)
+        return log
+
+    @property
+    def refusals(self) -> dict[str, str]:
+        """Why Intel's device refused a kernel or buffer, by its name."""
+        return {step.name: step.refusal for step in self.steps if step.refusal}
+
+    def __repr__(self) -> str:
+        refused = [f"[refused] {name}: {why}" for name, why in self.refusals.items()]
+        return "\n".join([f"Second opinion from {self.model}", *refused, repr(self.hints)])
+
+    def _repr_html_(self) -> display.Html:
+        header = ("Operation", "Count", "Size", "Time here", "Intel's driver says")
+        rows = [
+            (
+                f"{step.kind} {step.name}",
+                f"{step.count:,}",
+                display.format_bytes(step.total_bytes / step.count) if step.total_bytes else "",
+                "" if step.mean_ms is None else display.format_ms(step.mean_ms),
+                _answer(step),
+            )
+            for step in self.steps
+        ]
+        remark = f"The hints are from a replay on {self.model}, which runs no kernel."
+        if any(step.timed for step in self.steps):
+            remark += f" The times are means from {self.device}."
+        if self.left_out:
+            remark += f" The oldest {self.left_out:,} operations were no longer in the trace."
+        table = display.html_table(header, rows, numeric=(1, 2, 3), caption="Second opinion")
+        return display.join(table, display.note(remark))
+
+
+def _rank(step: Step) -> tuple[bool, int, float]:
+    order = list(LEVEL_TONES)
+    worst = min((order.index(hint.level) for hint in step.hints), default=len(order))
+    return step.refusal is None, worst, -step.total_bytes
+
+
+def _answer(step: Step) -> display.Html:
+    if step.refusal:
+        return display.code_block(f"Refused: {step.refusal}", "warning")
+    # The row names the operation already.
+    groups = [HintGroup(replace(hint, subject=None), count=1) for hint in step.hints]
+    answers = [explained(group, with_level=True) for group in groups]
+    return display.join(*answers or ["nothing"])

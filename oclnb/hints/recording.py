@@ -1,0 +1,183 @@
+"""A run's hints and operations as plain data, which saves to JSON and shows on any machine."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_args
+
+from oclnb import display, storage
+from oclnb.errors import InputError
+from oclnb.hints.catalogue import kind_named
+from oclnb.hints.chrome import save_chrome_trace
+from oclnb.hints.groups import HintGroup, Total, groups_table
+from oclnb.hints.hint import Hint
+from oclnb.hints.kinds import Level, Source
+from oclnb.hints.log import NOTHING_YET, HintLog
+
+_FORMAT, _VERSION = "recording", 1
+
+
+@dataclass(frozen=True)
+class OperationRecord:
+    """A finished operation. `ms` is its device time, if it had one.
+
+    The kind "message" stands for a hint that no traced operation caused.
+    """
+
+    kind: str
+    name: str
+    queue: str
+    nbytes: int
+    start_ms: float = field(repr=False)
+    ms: float | None = field(repr=False)
+    copies: bool | None = None
+    source: Source | None = None
+    hints: tuple[Hint, ...] = ()
+    spec: object = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Recording:
+    """What `rt.trace.recording()` saw. `groups` and `totals` cover more than the `operations` kept.
+
+    `levels` are those that the driver was asked for; none if it was silent. `observed` counts the
+    operations behind the hints.
+    """
+
+    device: str
+    driver: str
+    date: str
+    dry_run: bool
+    levels: tuple[str, ...]
+    observed: int
+    groups: tuple[HintGroup, ...]
+    totals: tuple[Total, ...]
+    operations: tuple[OperationRecord, ...]
+
+    @property
+    def label(self) -> str:
+        return f"Recording from {self.device}"
+
+    @cached_property
+    def hints(self) -> HintLog:
+        latest = (hint for operation in self.operations for hint in operation.hints)
+        return HintLog.restored(self.groups, latest)
+
+    @property
+    def copied_bytes(self) -> int:
+        return sum(total.total_bytes for total in self.totals if total.copies)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        numbers: dict[Hint, int] = {}
+
+        def number(hint: Hint) -> int:
+            return numbers.setdefault(hint, len(numbers))
+
+        content = _plain(
+            self,
+            groups=[_plain(group, hint=number(group.hint)) for group in self.groups],
+            totals=[_plain(total) for total in self.totals],
+            operations=[_plain(op, hints=list(map(number, op.hints))) for op in self.operations],
+        )
+        content["hints"] = [_plain(hint, kind=hint.kind.name) for hint in numbers]
+        return storage.save_json(path, _FORMAT, _VERSION, content)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Recording:
+        document = storage.load_json(path, _FORMAT, _VERSION)
+        try:
+            return _recording(document)
+        except InputError as error:
+            raise InputError(f"is a damaged recording: {error.reason}", path) from None
+
+    def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
+        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing."""
+        return save_chrome_trace(self, path)
+
+    def __repr__(self) -> str:
+        return f"{self.label}\n{self.hints!r}"
+
+    def _repr_html_(self) -> display.Html:
+        banner = display.note(f"{self.label} ({self.driver}), made on {self.date}.", "warning")
+        body = groups_table(self.groups) if self.groups else display.note(NOTHING_YET)
+        return display.join(banner, body)
+
+
+def _plain(record: Any, **converted: object) -> dict[str, Any]:
+    saved = (part.name for part in dataclasses.fields(record) if part.compare)
+    return {name: getattr(record, name) for name in saved} | converted
+
+
+def _recording(document: Mapping[str, Any]) -> Recording:
+    hints = [
+        _read(Hint, row, kind=kind_named(_get(row, "kind"))) for row in _rows(document, "hints")
+    ]
+
+    def hint_at(number: object) -> Hint:
+        if type(number) is not int or not 0 <= number < len(hints):
+            raise InputError(f"there is no hint number {number!r}")
+        return hints[number]
+
+    groups = [
+        _read(HintGroup, row, hint=hint_at(row.get("hint"))) for row in _rows(document, "groups")
+    ]
+    if not all(group.count for group in groups):
+        raise InputError("a group has a count of 0")
+    return _read(
+        Recording,
+        document,
+        levels=tuple(_checked("levels", "Level", level) for level in _list(document, "levels")),
+        groups=tuple(groups),
+        totals=tuple(_read(Total, row) for row in _rows(document, "totals")),
+        operations=tuple(
+            _read(OperationRecord, row, hints=tuple(map(hint_at, _list(row, "hints"))))
+            for row in _rows(document, "operations")
+        ),
+    )
+
+
+def _read(cls: Any, row: Mapping[str, Any], **converted: object) -> Any:
+    """A dataclass from a JSON object, with each plain field checked against its annotation."""
+    plain = (p for p in dataclasses.fields(cls) if p.compare and p.name not in converted)
+    return cls(**{part.name: _get(row, part.name, part.type) for part in plain}, **converted)
+
+
+def _get(row: Mapping[str, Any], name: str, annotation: object = "str") -> Any:
+    if name not in row:
+        raise InputError(f"{name!r} is missing")
+    return _checked(name, str(annotation), row[name])
+
+
+def _checked(name: str, annotation: str, value: Any) -> Any:
+    wanted, optional, _ = annotation.partition(" | None")
+    number = type(value) in (int, float) and 0 <= value < 2**63
+    valid = {
+        "str": isinstance(value, str) and not any("\ud800" <= c <= "\udfff" for c in value),
+        "bool": isinstance(value, bool),
+        "int": number and value == math.floor(value),
+        "float": number,
+        "Level": value in get_args(Level),
+        "Source": value in get_args(Source),
+    }[wanted]
+    if not valid and not (optional and value is None):
+        raise InputError(f"{name!r} cannot be {repr(value)[:60]}")
+    return int(value) if valid and wanted == "int" else value
+
+
+def _list(row: Mapping[str, Any], name: str) -> list[Any]:
+    if not isinstance(row.get(name), list):
+        raise InputError(f"{name!r} must be a list")
+    return row[name]
+
+
+def _rows(document: Mapping[str, Any], name: str) -> Iterable[Mapping[str, Any]]:
+    rows = _list(document, name)
+    if not all(isinstance(row, dict) for row in rows):
+        raise InputError(f"{name!r} must be a list of objects")
+    return rows

@@ -1,0 +1,217 @@
+"""Repeats a traced run on the dry-run device, to hear what Intel's driver makes of it."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyopencl as cl
+
+from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.hints import Hint
+from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
+from oclnb.hints.opinion import SecondOpinion, Step
+from oclnb.opencl.alignment import aligned_empty
+from oclnb.opencl.devices import dry_run_device
+from oclnb.opencl.images import Image
+from oclnb.opencl.memory import Buffer
+from oclnb.opencl.operation import Operation
+from oclnb.opencl.specs import LaunchSpec, Local, Opaque, Scalar
+from oclnb.opencl.svm import SharedArray
+
+if TYPE_CHECKING:
+    from oclnb.opencl.runtime import Runtime
+
+
+def second_opinion(
+    rt: Runtime,
+    model: str = "integrated",
+    *,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> SecondOpinion:
+    """Replay the operations in `rt.trace`. Those that are alike run once, and count in full."""
+    from oclnb.opencl.runtime import Runtime
+
+    operations = list(rt.trace)
+    alike: dict[Hashable, list[Operation]] = defaultdict(list)
+    for operation in operations:
+        if operation.spec is not None:
+            alike[operation.kind, _likeness(operation.spec)].append(operation)
+    if not alike:
+        raise InputError("there is nothing to replay yet: run a transfer or a kernel first")
+    steps = []
+    with Runtime(dry_run_device(model), diagnostics=True) as dry:
+        player = _Player(dry)
+        for done, repeats in enumerate(alike.values()):
+            progress(done, len(alike))
+            steps.append(_step(repeats, player))
+    older = sum(total.count for total in rt.trace.totals()) - len(operations)
+    return SecondOpinion.of(rt.device.name, dry.device.name, steps, left_out=max(0, older))
+
+
+def _step(repeats: list[Operation], player: _Player) -> Step:
+    first = repeats[0]
+    hints: tuple[Hint, ...] = ()
+    copies, source, refusal = None, None, None
+    try:
+        hints, copies, source = player.play(first).verdict
+    except Error as error:
+        refusal = str(error)
+    times = [ms for operation in repeats if operation.done and (ms := _ms(operation)) is not None]
+    return Step(
+        first.kind,
+        first.name,
+        copies,
+        source,
+        hints=tuple(replace(hint, nbytes=first.nbytes) for hint in hints),
+        refusal=refusal,
+        count=len(repeats),
+        total_bytes=first.nbytes * len(repeats),
+        total_ms=sum(times),
+        timed=len(times),
+    )
+
+
+def _ms(operation: Operation) -> float | None:
+    """Unlike `operation.ms`, no error if it failed."""
+    span = operation.span()
+    return (span[1] - span[0]) * 1e-6 if span else operation.known_ms
+
+
+def _likeness(spec: Any) -> Hashable:
+    """What the driver could tell apart: sizes, flags and alignment, but no address or value."""
+    if isinstance(spec, MemorySpec):
+        address = _alignment(spec.address) if spec.backing == "host" else 0
+        own = astuple(replace(spec, address=address, parent=None))
+        return own, _likeness(spec.parent)
+    if isinstance(spec, TransferSpec):
+        return _likeness(spec.memory), spec._replace(page_offset=_alignment(spec.page_offset))[1:]
+    if isinstance(spec, LaunchSpec):
+        return id(spec.request), *spec[1:4], *map(_likeness, spec.arguments)
+    return spec.dtype if isinstance(spec, Scalar) else spec
+
+
+def _alignment(address: int | None) -> int:
+    """The smallest offset within a page that is aligned just as well as `address`."""
+    offset = (address or 0) % PAGE
+    return offset & -offset
+
+
+def _array(shape: tuple[int, ...], dtype: Any, address: int | None) -> np.ndarray:
+    """Aligned like `address`. Its last element is spare, so that no buffer gets padded."""
+    flat = aligned_empty(math.prod(shape) + 1, dtype, offset=_alignment(address))
+    return flat[:-1].reshape(shape)
+
+
+class _Player:
+    """Makes the dry-run twin of each buffer and program once, and repeats operations on them."""
+
+    def __init__(self, dry: Runtime) -> None:
+        self._dry = dry
+        self._memories: dict[Hashable, tuple[Any, Operation]] = {}
+        self._programs: list[tuple[Any, Any]] = []
+
+    def play(self, operation: Operation) -> Operation:
+        spec = operation.spec
+        if isinstance(spec, MemorySpec):
+            return self._twin(spec)[1]
+        mark = self._dry.trace.mark()
+        if isinstance(spec, LaunchSpec):
+            kernel = self._program(spec.request).kernel(spec.kernel)
+            kernel(spec.global_size, spec.local_size, *map(self._argument, spec.arguments))
+        elif spec.mode:
+            self._map(spec)
+        else:
+            self._transfer(operation.kind, spec)
+        self._dry.finish()
+        return [op for op in self._dry.trace.since(mark) if op.kind == operation.kind][-1]
+
+    def _twin(self, spec: MemorySpec) -> tuple[Any, Operation]:
+        key = _likeness(spec)
+        if key not in self._memories:
+            self._memories[key] = self._create(spec), self._dry.trace[-1]
+        return self._memories[key]
+
+    def _create(self, spec: MemorySpec) -> Any:
+        dry, name = self._dry, spec.name
+        if spec.parent is not None:
+            return self._twin(spec.parent)[0].sub(spec.origin, spec.nbytes, name=name)
+        if spec.type == "svm":
+            return SharedArray(dry, name, spec.nbytes, np.uint8, fine_grained=spec.fine_grained)
+        options: dict[str, Any] = {"access": spec.access}
+        if keyword := {"copied": "data", "host": "host"}.get(spec.backing):
+            address = spec.address if spec.backing == "host" else 0
+            options[keyword] = _host_array(spec, spec.shape, spec.nbytes, address)
+        if spec.type == "image":
+            return Image(dry, name, spec.shape, spec.dtype, channels=spec.channels, **options)
+        return Buffer(dry, name, spec.nbytes, pinned=spec.pinned, **options)
+
+    def _program(self, request: Any) -> Any:
+        outcome = next((made for known, made in self._programs if known == request), None)
+        if outcome is None:
+            try:
+                outcome = request.build(self._dry)
+            except Error as error:
+                outcome = error
+            self._programs.append((request, outcome))
+        if isinstance(outcome, Error):
+            raise outcome
+        return outcome
+
+    def _argument(self, argument: object) -> object:
+        if isinstance(argument, MemorySpec):
+            return self._twin(argument)[0]
+        if isinstance(argument, Scalar):
+            values = np.frombuffer(argument.data, argument.dtype)
+            return values[0] if len(values) == 1 else values
+        if isinstance(argument, Local):
+            return cl.LocalMemory(argument.nbytes)
+        if isinstance(argument, Opaque):
+            raise UnsupportedError(f"a plain pyopencl {argument.type_name} cannot be replayed")
+        return argument
+
+    def _map(self, spec: TransferSpec) -> None:
+        memory = self._twin(spec.memory)[0]
+        part = (np.uint8, spec.nbytes) if isinstance(memory, Buffer) else ()
+        with memory.mapped(*part, mode=spec.mode, **_offset(spec)):
+            pass
+
+    def _transfer(self, kind: str, spec: TransferSpec) -> None:
+        memory = self._twin(spec.memory)[0]
+        with self._other_end(memory, spec) as array:
+            if spec.rectangle is not None:
+                memory._move_rectangle(kind, array, spec.rectangle, spec.blocking).wait()
+            else:
+                move = memory.download if kind == "read" else memory.upload
+                move(array, blocking=spec.blocking, **_offset(spec)).wait()
+
+    @contextmanager
+    def _other_end(self, memory: Any, spec: TransferSpec) -> Iterator[np.ndarray]:
+        """A host array like the one that the transfer had."""
+        block = spec.rectangle
+        start, size = (block.shift, block.host_extent) if block else (spec.offset, spec.nbytes)
+        if spec.in_place and isinstance(memory, Buffer) and start >= 0:
+            with memory.mapped(np.uint8) as whole:
+                yield whole[start : start + size]
+        elif spec.in_place and spec.region == spec.memory.shape != () and memory.host is not None:
+            yield memory.host
+        else:
+            yield _host_array(spec.memory, spec.region, size, spec.page_offset)
+
+
+def _offset(spec: TransferSpec) -> dict[str, int]:
+    return {"offset": spec.offset} if spec.memory.type == "buffer" else {}
+
+
+def _host_array(
+    memory: MemorySpec, region: tuple[int, ...], nbytes: int, address: int | None
+) -> np.ndarray:
+    if memory.type != "image":
+        return _array((nbytes,), np.uint8, address)
+    pixel = (memory.channels,) if memory.channels > 1 else ()
+    return _array((*region, *pixel), memory.dtype, address)
