@@ -1,0 +1,47 @@
+"""Timing, sweeps, A/B comparisons, and runs that cannot harm the notebook."""
+
+from oclnb.opencl.timing import Timing
+from oclnb.tuning.comparison import BuildComparison, compare_builds
+from oclnb.tuning.errors import (
+    KernelCrashError,
+    KernelTimeoutError,
+    StoppedError,
+    WorkerError,
+    WrongResultError,
+)
+from oclnb.tuning.isolation import IsolatedRun, collect_hints, run_isolated
+from oclnb.tuning.kernel_workload import KernelWorkload, Local
+from oclnb.tuning.measurement import Measurement
+from oclnb.tuning.memory_check import MemoryReport, check_memory
+from oclnb.tuning.outputs import InOut, Output
+from oclnb.tuning.results import SweepResult
+from oclnb.tuning.sweep import Sweep
+from oclnb.tuning.worker import close_workers
+from oclnb.tuning.workload import Trial, Verified, Workload
+
+__all__ = [
+    "BuildComparison",
+    "InOut",
+    "IsolatedRun",
+    "KernelCrashError",
+    "KernelTimeoutError",
+    "KernelWorkload",
+    "Local",
+    "Measurement",
+    "MemoryReport",
+    "Output",
+    "StoppedError",
+    "Sweep",
+    "SweepResult",
+    "Timing",
+    "Trial",
+    "Verified",
+    "WorkerError",
+    "Workload",
+    "WrongResultError",
+    "check_memory",
+    "close_workers",
+    "collect_hints",
+    "compare_builds",
+    "run_isolated",
+]

@@ -1,0 +1,187 @@
+"""Two builds side by side: time, error and hints."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import CheckError, Error
+from oclnb.hints import Hint
+from oclnb.hints.hint import LEVEL_TONES
+from oclnb.opencl import Runtime
+from oclnb.opencl.timing import Clock, Timing, check_samples, common_clock
+from oclnb.tuning import jobs
+from oclnb.tuning.child import Target
+from oclnb.tuning.errors import StoppedError
+from oclnb.tuning.isolation import collect_hints, failure, relay
+from oclnb.tuning.measurement import Measurement, clock_note
+from oclnb.tuning.space import format_variant
+from oclnb.tuning.worker import TIME_LIMIT_S, Call
+from oclnb.tuning.workload import Parcel, Workload, source_texts
+
+_SIGNIFICANCE = 0.01
+
+
+@dataclass(frozen=True, repr=False)
+class BuildComparison:
+    """What changes from build A to build B. A build that failed has a reason and no time."""
+
+    a: Measurement
+    b: Measurement
+    labels: tuple[str, str]
+    gained: tuple[Hint, ...]
+    """Hints that only B causes."""
+    lost: tuple[Hint, ...]
+
+    @property
+    def clock(self) -> Clock:
+        return common_clock([side.timing for side in (self.a, self.b) if side.timing])
+
+    @property
+    def speedup(self) -> float:
+        """A's median time over B's. Raises `CheckError` unless both are verified."""
+        a, b = self._timings()
+        return a.median(self.clock) / b.median(self.clock)
+
+    @property
+    def significant(self) -> bool:
+        """Whether one side won more of the paired samples than chance explains (a sign test)."""
+        a, b = (np.array(timing.samples(self.clock)) for timing in self._timings())
+        wins, losses = int((b < a).sum()), int((b > a).sum())
+        tail = sum(math.comb(wins + losses, k) for k in range(min(wins, losses) + 1))
+        return 2 * tail / 2 ** (wins + losses) < _SIGNIFICANCE
+
+    def verdict(self) -> str:
+        failed = [f"{name}: {side.status}" for name, side in self._sides() if not side.ok]
+        if failed:
+            return f"No comparison ({'; '.join(failed)})"
+        if not self.significant:
+            return "No difference beyond the noise"
+        ratio = self.speedup
+        return (
+            f"B is {ratio:.2f} times faster" if ratio > 1 else f"B is {1 / ratio:.2f} times slower"
+        )
+
+    def __repr__(self) -> str:
+        sides = f"A {self.a.status}, B {self.b.status}"
+        return f"<BuildComparison: {sides}, {len(self.gained)} hints gained, {len(self.lost)} lost>"
+
+    def _repr_html_(self) -> display.Html:
+        rows = [
+            (name, label, *side.cells(self.clock))
+            for (name, side), label in zip(self._sides(), self.labels, strict=True)
+        ]
+        header = ["", "Build", "Status", "Median (quartiles)", "Error"]
+        timings = [side.timing for side in (self.a, self.b) if side.timing]
+        return display.join(
+            display.html_table(header, rows, caption=self.verdict(), numeric=[3, 4]),
+            *(display.code_block(f"{n}: {s.reason}", "bad") for n, s in self._sides() if not s.ok),
+            clock_note(timings) if timings else "",
+            self._hint_table(),
+        )
+
+    def _sides(self) -> list[tuple[str, Measurement]]:
+        return [("A", self.a), ("B", self.b)]
+
+    def _timings(self) -> tuple[Timing, Timing]:
+        if self.a.timing is None or self.b.timing is None:
+            raise CheckError(f"{self.verdict()}. {self.a.reason or self.b.reason}")
+        return self.a.timing, self.b.timing
+
+    def _hint_table(self) -> display.Html:
+        rows = [
+            (change, display.badge(hint.level, LEVEL_TONES[hint.level]), hint.source, _brief(hint))
+            for change, hints in (("gained", self.gained), ("lost", self.lost))
+            for hint in hints
+        ]
+        if rows:
+            return display.html_table(["In B", "Level", "From", "Hint"], rows)
+        return (
+            display.note("No hints gained or lost.") if self.a.ok and self.b.ok else display.Html()
+        )
+
+
+def compare_builds(
+    rt: Runtime,
+    a: Workload,
+    b: Workload,
+    *,
+    samples: int = 21,
+    hints_from: Runtime | None = None,
+    time_limit: float = TIME_LIMIT_S,
+    stop: threading.Event | None = None,
+) -> BuildComparison:
+    """Verify two workloads in a worker process, then time them in turns.
+
+    `hints_from` is another runtime to ask for hints, such as Intel's dry run with diagnostics.
+    """
+    check_samples(samples)
+    rt.require_results("results or times")
+    parcels = [Parcel.of(a), Parcel.of(b)]
+    call = functools.partial(Call, target=Target.of(rt), time_limit=time_limit, stop=stop)
+    hints: list[list[Hint]] = [[], []]
+    sides = [
+        _verify(call(jobs.verify, [parcel], parcel.label({}), listener=relay(rt, seen)))
+        for parcel, seen in zip(parcels, hints, strict=True)
+    ]
+    verified = [index for index, side in enumerate(sides) if side.ok]
+    if verified:
+        label = " or ".join(parcels[index].label({}) for index in verified)
+        job = functools.partial(jobs.interleave, samples=samples)
+        timings = call(job, [parcels[index] for index in verified], label).run()
+        for index, timing in zip(verified, timings, strict=True):
+            sides[index] = dataclasses.replace(sides[index], timing=timing)
+    if len(verified) < 2:
+        hints = [[], []]  # A run that ended early would seem to have lost its hints.
+    elif hints_from is not None:
+        hints = [collect_hints(hints_from, w, time_limit=time_limit, stop=stop) for w in (a, b)]
+    gained, lost = _only_in(hints[1], hints[0]), _only_in(hints[0], hints[1])
+    return BuildComparison(sides[0], sides[1], _labels(a, b), gained, lost)
+
+
+def _verify(call: Call) -> Measurement:
+    try:
+        error = call.run()
+    except StoppedError:
+        raise
+    except Error as fault:
+        return failure({}, call, fault)
+    return Measurement({}, "ok", "", call.device, call.driver, error)
+
+
+def _only_in(hints: list[Hint], others: list[Hint]) -> tuple[Hint, ...]:
+    def key(hint: Hint) -> tuple[object, ...]:
+        # Two builds may name their kernels differently, but a buffer's name matters.
+        return hint.kind, None if hint.kind.category == "kernel" else hint.subject, hint.detail
+
+    known = set(map(key, others))
+    return tuple({key(hint): hint for hint in hints if key(hint) not in known}.values())
+
+
+def _brief(hint: Hint) -> str:
+    subject = f"{hint.subject}: " if hint.subject else ""
+    return f"{subject}{hint.kind.title}" + (f" ({hint.detail})" if hint.detail else "")
+
+
+def _labels(a: Workload, b: Workload) -> tuple[str, str]:
+    """Each build's title, and what sets it apart from the other."""
+
+    def label(this: Workload, other: Workload, changed: str) -> str:
+        mine, theirs = this.request, other.request
+        own = {
+            n: v for n, v in mine.all_defines.items() if (n, v) not in theirs.all_defines.items()
+        }
+        parts = [mine.title, format_variant(own)]
+        if mine.options != theirs.options:
+            parts.append(repr(mine.options).removeprefix("BuildOptions(").removesuffix(")"))
+        if mine.title == theirs.title and source_texts(this) != source_texts(other):
+            parts.append(changed)
+        return ", ".join(filter(None, parts))
+
+    return label(a, b, ""), label(b, a, "source changed")

@@ -1,0 +1,29 @@
+"""What can go wrong with a kernel that runs in a worker process."""
+
+from __future__ import annotations
+
+from oclnb.errors import CheckError, Error
+
+
+class WorkerError(Error):
+    """The worker process could not do what it was asked."""
+
+
+class KernelCrashError(WorkerError):
+    """The kernel killed its worker process or left the device's context unusable."""
+
+
+class KernelTimeoutError(WorkerError):
+    """The kernel, or its build, was stopped at the time limit."""
+
+
+class StoppedError(WorkerError):
+    """The caller asked for the run to stop."""
+
+
+class WrongResultError(CheckError):
+    """The kernel ran, but its output is wrong. `error` is the relative error, if there is one."""
+
+    def __init__(self, message: str, error: float | None = None) -> None:
+        super().__init__(message)
+        self.error = error

@@ -1,0 +1,135 @@
+"""Sweeps as versioned JSON, and as CSV for spreadsheets."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from oclnb.errors import InputError
+from oclnb.opencl.timing import Clock, Timing
+from oclnb.storage import load_json, save_json
+from oclnb.tuning.measurement import Measurement, Status
+from oclnb.tuning.space import Axes, format_value, key_of, plain_value, read_axes
+
+if TYPE_CHECKING:
+    from oclnb.tuning.results import SweepResult
+
+KIND, VERSION = "sweep", 1
+
+_COLUMNS = "status median_ms low_ms high_ms clock relative_error device_name driver reason"
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def save(path: str | os.PathLike[str], result: SweepResult) -> Path:
+    points = [
+        {**vars(point), "timing": point.timing and vars(point.timing)} for point in result.points
+    ]
+    # A list, since the order of the axes matters and that of a JSON object's keys may change.
+    axes = [{"name": name, "values": values} for name, values in result.axes.items()]
+    return save_json(path, KIND, VERSION, {**vars(result), "axes": axes, "points": points})
+
+
+def load(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The checked fields of a `SweepResult`."""
+    document = load_json(path, KIND, VERSION)
+    try:
+        listed = _field(document, "axes", list)
+        axes = read_axes({_field(a, "name", str): _field(a, "values", list) for a in listed})
+        points = _read_points(_field(document, "points", list), axes)
+        size = _field(document, "size", int)
+        if size < max(len(points), 1):
+            raise InputError(f"'size' is {size}, but there are {len(points)} points")
+        texts = {key: _field(document, key, str) for key in ("name", "fingerprint")}
+    except InputError as error:
+        raise InputError(error.reason, path) from None
+    return {**texts, "axes": axes, "size": size, "points": points}
+
+
+def _field(record: object, key: str, *types: type) -> Any:
+    if not isinstance(record, dict):
+        raise InputError(f"expected an object with {key!r}, not {record!r:.40}")
+    if key not in record and type(None) not in types:
+        raise InputError(f"{key!r} is missing")
+    if type(record.get(key)) not in types:
+        raise InputError(f"{key!r} must be of type {types[0].__name__}, not {record[key]!r:.40}")
+    return record.get(key)
+
+
+def _read_points(records: list[Any], axes: Axes) -> tuple[Measurement, ...]:
+    points: dict[object, Measurement] = {}
+    for number, record in enumerate(records, 1):
+        try:
+            point = _read_point(record, axes)
+            if points.setdefault(key_of(point.variant), point) is not point:
+                raise InputError(f"{point.label} comes twice")
+        except InputError as error:
+            raise InputError(f"point {number}: {error.reason}") from None
+    return tuple(points.values())
+
+
+def _read_point(record: object, axes: Axes) -> Measurement:
+    given = _field(record, "variant", dict)
+    if given.keys() != axes.keys():
+        raise InputError(f"its variant must set exactly {', '.join(axes)}")
+    variant = {name: plain_value(name, given[name]) for name in axes}
+    for name, value in variant.items():
+        if value not in axes[name]:
+            raise InputError(f"{value!r} is not one of the values of {name}")
+    status = _field(record, "status", str)
+    if status not in get_args(Status):
+        raise InputError(f"{status!r:.40} is not one of {', '.join(get_args(Status))}")
+    timing = _field(record, "timing", dict, type(None))
+    if (timing is not None) != (status == "ok"):
+        raise InputError("a point has a timing if, and only if, its status is 'ok'")
+    error = _field(record, "error", float, int, type(None))
+    return Measurement(
+        variant,
+        status,
+        error=None if error is None else _numbers("error", [error])[0],
+        timing=None if timing is None else _read_timing(timing),
+        **{key: _field(record, key, str) for key in ("reason", "device", "driver")},
+    )
+
+
+def _read_timing(record: dict[str, Any]) -> Timing:
+    event_ms, wall_ms = (_numbers(k, _field(record, k, list)) for k in ("event_ms", "wall_ms"))
+    timing = Timing(event_ms, wall_ms, _field(record, "fault", str, type(None)) or None)
+    if not wall_ms or len(event_ms) != len(wall_ms):
+        raise InputError("both clocks need the same number of samples, at least one")
+    if min(*timing.samples(), *wall_ms) < 0:
+        raise InputError("a time is negative")
+    return timing
+
+
+def _numbers(key: str, values: list[Any]) -> tuple[float, ...]:
+    for value in values:
+        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+            raise InputError(f"{key!r} must hold finite numbers, not {value!r:.40}")
+    return tuple(map(float, values))
+
+
+def to_csv(axes: Axes, points: Sequence[Measurement], clock: Clock) -> str:
+    """One row a variant. Times are the median and quartiles by `clock`."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, [*axes, *_COLUMNS.split()]))
+    for point in points:
+        timing = point.timing
+        times = [timing.median(clock), *timing.spread(clock), clock] if timing else [None] * 4
+        values = (point.variant[name] for name in axes)
+        row = [v if isinstance(v, int | float) else format_value(v) for v in values]
+        rest = [point.status, *times, point.error, point.device, point.driver, point.reason]
+        writer.writerow(map(_cell, [*row, *rest]))
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

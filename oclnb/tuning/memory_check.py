@@ -1,0 +1,141 @@
+"""Runs a workload under the Oclgrind simulator, and pins what it finds to source lines."""
+
+from __future__ import annotations
+
+import functools
+import re
+import shutil
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oclnb import display
+from oclnb.errors import CheckError, UnsupportedError
+from oclnb.opencl.build import Message
+from oclnb.tuning import jobs
+from oclnb.tuning.child import Target
+from oclnb.tuning.errors import KernelCrashError, KernelTimeoutError
+from oclnb.tuning.isolation import plain_variant
+from oclnb.tuning.space import Variant
+from oclnb.tuning.worker import Call, Worker
+from oclnb.tuning.workload import Parcel, Workload
+
+MAX_INPUT_BYTES = 16_000_000
+_MAX_ERRORS = 2000
+
+_REPORT = re.compile(r"^(?=\S)", re.MULTILINE)
+_PLACE = re.compile(r"^\s*At line (\d+) (?:\(column (\d+)\) )?of (.*):$", re.MULTILINE)
+_WORK_ITEM = re.compile(r"Global(\(\d+,\d+,\d+\))")
+_ADDRESS = re.compile(r" at (\w+) memory address 0x[0-9a-f]+")
+
+
+@dataclass(frozen=True, repr=False)
+class MemoryReport:
+    """Invalid accesses, data races and divergent barriers, each once for each source line."""
+
+    label: str
+    messages: tuple[Message, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.messages
+
+    def check(self) -> None:
+        """Raise `CheckError` if anything was found."""
+        if self.messages:
+            raise CheckError("\n".join([f"{self.label} misuses memory:", *map(str, self.messages)]))
+
+    def __repr__(self) -> str:
+        return f"<MemoryReport of {self.label}: {'clean' if self.ok else 'faults found'}>"
+
+    def _repr_html_(self) -> display.Html:
+        if self.ok:
+            text = f"Oclgrind found no invalid access and no data race in {self.label}."
+            return display.note(text, "good")
+        rows = [(message.place, message.text) for message in self.messages]
+        return display.html_table(["Line", "Fault"], rows, caption=f"Oclgrind on {self.label}")
+
+
+def oclgrind_path() -> str | None:
+    return shutil.which("oclgrind")
+
+
+def check_memory(
+    workload: Workload,
+    variant: Variant | None = None,
+    *,
+    time_limit: float = 60.0,
+    stop: threading.Event | None = None,
+) -> MemoryReport:
+    """Launch `workload.small()` once under Oclgrind, in a process of its own."""
+    oclgrind = oclgrind_path()
+    if oclgrind is None:
+        raise UnsupportedError(
+            "Checking memory needs Oclgrind, which is not on the PATH. Install it with "
+            "`apt install oclgrind` or `conda install -c conda-forge oclgrind`."
+        )
+    variant, parcel = plain_variant(variant), Parcel.of(workload.small())
+    advice = "Oclgrind is thousands of times slower than a device: give the workload small=."
+    if len(parcel.data) > MAX_INPUT_BYTES:
+        raise UnsupportedError(
+            f"The input is over {display.format_bytes(MAX_INPUT_BYTES)}. {advice}"
+        )
+    job = functools.partial(jobs.launch_once, variant=variant)
+    call = Call(job, [parcel], parcel.label(variant), Target("oclgrind"), time_limit, stop=stop)
+    with tempfile.TemporaryDirectory(prefix="oclnb-") as folder:
+        log = Path(folder, "log")
+        log.touch()
+        launcher = [oclgrind, "--data-races", "--max-errors", str(_MAX_ERRORS), "--log", str(log)]
+        cut_short = None
+        try:
+            with closing(Worker(launcher)) as worker:
+                worker.run(call)
+        except (KernelCrashError, KernelTimeoutError) as error:
+            cut_short = error
+        messages = read_oclgrind_log(log.read_text(errors="replace"))
+    if cut_short and not messages:
+        raise type(cut_short)(f"Under Oclgrind, {cut_short} {advice}") from None
+    return MemoryReport(call.label, messages)
+
+
+def read_oclgrind_log(log: str) -> tuple[Message, ...]:
+    """One message for each fault and line, with its count and the first work-item at fault."""
+    counts: Counter[Message] = Counter()
+    first: dict[Message, str] = {}
+    for report in _REPORT.split(log):
+        if "\n\t" not in report and "FATAL" not in report:
+            continue
+        for message, work_item in _messages(report):
+            counts[message] += 1
+            first.setdefault(message, work_item)
+    at_least = "at least " * ("suppressing further errors" in log)
+    messages = []
+    for message, count in counts.items():
+        notes = [f"{at_least}{count:,} times"] if count > 1 else []
+        notes += [f"{'first ' * (count > 1)}in work-item {first[message]}"] * bool(first[message])
+        text = f"{message.text} ({', '.join(notes)})" if notes else message.text
+        messages.append(replace(message, text=text))
+    return tuple(messages)
+
+
+def _messages(report: str) -> Iterator[tuple[Message, str]]:
+    """A race has two places, and is shown at both."""
+    heading = _ADDRESS.sub(r" in \1 memory", report.partition("\n")[0]).strip()
+    places = [(file, int(line)) for line, _, file in _PLACE.findall(report)]
+    work_items = _WORK_ITEM.findall(report)
+    if not places:
+        yield Message("error", heading if "FATAL" not in heading else " ".join(report.split())), ""
+    for index, (file, line) in enumerate(places):
+        if (file, line) in places[:index]:
+            continue
+        others = [_place(*other, beside=file) for other in places if other != (file, line)]
+        text = f"{heading}, with {others[0]}" if others else heading
+        yield Message("error", text, file, line), "".join(work_items[index : index + 1])
+
+
+def _place(file: str, line: int, *, beside: str) -> str:
+    return f"line {line}" if file == beside else f"{Path(file).name}:{line}"

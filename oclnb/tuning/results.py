@@ -1,0 +1,111 @@
+"""The measurements of a sweep, ranked."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from oclnb import display
+from oclnb.errors import CheckError
+from oclnb.opencl.timing import Clock, Timing, common_clock
+from oclnb.storage import write_atomically
+from oclnb.tuning import files
+from oclnb.tuning.measurement import Measurement, clock_note
+from oclnb.tuning.space import Axes, format_value
+
+_ROWS_SHOWN = 8
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult:
+    """A snapshot of a sweep, finished or not. `points` are in the order they were measured."""
+
+    name: str
+    fingerprint: str
+    """Tells one kernel and problem size from another, so that only the same sweep resumes."""
+    axes: Axes
+    size: int
+    """How many variants the restriction allows."""
+    points: tuple[Measurement, ...] = ()
+
+    @property
+    def clock(self) -> Clock:
+        """The clock that ranks the variants: the wall clock if any event time was flagged."""
+        return common_clock(self._timings())
+
+    @property
+    def ranking(self) -> list[Measurement]:
+        """The verified variants, fastest first."""
+        clock = self.clock
+        timed = [(point.timing.median(clock), point) for point in self.points if point.timing]
+        return [point for _, point in sorted(timed, key=lambda pair: pair[0])]
+
+    @property
+    def failures(self) -> list[Measurement]:
+        return [point for point in self.points if not point.ok]
+
+    @property
+    def best(self) -> Measurement:
+        """The fastest verified variant. Raises `CheckError` if there is none."""
+        if ranking := self.ranking:
+            return ranking[0]
+        why = f" The first failure: {self.points[0].reason}" if self.points else ""
+        raise CheckError(f"No variant of {self.name} has been verified.{why}")
+
+    def summary(self) -> str:
+        """'12 of 60 variants: 10 verified, 2 skipped'."""
+        counts = Counter(point.status for point in self.points)
+        parts = [f"{n} {'verified' if s == 'ok' else s}" for s, n in sorted(counts.items())]
+        done = f"{len(self.points)} of {self.size} variants"
+        return f"{done}: {', '.join(parts)}" if parts else done
+
+    def to_csv(self) -> str:
+        return files.to_csv(self.axes, self.points, self.clock)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a table if the name ends in .csv, and otherwise JSON that `load` reads."""
+        if Path(path).suffix.lower() == ".csv":
+            return write_atomically(path, self.to_csv().encode("utf-8-sig", "replace"))
+        return files.save(path, self)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> SweepResult:
+        return cls(**files.load(path))
+
+    def __repr__(self) -> str:
+        return f"<SweepResult of {self.name}: {self.summary()}>"
+
+    def _repr_html_(self) -> display.Html:
+        parts = [display.note(f"{self.name}: {self.summary()}", "neutral")]
+        if ranking := self.ranking:
+            parts += [self._ranking_table(ranking), clock_note(self._timings())]
+        if failures := self.failures:
+            parts.append(_failure_table(failures))
+        return display.join(*parts)
+
+    def _timings(self) -> list[Timing]:
+        return [point.timing for point in self.points if point.timing]
+
+    def _ranking_table(self, ranking: list[Measurement]) -> display.Html:
+        clock, shown = self.clock, ranking[:_ROWS_SHOWN]
+        header = [*self.axes, "Median (quartiles)", "Error"]
+        rows = [
+            [*(format_value(point.variant[name]) for name in self.axes), *point.cells(clock)[1:]]
+            for point in shown
+        ]
+        caption = f"The fastest {len(shown)}" if len(shown) < len(ranking) else "Fastest first"
+        return display.html_table(header, rows, caption=caption, numeric=range(len(header)))
+
+
+def _failure_table(failures: list[Measurement]) -> display.Html:
+    shown = failures[:_ROWS_SHOWN]
+    rows = [[point.label, point.cells()[0], _brief(point.reason)] for point in shown]
+    more = f" (the first {len(shown)} of {len(failures)})" if len(shown) < len(failures) else ""
+    return display.html_table(["Variant", "Status", "Reason"], rows, caption=f"Not ranked{more}")
+
+
+def _brief(reason: str, limit: int = 300) -> str:
+    text = " ".join(reason.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,230 @@
+"""Tries the variants of a kernel, and keeps each measurement as soon as it is made."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from concurrent import futures
+from contextlib import closing
+from pathlib import Path
+
+from oclnb.display import Html
+from oclnb.errors import InputError
+from oclnb.opencl import DRY_RUN, DryRunError, Runtime, select_device
+from oclnb.opencl.build.defines import checked_defines
+from oclnb.opencl.build.discovery import discover
+from oclnb.opencl.timing import check_samples
+from oclnb.tuning.child import Target
+from oclnb.tuning.dispatch import (
+    MAX_SUBMITTED,
+    Dispatcher,
+    ExecutorDispatcher,
+    LocalDispatcher,
+    Task,
+    local_workers,
+)
+from oclnb.tuning.gate import GATE
+from oclnb.tuning.measurement import Measurement
+from oclnb.tuning.restriction import Restriction
+from oclnb.tuning.results import SweepResult
+from oclnb.tuning.search import GridSearch, GuidedSearch
+from oclnb.tuning.space import (
+    DEVICE,
+    defines_of,
+    key_of,
+    list_variants,
+    plain_value,
+    read_axes,
+)
+from oclnb.tuning.worker import TIME_LIMIT_S, check_time_limit
+from oclnb.tuning.workload import Parcel, Workload, fingerprint, snapshot
+
+_POLL_S = 0.1
+
+Progress = Callable[[SweepResult], object]
+
+
+class Sweep:
+    """Finds the fastest variant of a kernel that gives the right answer.
+
+    Args:
+        workload: a `KernelWorkload` or a `NonbondedWorkload`.
+        space: the values to try for each define, and for "local_size" and "device".
+        where: which variants to try: text such as "TILE * UNROLL <= 64", or a function of one.
+        path: a JSON file that is written after every variant. If it exists, the sweep resumes.
+        samples: timed launches for each variant, after the warm-up.
+        time_limit: seconds allowed for one launch.
+    """
+
+    def __init__(
+        self,
+        workload: Workload,
+        space: Mapping[str, Iterable[object]],
+        *,
+        where: Restriction | str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        samples: int = 7,
+        time_limit: float = TIME_LIMIT_S,
+    ) -> None:
+        check_samples(samples)
+        check_time_limit(time_limit)
+        axes = read_axes(space)
+        self.workload = snapshot(workload)
+        self.variants = list_variants(axes, where)
+        self.path = None if path is None else Path(path).expanduser().absolute()
+        self.samples = samples
+        self.time_limit = time_limit
+        name = self.workload.request.title
+        self.result = SweepResult(name, fingerprint(self.workload), axes, len(self.variants))
+        """What has been measured so far. It outlasts an interrupt."""
+        self._indices = {key_of(variant): index for index, variant in enumerate(self.variants)}
+        self._keeping = threading.Lock()
+        self._running = threading.Lock()
+        self._check_defines()
+        if self.path is not None:
+            self._resume(self.path)
+
+    def run(
+        self,
+        rt: Runtime | str | None = None,
+        *,
+        budget: int | None = None,
+        executor: futures.Executor | None = None,
+        progress: Progress | None = None,
+        stop: threading.Event | None = None,
+    ) -> SweepResult:
+        """Measure the variants that are still missing.
+
+        Args:
+            rt: the device, as a `Runtime` (which then gets the hints and transfers) or by name.
+            budget: stop once this many are measured in all, and try the most promising first.
+            executor: where to run them, such as a Dask client's `get_executor()`.
+            progress: called with the result so far after each variant, never during timing.
+            stop: set it, from `progress` or another thread, to return what is done so far.
+        """
+        if budget is not None and not (isinstance(budget, int) and budget > 0):
+            raise InputError(f"budget must be a positive number of variants, not {budget!r}")
+        if not isinstance(executor, futures.Executor | None):
+            raise InputError(
+                f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}; "
+                "for Dask, pass client.get_executor()"
+            )
+        if not self._running.acquire(blocking=False):
+            raise InputError("this sweep is running already")
+        try:
+            total = min(budget or len(self.variants), len(self.variants))
+            with closing(self._dispatcher(rt, executor, total)) as dispatcher:
+                self._save()
+                self._measure(dispatcher, total, progress, stop or threading.Event())
+        finally:
+            self._running.release()
+        return self.result
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.result.name}: {self.result.summary()}>"
+
+    def _repr_html_(self) -> Html:
+        return self.result._repr_html_()
+
+    def _dispatcher(
+        self, rt: Runtime | str | None, executor: futures.Executor | None, total: int
+    ) -> Dispatcher:
+        target = self._target(rt, local=executor is None)
+        task = Task(Parcel.of(self.workload), target, self.samples, self.time_limit)
+        listening = rt if isinstance(rt, Runtime) else None
+        if executor is None:
+            width = local_workers(total - len(self.result.points))
+            return LocalDispatcher(task, listening, self._keep, width)
+        # A guided search learns only from variants that have come back.
+        width = max(2, total // 5) if total < len(self.variants) else total
+        return ExecutorDispatcher(task, listening, self._keep, min(width, MAX_SUBMITTED), executor)
+
+    def _measure(
+        self, dispatcher: Dispatcher, total: int, progress: Progress | None, stop: threading.Event
+    ) -> None:
+        search = GridSearch(total)
+        if total < len(self.variants):
+            search = GuidedSearch(self.result.axes, self.variants)
+        for known in self.result.points:
+            self._tell(search, known)
+        wanted = total - len(self.result.points)
+        while not stop.is_set() and (wanted > 0 or dispatcher.busy):
+            while wanted > 0 and dispatcher.has_room and (index := search.ask()) is not None:
+                dispatcher.submit(self.variants[index])
+                wanted -= 1
+            if point := dispatcher.collect(_POLL_S):
+                self._tell(search, point)
+                if progress is not None:
+                    with GATE.shared():
+                        progress(self.result)
+
+    def _tell(self, search: GridSearch, point: Measurement) -> None:
+        search.tell(self._indices[key_of(point.variant)], point.timing and point.timing.median())
+
+    def _keep(self, point: Measurement) -> None:
+        with self._keeping:
+            self.result = dataclasses.replace(self.result, points=(*self.result.points, point))
+            self._save()
+
+    def _save(self) -> None:
+        if self.path is not None:
+            self.result.save(self.path)
+
+    def _target(self, rt: Runtime | str | None, *, local: bool) -> Target:
+        """Devices are checked here, unless an executor may find others on other machines."""
+        target = Target.of(rt) if isinstance(rt, Runtime) else Target(_selector(rt))
+        wishes = self.result.axes.get(DEVICE, (target.device,))
+        if any(str(wish).strip().lower().startswith(DRY_RUN) for wish in wishes):
+            raise DryRunError("The dry-run device runs no kernel, so it has no times to sweep.")
+        if not local:
+            return target
+        devices = [select_device(_selector(wish)) for wish in wishes]
+        earlier = {point.device for point in self.result.points if point.device}
+        if others := earlier - {device.name for device in devices}:
+            raise InputError(
+                f"this sweep began on {min(others)}, so it cannot go on with {devices[0].name}",
+                self.path,
+            )
+        return dataclasses.replace(target, device=devices[0].selector)
+
+    def _check_defines(self) -> None:
+        """Refuse bad values now, and warn of a sweep that would time one build over and over."""
+        axes = defines_of(self.result.axes)
+        for name, values in axes.items():
+            for value in values:
+                checked_defines({name: value})
+        found = discover(self.workload.request.with_defines(defines_of(self.variants[0])))
+        for name in axes:
+            if name in found.unused:
+                warnings.warn(f"{self.result.name} never uses {name}", stacklevel=3)
+            elif name in found.overridden:
+                raise InputError(
+                    f"{self.result.name} sets {name} itself, so sweeping it would change "
+                    f"nothing: put its #define inside #ifndef {name}"
+                )
+
+    def _resume(self, path: Path) -> None:
+        if path.suffix.lower() == ".csv":
+            raise InputError("a sweep resumes from JSON; for a table, use result.save()", path)
+        if not path.exists():
+            return
+        saved, new = SweepResult.load(path), self.result
+        if saved.fingerprint != new.fingerprint:
+            difference = "another kernel, or other defines, options or input"
+        elif (
+            saved.axes != new.axes
+            or saved.size != new.size
+            or not all(key_of(point.variant) in self._indices for point in saved.points)
+        ):
+            difference = "other parameters, values or restrictions"
+        else:
+            self.result = dataclasses.replace(new, points=saved.points)
+            return
+        raise InputError(f"holds a sweep of {difference}. Delete it, or choose another file", path)
+
+
+def _selector(device: object) -> str | None:
+    return None if device is None else str(plain_value(DEVICE, device))

@@ -1,0 +1,131 @@
+"""What tuning needs to know about a kernel: how to build, launch and verify it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import cloudpickle
+
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.build import BuildRequest
+from oclnb.opencl.build.defines import describe_defines
+from oclnb.opencl.build.discovery import discover
+from oclnb.opencl.operation import Operation
+from oclnb.tuning.space import LOCAL_SIZE, Variant, defines_of, format_value
+
+
+class Verified(NamedTuple):
+    output: Any
+    error: float | None
+    """The relative error, where the workload can tell."""
+
+
+class Trial(Protocol):
+    """One variant, built and with its data on the device."""
+
+    def launch(self) -> Sequence[Operation]:
+        """Enqueue the work once, and return the operations whose time counts."""
+
+    def verify(self) -> Verified:
+        """Judge what `launch` wrote. Raises `WrongResultError` unless it is right."""
+
+    def reset(self) -> None:
+        """Undo whatever `launch` did that would change the next one's work."""
+
+
+@runtime_checkable
+class Workload(Protocol):
+    """Something to build, run, verify and time. It is pickled, and used in a worker process."""
+
+    @property
+    def request(self) -> BuildRequest:
+        """What is compiled, before a variant adds its defines."""
+
+    def with_request(self, request: BuildRequest) -> Self:
+        """The same problem for an edited source, or other defines or options."""
+
+    def describe(self) -> str:
+        """The kernel and the size of its input. A sweep resumes only if this is unchanged."""
+
+    def small(self) -> Workload:
+        """The same kernel on an input that is small enough for a simulator."""
+
+    def prepare(self, rt: Runtime, variant: Variant) -> Trial:
+        """Build a variant, and put fresh inputs and poisoned outputs on the device."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled workload, which a worker need receive only once."""
+
+    token: str
+    title: str
+    defines: dict[str, Any]
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, workload: Workload) -> Parcel:
+        request = checked(workload).request
+        try:
+            data = cloudpickle.dumps(workload)
+        except Exception as error:
+            raise InputError(
+                f"the workload cannot be sent to a worker process ({error}). It may hold arrays "
+                "and functions, but no Runtime, buffer or widget, even through a lambda"
+            ) from error
+        return cls(hashlib.sha256(data).hexdigest(), request.title, request.all_defines, data)
+
+    def label(self, variant: Variant) -> str:
+        """'saxpy.cl (defines: TILE=16; local size 64)', for messages."""
+        parts = [f"defines: {describe_defines(self.defines | defines_of(variant))}"]
+        if LOCAL_SIZE in variant:
+            parts.append(f"local size {format_value(variant[LOCAL_SIZE])}")
+        return f"{self.title} ({'; '.join(parts)})"
+
+
+def checked(workload: Workload) -> Workload:
+    if not isinstance(workload, Workload):
+        raise InputError(
+            f"expected a KernelWorkload or a NonbondedWorkload, not {type(workload).__name__}"
+        )
+    return workload
+
+
+def varied(request: BuildRequest, variant: Variant) -> BuildRequest:
+    """The request with a variant's defines. False or 0 leaves an `#ifdef` flag undefined."""
+    changes = defines_of(variant)
+    request = request.with_defines(changes)
+    if 0 not in changes.values():
+        return request
+    flags = [define.name for define in discover(request).defines.values() if define.kind == "flag"]
+    off = {name for name in flags if changes.get(name) == 0}
+    return request.replace(defines={n: v for n, v in request.defines.items() if n not in off})
+
+
+def snapshot(workload: Workload) -> Workload:
+    """A workload that carries its source files: safe from later edits, and fit for a cluster."""
+    request = checked(workload).request
+    files = dict(discover(request).files)
+    source = files.pop(request.main_file)
+    return workload.with_request(request.replace(source=source, overrides=files))
+
+
+def source_texts(workload: Workload) -> list[str]:
+    return sorted(discover(workload.request).files.values())
+
+
+def fingerprint(workload: Workload) -> str:
+    """Changes with the source, defines, options or problem, but not when files merely move."""
+    request = workload.request
+    facts = [
+        source_texts(workload),
+        describe_defines(dict(sorted(request.all_defines.items()))),
+        repr(request.options.with_environment()),
+        workload.describe(),
+    ]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
