@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import oclnb
+from tests.support import browser
 from tests.support.needs import need, need_dry_run
 
 with suppress(ImportError):
@@ -73,3 +74,35 @@ def reference_data():
         os.path.isdir(folder), "OCLNB_REFERENCE_DATA does not name the folder of reference results"
     )
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with browser.chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def _lab_site(chromium, tmp_path_factory):
+    with browser.open_site(chromium, tmp_path_factory.mktemp("lab")) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def _voila_site(chromium, tmp_path_factory):
+    with browser.open_site(chromium, tmp_path_factory.mktemp("voila"), voila=True) as site:
+        yield site
+
+
+@pytest.fixture
+def lab(_lab_site):
+    """JupyterLab in a browser. The notebooks that a test opens are closed after it."""
+    yield _lab_site
+    _lab_site.close_notebooks()
+
+
+@pytest.fixture
+def voila(_voila_site):
+    """The same, in Voilà."""
+    yield _voila_site
+    _voila_site.close_notebooks()

@@ -9,12 +9,17 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
+def environment(**variables):
+    """This process's environment, with these variables, and with the checkout importable."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": path, **{k: str(v) for k, v in variables.items()}}
+
+
 def run_python(code, *arguments, **variables):
     """Run `code` with extra environment variables, and return the finished process."""
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": path, **{k: str(v) for k, v in variables.items()}},
+        env=environment(**variables),
         capture_output=True,
         text=True,
         timeout=300,
