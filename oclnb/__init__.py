@@ -17,7 +17,8 @@ _EXPORTS = {
     "hints": "Hint Recording parse_hint",
     "physics": "Settings System argon reference salt water",
     "formats": "load_system",
-    "opencl": "BuildError BuildOptions DryRunError OpenCLError Runtime aligned_empty devices",
+    "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
+    "devices inspect_device",
     "nonbonded": "Dynamics Nonbonded compare_strategies",
     "tuning": "Sweep",
     "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.opencl.health import cache_folder
+from oclnb.opencl.folders import cache_folder
 from oclnb.storage import write_atomically
 
 TOUR = "01_tour.ipynb"

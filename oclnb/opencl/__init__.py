@@ -6,10 +6,13 @@ from oclnb.opencl.devices import Device, DeviceList, devices
 from oclnb.opencl.dryrun import DRY_RUN, DRY_RUN_MODELS
 from oclnb.opencl.errors import DeviceError, DryRunError, OpenCLError
 from oclnb.opencl.health import Health, check_device
+from oclnb.opencl.images import Image
+from oclnb.opencl.inspector import Inspection, inspect_device
 from oclnb.opencl.limits import LimitError
 from oclnb.opencl.memory import Buffer
 from oclnb.opencl.runtime import Runtime
 from oclnb.opencl.selection import select_device
+from oclnb.opencl.svm import SharedArray
 from oclnb.opencl.trace import Operation, Trace
 
 __all__ = [
@@ -24,6 +27,8 @@ __all__ = [
     "DeviceList",
     "DryRunError",
     "Health",
+    "Image",
+    "Inspection",
     "Kernel",
     "Launch",
     "LimitError",
@@ -31,9 +36,11 @@ __all__ = [
     "Operation",
     "Program",
     "Runtime",
+    "SharedArray",
     "Trace",
     "aligned_empty",
     "check_device",
     "devices",
+    "inspect_device",
     "select_device",
 ]

@@ -56,7 +56,7 @@ class Device:
     @functools.cached_property
     def name(self) -> str:
         if self.model is not None:
-            return f"Intel dry run ({dryrun.DRY_RUN_MODELS[self.model]})"
+            return dryrun.device_name(self.model)
         return self.cl.name.strip()
 
     @functools.cached_property
@@ -167,8 +167,7 @@ def dry_run_device(model: str = dryrun.DEFAULT_MODEL) -> Device:
     if model not in dryrun.DRY_RUN_MODELS:
         known = ", ".join([*dryrun.DRY_RUN_MODELS, *dryrun.MODEL_ALIASES])
         raise DeviceError(f"The dry-run device has no model {model!r}. Choose from: {known}.")
-    suffix = "" if model == dryrun.DEFAULT_MODEL else f":{model}"
-    return Device(dryrun.start(model), dryrun.DRY_RUN + suffix, registered=False, model=model)
+    return Device(dryrun.start(model), dryrun.device_id(model), registered=False, model=model)
 
 
 def no_device_message() -> str:

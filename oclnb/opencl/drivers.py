@@ -8,12 +8,14 @@ import os
 import site
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyopencl as cl
 
 from oclnb.opencl.errors import DeviceError
+from oclnb.opencl.folders import without_spaces
 
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 _NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
@@ -125,11 +127,16 @@ def _unregistered_candidates() -> Iterator[tuple[str, list[str]]]:
     if named := os.environ.get("OCL_ICD_FILENAMES"):
         yield "OCL_ICD_FILENAMES", [name for name in named.split(os.pathsep) if name]
     yield f"NVIDIA's {_NVIDIA_LIBRARY}", _nvidia_libraries()
+    yield "Intel's CPU runtime from pip", _intel_cpu_libraries()
+
+
+def _intel_cpu_libraries() -> list[str]:
     # pip puts this library in place, with an .icd file that names a path on Intel's build machine.
-    in_prefixes = [
-        Path(prefix, "lib/libintelocl.so") for prefix in (sys.prefix, site.getuserbase())
-    ]
-    yield "Intel's CPU runtime from pip", [str(path) for path in in_prefixes if path.exists()][:1]
+    for prefix in (sys.prefix, site.getuserbase()):
+        with suppress(OSError):
+            if (library := Path(prefix, "lib/libintelocl.so")).exists():
+                return [str(without_spaces(library))]
+    return []
 
 
 def _nvidia_libraries() -> list[str]:
@@ -146,6 +153,8 @@ def _nvidia_libraries() -> list[str]:
 def _try_library(library: str, drivers: list[Driver]) -> str:
     """Add the library's platforms to `drivers` if they are new, and say what happened."""
     name = os.path.basename(library)
+    if os.path.isabs(library) and not os.path.exists(library):
+        return f"{name} (named, but not there)"
     if "oclgrind" in name:
         return f"{name} left alone, as it needs a process of its own"
     if "pocl" in name and any("Portable Computing" in d.platform.name for d in drivers):

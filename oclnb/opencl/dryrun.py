@@ -46,6 +46,14 @@ _lock = threading.Lock()
 _started: dict[str, cl.Device | str] = {}  # A model's device, or why it did not start.
 
 
+def device_id(model: str) -> str:
+    return DRY_RUN if model == DEFAULT_MODEL else f"{DRY_RUN}:{model}"
+
+
+def device_name(model: str) -> str:
+    return f"Intel dry run ({DRY_RUN_MODELS[model]})"
+
+
 def find_library() -> Path | None:
     """Intel's GPU driver. OCLNB_INTEL_DRIVER names another copy, or none if it is empty."""
     if sys.platform != "linux":

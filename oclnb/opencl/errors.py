@@ -15,7 +15,7 @@ _EARLIER = "an earlier command on this queue failed, often a kernel that went ou
 # Code -> (name, likely cause).
 _CODES = {
     -1: ("DEVICE_NOT_FOUND", "the driver found no device of that type"),
-    -2: ("DEVICE_NOT_AVAILABLE", "another process has exclusive use of the device"),
+    -2: ("DEVICE_NOT_AVAILABLE", "another process holds the device, or its driver is incomplete"),
     -3: ("COMPILER_NOT_AVAILABLE", "this driver was installed without its compiler"),
     -4: ("MEM_OBJECT_ALLOCATION_FAILURE", "the device's memory is full; release unused buffers"),
     -5: (

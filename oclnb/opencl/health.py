@@ -7,7 +7,6 @@ fails to link takes its process down.
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
 import signal
 import subprocess
@@ -16,12 +15,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from oclnb.opencl.devices import Device
 from oclnb.opencl.errors import driver_fault
+from oclnb.opencl.folders import cache_folder, fingerprint
 
 TIME_LIMIT = 120.0
+# A cached binary would hide a compiler or linker that no longer works.
+_NO_CACHES = {"PYOPENCL_NO_CACHE": "1", "POCL_KERNEL_CACHE": "0"}
 _GENERAL_REMEDY = "Update or reinstall this driver, or choose another device."
 
 
@@ -39,11 +39,6 @@ class Health:
         return not self.fault
 
 
-def cache_folder() -> Path:
-    """Where oclnb keeps what it can work out again. OCLNB_CACHE_DIR overrides it."""
-    return Path(os.environ.get("OCLNB_CACHE_DIR") or platformdirs.user_cache_dir("oclnb"))
-
-
 def check_device(device: Device, *, time_limit: float = TIME_LIMIT) -> Health:
     """Try the device in a child process. The dry-run device must send a hint instead."""
     # The child must import this very oclnb, however the parent came by it.
@@ -52,6 +47,7 @@ def check_device(device: Device, *, time_limit: float = TIME_LIMIT) -> Health:
     try:
         child = subprocess.run(
             command,
+            env={**os.environ, **_NO_CACHES},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -79,8 +75,8 @@ def diagnose(status: int, stdout: str, stderr: str) -> Health:
 @functools.cache
 def remembered_check(device: Device) -> Health:
     """`check_device`, once per installation. A failure is tried again in the next process."""
-    identity = repr((sys.prefix, device.name, device.cl.platform.version, device.driver))
-    marker = cache_folder() / "working-devices" / hashlib.sha256(identity.encode()).hexdigest()[:32]
+    identity = fingerprint(sys.prefix, device.name, device.cl.platform.version, device.driver)
+    marker = cache_folder() / "working-devices" / identity
     if os.path.exists(marker):
         return Health()
     health = check_device(device)

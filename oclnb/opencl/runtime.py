@@ -11,13 +11,23 @@ import pyopencl as cl
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.opencl.build import Program, build
 from oclnb.opencl.context import ALL_LEVELS, create_context, level_names
 from oclnb.opencl.devices import DIAGNOSTICS_EXTENSION, Device
 from oclnb.opencl.errors import DryRunError, translated
+from oclnb.opencl.images import Image
+from oclnb.opencl.memory import Buffer
+from oclnb.opencl.replay import second_opinion
 from oclnb.opencl.selection import DeviceLike, select_device
+from oclnb.opencl.svm import SharedArray
+from oclnb.opencl.trace import Trace
 
 if TYPE_CHECKING:
-    from oclnb.hints import HintLog
+    from numpy.typing import DTypeLike
+
+    from oclnb.hints import HintLog, SecondOpinion
+    from oclnb.opencl.alignment import Shape
+    from oclnb.opencl.build.sources import StrPath
 
 
 class Runtime:
@@ -38,8 +48,6 @@ class Runtime:
         *,
         levels: str | Iterable[str] = ALL_LEVELS,
     ) -> None:
-        from oclnb.opencl.trace import Trace
-
         self.levels = level_names(levels)
         self.device: Device = select_device(device)
         wanted = diagnostics_by_default() if diagnostics is None else bool(diagnostics)
@@ -120,25 +128,30 @@ class Runtime:
                 f"sends Intel's hints. For {what}, choose a real device, as `Runtime()` does."
             )
 
-    def buffer(self, name: str, nbytes: int | None = None, **options: Any) -> Any:
-        from oclnb.opencl.memory import Buffer
-
+    def buffer(self, name: str, nbytes: int | None = None, **options: Any) -> Buffer:
+        """A named buffer whose transfers are traced. `Buffer` describes the options."""
         return Buffer(self, name, nbytes, **options)
 
-    def image(self, *args: Any, **options: Any) -> Any:
-        from oclnb.opencl.images import Image
+    def image(self, name: str, shape: Shape, dtype: DTypeLike = "float32", **options: Any) -> Image:
+        """A named, traced image. `Image` describes the options."""
+        return Image(self, name, shape, dtype, **options)
 
-        return Image(self, *args, **options)
+    def svm(
+        self, name: str, shape: Shape, dtype: DTypeLike = "float32", *, fine_grained: bool = False
+    ) -> SharedArray:
+        """A named, traced array in shared virtual memory."""
+        return SharedArray(self, name, shape, dtype, fine_grained=fine_grained)
 
-    def svm(self, *args: Any, **options: Any) -> Any:
-        from oclnb.opencl.svm import Svm
+    def build(self, path: StrPath | None = None, **options: Any) -> Program:
+        """Build a file, or `source=`, with `defines=`, `include_dirs=` and `options=`.
 
-        return Svm(self, *args, **options)
-
-    def build(self, path: Any = None, **options: Any) -> Any:
-        from oclnb.opencl.build import build
-
+        `BuildRequest` describes them all. Raises `BuildError` with the compiler's log.
+        """
         return build(self, path, **options)
+
+    def second_opinion(self, model: str = "integrated", **options: Any) -> SecondOpinion:
+        """What Intel's driver says about the run so far, from a replay on the dry-run device."""
+        return second_opinion(self, model, **options)
 
     def close(self) -> None:
         """Finish all work and let go of the context. Hints and the trace stay readable."""

@@ -1,4 +1,4 @@
-"""What a launch, copy or fill was given: enough to repeat it, without keeping memory alive."""
+"""What a launch was given: enough to repeat it, without keeping memory alive."""
 
 from __future__ import annotations
 
@@ -18,6 +18,12 @@ class Scalar(NamedTuple):
 
 class Local(NamedTuple):
     nbytes: int
+
+
+class Opaque(NamedTuple):
+    """An argument that cannot be made again, such as a plain pyopencl sampler."""
+
+    type_name: str
 
 
 class LaunchSpec(NamedTuple):
@@ -42,21 +48,6 @@ class LaunchSpec(NamedTuple):
         return cls(request, kernel, tuple(global_size), local, tuple(map(_describe, arguments)))
 
 
-class CopySpec(NamedTuple):
-    source: MemorySpec
-    target: MemorySpec
-    nbytes: int
-    offset: int
-    target_offset: int
-
-
-class FillSpec(NamedTuple):
-    memory: MemorySpec
-    pattern: bytes
-    nbytes: int
-    offset: int
-
-
 def _describe(argument: object) -> object:
     if (spec := getattr(argument, "spec", None)) is not None:
         return spec
@@ -64,9 +55,9 @@ def _describe(argument: object) -> object:
         return Scalar(argument.dtype, argument.tobytes())
     if isinstance(argument, cl.LocalMemory):
         return Local(argument.size)
-    if isinstance(argument, cl.Buffer):
+    if isinstance(argument, cl.MemoryObjectHolder) and argument.type == cl.mem_object_type.BUFFER:
         return describe_buffer(argument, "pyopencl buffer")
-    return argument
+    return None if argument is None else Opaque(type(argument).__name__)
 
 
 def describe_buffer(buffer: cl.MemoryObjectHolder, name: str) -> MemorySpec:

@@ -34,7 +34,7 @@ def try_device(selector: str) -> None:
     queue = cl.CommandQueue(context)
 
     _announce("building a kernel")
-    program = cl.Program(context, SOURCE).build(cache_dir=False)
+    program = cl.Program(context, SOURCE).build()
 
     _announce("launching a kernel")
     values = np.arange(256, dtype=np.float32)

@@ -107,7 +107,7 @@ def legend(owner: Axes | Figure, *args: Any, **options: Any) -> Legend:
 def say(axes: Axes, message: str) -> None:
     """Put a message where data would be, so that an empty plot never reads as a result."""
     axes.set_axis_off()
-    where = {"ha": "center", "va": "center", "transform": axes.transAxes}
+    where: dict[str, Any] = {"ha": "center", "va": "center", "transform": axes.transAxes}
     axes.text(0.5, 0.5, plain_text(message), size=FONT_SIZE, color=MUTED, wrap=True, **where)
 
 

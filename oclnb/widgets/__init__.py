@@ -1,7 +1,11 @@
 """Panels that show and drive the rest of oclnb, made of core ipywidgets only."""
 
 from oclnb.widgets.base import Panel
+from oclnb.widgets.context import ContextPanel
+from oclnb.widgets.inspector import DevicePanel
 
 __all__ = [
+    "ContextPanel",
+    "DevicePanel",
     "Panel",
 ]

@@ -11,8 +11,8 @@ from typing import Any, Protocol, Self, TypeVar
 import ipywidgets
 
 from oclnb import display
-from oclnb.errors import Error
-from oclnb.widgets.controls import FigureView, HtmlView, column, dispose
+from oclnb.errors import Error, UnsupportedError
+from oclnb.widgets.controls import FigureView, HtmlView, column, dispose, set_visible
 from oclnb.widgets.pacing import INTERVAL, Throttle, Ticker
 from oclnb.widgets.theme import STYLE_SHEET
 
@@ -31,12 +31,12 @@ _Owned = TypeVar("_Owned", bound=_Closable)
 class Panel(ipywidgets.VBox):
     """A card with a title, then controls, then any error, then results.
 
-    A subclass calls `arrange` once, and offers each action as a public method that raises on
-    failure. `button` and `watch` tie such methods to controls, and show what they raise.
+    A subclass calls `arrange` once, defines `to_python`, and offers each action as a public method
+    that raises on failure. `button` and `watch` tie such methods to controls, and show what they
+    raise.
     """
 
     def __init__(self, title: str) -> None:
-        # `close` also runs when a half-made panel is collected, so these come first.
         self._owned: list[_Closable] = []
         self._listeners: list[Callable[[Any], object]] = []
         super().__init__()
@@ -51,16 +51,24 @@ class Panel(ipywidgets.VBox):
         self._next_progress = 0.0
         self._buttons: list[ipywidgets.Button] = []
 
-        self._header = ipywidgets.HTML()
+        self._header = ipywidgets.HTML(layout={"flex": "1 1 auto"})
+        self.python_toggle = ipywidgets.ToggleButton(
+            description="As Python",
+            tooltip="Show a cell that does the same without a panel",
+            layout={"width": "auto", "flex": "0 0 auto"},
+        ).add_class("oclnb-quiet")
+        self.python_toggle.observe(self._draw_python, "value")
+        set_visible(self.python_toggle, type(self).to_python is not Panel.to_python)
+        self._python_view = HtmlView().add_class("oclnb-python")
         self._bar = ipywidgets.FloatProgress(
             max=1.0, layout={"width": "auto", "height": "4px", "visibility": "hidden"}
-        )
+        ).add_class("oclnb-bar")
         self._controls = column()
         self._error_view = HtmlView()
         self._results = column().add_class("oclnb-results")
         sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
-        parts = [self._header, self._bar, self._controls, self._error_view, self._results]
-        self.children = [sheet, *parts]
+        top = [ipywidgets.HBox([self._header, self.python_toggle]), self._bar, self._python_view]
+        self.children = [sheet, *top, self._controls, self._error_view, self._results]
         self._draw_header()
 
     def arrange(
@@ -69,6 +77,17 @@ class Panel(ipywidgets.VBox):
         """Fill the card. The results are what `mark_stale` dims."""
         self._controls.children = controls
         self._results.children = results or []
+
+    def to_python(self) -> str:
+        """The panel's state as a cell that runs by itself, and needs no widget."""
+        raise UnsupportedError(f"{type(self).__name__} has no state to export")
+
+    def _draw_python(self, *event: object) -> None:
+        try:
+            shown = display.code_block(self.to_python()) if self.python_toggle.value else None
+        except Error as error:
+            shown = display.note(error, "warning")
+        self._python_view.show(shown)
 
     # Actions
 
@@ -81,6 +100,7 @@ class Panel(ipywidgets.VBox):
             self.clear_error()
             with self.showing_errors():
                 action()
+            self._draw_python()
 
         return handler
 
@@ -133,6 +153,7 @@ class Panel(ipywidgets.VBox):
 
     def notify(self) -> None:
         """Tell the `on_change` callbacks."""
+        self._draw_python()
         for callback in list(self._listeners):
             callback(self)
 
@@ -221,6 +242,8 @@ class Panel(ipywidgets.VBox):
 
     def close(self) -> None:
         """Close everything that the panel owns or shows."""
+        if self.comm is None:  # Closed already, or collected before it was ever opened.
+            return
         self._listeners.clear()
         while self._owned:
             resource = self._owned.pop()
@@ -228,9 +251,8 @@ class Panel(ipywidgets.VBox):
                 dispose(resource)
             else:
                 resource.close()
-        if self.comm is not None:
-            super().close()
-            dispose(*self.children, self.layout)
+        super().close()
+        dispose(*self.children, self.layout)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

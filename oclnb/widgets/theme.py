@@ -43,7 +43,8 @@ STYLE_SHEET = f"""
 .oclnb-panel .widget-button, .oclnb-panel .widget-toggle-button, .oclnb-panel .widget-upload,
 .oclnb-panel select, .oclnb-panel input, .oclnb-panel textarea {{ border-radius: 5px; }}
 .oclnb-panel .jupyter-button {{ padding: 0 14px; }}
-.oclnb-panel .widget-checkbox input {{ accent-color: {ACCENT}; }}
+.oclnb-panel .widget-checkbox label {{ display: flex; align-items: center; }}
+.oclnb-panel .widget-checkbox input {{ accent-color: {ACCENT}; margin: 0 6px 0 0; }}
 .oclnb-panel .widget-checkbox label:has(input:disabled) {{ color: {MUTED}; }}
 .oclnb-panel .widget-dropdown > select {{
   background-image: linear-gradient(45deg, transparent 50%, {MUTED} 50%),
@@ -51,10 +52,14 @@ STYLE_SHEET = f"""
   background-position: right 13px center, right 8px center; background-size: 5px 5px;
   text-overflow: ellipsis; padding-right: 24px;
 }}
-.oclnb-panel .progress {{ border-radius: 2px; }}
+.oclnb-panel .widget-hslider .slider-container {{ min-width: 10em; }}
+.oclnb-panel .oclnb-bar .progress {{ height: 4px; margin: 0; border-radius: 2px; }}
 .oclnb-title {{ display: flex; align-items: center; gap: 10px; height: 28px; white-space: nowrap; }}
 .oclnb-title b {{ font-size: 16px; }}
 .oclnb-title span {{ overflow: hidden; text-overflow: ellipsis; }}
+.oclnb-panel .oclnb-quiet:not(.mod-active) {{ background: {PAPER}; color: {MUTED}; }}
+.oclnb-panel .oclnb-quiet {{ font-size: 13px; border: 1px solid {RULE}; box-shadow: none; }}
+.oclnb-python pre {{ user-select: all; }}
 .oclnb-row {{ flex-flow: row wrap; align-items: center; gap: 2px 10px; overflow: visible; }}
 .oclnb-code textarea, .oclnb-code input {{ font-family: monospace; }}
 .oclnb-results {{ border-left: 3px solid transparent; margin-left: -9px; padding-left: 6px; }}

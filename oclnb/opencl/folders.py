@@ -1,0 +1,60 @@
+"""Folders for what oclnb can always make again."""
+
+from __future__ import annotations
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """The user's cache folder, or the one that OCLNB_CACHE_DIR names."""
+    return Path(os.environ.get("OCLNB_CACHE_DIR") or platformdirs.user_cache_dir("oclnb"))
+
+
+def fingerprint(*facts: object) -> str:
+    """A file name that changes whenever one of the facts does."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def without_spaces(library: Path) -> Path:
+    """The same library, among the same neighbours, at a real path that has no space in it.
+
+    Intel's CPU runtime looks for its data files next to itself, and cuts its own path at the
+    first space. It reads that path from the kernel, so a symbolic link does not help.
+    """
+    library = library.resolve()
+    if " " not in str(library):
+        return library
+    mirrors = cache_folder().resolve() / "drivers"
+    if " " not in str(mirrors):
+        with suppress(OSError):
+            return _mirror(library, mirrors)
+    mirrors = Path(tempfile.mkdtemp(prefix="oclnb-"))
+    atexit.register(shutil.rmtree, mirrors, ignore_errors=True)
+    return _mirror(library, mirrors)
+
+
+def _mirror(library: Path, mirrors: Path) -> Path:
+    neighbours = sorted(set(library.parent.iterdir()) - {library})
+    folder = mirrors / fingerprint(library, library.stat().st_mtime_ns, neighbours)
+    if not folder.exists():
+        mirrors.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=mirrors) as scratch:
+            draft = Path(scratch, "lib")
+            draft.mkdir()
+            for neighbour in neighbours:
+                (draft / neighbour.name).symlink_to(neighbour)
+            try:
+                os.link(library, draft / library.name)
+            except OSError:  # The cache is on another file system.
+                shutil.copy(library, draft)
+            with suppress(OSError):  # Another process was quicker.
+                draft.rename(folder)
+    return folder / library.name
