@@ -3,9 +3,11 @@
 from oclnb.widgets.base import Panel
 from oclnb.widgets.context import ContextPanel
 from oclnb.widgets.inspector import DevicePanel
+from oclnb.widgets.kernel import KernelPanel
 
 __all__ = [
     "ContextPanel",
     "DevicePanel",
+    "KernelPanel",
     "Panel",
 ]

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from oclnb.errors import InputError
 from oclnb.opencl.build.signatures import Parameter
-from oclnb.opencl.health import cache_folder
+from oclnb.opencl.folders import cache_folder
 from oclnb.storage import write_atomically
 
 VERSION = 1

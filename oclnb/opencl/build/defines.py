@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from oclnb.errors import InputError
+from oclnb.opencl.build.options import BuildOptions
 
 DefineValue = bool | int | float | str | None
 
@@ -110,6 +111,20 @@ def parse_defines(items: Iterable[str]) -> dict[str, DefineValue]:
         name, _, text = item.partition("=")
         add_define(defines, name.strip(), parse_value(text))
     return checked_defines(defines)
+
+
+def parse_typed(line: str) -> dict[str, DefineValue]:
+    """What someone types or pastes: `A=1`, `T=unsigned int`, `A B=2 C=3`, or `-DA -D B=2`."""
+    line = line.strip()
+    if line.startswith("-D"):
+        options = BuildOptions(extra=line)
+        if others := options.without_defines().extra:
+            raise InputError(f"{others[0]} is not a define; give it as a build option")
+        return parse_defines(options.values_of("-D"))
+    words = line.split()
+    listed = all(re.fullmatch(r"[A-Za-z_]\w*(=[^=]+)?", word) for word in words)
+    several = listed and not (line.count("=") == 1 and "=" in words[0])
+    return parse_defines(words if several else [line])
 
 
 def add_define(defines: dict[str, DefineValue], name: str, value: DefineValue) -> None:

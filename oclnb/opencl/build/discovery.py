@@ -12,8 +12,9 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl.build.defines import DefineValue, literal, macro_name, parse_value
 from oclnb.opencl.build.directives import Directive, ParsedFile, parse_file
-from oclnb.opencl.build.extensions import assemble_for
+from oclnb.opencl.build.extensions import assemble_for, missing_extensions
 from oclnb.opencl.build.macros import is_compilers_own, parse_macro, tokenise
+from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.sources import SourceTree
 from oclnb.opencl.build.unit import HAS_INCLUDE, HEADER, Unit, assemble
@@ -50,6 +51,7 @@ class Discovery:
         defines: by name; first those with a default, in the order of the source.
         unused: given defines that no file mentions.
         overridden: given defines that the source itself goes on to define.
+        problems: what would stop a build, such as a missing header or device extension.
         files: the text of the main file and of all that it can include.
         inactive: per file, the lines that these defines switch off.
     """
@@ -57,6 +59,7 @@ class Discovery:
     defines: Mapping[str, Define]
     unused: tuple[str, ...]
     overridden: tuple[str, ...]
+    problems: tuple[Message, ...]
     files: Mapping[str, str] = field(repr=False)
     inactive: Mapping[str, frozenset[int]] = field(repr=False)
 
@@ -72,7 +75,8 @@ class Discovery:
         ]
         unused = display.note(f"Never used: {', '.join(self.unused)}", "warning")
         table = display.html_table(("Define", "Default", "Choices", "Comment"), rows)
-        return display.join(table, unused if self.unused else "")
+        problems = (display.note(problem, "bad") for problem in self.problems)
+        return display.join(table, unused if self.unused else "", *problems)
 
 
 def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
@@ -89,10 +93,12 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
             defaults[define.name] = define
     used = _mentioned(parsed, given)
     redefined = _defined(parsed, unit.certain)
+    missing = missing_extensions(unit, device.extensions) if device else []
     return Discovery(
         defaults | {d.name: d for d in _tested(parsed, unit) if d.name not in defaults},
         unused=tuple(name for name in given if macro_name(name) not in used),
         overridden=tuple(name for name in given if macro_name(name) in redefined),
+        problems=tuple(dict.fromkeys([*unit.problems, *missing])),
         files=files,
         inactive={
             file: frozenset(range(1, len(parsed[file].lines) + 1)) - unit.live[file]

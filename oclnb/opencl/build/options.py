@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -108,6 +109,12 @@ class BuildOptions:
         """What follows each `-D` or each `-I` among the extra flags."""
         return self._split()[flag]
 
+    def without_defines(self) -> BuildOptions:
+        if not self.values_of("-D"):
+            return self
+        folders = [f"-I{folder}" for folder in self.values_of("-I")]
+        return self.replace(extra=[*self._split()[""], *folders])
+
     def _split(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {"-D": [], "-I": [], "": []}
         words = iter(self.extra)
@@ -132,6 +139,11 @@ def split_words(line: str) -> list[str]:
         return list(lexer)
     except ValueError:
         raise InputError(f"the options have an unclosed quote: {line}") from None
+
+
+def join_words(words: Sequence[str]) -> str:
+    """The line that `split_words` would split into these."""
+    return " ".join(shlex.quote(word) if re.search(r"""[\s'"]""", word) else word for word in words)
 
 
 def _words(extra: object) -> tuple[str, ...]:

@@ -97,6 +97,11 @@ class BuildRequest:
         """This request with some defines added or changed."""
         return self.replace(defines={**self.defines, **defines})
 
+    def is_like(self, other: BuildRequest) -> bool:
+        """Equal as a compiler sees it: to Python, 1 is 1.0 and no NaN is another."""
+        facts = [(r.path, r.source, r.overrides, r.options, r.command("")) for r in (self, other)]
+        return facts[0] == facts[1]
+
     @property
     def title(self) -> str:
         return self.name or (self.path.name if self.path else "<source>")

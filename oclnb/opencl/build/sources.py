@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -70,6 +71,24 @@ def read_source(path: StrPath) -> str:
     if "\0" in text:
         raise InputError("is not a text file", path)
     return clean_text(text)
+
+
+def save_new(text: str, path: StrPath | None, *, like: str) -> Path:
+    """Write a file that does not exist yet. Without a path, name it after the file `like`."""
+    if path is None:
+        model = Path(os.path.basename(like).strip("<>"))
+        tags = itertools.chain([""], map(str, itertools.count(2)))
+        names = (f"{model.stem}-edited{tag}{model.suffix or '.cl'}" for tag in tags)
+        path = next(name for name in names if not os.path.lexists(name))
+    target = absolute(path)
+    try:
+        with open(target, "x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError("exists already, and is left as it is; choose a new name", path) from None
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", path) from None
+    return target
 
 
 class SourceTree:

@@ -1,0 +1,176 @@
+"""A control for each define."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import ipywidgets
+
+from oclnb import display
+from oclnb.opencl.build import Define, DefineValue, Discovery
+from oclnb.opencl.build.defines import describe_defines, literal, parse_typed, parse_value
+from oclnb.widgets.controls import HtmlView, column, control, dispose, row, set_visible
+
+if TYPE_CHECKING:
+    from oclnb.widgets.kernel.panel import KernelPanel
+
+# More macros than this, tested but neither given nor defaulted, wait behind a button.
+_FEW = 6
+_LARGEST_EXACT_IN_JAVASCRIPT = 2**53
+
+
+class _Shape(NamedTuple):
+    """Which control a define gets."""
+
+    kind: str
+    choices: tuple[str, ...] = ()
+
+
+def _shape(define: Define, given: Mapping[str, DefineValue]) -> _Shape:
+    """The control that the source asks for, if it can hold the value; else one that can."""
+    value = given.get(define.name, define.default)
+    if define.kind == "choice":
+        return _Shape("choice", tuple(dict.fromkeys(map(literal, [*define.choices, value]))))
+    if define.kind == "flag" and value is None:
+        return _Shape("flag")
+    if isinstance(value, bool) or (define.kind == "bool" and literal(value) in ("0", "1")):
+        return _Shape("bool")
+    if isinstance(value, int) and abs(value) < _LARGEST_EXACT_IN_JAVASCRIPT:
+        return _Shape("float" if define.kind == "float" else "int")
+    return _Shape("float" if isinstance(value, float) and math.isfinite(value) else "text")
+
+
+def _input(shape: _Shape) -> Any:
+    if shape.kind in ("flag", "bool"):
+        return control(ipywidgets.Checkbox)
+    if shape.kind == "choice":
+        return control(ipywidgets.Dropdown, options=shape.choices)
+    if shape.kind == "text":
+        box = control(ipywidgets.Text, width="9em", placeholder="undefined")
+    else:
+        box = control(
+            ipywidgets.IntText if shape.kind == "int" else ipywidgets.FloatText, width="7em"
+        )
+    box.continuous_update = False
+    return box.add_class("oclnb-code")
+
+
+class DefineRow:
+    def __init__(self, panel: KernelPanel, define: Define, shape: _Shape) -> None:
+        self._panel = panel
+        self._define = define
+        self.shape = shape
+        self.label = ipywidgets.HTML()
+        self.input = _input(shape)
+        self.input.layout.flex = "0 0 auto"
+        self.remove_button = ipywidgets.Button(
+            description="×", layout={"width": "24px", "flex": "0 0 auto"}
+        )
+        self.widget = ipywidgets.HBox([self.label, self.input, self.remove_button])
+        self.widget.add_class("oclnb-define")
+        self.remove_button.on_click(panel.guarded(self._remove))
+        panel.watch(self._changed, self.input)
+
+    def show(self, define: Define, given: Mapping[str, DefineValue], warning: str) -> None:
+        self._define = define
+        name, is_given = define.name, define.name in given
+        value = given.get(name, define.default)
+        if self.shape.kind == "flag":
+            self.input.value = is_given
+        elif self.shape.kind == "bool":
+            self.input.value = literal(value) == "1"
+        elif self.shape.kind in ("int", "float"):
+            self.input.value = value
+        else:
+            self.input.value = literal(value) if is_given or value is not None else ""
+        comment = display.escape(define.comment)
+        self.label.value = (
+            f"<b>{display.escape(name)}</b> {display.badge(warning, 'warning') * bool(warning)}"
+            f'<small title="{comment}">{comment}</small>'
+        )
+        back = "Remove" if define.default is None else f"Back to {literal(define.default)}"
+        self.remove_button.tooltip = back
+        self.remove_button.layout.visibility = "visible" if is_given else "hidden"
+        (self.widget.add_class if is_given else self.widget.remove_class)("oclnb-set")
+
+    def _changed(self) -> None:
+        value, default = self.input.value, self._define.default
+        if self.shape.kind == "flag":
+            value, wanted = None, value
+        else:
+            value = parse_value(value) if isinstance(value, str) else value
+            wanted = value is not None and (default is None or literal(value) != literal(default))
+        if wanted:
+            self._panel.set_defines({self._define.name: value})
+        else:
+            self._remove()
+
+    def _remove(self) -> None:
+        if self._define.name in self._panel.defines:
+            self._panel.remove_define(self._define.name)
+        else:
+            self._panel.set_defines({})  # An emptied box shows the default again.
+
+
+class DefineControls:
+    """`rows` holds a row for each define that the user may set, by name."""
+
+    def __init__(self, panel: KernelPanel) -> None:
+        self._panel = panel
+        self.rows: dict[str, DefineRow] = {}
+        self.new_define = control(
+            ipywidgets.Text,
+            "Add a define",
+            width="23em",
+            placeholder="NAME=VALUE, then Enter",
+            continuous_update=False,
+        ).add_class("oclnb-code")
+        self.more_button = ipywidgets.ToggleButton(layout={"width": "auto"})
+        self.fixed = HtmlView().add_class("oclnb-fixed")
+        self._main = ipywidgets.Box().add_class("oclnb-defines")
+        self._more = ipywidgets.Box(layout={"display": "none"}).add_class("oclnb-defines")
+        self.widget = column(
+            self.fixed, self._main, row(self.new_define, self.more_button), self._more
+        )
+        panel.watch(self._add, self.new_define)
+        self.more_button.observe(lambda change: set_visible(self._more, change.new), "value")
+
+    def show(
+        self, found: Discovery, given: Mapping[str, DefineValue], fixed: Mapping[str, DefineValue]
+    ) -> None:
+        defines = {name: define for name, define in found.defines.items() if name not in fixed}
+        defines |= {name: Define(name, "flag") for name in given if name not in defines}
+        warnings = dict.fromkeys(found.overridden, "the source redefines it")
+        warnings |= dict.fromkeys(found.unused, "never used")
+
+        before, self.rows = self.rows, {}
+        for name, define in defines.items():
+            shape = _shape(define, given)
+            fits = name in before and before[name].shape == shape
+            self.rows[name] = before.pop(name) if fits else DefineRow(self._panel, define, shape)
+            self.rows[name].show(define, given, warnings.get(name, ""))
+
+        spare = [name for name, d in defines.items() if d.default is None and name not in given]
+        spare = spare if len(spare) > _FEW else []
+        self._main.children = [row.widget for name, row in self.rows.items() if name not in spare]
+        self._more.children = [self.rows[name].widget for name in spare]
+        dispose(*(row.widget for row in before.values()))
+        self.more_button.description = f"{len(spare)} more that the source tests"
+        set_visible(self.more_button, bool(spare))
+        self.fixed.show(_describe_fixed(fixed))
+
+    def _add(self) -> None:
+        """What was typed stays in the box until it has been accepted."""
+        self._panel.set_defines(parse_typed(self.new_define.value))
+        with self._panel.quietly():
+            self.new_define.value = ""
+
+
+def _describe_fixed(fixed: Mapping[str, DefineValue]) -> display.Html | None:
+    chips = [
+        display.Html(f"<code>{display.escape(describe_defines({name: value}))}</code>")
+        for name, value in fixed.items()
+    ]
+    return display.join("Set by the host:", *chips, separator=" ") if chips else None

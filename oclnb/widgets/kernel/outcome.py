@@ -1,0 +1,34 @@
+"""What a finished build shows: what its kernels use, and what the compiler said."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from oclnb import display
+from oclnb.opencl.build import Program
+from oclnb.opencl.build.resources import info_table
+from oclnb.widgets.kernel.files import shorten
+
+
+def describe(program: Program, names: Mapping[str, str]) -> display.Html:
+    infos = [program.kernel(name).info for name in program.kernel_names]
+    table = info_table(infos) if infos else display.note("The source has no kernel.", "warning")
+    return display.join(table, _log(shorten(program.log, names)))
+
+
+def verdict(program: Program) -> tuple[str, display.Tone]:
+    words = f"built {_count(len(program.kernel_names), 'kernel')}"
+    if warnings := sum(message.severity == "warning" for message in program.messages):
+        return f"{words}, {_count(warnings, 'warning')}", "warning"
+    return words, "good"
+
+
+def _log(log: str) -> display.Html:
+    if not log:
+        return display.Html("")
+    title = f"Build log, {_count(len(log.splitlines()), 'line')}"
+    return display.Html(f"<details><summary>{title}</summary>{display.code_block(log)}</details>")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

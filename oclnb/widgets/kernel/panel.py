@@ -1,0 +1,316 @@
+"""The panel in which a kernel's defines, options and source are edited and built."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import traitlets
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.build import (
+    BuildError,
+    BuildRequest,
+    DefineValue,
+    Discovery,
+    Message,
+    Program,
+)
+from oclnb.opencl.build.draft import Draft
+from oclnb.opencl.build.export import build_cell
+from oclnb.opencl.build.sources import StrPath, clean_text, save_new
+from oclnb.widgets.base import Panel
+from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.kernel import files, outcome
+from oclnb.widgets.kernel.defines import DefineControls
+from oclnb.widgets.kernel.options import OptionControls
+from oclnb.widgets.kernel.source import SourceArea
+from oclnb.widgets.kernel.style import STYLE_SHEET
+from oclnb.widgets.kernel.watcher import SaveWatcher
+
+
+class KernelPanel(Panel):
+    """Shows a source with a control for each of its defines, and builds it.
+
+    It takes the arguments of `open`. `on_change` callbacks get the panel whenever `request`, the
+    runtime or a saved file has changed; with `rebuild_on_save`, that can be on another thread.
+
+    Attributes:
+        request: what `build` would build now, edits included.
+        program: the last build; None after a failure, and out of date while `stale`.
+        discovery: the defines and files that the source has.
+        build_on_change, rebuild_on_save: the checkboxes. The second watches the files on disk.
+    """
+
+    request: BuildRequest
+    discovery: Discovery
+    build_on_change = traitlets.Bool(False)
+    rebuild_on_save = traitlets.Bool(False)
+
+    def __init__(
+        self,
+        rt: Runtime,
+        path: StrPath | BuildRequest | None = None,
+        *,
+        build: bool = True,
+        **what: Any,
+    ) -> None:
+        self.rt = _checked(rt)
+        self.program: Program | None = None
+        self._draft = Draft.of(path, **what)
+        self.request, self.discovery = self._draft.read(rt.device)
+        self._compiled: Sequence[Message] = ()
+        self._pinned: Sequence[Message] = ()
+        self._lock = threading.RLock()
+        super().__init__("Kernel")
+        self._build_controls()
+        self._show()
+        self._first_build(build)
+
+    def _build_controls(self) -> None:
+        self.define_controls = DefineControls(self)
+        self.option_controls = OptionControls(self)
+        self.source_area = SourceArea(self)
+        self.build_button = self.button("Build", self.build, primary=True)
+        self.change_box = control(ipywidgets.Checkbox, "Build on change")
+        self.save_box = control(ipywidgets.Checkbox, "Rebuild on save")
+        traitlets.link((self, "build_on_change"), (self.change_box, "value"))
+        traitlets.link((self, "rebuild_on_save"), (self.save_box, "value"))
+        self.binary_button = self.button("Save binary", self.save_binary)
+        self.export_button = self.button("Export as cell", self._show_cell)
+        self.command_view = HtmlView().add_class("oclnb-command")
+        self.result_view = HtmlView()
+        self.notice = HtmlView()
+        self._watcher = self.own(SaveWatcher(lambda: self.discovery.files, self._saved))
+        self.save_box.observe(
+            lambda change: self._watcher.start() if change.new else self._watcher.stop(), "value"
+        )
+        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
+        parts = (self.define_controls, self.option_controls, self.source_area)
+        actions = row(
+            self.build_button,
+            self.change_box,
+            self.save_box,
+            self.binary_button,
+            self.export_button,
+        )
+        self.arrange(
+            [sheet, *(part.widget for part in parts), actions, self.command_view, self.notice],
+            [self.result_view],
+        )
+
+    # What to build
+
+    def open(
+        self, path: StrPath | BuildRequest | None = None, *, build: bool = True, **what: Any
+    ) -> None:
+        """Show another source. Edits are kept, and apply again wherever their file turns up.
+
+        Takes a `BuildRequest` or the arguments of `Runtime.build`, and `fixed_defines`, which are
+        shown but cannot be changed. If the first build fails, the panel shows why.
+        """
+        if self.comm is None and path is None:  # ipywidgets opens a widget's channel by this name.
+            return super().open()
+        draft = Draft.of(path, **what).with_edits_of(self._draft)
+        with self._lock:
+            self._adopt(draft, "another source", turn_to=draft.base.main_file)
+            self._forget_build()
+            self._first_build(build)
+        self.notify()
+
+    @property
+    def defines(self) -> dict[str, DefineValue]:
+        """The defines that the user has given, without the fixed ones."""
+        return dict(self._draft.base.defines)
+
+    def set_defines(self, defines: Mapping[str, Any]) -> None:
+        """Add or change defines. Takes what `Runtime.build` takes."""
+        self._change(self._draft.with_defines(defines), "defines changed")
+
+    def remove_define(self, name: str) -> None:
+        self._change(self._draft.without_define(name), "defines changed")
+
+    def set_fixed_defines(self, fixed: Mapping[str, Any]) -> None:
+        self._change(self._draft.with_fixed(fixed), "defines changed")
+
+    def set_options(self, **changes: Any) -> None:
+        """Change fields of the `BuildOptions`."""
+        options = self.request.options.replace(**changes)
+        self._change(self._draft.with_options(options), "options changed")
+
+    def set_runtime(self, rt: Runtime) -> None:
+        if rt is not self.rt:
+            self.rt = _checked(rt)
+            self._change(self._draft, "device changed", anyway=True)
+
+    # The source. A `file` is a path or the end of one, such as "tile.clh".
+
+    def text(self, file: StrPath | None = None) -> str:
+        """A file's text as it would be built; by default the main file's."""
+        return self.discovery.files[self._find(file)]
+
+    def edit(self, text: str, file: StrPath | None = None) -> None:
+        """Build with `text` in place of a file. The file itself is never written."""
+        text = clean_text(text) if isinstance(text, str) else text
+        self._change(self._draft.with_edit(self._find(file), text), "source edited")
+
+    def reset(self, file: StrPath | None = None) -> None:
+        """Drop the edits to one file, or to all."""
+        dropped = self._draft.edits if file is None else [self._find(file)]
+        self._change(self._draft.without_edits(dropped), "source reset")
+
+    def reload(self) -> bool:
+        """Read the files again, and say whether any of them had changed."""
+        return self._change(self._draft, "file saved")
+
+    def show_file(self, file: StrPath) -> None:
+        self._show_source(self._find(file))
+
+    def pin(self, messages: Iterable[Message]) -> None:
+        """Show findings at their lines, in place of earlier ones, until the next change."""
+        with self._lock:
+            self._pinned = files.located(messages, self.discovery.files)
+            self._show_source(files.first_at_fault(self._pinned))
+
+    @property
+    def messages(self) -> list[Message]:
+        """All that is pinned: from reading the source, from the compiler, and from `pin`."""
+        return list(dict.fromkeys([*self.discovery.problems, *self._compiled, *self._pinned]))
+
+    # Results
+
+    def build(self) -> Program:
+        """Build `request`. A failure clears the last result, shows in the panel, and is raised."""
+        changed = False
+        try:
+            with self._lock, self.busy("Building"):
+                self._forget_build()
+                changed = self._adopt(self._draft, "file saved")
+                return self._compile()
+        except Exception as error:
+            self._show_failure(error)
+            raise
+        finally:
+            if changed:
+                self.notify()
+
+    def save_binary(self, path: StrPath | None = None) -> Path:
+        """Write the binary, or PTX, of `request`; by default into the working folder."""
+        return self._announce(self.build().save_binary(path))
+
+    def save_source(self, path: StrPath | None = None, file: StrPath | None = None) -> Path:
+        """Write a file's text, by default the one on show, to a file that does not exist yet."""
+        file = self.source_area.file if file is None else self._find(file)
+        return self._announce(save_new(self.discovery.files[file], path, like=file))
+
+    def to_cell(self) -> str:
+        """Python that makes this build, edits included, without the panel."""
+        return build_cell(self.rt, self.request)
+
+    def show_error(self, error: BaseException) -> None:
+        short = files.shorten(str(error), self._names) if isinstance(error, BuildError) else ""
+        super().show_error(BuildError(short) if short else error)
+        self.error = error
+
+    # Keeping the state and the controls in step
+
+    def _adopt(
+        self, draft: Draft, reason: str, *, anyway: bool = False, turn_to: str | None = None
+    ) -> bool:
+        request, found = draft.read(self.rt.device)
+        changed = anyway or not request.is_like(self.request) or found != self.discovery
+        self._draft, self.request, self.discovery = draft, request, found
+        if changed:
+            self._compiled = self._pinned = ()
+            self.clear_error()
+            self.notice.clear()
+            if self.program:
+                self.mark_stale(reason)
+            else:
+                self.set_status("not built")
+        self._show(turn_to)
+        return changed
+
+    def _change(self, draft: Draft, reason: str, *, anyway: bool = False) -> bool:
+        with self._lock:
+            changed = self._adopt(draft, reason, anyway=anyway)
+            if changed and self.build_on_change:
+                with self.showing_errors():
+                    self.build()
+        if changed:
+            self.notify()
+        return changed
+
+    def _saved(self) -> None:
+        with self.showing_errors():
+            if self.reload() and not self.build_on_change:
+                self.build()
+
+    def _first_build(self, wanted: bool) -> None:
+        if wanted:
+            with self.showing_errors():
+                self.build()
+        else:
+            self.set_status("not built")
+
+    def _compile(self) -> Program:
+        program = self.request.build(self.rt)
+        self.result_view.show(outcome.describe(program, self._names))
+        self.program, self._compiled = program, program.messages
+        self.set_status(*outcome.verdict(program))
+        self._show_source()
+        return program
+
+    def _forget_build(self) -> None:
+        self.program, self._compiled = None, ()
+        self.result_view.clear()
+        self.clear_error()
+        self.mark_fresh()
+
+    def _show_failure(self, error: Exception) -> None:
+        self._compiled = error.messages if isinstance(error, BuildError) else ()
+        self.set_status("failed", "bad")
+        self.show_error(error)
+        self._show_source(files.first_at_fault(self._compiled))
+
+    def _show(self, turn_to: str | None = None) -> None:
+        vendor = self.rt.device.vendor
+        self.title = f"Kernel: {self.request.title}"
+        self._draw_header()
+        with self.quietly():
+            self.define_controls.show(self.discovery, self.defines, self._draft.fixed)
+            self.option_controls.show(self.request.options, vendor)
+        self.command_view.show(self.request.command(vendor))
+        self.binary_button.description = "Save PTX" if vendor == "nvidia" else "Save binary"
+        self._show_source(turn_to)
+
+    def _show_source(self, turn_to: str | None = None) -> None:
+        self.source_area.show(self.discovery, self._draft.edits, self.messages, turn_to)
+
+    def _show_cell(self) -> None:
+        self.notice.show(display.code_block(self.to_cell()))
+
+    def _announce(self, path: Path) -> Path:
+        self.notice.show(display.note(f"Saved {path.resolve()}", "good"))
+        return path
+
+    def _find(self, file: StrPath | None) -> str:
+        return self.request.main_file if file is None else files.find(file, self.discovery.files)
+
+    @property
+    def _names(self) -> dict[str, str]:
+        return files.short_names(self.discovery.files)
+
+    def __repr__(self) -> str:
+        return f"<KernelPanel {self.request.title}>"
+
+
+def _checked(rt: object) -> Runtime:
+    if not isinstance(rt, Runtime):
+        raise InputError(f"a KernelPanel needs a Runtime first, not {type(rt).__name__}")
+    return rt
