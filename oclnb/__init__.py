@@ -18,11 +18,12 @@ _EXPORTS = {
     "physics": "Settings System argon reference salt water",
     "formats": "load_system",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
-    "devices inspect_device",
+    "devices diagnose inspect_device",
     "nonbonded": "Dynamics Nonbonded compare_strategies",
-    "tuning": "Sweep",
+    "tuning": "InOut KernelWorkload Local Output Sweep SweepResult check_memory compare_builds "
+    "run_isolated",
     "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "
-    "SweepPanel Workbench",
+    "RunPanel SweepPanel Workbench",
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
 _SUBPACKAGES = {*_EXPORTS, "plots", "testing"}

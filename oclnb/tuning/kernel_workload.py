@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import BuildRequest, Kernel, Parameter
+from oclnb.opencl.build import BuildRequest, Define, Kernel, Parameter
 from oclnb.opencl.build.arguments import convert
 from oclnb.opencl.build.discovery import discover
 from oclnb.opencl.build.sources import StrPath
@@ -94,6 +94,9 @@ class KernelWorkload:
 
     def with_defines(self, defines: Variant) -> Self:
         return self.with_request(self.request.with_defines(defines))
+
+    def tunable(self) -> Mapping[str, Define]:
+        return discover(self.request).defines
 
     def describe(self) -> str:
         arguments = ", ".join(map(_describe, self.args))

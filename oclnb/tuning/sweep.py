@@ -78,7 +78,8 @@ class Sweep:
         self.samples = samples
         self.time_limit = time_limit
         name = self.workload.request.title
-        self.result = SweepResult(name, fingerprint(self.workload), axes, len(self.variants))
+        mark = fingerprint(self.workload, swept=axes)
+        self.result = SweepResult(name, mark, axes, len(self.variants))
         """What has been measured so far. It outlasts an interrupt."""
         self._indices = {key_of(variant): index for index, variant in enumerate(self.variants)}
         self._keeping = threading.Lock()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -12,7 +12,7 @@ import cloudpickle
 
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import BuildRequest
+from oclnb.opencl.build import BuildRequest, Define
 from oclnb.opencl.build.defines import describe_defines
 from oclnb.opencl.build.discovery import discover
 from oclnb.opencl.operation import Operation
@@ -48,6 +48,9 @@ class Workload(Protocol):
 
     def with_request(self, request: BuildRequest) -> Self:
         """The same problem for an edited source, or other defines or options."""
+
+    def tunable(self) -> Mapping[str, Define]:
+        """The defines that a sweep may set."""
 
     def describe(self) -> str:
         """The kernel and the size of its input. A sweep resumes only if this is unchanged."""
@@ -88,6 +91,11 @@ class Parcel:
         return f"{self.title} ({'; '.join(parts)})"
 
 
+def describe_build(request: BuildRequest) -> str:
+    """'saxpy.cl (defines: TILE=16)'."""
+    return f"{request.title} (defines: {describe_defines(request.all_defines)})"
+
+
 def checked(workload: Workload) -> Workload:
     if not isinstance(workload, Workload):
         raise InputError(
@@ -119,12 +127,13 @@ def source_texts(workload: Workload) -> list[str]:
     return sorted(discover(workload.request).files.values())
 
 
-def fingerprint(workload: Workload) -> str:
+def fingerprint(workload: Workload, *, swept: Container[str] = ()) -> str:
     """Changes with the source, defines, options or problem, but not when files merely move."""
     request = workload.request
+    defines = {n: v for n, v in sorted(request.all_defines.items()) if n not in swept}
     facts = [
         source_texts(workload),
-        describe_defines(dict(sorted(request.all_defines.items()))),
+        describe_defines(defines),
         repr(request.options.with_environment()),
         workload.describe(),
     ]

@@ -1,0 +1,162 @@
+"""What the tuning panels share: a workload that follows an editor, and work in the background."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.build.export import build_call
+from oclnb.tuning import StoppedError, Workload
+from oclnb.tuning.worker import check_time_limit
+from oclnb.tuning.workload import checked, fingerprint
+from oclnb.widgets.base import Panel
+from oclnb.widgets.controls import control
+from oclnb.widgets.export import python_cell
+
+if TYPE_CHECKING:
+    from oclnb.widgets.kernel import KernelPanel
+
+
+class WorkloadPanel(Panel):
+    """Its methods block and raise. Its buttons `start` them on a thread, so that Stop is heard."""
+
+    def __init__(
+        self,
+        title: str,
+        rt: Runtime,
+        workload: Workload,
+        editor: KernelPanel | None,
+        time_limit: float,
+    ) -> None:
+        if not isinstance(rt, Runtime):
+            raise InputError(f"the first argument must be a Runtime, not {type(rt).__name__}")
+        check_time_limit(time_limit)
+        self.rt = rt
+        self.editor = editor
+        self._given = checked(workload)
+        self._stop = threading.Event()
+        self._occupied = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._shown: object = None
+        super().__init__(title)
+        self.time_limit_box = control(
+            ipywidgets.FloatText, "Time limit (s)", value=time_limit, width="12em"
+        )
+        self.stop_button = self.button("Stop", self.stop, while_busy=True)
+        self.stop_button.disabled = True
+        if editor is not None:
+            editor.on_change(lambda editor: self._follow_editor())
+
+    @property
+    def workload(self) -> Workload:
+        """The workload with the editor's current source, defines and options."""
+        return self._given.with_request(self.editor.request) if self.editor else self._given
+
+    @property
+    def running(self) -> bool:
+        return self._occupied.locked() or (self._thread is not None and self._thread.is_alive())
+
+    def set_runtime(self, rt: Runtime) -> None:
+        self.rt = rt
+        self._judge_staleness()
+
+    def set_workload(self, workload: Workload) -> None:
+        self._given = checked(workload)
+        self._judge_staleness()
+
+    def start(self, action: Callable[[], object]) -> None:
+        """Run one of the panel's methods in the background, and show what it raises."""
+
+        def work() -> None:
+            with self.showing_errors():
+                action()
+
+        if self.running:
+            raise self._occupied_error()
+        self._stop.clear()
+        self._thread = threading.Thread(target=work, name="oclnb panel", daemon=True)
+        self._thread.start()
+
+    def wait(self) -> None:
+        """Wait for what `start` or a button began, and raise what it raised."""
+        if self._thread is not None:
+            self._thread.join()
+        if self.error is not None:
+            raise self.error
+
+    def stop(self) -> None:
+        if self.running:
+            self._stop.set()
+
+    def close(self) -> None:
+        if thread := getattr(self, "_thread", None):
+            self.stop()
+            thread.join()
+        self.editor = None
+        super().close()
+
+    def _starter(self, label: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
+        return self.button(label, lambda: self.start(action), **look)
+
+    @contextmanager
+    def _working(self, activity: str) -> Iterator[Workload]:
+        """One action at a time. Its results are stale if the kernel changed while it ran."""
+        if not self._occupied.acquire(blocking=False):
+            raise self._occupied_error()
+        try:
+            self.clear_error()
+            self.stop_button.disabled = False
+            with self.busy(activity):
+                self._shown = self._state()
+                self.mark_fresh()
+                yield self.workload
+        except (StoppedError, KeyboardInterrupt):
+            self.set_status("stopped", "warning")
+            raise
+        except Exception:
+            self.set_status("failed", "bad")
+            raise
+        finally:
+            self.stop_button.disabled = True
+            self._stop.clear()
+            self._occupied.release()
+
+    def _state(self) -> object:
+        """All that the results on show depend on."""
+        return self.rt.device.id, fingerprint(self.workload)
+
+    def _judge_staleness(self) -> None:
+        try:
+            fresh = self._shown is None or self._shown == self._state()
+        except InputError:  # A half-typed define, or a file that is gone.
+            fresh = False
+        if fresh:
+            self.mark_fresh()
+        else:
+            self.mark_stale()
+
+    def _follow_editor(self) -> None:
+        if self.editor is not None:
+            self.set_runtime(self.editor.rt)
+
+    def _cell(self, *lines: str, **builds: Workload) -> str:
+        """Arrays and functions cannot be written out, so the cell starts from `workload`."""
+        opening = ["# `workload` is the one that the panel was given."]
+        for name, build in builds.items():
+            if build.request.is_like(self._given.request):
+                opening.append(f"{name} = workload")
+            else:
+                opening.append(
+                    f"request = {build_call(build.request, 'oclnb.opencl.BuildRequest')}"
+                )
+                opening.append(f"{name} = workload.with_request(request)")
+        return python_cell(self.rt, *opening, *lines)
+
+    def _occupied_error(self) -> InputError:
+        return InputError("the panel is still at work: wait for it, or stop it")

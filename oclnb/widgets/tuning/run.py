@@ -1,0 +1,152 @@
+"""The panel that runs an edited kernel safely, checks its memory use, and compares two builds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from oclnb import display
+from oclnb.opencl import BuildError, Runtime
+from oclnb.opencl.build import Message
+from oclnb.plots import plot_comparison
+from oclnb.tuning import (
+    BuildComparison,
+    IsolatedRun,
+    MemoryReport,
+    Workload,
+    check_memory,
+    collect_hints,
+    compare_builds,
+    run_isolated,
+)
+from oclnb.tuning.memory_check import oclgrind_path
+from oclnb.tuning.worker import TIME_LIMIT_S
+from oclnb.tuning.workload import describe_build, snapshot
+from oclnb.widgets.controls import FigureView, HtmlView, row
+from oclnb.widgets.tuning.base import WorkloadPanel
+
+if TYPE_CHECKING:
+    from oclnb.widgets.kernel import KernelPanel
+
+
+class RunPanel(WorkloadPanel):
+    """Runs a workload where a mistake cannot kill the notebook.
+
+    With `editor`, a `KernelPanel`, it runs the source and defines shown there, and pins compiler
+    messages and Oclgrind's findings to their lines. Build A starts as the workload given.
+    `hints_from` is a runtime that an A/B comparison asks for hints, such as Intel's dry run.
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        workload: Workload,
+        editor: KernelPanel | None = None,
+        *,
+        hints_from: Runtime | None = None,
+        time_limit: float = TIME_LIMIT_S,
+    ) -> None:
+        super().__init__("Run and compare", rt, workload, editor, time_limit)
+        self.hints_from = hints_from
+        self.result: IsolatedRun | MemoryReport | BuildComparison | None = None
+        """What the panel shows."""
+        self.run_button = self._starter("Run", self.run, primary=True)
+        self.check_button = self._starter(
+            "Check memory", self.check_memory, tooltip="Run a small input under Oclgrind"
+        )
+        if oclgrind_path() is None:
+            self.check_button.description = "Check memory (needs Oclgrind)"
+        self.keep_button = self.button("Keep as A", self.keep_as_a)
+        self.compare_button = self._starter("Compare with A", self.compare)
+        self._a_view, self._view, self._figure = HtmlView(), HtmlView(), FigureView()
+        self.arrange(
+            [
+                row(self.run_button, self.check_button, self.stop_button, self.time_limit_box),
+                row(self.compare_button, self.keep_button, self._a_view),
+            ],
+            [self._view, self._figure],
+        )
+        self.keep_as_a(workload)
+
+    def run(self) -> IsolatedRun | None:
+        """Verify and time the kernel. On the dry-run device, only collect its hints."""
+        with self._showing("Running") as workload:
+            limit = self.time_limit_box.value
+            if self.rt.dry_run:
+                hints = collect_hints(self.rt, workload, time_limit=limit, stop=self._stop)
+                text = f"The dry run gave {len(hints)} hints. It has no result and no time."
+                self._view.show(display.note(text, "warning"))
+                self.set_status("dry run", "warning")
+                return None
+            run = run_isolated(self.rt, workload, time_limit=limit, stop=self._stop)
+            self._show(run, "verified", "good")
+        return run
+
+    def check_memory(self) -> MemoryReport:
+        with self._showing("Checking under Oclgrind") as workload:
+            report = check_memory(workload, stop=self._stop)
+            self._pin(report.messages)
+            self._show(report, *(("no faults", "good") if report.ok else ("memory faults", "bad")))
+        return report
+
+    def keep_as_a(self, workload: Workload | None = None) -> None:
+        """Make the current build, as it is now, the one that later ones are compared with."""
+        self._a = workload or self.workload
+        self._frozen_a = snapshot(self._a)
+        self._a_view.show(f"A is {describe_build(self._a.request)}")
+        if isinstance(self.result, BuildComparison):
+            self.mark_stale("A changed")
+
+    def compare(self) -> BuildComparison:
+        """Time build A against the current one, B."""
+        with self._showing("Comparing") as workload:
+            comparison = compare_builds(
+                self.rt,
+                self._frozen_a,
+                workload,
+                hints_from=self.hints_from,
+                time_limit=self.time_limit_box.value,
+                stop=self._stop,
+            )
+            both = comparison.a.ok and comparison.b.ok
+            self._show(comparison, *(("compared", "good") if both else ("failed", "bad")))
+            if both:
+                self._figure.show(plot_comparison(comparison))
+        return comparison
+
+    def to_python(self) -> str:
+        limit = f"time_limit={self.time_limit_box.value:g}"
+        if isinstance(self.result, BuildComparison):
+            call = f"oclnb.compare_builds(rt, a, b, {limit})"
+            return self._cell(call, a=self._a, b=self.workload)
+        if isinstance(self.result, MemoryReport):
+            return self._cell("oclnb.check_memory(current)", current=self.workload)
+        function = "tuning.collect_hints" if self.rt.dry_run else "run_isolated"
+        return self._cell(f"oclnb.{function}(rt, current, {limit})", current=self.workload)
+
+    @contextmanager
+    def _showing(self, activity: str) -> Iterator[Workload]:
+        """An old result never stays on show beside a new error."""
+        with self._working(activity) as workload:
+            self.result = None
+            self._view.clear()
+            self._figure.clear()
+            self._pin(())
+            try:
+                yield workload
+            except BuildError as error:
+                self._pin(error.messages)
+                raise
+
+    def _show(
+        self, result: IsolatedRun | MemoryReport | BuildComparison, status: str, tone: display.Tone
+    ) -> None:
+        self.result = result
+        self._view.show(result)
+        self.set_status(status, tone)
+        self.notify()
+
+    def _pin(self, messages: Sequence[Message]) -> None:
+        if self.editor is not None and not self.stale:
+            self.editor.pin(messages)

@@ -1,0 +1,266 @@
+"""The panel that sets up a sweep, and plots it while it runs."""
+
+from __future__ import annotations
+
+import base64
+import os
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.plots import plot_sweep
+from oclnb.tuning import Sweep, SweepResult, Workload
+from oclnb.tuning.restriction import Restriction
+from oclnb.tuning.worker import TIME_LIMIT_S
+from oclnb.tuning.workload import fingerprint, varied
+from oclnb.widgets.controls import FigureView, HtmlView, column, control, row, set_visible
+from oclnb.widgets.tuning.base import WorkloadPanel
+from oclnb.widgets.tuning.space import SpaceEditor, suggestions
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from oclnb.widgets.kernel import KernelPanel
+
+_AUTOMATIC = ("automatic", "")
+_DRAWING_SHARE = 0.1  # No kernel is timed while the plot is drawn, so drawing must stay rare.
+
+
+class SweepPanel(WorkloadPanel):
+    """Tries variants of a workload. The keywords are those of `Sweep` and its `run`.
+
+    Without `space`, it starts with the defines for which the source lists choices. With `editor`,
+    a `KernelPanel`, it sweeps the source shown there, and can set the best defines there.
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        workload: Workload,
+        space: Mapping[str, Iterable[object]] | None = None,
+        *,
+        editor: KernelPanel | None = None,
+        where: Restriction | str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        budget: int | None = None,
+        samples: int = 7,
+        time_limit: float = TIME_LIMIT_S,
+        executor: Executor | None = None,
+    ) -> None:
+        super().__init__("Sweep", rt, workload, editor, time_limit)
+        self.executor = executor
+        self.sweep: Sweep | None = None
+        self._function = where if callable(where) else None
+        self._next_drawing = 0.0
+        self._build_settings("" if callable(where) else where or "", path, budget, samples)
+        self._build_results()
+        self.space_editor.offer(suggestions(self.workload))
+        if space is None:
+            space = {n: d.choices for n, d in self.workload.tunable().items() if d.choices}
+        self.space_editor.set(space)
+        self._settings_changed()
+        if path is not None and Path(path).expanduser().exists():
+            self.sweep, self._shown = self._prepare(), self._state()
+            self._show_outcome()
+
+    def _build_settings(self, where: str, path: object, budget: int | None, samples: int) -> None:
+        self.space_editor = SpaceEditor(self.guarded(self._settings_changed))
+        hint = "a function was given" if self._function else "such as A * B <= 64"
+        self.where_box = control(ipywidgets.Text, "Only where", value=where, placeholder=hint)
+        self.where_box.add_class("oclnb-code").disabled = self._function is not None
+        self.path_box = control(
+            ipywidgets.Text, "Keep in", value=str(path or ""), placeholder="sweep.json, to resume"
+        )
+        for box in (self.where_box, self.path_box):
+            box.layout.width, box.style.description_width = "40em", "12em"
+        self.budget_box = control(
+            ipywidgets.IntText, "Budget (0: all)", value=budget or 0, width="12em"
+        )
+        self.samples_box = control(ipywidgets.IntText, "Samples", value=samples, width="9em")
+        self.watch(self._settings_changed, self.where_box, self.samples_box)
+        self.start_button = self._starter("Start", self.run, primary=True)
+        self.new_button = self.button("New sweep", self.clear)
+        self.best_button = self.button("Use the best defines", self.use_best)
+        set_visible(self.best_button, self.editor is not None)
+
+    def _build_results(self) -> None:
+        self.kind_choice, self.x_choice, self.y_choice = choices = [
+            control(ipywidgets.Dropdown, label, options=[_AUTOMATIC], value="")
+            for label in ("Plot", "Across", "Rows or lines")
+        ]
+        self.kind_choice.options = [_AUTOMATIC, ("line", "line"), ("heat map", "heat map")]
+        self.watch(self._draw, *choices)
+        self.export_box = control(ipywidgets.Text, value="sweep.csv", width="14em")
+        self.export_button = self.button("Save", self.save, tooltip="As .csv or .json")
+        self._notes, self._table, self._saved = HtmlView(), HtmlView(), HtmlView()
+        self._figure = FigureView()
+        export = row(self.export_box, self.export_button, self._saved)
+        self._outcome = column(row(*choices), self._figure, self._table, export)
+        set_visible(self._outcome, False)
+        limits = self.budget_box, self.samples_box, self.time_limit_box
+        self.arrange(
+            [
+                self.space_editor.view,
+                self.where_box,
+                self.path_box,
+                row(self.space_editor.adder, *limits),
+                row(self.start_button, self.stop_button, self.new_button, self.best_button),
+                self._notes,
+            ],
+            [self._outcome],
+        )
+
+    @property
+    def result(self) -> SweepResult | None:
+        return self.sweep.result if self.sweep else None
+
+    def run(self) -> SweepResult:
+        """Measure what is missing: start the sweep, or resume it if its settings are unchanged."""
+        unchanged = self._shown == self._state()
+        sweep = self._prepare()
+        if unchanged and self.result and len(self.result.points) > len(sweep.result.points):
+            sweep.result = self.result
+        with self._working("Sweeping"):
+            self.sweep = sweep
+            self._saved.clear()
+            self._advance(sweep.result)
+            try:
+                sweep.run(
+                    self.rt,
+                    budget=self.budget_box.value or None,
+                    executor=self.executor,
+                    progress=self._advance,
+                    stop=self._stop,
+                )
+            finally:
+                self._show_outcome()
+        self.notify()
+        return sweep.result
+
+    def clear(self) -> None:
+        """Forget the measurements. A file that keeps them is left as it is, and no longer used."""
+        if self.running:
+            raise self._occupied_error()
+        self.sweep = self._shown = None
+        self.path_box.value = ""
+        set_visible(self._outcome, False)
+        self.set_status("")
+        self._settings_changed()
+
+    def save(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Export the measurements as CSV or JSON, by default under the name in the box."""
+        target = Path(path or self.export_box.value.strip()).expanduser()
+        if target.suffix.lower() not in (".csv", ".json"):
+            raise InputError("the name must end in .csv or .json", target)
+        self._measured().save(target)
+        data = base64.b64encode(target.read_bytes()).decode()
+        address = f"data:application/octet-stream;base64,{data}"
+        style = f"{display.colours('plain')};text-decoration:underline"
+        name = display.escape(target.name)
+        link = f'<a download="{name}" href="{address}" style="{style}">Download it</a>'
+        self._saved.show(display.join(f"Saved {target.absolute()}. ", display.Html(link)))
+        return target
+
+    def use_best(self) -> None:
+        """Give the editor the defines of the fastest verified variant."""
+        if self.editor is None:
+            raise InputError("there is no KernelPanel to set the defines in: give editor=")
+        editor, best = self.editor, self._measured().best.variant
+        defines = varied(editor.request, best).defines
+        for name in editor.defines.keys() - defines.keys():
+            editor.remove_define(name)
+        editor.set_defines(defines)
+
+    def to_python(self) -> str:
+        where = "where" if self._function else repr(self.where_box.value.strip() or None)
+        budget = f", budget={self.budget_box.value}" if self.budget_box.value else ""
+        executor = ", executor=executor" if self.executor else ""
+        view = "".join(f", {key}={value!r}" for key, value in self._view().items())
+        return self._cell(
+            "sweep = oclnb.Sweep(",
+            "    current,",
+            f"    {self.space_editor.space!r},",
+            f"    where={where},",
+            f"    path={self.path_box.value.strip() or None!r},",
+            f"    samples={self.samples_box.value},",
+            f"    time_limit={self.time_limit_box.value:g},",
+            ")",
+            f"result = sweep.run(rt{budget}{executor})",
+            f"oclnb.plots.plot_sweep(result{view})",
+            current=self.workload,
+        )
+
+    def _prepare(self) -> Sweep:
+        """A warning from a thread would show in whichever cell ran last, so it is shown here."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            sweep = Sweep(
+                self.workload,
+                self.space_editor.space,
+                where=self._function or self.where_box.value,
+                path=self.path_box.value.strip() or None,
+                samples=self.samples_box.value,
+                time_limit=self.time_limit_box.value,
+            )
+        self._notes.show(display.join(*(display.note(w.message, "warning") for w in caught)))
+        return sweep
+
+    def _measured(self) -> SweepResult:
+        if self.result is None:
+            raise InputError("nothing has been measured yet")
+        return self.result
+
+    def _state(self) -> object:
+        """Swept defines are left out, so that using the best ones does not outdate the sweep."""
+        space, workload = self.space_editor.space, self.workload
+        settings = space, self.where_box.value.strip(), self.samples_box.value
+        return self.rt.device.id, fingerprint(workload, swept=space), settings
+
+    def _follow_editor(self) -> None:
+        if self.editor is not None:
+            self.rt = self.editor.rt
+            self.space_editor.offer(suggestions(self.workload))
+            self._settings_changed()
+
+    def _settings_changed(self) -> None:
+        self._judge_staleness()
+        result = self.result
+        unfinished = result and not self.stale and 0 < len(result.points) < result.size
+        self.start_button.description = "Resume" if unfinished else "Start"
+
+    def _advance(self, result: SweepResult) -> None:
+        self.progress(len(result.points), min(self.budget_box.value or result.size, result.size))
+        if (began := time.monotonic()) >= self._next_drawing:
+            self._draw()
+            self._next_drawing = began + (time.monotonic() - began) / _DRAWING_SHARE
+
+    def _show_outcome(self) -> None:
+        result = self._measured()
+        self.set_status(result.summary(), "good" if result.ranking else "warning")
+        self._next_drawing = 0.0
+        self._settings_changed()
+        self._draw()
+
+    def _view(self) -> dict[str, Any]:
+        view = {"x": self.x_choice.value, "y": self.y_choice.value, "kind": self.kind_choice.value}
+        if view["x"] == view["y"]:
+            del view["y"]
+        return {key: value for key, value in view.items() if value}
+
+    def _draw(self) -> None:
+        result = self._measured()
+        options = (_AUTOMATIC, *((name, name) for name in result.axes))
+        for choice in (self.x_choice, self.y_choice):
+            if tuple(choice.options) != options:
+                with self.quietly():
+                    choice.options, choice.value = options, ""
+        self._table.show(result)
+        self._figure.show(plot_sweep(result, **self._view()))
+        set_visible(self._outcome, True)
