@@ -59,13 +59,13 @@ class RunPanel(WorkloadPanel):
             self.check_button.description = "Check memory (needs Oclgrind)"
         self.keep_button = self.button("Keep as A", self.keep_as_a)
         self.compare_button = self._starter("Compare with A", self.compare)
-        self._a_view, self._view, self._figure = HtmlView(), HtmlView(), FigureView()
+        self._a_view, self._view, self.figure = HtmlView(), HtmlView(), FigureView()
         self.arrange(
             [
                 row(self.run_button, self.check_button, self.stop_button, self.time_limit_box),
                 row(self.compare_button, self.keep_button, self._a_view),
             ],
-            [self._view, self._figure],
+            [self._view, self.figure],
         )
         self.keep_as_a(workload)
 
@@ -112,7 +112,7 @@ class RunPanel(WorkloadPanel):
             both = comparison.a.ok and comparison.b.ok
             self._show(comparison, *(("compared", "good") if both else ("failed", "bad")))
             if both:
-                self._figure.show(plot_comparison(comparison))
+                self.figure.show(plot_comparison(comparison))
         return comparison
 
     def to_python(self) -> str:
@@ -131,7 +131,7 @@ class RunPanel(WorkloadPanel):
         with self._working(activity) as workload:
             self.result = None
             self._view.clear()
-            self._figure.clear()
+            self.figure.clear()
             self._pin(())
             try:
                 yield workload

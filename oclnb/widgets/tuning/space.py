@@ -71,7 +71,7 @@ def _suggest(define: Define) -> tuple[Value, ...]:
 
 
 class SpaceEditor:
-    """A box of values for each parameter, and a dropdown that adds one. An empty box is left out."""
+    """A box of values for each parameter, and a dropdown to add one. Empty boxes do not count."""
 
     def __init__(self, on_edit: Callable[..., None]) -> None:
         self.boxes: dict[str, ipywidgets.Text] = {}

@@ -100,9 +100,9 @@ class SweepPanel(WorkloadPanel):
         self.export_box = control(ipywidgets.Text, value="sweep.csv", width="14em")
         self.export_button = self.button("Save", self.save, tooltip="As .csv or .json")
         self._notes, self._table, self._saved = HtmlView(), HtmlView(), HtmlView()
-        self._figure = FigureView()
+        self.figure = FigureView()
         export = row(self.export_box, self.export_button, self._saved)
-        self._outcome = column(row(*choices), self._figure, self._table, export)
+        self._outcome = column(row(*choices), self.figure, self._table, export)
         set_visible(self._outcome, False)
         limits = self.budget_box, self.samples_box, self.time_limit_box
         self.arrange(
@@ -262,5 +262,5 @@ class SweepPanel(WorkloadPanel):
                 with self.quietly():
                     choice.options, choice.value = options, ""
         self._table.show(result)
-        self._figure.show(plot_sweep(result, **self._view()))
+        self.figure.show(plot_sweep(result, **self._view()))
         set_visible(self._outcome, True)
