@@ -1,0 +1,113 @@
+// The cluster kernel for GPUs: one work-group for each cluster.
+//
+// Each work-item takes one atom from the cluster's list (pairlist/list.clh), meets all atoms of
+// the cluster with it, and adds the atom's force to memory atomically. Forces on the cluster stay
+// in registers until the list is done. Work-items meet only at barriers, never by lockstep.
+
+#ifndef GROUP
+#define GROUP 32 // Work-items that share a cluster. [16, 32, 64, 128]
+#endif
+#ifndef PREFETCH
+#define PREFETCH 1 // Load the next atom while working on this one. [0, 1]
+#endif
+
+#define LANES 1
+#include "common/atomics.clh"
+#include "common/status.clh"
+#include "nonbonded/tile.clh"
+
+// What the work-group adds up at the end: the fields of Sums for each atom, then the virial.
+#define FIELDS (ENERGIES ? 5 : 3)
+#define TOTALS (FIELDS * CLUSTER + (ENERGIES ? 6 : 0))
+
+INLINE Sums run_tile(const TileKind kind, const Tile tile, __local const Atom *cluster,
+                     const Constants *k, const Tables tables, Sums on_cluster[CLUSTER], Virial *virial)
+{
+    Sums on_tile = {0};
+#pragma unroll
+    for (int i = 0; i < CLUSTER; i++)
+        interact(kind, i, cluster[i], &tile, k, tables, &on_cluster[i], &on_tile, virial);
+    return on_tile;
+}
+
+__kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void gpu_clusters(const uint part, __global const Status *restrict status, const Box box,
+                  const Constants k, __global const float4 *restrict slots,
+                  __global const uint4 *restrict searched,
+                  __global const float4 *restrict slot_lj, __global const List *restrict lists,
+                  __global const uint *pool, __global const uint *details,
+                  __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
+                  __global float4 *slot_forces, __global float4 *slot_energies,
+                  __global float *restrict virials)
+{
+    __local Atom cluster[CLUSTER];
+    __local float parts[TOTALS][GROUP + 1]; // The odd width spreads a column over the memory banks.
+    const uint c = status->part_start[part] + get_group_id(0), me = get_local_id(0);
+    if (c >= status->part_start[part + 1] || status->expired)
+        return;
+    const List list = lists[c];
+    const Tables tables = {lj_table, ewald_table};
+
+    if (me < CLUSTER)
+        cluster[me] = load_atom(box, list, c * CLUSTER + me, slots, searched, slot_lj);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    Sums sums[CLUSTER] = {0};
+    Virial virial = {0};
+    __global const uint *entries = pool + list.entries;
+    uint next[1] = {entries[min(me, list.end - 1)]};
+    for (uint n = me; n < list.end; n += GROUP) {
+        const uint j[1] = {PREFETCH ? next[0] : entries[n]};
+        const Columns slot = gather(slots, j);
+        next[0] = entries[min(n + GROUP, list.end - 1)];
+
+        // The whole group takes the same branch: the one that its first work-item needs.
+        Sums sum;
+#define RUN(kind) \
+    run_tile(kind, make_tile(kind, box, list, n, slot, gather(slot_lj, j), details), cluster, &k, \
+             tables, sums, &virial)
+        if (n - me < list.special_end)
+            sum = RUN(SPECIAL_TILE);
+        else if (n - me < list.lj_end || !SKIP_LJ)
+            sum = RUN(LJ_TILE);
+        else
+            sum = RUN(PLAIN_TILE);
+
+        add_float3(&slot_forces[j[0]], sum.x, sum.y, sum.z);
+        if (ENERGIES) {
+            add_float((__global float *)&slot_energies[j[0]], sum.lj);
+            add_float((__global float *)&slot_energies[j[0]] + 1, sum.coulomb);
+        }
+    }
+
+    // Each work-item writes a column of `parts` and then sums a row: a third of the instructions
+    // that shuffles or sub-group sums would take for this many totals.
+#pragma unroll
+    for (int i = 0; i < CLUSTER; i++) {
+        const float fields[5] = {sums[i].x, sums[i].y, sums[i].z, sums[i].lj, sums[i].coulomb};
+#pragma unroll
+        for (int f = 0; f < FIELDS; f++)
+            parts[i * FIELDS + f][me] = fields[f];
+    }
+#if ENERGIES
+    const float components[6] = {virial.xx, virial.yy, virial.zz, virial.xy, virial.yz, virial.zx};
+#pragma unroll
+    for (int f = 0; f < 6; f++)
+        parts[CLUSTER * FIELDS + f][me] = components[f];
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (uint row = me; row < TOTALS; row += GROUP) {
+        float total = 0.0f;
+#pragma unroll
+        for (int column = 0; column < GROUP; column++)
+            total += parts[row][column];
+        const uint slot = c * CLUSTER + row / FIELDS, field = row % FIELDS;
+        if (row >= CLUSTER * FIELDS)
+            virials[6 * c + row - CLUSTER * FIELDS] = -0.5f * total;
+        else if (field < 3)
+            add_float((__global float *)&slot_forces[slot] + field, total);
+        else
+            add_float((__global float *)&slot_energies[slot] + field - 3, total);
+    }
+}

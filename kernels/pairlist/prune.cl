@@ -1,0 +1,69 @@
+// Copies the entries that are now within `radius` from the searched lists into shorter ones.
+// A search with a wide buffer stays valid for many steps, and pruning it is far cheaper than
+// searching again. The kernel is launched at every step, and returns at once unless it is due.
+#include "common/status.clh"
+#include "pairlist/team.clh"
+
+INLINE void keep_near(const Box box, const List list, const float radius2, const float3 own[CLUSTER],
+                      __global const float4 *restrict slots, __global const uint *restrict from,
+                      const uint begin, const uint end, __global uint *restrict to, SHARED uint *kept)
+{
+    for (uint k = begin + get_local_id(0) * LANES; k < end; k += TEAM * LANES) {
+        uint index[LANES];
+        int near[LANES];
+#pragma unroll
+        for (int lane = 0; lane < LANES; lane++)
+            index[lane] = from[min(k + lane, end - 1)];
+        const real r2 = nearest2(locate(box, list, gather(slots, index)), own);
+        store_lanes((r2 < radius2) & (k + LANE_NUMBERS < end), near);
+#pragma unroll
+        for (int lane = 0; lane < LANES; lane++)
+            append(to, 1, kept, near[lane] & 1, index[lane]);
+    }
+}
+
+TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
+                       __global const uint4 *restrict slots, __global const uint4 *restrict searched,
+                       __global const List *restrict lists, __global const uint *restrict pool,
+                       __global List *restrict pruned_lists, __global uint *restrict pruned_pool,
+                       __global uint4 *restrict pruned_at, __global const Status *restrict status)
+{
+    SHARED uint kept;
+    if (!status->prune_due || status->expired)
+        return;
+    const uint member = get_local_id(0), clusters = status->part_start[ALL_PARTS];
+    const float radius2 = prune_radius * prune_radius;
+    for (uint cluster = get_group_id(0); cluster < clusters; cluster += get_num_groups(0)) {
+        const uint first = cluster * CLUSTER;
+        List list = lists[cluster];
+        __global const uint *from = pool + list.entries;
+        __global uint *to = pruned_pool + list.entries;
+        float3 own[CLUSTER];
+#pragma unroll
+        for (int i = 0; i < CLUSTER; i++)
+            own[i] = locate_own(box, list, slots[first + i], searched[first + i]);
+        for (uint i = member; i < CLUSTER; i += TEAM)
+            pruned_at[first + i] = slots[first + i];
+
+        // Special entries are few, and all stay, so that their details still line up.
+        for (uint k = member; k < list.special_end; k += TEAM)
+            to[k] = from[k];
+        if (member == 0)
+            kept = list.special_end;
+        team_barrier();
+        __global const float4 *places = (__global const float4 *)slots;
+        keep_near(box, list, radius2, own, places, from, list.special_end, list.lj_end, to, &kept);
+        team_barrier();
+        const uint lj_end = kept;
+        team_barrier();
+        keep_near(box, list, radius2, own, places, from, list.lj_end, list.end, to, &kept);
+        team_barrier();
+
+        list.lj_end = lj_end;
+        list.end = kept;
+        pad_list(to, list.end, grid.spare_slot);
+        if (member == 0)
+            pruned_lists[cluster] = list;
+        team_barrier();
+    }
+}

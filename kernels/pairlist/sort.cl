@@ -1,0 +1,127 @@
+// A counting sort of the atoms into slots (grid.clh). The kernels run in the order written.
+// Each column has `bins + 1` entries in `bin_count` and `bin_start`; the last start is its size.
+#include "common/status.clh"
+#include "pairlist/grid.clh"
+
+static inline uint column_of(const Grid grid, const uint3 position)
+{
+    return mul_hi(position.z, grid.layers) * grid.rows + mul_hi(position.y, grid.rows);
+}
+
+static inline uint bin_of(const Grid grid, const uint3 position)
+{
+    return column_of(grid, position) * (grid.bins + 1) + mul_hi(position.x, grid.bins);
+}
+
+__kernel void count_bins(const Grid grid, __global const uint *positions, __global uint *bin_count,
+                         __global uint *arrival)
+{
+    const uint atom = get_global_id(0);
+    if (atom < grid.atoms)
+        arrival[atom] = atomic_inc(&bin_count[bin_of(grid, vload3(atom, positions))]);
+}
+
+// Also clears the counts for the next sort.
+__kernel void start_bins(const Grid grid, __global uint *restrict bin_count,
+                         __global uint *restrict bin_start)
+{
+    const uint column = get_global_id(0);
+    if (column >= grid.rows * grid.layers)
+        return;
+    uint total = 0;
+    for (uint bin = column * (grid.bins + 1); bin < (column + 1) * (grid.bins + 1); bin++) {
+        bin_start[bin] = total;
+        total += bin_count[bin];
+        bin_count[bin] = 0;
+    }
+}
+
+static inline uint padded_size(const Grid grid, __global const uint *bin_start, const uint column)
+{
+    return (bin_start[column * (grid.bins + 1) + grid.bins] + CLUSTER - 1) / CLUSTER * CLUSTER;
+}
+
+// One work-item per layer sums its columns; the next kernel adds the layers up.
+__kernel void size_layers(const Grid grid, __global const uint *restrict bin_start,
+                          __global uint *restrict layer_size)
+{
+    const uint layer = get_global_id(0);
+    if (layer >= grid.layers)
+        return;
+    uint total = 0;
+    for (uint row = 0; row < grid.rows; row++)
+        total += padded_size(grid, bin_start, layer * grid.rows + row);
+    layer_size[layer] = total;
+}
+
+__kernel void start_columns(const Grid grid, __global const uint *restrict bin_start,
+                            __global const uint *restrict layer_size,
+                            __global uint *restrict column_start, __global Status *status)
+{
+    const uint layer = get_global_id(0);
+    if (layer >= grid.layers)
+        return;
+    uint total = 0;
+    for (uint below = 0; below < layer; below++)
+        total += layer_size[below];
+    if (layer == grid.local_layers)
+        status->part_start[NON_LOCAL] = total / CLUSTER;
+    for (uint column = layer * grid.rows; column < (layer + 1) * grid.rows; column++) {
+        column_start[column] = total;
+        total += padded_size(grid, bin_start, column);
+    }
+    if (layer == grid.layers - 1) {
+        column_start[grid.layers * grid.rows] = total;
+        if (grid.local_layers == grid.layers)
+            status->part_start[NON_LOCAL] = total / CLUSTER;
+        status->part_start[ALL_PARTS] = total / CLUSTER;
+        status->pool_used = 0;
+        status->prune_due = 1;
+        status->expired = 0;
+    }
+}
+
+__kernel void fill_bins(const Grid grid, __global const uint *positions,
+                        __global const uint *column_start, __global const uint *bin_start,
+                        __global const uint *arrival, __global uint2 *binned)
+{
+    const uint atom = get_global_id(0);
+    if (atom >= grid.atoms)
+        return;
+    const uint3 position = vload3(atom, positions);
+    const uint first = column_start[column_of(grid, position)] + bin_start[bin_of(grid, position)];
+    binned[first + arrival[atom]] = (uint2)(position.x, atom);
+}
+
+// Atoms reached their bin in no fixed order. Ranking them there makes the slots reproducible.
+__kernel void fill_slots(const Grid grid, __global const uint *positions,
+                         __global const float *charges, __global const float4 *atom_lj,
+                         __global const uint *atom_tags, __global const uint *column_start,
+                         __global const uint *bin_start, __global const uint2 *binned,
+                         __global uint *atom_slot, __global uint4 *slots, __global uint4 *searched,
+                         __global float4 *slot_lj, __global uint *tags)
+{
+    const uint atom = get_global_id(0);
+    if (atom >= grid.atoms)
+        return;
+    const uint3 position = vload3(atom, positions);
+    const uint column = column_of(grid, position), bin = bin_of(grid, position);
+    const uint origin = column_start[column];
+    const uint first = origin + bin_start[bin], last = origin + bin_start[bin + 1];
+    uint slot = first;
+    for (uint k = first; k < last; k++)
+        slot += (binned[k].x < position.x) | ((binned[k].x == position.x) & (binned[k].y < atom));
+
+    atom_slot[atom] = slot;
+    slots[slot] = searched[slot] = (uint4)(position, as_uint(charges[atom]));
+    slot_lj[slot] = atom_lj[atom];
+    tags[slot] = atom_tags[atom];
+
+    // The last atom of a column pads its cluster with inert copies of itself.
+    if (slot + 1 == origin + bin_start[column * (grid.bins + 1) + grid.bins])
+        while (++slot % CLUSTER) {
+            slots[slot] = searched[slot] = (uint4)(position, 0);
+            slot_lj[slot] = 0.0f;
+            tags[slot] = PADDING_TAG;
+        }
+}

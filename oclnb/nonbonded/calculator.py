@@ -1,0 +1,213 @@
+"""Nonbonded energies and forces of one system on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.nonbonded.engine import Clusters, Engine, load_atoms, make_engine, physics_defines
+from oclnb.nonbonded.flavours import Flavour, FlavourLike
+from oclnb.nonbonded.frame import Frame, frame_of
+from oclnb.nonbonded.overlaps import refuse_overlaps
+from oclnb.nonbonded.pairlist import ListedPairs
+from oclnb.nonbonded.programs import Programs
+from oclnb.nonbonded.result import Energies, Result, left_out
+from oclnb.nonbonded.split import SplitEvaluation
+from oclnb.nonbonded.timings import Timings, device_samples, wall_samples
+from oclnb.nonbonded.transfers import Channel
+from oclnb.opencl import BuildOptions, BuildRequest, Operation, Runtime
+from oclnb.opencl.build import DefineValue
+from oclnb.opencl.timing import check_samples
+from oclnb.physics import Settings, System
+from oclnb.physics.arrays import Floats
+from oclnb.physics.evaluation import self_energies
+
+
+class Nonbonded:
+    """Lennard-Jones and Coulomb within the cut-off. Kernels are built on first use.
+
+    Args:
+        settings: by default `Settings()`, or what the flavour needs if one is given.
+        kernel: a key of `KERNELS`; by default the tuned one for the device.
+        flavour: one of `FLAVOURS`, or text such as "ewald-tabulated/table"; by default the
+            cheapest that is exact.
+        defines: the kernel's tuning choices, such as CLUSTER.
+        source, overrides, options: an edited kernel, its edited headers, and how to compile them,
+            as in `BuildRequest`.
+        transfer: a key of `STRATEGIES`.
+        split: run as local and non-local work on two queues, with transfers beside the kernels.
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        system: System,
+        settings: Settings | None = None,
+        *,
+        kernel: str | None = None,
+        flavour: FlavourLike | None = None,
+        defines: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        overrides: Mapping[Any, str] | None = None,
+        options: BuildOptions | Sequence[str] | str | None = None,
+        transfer: str = "copy",
+        split: bool = False,
+    ) -> None:
+        self.rt, self.system, self.transfer, self.split = rt, system, transfer, split
+        self.settings, self.flavour = resolve(rt, system, settings, flavour)
+        if split and transfer != "copy":
+            raise UnsupportedError(f"split work moves data by 'copy', not by {transfer!r}")
+        physics = physics_defines(system, self.settings, self.flavour)
+        edits = {"source": source, "overrides": overrides, "options": options}
+        self._programs = Programs(rt, kernel, physics, defines, **edits)
+        self._programs.check_fit(system.n_atoms, split=split)
+        self._positions = Channel(rt, "positions", (system.n_atoms, 3), np.uint32, transfer)
+        self._forces = Channel(rt, "forces", (system.n_atoms, 3), np.float32, transfer)
+        self._atoms = load_atoms(rt, system, self.settings, self.flavour).extended(
+            positions=self._positions.buffer, forces=self._forces.buffer
+        )
+        self._engine: Engine | None = None
+        self._listed: Frame | None = None  # what the engine last searched
+        self._split: SplitEvaluation | None = None
+
+    @property
+    def kernel(self) -> str:
+        return self._programs.kernel
+
+    @property
+    def request(self) -> BuildRequest:
+        """The build of the force kernel, without energies."""
+        return self._programs.request
+
+    @property
+    def fixed_defines(self) -> dict[str, DefineValue]:
+        """The defines of `request` that follow from the system, the settings and the device."""
+        return dict(self._programs.fixed_defines)
+
+    def compute(
+        self, positions: ArrayLike | None = None, *, energies: bool = True, reciprocal: bool = False
+    ) -> Result:
+        """Evaluate at `positions` (N, 3) in nm, or else at the system's own.
+
+        `energies=False` gives forces only, faster. `reciprocal=True` adds Ewald's reciprocal sum.
+        """
+        self.rt.require_results("energies or forces")
+        system = self.system if positions is None else self.system.with_positions(positions)
+        forces = self._evaluate(system, energies)
+        parts = self._read_energies() if energies else None
+        refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
+        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
+        return Result(
+            forces,
+            self.kernel,
+            self.flavour,
+            self.rt.device.name,
+            left_out(system, self.settings, reciprocal=reciprocal),
+            parts and parts._replace(virial=parts.virial + from_sites),
+        )
+
+    def enqueue(self) -> None:
+        """One forces-only evaluation with its transfers, for the sake of its hints and its trace.
+
+        Unlike `compute`, this works on the dry-run device.
+        """
+        self._evaluate(self.system, energies=False)
+
+    def launch(self) -> list[Operation]:
+        """Start only the device's work for one forces-only evaluation, on the latest list."""
+        engine = self._engine or self._prepare(self._frame(self.system))
+        return [launch() for launch in engine.work(energies=False).in_order]
+
+    def time(self, repeats: int = 20) -> Timings:
+        """Time each stage after warming up. The repeats stay out of the trace and the hints."""
+        self.rt.require_results("times")
+        check_samples(repeats)
+        with self.rt.trace.paused():
+            self.compute(energies=False)
+            frame = self._frame(self.system)
+            engine = self._prepare(frame)
+            kernel = device_samples(self.launch, repeats)
+            actions = {
+                "upload": lambda: self._positions.send(frame.fixed),
+                "download": lambda: self._forces.receive(np.float32),
+                "step": lambda: self.compute(energies=False),
+            }
+            if isinstance(engine, Clusters):
+                actions["pairlist"] = engine.search
+            samples = {
+                stage: wall_samples(action, repeats, self.rt) for stage, action in actions.items()
+            }
+        samples = {"upload": samples["upload"], "kernel": kernel.samples(), **samples}
+        return Timings(samples, self.kernel, self.rt.device.name, self.system.n_atoms, kernel.fault)
+
+    def pair_list(self) -> ListedPairs:
+        """The list that the cluster kernels use for the system's own positions."""
+        self.rt.require_results("pair list")
+        engine = self._prepare(self._frame(self.system))
+        if not isinstance(engine, Clusters):
+            raise UnsupportedError("the all-pairs kernel has no pair list")
+        return engine.list.read()
+
+    def _frame(self, system: System) -> Frame:
+        return frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)
+
+    def _prepare(self, frame: Frame) -> Engine:
+        """Upload the positions, and search if they are new."""
+        listed, engine = self._listed, self._engine
+        if engine is None or not np.array_equal(engine.box, frame.box):
+            listed = self._engine = self._split = None
+            cutoff = self.settings.max_cutoff
+            engine = make_engine(self._atoms, self._programs, frame, cutoff, split=self.split)
+        unchanged = listed is not None and np.array_equal(listed.fixed, frame.fixed)
+        if not (unchanged and self.split):
+            self._positions.send(frame.fixed)
+        if not unchanged:
+            self._listed = None
+            engine.search()
+            if self.split and isinstance(engine, Clusters):
+                self._split = SplitEvaluation(engine)
+        self._engine, self._listed = engine, frame
+        return engine
+
+    def _evaluate(self, system: System, energies: bool) -> Floats:
+        frame = self._frame(system)
+        engine = self._prepare(frame)
+        if self._split:
+            return self._split.run(frame.fixed, energies)
+        for launch in engine.work(energies).in_order:
+            launch()
+        return self._forces.receive(np.float64)
+
+    def _read_energies(self) -> Energies:
+        assert self._engine is not None
+        if self._split:
+            pairs = self._split.atom_energies()
+        else:
+            pairs = self._atoms["energies"].read(np.float32).reshape(-1, 2)
+        lj, coulomb = self_energies(self.system, self.settings)
+        return Energies(lj + pairs[:, 0], coulomb + pairs[:, 1], self._engine.virial())
+
+    def __repr__(self) -> str:
+        return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"
+
+
+def resolve(
+    rt: Runtime, system: System, settings: Settings | None, flavour: FlavourLike | None
+) -> tuple[Settings, Flavour]:
+    """The settings and flavour in force, checked against each other and the system."""
+    for value, kind in ((rt, Runtime), (system, System), (settings or Settings(), Settings)):
+        if not isinstance(value, kind):
+            raise InputError(
+                f"expected an oclnb.{kind.__name__}, not {type(value).__name__}: "
+                "the arguments are a runtime, a system and settings, in that order"
+            )
+    chosen = None if flavour is None else Flavour.of(flavour)
+    settings = settings or (chosen.settings() if chosen else Settings())
+    settings.box_for(system)
+    chosen = chosen or Flavour.cheapest(system, settings)
+    chosen.check(system, settings)
+    return settings, chosen

@@ -1,0 +1,45 @@
+"""Turns the infinities that overlapping atoms cause into an error that names them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oclnb.physics import OverlapError, Settings, System
+from oclnb.physics.arrays import Floats, Ints
+from oclnb.physics.box import minimum_image
+from oclnb.physics.evaluation import OVERLAP_DISTANCE
+
+# Closer than this in nm, the repulsion's r^-14 can leave the range of float32.
+_OVERFLOW_DISTANCE = 0.005
+# Bare charges on top of each other give no infinity, only a potential (in e/nm) far above this.
+_USUAL_POTENTIAL = 20.0
+_MOST_SUSPECTS = 8
+
+
+def refuse_overlaps(
+    system: System, settings: Settings, forces: Floats, atom_coulomb: Floats | None
+) -> None:
+    """Costs next to nothing unless the numbers look wrong. If they are wrong for another reason,
+    such as an edited kernel, this returns, and leaves the diagnosis to `compare`."""
+    if not np.isfinite(forces.sum()):
+        suspects = np.flatnonzero(~np.isfinite(forces).all(axis=1))
+        _search(system, settings, suspects, _OVERFLOW_DISTANCE)
+    if atom_coulomb is not None:
+        usual = _USUAL_POTENTIAL * settings.coulomb_factor * np.abs(system.charges)
+        _search(system, settings, np.flatnonzero(np.abs(atom_coulomb) > usual), OVERLAP_DISTANCE)
+
+
+def _search(system: System, settings: Settings, suspects: Ints, limit: float) -> None:
+    for i in suspects[:_MOST_SUSPECTS]:
+        apart = minimum_image(system.positions - system.positions[i], settings.box_for(system))
+        distances = np.linalg.norm(apart, axis=1)
+        with_lj = ((system.c6 != 0) | (system.c12 != 0))[system.types[i], system.types]
+        distances[~with_lj & (system.charges * system.charges[i] == 0)] = np.inf
+        distances[system.exclusions[(system.exclusions == i).any(axis=1)]] = np.inf
+        distances[i] = np.inf
+        if distances[j := distances.argmin()] < limit:
+            first, second = map(system.atom_label, sorted((i, j)))
+            raise OverlapError(
+                f"{first} and {second} overlap: they are {distances[j]:.2g} nm apart and not "
+                "excluded from each other. Remove or move one of them. Atoms are counted from 0."
+            )

@@ -1,0 +1,111 @@
+"""How long each stage of an evaluation takes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb import display
+from oclnb.opencl import Operation, Runtime
+from oclnb.opencl.timing import EVENTS, WALL, WARM_UPS, Reading, Timing
+
+STAGES = {
+    "upload": "positions to the device",
+    "kernel": "all device work on a built list, with clearing and reduction",
+    "download": "forces to the host",
+    "step": "positions in to forces out, on a built list",
+    "pairlist": "sorting the atoms and building the list",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Timings:
+    """Samples in ms of a forces-only evaluation, for each of `STAGES`.
+
+    All are by the wall clock except "kernel", which is by the device's events unless `fault` says
+    why those cannot be trusted. The all-pairs kernel has no "pairlist".
+    """
+
+    samples: Mapping[str, tuple[float, ...]]
+    kernel: str
+    device: str
+    atoms: int
+    fault: str | None = None
+
+    def median(self, stage: str) -> float:
+        return float(np.median(self.samples[stage]))
+
+    def spread(self, stage: str) -> tuple[float, float]:
+        """The lower and upper quartiles."""
+        low, high = np.percentile(self.samples[stage], [25, 75])
+        return float(low), float(high)
+
+    def clock(self, stage: str) -> str:
+        return EVENTS if stage == "kernel" and self.fault is None else WALL
+
+    @property
+    def kernel_ms(self) -> float:
+        return self.median("kernel")
+
+    @property
+    def step_ms(self) -> float:
+        return self.median("step")
+
+    @property
+    def pairlist_ms(self) -> float:
+        return self.median("pairlist") if "pairlist" in self.samples else 0.0
+
+    def __repr__(self) -> str:
+        return f"<Timings of {self.kernel} on {self.atoms:,} atoms: {', '.join(self.samples)}>"
+
+    def __str__(self) -> str:
+        table = display.text_table(*self._table(), numeric=[1, 2])
+        return "\n".join(filter(None, [self._title(), table, self._warning()]))
+
+    def _repr_html_(self) -> str:
+        table = display.html_table(*self._table(), caption=self._title(), numeric=[1, 2])
+        return display.join(table, display.note(self._warning(), "warning") if self.fault else "")
+
+    def _title(self) -> str:
+        return f"{self.kernel}, {self.atoms:,} atoms, forces only, on {self.device}"
+
+    def _warning(self) -> str:
+        return f"The kernel is timed by the wall clock, because {self.fault}." if self.fault else ""
+
+    def _table(self) -> tuple[Sequence[str], list[Sequence[str]]]:
+        rows: list[Sequence[str]] = [
+            (
+                stage,
+                display.format_ms(self.median(stage)),
+                " to ".join(map(display.format_ms, self.spread(stage))),
+                self.clock(stage),
+                STAGES[stage],
+            )
+            for stage in self.samples
+        ]
+        return ("Stage", "Median", "Quartiles", "Clock", "What it covers"), rows
+
+
+def wall_samples(action: Callable[[], object], repeats: int, rt: Runtime) -> tuple[float, ...]:
+    samples = []
+    for _ in range(WARM_UPS + repeats):
+        start = time.perf_counter_ns()
+        action()
+        rt.finish()
+        samples.append((time.perf_counter_ns() - start) / 1e6)
+    return tuple(samples[WARM_UPS:])
+
+
+def device_samples(launch: Callable[[], Sequence[Operation]], repeats: int) -> Timing:
+    readings = []
+    for _ in range(WARM_UPS + repeats):
+        start = time.perf_counter_ns()
+        operations = launch()
+        operations[-1].wait()
+        end = time.perf_counter_ns()
+        spans = [span for operation in operations if (span := operation.span())]
+        readings.append(Reading(start, end, spans if len(spans) == len(operations) else []))
+    return Timing.from_readings(readings, warm_ups=WARM_UPS)
