@@ -34,6 +34,12 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "chromium" in getattr(item, "fixturenames", ()):
+            item.add_marker("browser")
+
+
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         from oclnb.opencl.devices import real_devices
@@ -83,26 +89,26 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def _lab_site(chromium, tmp_path_factory):
+def lab_server(chromium, tmp_path_factory):
     with browser.open_site(chromium, tmp_path_factory.mktemp("lab")) as site:
         yield site
 
 
 @pytest.fixture(scope="session")
-def _voila_site(chromium, tmp_path_factory):
+def voila_server(chromium, tmp_path_factory):
     with browser.open_site(chromium, tmp_path_factory.mktemp("voila"), voila=True) as site:
         yield site
 
 
 @pytest.fixture
-def lab(_lab_site):
+def lab(lab_server):
     """JupyterLab in a browser. The notebooks that a test opens are closed after it."""
-    yield _lab_site
-    _lab_site.close_notebooks()
+    yield lab_server
+    lab_server.close_notebooks()
 
 
 @pytest.fixture
-def voila(_voila_site):
+def voila(voila_server):
     """The same, in Voilà."""
-    yield _voila_site
-    _voila_site.close_notebooks()
+    yield voila_server
+    voila_server.close_notebooks()

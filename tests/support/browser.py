@@ -24,6 +24,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.needs import need
 from tests.support.processes import environment
@@ -45,6 +46,12 @@ _LAB_SETTINGS = {
 _CURRENT = "window.jupyterapp.shell.currentWidget"
 
 
+class Server(NamedTuple):
+    address: str
+    token: str
+    pid: int
+
+
 @contextmanager
 def chromium():
     """The Chromium on PATH, headless."""
@@ -61,7 +68,7 @@ def chromium():
 
 @contextmanager
 def serving(command, *, cwd=None, **variables):
-    """Run a Jupyter server with settings of its own. Yields its address and its token."""
+    """Run a Jupyter server with settings of its own. Yields a `Server`."""
     with tempfile.TemporaryDirectory(prefix="oclnb-jupyter-", ignore_cleanup_errors=True) as home:
         for plugin, settings in _LAB_SETTINGS.items():
             file = Path(home, f"lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings")
@@ -93,7 +100,7 @@ def _announced_address(process, log):
     deadline = time.monotonic() + TIMEOUT
     while process.poll() is None and time.monotonic() < deadline:
         if match := _ADDRESS.search(log.read_text(errors="replace")):
-            return match[1], match[2]
+            return Server(match[1], match[2], process.pid)
         time.sleep(0.1)
     raise AssertionError(f"The server did not start:\n{log.read_text(errors='replace')}")
 
@@ -110,6 +117,12 @@ def new_page(browser, size=(1280, 900)):
     page = browser.new_page(viewport={"width": size[0], "height": size[1]})
     page.set_default_timeout(TIMEOUT * 1000)
     return page
+
+
+def legibility_faults(area):
+    """What is too faint or cut off in the first panel within a locator."""
+    script = Path(__file__).with_name("legibility.js").read_text()
+    return area.locator(".oclnb-panel").first.evaluate(script)
 
 
 class View:
@@ -188,8 +201,9 @@ class LabView(View):
 class Site:
     """A running server. Kernels start in `folder`."""
 
-    def __init__(self, browser, folder, address, token):
-        self.browser, self.folder, self.address, self.token = browser, Path(folder), address, token
+    def __init__(self, browser, folder, server):
+        self.browser, self.folder = browser, Path(folder)
+        self.address, self.token = server.address, server.token
         self._views, self._numbers = [], itertools.count(1)
 
     def open(self, cells, *, theme="light", run=True, size=(1280, 900)):
@@ -241,8 +255,8 @@ def open_site(browser, folder, *, voila=False, **variables):
         site, options = Lab, ["jupyterlab", f"--ServerApp.root_dir={folder}", *LAB_OPTIONS]
         options += ["--ip=127.0.0.1", "--port=0", "--allow-root"]
     need(importlib.util.find_spec(options[0]), f"{options[0]} is not installed")
-    with serving([sys.executable, "-m", *options, "--no-browser"], **variables) as (address, token):
-        yield site(browser, folder, address, token)
+    with serving([sys.executable, "-m", *options, "--no-browser"], **variables) as server:
+        yield site(browser, folder, server)
 
 
 def main():

@@ -1,0 +1,59 @@
+"""Every panel, for the checks that all of them must pass. A new panel is one more line."""
+
+from typing import NamedTuple
+
+import ipywidgets
+
+import oclnb
+
+
+class Case(NamedTuple):
+    """Source text, so that it also runs in a kernel. It may use `oclnb` and a runtime, `rt`."""
+
+    make: str
+    """An expression that gives the panel, quickly."""
+    use: str = ""
+    """Statements that make `panel` show results."""
+
+    @property
+    def name(self):
+        return self.make.partition("(")[0].rpartition(".")[2]
+
+    @property
+    def cell(self):
+        return f"panel = {self.make}\n{self.use}\npanel"
+
+    def open(self, rt):
+        return eval(self.make, {"oclnb": oclnb, "rt": rt})
+
+    def exercise(self, panel, rt):
+        exec(self.use, {"oclnb": oclnb, "rt": rt, "panel": panel})
+
+
+PANELS = [
+    Case("oclnb.ContextPanel(rt)", "panel.select(rt.device)"),
+    Case("oclnb.DevicePanel(rt, rt.device)", "panel.refresh()"),
+    Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
+    Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
+]
+SET_UP = "import oclnb\nrt = oclnb.Runtime()"
+
+
+def live_widgets():
+    """The ids of all widgets that have not been closed."""
+    registry = getattr(ipywidgets.widgets.widget, "_instances", None)  # Since ipywidgets 8.
+    return set(ipywidgets.Widget.widgets if registry is None else registry)
+
+
+def descendants(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from descendants(child)
+
+
+def visible_html(widget):
+    """The markup that a widget shows."""
+    if widget.layout.display == "none":
+        return ""
+    own = widget.value if isinstance(widget, ipywidgets.HTML) else ""
+    return own + "".join(map(visible_html, getattr(widget, "children", ())))
