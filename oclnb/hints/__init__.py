@@ -1,6 +1,7 @@
 """The kinds of hint, their parser, the log that counts them, and our own estimates."""
 
 from oclnb.hints.catalogue import KINDS, kind_named, transfer_kind
+from oclnb.hints.diagnosis import Diagnosis
 from oclnb.hints.groups import HintGroup, Total
 from oclnb.hints.hint import Hint, parse_hint
 from oclnb.hints.kinds import Kind
@@ -10,6 +11,7 @@ from oclnb.hints.recording import OperationRecord, Recording
 
 __all__ = [
     "KINDS",
+    "Diagnosis",
     "Hint",
     "HintGroup",
     "HintLog",

@@ -50,9 +50,7 @@ class Total(Tally):
 
     @property
     def verdict(self) -> str:
-        """Such as "copy (driver)" or "zero-copy (estimate)"; empty where none applies."""
-        word = "copy" if self.copies else "zero-copy"
-        return "" if self.copies is None else f"{word} ({self.source})"
+        return verdict_text(self.copies, self.source)
 
     def __repr__(self) -> str:
         return f"Total({self.kind} {self.name!r}, {self.count} times, {self.total_bytes} bytes)"
@@ -74,6 +72,8 @@ class HintGroup(Tally):
         if hint.subject is None:
             return f"{hint.title}{detail}{repeats}"
         doing = f"{_DOING.get(hint.action or '', '')} `{hint.subject}`".lstrip()
+        if hint.action == "initialise":
+            doing = f"copying {format_bytes(hint.nbytes)} into the new `{hint.subject}`"
         if hint.kind.category != "transfer" or hint.doubted or not self.total_bytes:
             return f"{doing}: {hint.title}{detail}{repeats}"
         size = format_bytes(self.total_bytes / self.count)
@@ -87,6 +87,11 @@ class HintGroup(Tally):
     def __repr__(self) -> str:
         place = f"{self.hint.where}: " if self.hint.where else ""
         return f"[{self.hint.level}, {self.hint.source}] {place}{self.sentence(times=False)}"
+
+
+def verdict_text(copies: bool | None, source: str | None) -> str:
+    """Such as "copy (driver)" or "zero-copy (estimate)"; empty where none applies."""
+    return "" if copies is None else f"{'copy' if copies else 'zero-copy'} ({source})"
 
 
 def totals_text(totals: Sequence[Total]) -> str:
@@ -117,35 +122,33 @@ def worst_first(groups: Iterable[HintGroup]) -> list[HintGroup]:
 
 def groups_table(groups: Iterable[HintGroup], *, caption: object = None) -> Html:
     """One row a group, each opening to show what it means and what to try."""
-    rows = [
-        (
-            badge(group.hint.level, LEVEL_TONES[group.hint.level]),
-            badge(group.hint.source, "warning" if group.hint.source == "estimate" else "neutral"),
-            explained(group),
-        )
-        for group in groups
-    ]
+    rows = [(*_badges(group.hint), explained(group)) for group in groups]
     return html_table(("Level", "From", "Hint (click for advice)"), rows, caption=caption)
 
 
-def explained(group: HintGroup, *, with_level: bool = False) -> Html:
+def explained(group: HintGroup, *, labelled: bool = False) -> Html:
     """A group's sentence, folding out to its meaning, remedy, kind and raw text."""
     hint = group.hint
     parts = group.sentence().split("`") if hint.kind.category != "other" else [group.sentence()]
-    sentence = join(*(_tag("b", part) if at % 2 else part for at, part in enumerate(parts)))
+    sentence = join(*(tag("b", part) if at % 2 else part for at, part in enumerate(parts)))
     place = f"{hint.where}: " if hint.where else ""
     return join(
         Html('<details style="overflow-wrap:anywhere"><summary style="cursor:pointer">'),
-        join(badge(hint.level, LEVEL_TONES[hint.level]), " ") if with_level else "",
+        join(*_badges(hint), "", separator=" ") if labelled else "",
         place,
         sentence,
         Html("</summary>"),
-        _tag("div", hint.meaning),
-        _tag("div", join(_tag("b", "Try: "), hint.remedy)),
-        _tag("div", _tag("small", f"{hint.kind.name}: {hint.text}")),
+        tag("div", hint.meaning),
+        tag("div", join(tag("b", "Try: "), hint.remedy)),
+        tag("div", tag("small", f"{hint.kind.name}: {hint.text}")),
         Html("</details>"),
     )
 
 
-def _tag(name: str, content: object) -> Html:
+def _badges(hint: Hint) -> tuple[Html, Html]:
+    source = badge(hint.source, "warning" if hint.source == "estimate" else "neutral")
+    return badge(hint.level, LEVEL_TONES[hint.level]), source
+
+
+def tag(name: str, content: object) -> Html:
     return join(Html(f"<{name}>"), content, Html(f"</{name}>"))

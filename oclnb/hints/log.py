@@ -30,6 +30,8 @@ class HintLog:
         self._groups: dict[Hashable, HintGroup] = {}
         self.observed = 0
         """How many traced operations have had the chance to add a hint."""
+        self.watchers: list[Callable[[], object]] = []
+        """Called on any thread when a read may show something new. They must not read at once."""
 
     @classmethod
     def restored(cls, groups: Iterable[HintGroup], latest: Iterable[Hint]) -> HintLog:
@@ -55,7 +57,12 @@ class HintLog:
                 group = self._groups.setdefault(key, HintGroup(example))
             group.count += count
             group.total_bytes += hint.nbytes * count
+        self.changed()
         return group
+
+    def changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()
 
     def groups(self) -> list[HintGroup]:
         """Repeats added up, worst first. Past 1,000 groups, new ones merge by kind."""
@@ -84,6 +91,7 @@ class HintLog:
             self._latest.clear()
             self._groups = {}
             self.observed = 0
+        self.changed()
         return total
 
     def _total(self) -> int:

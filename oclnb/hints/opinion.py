@@ -96,5 +96,5 @@ def _answer(step: Step) -> display.Html:
         return display.code_block(f"Refused: {step.refusal}", "warning")
     # The row names the operation already.
     groups = [HintGroup(replace(hint, subject=None), count=1) for hint in step.hints]
-    answers = [explained(group, with_level=True) for group in groups]
+    answers = [explained(group, labelled=True) for group in groups]
     return display.join(*answers or ["nothing"])

@@ -109,6 +109,17 @@ class Recording:
         return display.join(banner, body)
 
 
+def recording_of(run: object) -> Recording:
+    """The recording of a Runtime, a Trace or a Diagnosis, or a Recording itself."""
+    found = getattr(getattr(run, "trace", run), "recording", run)
+    found = found() if callable(found) and found is not run else found
+    if not isinstance(found, Recording):
+        raise InputError(
+            f"expected a Runtime, a trace, a Recording or a Diagnosis, not {type(run).__name__}"
+        )
+    return found
+
+
 def _plain(record: Any, **converted: object) -> dict[str, Any]:
     saved = (part.name for part in dataclasses.fields(record) if part.compare)
     return {name: getattr(record, name) for name in saved} | converted

@@ -11,6 +11,7 @@ from oclnb.opencl.inspector import Inspection, inspect_device
 from oclnb.opencl.limits import LimitError
 from oclnb.opencl.memory import Buffer
 from oclnb.opencl.runtime import Runtime
+from oclnb.opencl.scripts import diagnose
 from oclnb.opencl.selection import select_device
 from oclnb.opencl.svm import SharedArray
 from oclnb.opencl.trace import Operation, Trace
@@ -41,6 +42,7 @@ __all__ = [
     "aligned_empty",
     "check_device",
     "devices",
+    "diagnose",
     "inspect_device",
     "select_device",
 ]

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from oclnb.display import format_bytes
 from oclnb.errors import InputError
-from oclnb.hints import Hint, OperationRecord, parse_hint
+from oclnb.hints import KINDS, Hint, OperationRecord, parse_hint
 from oclnb.hints.estimates import (
     Estimate,
     MemoryModel,
@@ -23,6 +23,7 @@ from oclnb.hints.estimates import (
 )
 from oclnb.hints.kinds import Kind, Source
 from oclnb.opencl.errors import from_pyopencl
+from oclnb.opencl.specs import LaunchSpec
 
 Message = tuple[str, int | None]
 
@@ -146,10 +147,15 @@ class Operation:
             return _estimate_transfer(self.kind, self.spec, self._setting.model)
         if isinstance(self.spec, MemorySpec):
             return estimate_creation(self.spec, self._setting.model)
+        if isinstance(self.spec, LaunchSpec) and self.spec.local_size is None:
+            return Estimate(None, (KINDS["NULL_LOCAL_WORKGROUP_SIZE"],))
         return Estimate(None)
 
     def _judge(self) -> Verdict:
-        cause = self.kind, self.name, self.nbytes, self.where
+        # Initial contents are copied in whatever the driver says about sharing afterwards.
+        spec = self.spec
+        initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
+        cause = "initialise" if initial else self.kind, self.name, self.nbytes, self.where
         unified = self._setting.model.unified
         hints = [_told(*message, unified, *cause) for message in self.messages]
         copies, kinds = self.estimate()
@@ -157,8 +163,6 @@ class Operation:
         if not self._setting.diagnostics:
             hints += [_estimated(kind, *cause) for kind in kinds]
         elif copies is not None:
-            # Initial contents are copied in whatever the driver says about sharing afterwards.
-            initial = self.kind == "create" and self.spec.backing == "copied"
             told = [hint.copies for hint in hints if hint.copies is not None]
             if told and (any(told) or not initial):
                 copies, source = any(told), "driver"
@@ -191,7 +195,7 @@ def _told(
 
 @lru_cache(maxsize=1024)
 def _estimated(kind: Kind, action: str, name: str, nbytes: int, where: str | None) -> Hint:
-    text = f"Estimate for {name!r} ({format_bytes(nbytes)}): {kind.title}."
+    text = f"Estimate for {name!r}: {kind.title}."
     return Hint(kind, text, kind.level, "estimate", action, name, nbytes, where)
 
 

@@ -39,6 +39,7 @@ __all__ = ["Operation", "Trace", "WaitFor", "events_of"]
 MAX_OPERATIONS = 10_000
 MAX_TOTALS = 1_000
 _BATCH = 512
+_JUDGED = frozenset({"create", "write", "read", "map", "unmap"})
 
 
 class Trace:
@@ -55,6 +56,7 @@ class Trace:
         self._levels = rt.levels if rt.diagnostics else ()
         self._untied: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
         self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
+        self._telling = _JUDGED | {"launch"} if rt.diagnostics else _JUDGED
         self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
         self._paused: set[int] = set()
         self._new: deque[Operation] = deque()
@@ -90,19 +92,20 @@ class Trace:
         enqueue: Callable[[], cl.Event | None],
         *,
         queue: cl.CommandQueue | None = None,
-        nbytes: int = 0,
+        nbytes: int | None = 0,
         spec: Any = None,
         keep: object = None,
     ) -> Operation:
         """Call `enqueue`, and tie to it whatever the driver says meanwhile on this thread.
 
         `spec` describes the call for estimates and replays. `keep` stays alive until it ends.
+        With `nbytes=None`, the size is the spec's, once the call has been made.
         """
         thread = get_ident()
         rt = self._runtime()
         lane = "host" if queue is None else rt.queue_name(queue) if rt else "other"
         where = self.locate() if self.locate else None
-        operation = Operation(self._setting, kind, name, nbytes, lane, spec, where)
+        operation = Operation(self._setting, kind, name, nbytes or 0, lane, spec, where)
         outer = self._listening.get(thread)
         self._listening[thread] = operation.messages
         recorded = False
@@ -119,12 +122,15 @@ class Trace:
             if not recorded:
                 for message in operation.messages:
                     self.on_message(*message)
+        if nbytes is None:
+            operation.nbytes = getattr(spec, "nbytes", 0)
         if keep is not None:
             self._holding.append((operation, keep))
         if self._holding:
             self._let_go()
         if recorded:
             self._new.append(operation)
+            self.hints.changed()
             if len(self._new) >= _BATCH:
                 self._catch_up()
         return operation
@@ -224,6 +230,7 @@ class Trace:
             self._operations.clear()
             self._untied.clear()
             self._totals = {}
+        self.hints.changed()
 
     def close(self) -> None:
         """Wait for what is under way, and note its times."""
@@ -260,6 +267,8 @@ class Trace:
                     self._untimed.append(waiting)
                 elif span := operation.span():
                     _add_time(tallies, (span[1] - span[0]) * 1e-6)
+        if self._untimed:
+            self.hints.changed()  # Their times are still to come.
         for _ in range(0, len(self._holding), 4):
             self._let_go()
 
@@ -276,7 +285,8 @@ class Trace:
         self._count += 1
         self._operations.append(operation)
         tallies: list[Tally] = [total, *map(self.hints.add, hints)]
-        self.hints.observed += 1
+        if operation.kind in self._telling:
+            self.hints.observed += 1
         if operation.known_ms is not None:
             _add_time(tallies, operation.known_ms)
         elif operation.event is not None and not self._setting.dry_run:

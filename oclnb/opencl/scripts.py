@@ -1,0 +1,147 @@
+"""Runs other people's pyopencl code unchanged, and collects its hints."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+import types
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from oclnb.errors import InputError
+from oclnb.hints.diagnosis import Diagnosis, Outcome
+from oclnb.opencl.callers import Callers
+from oclnb.opencl.devices import Device, dry_run_device, real_devices
+from oclnb.opencl.errors import DeviceError
+from oclnb.opencl.interception import Interception
+from oclnb.opencl.selection import DeviceLike, select_device
+
+MAX_SCRIPT_BYTES = 20_000_000
+
+# Faults that wrong numbers do not explain.
+_BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
+_DRY_RUN = (
+    "Intel's real driver sent these hints, but ran no kernel: outputs and times mean nothing."
+)
+_OUTSIDE = (
+    "Calls on a context that was made earlier get estimates only. For the driver's hints, create "
+    "the context in the code that is diagnosed."
+)
+
+
+def diagnose(
+    script: str | os.PathLike[str], args: Sequence[str] = (), *, device: DeviceLike = None
+) -> Diagnosis:
+    """Run a pyopencl script in this process, as `python script *args` would.
+
+    Whatever device it asks for, it gets `device`: by default an Intel GPU, or else the dry-run
+    device, or else the best that works. What the script raises is in the result's `outcome`.
+    """
+    path = Path(script)
+    code = _compile(path)
+    chosen = hinting_device(device)
+    module = types.ModuleType("__main__")
+    module.__file__ = code.co_filename
+    namespace = vars(module)
+
+    def run() -> None:
+        with _as_main(module, [os.fspath(script), *args]):
+            exec(code, namespace)
+
+    return diagnose_call(run, chosen, Callers(code.co_filename, f"{path.name}:", namespace))[0]
+
+
+def hinting_device(wish: DeviceLike = None) -> Device:
+    """The device that `wish` names, or else the one with the most to say."""
+    if wish is None and not os.environ.get("OCLNB_DEVICE"):
+        for device in real_devices():
+            if device.supports_diagnostics:
+                return device
+        with suppress(DeviceError):
+            return dry_run_device()
+    return select_device(wish)
+
+
+def diagnose_call(
+    run: Callable[[], object], device: Device, callers: Callers
+) -> tuple[Diagnosis, BaseException | None]:
+    """The diagnosis of `run()`, and what it raised."""
+    interception = Interception(device, callers)
+    error: BaseException | None = None
+    with interception.active(callers.namespace):
+        try:
+            run()
+        except SystemExit as leaving:
+            error = None if leaving.code in (None, 0) else leaving
+        except BaseException as raised:
+            error = raised
+    recording = interception.finish()
+    remarks = [_OUTSIDE] if interception.outside else []
+    if recording.dry_run and recording.groups:
+        remarks.append(_DRY_RUN)
+    elif recording.groups and not recording.levels and not remarks:
+        remarks.append(f"These are oclnb's estimates: {recording.driver} sends no hints.")
+    outcome = _outcome(error, zeros=recording.dry_run and bool(recording.totals))
+    reason = "" if error is None else _reason(error, callers)
+    return Diagnosis(recording, callers.code, outcome, reason, tuple(remarks)), error
+
+
+def _outcome(error: BaseException | None, *, zeros: bool) -> Outcome:
+    if error is None:
+        return "finished"
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    return "stopped" if zeros and not isinstance(error, _BUGS) else "failed"
+
+
+def _reason(error: BaseException, callers: Callers) -> str:
+    text = str(error).strip()
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        text = f"status {error.code}"
+    elif not isinstance(error, cl.Error):  # A build log is worth having in full.
+        text = text.partition("\n")[0]
+    where = callers.origin(error)
+    line = callers.code.get(where or "", "")
+    return ": ".join(filter(None, [where, type(error).__name__, text or line]))
+
+
+def _compile(path: Path) -> types.CodeType:
+    try:
+        with path.open("rb") as file:
+            source = file.read(MAX_SCRIPT_BYTES + 1)
+        if len(source) > MAX_SCRIPT_BYTES:
+            raise InputError(f"is over the limit of {MAX_SCRIPT_BYTES // 10**6} MB", path)
+        if path.suffix == ".ipynb":
+            raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
+        return compile(source, str(path.absolute()), "exec", dont_inherit=True)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    except SyntaxError as error:
+        raise InputError(f"is not valid Python: {error.msg}", path, error.lineno) from None
+
+
+@contextmanager
+def _as_main(module: Any, argv: list[str]) -> Iterator[None]:
+    """What the interpreter does around a script, undone afterwards."""
+    before = sys.modules["__main__"], sys.argv, sys.path[:], os.getcwd()
+    threads = set(threading.enumerate())
+    sys.modules["__main__"], sys.argv = module, argv
+    sys.path.insert(0, os.path.dirname(os.path.realpath(module.__file__)))
+    try:
+        with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
+            yield
+            for thread in set(threading.enumerate()) - threads:
+                # A pool's idle workers end only when the interpreter does.
+                if not thread.daemon and not thread.name.startswith("ThreadPoolExecutor"):
+                    thread.join()
+    finally:
+        sys.modules["__main__"], sys.argv, sys.path[:], folder = before
+        os.chdir(folder)
+        with suppress(OSError, TypeError):  # Windows has no such handle.
+            ctypes.CDLL(None).fflush(None)  # What kernels printed comes before the report.

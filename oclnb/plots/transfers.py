@@ -1,0 +1,148 @@
+"""Which transfers copied, and how fast each way of transferring was."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+
+from oclnb.display import format_bytes, format_ms
+from oclnb.hints import Recording, SecondOpinion, Total
+from oclnb.hints.groups import verdict_text
+from oclnb.hints.recording import recording_of
+from oclnb.plots import style
+from oclnb.plots.style import Plot, plain_text
+
+_MAX_BARS = 14
+
+
+class Measurement(Protocol):
+    """A row of `compare_strategies`: the times, in ms, of moving `nbytes` one way of several."""
+
+    @property
+    def strategy(self) -> str: ...
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def samples(self) -> Sequence[float]: ...
+    @property
+    def copies(self) -> bool | None: ...
+    @property
+    def source(self) -> str | None: ...
+
+
+def plot_transfers(run: object) -> Plot:
+    """Bytes by operation and verdict, for a Runtime, Recording, Diagnosis or SecondOpinion."""
+    totals: Sequence[Total]
+    if isinstance(run, SecondOpinion):
+        totals, origin = run.steps, f"Verdicts of {run.model}; times from {run.device}"
+    else:
+        recording = recording_of(run)
+        totals, origin = recording.totals, origin_of(run, recording)
+    judged = sorted((t for t in totals if t.copies is not None), key=lambda t: -t.total_bytes)
+    shown = judged[:_MAX_BARS]
+    height = 1.9 + 0.3 * max(len(shown), 2)
+    figure, axes = style.new_figure(size=(7.2, height), title="Transfers, by copy or zero-copy")
+    caption(axes, origin + (f"; the {len(shown)} largest" if len(shown) < len(judged) else ""))
+    if not shown:
+        style.say(axes, "No transfer has been traced. That does not mean that nothing is copied.")
+        return figure
+    for position, total in enumerate(shown):
+        bars = axes.barh(position, total.total_bytes, height=0.66, **_look(total))
+        axes.bar_label(bars, [_summary(total)], padding=4, size=style.FONT_SIZE - 2)
+    names = [plain_text(f"{total.kind} {shorten(total.name)}") for total in shown]
+    axes.set_yticks(range(len(shown)), names)
+    axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, shown[0].total_bytes * 1.6))
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="y", visible=False)
+    axes.set_xlabel("Bytes, all calls together")
+    keys = {
+        total.verdict: Patch(**_look(total)) for total in sorted(shown, key=lambda t: t.verdict)
+    }
+    style.legend(figure, keys.values(), keys)
+    return figure
+
+
+def plot_bandwidth(rows: Iterable[Measurement]) -> Plot:
+    """Median bandwidth, with quartiles, of each strategy over sizes. The legend has its verdict."""
+    strategies = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.nbytes):
+        strategies[row.strategy].append(row)
+    figure, axes = style.new_figure(size=(7.2, 4.2), title="Transfer bandwidth by strategy")
+    labels = {name: f"{name}: {_verdicts(group)}" for name, group in strategies.items()}
+    for number, (name, group) in enumerate(strategies.items()):
+        _draw_strategy(axes, group, plain_text(labels[name]), number)
+    if not axes.lines:
+        reason = "Nothing was timed, so there is no bandwidth. A dry run gives verdicts only."
+        style.say(axes, "\n".join([reason, "", *labels.values()]))
+        return figure
+    axes.set(xscale="log", yscale="log")
+    for axis, formatter in ((axes.xaxis, EngFormatter("B")), (axes.yaxis, _plain_numbers())):
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 500 else (1,)))
+        axis.set_major_formatter(formatter)
+        axis.set_minor_formatter(NullFormatter())
+    style.label(axes, x="Bytes in one step", y="Bandwidth (GB/s)")
+    caption(axes, "Median and quartiles. Zero-copy moves nothing, so its rate is only apparent.")
+    style.legend(figure, ncols=2)
+    return figure
+
+
+def origin_of(run: object, recording: Recording) -> str:
+    return recording.label if isinstance(run, Recording) else recording.device
+
+
+def caption(axes: Axes, text: str) -> None:
+    lines = plain_text(textwrap.fill(text, 80))
+    axes.set_title(lines, loc="left", size=style.FONT_SIZE - 2, color=style.MUTED)
+
+
+def shorten(name: str, limit: int = 26) -> str:
+    return name if len(name) <= limit else f"{name[: limit - 1]}…"
+
+
+def _look(total: Total) -> dict[str, Any]:
+    """Estimates are hatched, so that they never pass for a driver's word."""
+    colour = style.BAD if total.copies else style.GOOD
+    if total.source == "driver":
+        return {"facecolor": colour, "edgecolor": colour}
+    return {"facecolor": style.PAPER, "edgecolor": colour, "hatch": "//////"}
+
+
+def _summary(total: Total) -> str:
+    text = format_bytes(total.total_bytes / total.count)
+    text += "" if total.mean_ms is None else f" in {format_ms(total.mean_ms)}"
+    return f"{total.count:,} × {text}" if total.count > 1 else text
+
+
+def _verdicts(rows: Sequence[Measurement]) -> str:
+    verdicts = (verdict_text(row.copies, row.source) or "no verdict" for row in rows)
+    return " or ".join(dict.fromkeys(verdicts))
+
+
+def _draw_strategy(axes: Axes, rows: Sequence[Measurement], label: str, number: int) -> None:
+    rates = [(r.nbytes, [r.nbytes / ms * 1e-6 for ms in r.samples if ms > 0]) for r in rows]
+    points = [(size, *np.percentile(each, [25, 50, 75])) for size, each in rates if each]
+    if points:
+        sizes, low, median, high = np.transpose(points)
+        axes.errorbar(
+            sizes,
+            median,
+            [median - low, high - median],
+            label=label,
+            color=style.PALETTE[number % len(style.PALETTE)],
+            marker="osD^v"[number % 5],
+            linestyle="--" if any(row.copies for row in rows) else "-",
+            capsize=3,
+        )
+
+
+def _plain_numbers() -> FuncFormatter:
+    return FuncFormatter(lambda value, _: f"{value:,g}")
