@@ -1,0 +1,114 @@
+"""The force-field sections of a topology: defaults, atom types and pair overrides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from oclnb.formats.text import Line, quoted
+from oclnb.physics import combination
+from oclnb.physics.arrays import suggestion
+
+T = TypeVar("T")
+
+_RULES = {"1": 1, "2": 2, "3": 3, "geometric": 1, "arithmetic": 2, "geomsigeps": 3}
+_COMBINE = {
+    1: combination.geometric_c6_c12,
+    2: combination.lorentz_berthelot,
+    3: combination.geometric,
+}
+_BUCKINGHAM = "the Buckingham potential is not supported, only Lennard-Jones"
+
+
+class AtomType(NamedTuple):
+    name: str
+    atomic_number: int  # 0 if not given
+    mass: float
+    charge: float
+    particle: str
+    v: float  # c6 or σ
+    w: float  # c12 or ε
+
+
+def look_up(name: str, known: Mapping[str, T], what: str, line: Line) -> T:
+    """The entry of this name, or else the only one that differs from it just in case."""
+    if name in known:
+        return known[name]
+    alike = [key for key in known if key.lower() == name.lower()]
+    if len(alike) != 1:
+        raise line.error(f"{what} {quoted(name)} is not defined.{suggestion(name[:64], known)}")
+    return known[alike[0]]
+
+
+class ForceField:
+    """As in GROMACS, the last definition of a type or of a pair is the one that counts."""
+
+    def __init__(self) -> None:
+        self.rule = 0
+        self.types: dict[str, AtomType] = {}
+        self.overrides: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def read_defaults(self, line: Line) -> None:
+        if self.rule:
+            raise line.error("[ defaults ] is given twice. Are two force fields included?")
+        function, rule, *rest = line.fields(2, "the nonbonded function and the combination rule")
+        if function.lower() in ("2", "buckingham"):
+            raise line.refusal(_BUCKINGHAM)
+        if function.lower() not in ("1", "lj"):
+            raise line.error(f"the nonbonded function must be 1, not {quoted(function)}")
+        if rule.lower() not in _RULES:
+            raise line.error(f"the combination rule must be 1, 2 or 3, not {quoted(rule)}")
+        if len(rest) > 3 and line.real(rest[3], "the repulsion power") != 12:
+            raise line.refusal(f"a repulsion power of {rest[3]} is not supported, only 12")
+        self.rule = _RULES[rule.lower()]
+
+    def read_atom_type(self, line: Line) -> None:
+        """name [bonded type] [atomic number] mass charge particle V W"""
+        if not self.rule:
+            raise line.error("[ defaults ] must come before [ atomtypes ]. Include a force field.")
+        layout = "a name, mass, charge, particle type (such as A) and two Lennard-Jones parameters"
+        fields = line.fields(6, layout)
+        at = next((k for k in (5, 3, 4) if len(fields[k]) == 1 and fields[k].isalpha()), None)
+        if at is None or len(fields) < at + 3:
+            raise line.error(f"expected {layout}, found {quoted(line.text)}")
+        v, w = (line.real(word, "a Lennard-Jones parameter") for word in fields[at + 1 : at + 3])
+        number = fields[at - 3] if at > 3 else ""
+        self.types[fields[0]] = AtomType(
+            fields[0],
+            int(number) if number.isdecimal() and len(number) < 4 else 0,
+            line.real(fields[at - 2], "the mass"),
+            line.real(fields[at - 1], "the charge"),
+            fields[at].upper(),
+            v,
+            w,
+        )
+
+    def read_override(self, line: Line) -> None:
+        fields = line.fields(5, "two atom types, the function 1 and two Lennard-Jones parameters")
+        if line.integer(fields[2], "the function") != 1:
+            raise line.refusal(_BUCKINGHAM)
+        first, second = sorted(self.atom_type(name, line).name for name in fields[:2])
+        v, w = (line.real(word, "a Lennard-Jones parameter") for word in fields[3:5])
+        self.overrides[first, second] = v, w
+
+    def atom_type(self, name: str, line: Line) -> AtomType:
+        return look_up(name, self.types, "atom type", line)
+
+    def tables(self, names: Sequence[str]) -> combination.Tables:
+        """c6 and c12 for every two of these types. Types that look alike are never merged."""
+        v, w = np.array([self.types[name][-2:] for name in names]).T
+        index = {name: k for k, name in enumerate(names)}
+        with np.errstate(over="ignore", invalid="ignore"):  # System refuses what is not finite
+            c6, c12 = _COMBINE[self.rule](v, w)
+            for (first, second), given in self.overrides.items():
+                if first in index and second in index:
+                    i, j = index[first], index[second]
+                    pair = (
+                        given
+                        if self.rule == 1
+                        else combination.from_sigma_epsilon(*np.array(given))
+                    )
+                    c6[i, j], c12[i, j] = c6[j, i], c12[j, i] = pair
+        return c6, c12

@@ -1,0 +1,97 @@
+"""What a coordinate file holds, and the fixed-width columns that .gro and .pdb share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oclnb.formats.text import Line
+from oclnb.physics.arrays import MAX_ATOMS, Flags, Floats, Ints, Labels
+from oclnb.physics.box import describe_box
+
+MAX_STRUCTURE_BYTES = 2_000_000_000
+FIRST_FRAME = "The file holds more than one frame; the first was read."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Structure:
+    """Coordinates without a force field, in nm and ps. Atoms are in the file's order."""
+
+    title: str
+    positions: Floats  # (N, 3)
+    box: Floats | None
+    atom_names: Labels
+    residue_names: Labels
+    residue_ids: Ints  # rising, so that residues stay distinct where the file's numbers wrap
+    velocities: Floats | None = None
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Structure({self.title!r}, {len(self.positions):,} atoms, {describe_box(self.box)})"
+
+
+def atom_count(line: Line) -> int:
+    count = line.integer(line.fields(1, "the number of atoms")[0], "the number of atoms")
+    if not 1 <= count <= MAX_ATOMS:
+        raise line.error(f"the number of atoms must be between 1 and {MAX_ATOMS:,}, not {count:,}")
+    return count
+
+
+def rising_residues(numbers: Sequence[str] | Labels, names: Labels) -> Ints:
+    """Count on from the first residue's number, one step wherever the number or name changes."""
+    labels = np.asarray(numbers)
+    steps = (labels[1:] != labels[:-1]) | (names[1:] != names[:-1])
+    first = str(labels[0]).strip()
+    start = int(first) if first.isascii() and first.isdigit() and len(first) < 8 else 1
+    return np.concatenate([[start], start + np.cumsum(steps)])
+
+
+class Columns:
+    """Lines as a matrix of characters, so that a field of a million lines is one array."""
+
+    def __init__(self, lines: Sequence[str], width: int) -> None:
+        try:
+            rows = np.array(lines, dtype=f"S{width}")
+        except UnicodeEncodeError:
+            rows = np.array([line.encode("ascii", "replace") for line in lines], dtype=f"S{width}")
+        self.characters = rows.view(np.uint8).reshape(len(lines), width)
+
+    def words(self, start: int, stop: int) -> Labels:
+        """The field of each line, without spaces around it."""
+        wide = self.characters[:, start:stop].astype(np.uint32)
+        return np.char.strip(wide.view(f"U{stop - start}")[:, 0])
+
+    def is_digit(self, column: int) -> Flags:
+        return self.characters[:, column] - np.uint8(ord("0")) < 10
+
+    def vectors(self, start: int, width: int, decimals: int) -> tuple[Floats, Flags]:
+        """Three numbers from each line, and which lines have them in exactly this layout."""
+        values = np.empty((len(self.characters), 3))
+        regular = np.ones(len(values), bool)
+        for axis in range(3):
+            field = self.characters[:, start + axis * width : start + (axis + 1) * width]
+            values[:, axis], good = _fixed_point(np.ascontiguousarray(field.T), decimals)
+            regular &= good
+        return values, regular & ~self.is_digit(start + 3 * width)
+
+
+def _fixed_point(columns: NDArray[np.uint8], decimals: int) -> tuple[Floats, Flags]:
+    """Read spaces, an optional minus, digits, a point and `decimals` digits, a column at a time."""
+    point = len(columns) - decimals - 1
+    good = columns[point] == ord(".")
+    total = np.zeros(len(good))
+    begun, negative = np.zeros((2, len(good)), bool)
+    for place, column in enumerate(columns):
+        if place == point:
+            begun[:] = True
+            continue
+        digit = column - np.uint8(ord("0"))
+        is_digit, is_minus = digit < 10, column == ord("-")
+        good &= is_digit | (~begun & (is_minus | (column == ord(" "))))
+        begun |= is_digit | is_minus
+        negative |= is_minus
+        total = 10 * total + digit * is_digit
+    return np.where(negative, -total, total) / 10.0**decimals, good

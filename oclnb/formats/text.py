@@ -1,0 +1,150 @@
+"""Text files as people save them, and errors that point at a line."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import math
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from oclnb import display
+from oclnb.errors import InputError, UnsupportedError
+
+PathLike = str | os.PathLike[str]
+
+_BRING_TEXT = (
+    "a .tpr is a binary run file whose layout changes between GROMACS releases. Bring the text "
+    "files that it was made from: the .gro, the .top with its .itp files, and the .mdp"
+)
+_BRING_FRAME = "trajectories cannot be read. Save one frame as .gro with `gmx trjconv -dump`"
+_BINARY = {
+    **dict.fromkeys((".tpr", ".tpb", ".tpa"), _BRING_TEXT),
+    **dict.fromkeys((".xtc", ".trr", ".tng", ".cpt", ".dcd"), _BRING_FRAME),
+}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# What word processors and web pages put in place of plain characters.
+_LOOKALIKES = {
+    **dict.fromkeys("\u00a0\u2009\u202f", " "),
+    **dict.fromkeys("\u2212\u2011\u2013", "-"),
+    **dict.fromkeys("\u201c\u201d", '"'),
+    **dict.fromkeys("\ufeff\u200b", ""),
+}
+NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+
+
+class Line(NamedTuple):
+    """Some text and where it came from."""
+
+    text: str
+    path: PathLike
+    number: int
+
+    def error(self, message: str) -> InputError:
+        return InputError(message, self.path, self.number)
+
+    def refusal(self, message: str) -> UnsupportedError:
+        return UnsupportedError(message, self.path, self.number)
+
+    def fields(self, at_least: int, layout: str) -> list[str]:
+        fields = self.text.split()
+        if len(fields) < at_least:
+            raise self.error(f"expected {layout}, found {quoted(self.text)}")
+        return fields
+
+    def real(self, word: str, what: str) -> float:
+        if NUMBER.fullmatch(word) and math.isfinite(value := float(word)):
+            return value
+        advice = "; write it with a decimal point" if re.fullmatch(r"-?\d+,\d+", word) else ""
+        raise self.error(f"{what} must be a finite number, not {quoted(word)}{advice}")
+
+    def integer(self, word: str, what: str) -> int:
+        if _INTEGER.fullmatch(word):
+            return int(word)
+        raise self.error(f"{what} must be a whole number, not {quoted(word)}")
+
+
+def quoted(text: str) -> str:
+    """A piece of a file, short enough for a message."""
+    text = text.strip()
+    return repr(text if len(text) <= 72 else text[:69] + "...")
+
+
+@contextmanager
+def located(path: PathLike, line: int | None = None) -> Iterator[None]:
+    """Give a place to any InputError that has none."""
+    try:
+        yield
+    except InputError as error:
+        if error.path is not None:
+            raise
+        raise type(error)(error.reason, path, line) from None
+
+
+def as_path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"expected the name of a file, not a {type(value).__name__}")
+    return Path(os.path.expanduser(value))
+
+
+def extension(path: Path) -> str:
+    """In lower case and without any .gz. Refuses GROMACS's binary formats."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _BINARY:
+        raise UnsupportedError(_BINARY[suffix], path)
+    return suffix
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """The file's text with "\\n" line ends, whatever its encoding and even if it is gzipped."""
+    extension(path)
+    data = _read_bytes(path, max_bytes)
+    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    text = text.rstrip("\0\x1a")
+    if "\0" in text:
+        is_tpr = b"VERSION" in data[:32]
+        raise InputError(_BRING_TEXT if is_tpr else "this is not a text file", path)
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii():
+        for fancy, plain in _LOOKALIKES.items():
+            text = text.replace(fancy, plain)
+    return text
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    too_large = InputError(f"larger than the limit of {display.format_bytes(limit)}", path)
+    if not os.path.isfile(path):
+        raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
+    try:
+        if path.stat().st_size > limit:
+            raise too_large
+        data = path.read_bytes()
+        if not data.startswith(b"\x1f\x8b"):
+            return data
+        unpacked = bytearray()
+        with gzip.open(path) as file:
+            while chunk := file.read(1 << 22):
+                unpacked += chunk
+                if len(unpacked) > limit:
+                    raise too_large
+        return bytes(unpacked)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"cannot be read: {getattr(error, 'strerror', 0) or error}", path
+        ) from None
