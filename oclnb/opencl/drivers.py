@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import ctypes
 import functools
 import os
@@ -74,8 +75,10 @@ def load_platforms(library: str) -> list[cl.Platform]:
     """The platforms of one driver library, obtained as the loader would but without it."""
     try:
         look_up = ctypes.CDLL(library).clGetExtensionFunctionAddress
-    except (OSError, AttributeError) as error:
+    except OSError as error:
         raise DeviceError(f"cannot be loaded ({error})") from None
+    except AttributeError:
+        raise DeviceError("is not an OpenCL driver") from None
     look_up.argtypes, look_up.restype = [ctypes.c_char_p], ctypes.c_void_p
     address = look_up(b"clIcdGetPlatformIDsKHR")
     if not address:
@@ -101,9 +104,10 @@ def libraries_in(folder: Path) -> list[str]:
     libraries = []
     for file in sorted(folder.glob("*.icd")):
         try:
-            libraries += os.fsdecode(file.read_bytes()).strip().splitlines()[:1]
+            text = os.fsdecode(file.read_bytes().removeprefix(codecs.BOM_UTF8))
         except OSError:
             continue
+        libraries += [line.strip() for line in text.strip().splitlines()[:1]]
     return libraries
 
 

@@ -65,8 +65,9 @@ def diagnose(status: int, stdout: str, stderr: str) -> Health:
         return Health(output=stderr.strip())
     steps = [line.removeprefix("step: ") for line in stdout.splitlines() if line[:6] == "step: "]
     step = steps[-1] if steps else "loading the drivers"
-    if status < 0:
-        fault = f"The driver killed its process ({signal.strsignal(-status)}) while {step}."
+    if not 0 < status < 256:  # A signal, or an exception code of Windows.
+        reason = signal.strsignal(-status) if status < 0 else f"0x{status:X}"
+        fault = f"The driver killed its process ({reason}) while {step}."
     else:
         fault = f"The driver failed while {step}."
     return Health(fault, driver_fault(stderr + stdout) or _GENERAL_REMEDY, stderr.strip())

@@ -13,6 +13,7 @@ import pyopencl as cl
 from oclnb import display
 from oclnb.opencl.devices import Device
 from oclnb.opencl.glossary import GLOSSARY
+from oclnb.opencl.runtime import Runtime
 from oclnb.opencl.selection import DeviceLike, select_device
 
 LIMITS, EXTENSIONS, FEATURES = "Limits", "Extensions", "OpenCL C 3.0 features"
@@ -150,9 +151,10 @@ def _cells(row: Row) -> list[object]:
     return [row.name, *values, row.meaning]
 
 
-def inspect_device(device: DeviceLike = None, *others: DeviceLike) -> Inspection:
+def inspect_device(device: DeviceLike | Runtime = None, *others: DeviceLike | Runtime) -> Inspection:
     """A device's limits, extensions and features, beside those of any others."""
-    facts = tuple(_facts(select_device(wish)) for wish in (device, *others))
+    wishes = [wish.device if isinstance(wish, Runtime) else wish for wish in (device, *others)]
+    facts = tuple(_facts(select_device(wish)) for wish in wishes)
     rows = [
         Row(
             LIMITS,

@@ -48,6 +48,10 @@ class Runtime:
         *,
         levels: str | Iterable[str] = ALL_LEVELS,
     ) -> None:
+        if diagnostics not in (None, True, False):
+            raise InputError(
+                f"diagnostics is True or False, not {diagnostics!r}; levels= chooses among hints"
+            )
         self.levels = level_names(levels)
         self.device: Device = select_device(device)
         wanted = diagnostics_by_default() if diagnostics is None else bool(diagnostics)

@@ -25,8 +25,9 @@ def select_device(wish: DeviceLike = None) -> Device:
         return wish
     if isinstance(wish, cl.Device):
         return _adopt(wish)
+    origin = ""
     if wish is None:
-        wish = os.environ.get("OCLNB_DEVICE", "")
+        wish, origin = os.environ.get("OCLNB_DEVICE", ""), " (from OCLNB_DEVICE)"
     if not isinstance(wish, str):
         raise InputError(
             'device must be None, "gpu", "cpu", an id such as "0:1", part of a name, '
@@ -41,7 +42,7 @@ def select_device(wish: DeviceLike = None) -> Device:
     matches = [device for device in real_devices() if _matches(device, text)]
     if not matches:
         choices = "\n".join(f"  {device.id}  {device.name} ({device.kind})" for device in devices())
-        raise DeviceError(f"No device matches {wish!r}. There are:\n{choices}")
+        raise DeviceError(f"No device matches {wish!r}{origin}. There are:\n{choices}")
     return matches[0] if text and len(matches) == 1 else best_working(matches)
 
 

@@ -31,3 +31,9 @@ def output_of(code, *arguments, **variables):
     process = run_python(code, *arguments, **variables)
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
+
+
+def sabotaged(folder, statement):
+    """A PYTHONPATH under which each new process first runs `statement`, to play a bad driver."""
+    (folder / "sitecustomize.py").write_text(f"import os, sys, pyopencl\n{statement}\n")
+    return str(folder)
