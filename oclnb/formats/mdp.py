@@ -77,9 +77,9 @@ class Mdp:
             raise line.refusal(f"integrator = {line.text} is not supported")
         fields: dict[str, Any] = {"coulombtype": "cut-off"}
         for key, name in _FIELDS.items():
-            if line := self._values.get(key):
-                with located(self.path, line.number):
-                    fields[name] = self._read(name, line)
+            if given := self._values.get(key):
+                with located(self.path, given.number):
+                    fields[name] = self._read(name, given)
         self._translate_old_forms(fields)
         if fields["coulombtype"] == "ewald":
             self._refuse(_REFUSED_WITH_EWALD)

@@ -13,7 +13,7 @@ _BY_MASS = {1: "H", 12: "C", 14: "N", 16: "O", 19: "F", 23: "Na", 31: "P", 32: "
 _WATER = {"SOL", "WAT", "HOH", "H2O", "HO4", "HO5", "SPC", "SPCE", "TIP3", "TIP4", "TIP5", "OPC"}
 _AMINO_ACIDS = (
     "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL "
-    "ASH CYM CYX GLH HID HIE HIP HSD HSE HSP LYN"
+    "ACE NME NH2 ASH CYM CYX GLH HID HIE HIP HSD HSE HSP LYN"
 )
 _PROTEIN = {end + name for name in _AMINO_ACIDS.split() for end in ("", "N", "C")}
 

@@ -52,7 +52,8 @@ def parse_pdb(text: str, path: Path) -> Structure:
         )
         places[k] = ""
 
-    keep, seen = np.ones(len(atoms), bool), {}
+    keep = np.ones(len(atoms), bool)
+    seen: dict[tuple[str, str], str] = {}
     for k in np.flatnonzero(places != "").tolist():
         keep[k] = seen.setdefault((numbers[k], names[k]), places[k]) == places[k]
     if not keep.all():

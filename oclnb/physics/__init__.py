@@ -1,26 +1,49 @@
 """Systems, settings and the float64 reference. NumPy only; units are nm, kJ/mol and e."""
 
 from oclnb.physics.builders import argon, salt, salt_water, water
-from oclnb.physics.evaluation import Evaluation, OverlapError, lj_grid_c6, reference
+from oclnb.physics.comparison import Comparison, compare
+from oclnb.physics.evaluation import Evaluation, OverlapError, left_out, lj_grid_c6, reference
+from oclnb.physics.ewald import (
+    Reciprocal,
+    WaveVectors,
+    background_energy,
+    reference_reciprocal,
+    wave_vectors,
+)
+from oclnb.physics.groups import GroupEnergies, group_energies, partition
 from oclnb.physics.potentials import PairPotential, pair_potential
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
+from oclnb.physics.tail import TailCorrection, tail_correction
 from oclnb.physics.virtual_sites import VirtualSites
 
 __all__ = [
+    "Comparison",
     "Evaluation",
+    "GroupEnergies",
     "OverlapError",
     "PairPotential",
+    "Reciprocal",
     "RigidWaters",
     "Settings",
     "System",
+    "TailCorrection",
     "VirtualSites",
+    "WaveVectors",
     "argon",
+    "background_energy",
+    "compare",
+    "group_energies",
+    "left_out",
     "lj_grid_c6",
     "pair_potential",
+    "partition",
     "reference",
+    "reference_reciprocal",
     "salt",
     "salt_water",
+    "tail_correction",
     "water",
+    "wave_vectors",
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ OVERLAP_DISTANCE = 1e-5
 class OverlapError(InputError):
     """Two atoms that interact are in the same place, so the energy is infinite."""
 
+    atoms: tuple[int, ...] = ()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
@@ -34,6 +36,7 @@ class Evaluation:
     virial: Floats  # (3, 3): −½ Σ r ⊗ F
     atom_lj: Floats  # (N,): half of each of the atom's pairs, plus its self term
     atom_coulomb: Floats
+    pair_force_norm: float  # the norm that the forces would have if none of them cancelled
 
     def __repr__(self) -> str:
         return f"Evaluation(lj={self.lj:.7g}, coulomb={self.coulomb:.7g}, {len(self.forces)} atoms)"
@@ -58,9 +61,11 @@ def reference(system: System, settings: Settings | None = None) -> Evaluation:
     settings = settings or Settings()
     atom_lj, atom_coulomb = self_energies(system, settings)
     forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
+    squares = 0.0
     for pairs, lj, coulomb, lj_force, coulomb_force in interactions(system, settings):
         on_i = (lj_force + coulomb_force) * pairs.vectors.T
         virial -= 0.5 * on_i @ pairs.vectors
+        squares += 2 * np.square(on_i).sum()
         for atoms, sign in ((pairs.i, 1), (pairs.j, -1)):
             np.add.at(atom_lj, atoms, lj / 2)
             np.add.at(atom_coulomb, atoms, coulomb / 2)
@@ -68,7 +73,17 @@ def reference(system: System, settings: Settings | None = None) -> Evaluation:
                 np.add.at(forces[axis], atoms, sign * on_i[axis])
     spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces.T.copy())
     totals = float(atom_lj.sum()), float(atom_coulomb.sum())
-    return Evaluation(*totals, spread, virial + from_sites, atom_lj, atom_coulomb)
+    return Evaluation(*totals, spread, virial + from_sites, atom_lj, atom_coulomb, squares**0.5)
+
+
+def left_out(system: System, settings: Settings, *, reciprocal: bool = False) -> tuple[str, ...]:
+    """The terms of GROMACS's potential energy that oclnb does not compute for this input."""
+    terms = [term for term in system.bonded_terms if term != "constraints"]  # they have no energy
+    if settings.coulombtype == "ewald" and not reciprocal:
+        terms.append("reciprocal Coulomb sum")
+    if settings.vdwtype == "ewald":
+        terms.append("reciprocal LJ sum")
+    return tuple(terms)
 
 
 def lj_grid_c6(system: System, settings: Settings) -> Floats:
@@ -87,10 +102,17 @@ def self_energies(system: System, settings: Settings) -> tuple[Floats, Floats]:
 
 def interactions(system: System, settings: Settings) -> Iterator[Interactions]:
     """Every pair within the cut-off, excluded or not, once."""
+    batches = pairs_within(system.positions, settings.box_for(system), settings.max_cutoff)
+    return evaluate_pairs(system, settings, batches)
+
+
+def evaluate_pairs(
+    system: System, settings: Settings, batches: Iterable[Pairs]
+) -> Iterator[Interactions]:
     exclusions = _Exclusions(system)
     tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
     has_lj = tables.any(axis=0)
-    for pairs in pairs_within(system.positions, settings.box_for(system), settings.max_cutoff):
+    for pairs in batches:
         i, j, _, r = pairs
         qq = settings.coulomb_factor * system.charges[i] * system.charges[j]
         kind = system.types[i] * len(system.c6) + system.types[j]
@@ -109,11 +131,14 @@ def interactions(system: System, settings: Settings) -> Iterator[Interactions]:
 
 def _refuse_overlap(system: System, pairs: Pairs, interacting: Flags) -> None:
     for k in np.flatnonzero(interacting & (pairs.distances < OVERLAP_DISTANCE)):
-        first, second = map(system.atom_label, sorted((pairs.i[k], pairs.j[k])))
-        raise OverlapError(
+        atoms = tuple(sorted((int(pairs.i[k]), int(pairs.j[k]))))
+        first, second = map(system.atom_label, atoms)
+        error = OverlapError(
             f"{first} and {second} overlap: they are {pairs.distances[k]:.2g} nm apart and not "
             "excluded from each other. Remove or move one of them. Atoms are counted from 0."
         )
+        error.atoms = atoms
+        raise error
 
 
 class _Exclusions:

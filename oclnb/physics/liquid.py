@@ -108,7 +108,7 @@ def _site_forces(liquid: Liquid, arms: Floats, i: Ints, j: Ints, vectors: Floats
     sites = np.ascontiguousarray(arms.transpose(1, 2, 0), np.float32)
     d = (sites.take(i, axis=2) + vectors.T.astype(np.float32))[:, None] - sites.take(j, axis=2)
     inverse2 = 1 / np.einsum("abkp,abkp->abp", d, d)
-    charges, first = np.float32([atom.charge for atom in liquid.atoms]), liquid.atoms[0]
+    charges, first = np.array([a.charge for a in liquid.atoms], np.float32), liquid.atoms[0]
     qq = COULOMB_CONSTANT * np.outer(charges, charges)
     strength = qq[:, :, None] * inverse2 * np.sqrt(inverse2)
     s6 = (first.sigma**2 * inverse2[0, 0]) ** 3

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 COULOMB_CONSTANT = 138.93545764438  # 1/(4π ε0) in kJ mol⁻¹ nm e⁻²
 
-_SHIFTS = {"potential-shift": ("potential-shift-verlet",), "none": ("exact-cutoff",)}
+_SHIFTS: dict[str, tuple[str, ...]] = {
+    "potential-shift": ("potential-shift-verlet",),
+    "none": ("exact-cutoff",),
+}
 # For each keyword, its values and the other spellings of each.
 CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
     "coulombtype": {"cut-off": (), "reaction-field": ("rf",), "ewald": ("pme", "p3m-ad")},

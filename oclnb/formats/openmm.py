@@ -1,0 +1,152 @@
+"""A System from an `openmm.System`. OpenMM is not needed until one is passed in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.formats import naming
+from oclnb.physics.arrays import Floats, floats
+from oclnb.physics.rigid import RigidWaters
+from oclnb.physics.system import System
+from oclnb.physics.virtual_sites import Site, order_sites
+
+_BONDED = {
+    "HarmonicBondForce": "bonds",
+    "CustomBondForce": "bonds",
+    "HarmonicAngleForce": "angles",
+    "CustomAngleForce": "angles",
+    "PeriodicTorsionForce": "dihedrals",
+    "RBTorsionForce": "dihedrals",
+    "CustomTorsionForce": "dihedrals",
+    "CMAPTorsionForce": "CMAP",
+    "CustomExternalForce": "restraints",
+    "CustomCentroidBondForce": "restraints",
+    "CustomCompoundBondForce": "restraints",
+}
+_NO_ENERGY = ("CMMotionRemover", "AndersenThermostat", "MonteCarlo")
+
+
+def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: Any = None) -> System:
+    """Every exception becomes an exclusion. Scaled ones are listed as 1-4 pairs left out."""
+    if not hasattr(system, "getForces"):
+        raise InputError(f"expected an openmm.System, not a {type(system).__name__}")
+    force, terms = _sort_forces(system)
+    n = system.getNumParticles()
+    if force.getNumParticles() != n:
+        raise InputError(f"the NonbondedForce has {force.getNumParticles()} particles, not {n}")
+    charges, sigma, epsilon = _plain([force.getParticleParameters(k) for k in range(n)]).T
+    exceptions = [force.getExceptionParameters(k) for k in range(force.getNumExceptions())]
+    i, j, qq, _, strength = _plain(exceptions).reshape(-1, 5).T
+    if qq.any() or strength.any():
+        terms.append("1-4 pairs")
+    masses = _plain([system.getParticleMass(k) for k in range(n)])
+    waters = _rigid_waters(system, masses)
+    if system.getNumConstraints() > 3 * len(waters):
+        terms.append("constraints")
+    if box is None and force.usesPeriodicBoundaryConditions():
+        box = system.getDefaultPeriodicBoxVectors()
+    sites = [_site(k, system.getVirtualSite(k)) for k in range(n) if system.isVirtualSite(k)]
+    return System.from_arrays(
+        floats("positions", _plain(positions), (n, 3)),
+        charges=charges,
+        sigma=sigma,
+        epsilon=epsilon,
+        box=None if box is None else _plain(box),
+        exclusions=np.column_stack([i, j]).astype(int),
+        masses=masses,
+        name="OpenMM system",
+        virtual_sites=order_sites(sites),
+        rigid_waters=waters,
+        bonded_terms=tuple(dict.fromkeys(terms)),
+        **({} if topology is None else _labels(topology, charges)),
+    )
+
+
+def _plain(value: Any) -> Floats:
+    """Numbers in nm, kJ/mol, e and u, from quantities or nested lists of them."""
+
+    def strip(item: Any) -> Any:
+        if hasattr(item, "value_in_unit_system"):
+            from openmm.unit import md_unit_system
+
+            return item.value_in_unit_system(md_unit_system)
+        return [strip(part) for part in item] if isinstance(item, list | tuple) else item
+
+    try:
+        return np.array(strip(value), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"expected numbers or quantities, not a {type(value).__name__}") from None
+
+
+def _sort_forces(system: Any) -> tuple[Any, list[str]]:
+    """The one NonbondedForce, and the names of the bonded terms."""
+    nonbonded, terms = [], []
+    for force in system.getForces():
+        kind = type(force).__name__
+        if kind == "NonbondedForce":
+            nonbonded.append(force)
+        elif kind in _BONDED:
+            counts = ("getNumBonds", "getNumAngles", "getNumTorsions", "getNumParticles")
+            if next(getattr(force, name) for name in counts if hasattr(force, name))():
+                terms.append(_BONDED[kind])
+        elif not kind.startswith(_NO_ENERGY):
+            raise UnsupportedError(f"OpenMM's {kind} is not supported, only NonbondedForce")
+    if len(nonbonded) != 1:
+        raise UnsupportedError(f"the system must have one NonbondedForce, not {len(nonbonded)}")
+    (force,) = nonbonded
+    if force.getNumParticleParameterOffsets() or force.getNumExceptionParameterOffsets():
+        raise UnsupportedError("parameter offsets (free-energy states) are not supported")
+    return force, terms
+
+
+def _site(index: int, site: Any) -> Site:
+    parents = tuple(site.getParticle(k) for k in range(site.getNumParticles()))
+    kind = type(site).__name__
+    if kind == "OutOfPlaneSite":
+        weights = _plain([site.getWeight12(), site.getWeight13(), site.getWeightCross()])
+        return Site("3out", index, parents, tuple(weights))
+    if kind in ("TwoParticleAverageSite", "ThreeParticleAverageSite"):
+        weights = _plain([site.getWeight(k) for k in range(len(parents))])
+        if abs(weights.sum() - 1) < 1e-6:
+            return Site("linear", index, parents, tuple(weights[1:]))
+        kind += " with weights that do not add up to 1"
+    raise UnsupportedError(f"OpenMM's {kind} is not supported (particle {index})")
+
+
+def _rigid_waters(system: Any, masses: Floats) -> RigidWaters:
+    """Triangles of constraints on an oxygen and the two equal atoms that follow it."""
+    rows = (system.getConstraintParameters(k) for k in range(system.getNumConstraints()))
+    lengths = {(min(i, j), max(i, j)): float(_plain(d)) for i, j, d in rows}
+    oxygens = [
+        i
+        for (i, j), d in lengths.items()
+        if j == i + 1 and lengths.get((i, i + 2)) == d and (j, j + 1) in lengths
+        and masses[i] > masses[j] == masses[j + 1]
+    ]  # fmt: skip
+    return RigidWaters(
+        np.array(oxygens, int),
+        np.array([lengths[i, i + 1] for i in oxygens]),
+        np.array([lengths[i + 1, i + 2] for i in oxygens]),
+    )
+
+
+def _labels(topology: Any, charges: Floats) -> dict[str, Any]:
+    atoms = list(topology.atoms())
+    if len(atoms) != len(charges):
+        raise InputError(f"the topology has {len(atoms):,} atoms, and the system {len(charges):,}")
+    groups: dict[str, list[int]] = defaultdict(list)
+    for residue in topology.residues():
+        members = [atom.index for atom in residue.atoms()]
+        is_ion = len(members) == 1 and charges[members[0]] != 0
+        groups[naming.family([residue.name], is_ion=is_ion) or residue.name] += members
+    return {
+        "atom_names": [atom.name for atom in atoms],
+        "residue_names": [atom.residue.name for atom in atoms],
+        "residue_ids": [atom.residue.index + 1 for atom in atoms],
+        "elements": [atom.element.symbol if atom.element else "" for atom in atoms],
+        "groups": dict(groups),
+    }
