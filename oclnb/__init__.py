@@ -15,13 +15,13 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "hints": "Hint Recording parse_hint",
-    "physics": "Settings System argon reference salt water",
+    "physics": "Settings System argon reference salt salt_water water",
     "formats": "load_system",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices diagnose inspect_device",
     "nonbonded": "Dynamics Nonbonded compare_strategies",
     "tuning": "InOut KernelWorkload Local Output Sweep SweepResult check_memory compare_builds "
-    "run_isolated",
+    "run_isolated run_nonbonded",
     "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "
     "RunPanel SweepPanel Workbench",
 }
