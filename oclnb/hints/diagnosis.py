@@ -19,7 +19,7 @@ Outcome = Literal["finished", "stopped", "failed", "interrupted"]
 _NOWHERE = "(no line of Python)"
 _NO_HINTS = "No OpenCL transfer or launch was seen, so this says nothing about copies."
 _ZEROS = (
-    "The likely cause is that the dry-run device runs no kernel, so the code read back zeros. "
+    "The likely cause is that the dry-run device runs no kernel, so the code read back zeros or junk. "
     "The hints up to that line are real. To run to the end, name a real device, as in "
     "`--device cpu`."
 )

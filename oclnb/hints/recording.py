@@ -47,7 +47,7 @@ class Recording:
     """What `rt.trace.recording()` saw. `groups` and `totals` cover more than the `operations` kept.
 
     `levels` are those that the driver was asked for; none if it was silent. `observed` counts the
-    operations behind the hints.
+    operations behind the hints. `path` is the file that it was loaded from.
     """
 
     device: str
@@ -59,6 +59,7 @@ class Recording:
     groups: tuple[HintGroup, ...]
     totals: tuple[Total, ...]
     operations: tuple[OperationRecord, ...]
+    path: Path | None = field(default=None, compare=False)
 
     @property
     def label(self) -> str:
@@ -92,7 +93,7 @@ class Recording:
     def load(cls, path: str | os.PathLike[str]) -> Recording:
         document = storage.load_json(path, _FORMAT, _VERSION)
         try:
-            return _recording(document)
+            return dataclasses.replace(_recording(document), path=Path(path))
         except InputError as error:
             raise InputError(f"is a damaged recording: {error.reason}", path) from None
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -11,10 +14,11 @@ from IPython.core.magic_arguments import argument, magic_arguments, parse_argstr
 from IPython.display import display
 
 from oclnb.errors import InputError
+from oclnb.magic.errors import plain_errors
 from oclnb.opencl.callers import Callers
-from oclnb.opencl.scripts import diagnose_call, hinting_device
+from oclnb.opencl.scripts import DRY_RUN_REMARK, diagnose_call, hinting_device
 
-_DISCARDED = "So the variables that the cell set were not kept."
+_DISCARDED = "The variables that the cell set were not kept, so that no later cell uses them."
 
 
 @magics_class
@@ -26,7 +30,10 @@ class HintsMagics(Magics):
     @cell_magic
     def hints(self, line: str, cell: str) -> None:
         """Run the cell on a diagnostics context, and show its hints line by line."""
-        options = parse_argstring(self.hints, line)
+        with plain_errors():
+            self._run(parse_argstring(self.hints, line), cell)
+
+    def _run(self, options: Namespace, cell: str) -> None:
         if options.output is not None and not options.output.isidentifier():
             raise InputError(f"--output needs a variable's name, not {options.output!r}")
         device = hinting_device(options.device and options.device.strip("'\""))
@@ -37,21 +44,43 @@ class HintsMagics(Magics):
         blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
         source = "\n" * (1 + blank) + shell.transform_cell(cell)
         file = shell.compile.cache(source)
-        code = compile(source, file, "exec", dont_inherit=True)
+        run = _runner(source, file, namespace)
         before = dict(namespace)
-        diagnosis, error = diagnose_call(
-            lambda: exec(code, namespace), device, Callers(file, "line ", namespace)
-        )
-        if diagnosis.recording.dry_run and diagnosis.recording.groups:
-            # No later cell may take the dry run's zeros, or its context, for real ones.
-            for name in namespace.keys() - before.keys():
-                if not isinstance(namespace[name], ModuleType):
-                    del namespace[name]
-            namespace.update(before)
-            *others, last = diagnosis.remarks
-            diagnosis = replace(diagnosis, remarks=(*others, f"{last} {_DISCARDED}"))
+        diagnosis, error = diagnose_call(run, device, Callers(file, "line ", namespace))
+        if DRY_RUN_REMARK in diagnosis.remarks:
+            _restore(namespace, before)
+            diagnosis = replace(diagnosis, remarks=(*diagnosis.remarks, _DISCARDED))
         if options.output:
             namespace[options.output] = diagnosis
         display(diagnosis)
         if error is not None and diagnosis.outcome != "stopped":
-            raise error
+            frames = error.__traceback__
+            while frames and frames.tb_frame.f_code.co_filename != file:
+                frames = frames.tb_next
+            raise error.with_traceback(frames)
+
+
+def _runner(source: str, file: str, namespace: dict[str, Any]) -> Callable[[], None]:
+    """Runs the source, and shows the value of a last expression as any cell does."""
+    tree = ast.parse(source, file)
+    value: ast.expr = ast.Constant(None, lineno=1, col_offset=0)
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        value, tree.body = last.value, tree.body[:-1]
+    body = compile(tree, file, "exec", dont_inherit=True)
+    ending = compile(ast.Expression(value), file, "eval", dont_inherit=True)
+
+    def run() -> None:
+        exec(body, namespace)
+        result = eval(ending, namespace)
+        if result is not None and not source.rstrip().endswith(";"):
+            display(result)
+
+    return run
+
+
+def _restore(namespace: dict[str, Any], before: dict[str, Any]) -> None:
+    """No later cell may take the dry run's zeros, or its context, for real ones. Modules stay."""
+    for name in namespace.keys() - before.keys():
+        if not isinstance(namespace[name], ModuleType):
+            del namespace[name]
+    namespace.update(before)

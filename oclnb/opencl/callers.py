@@ -57,7 +57,8 @@ class Callers:
         for frame, line in places:
             file = frame.f_code.co_filename
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if file == self._main or not (package in _PACKAGES or file.startswith(self._libraries)):
+            library = package in _PACKAGES or file.startswith(self._libraries)
+            if frame.f_globals is self.namespace or not library:
                 yield frame, line
 
     def _name(self, frame: FrameType, line: int) -> str:

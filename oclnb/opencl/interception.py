@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 import pyopencl as cl
 from pyopencl import _cl
@@ -32,6 +33,8 @@ class Interception:
         self._rt = self._open(device, diagnostics=True)
         self._contexts: set[cl.Context] = set()
         self._on = False
+        self.used = False
+        """Whether the code was handed the device."""
         self.calls = PlainCalls(self._trace_of, callers.variable)
         self.outside: dict[cl.Device, Runtime] = {}
         """Holds the estimates for contexts that were made before the block."""
@@ -46,12 +49,12 @@ class Interception:
             for owner, name, handler in list(self._handlers()):
                 original = getattr(owner, name)
                 stand_in = stand_ins.setdefault(original, self._stand_in(original, handler))
-                setattr(owner, name, stand_in)
-                undo.callback(setattr, owner, name, original)
+                undo.enter_context(patch.object(owner, name, stand_in))
+            # pyopencl's binary cache fails noisily on Intel's drivers.
+            undo.enter_context(patch.object(cl.Context, "cache_dir", False, create=True))
             _exchange(namespace, stand_ins)
             undo.callback(_exchange, namespace, {new: old for old, new in stand_ins.items()})
-            self._on = True
-            undo.callback(setattr, self, "_on", False)
+            undo.enter_context(patch.object(self, "_on", True))
             yield
 
     def finish(self) -> Recording:
@@ -110,9 +113,8 @@ class Interception:
         return _StandIn(original, steered) if isinstance(original, type) else steered
 
     def _context(self, call: Call, *_: Any, **__: Any) -> cl.Context:
-        rt = self._rt
+        rt, self.used = self._rt, True
         context = create_context(rt.device, rt.trace, rt.levels if rt.diagnostics else ())
-        context.cache_dir = False  # pyopencl's binary cache fails noisily on Intel's drivers.
         self._contexts.add(context)
         return context
 
@@ -123,11 +125,12 @@ class Interception:
         return call()
 
     def _devices(self, call: Call, *_: Any, **__: Any) -> list[cl.Device]:
+        self.used = True
         return [self._device.cl]
 
     def _platforms(self, call: Call) -> list[cl.Platform]:
         """The real ones stay, so that code which picks one by number or name still finds it."""
-        listed = []
+        listed, self.used = [], True
         with suppress(cl.Error):
             listed = call()
         own = self._device.cl.platform

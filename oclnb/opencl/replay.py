@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from oclnb.errors import Error, InputError, UnsupportedError
-from oclnb.hints import Hint
+from oclnb.hints import Hint, Kind
 from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
 from oclnb.hints.opinion import SecondOpinion, Step
 from oclnb.opencl.alignment import aligned_empty
@@ -62,6 +62,8 @@ def _step(repeats: list[Operation], player: _Player) -> Step:
         hints, copies, source = player.play(first).verdict
     except Error as error:
         refusal = str(error)
+    if isinstance(first.spec, LaunchSpec):
+        hints = (*player.remarks_on(first.spec), *hints)
     times = [ms for operation in repeats if operation.done and (ms := _ms(operation)) is not None]
     return Step(
         first.kind,
@@ -114,7 +116,8 @@ class _Player:
     def __init__(self, dry: Runtime) -> None:
         self._dry = dry
         self._memories: dict[Hashable, tuple[Any, Operation]] = {}
-        self._programs: list[tuple[Any, Any]] = []
+        self._programs: dict[Any, Any] = {}
+        self._remarks: dict[tuple[Any, str], dict[Kind, Hint]] = {}
 
     def play(self, operation: Operation) -> Operation:
         spec = operation.spec
@@ -122,7 +125,7 @@ class _Player:
             return self._twin(spec)[1]
         mark = self._dry.trace.mark()
         if isinstance(spec, LaunchSpec):
-            kernel = self._program(spec.request).kernel(spec.kernel)
+            kernel = self._kernel(spec)
             kernel(spec.global_size, spec.local_size, *map(self._argument, spec.arguments))
         elif spec.mode:
             self._map(spec)
@@ -130,6 +133,10 @@ class _Player:
             self._transfer(operation.kind, spec)
         self._dry.finish()
         return [op for op in self._dry.trace.since(mark) if op.kind == operation.kind][-1]
+
+    def remarks_on(self, launch: LaunchSpec) -> Iterable[Hint]:
+        """What the driver said when the kernel was created, such as that it spills."""
+        return self._remarks.get((launch.request, launch.kernel), {}).values()
 
     def _twin(self, spec: MemorySpec) -> tuple[Any, Operation]:
         key = _likeness(spec)
@@ -151,15 +158,25 @@ class _Player:
             return Image(dry, name, spec.shape, spec.dtype, channels=spec.channels, **options)
         return Buffer(dry, name, spec.nbytes, pinned=spec.pinned, **options)
 
+    def _kernel(self, launch: LaunchSpec) -> Any:
+        request = launch.request
+
+        def listen(hint: Hint) -> None:
+            self._remarks.setdefault((request, hint.subject or ""), {})[hint.kind] = hint
+
+        self._dry.trace.listeners.append(listen)
+        try:
+            return self._program(request).kernel(launch.kernel)
+        finally:
+            self._dry.trace.listeners.remove(listen)
+
     def _program(self, request: Any) -> Any:
-        outcome = next((made for known, made in self._programs if known == request), None)
-        if outcome is None:
+        if request not in self._programs:
             try:
-                outcome = request.build(self._dry)
+                self._programs[request] = request.build(self._dry)
             except Error as error:
-                outcome = error
-            self._programs.append((request, outcome))
-        if isinstance(outcome, Error):
+                self._programs[request] = error
+        if isinstance(outcome := self._programs[request], Error):
             raise outcome
         return outcome
 

@@ -26,8 +26,8 @@ MAX_SCRIPT_BYTES = 20_000_000
 
 # Faults that wrong numbers do not explain.
 _BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
-_DRY_RUN = (
-    "Intel's real driver sent these hints, but ran no kernel: outputs and times mean nothing."
+DRY_RUN_REMARK = (
+    "This is Intel's real driver, but it runs no kernel: outputs and times mean nothing."
 )
 _OUTSIDE = (
     "Calls on a context that was made earlier get estimates only. For the driver's hints, create "
@@ -83,11 +83,13 @@ def diagnose_call(
             error = raised
     recording = interception.finish()
     remarks = [_OUTSIDE] if interception.outside else []
-    if recording.dry_run and recording.groups:
-        remarks.append(_DRY_RUN)
+    dry = device.dry_run and interception.used
+    if dry:
+        remarks.append(DRY_RUN_REMARK)
     elif recording.groups and not recording.levels and not remarks:
         remarks.append(f"These are oclnb's estimates: {recording.driver} sends no hints.")
-    outcome = _outcome(error, zeros=recording.dry_run and bool(recording.totals))
+    ran = any(total.kind in ("launch", "read", "map") for total in recording.totals)
+    outcome = _outcome(error, zeros=dry and ran)
     reason = "" if error is None else _reason(error, callers)
     return Diagnosis(recording, callers.code, outcome, reason, tuple(remarks)), error
 

@@ -17,6 +17,7 @@ from oclnb.hints.recording import recording_of
 from oclnb.opencl import DRY_RUN_MODELS, Runtime, dryrun
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import FigureView, HtmlView, control, row, set_visible
+from oclnb.widgets.export import python_cell
 from oclnb.widgets.pacing import Throttle
 
 MAX_ROWS = 100
@@ -148,6 +149,19 @@ class HintPanel(Panel):
     def save_chrome_trace(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the timeline for Perfetto or chrome://tracing."""
         return self._announce(recording_of(self.rt).save_chrome_trace(path or _unused("timeline")))
+
+    def to_python(self) -> str:
+        if isinstance(self.rt, Runtime):
+            live, lines = self.rt, ["# Run your transfers and kernels on rt here."]
+        else:
+            file = str(self.rt.path or "the file from Save recording")
+            live, lines = None, [f"rt = oclnb.Recording.load({file!r})"]
+        lines.append("print(rt.hints)")
+        if live and self.opinion is not None:
+            lines += ["if rt.trace:", f"    print(rt.second_opinion({self.model_choice.value!r}))"]
+        if self.plot_choice.value != "none":
+            lines.append(f"oclnb.plots.plot_{self.plot_choice.value}(rt)")
+        return python_cell(live, *lines)
 
     def close(self) -> None:
         if hasattr(self, "rt"):

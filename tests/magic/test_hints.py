@@ -1,0 +1,63 @@
+import sys
+
+import pyopencl as cl
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+import oclnb
+from tests.opencl.test_scripts import OPENING, lines_of
+from tests.support.hints import READ_COPIES
+from tests.support.needs import need_dry_run
+
+READ = "cl.enqueue_copy(queue, data, buf)\n"
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    need_dry_run()
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance()
+    oclnb.load_ipython_extension(shell)
+    yield shell
+    shell.reset()
+    InteractiveShell.clear_instance()
+
+
+def test_a_cell_gets_the_drivers_hints_by_its_own_line_numbers(shell, capsys):
+    cell = f"%%hints -d intel-dry-run -o found\n\n{OPENING}{READ}assert (data == 7).all()"
+    assert shell.run_cell(cell).success
+    assert lines_of(shell.user_ns["found"], READ_COPIES) == {"line 8": 1}
+    assert "Stopped early, at line 9" in capsys.readouterr().out
+
+
+def test_the_dry_runs_context_and_zeros_stay_out_of_later_cells(shell):
+    shell.run_cell("from pyopencl import create_some_context, Buffer\ndata = 'mine'")
+    shell.run_cell(f"%%hints -d intel-dry-run -o found\n{OPENING.replace('cl.cr', 'cr')}{READ}")
+    names = shell.user_ns
+    assert lines_of(names["found"], READ_COPIES) == {"line 7": 1}
+    assert names["data"] == "mine" and "ctx" not in names and names["Buffer"] is cl.Buffer
+    assert "were not kept" in names["found"]._repr_html_()
+
+
+def test_on_a_real_device_variables_stay_and_the_last_value_shows(shell, capsys):
+    shell.run_cell(f"%%hints --device cpu\n{OPENING}buf.size + 1")
+    assert capsys.readouterr().out.startswith("4097\n")
+    assert shell.user_ns["buf"].size == 4096
+
+
+def test_a_context_from_an_earlier_cell_gets_estimates(shell):
+    shell.run_cell(f"{OPENING}def fetch():\n    {READ}")
+    shell.run_cell("%%hints -o found\nfetch()\ndone = True")
+    found = shell.user_ns["found"]
+    assert "[bad, estimate] fetch(), line 7: reading `buffer` copied 4.1 kB" in repr(found.hints)
+    assert "made earlier" in repr(found) and shell.user_ns["done"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "error"),
+    [("%%hints\nundefined", NameError), ("%%hints -d abacus\npass", oclnb.DeviceError)],
+)
+def test_an_error_still_fails_the_cell(shell, cell, error):
+    assert isinstance(shell.run_cell(cell).error_in_exec, error)
+    assert isinstance(cl.Context, type)

@@ -1,0 +1,162 @@
+"""Unmodified pyopencl scripts, in the styles that people write."""
+
+import sys
+import textwrap
+
+import pyopencl as cl
+import pytest
+
+import oclnb
+from tests.support.hints import MAP_SHARES, MISALIGNED, READ_COPIES, WRITE_COPIES
+from tests.support.needs import need_dry_run
+
+DRY = "intel-dry-run"
+OPENING = """\
+import numpy as np, pyopencl as cl
+ctx = cl.create_some_context()
+queue = cl.CommandQueue(ctx)
+data = np.ones(1024, np.float32)
+buf = cl.Buffer(ctx, cl.mem_flags.READ_WRITE, data.nbytes)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    need_dry_run()
+
+    def diagnose(code, device=DRY, *args, opening=OPENING):
+        (tmp_path / "job.py").write_text(opening + textwrap.dedent(code).lstrip("\n"))
+        return oclnb.diagnose(tmp_path / "job.py", args, device=device)
+
+    return diagnose
+
+
+def lines_of(diagnosis, kind):
+    groups = diagnosis.hints.groups()
+    return {g.hint.where: g.count for g in groups if g.hint.kind.name == kind}
+
+
+@pytest.mark.parametrize(("wish", "source"), [(DRY, "driver"), ("cpu", "estimate")])
+def test_hints_come_by_line_with_names_and_sizes(run, wish, source):
+    diagnosis = run(
+        """
+        cl.enqueue_copy(queue, buf, data)
+        for _ in range(7):
+            cl.enqueue_copy(queue, data[:10], buf, src_offset=8)
+        view, _ = cl.enqueue_map_buffer(queue, buf, cl.map_flags.READ, 0, (4,), np.float32)
+        del view
+        flags = cl.mem_flags.USE_HOST_PTR
+        odd = cl.Buffer(ctx, flags, hostbuf=data[1:])
+        """,
+        wish,
+    )
+    assert diagnosis.outcome == "finished"
+    assert {hint.source for hint in diagnosis.hints} == {source}
+    assert lines_of(diagnosis, WRITE_COPIES) == {"job.py:6": 1}
+    assert lines_of(diagnosis, READ_COPIES) == {"job.py:8": 7}
+    assert lines_of(diagnosis, MAP_SHARES) == {"job.py:9": 1}
+    assert lines_of(diagnosis, "CL_ENQUEUE_UNMAP_MEM_OBJ_DOESNT_REQUIRE_COPY_DATA") == {
+        "job.py:10": 1
+    }
+    assert lines_of(diagnosis, MISALIGNED) == {"job.py:12": 1}
+    assert "reading `buf` copied 40 B, 7 times" in repr(diagnosis)
+    assert diagnosis.copied_bytes == 4096 + 7 * 40 + 4092
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "cl.Context()",
+        "cl.Context(dev_type=cl.device_type.GPU)",
+        "Context(get_platforms()[0].get_devices(cl.device_type.GPU)[:1])",
+        "cl.Context(properties=[(cl.context_properties.PLATFORM, get_platforms()[-1])])",
+        "cl.create_some_context(interactive=True, answers=['9'])",
+    ],
+)
+def test_every_way_to_make_a_context_gets_the_driver(run, making):
+    code = f"""
+        import numpy as np, pyopencl as cl, pyopencl.array
+        from pyopencl import Context, get_platforms
+        ctx: cl.Context | None = {making}
+        assert isinstance(ctx, Context) and ctx.properties
+        x = cl.array.to_device(cl.CommandQueue(ctx, ctx.devices[0]), np.ones(9))
+        """
+    diagnosis = run(code, opening="")
+    assert (diagnosis.outcome, diagnosis.reason) == ("finished", "")
+    assert "[bad, driver] job.py:5: writing `x` copied 72 B" in repr(diagnosis.hints)
+
+
+@pytest.mark.filterwarnings("error")
+def test_arrays_and_helper_modules_report_the_users_line(run, tmp_path):
+    (tmp_path / "job_helper.py").write_text("def fetch(array):\n    return array.get()\n")
+    diagnosis = run("""
+        import pyopencl.array, job_helper
+        doubled = 2 * cl.array.to_device(queue, data)
+        job_helper.fetch(doubled)
+        """)
+    del sys.modules["job_helper"]
+    assert (diagnosis.outcome, diagnosis.reason) == ("finished", "")
+    assert lines_of(diagnosis, READ_COPIES) == {"job_helper.py:2": 1}
+    assert lines_of(diagnosis, "BAD_LOCAL_WORKGROUP_SIZE") == {"job.py:7": 1}
+
+
+def test_a_script_computes_the_same_under_interception(run):
+    diagnosis = run(
+        """
+        class Named(cl.Buffer):
+            pass
+        assert isinstance(Named(ctx, 1, 64), cl.Buffer)
+        cl.enqueue_copy(queue, buf, np.arange(1024, dtype=np.float32).tobytes())
+        block = np.zeros((2, 2), np.float32)
+        cl.enqueue_copy(queue, block, buf, buffer_origin=(4, 1), host_origin=(0, 0), region=(8, 2),
+                        buffer_pitches=(128,), is_blocking=False)
+        assert block.tolist() == [[33, 34], [65, 66]]  # The dropped event has waited.
+        image = cl.image_from_array(ctx, np.ones((4, 4, 4), np.float32), 4)
+        cl.enqueue_copy(queue, data, image, origin=(0, 0), region=(4, 2))
+        for wrong, error in [(np.ones(9999), cl.LogicError), (object(), TypeError)]:
+            try:
+                cl.enqueue_copy(queue, buf, wrong)
+            except error:
+                continue
+            raise SystemExit("no error")
+        """,
+        "cpu",
+    )
+    assert (diagnosis.outcome, diagnosis.reason) == ("finished", "")
+    assert diagnosis.copied_bytes == 4096 + 16 + 128
+
+
+@pytest.mark.parametrize(
+    "check", ["assert (data == 7).all()", "raise ValueError('mismatch')", "raise SystemExit(3)"]
+)
+def test_a_script_that_stops_on_zeros_keeps_its_hints_and_is_told_why(run, check):
+    diagnosis = run(f"cl.enqueue_copy(queue, data, buf)\n{check}")
+    assert diagnosis.outcome == "stopped" and diagnosis.reason.startswith("job.py:7: ")
+    assert lines_of(diagnosis, READ_COPIES) == {"job.py:6": 1}
+    assert "runs no kernel" in diagnosis.why_stopped
+
+
+@pytest.mark.parametrize(
+    ("code", "wish", "opening"),
+    [("print(undefined)", DRY, OPENING), ("assert 0", "cpu", OPENING), ("assert 0", DRY, "")],
+)
+def test_other_faults_are_not_blamed_on_the_dry_run(run, code, wish, opening):
+    assert run(code, wish, opening=opening).outcome == "failed"
+
+
+def test_a_script_runs_as_main_and_leaves_nothing_behind(run):
+    before = cl.Context, cl.Buffer, cl.get_platforms, sys.argv, sys.path[:], sys.stdout
+    code = """
+        import io, sys, threading, time
+        assert (__name__, sys.argv[1:]) == ("__main__", ["--n", "5"])
+        sys.stdout = io.StringIO()
+        threading.Timer(0.05, lambda: cl.enqueue_copy(queue, data, buf)).start()
+        """
+    assert lines_of(run(code, DRY, "--n", "5"), READ_COPIES) == {"job.py:9": 1}
+    assert (cl.Context, cl.Buffer, cl.get_platforms, sys.argv, sys.path, sys.stdout) == before
+    listed = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    assert oclnb.opencl.select_device(DRY).cl not in listed
+
+
+def test_a_script_without_opencl_does_not_read_as_no_copies(run):
+    assert "says nothing about copies" in repr(run("pass", opening=""))
