@@ -22,7 +22,8 @@ _SHOW_DIAGNOSTICS = 0x4106  # CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL
 _LEVEL_BITS = {"good": 1, "bad": 2, "neutral": 4}
 ALL_LEVELS = tuple(_LEVEL_BITS)
 
-_Notify = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+_Pointer = ctypes.c_void_p
+_Notify = ctypes.CFUNCTYPE(None, ctypes.c_char_p, _Pointer, ctypes.c_size_t, _Pointer)
 
 
 class Listener(Protocol):
@@ -71,7 +72,7 @@ def create_context(device: Device, listener: Listener, levels: Iterable[str] = (
     token = next(_tokens)
     _listeners[token] = listener
     status = ctypes.c_int32()
-    handle = _loader().clCreateContext(
+    handle = _create_context(
         (ctypes.c_ssize_t * (len(properties) + 1))(*properties) if properties else None,
         1,
         ctypes.byref(ctypes.c_void_p(device.cl.int_ptr)),
@@ -89,23 +90,22 @@ def loader_path() -> str:
     if sys.platform == "win32":
         return ctypes.util.find_library("OpenCL") or "OpenCL.dll"
     info = (ctypes.c_char_p * 4)()  # A Dl_info, whose first member is the file's name.
-    ctypes.CDLL(None).dladdr(_loader().clCreateContext, info)
+    ctypes.CDLL(None).dladdr(_create_context, info)
     return os.path.realpath(os.fsdecode(info[0])) if info[0] else "unknown"
 
 
 @functools.cache
-def _loader() -> ctypes.CDLL:
-    # pyopencl's wheel brings a loader of its own. Looking the symbol up through the extension
-    # module finds the one it is linked to. Windows cannot do that, but has only one loader.
-    library = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else cl._cl.__file__)
-    pointer = ctypes.c_void_p
-    library.clCreateContext.argtypes = [
-        pointer,
-        ctypes.c_uint32,
-        pointer,
-        _Notify,
-        pointer,
-        pointer,
-    ]
-    library.clCreateContext.restype = pointer
-    return library
+def loader() -> ctypes.CDLL:
+    """The OpenCL library that pyopencl calls. Its wheel brings one that is not the system's."""
+    if sys.platform == "win32":
+        return ctypes.CDLL("OpenCL.dll")
+    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "clCreateContext"):
+        return ctypes.CDLL(None)  # A preloaded library, such as Oclgrind, serves pyopencl too.
+    return ctypes.CDLL(cl._cl.__file__)  # This searches what the module is linked to.
+
+
+_loader = loader
+# Looked up now, just after pyopencl's own symbols were, so that no later library comes between.
+_create_context = loader().clCreateContext
+_create_context.argtypes = [_Pointer, ctypes.c_uint32, _Pointer, _Notify, _Pointer, _Pointer]
+_create_context.restype = _Pointer

@@ -2,6 +2,9 @@
 
 import ctypes
 import dataclasses
+import re
+import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -9,8 +12,8 @@ import pytest
 
 import oclnb
 from oclnb.opencl import context
-from tests.support.needs import need_dry_run
-from tests.support.processes import run_python
+from tests.support.needs import need, need_dry_run
+from tests.support.processes import environment, run_python
 
 HINT = (
     b"Performance hint: clEnqueueReadBuffer call on a buffer 0x55d0c8a0 with pointer 0x7f31a010 "
@@ -138,3 +141,13 @@ def test_refused_property_names_the_call(rt):
         pytest.skip("this driver accepts Intel's property")
     with pytest.raises(oclnb.OpenCLError, match=r"clCreateContext failed with CL_INVALID_\w+ \(-"):
         context.create_context(rt.device, rt.trace, ["bad"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses LD_PRELOAD")
+def test_context_comes_from_a_preloaded_library_as_pyopencls_calls_do():
+    need(shutil.which("oclgrind"), "oclgrind is not installed")
+    code = (
+        "import oclnb; print(oclnb.Runtime('0:0').device.vendor, oclnb.opencl.context.loader_path())"
+    )
+    output = subprocess.check_output(["oclgrind", sys.executable, "-c", code], env=environment())
+    assert re.fullmatch(rb"oclgrind /.*/liboclgrind-rt\.so\n", output)
