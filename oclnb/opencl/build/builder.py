@@ -15,7 +15,7 @@ from oclnb.opencl.build import compiler
 from oclnb.opencl.build.cache import BuildCache, Entry, cache_key
 from oclnb.opencl.build.errors import BuildError, DriverBuildError, MissingExtensionError
 from oclnb.opencl.build.extensions import assemble_for, missing_extensions
-from oclnb.opencl.build.messages import Message, read_log
+from oclnb.opencl.build.messages import Message, collisions, read_log
 from oclnb.opencl.build.options import BuildOptions
 from oclnb.opencl.build.program import Program
 from oclnb.opencl.build.request import BuildRequest
@@ -143,7 +143,9 @@ class _Build:
             raise self._error(DriverBuildError, verdict, log, messages)
         if outcome.failure.code != cl.status_code.BUILD_PROGRAM_FAILURE or not log:
             log = f"{log}\n{outcome.failure}\nOptions: {' '.join(self._flags)}".strip()
-        raise self._error(BuildError, "failed to build", log, messages)
+        notes = collisions(messages, self._unit, self._request.all_defines)
+        log = "\n".join([log, *map(str, notes)])
+        raise self._error(BuildError, "failed to build", log, [*messages, *notes])
 
     def _refusal(self, kind: type[BuildError], verdict: str, found: list[Message]) -> BuildError:
         messages = list(dict.fromkeys(found))

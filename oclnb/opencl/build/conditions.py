@@ -112,7 +112,7 @@ class _Parser:
             defined = self._macros.is_defined(self._tokens.popleft())
             if bracketed:
                 self._expect(")")
-            return defined
+            return None if defined is None else int(defined)
         if match := _INTEGER.fullmatch(token[:80]):
             self._unsigned |= "u" in match[2].lower()
             return self._apply(int, int(re.sub(r"^0(?=\d)", "0o", match[1]), 0))

@@ -45,6 +45,10 @@ class ParsedFile:
     unclosed_comment: int | None
 
     @functools.cached_property
+    def directive_lines(self) -> frozenset[int]:
+        return frozenset(n for d in self.directives for n in range(d.first, d.last + 1))
+
+    @functools.cached_property
     def guard(self) -> str | None:
         """The macro of an `#ifndef` that wraps the whole file, and more than its own `#define`."""
         if len(self.directives) < 3:

@@ -154,9 +154,8 @@ def _trailing_comment(parsed: ParsedFile, directive: Directive) -> str:
 
 
 def _comment_above(parsed: ParsedFile, line: int) -> str:
-    covered = {n for d in parsed.directives for n in range(d.first, d.last + 1)}
     top = line
-    while top > 1 and top - 1 not in covered:
+    while top > 1 and top - 1 not in parsed.directive_lines:
         if parsed.code[top - 2].strip() or not parsed.lines[top - 2].strip():
             break
         top -= 1

@@ -5,15 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from oclnb.opencl.build.defines import DefineValue
 from oclnb.opencl.build.options import BuildOptions
 from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.sources import find_kernel_file, kernel_root
-
-if TYPE_CHECKING:
-    from oclnb.opencl.runtime import Runtime
 
 _WIDTH = 80
 
@@ -44,11 +40,6 @@ def build_call(request: BuildRequest, function: str = "rt.build") -> str:
     if len(call) <= _WIDTH and "\n" not in call:
         return call
     return f"{function}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
-
-
-def build_cell(rt: Runtime, request: BuildRequest) -> str:
-    runtime = f"oclnb.Runtime({rt.device.id!r}{', diagnostics=True' * rt.diagnostics})"
-    return f"import oclnb\n\nrt = {runtime}\nprogram = {build_call(request)}\nprogram"
 
 
 def _portable(path: Path) -> str:

@@ -11,7 +11,7 @@ import pyopencl as cl
 from oclnb import display
 from oclnb.opencl.build.launch import Launch, Size
 from oclnb.opencl.build.resources import KernelInfo, kernel_info
-from oclnb.opencl.build.signatures import Parameter
+from oclnb.opencl.build.signatures import Parameter, source_name
 from oclnb.opencl.errors import translated
 from oclnb.opencl.operation import Operation, WaitFor
 
@@ -27,9 +27,10 @@ class Kernel:
     the parameter is const or the array read-only.
     """
 
-    def __init__(self, program: Program, name: str, parameters: tuple[Parameter, ...]) -> None:
+    def __init__(self, program: Program, symbol: str, parameters: tuple[Parameter, ...]) -> None:
         self.program = program
-        self.name = name
+        self.name = source_name(symbol)
+        self._symbol = symbol
         self.parameters = parameters
         self.cl = self._new_cl()
         self._lock = threading.Lock()
@@ -64,7 +65,7 @@ class Kernel:
 
     def _new_cl(self) -> cl.Kernel:
         with translated(f"for {self.name}"):
-            return cl.Kernel(self.program.cl, self.name)
+            return cl.Kernel(self.program.cl, self._symbol)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.signature}>"

@@ -130,7 +130,10 @@ class Launch:
                 )
             raw = value.cl
         try:
-            self._handle.set_arg(index, raw)
+            if raw is None:  # pyopencl's set_arg refuses a null pointer.
+                self._handle._set_arg_null(index)
+            else:
+                self._handle.set_arg(index, raw)
         except cl.Error as error:
             raise from_pyopencl(error, f"for `{parameter}` of {self.kernel.name}") from None
         self._args[index], self._spec = value, None

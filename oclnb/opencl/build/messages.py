@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -61,6 +62,20 @@ def read_log(raw: str, unit: Unit) -> tuple[str, tuple[Message, ...]]:
         messages[message] = None
         previous = message
     return "\n".join(lines), tuple(messages)
+
+
+def collisions(messages: Iterable[Message], unit: Unit, defines: Container[str]) -> list[Message]:
+    """A note for each error at a given define's name, where the compiler sees only its value."""
+    notes = {}
+    for error in messages:
+        if error.severity != "error" or not (error.file and error.line and error.column):
+            continue
+        line = "".join(unit.files.get(error.file, "").split("\n")[error.line - 1 : error.line])
+        name = re.split(r"\W", line[error.column - 1 :])[0]
+        if name in defines and name not in notes:
+            text = f"{name} is one of the given defines, so the compiler sees its value here"
+            notes[name] = replace(error, severity="note", text=text)
+    return list(notes.values())
 
 
 def _parse(line: str, unit: Unit) -> Message | None:

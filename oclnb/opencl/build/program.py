@@ -18,6 +18,7 @@ from oclnb.opencl.build.kernel import Kernel
 from oclnb.opencl.build.messages import read_log
 from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.resources import info_table
+from oclnb.opencl.build.signatures import source_name
 from oclnb.opencl.build.sources import StrPath
 from oclnb.opencl.build.unit import Unit
 from oclnb.storage import write_atomically
@@ -54,7 +55,8 @@ class Program:
         self.cached = cached
         self.command = request.command(rt.device.vendor)
         self.log, self.messages = read_log(entry.log, unit)
-        self.kernel_names = sorted(entry.kernels)
+        self._symbols = {source_name(symbol): symbol for symbol in entry.kernels}
+        self.kernel_names = sorted(self._symbols)
         self._entry = entry
         self._kernels: dict[str, Kernel] = {}
 
@@ -66,18 +68,22 @@ class Program:
         """The kernel of that name, made once. A program's only kernel needs no name."""
         if name is None and len(self.kernel_names) == 1:
             name = self.kernel_names[0]
-        if name is None or name not in self._entry.kernels:
+        if name is None or name not in self._symbols:
             wanted = "needs a kernel's name" if name is None else f"has no kernel {name!r}"
             known = ", ".join(self.kernel_names) or "none"
             raise InputError(f"{self.request.title} {wanted}; its kernels: {known}")
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self, name, self._entry.kernels[name])
+            symbol = self._symbols[name]
+            self._kernels[name] = Kernel(self, symbol, self._entry.kernels[symbol])
         return self._kernels[name]
 
     def __getattr__(self, name: str) -> Kernel:
         if name in vars(self).get("kernel_names", ()):
             return self.kernel(name)
         raise AttributeError(f"the program has no kernel or attribute {name!r}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.kernel_names]
 
     def discover(self) -> Discovery:
         """The defines that the source offers, and those given that it never uses."""

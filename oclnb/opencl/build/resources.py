@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import pyopencl as cl
 
 from oclnb import display
-from oclnb.opencl.context import _loader
+from oclnb.opencl.build.signatures import source_name
+from oclnb.opencl.context import loader
 
 if TYPE_CHECKING:
     from oclnb.opencl.devices import Device
@@ -37,7 +38,7 @@ class KernelInfo:
 
 
 def kernel_info(device: Device, kernel: cl.Kernel, log: str) -> KernelInfo:
-    query, name = cl.kernel_work_group_info, kernel.function_name
+    query, name = cl.kernel_work_group_info, source_name(kernel.function_name)
     required = tuple(kernel.get_work_group_info(query.COMPILE_WORK_GROUP_SIZE, device.cl))
     registers, spills = ptxas_usage(log, name)
     return KernelInfo(
@@ -66,7 +67,7 @@ def ptxas_usage(log: str, kernel: str) -> tuple[int | None, int | None]:
 def _intel_spills(device: Device, kernel: cl.Kernel) -> int | None:
     """pyopencl refuses queries that it does not know, so this one goes to its loader."""
     size = ctypes.c_uint64()
-    status = _loader().clGetKernelWorkGroupInfo(
+    status = loader().clGetKernelWorkGroupInfo(
         ctypes.c_void_p(kernel.int_ptr),
         ctypes.c_void_p(device.cl.int_ptr),
         ctypes.c_uint(_KERNEL_SPILL_MEM_SIZE_INTEL),
@@ -78,9 +79,7 @@ def _intel_spills(device: Device, kernel: cl.Kernel) -> int | None:
 
 
 def info_table(infos: Iterable[KernelInfo]) -> display.Html:
-    def told(count: int | None) -> str:
-        return "not told" if count is None else display.format_bytes(count)
-
+    """A column on which the driver is silent for every kernel is left out."""
     header = ("Kernel", "Group limit", "Multiple", "Local", "Private", "Registers", "Spills")
     rows = [
         (
@@ -89,11 +88,16 @@ def info_table(infos: Iterable[KernelInfo]) -> display.Html:
             if info.required_size
             else info.work_group_limit,
             info.preferred_multiple,
-            told(info.local_memory),
-            told(info.private_memory),
-            "not told" if info.registers is None else info.registers,
-            told(info.spills),
+            display.format_bytes(info.local_memory),
+            display.format_bytes(info.private_memory),
+            info.registers,
+            None if info.spills is None else display.format_bytes(info.spills),
         )
         for info in infos
     ]
-    return display.html_table(header, rows, numeric=range(1, len(header)))
+    told = [n for n in range(len(header)) if any(row[n] is not None for row in rows)]
+    return display.html_table(
+        [header[n] for n in told],
+        [["not told" if row[n] is None else row[n] for n in told] for row in rows],
+        numeric=range(1, len(told)),
+    )

@@ -46,6 +46,11 @@ class Parameter:
         return " ".join(filter(None, words))
 
 
+def source_name(symbol: str) -> str:
+    """PoCL renames whatever shares its name with a built-in function, such as `dot` or `step`."""
+    return symbol.removeprefix("_cl_")
+
+
 def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Parameter, ...]]:
     typedefs = _typedefs(unit)
 
@@ -69,7 +74,7 @@ def _parameter(kernel: cl.Kernel, index: int, resolve: Callable[[str], str | Non
     except cl.Error:
         return Parameter(f"argument_{index}", "", "unknown")
     name, declared, address, qualifiers = answers
-    declared, space = declared.strip("\0 "), _SPACES.get(address, "value")
+    name, declared, space = source_name(name), declared.strip("\0 "), _SPACES.get(address, "value")
     const = qualifiers & cl.kernel_arg_type_qualifier.CONST
     if re.search(r"\b(image\w+|sampler|queue)_t$", declared):
         return Parameter(name, declared, "object")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -14,6 +15,13 @@ StrPath = str | os.PathLike[str]
 
 ROOT_VARIABLES = ("OCLNB_KERNEL_PATH", "GMX_OCL_FILE_PATH")
 MAX_SOURCE_BYTES = 16_000_000
+# How a file in a wide encoding starts: with a byte order mark, or else with two ASCII characters.
+_WIDE = {
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
+    rb"\xff\xfe|\xfe\xff": "utf-16",
+    rb"([\t-~]\0){2}": "utf-16-le",
+    rb"(\0[\t-~]){2}": "utf-16-be",
+}
 
 
 def kernel_root() -> Path:
@@ -55,7 +63,7 @@ def clean_text(text: str) -> str:
 
 
 def read_source(path: StrPath) -> str:
-    """The text of a file saved as UTF-8, UTF-16 or Latin-1."""
+    """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252."""
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
@@ -63,14 +71,18 @@ def read_source(path: StrPath) -> str:
             data = file.read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8")
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    text = _decode(data).removesuffix("\x1a")  # The end-of-file mark of DOS tools.
     if "\0" in text:
         raise InputError("is not a text file", path)
     return clean_text(text)
+
+
+def _decode(data: bytes) -> str:
+    encoding = next((name for start, name in _WIDE.items() if re.match(start, data)), "utf-8")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
 
 
 def save_new(text: str, path: StrPath | None, *, like: str) -> Path:
