@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # More macros than this, tested but neither given nor defaulted, wait behind a button.
 _FEW = 6
+# A Jupyter server drops messages that come in bursts, and each row is a dozen widgets.
+MAX_UNSET_ROWS = 60
 _LARGEST_EXACT_IN_JAVASCRIPT = 2**53
 
 
@@ -87,7 +90,7 @@ class DefineRow:
             self.input.value = literal(value) if is_given or value is not None else ""
         comment = display.escape(define.comment)
         self.label.value = (
-            f"<b>{display.escape(name)}</b> {display.badge(warning, 'warning') * bool(warning)}"
+            f"<b>{_breakable(name)}</b> {display.badge(warning, 'warning') * bool(warning)}"
             f'<small title="{comment}">{comment}</small>'
         )
         back = "Remove" if define.default is None else f"Back to {literal(define.default)}"
@@ -115,10 +118,13 @@ class DefineRow:
 
 
 class DefineControls:
-    """`rows` holds a row for each define that the user may set, by name."""
+    """`rows` holds the row of each define on show, by name."""
 
     def __init__(self, panel: KernelPanel) -> None:
         self._panel = panel
+        self._defines: dict[str, Define] = {}
+        self._given: Mapping[str, DefineValue] = {}
+        self._warnings: dict[str, str] = {}
         self.rows: dict[str, DefineRow] = {}
         self.new_define = control(
             ipywidgets.Text,
@@ -129,43 +135,67 @@ class DefineControls:
         ).add_class("oclnb-code")
         self.more_button = ipywidgets.ToggleButton(layout={"width": "auto"})
         self.fixed = HtmlView().add_class("oclnb-fixed")
+        self._left_out = HtmlView(max_height="4.5em").add_class("oclnb-fixed")
         self._main = ipywidgets.Box().add_class("oclnb-defines")
-        self._more = ipywidgets.Box(layout={"display": "none"}).add_class("oclnb-defines")
+        self._more = ipywidgets.Box().add_class("oclnb-defines")
         self.widget = column(
-            self.fixed, self._main, row(self.new_define, self.more_button), self._more
+            self.fixed,
+            self._main,
+            row(self.new_define, self.more_button),
+            self._more,
+            self._left_out,
         )
         panel.watch(self._add, self.new_define)
-        self.more_button.observe(lambda change: set_visible(self._more, change.new), "value")
+        self.more_button.observe(lambda change: self._draw(), "value")
 
     def show(
         self, found: Discovery, given: Mapping[str, DefineValue], fixed: Mapping[str, DefineValue]
     ) -> None:
-        defines = {name: define for name, define in found.defines.items() if name not in fixed}
-        defines |= {name: Define(name, "flag") for name in given if name not in defines}
-        warnings = dict.fromkeys(found.overridden, "the source redefines it")
-        warnings |= dict.fromkeys(found.unused, "never used")
+        self._given = given
+        self._defines = {name: d for name, d in found.defines.items() if name not in fixed}
+        self._defines |= {name: Define(name, "flag") for name in given if name not in self._defines}
+        self._warnings = dict.fromkeys(found.overridden, "the source redefines it")
+        self._warnings |= dict.fromkeys(found.unused, "never used")
+        self.fixed.show(_describe_fixed(fixed))
+        self._draw()
+
+    def _draw(self) -> None:
+        unset = [name for name in self._defines if name not in self._given]
+        unset, left_out = unset[:MAX_UNSET_ROWS], unset[MAX_UNSET_ROWS:]
+        spare = [name for name in unset if self._defines[name].default is None]
+        spare = spare if len(spare) > _FEW else []
+        elsewhere = {*spare, *left_out}
+        main = [name for name in self._defines if name not in elsewhere]
+        more = spare if self.more_button.value else []
 
         before, self.rows = self.rows, {}
-        for name, define in defines.items():
-            shape = _shape(define, given)
-            fits = name in before and before[name].shape == shape
-            self.rows[name] = before.pop(name) if fits else DefineRow(self._panel, define, shape)
-            self.rows[name].show(define, given, warnings.get(name, ""))
-
-        spare = [name for name, d in defines.items() if d.default is None and name not in given]
-        spare = spare if len(spare) > _FEW else []
-        self._main.children = [row.widget for name, row in self.rows.items() if name not in spare]
-        self._more.children = [self.rows[name].widget for name in spare]
+        with self._panel.quietly():
+            for name in main + more:
+                define = self._defines[name]
+                shape = _shape(define, self._given)
+                fits = name in before and before[name].shape == shape
+                self.rows[name] = (
+                    before.pop(name) if fits else DefineRow(self._panel, define, shape)
+                )
+                self.rows[name].show(define, self._given, self._warnings.get(name, ""))
+        self._main.children = [self.rows[name].widget for name in main]
+        self._more.children = [self.rows[name].widget for name in more]
         dispose(*(row.widget for row in before.values()))
+
         self.more_button.description = f"{len(spare)} more that the source tests"
         set_visible(self.more_button, bool(spare))
-        self.fixed.show(_describe_fixed(fixed))
+        self._left_out.show(f"Set by name: {', '.join(left_out)}" if left_out else None)
 
     def _add(self) -> None:
         """What was typed stays in the box until it has been accepted."""
         self._panel.set_defines(parse_typed(self.new_define.value))
         with self._panel.quietly():
             self.new_define.value = ""
+
+
+def _breakable(name: str) -> str:
+    """A long name wraps between its words."""
+    return re.sub(r"(?<=[^_]_)|(?<=[a-z])(?=[A-Z])", "<wbr>", display.escape(name))
 
 
 def _describe_fixed(fixed: Mapping[str, DefineValue]) -> display.Html | None:

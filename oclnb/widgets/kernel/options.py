@@ -30,7 +30,7 @@ class OptionControls:
         versions = [("default", ""), *((version, version) for version in LANGUAGES)]
         self.inputs["language"] = control(ipywidgets.Dropdown, "OpenCL C", options=versions)
         self.inputs["extra"] = control(
-            ipywidgets.Text, "Flags", placeholder="-cl-mad-enable", continuous_update=False
+            ipywidgets.Text, "Flags", placeholder="any other flags", continuous_update=False
         ).add_class("oclnb-code")
         self.inputs["extra"].layout.flex = "1 1 14em"
         self.remarks = HtmlView()

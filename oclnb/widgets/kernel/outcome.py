@@ -1,7 +1,8 @@
-"""What a finished build shows: what its kernels use, and what the compiler said."""
+"""What a build shows: its command, what its kernels use, and what the compiler said."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from oclnb import display
@@ -13,7 +14,17 @@ from oclnb.widgets.kernel.files import shorten
 def describe(program: Program, names: Mapping[str, str]) -> display.Html:
     infos = [program.kernel(name).info for name in program.kernel_names]
     table = info_table(infos) if infos else display.note("The source has no kernel.", "warning")
-    return display.join(table, _log(shorten(program.log, names)))
+    untold = program.rt.device.vendor == "nvidia" and "-cl-nv-verbose" not in program.command
+    advice = display.note("Tick “Verbose” for registers and spills.") if untold else ""
+    return display.join(table, advice, _log(shorten(program.log, names)))
+
+
+def command(line: str) -> display.Html:
+    """A command line that wraps between its options, and not at their hyphens."""
+    options = (
+        display.Html(f"<span>{display.escape(o)}</span>") for o in re.split(" (?='?-)", line)
+    )
+    return display.join(*options, separator=" ")
 
 
 def verdict(program: Program) -> tuple[str, display.Tone]:

@@ -22,10 +22,11 @@ from oclnb.opencl.build import (
     Program,
 )
 from oclnb.opencl.build.draft import Draft
-from oclnb.opencl.build.export import build_cell
+from oclnb.opencl.build.export import build_call
 from oclnb.opencl.build.sources import StrPath, clean_text, save_new
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import files, outcome
 from oclnb.widgets.kernel.defines import DefineControls
 from oclnb.widgets.kernel.options import OptionControls
@@ -68,6 +69,7 @@ class KernelPanel(Panel):
         self._pinned: Sequence[Message] = ()
         self._lock = threading.RLock()
         super().__init__("Kernel")
+        self.add_class("oclnb-kernel")
         self._build_controls()
         self._show()
         self._first_build(build)
@@ -82,7 +84,6 @@ class KernelPanel(Panel):
         traitlets.link((self, "build_on_change"), (self.change_box, "value"))
         traitlets.link((self, "rebuild_on_save"), (self.save_box, "value"))
         self.binary_button = self.button("Save binary", self.save_binary)
-        self.export_button = self.button("Export as cell", self._show_cell)
         self.command_view = HtmlView().add_class("oclnb-command")
         self.result_view = HtmlView()
         self.notice = HtmlView()
@@ -92,13 +93,7 @@ class KernelPanel(Panel):
         )
         sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
         parts = (self.define_controls, self.option_controls, self.source_area)
-        actions = row(
-            self.build_button,
-            self.change_box,
-            self.save_box,
-            self.binary_button,
-            self.export_button,
-        )
+        actions = row(self.build_button, self.change_box, self.save_box, self.binary_button)
         self.arrange(
             [sheet, *(part.widget for part in parts), actions, self.command_view, self.notice],
             [self.result_view],
@@ -146,7 +141,7 @@ class KernelPanel(Panel):
     def set_runtime(self, rt: Runtime) -> None:
         if rt is not self.rt:
             self.rt = _checked(rt)
-            self._change(self._draft, "device changed", anyway=True)
+            self._change(None, "device changed", anyway=True)
 
     # The source. A `file` is a path or the end of one, such as "tile.clh".
 
@@ -166,7 +161,7 @@ class KernelPanel(Panel):
 
     def reload(self) -> bool:
         """Read the files again, and say whether any of them had changed."""
-        return self._change(self._draft, "file saved")
+        return self._change(None, "file saved")
 
     def show_file(self, file: StrPath) -> None:
         self._show_source(self._find(file))
@@ -208,9 +203,8 @@ class KernelPanel(Panel):
         file = self.source_area.file if file is None else self._find(file)
         return self._announce(save_new(self.discovery.files[file], path, like=file))
 
-    def to_cell(self) -> str:
-        """Python that makes this build, edits included, without the panel."""
-        return build_cell(self.rt, self.request)
+    def to_python(self) -> str:
+        return python_cell(self.rt, f"program = {build_call(self.request)}", "program")
 
     def show_error(self, error: BaseException) -> None:
         short = files.shorten(str(error), self._names) if isinstance(error, BuildError) else ""
@@ -236,9 +230,9 @@ class KernelPanel(Panel):
         self._show(turn_to)
         return changed
 
-    def _change(self, draft: Draft, reason: str, *, anyway: bool = False) -> bool:
+    def _change(self, draft: Draft | None, reason: str, *, anyway: bool = False) -> bool:
         with self._lock:
-            changed = self._adopt(draft, reason, anyway=anyway)
+            changed = self._adopt(draft or self._draft, reason, anyway=anyway)
             if changed and self.build_on_change:
                 with self.showing_errors():
                     self.build()
@@ -282,18 +276,15 @@ class KernelPanel(Panel):
         vendor = self.rt.device.vendor
         self.title = f"Kernel: {self.request.title}"
         self._draw_header()
+        self.define_controls.show(self.discovery, self.defines, self._draft.fixed)
         with self.quietly():
-            self.define_controls.show(self.discovery, self.defines, self._draft.fixed)
             self.option_controls.show(self.request.options, vendor)
-        self.command_view.show(self.request.command(vendor))
+        self.command_view.show(outcome.command(self.request.command(vendor)))
         self.binary_button.description = "Save PTX" if vendor == "nvidia" else "Save binary"
         self._show_source(turn_to)
 
     def _show_source(self, turn_to: str | None = None) -> None:
         self.source_area.show(self.discovery, self._draft.edits, self.messages, turn_to)
-
-    def _show_cell(self) -> None:
-        self.notice.show(display.code_block(self.to_cell()))
 
     def _announce(self, path: Path) -> Path:
         self.notice.show(display.note(f"Saved {path.resolve()}", "good"))

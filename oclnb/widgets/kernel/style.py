@@ -26,7 +26,8 @@ STYLE_SHEET = f"""
   color: {MUTED}; font-size: 12.5px; overflow: hidden;
   display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2;
 }}
-.oclnb-define .widget-checkbox input {{ width: 17px; height: 17px; margin: 0 2px; }}
+.oclnb-define .widget-checkbox input {{ width: 17px; height: 17px; margin: 5px 4px; }}
+.oclnb-kernel .oclnb-code input {{ {_CODE}; padding: 0 6px; }}
 .oclnb-panel .oclnb-define .jupyter-button {{
   padding: 0; margin: 0; background: none; font-size: 17px; box-shadow: none;
 }}
@@ -70,4 +71,5 @@ STYLE_SHEET = f"""
 .oclnb-command .widget-html-content {{
   font: 12.5px/1.4 {_MONO}; color: {MUTED}; overflow-wrap: anywhere;
 }}
+.oclnb-command span {{ display: inline-block; }}
 """
