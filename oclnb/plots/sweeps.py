@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,6 +22,7 @@ from oclnb.tuning import Measurement, SweepResult
 from oclnb.tuning.space import Value, format_value
 
 Cells = dict[tuple[int, int], Measurement]
+_Look = dict[str, Any]
 
 _MAX_TICKS = 16
 _MAX_LABELLED_COLUMNS = 10
@@ -98,14 +99,19 @@ def _draw_lines(axes: Axes, result: SweepResult, cells: Cells, y: str | None) ->
             medians = np.array([timing.median(clock) for timing in timed.values()])
             spread = np.array([timing.spread(clock) for timing in timed.values()]).T
             colour = style.PALETTE[row % len(style.PALETTE)]
-            look = {"color": colour, "marker": marker, "label": plain_text(name), "capsize": 3}
+            look: _Look = {
+                "color": colour,
+                "marker": marker,
+                "label": plain_text(name),
+                "capsize": 3,
+            }
             axes.errorbar(list(timed), medians, np.abs(spread - medians), **look)
     for (_, column), point in cells.items():
         if point is best and point.timing:
-            ring = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
+            ring: _Look = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
             axes.scatter(column, point.timing.median(clock), label="fastest", **ring)
     if failed := sorted({column for (_, column), point in cells.items() if not point.ok}):
-        place = {"transform": axes.get_xaxis_transform(), "color": style.BAD}
+        place: _Look = {"transform": axes.get_xaxis_transform(), "color": style.BAD}
         axes.plot(failed, [0.03] * len(failed), "x", label="failed or skipped", **place)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
 
@@ -133,7 +139,12 @@ def _draw_heat_map(axes: Axes, result: SweepResult, cells: Cells, x: str, y: str
         if text:
             axes.text(column, row, text, color=ink, size=9, ha="center", va="center")
         if point is best:
-            frame = {"fill": False, "edgecolor": style.INK, "linewidth": 2.5, "clip_on": False}
+            frame: _Look = {
+                "fill": False,
+                "edgecolor": style.INK,
+                "linewidth": 2.5,
+                "clip_on": False,
+            }
             axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, **frame))
     axes.grid(False)
     _set_ticks(axes.yaxis, result.axes[y] if y else [""])
@@ -153,5 +164,5 @@ def _set_ticks(axis: Axis, values: Sequence[Value]) -> None:
     places = range(0, len(values), -(-len(values) // _MAX_TICKS))
     texts = [plain_text(format_value(values[place])) for place in places]
     crowded = isinstance(axis, XAxis) and len(texts) * max(map(len, texts)) > 60
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: _Look = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(places, texts, **slant)

@@ -13,6 +13,8 @@ from oclnb.tuning.isolation import IsolatedRun, collect_hints, run_isolated
 from oclnb.tuning.kernel_workload import KernelWorkload, Local
 from oclnb.tuning.measurement import Measurement
 from oclnb.tuning.memory_check import MemoryReport, check_memory
+from oclnb.tuning.nonbonded_run import NonbondedRun, run_nonbonded
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.outputs import InOut, Output
 from oclnb.tuning.results import SweepResult
 from oclnb.tuning.sweep import Sweep
@@ -29,6 +31,7 @@ __all__ = [
     "Local",
     "Measurement",
     "MemoryReport",
+    "NonbondedRun",
     "Output",
     "StoppedError",
     "Sweep",
@@ -38,10 +41,13 @@ __all__ = [
     "Verified",
     "WorkerError",
     "Workload",
+    "WorkloadLike",
     "WrongResultError",
+    "as_workload",
     "check_memory",
     "close_workers",
     "collect_hints",
     "compare_builds",
     "run_isolated",
+    "run_nonbonded",
 ]

@@ -21,6 +21,7 @@ from oclnb.tuning.child import Target
 from oclnb.tuning.errors import StoppedError
 from oclnb.tuning.isolation import collect_hints, failure, relay
 from oclnb.tuning.measurement import Measurement, clock_note
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.space import format_variant
 from oclnb.tuning.worker import TIME_LIMIT_S, Call
 from oclnb.tuning.workload import Parcel, Workload, source_texts
@@ -38,6 +39,8 @@ class BuildComparison:
     gained: tuple[Hint, ...]
     """Hints that only B causes."""
     lost: tuple[Hint, ...]
+    silence_reason: str | None = None
+    """Why only our own estimates could be compared, if the driver sent no hints."""
 
     @property
     def clock(self) -> Clock:
@@ -102,15 +105,17 @@ class BuildComparison:
         ]
         if rows:
             return display.html_table(["In B", "Level", "From", "Hint"], rows)
-        return (
-            display.note("No hints gained or lost.") if self.a.ok and self.b.ok else display.Html()
-        )
+        if not (self.a.ok and self.b.ok):
+            return display.Html()
+        if self.silence_reason:
+            return display.note(f"Our estimates of copies are the same. {self.silence_reason}")
+        return display.note("No hints gained or lost.")
 
 
 def compare_builds(
     rt: Runtime,
-    a: Workload,
-    b: Workload,
+    a: WorkloadLike,
+    b: WorkloadLike,
     *,
     samples: int = 21,
     hints_from: Runtime | None = None,
@@ -123,7 +128,8 @@ def compare_builds(
     """
     check_samples(samples)
     rt.require_results("results or times")
-    parcels = [Parcel.of(a), Parcel.of(b)]
+    a, b = as_workload(a), as_workload(b)
+    parcels = [Parcel.of(a.with_answer()), Parcel.of(b.with_answer())]
     call = functools.partial(Call, target=Target.of(rt), time_limit=time_limit, stop=stop)
     hints: list[list[Hint]] = [[], []]
     sides = [
@@ -142,7 +148,8 @@ def compare_builds(
     elif hints_from is not None:
         hints = [collect_hints(hints_from, w, time_limit=time_limit, stop=stop) for w in (a, b)]
     gained, lost = _only_in(hints[1], hints[0]), _only_in(hints[0], hints[1])
-    return BuildComparison(sides[0], sides[1], _labels(a, b), gained, lost)
+    silence = (hints_from or rt).silence_reason
+    return BuildComparison(sides[0], sides[1], _labels(a, b), gained, lost, silence)
 
 
 def _verify(call: Call) -> Measurement:

@@ -120,12 +120,16 @@ def to_csv(axes: Axes, points: Sequence[Measurement], clock: Clock) -> str:
     writer.writerow(map(_cell, [*axes, *_COLUMNS.split()]))
     for point in points:
         timing = point.timing
-        times = [timing.median(clock), *timing.spread(clock), clock] if timing else [None] * 4
+        times = [timing.median(clock), *timing.spread(clock)] if timing else [None] * 3
         values = (point.variant[name] for name in axes)
-        row = [v if isinstance(v, int | float) else format_value(v) for v in values]
-        rest = [point.status, *times, point.error, point.device, point.driver, point.reason]
-        writer.writerow(map(_cell, [*row, *rest]))
+        row: list[object] = [v if isinstance(v, int | float) else format_value(v) for v in values]
+        row += [point.status, *map(_rounded, times), timing and clock, _rounded(point.error)]
+        writer.writerow(map(_cell, [*row, point.device, point.driver, point.reason]))
     return text.getvalue()
+
+
+def _rounded(number: float | None) -> float | None:
+    return None if number is None else float(f"{number:.7g}")
 
 
 def _cell(value: object) -> object:

@@ -17,9 +17,10 @@ from oclnb.tuning import jobs
 from oclnb.tuning.child import Target
 from oclnb.tuning.errors import KernelCrashError, KernelTimeoutError, WrongResultError
 from oclnb.tuning.measurement import Measurement, Status
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.space import DEVICE, Variant, plain_value
 from oclnb.tuning.worker import REFUSED_LAUNCH, TIME_LIMIT_S, Call, Listener
-from oclnb.tuning.workload import Parcel, Workload
+from oclnb.tuning.workload import Parcel
 
 _STATUSES: dict[type[Error], Status] = {
     WrongResultError: "wrong",
@@ -52,7 +53,7 @@ class IsolatedRun:
 
 def run_isolated(
     rt: Runtime,
-    workload: Workload,
+    workload: WorkloadLike,
     variant: Variant | None = None,
     *,
     samples: int = 7,
@@ -70,28 +71,27 @@ def run_isolated(
     """
     check_samples(samples)
     rt.require_results("results or times")
-    variant, parcel = plain_variant(variant), Parcel.of(workload)
+    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload).with_answer())
     job = functools.partial(jobs.measure, variant=variant, samples=samples, keep_output=True)
     call = Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, relay(rt), stop)
     try:
         output, error, timing = call.run()
     except WrongResultError as wrong:
-        message = f"{call.label} gave a wrong result: {wrong}\n{call.printed}".strip()
-        raise WrongResultError(message, wrong.error) from None
+        raise named(wrong, call) from None
     measurement = Measurement(variant, "ok", "", call.device, call.driver, error, timing)
     return IsolatedRun(output, error, timing, call.printed, measurement)
 
 
 def collect_hints(
     rt: Runtime,
-    workload: Workload,
+    workload: WorkloadLike,
     variant: Variant | None = None,
     *,
     time_limit: float = TIME_LIMIT_S,
     stop: threading.Event | None = None,
 ) -> list[Hint]:
     """The hints from building a workload and launching it once. This works on the dry run too."""
-    variant, parcel = plain_variant(variant), Parcel.of(workload)
+    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload))
     hints: list[Hint] = []
     job = functools.partial(jobs.launch_once, variant=variant)
     listener = relay(rt, hints)
@@ -118,9 +118,16 @@ def relay(rt: Runtime, seen: list[Hint] | None = None) -> Listener:
     return listen
 
 
+def named(wrong: WrongResultError, call: Call) -> WrongResultError:
+    """The error with the kernel's name, its defines, and anything that it printed."""
+    message = f"{call.label} gave a wrong result: {wrong}\n{call.printed}".strip()
+    return WrongResultError(message, wrong.error)
+
+
 def failure(variant: Variant, call: Call, error: Error) -> Measurement:
     """The record of a variant that raised `error`."""
-    status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), "failed")
+    statuses = [status for kind, status in _STATUSES.items() if isinstance(error, kind)]
+    status: Status = statuses[0] if statuses else "failed"
     if isinstance(error, OpenCLError) and error.code in REFUSED_LAUNCH:
         status = "skipped"
     size = error.error if isinstance(error, WrongResultError) else None

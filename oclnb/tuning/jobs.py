@@ -51,11 +51,14 @@ def launch_once(session: Session, workload: Workload, *, variant: Variant) -> No
 def start(session: Session, workload: Workload, *, variant: Variant) -> Trial:
     session.stage("building")
     trial = workload.prepare(session.rt, variant)
-    session.stage("running")
-    for operation in trial.launch():
-        operation.wait()
-    session.rt.finish()
+    first_run(session, trial)
     return trial
+
+
+def first_run(session: Session, trial: Trial) -> None:
+    session.stage("running")
+    trial.run()
+    session.rt.finish()
 
 
 def _verify(session: Session, trial: Trial) -> Verified:
@@ -68,7 +71,8 @@ def _verify(session: Session, trial: Trial) -> Verified:
 
 
 def _time(session: Session, trials: Sequence[Trial], samples: int) -> list[Timing]:
-    rounds = WARM_UPS + samples
+    warm_ups = WARM_UPS - 1  # The first run was one.
+    rounds = warm_ups + samples
     readings: list[list[Reading]] = [[] for _ in trials]
     turns = list(zip(trials, readings, strict=True))
     session.stage("timing", launches=rounds * len(trials))
@@ -77,7 +81,7 @@ def _time(session: Session, trials: Sequence[Trial], samples: int) -> list[Timin
             for trial, series in turns:
                 series.append(_read(trial))
             turns.reverse()  # Neither is always the one that runs in the other's wake.
-    return [Timing.from_readings(series, warm_ups=WARM_UPS) for series in readings]
+    return [Timing.from_readings(series, warm_ups=warm_ups) for series in readings]
 
 
 def _read(trial: Trial) -> Reading:

@@ -106,6 +106,9 @@ class KernelWorkload:
     def small(self) -> KernelWorkload:
         return self._small.with_request(self.request) if self._small else self
 
+    def with_answer(self) -> Self:
+        return self
+
     def prepare(self, rt: Runtime, variant: Variant) -> KernelTrial:
         request = varied(self.request, variant)
         kernel = request.build(rt).kernel(self.kernel)
@@ -148,8 +151,13 @@ class KernelTrial:
         self._arrays: list[_DeviceArray] = []
         self._outputs: list[_DeviceArray] = []
         self._updated: list[_DeviceArray] = []
+        self._found: list[np.ndarray] = []
         bound = [self._place(kernel, *pair) for pair in zip(kernel.parameters, args, strict=True)]
         self._launch = kernel.bind(*sizes, *bound)
+
+    def run(self) -> None:
+        self._launch().wait()
+        self._found = [array.download() for array in self._outputs]
 
     def launch(self) -> list[Operation]:
         return [self._launch()]
@@ -162,7 +170,7 @@ class KernelTrial:
         for array in self._arrays:
             array.check_guard()
         names = [array.name for array in self._outputs]
-        found = [array.download() for array in self._outputs]
+        found = self._found
         outputs.require_written(names, found, [array.initial for array in self._outputs])
         error = None
         if self._answers is not None:

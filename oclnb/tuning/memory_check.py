@@ -8,21 +8,22 @@ import shutil
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oclnb import display
 from oclnb.errors import CheckError, UnsupportedError
-from oclnb.opencl.build import Message
+from oclnb.opencl.build import Message, discover
 from oclnb.tuning import jobs
 from oclnb.tuning.child import Target
 from oclnb.tuning.errors import KernelCrashError, KernelTimeoutError
 from oclnb.tuning.isolation import plain_variant
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.space import Variant
 from oclnb.tuning.worker import Call, Worker
-from oclnb.tuning.workload import Parcel, Workload
+from oclnb.tuning.workload import Parcel
 
 MAX_INPUT_BYTES = 16_000_000
 _MAX_ERRORS = 2000
@@ -65,7 +66,7 @@ def oclgrind_path() -> str | None:
 
 
 def check_memory(
-    workload: Workload,
+    workload: WorkloadLike,
     variant: Variant | None = None,
     *,
     time_limit: float = 60.0,
@@ -78,8 +79,9 @@ def check_memory(
             "Checking memory needs Oclgrind, which is not on the PATH. Install it with "
             "`apt install oclgrind` or `conda install -c conda-forge oclgrind`."
         )
-    variant, parcel = plain_variant(variant), Parcel.of(workload.small())
-    advice = "Oclgrind is thousands of times slower than a device: give the workload small=."
+    small = as_workload(workload).small()
+    variant, parcel = plain_variant(variant), Parcel.of(small)
+    advice = "Oclgrind is far slower than a device: give the workload small=."
     if len(parcel.data) > MAX_INPUT_BYTES:
         raise UnsupportedError(
             f"The input is over {display.format_bytes(MAX_INPUT_BYTES)}. {advice}"
@@ -99,7 +101,17 @@ def check_memory(
         messages = read_oclgrind_log(log.read_text(errors="replace"))
     if cut_short and not messages:
         raise type(cut_short)(f"Under Oclgrind, {cut_short} {advice}") from None
-    return MemoryReport(call.label, messages)
+    files = discover(small.request).files
+    return MemoryReport(call.label, tuple(_with_full_path(each, files) for each in messages))
+
+
+def _with_full_path(message: Message, files: Container[str]) -> Message:
+    """Clang's debug information drops whatever a path shares with the working folder."""
+    if message.file is None or message.file in files:
+        return message
+    guesses = [folder / message.file for folder in (Path.cwd(), *Path.cwd().parents)]
+    found = [path for path in guesses if str(path) in files] or [*filter(Path.is_file, guesses)]
+    return replace(message, file=str(found[0])) if found else message
 
 
 def read_oclgrind_log(log: str) -> tuple[Message, ...]:

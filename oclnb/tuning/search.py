@@ -77,7 +77,9 @@ class GuidedSearch(GridSearch):
         known = {i: math.log(max(t, 1e-9)) for i, t in self._times.items() if t is not None}
         slowest, typical = max(known.values()), float(np.median(list(known.values())))
         indices = np.flatnonzero(~self._open)
-        scores = np.array([known.get(i, slowest if i in self._times else typical) for i in indices])
+        scores = np.array(
+            [known.get(i, slowest if i in self._times else typical) for i in indices.tolist()]
+        )
         if len(indices) > _MAX_OBSERVATIONS:
             half, order = _MAX_OBSERVATIONS // 2, scores.argsort()
             kept = np.concatenate([order[:half], self._random.permutation(order[half:])[:half]])
@@ -115,7 +117,7 @@ def _predict(points: Array, scores: Array, candidates: Array) -> tuple[Array, Ar
     for scale in _LENGTH_SCALES:
         covariance = _matern(distances, scale) + _NOISE * np.eye(len(points))
         inverse = np.linalg.inv(covariance)
-        variance = max(scores @ inverse @ scores / len(scores), 1e-9)
+        variance = max(float(scores @ inverse @ scores) / len(scores), 1e-9)
         misfit = len(scores) * math.log(variance) + np.linalg.slogdet(covariance)[1]
         fits.append((misfit, scale, variance, inverse))
     _, scale, variance, inverse = min(fits, key=lambda fit: fit[0])

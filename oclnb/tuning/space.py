@@ -64,7 +64,7 @@ def plain_value(name: str, value: object) -> Value:
 def _plain_local_size(value: object) -> Value:
     if value is None:
         return None
-    sizes = list(value) if isinstance(value, tuple | list | np.ndarray) else [value]
+    sizes: list[Any] = list(value) if isinstance(value, tuple | list | np.ndarray) else [value]
     whole = all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in sizes)
     if not (whole and 1 <= len(sizes) <= 3 and min(sizes) > 0):
         raise InputError(f"a local_size is one to three positive integers or None, not {value!r}")

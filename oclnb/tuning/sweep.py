@@ -28,6 +28,7 @@ from oclnb.tuning.dispatch import (
 )
 from oclnb.tuning.gate import GATE
 from oclnb.tuning.measurement import Measurement
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.restriction import Restriction
 from oclnb.tuning.results import SweepResult
 from oclnb.tuning.search import GridSearch, GuidedSearch
@@ -40,7 +41,7 @@ from oclnb.tuning.space import (
     read_axes,
 )
 from oclnb.tuning.worker import TIME_LIMIT_S, check_time_limit
-from oclnb.tuning.workload import Parcel, Workload, fingerprint, snapshot
+from oclnb.tuning.workload import Parcel, fingerprint, snapshot
 
 _POLL_S = 0.1
 
@@ -51,7 +52,7 @@ class Sweep:
     """Finds the fastest variant of a kernel that gives the right answer.
 
     Args:
-        workload: a `KernelWorkload` or a `NonbondedWorkload`.
+        workload: a `KernelWorkload` or a `Nonbonded`.
         space: the values to try for each define, and for "local_size" and "device".
         where: which variants to try: text such as "TILE * UNROLL <= 64", or a function of one.
         path: a JSON file that is written after every variant. If it exists, the sweep resumes.
@@ -61,7 +62,7 @@ class Sweep:
 
     def __init__(
         self,
-        workload: Workload,
+        workload: WorkloadLike,
         space: Mapping[str, Iterable[object]],
         *,
         where: Restriction | str | None = None,
@@ -72,7 +73,7 @@ class Sweep:
         check_samples(samples)
         check_time_limit(time_limit)
         axes = read_axes(space)
-        self.workload = snapshot(workload)
+        self.workload = snapshot(as_workload(workload))
         self.variants = list_variants(axes, where)
         self.path = None if path is None else Path(path).expanduser().absolute()
         self.samples = samples
@@ -134,7 +135,8 @@ class Sweep:
         self, rt: Runtime | str | None, executor: futures.Executor | None, total: int
     ) -> Dispatcher:
         target = self._target(rt, local=executor is None)
-        task = Task(Parcel.of(self.workload), target, self.samples, self.time_limit)
+        parcel = Parcel.of(self.workload.with_answer())
+        task = Task(parcel, target, self.samples, self.time_limit)
         listening = rt if isinstance(rt, Runtime) else None
         if executor is None:
             width = local_workers(total - len(self.result.points))
@@ -163,7 +165,8 @@ class Sweep:
                         progress(self.result)
 
     def _tell(self, search: GridSearch, point: Measurement) -> None:
-        search.tell(self._indices[key_of(point.variant)], point.timing and point.timing.median())
+        milliseconds = point.timing.median() if point.timing else None
+        search.tell(self._indices[key_of(point.variant)], milliseconds)
 
     def _keep(self, point: Measurement) -> None:
         with self._keeping:

@@ -28,11 +28,14 @@ class Verified(NamedTuple):
 class Trial(Protocol):
     """One variant, built and with its data on the device."""
 
+    def run(self) -> None:
+        """Do the work once, from the first launch to the last transfer. The dry run can, too."""
+
     def launch(self) -> Sequence[Operation]:
-        """Enqueue the work once, and return the operations whose time counts."""
+        """Enqueue only the operations whose time counts, and return them."""
 
     def verify(self) -> Verified:
-        """Judge what `launch` wrote. Raises `WrongResultError` unless it is right."""
+        """Judge what `run` gave. Raises `WrongResultError` unless it is right."""
 
     def reset(self) -> None:
         """Undo whatever `launch` did that would change the next one's work."""
@@ -58,6 +61,9 @@ class Workload(Protocol):
     def small(self) -> Workload:
         """The same kernel on an input that is small enough for a simulator."""
 
+    def with_answer(self) -> Self:
+        """The same, with anything costly that verifying needs worked out beforehand."""
+
     def prepare(self, rt: Runtime, variant: Variant) -> Trial:
         """Build a variant, and put fresh inputs and poisoned outputs on the device."""
 
@@ -73,7 +79,7 @@ class Parcel:
 
     @classmethod
     def of(cls, workload: Workload) -> Parcel:
-        request = checked(workload).request
+        request = workload.request
         try:
             data = cloudpickle.dumps(workload)
         except Exception as error:
@@ -96,14 +102,6 @@ def describe_build(request: BuildRequest) -> str:
     return f"{request.title} (defines: {describe_defines(request.all_defines)})"
 
 
-def checked(workload: Workload) -> Workload:
-    if not isinstance(workload, Workload):
-        raise InputError(
-            f"expected a KernelWorkload or a NonbondedWorkload, not {type(workload).__name__}"
-        )
-    return workload
-
-
 def varied(request: BuildRequest, variant: Variant) -> BuildRequest:
     """The request with a variant's defines. False or 0 leaves an `#ifdef` flag undefined."""
     changes = defines_of(variant)
@@ -117,7 +115,7 @@ def varied(request: BuildRequest, variant: Variant) -> BuildRequest:
 
 def snapshot(workload: Workload) -> Workload:
     """A workload that carries its source files: safe from later edits, and fit for a cluster."""
-    request = checked(workload).request
+    request = workload.request
     files = dict(discover(request).files)
     source = files.pop(request.main_file)
     return workload.with_request(request.replace(source=source, overrides=files))

@@ -23,7 +23,7 @@ def verify(rt, workload, **variant):
     trial = workload.prepare(rt, variant)
     trial.launch()
     trial.reset()
-    trial.launch()
+    trial.run()
     return trial.verify()
 
 

@@ -45,7 +45,8 @@ def test_invalid_accesses_are_pinned_to_their_line(oclgrind):
         report.check()
 
 
-def test_a_race_in_a_header_is_pinned_to_both_its_lines(oclgrind, tmp_path):
+def test_a_race_in_a_header_is_pinned_to_both_its_lines(oclgrind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder = tmp_path / "my kernels é"
     folder.mkdir()
     (folder / "mirror.clh").write_text(HEADER)

@@ -13,8 +13,9 @@ from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.build.export import build_call
 from oclnb.tuning import StoppedError, Workload
+from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.worker import check_time_limit
-from oclnb.tuning.workload import checked, fingerprint
+from oclnb.tuning.workload import fingerprint
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import control
 from oclnb.widgets.export import python_cell
@@ -30,7 +31,7 @@ class WorkloadPanel(Panel):
         self,
         title: str,
         rt: Runtime,
-        workload: Workload,
+        workload: WorkloadLike,
         editor: KernelPanel | None,
         time_limit: float,
     ) -> None:
@@ -39,7 +40,7 @@ class WorkloadPanel(Panel):
         check_time_limit(time_limit)
         self.rt = rt
         self.editor = editor
-        self._given = checked(workload)
+        self._given = as_workload(workload)
         self._stop = threading.Event()
         self._occupied = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -66,8 +67,8 @@ class WorkloadPanel(Panel):
         self.rt = rt
         self._judge_staleness()
 
-    def set_workload(self, workload: Workload) -> None:
-        self._given = checked(workload)
+    def set_workload(self, workload: WorkloadLike) -> None:
+        self._given = as_workload(workload)
         self._judge_staleness()
 
     def start(self, action: Callable[[], object]) -> None:
@@ -155,7 +156,7 @@ class WorkloadPanel(Panel):
                 opening.append(
                     f"request = {build_call(build.request, 'oclnb.opencl.BuildRequest')}"
                 )
-                opening.append(f"{name} = workload.with_request(request)")
+                opening.append(f"{name} = oclnb.tuning.as_workload(workload).with_request(request)")
         return python_cell(self.rt, *opening, *lines)
 
     def _occupied_error(self) -> InputError:

@@ -15,6 +15,7 @@ from oclnb.tuning import (
     IsolatedRun,
     MemoryReport,
     Workload,
+    WorkloadLike,
     check_memory,
     collect_hints,
     compare_builds,
@@ -22,7 +23,7 @@ from oclnb.tuning import (
 )
 from oclnb.tuning.memory_check import oclgrind_path
 from oclnb.tuning.worker import TIME_LIMIT_S
-from oclnb.tuning.workload import describe_build, snapshot
+from oclnb.tuning.workload import describe_build, snapshot, source_texts
 from oclnb.widgets.controls import FigureView, HtmlView, row
 from oclnb.widgets.tuning.base import WorkloadPanel
 
@@ -41,7 +42,7 @@ class RunPanel(WorkloadPanel):
     def __init__(
         self,
         rt: Runtime,
-        workload: Workload,
+        workload: WorkloadLike,
         editor: KernelPanel | None = None,
         *,
         hints_from: Runtime | None = None,
@@ -67,7 +68,7 @@ class RunPanel(WorkloadPanel):
             ],
             [self._view, self.figure],
         )
-        self.keep_as_a(workload)
+        self.keep_as_a(self._given)
 
     def run(self) -> IsolatedRun | None:
         """Verify and time the kernel. On the dry-run device, only collect its hints."""
@@ -119,7 +120,8 @@ class RunPanel(WorkloadPanel):
         limit = f"time_limit={self.time_limit_box.value:g}"
         if isinstance(self.result, BuildComparison):
             call = f"oclnb.compare_builds(rt, a, b, {limit})"
-            return self._cell(call, a=self._a, b=self.workload)
+            saved_since = source_texts(self._a) != source_texts(self._frozen_a)
+            return self._cell(call, a=self._frozen_a if saved_since else self._a, b=self.workload)
         if isinstance(self.result, MemoryReport):
             return self._cell("oclnb.check_memory(current)", current=self.workload)
         function = "tuning.collect_hints" if self.rt.dry_run else "run_isolated"

@@ -16,7 +16,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.plots import plot_sweep
-from oclnb.tuning import Sweep, SweepResult, Workload
+from oclnb.tuning import Sweep, SweepResult, WorkloadLike
 from oclnb.tuning.restriction import Restriction
 from oclnb.tuning.worker import TIME_LIMIT_S
 from oclnb.tuning.workload import fingerprint, varied
@@ -43,7 +43,7 @@ class SweepPanel(WorkloadPanel):
     def __init__(
         self,
         rt: Runtime,
-        workload: Workload,
+        workload: WorkloadLike,
         space: Mapping[str, Iterable[object]] | None = None,
         *,
         editor: KernelPanel | None = None,
