@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import ipywidgets
 
-import oclnb
+SET_UP = "import oclnb\nrt = oclnb.Runtime()"
+WORKLOAD = "from tests.support.workloads import twice; workload = twice()"
 
 
 class Case(NamedTuple):
-    """Source text, so that it also runs in a kernel. It may use `oclnb` and a runtime, `rt`."""
+    """Source text, so that it also runs in a kernel. It may use the names that `SET_UP` makes."""
 
     make: str
     """An expression that gives the panel, quickly."""
     use: str = ""
     """Statements that make `panel` show results."""
+    given: str = ""
+    """Statements that make what a user brings. The panel's exported cell may use it too."""
 
     @property
     def name(self):
@@ -21,13 +24,7 @@ class Case(NamedTuple):
 
     @property
     def cell(self):
-        return f"panel = {self.make}\n{self.use}\npanel"
-
-    def open(self, rt):
-        return eval(self.make, {"oclnb": oclnb, "rt": rt})
-
-    def exercise(self, panel, rt):
-        exec(self.use, {"oclnb": oclnb, "rt": rt, "panel": panel})
+        return f"{self.given}\npanel = {self.make}\n{self.use}\npanel"
 
 
 PANELS = [
@@ -35,8 +32,9 @@ PANELS = [
     Case("oclnb.DevicePanel(rt, rt.device)", "panel.refresh()"),
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
+    Case("oclnb.RunPanel(rt, workload)", "panel.run()", WORKLOAD),
+    Case("oclnb.SweepPanel(rt, workload, {'local_size': [4, 8]})", "panel.run()", WORKLOAD),
 ]
-SET_UP = "import oclnb\nrt = oclnb.Runtime()"
 
 
 def live_widgets():

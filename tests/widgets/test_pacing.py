@@ -1,0 +1,51 @@
+import itertools
+import threading
+import time
+
+from oclnb.widgets.pacing import Throttle, Ticker
+
+PATIENCE = 30
+
+
+def test_throttle_spaces_its_updates_and_never_loses_the_last():
+    state, updates, finished = [0], [], threading.Event()
+
+    def update():
+        updates.append(time.monotonic())
+        if state[0] == "last":
+            finished.set()
+
+    throttle = Throttle(update, interval=0.02)
+    while len(updates) < 4:
+        throttle()
+    state[0] = "last"
+    throttle()
+    assert finished.wait(PATIENCE)
+    throttle.close()
+    assert min(later - earlier for earlier, later in itertools.pairwise(updates)) >= 0.02
+
+
+def test_closed_throttle_drops_what_is_pending_and_leaves_no_thread():
+    updates, threads = [], set(threading.enumerate())
+    throttle = Throttle(lambda: updates.append(1), interval=PATIENCE)
+    throttle.flush()
+    throttle()
+    throttle.close()
+    throttle()
+    assert updates == [1]
+    assert set(threading.enumerate()) <= threads
+
+
+def test_ticker_can_stop_itself_and_start_again():
+    ticks = threading.Semaphore(0)
+
+    def update():
+        ticker.stop()
+        ticks.release()
+
+    ticker = Ticker(update, interval=0.001)
+    for _ in range(2):
+        ticker.start()
+        assert ticks.acquire(timeout=PATIENCE)
+        assert not ticker.running
+    assert not ticks.acquire(timeout=0.02)
