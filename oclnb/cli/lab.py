@@ -54,10 +54,10 @@ def server_command(args: argparse.Namespace) -> list[str]:
     server = "voila" if args.app else "jupyterlab"
     if importlib.util.find_spec(server) is None:
         raise UnsupportedError(f"{server} is not installed; run `pip install {server}`")
+    if args.port is not None and not 1 <= args.port <= 65535:
+        raise InputError(f"--port must be from 1 to 65535, not {args.port}")
     options = _app_options() if args.app else _lab_options(args.dir)
     if args.port is not None:
-        if not 0 <= args.port <= 65535:
-            raise InputError(f"--port must be from 0 to 65535, not {args.port}")
         options.append(f"--port={args.port}")
     if args.no_browser or not _has_screen():
         options.append("--no-browser")

@@ -104,7 +104,6 @@ def loader() -> ctypes.CDLL:
     return ctypes.CDLL(cl._cl.__file__)  # This searches what the module is linked to.
 
 
-_loader = loader
 # Looked up now, just after pyopencl's own symbols were, so that no later library comes between.
 _create_context = loader().clCreateContext
 _create_context.argtypes = [_Pointer, ctypes.c_uint32, _Pointer, _Notify, _Pointer, _Pointer]

@@ -90,7 +90,7 @@ def load_platforms(library: str) -> list[cl.Platform]:
     found = [handle for handle in handles[: count.value] if handle]
     listed = {platform.int_ptr for platform in _registered_platforms()}
     if any(handle not in listed and _needs_loader(handle) for handle in found):
-        raise DeviceError("works only when registered: name it in an .icd file")
+        raise DeviceError(f"works only when registered: put its .icd file in {vendor_folders()[0]}")
     return [cl.Platform.from_int_ptr(handle) for handle in found]
 
 
