@@ -26,9 +26,9 @@ lab: env
 demo: env
 	$(PYTHON) -m oclnb demo $(ARGS)
 
-# The cells of a notebook must stay on one worker, hence loadscope.
+# With loadscope, the cells of a notebook stay on one worker, as do tests that share a fixture.
 test: env-dev
-	$(PYTHON) -m pytest -n $(WORKERS) --dist worksteal tests
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope tests $(ARGS)
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
 		--nbval-sanitize-with oclnb/testing/nbval.cfg notebooks
 

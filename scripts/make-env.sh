@@ -56,6 +56,17 @@ needs_fresh_start() {
 
 pip_install() { "$python" -m pip install --quiet --editable ".[$1]"; }
 
+# The packages' own .icd file names a path that does not exist. oclnb finds the driver regardless,
+# but plain pyopencl needs a file beside its loader. Under a path with spaces the driver fails
+# unless oclnb loads it.
+register_cpu_driver() {
+    driver=$(pwd -P)/.venv/lib/libintelocl.so
+    case $driver in *" "*) return ;; esac
+    for folder in .venv/lib/python3*/site-packages/pyopencl/.libs; do
+        if [ -f "$driver" ] && [ -d "$folder" ]; then echo "$driver" > "$folder/intel-cpu.icd"; fi
+    done
+}
+
 has_working_device() {
     OCLNB_DEVICE='' "$python" -c 'import oclnb.opencl; oclnb.opencl.select_device()' 2> /dev/null
 }
@@ -75,6 +86,7 @@ pip_install "$extra"
 if ! has_working_device && [ ! -d .venv/conda-meta ]; then
     say "No OpenCL driver works here, so installing one for the CPU"
     pip_install cpu
+    register_cpu_driver
 fi
 rm "$unfinished"
 

@@ -1,5 +1,6 @@
 """Shared fixtures. Nothing here needs Jupyter, so kernel tests also run on a bare GPU machine."""
 
+import importlib.metadata
 import os
 import shutil
 import tempfile
@@ -32,6 +33,14 @@ def pytest_configure(config):
     folder = tempfile.mkdtemp(prefix="oclnb-tests-")
     os.environ["OCLNB_CACHE_DIR"] = folder
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def pytest_report_header():
+    versions = []
+    for name in ("pyopencl", "ipywidgets", "ipykernel"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions.append(f"{name} {importlib.metadata.version(name)}")
+    return ", ".join(versions)
 
 
 def pytest_collection_modifyitems(items):
