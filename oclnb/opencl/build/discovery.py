@@ -13,7 +13,7 @@ from oclnb.errors import InputError
 from oclnb.opencl.build.defines import DefineValue, literal, macro_name, parse_value
 from oclnb.opencl.build.directives import Directive, ParsedFile, parse_file
 from oclnb.opencl.build.extensions import assemble_for, missing_extensions
-from oclnb.opencl.build.macros import is_compilers_own, parse_macro, tokenise
+from oclnb.opencl.build.macros import Macro, is_compilers_own, parse_macro, tokenise
 from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.sources import SourceTree
@@ -92,7 +92,7 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
         if known is None or (_is_live(define, unit) and not _is_live(known, unit)):
             defaults[define.name] = define
     used = _mentioned(parsed, given)
-    redefined = _defined(parsed, unit.certain)
+    redefined = {macro.name for macro in _macros(parsed, unit.certain)}
     missing = missing_extensions(unit, device.extensions) if device else []
     return Discovery(
         defaults | {d.name: d for d in _tested(parsed, unit) if d.name not in defaults},
@@ -185,35 +185,48 @@ def _describe(name: str, body: str, comment: str, file: str, line: int) -> Defin
     return Define(name, kind, default, tuple(dict.fromkeys(choices)), comment, file, line)
 
 
-def _defined(parsed: Mapping[str, ParsedFile], lines: Mapping[str, set[int]]) -> set[str]:
-    """The names that the source itself defines on these lines."""
-    return {
-        macro.name
+def _macros(parsed: Mapping[str, ParsedFile], lines: Mapping[str, set[int]]) -> list[Macro]:
+    """What the source itself defines on these lines."""
+    return [
+        macro
         for file, content in parsed.items()
         for directive in content.directives
         if directive.name == "define" and directive.first in lines[file]
         if (macro := parse_macro(directive.rest))
-    }
+    ]
 
 
 def _tested(parsed: Mapping[str, ParsedFile], unit: Unit) -> list[Define]:
     """The macros that conditions ask about, but that the source does not define as it stands."""
     guards = {content.guard for content in parsed.values()}
-    internal = _defined(parsed, unit.live) | guards | {"defined", "true", "false"}
+    macros = _macros(parsed, unit.live)
+    internal = {macro.name for macro in macros} | guards | {"defined", "true", "false"}
+    bodies = {macro.name: macro.body for macro in macros if macro.parameters is None}
     found: dict[str, Define] = {}
     for file, content in parsed.items():
         for directive in content.directives:
             if directive.name not in _TESTS:
                 continue
-            tokens = [t for t in tokenise(HAS_INCLUDE.sub("", directive.rest)) if t not in "()"]
-            for before, name in zip(["", *tokens], tokens, strict=False):
+            for name, kind in _asked_about(directive, bodies):
                 if not name.isidentifier() or name in internal or is_compilers_own(name):
                     continue
-                kind = "flag" if before == "defined" or "def" in directive.name else "text"
                 if name not in found or (kind, found[name].kind) == ("text", "flag"):
                     comment = _trailing_comment(content, directive)
                     found[name] = Define(name, kind, None, (), comment, file, directive.first)
     return sorted(found.values(), key=lambda define: define.name.lower())
+
+
+def _asked_about(test: Directive, bodies: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each word of a condition and of the macros in it, with the kind of define it would be."""
+    texts, seen = [HAS_INCLUDE.sub("", test.rest)], set()
+    for text in texts:
+        tokens = [token for token in tokenise(text) if token not in "()"]
+        for before, name in itertools.pairwise(["", *tokens]):
+            is_flag = before == "defined" or "def" in test.name
+            yield name, "flag" if is_flag else "text"
+            if not is_flag and name in bodies and name not in seen:
+                seen.add(name)
+                texts.append(bodies[name])
 
 
 def _mentioned(parsed: Mapping[str, ParsedFile], given: Mapping[str, DefineValue]) -> set[str]:

@@ -73,7 +73,8 @@ def read_source(path: StrPath) -> str:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
     text = _decode(data).removesuffix("\x1a")  # The end-of-file mark of DOS tools.
     if "\0" in text:
-        raise InputError("is not a text file", path)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("holds a NUL byte, so it is not a text file", path, line)
     return clean_text(text)
 
 

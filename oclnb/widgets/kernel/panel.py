@@ -85,7 +85,7 @@ class KernelPanel(Panel):
         traitlets.link((self, "rebuild_on_save"), (self.save_box, "value"))
         self.binary_button = self.button("Save binary", self.save_binary)
         self.command_view = HtmlView().add_class("oclnb-command")
-        self.result_view = HtmlView()
+        self.result_view = HtmlView(max_height="22em")
         self.notice = HtmlView()
         self._watcher = self.own(SaveWatcher(lambda: self.discovery.files, self._saved))
         self.save_box.observe(

@@ -120,6 +120,16 @@ def test_intel_tells_the_spills(dry_rt):
     assert "Registers" not in info._repr_html_()
 
 
+def test_nvidia_tells_registers_cold_and_warm_and_saves_ptx(device, tmp_path):
+    if device.vendor != "nvidia":
+        pytest.skip("needs an NVIDIA GPU")
+    for _ in range(2):
+        with oclnb.Runtime(device) as rt:
+            program = rt.build("examples/matmul.cl", options=oclnb.BuildOptions(verbose=True))
+            assert program.matmul.info.registers > 0 and program.matmul.info.spills == 0
+            assert ".entry matmul" in program.save_binary(tmp_path / "k.ptx").read_text()
+
+
 def test_a_saved_binary_loads_and_never_replaces_a_source(rt, tmp_path):
     main = write_files(tmp_path, {"k.cl": STORE})
     program = rt.build(main, defines={"VALUE": 1})

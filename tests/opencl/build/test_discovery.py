@@ -46,6 +46,13 @@ def test_defines_come_with_defaults_and_comments_through_includes(tmp_path):
     assert "<b>value" not in found(tmp_path)._repr_html_()
 
 
+def test_a_define_that_a_condition_reaches_through_macros_is_found():
+    source = "#define SIZE (HALF * 2)\n#define HALF (from_host + SIZE)\n#if SIZE == 8\n#endif"
+    assert list(discover(BuildRequest(source=source)).defines.values()) == [
+        Define("from_host", "text")
+    ]
+
+
 def test_defines_that_have_no_effect_are_named(tmp_path):
     given = dict.fromkeys(["TILE", "IN_CODE", "IN_COMMENT", "IN_STRING", "TILES", "INTERNAL"], 2)
     discovery = found(tmp_path, **given, LEVEL="DEEP", DEEP=3)

@@ -49,7 +49,7 @@ def test_what_is_no_source_is_refused(rt, tmp_path):
     with (tmp_path / "huge.cl").open("wb") as file:
         file.truncate(MAX_SOURCE_BYTES + 1)
     for arguments, complaint in [
-        ({"path": tmp_path / "k.bin"}, "k.bin: is not a text file"),
+        ({"path": tmp_path / "k.bin"}, "k.bin:1: .* not a text file"),
         ({"path": tmp_path / "huge.cl"}, "over the limit of 16 MB"),
         ({"path": tmp_path}, "no such kernel file"),
         ({"path": "nowhere.cl"}, "tried .*nowhere.cl and .*kernels.nowhere.cl"),
