@@ -12,6 +12,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -30,10 +31,11 @@ def pairs(rt: oclnb.Runtime) -> dict[str, tuple[Call, Call]]:
     buffer, queue = rt.buffer("x", data=array), rt.queue
     launch = rt.build(source=SOURCE).kernel("touch").bind(64, 64, buffer)
     plain = buffer.cl
+    flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
 
     def plain_map() -> None:
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        cl.enqueue_map_buffer(queue, plain, flags, 0, (1024,), np.float32)[0].base.release(queue)
+        mapped: Any = cl.enqueue_map_buffer(queue, plain, flags, 0, (1024,), array.dtype)[0]
+        mapped.base.release(queue)
 
     def traced_map() -> None:
         with buffer.mapped(np.float32):

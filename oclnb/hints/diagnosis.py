@@ -17,10 +17,13 @@ from oclnb.hints.recording import Recording
 Outcome = Literal["finished", "stopped", "failed", "interrupted"]
 
 _NOWHERE = "(no line of Python)"
-_NO_HINTS = "No OpenCL transfer or launch was seen, so this says nothing about copies."
+_NO_HINTS = (
+    "No pyopencl transfer or launch was seen, so this says nothing about copies. (Those of an "
+    "oclnb Runtime are in its own `hints`.)"
+)
 _ZEROS = (
-    "The likely cause is that the dry-run device runs no kernel, so the code read back zeros or junk. "
-    "The hints up to that line are real. To run to the end, name a real device, as in "
+    "The likely cause is that the dry-run device runs no kernel, so the code read back zeros or "
+    "junk. The hints up to that line are real. To run to the end, name a real device, as in "
     "`--device cpu`."
 )
 
@@ -65,7 +68,7 @@ class Diagnosis:
         for group in self.recording.groups:
             hint = group.hint
             key = {"kind": hint.kind.name, "level": hint.level, "source": hint.source}
-            blank = {**key, "count": 0, "copies": hint.copies, "lines": []}
+            blank: dict[str, Any] = {**key, "count": 0, "copies": hint.copies, "lines": []}
             entry = entries.setdefault(tuple(key.values()), blank)
             entry["count"] += group.count
             line = {"where": hint.where, "count": group.count, "bytes": group.total_bytes}
@@ -128,8 +131,9 @@ class Diagnosis:
         ]
         header = ("Line", "Hints (click for advice)") if rows else ()
         table = display.html_table(header, rows, caption=self._headline())
-        tone: display.Tone = "muted" if self.outcome == "finished" else "warning"
-        return display.join(table, *(display.note(text, tone) for text in self._notes()))
+        notes = self._notes()
+        ending = "" if self.outcome == "finished" else display.note(notes.pop(), "warning")
+        return display.join(table, display.note(" ".join(notes)) if notes else "", ending)
 
 
 def _answer(group: HintGroup) -> display.Html:

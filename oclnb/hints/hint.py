@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, get_args
 
-from oclnb.display import Html, Tone, badge, join, note
+from oclnb.display import Html, Tone, badge, format_bytes, join, note
 from oclnb.errors import InputError
 from oclnb.hints.catalogue import DRIVER_ERROR, KINDS, UNKNOWN
 from oclnb.hints.kinds import Kind, Level, Source
@@ -94,8 +95,14 @@ class Hint:
         if "argument" in fields:
             return f"argument {fields['argument']}"
         if self.kind.category == "kernel" and "size" in fields:
-            return f"{fields['size']:,} bytes set aside"
+            return f"{format_bytes(fields['size'])} set aside"
         return ""
+
+    @cached_property
+    def repeat_key(self) -> Hashable:
+        """Equal for hints that differ only in addresses and sizes."""
+        cause = self.action, self.subject, self.where
+        return self.kind, self.level, self.source, *cause, self.detail
 
     def __repr__(self) -> str:
         subject = "" if self.subject is None else f", {self.subject!r}"

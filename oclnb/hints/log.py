@@ -43,9 +43,7 @@ class HintLog:
 
     def add(self, hint: Hint, *, count: int = 1) -> HintGroup:
         """Count a hint, and return the running tally of its repeats."""
-        key: Hashable = (
-            hint.kind, hint.level, hint.source, hint.action, hint.subject, hint.where, hint.detail
-        )  # fmt: skip
+        key = hint.repeat_key
         with self._lock:
             self._latest.append(hint)
             group = self._groups.get(key)
@@ -57,7 +55,8 @@ class HintLog:
                 group = self._groups.setdefault(key, HintGroup(example))
             group.count += count
             group.total_bytes += hint.nbytes * count
-        self.changed()
+        if self.watchers:
+            self.changed()
         return group
 
     def changed(self) -> None:

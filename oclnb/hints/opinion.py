@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -70,8 +70,8 @@ class SecondOpinion:
             (
                 f"{step.kind} {step.name}",
                 f"{step.count:,}",
-                display.format_bytes(step.total_bytes / step.count) if step.total_bytes else "",
-                "" if step.mean_ms is None else display.format_ms(step.mean_ms),
+                _unbroken(display.format_bytes, step.total_bytes / step.count),
+                _unbroken(display.format_ms, step.mean_ms),
                 _answer(step),
             )
             for step in self.steps
@@ -83,6 +83,10 @@ class SecondOpinion:
             remark += f" The oldest {self.left_out:,} operations were no longer in the trace."
         table = display.html_table(header, rows, numeric=(1, 2, 3), caption="Second opinion")
         return display.join(table, display.note(remark))
+
+
+def _unbroken(spell: Callable[[float], str], value: float | None) -> str:
+    return spell(value).replace(" ", "\N{NO-BREAK SPACE}") if value else ""
 
 
 def _rank(step: Step) -> tuple[bool, int, float]:
@@ -97,4 +101,4 @@ def _answer(step: Step) -> display.Html:
     # The row names the operation already.
     groups = [HintGroup(replace(hint, subject=None), count=1) for hint in step.hints]
     answers = [explained(group, labelled=True) for group in groups]
-    return display.join(*answers or ["nothing"])
+    return display.join(*answers) if answers else display.Html("nothing")

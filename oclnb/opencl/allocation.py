@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,11 +13,8 @@ import pyopencl as cl
 
 from oclnb.display import format_bytes
 from oclnb.errors import Error, InputError
-from oclnb.hints.estimates import PAGE, Backing, MemorySpec, TransferSpec
-from oclnb.opencl.alignment import (
-    address_of,
-    check_host_array,
-)
+from oclnb.hints.estimates import PAGE, Backing, MemorySpec, Rectangle, TransferSpec
+from oclnb.opencl.alignment import address_of, check_host_array
 from oclnb.opencl.operation import Operation
 
 if TYPE_CHECKING:
@@ -67,17 +65,29 @@ class Memory:
         self._cl = None
 
     def _transfer(
-        self, kind: str, array: np.ndarray, call: Callable[[Any], Any], queue: Queue, **how: Any
+        self,
+        kind: str,
+        array: np.ndarray,
+        call: Callable[[Any], Any],
+        queue: Queue,
+        nbytes: int,
+        blocking: bool,
+        offset: int = 0,
+        rectangle: Rectangle | None = None,
+        region: tuple[int, ...] = (),
     ) -> Operation:
-        """Trace `call(queue)`, a read or write of `array`. `how` completes its `TransferSpec`."""
+        """Trace `call(queue)`, a read or write of `array`."""
         on = self.rt.queue if queue is None else queue
         address = address_of(array)
-        shift = how.pop("shift", how.get("offset", 0))
-        in_place = address - shift == self.spec.address
-        spec = TransferSpec(self.spec, page_offset=address % PAGE, in_place=in_place, **how)
-        return self.rt.trace.record(
-            kind, self.name, lambda: call(on), queue=on, nbytes=spec.nbytes, spec=spec, keep=array
+        in_place = address - (rectangle.shift if rectangle else offset) == self.spec.address
+        spec = TransferSpec(
+            self.spec, nbytes, offset, address % PAGE, in_place, blocking, "", rectangle, region
         )
+        keep = None if blocking else array
+        operation = self.rt.trace.record(
+            kind, self.name, partial(call, on), queue=on, nbytes=nbytes, spec=spec, keep=keep
+        )
+        return operation.wait() if blocking else operation  # Makes the event drop the array.
 
     @contextmanager
     def _mapped(

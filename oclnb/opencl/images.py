@@ -121,8 +121,9 @@ class Image(Memory):
     ) -> AbstractContextManager[np.ndarray]:
         """The pixels as an array that is valid inside the `with` block only."""
 
-        def enter(on: Any, flags: int) -> Any:
+        def enter(on: Any, flags: Any) -> Any:
             whole, events = _xyz(self.shape, 1), events_of(wait_for)
+            first: Any
             first, event, row, plane = cl.enqueue_map_image(
                 on, self.cl, flags, (0, 0, 0), whole, (1,), self.dtype, wait_for=events
             )
@@ -158,8 +159,8 @@ class Image(Memory):
             return move(on, self.cl, *block, array, 0, 0, events_of(wait_for), bool(blocking))
 
         offset = self._bytes((int(np.ravel_multi_index(corner, self.shape)),))
-        how = {"nbytes": array.nbytes, "offset": offset, "region": region}
-        return self._transfer(kind, array, call, queue, blocking=bool(blocking), **how)
+        size = array.nbytes
+        return self._transfer(kind, array, call, queue, size, bool(blocking), offset, region=region)
 
     def _region(self, array: np.ndarray) -> tuple[int, ...]:
         region = array.shape[: len(self.shape)]

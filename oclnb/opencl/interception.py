@@ -51,7 +51,7 @@ class Interception:
                 stand_in = stand_ins.setdefault(original, self._stand_in(original, handler))
                 undo.enter_context(patch.object(owner, name, stand_in))
             # pyopencl's binary cache fails noisily on Intel's drivers.
-            undo.enter_context(patch.object(cl.Context, "cache_dir", False, create=True))
+            undo.enter_context(patch.object(cl, "_PYOPENCL_NO_CACHE", True, create=True))
             _exchange(namespace, stand_ins)
             undo.callback(_exchange, namespace, {new: old for old, new in stand_ins.items()})
             undo.enter_context(patch.object(self, "_on", True))

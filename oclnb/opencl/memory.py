@@ -184,7 +184,7 @@ class Buffer(Memory):
         """The contents as an array that is valid inside the `with` block only."""
         sizes, element = self._shape(dtype, shape, offset), as_dtype(dtype)
 
-        def enter(on: Any, flags: int) -> Any:
+        def enter(on: Any, flags: Any) -> Any:
             array, event = cl.enqueue_map_buffer(
                 on, self.cl, flags, offset, sizes, element, wait_for=events_of(wait_for)
             )
@@ -226,9 +226,7 @@ class Buffer(Memory):
         def call(on: Any) -> Any:
             return move(on, memory, array, offset, events, blocking)
 
-        return self._transfer(
-            kind, array, call, queue, nbytes=size, offset=offset, blocking=blocking
-        )
+        return self._transfer(kind, array, call, queue, size, blocking, offset)
 
     def _rectangular(
         self,
@@ -260,8 +258,8 @@ class Buffer(Memory):
         def call(on: Any) -> Any:
             return move(on, self.cl, array, *block, events_of(wait_for), blocking)
 
-        how = {"nbytes": math.prod(block.region), "shift": block.shift, "rectangle": block}
-        return self._transfer(kind, array, call, queue, blocking=blocking, **how)
+        size = math.prod(block.region)
+        return self._transfer(kind, array, call, queue, size, blocking, rectangle=block)
 
     def _span(self, offset: int, nbytes: int | None) -> int:
         """Check that a range lies in the buffer, and give its size. None runs to the end."""

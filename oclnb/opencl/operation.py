@@ -30,7 +30,7 @@ Message = tuple[str, int | None]
 _START, _END = cl.profiling_info.START, cl.profiling_info.END
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setting:
     """What an operation needs to know of its runtime in order to judge itself."""
 
@@ -75,7 +75,8 @@ class Operation:
         self.spec = spec
         self.where = where
         self.messages: list[Message] = []
-        self.event: cl.Event | None = None
+        self.event: Any = None
+        """The `pyopencl.Event`, if the call had one."""
         self._verdict: Verdict | None = None
         self.known_ms: float | None = None
         self.issued = time.perf_counter()
@@ -138,35 +139,15 @@ class Operation:
     @property
     def verdict(self) -> Verdict:
         if self._verdict is None:
-            self._verdict = self._judge()
+            # The transfers of a loop are alike, so each is judged once.
+            judge = _judge_again if type(self.spec) is TransferSpec else _judge
+            call = self.kind, self.name, self.nbytes, self.where, self.spec
+            self._verdict = judge(self._setting, *call, *self.messages)
         return self._verdict
 
     def estimate(self) -> Estimate:
         """Our own verdict, whatever the driver said."""
-        if isinstance(self.spec, TransferSpec):
-            return _estimate_transfer(self.kind, self.spec, self._setting.model)
-        if isinstance(self.spec, MemorySpec):
-            return estimate_creation(self.spec, self._setting.model)
-        if isinstance(self.spec, LaunchSpec) and self.spec.local_size is None:
-            return Estimate(None, (KINDS["NULL_LOCAL_WORKGROUP_SIZE"],))
-        return Estimate(None)
-
-    def _judge(self) -> Verdict:
-        # Initial contents are copied in whatever the driver says about sharing afterwards.
-        spec = self.spec
-        initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
-        cause = "initialise" if initial else self.kind, self.name, self.nbytes, self.where
-        unified = self._setting.model.unified
-        hints = [_told(*message, unified, *cause) for message in self.messages]
-        copies, kinds = self.estimate()
-        source: Source | None = None if copies is None else "estimate"
-        if not self._setting.diagnostics:
-            hints += [_estimated(kind, *cause) for kind in kinds]
-        elif copies is not None:
-            told = [hint.copies for hint in hints if hint.copies is not None]
-            if told and (any(told) or not initial):
-                copies, source = any(told), "driver"
-        return Verdict(tuple(hints), copies, source)
+        return _estimate(self.kind, self.spec, self._setting.model)
 
     def __repr__(self) -> str:
         size = f", {format_bytes(self.nbytes)}" if self.nbytes else ""
@@ -176,7 +157,42 @@ class Operation:
 
 WaitFor = Operation | cl.Event | Iterable[Operation | cl.Event] | None
 
-_estimate_transfer = lru_cache(maxsize=1024)(estimate_transfer)
+
+def _estimate(kind: str, spec: object, model: MemoryModel) -> Estimate:
+    if isinstance(spec, TransferSpec):
+        return estimate_transfer(kind, spec, model)
+    if isinstance(spec, MemorySpec):
+        return estimate_creation(spec, model)
+    if isinstance(spec, LaunchSpec) and spec.local_size is None:
+        return Estimate(None, (KINDS["NULL_LOCAL_WORKGROUP_SIZE"],))
+    return Estimate(None)
+
+
+def _judge(
+    setting: Setting,
+    kind: str,
+    name: str,
+    nbytes: int,
+    where: str | None,
+    spec: object,
+    *messages: Message,
+) -> Verdict:
+    # Initial contents are copied in whatever the driver says about sharing afterwards.
+    initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
+    cause = "initialise" if initial else kind, name, nbytes, where
+    hints = [_told(*message, setting.model.unified, *cause) for message in messages]
+    copies, kinds = _estimate(kind, spec, setting.model)
+    source: Source | None = None if copies is None else "estimate"
+    if not setting.diagnostics:
+        hints += [_estimated(each, *cause) for each in kinds]
+    elif copies is not None:
+        told = [hint.copies for hint in hints if hint.copies is not None]
+        if told and (any(told) or not initial):
+            copies, source = any(told), "driver"
+    return Verdict(tuple(hints), copies, source)
+
+
+_judge_again = lru_cache(maxsize=1024)(_judge)
 
 
 @lru_cache(maxsize=1024)

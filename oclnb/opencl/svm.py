@@ -50,7 +50,7 @@ class SharedArray(Memory):
         self.shape, self.dtype = as_shape(shape), as_dtype(dtype)
         nbytes = math.prod(self.shape) * self.dtype.itemsize
         check_allocation(rt.device, nbytes, name)
-        flags = cl.svm_mem_flags.READ_WRITE
+        flags: Any = cl.svm_mem_flags.READ_WRITE
         flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER if fine_grained else 0
 
         def create() -> Any:
@@ -94,7 +94,7 @@ class SharedArray(Memory):
     ) -> AbstractContextManager[np.ndarray]:
         """The array itself, which the host may touch inside the `with` block only."""
 
-        def enter(on: Any, flags: int) -> Any:
+        def enter(on: Any, flags: Any) -> Any:
             pointer = self.cl
             event = _cl._enqueue_svm_map(on, True, flags, pointer, events_of(wait_for))
             return pointer.mem.view(), event, lambda on: _cl._enqueue_svm_unmap(on, pointer)
@@ -107,9 +107,10 @@ class SharedArray(Memory):
         size = check_host_array(array, self.name, written=kind == "read").nbytes
         if size > self.nbytes:
             raise InputError(f"{size} bytes do not fit {self.name!r}, which holds {self.nbytes}")
-        ends = (cl.SVM(array), self.cl) if kind == "read" else (self.cl, cl.SVM(array))
+        host, events = cl.SVM(array), events_of(wait_for)
+        target, origin = (host, self.cl) if kind == "read" else (self.cl, host)
 
         def call(on: Any) -> Any:
-            return _cl._enqueue_svm_memcpy(on, bool(blocking), *ends, events_of(wait_for), size)
+            return _cl._enqueue_svm_memcpy(on, bool(blocking), target, origin, events, size)
 
-        return self._transfer(kind, array, call, queue, nbytes=size, blocking=bool(blocking))
+        return self._transfer(kind, array, call, queue, size, bool(blocking))

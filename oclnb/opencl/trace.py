@@ -130,7 +130,8 @@ class Trace:
             self._let_go()
         if recorded:
             self._new.append(operation)
-            self.hints.changed()
+            if self.hints.watchers:
+                self.hints.changed()
             if len(self._new) >= _BATCH:
                 self._catch_up()
         return operation
@@ -263,9 +264,10 @@ class Trace:
                 self._add(self._new.popleft())
             for _ in range(len(self._untimed)):
                 operation, tallies = waiting = self._untimed.popleft()
-                if not operation.done:
+                span = operation.span()  # Usually there is one, which saves asking if it is done.
+                if span is None and not operation.done:
                     self._untimed.append(waiting)
-                elif span := operation.span():
+                elif span := span or operation.span():
                     _add_time(tallies, (span[1] - span[0]) * 1e-6)
         if self._untimed:
             self.hints.changed()  # Their times are still to come.
@@ -275,11 +277,10 @@ class Trace:
     def _add(self, operation: Operation) -> None:
         hints, copies, source = operation.verdict
         key = operation.kind, operation.name, copies, source
-        if key not in self._totals:
+        if (total := self._totals.get(key)) is None:
             if len(self._totals) >= MAX_TOTALS:
                 key = operation.kind, OTHERS, copies, source
-            self._totals.setdefault(key, Total(*key))
-        total = self._totals[key]
+            total = self._totals.setdefault(key, Total(*key))
         total.count += 1
         total.total_bytes += operation.nbytes
         self._count += 1

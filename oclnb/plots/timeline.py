@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -15,6 +16,8 @@ from oclnb.hints.recording import recording_of
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 from oclnb.plots.transfers import caption, origin_of, shorten
+
+Lanes = dict[str, int]
 
 _COLOURS = {"kernel": style.GREEN, "copy": style.BAD, "zero-copy": style.GOOD, "other": style.GREY}
 _MARKERS = {"bad": ("v", style.BAD), "good": ("o", style.GOOD), "other": ("d", style.GREY)}
@@ -62,7 +65,7 @@ def plot_timeline(run: object, *, last: int | None = None) -> Plot:
     return figure
 
 
-def _draw_operations(axes: Axes, operations: Sequence[OperationRecord], lanes: dict) -> None:
+def _draw_operations(axes: Axes, operations: Sequence[OperationRecord], lanes: Lanes) -> None:
     """The outline keeps an operation visible however short it is."""
     spans = defaultdict(list)
     width = max(op.start_ms + (op.ms or 0) for op in operations) - operations[0].start_ms
@@ -73,15 +76,15 @@ def _draw_operations(axes: Axes, operations: Sequence[OperationRecord], lanes: d
         spans["kernel" if op.kind == "launch" else sort, op.queue].append((op.start_ms, op.ms or 0))
         name = shorten(op.name)
         if op.ms and op.ms / width * _CHARACTERS_ACROSS > len(name) + 1:
-            look = {"ha": "center", "va": "center", "color": style.PAPER}
+            look: dict[str, Any] = {"ha": "center", "va": "center", "color": style.PAPER}
             place = op.start_ms + op.ms / 2, lanes[op.queue]
             axes.annotate(plain_text(name), place, size=style.FONT_SIZE - 2, **look)
     for (sort, queue), bars in sorted(spans.items(), key=lambda s: list(_COLOURS).index(s[0][0])):
-        place = lanes[queue] - 0.22, 0.44
-        axes.broken_barh(bars, place, color=_COLOURS[sort], linewidth=0.8, label=sort)
+        band = lanes[queue] - 0.22, 0.44
+        axes.broken_barh(bars, band, color=_COLOURS[sort], linewidth=0.8, label=sort)
 
 
-def _draw_hints(axes: Axes, operations: Sequence[OperationRecord], lanes: dict) -> None:
+def _draw_hints(axes: Axes, operations: Sequence[OperationRecord], lanes: Lanes) -> None:
     """One marker an operation, for its worst hint. Estimates are hollow."""
     points = defaultdict(list)
     for op in operations:
