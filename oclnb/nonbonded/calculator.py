@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.nonbonded import parameters
 from oclnb.nonbonded.engine import Clusters, Engine, load_atoms, make_engine, physics_defines
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
 from oclnb.nonbonded.frame import Frame, frame_of
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist import ListedPairs
 from oclnb.nonbonded.programs import Programs
-from oclnb.nonbonded.result import Energies, Result, left_out
+from oclnb.nonbonded.reciprocal import compute_reciprocal
+from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
-from oclnb.nonbonded.timings import Timings, device_samples, wall_samples
+from oclnb.nonbonded.timings import STAGES, Timings, device_samples, wall_samples
 from oclnb.nonbonded.transfers import Channel
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Runtime
 from oclnb.opencl.build import DefineValue
 from oclnb.opencl.timing import check_samples
-from oclnb.physics import Settings, System
+from oclnb.physics import Settings, System, left_out
 from oclnb.physics.arrays import Floats
 from oclnb.physics.evaluation import self_energies
+from oclnb.physics.ewald import WaveVectors
+from oclnb.physics.groups import GroupEnergies, Groups, partition
+from oclnb.physics.tail import TailCorrection, tail_correction
 
 
 class Nonbonded:
@@ -59,6 +65,8 @@ class Nonbonded:
     ) -> None:
         self.rt, self.system, self.transfer, self.split = rt, system, transfer, split
         self.settings, self.flavour = resolve(rt, system, settings, flavour)
+        if split:
+            rt.require_results("pair list to split")
         if split and transfer != "copy":
             raise UnsupportedError(f"split work moves data by 'copy', not by {transfer!r}")
         physics = physics_defines(system, self.settings, self.flavour)
@@ -89,11 +97,16 @@ class Nonbonded:
         return dict(self._programs.fixed_defines)
 
     def compute(
-        self, positions: ArrayLike | None = None, *, energies: bool = True, reciprocal: bool = False
+        self,
+        positions: ArrayLike | None = None,
+        *,
+        energies: bool = True,
+        reciprocal: bool | WaveVectors = False,
     ) -> Result:
         """Evaluate at `positions` (N, 3) in nm, or else at the system's own.
 
-        `energies=False` gives forces only, faster. `reciprocal=True` adds Ewald's reciprocal sum.
+        `energies=False` gives forces only, faster. `reciprocal=True` adds Ewald's reciprocal sum,
+        and `physics.wave_vectors` in its place chooses the waves.
         """
         self.rt.require_results("energies or forces")
         system = self.system if positions is None else self.system.with_positions(positions)
@@ -101,48 +114,84 @@ class Nonbonded:
         parts = self._read_energies() if energies else None
         refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
         forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
+        waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
+        summed = waves is not None or bool(reciprocal)
         return Result(
             forces,
             self.kernel,
             self.flavour,
             self.rt.device.name,
-            left_out(system, self.settings, reciprocal=reciprocal),
+            left_out(system, self.settings, reciprocal=summed),
             parts and parts._replace(virial=parts.virial + from_sites),
+            compute_reciprocal(self._atoms, system, self.settings, waves) if summed else None,
+            self._tail if energies else None,
         )
+
+    def group_energies(self, groups: Groups = None) -> GroupEnergies:
+        """Energies between groups: by default the system's own; see `physics.partition`."""
+        self.rt.require_results("energies")
+        names, index = partition(self.system, groups)
+        rows = parameters.atom_lj(self.system, self.flavour.rule(self.system))
+        own = np.array(self_energies(self.system, self.settings))
+        tables = np.empty((2, len(names), len(names)))
+        try:
+            for other in range(len(names)):
+                rows[:, 3] = index == other  # Only energy with these atoms counts.
+                self._reload_lj(rows)
+                result = self.compute()
+                halves = np.array([result.atom_lj, result.atom_coulomb]) - own * (index != other)
+                tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
+        finally:
+            rows[:, 3] = 1
+            self._reload_lj(rows)
+        return GroupEnergies(
+            names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names))))
+        )
+
+    def build(self) -> None:
+        """Build now what `compute` would build on first use. Launches nothing."""
+        self._programs.build_all()
 
     def enqueue(self) -> None:
         """One forces-only evaluation with its transfers, for the sake of its hints and its trace.
 
         Unlike `compute`, this works on the dry-run device.
         """
-        self._evaluate(self.system, energies=False)
+        with np.errstate(invalid="ignore"):  # The dry run's "forces" are whatever was in memory.
+            self._evaluate(self.system, energies=False)
 
     def launch(self) -> list[Operation]:
         """Start only the device's work for one forces-only evaluation, on the latest list."""
-        engine = self._engine or self._prepare(self._frame(self.system))
+        engine = (self._listed and self._engine) or self._prepare(self._frame(self.system))
         return [launch() for launch in engine.work(energies=False).in_order]
 
-    def time(self, repeats: int = 20) -> Timings:
+    def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
         """Time each stage after warming up. The repeats stay out of the trace and the hints."""
-        self.rt.require_results("times")
+        rt, wanted = self.rt, set(stages)
+        rt.require_results("times")
         check_samples(repeats)
-        with self.rt.trace.paused():
+        for stage in wanted - STAGES.keys():
+            raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
+        with rt.trace.paused():
             self.compute(energies=False)
             frame = self._frame(self.system)
             engine = self._prepare(frame)
-            kernel = device_samples(self.launch, repeats)
-            actions = {
-                "upload": lambda: self._positions.send(frame.fixed),
-                "download": lambda: self._forces.receive(np.float32),
-                "step": lambda: self.compute(energies=False),
+            # Each stage, and what to do untimed before it: a driver may skip a repeated download.
+            actions: dict[str, tuple[Callable[[], object], ...]] = {
+                "upload": (lambda: self._positions.send(frame.fixed),),
+                "download": (lambda: self._forces.receive(np.float32), self.launch),
+                "step": (lambda: self.compute(energies=False),),
             }
             if isinstance(engine, Clusters):
-                actions["pairlist"] = engine.search
-            samples = {
-                stage: wall_samples(action, repeats, self.rt) for stage, action in actions.items()
-            }
-        samples = {"upload": samples["upload"], "kernel": kernel.samples(), **samples}
-        return Timings(samples, self.kernel, self.rt.device.name, self.system.n_atoms, kernel.fault)
+                actions["pairlist"] = (engine.search,)
+            samples, fault = {}, None
+            for stage in (stage for stage in STAGES if stage in wanted):
+                if stage == "kernel":
+                    timing = device_samples(self.launch, repeats)
+                    samples[stage], fault = timing.samples(), timing.fault
+                elif stage in actions:
+                    samples[stage] = wall_samples(rt, repeats, *actions[stage])
+        return Timings(samples, self.kernel, rt.device.name, self.system.n_atoms, fault)
 
     def pair_list(self) -> ListedPairs:
         """The list that the cluster kernels use for the system's own positions."""
@@ -151,6 +200,16 @@ class Nonbonded:
         if not isinstance(engine, Clusters):
             raise UnsupportedError("the all-pairs kernel has no pair list")
         return engine.list.read()
+
+    @functools.cached_property
+    def _tail(self) -> TailCorrection | None:
+        return (
+            None if self.settings.dispcorr == "no" else tail_correction(self.system, self.settings)
+        )
+
+    def _reload_lj(self, rows: np.ndarray) -> None:
+        self._atoms["atom_lj"].upload(rows)
+        self._listed = None  # The sort is what takes them to the slots.
 
     def _frame(self, system: System) -> Frame:
         return frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)

@@ -124,9 +124,14 @@ class Clusters(Engine):
         space.allocate("slot_forces", space["share_count"] * slots, 16)
 
     def search(self, *, traced: bool = True) -> None:
-        self._virial_rows = int(self.list.search(traced=traced)["part_start"][layout.ALL_PARTS])
+        self._virial_rows = self.list.search(traced=traced)
         if self._shared:
             self._deal() if traced else self._deal.enqueue()
+
+    def clear(self) -> None:
+        """Forget the sums of an evaluation that was cut short."""
+        for buffer in filter(None, (self.space["slot_forces"], self.space["slot_energies"])):
+            buffer.fill(np.uint32(0))
 
     def collector(self, first: int, end: int, **own: str | None) -> Launch:
         """A launch that adds up the forces of some slots, and writes them atom by atom."""

@@ -11,6 +11,7 @@ from oclnb.nonbonded.fits import MAX_DEGREE
 LIST_BLOCK = 16  # pairlist/list.clh
 MAX_LANES = 16  # A vector load may read this far past the last slot.
 PADDING_TAG = 0xFFFFFFFF  # pairlist/grid.clh
+NO_SITE = 0xFFFFFFFF  # dynamics/bodies.clh
 LOCAL, NON_LOCAL, ALL_PARTS = range(3)  # common/status.clh
 
 
@@ -21,7 +22,7 @@ def _fields(kind: str | np.dtype, names: str, shape: tuple[int, ...] = ()) -> li
 BOX = np.dtype(_fields("f4", "ax bx by cx cy cz"))
 STATUS = np.dtype(
     _fields("u4", "part_start", (3,))
-    + _fields("u4", "pool_used prune_due expired moved_step forces_step blown_up")
+    + _fields("u4", "pool_used prune_due expired moved_step forces_step closed_step blown_up")
 )
 GRID = np.dtype(_fields("u4", "bins rows layers local_layers atoms spare_slot"))
 RANGE = np.dtype(_fields("f4", "radius") + _fields("f4", "reach drift", (3,)))
@@ -40,7 +41,7 @@ CONSTANTS = np.dtype(
     + _fields(RATIO, "coulomb_energy coulomb_force dispersion_energy dispersion_force")
 )
 
-WATER = np.dtype(_fields("u4", "oxygen site") + _fields("f4", "d_oh d_hh site_a site_b"))
+BODY = np.dtype(_fields("u4", "first site") + _fields("f4", "d_oh d_hh site_a site_b"))
 STEP = np.dtype(_fields("f4", "dt kept noise") + _fields("u4", "seed"))
 
 

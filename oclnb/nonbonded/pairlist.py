@@ -14,6 +14,7 @@ from oclnb.nonbonded.frame import Frame, fractions_per_nm
 from oclnb.nonbonded.grid import Grid
 from oclnb.nonbonded.workspace import Workspace
 from oclnb.opencl.build import Launch, Program
+from oclnb.physics.arrays import floats
 
 MAX_ENTRIES = 2**31
 # Added to a list's radius, so that rounding in the search cannot lose a pair at the cut-off.
@@ -27,12 +28,13 @@ class Buffers:
     outer: float = 0.0
     inner: float = 0.0
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.inner <= self.outer <= 2:
-            raise InputError(
-                "list buffers must satisfy 0 <= inner <= outer <= 2 nm, "
-                f"not inner {self.inner!r} and outer {self.outer!r}"
-            )
+    @classmethod
+    def of(cls, outer: float, inner: float) -> Buffers:
+        """From what a user gives. An inner buffer as wide as the outer one turns pruning off."""
+        widths = floats("the list buffers", (outer, inner), (2,))
+        if not (widths >= 0.001).all() or widths[0] > 1:
+            raise InputError(f"list buffers must be from 0.001 to 1 nm, not {outer} and {inner}")
+        return cls(float(widths[0]), float(widths.min()))
 
     @property
     def pruned(self) -> bool:
@@ -94,14 +96,16 @@ class PairList:
         prefix = "pruned_" if self.buffers.pruned else ""
         return {"lists": f"{prefix}lists", "pool": f"{prefix}pool", "details": "pool"}
 
-    def search(self, *, traced: bool = True) -> np.void:
-        """Build the list for the workspace's positions, wait for it, and return the status."""
+    def search(self, *, traced: bool = True) -> int:
+        """Build the list for the workspace's positions, wait for it, and count its clusters."""
         while True:
             for launch in self._sort_and_search:
                 launch() if traced else launch.enqueue()
+            if self.space.rt.dry_run:  # Nothing ran, so the status would be noise.
+                return 0
             status = read_status(self.space)
             if status["pool_used"] <= self.space["pool_blocks"]:
-                return status
+                return int(status["part_start"][layout.ALL_PARTS])
             self._size_pool(1.1 * int(status["pool_used"]))
 
     def read(self) -> ListedPairs:

@@ -89,6 +89,10 @@ class Programs:
             self._kernels[energies] = program.kernel(self.name)
         return self._kernels[energies]
 
+    def build_all(self) -> list[Program]:
+        forces = [self.force_kernel(energies).program for energies in (False, True)]
+        return forces if self.kernel == "all-pairs" else [*forces, self.pairlist]
+
     @functools.cached_property
     def pairlist(self) -> Program:
         """Built from the same edited headers and the same CLUSTER as the force kernel."""

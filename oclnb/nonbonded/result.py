@@ -8,8 +8,9 @@ from typing import NamedTuple
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded.flavours import Flavour
-from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
+from oclnb.physics.ewald import Reciprocal
+from oclnb.physics.tail import TailCorrection
 
 
 class Energies(NamedTuple):
@@ -33,7 +34,7 @@ class Result:
     left_out: tuple[str, ...]
     _energies: Energies | None = None
     reciprocal: Reciprocal | None = None
-    tail: float | None = None
+    tail: TailCorrection | None = None
 
     @property
     def lj(self) -> float:
@@ -64,7 +65,7 @@ class Result:
         if self.reciprocal is not None:
             terms["Coul. recip."] = self.reciprocal.energy
         if self.tail is not None:
-            terms["Disper. corr."] = self.tail
+            terms["Disper. corr."] = self.tail.energy
         return terms
 
     @property
@@ -92,13 +93,3 @@ class Result:
         table = display.html_table(("Term", "kJ/mol"), rows, caption=caption, numeric=[1])
         note = display.note(f"Left out: {', '.join(self.left_out)}.") if self.left_out else ""
         return display.join(table, note)
-
-
-def left_out(system: System, settings: Settings, *, reciprocal: bool) -> tuple[str, ...]:
-    """The terms of GROMACS's potential energy that a result lacks."""
-    missing = list(system.bonded_terms)
-    if settings.coulombtype == "ewald" and not reciprocal:
-        missing.append("the reciprocal Coulomb sum")
-    if settings.vdwtype == "ewald":
-        missing.append("the reciprocal LJ sum")
-    return tuple(missing)

@@ -89,9 +89,13 @@ class Timings:
         return ("Stage", "Median", "Quartiles", "Clock", "What it covers"), rows
 
 
-def wall_samples(action: Callable[[], object], repeats: int, rt: Runtime) -> tuple[float, ...]:
+def wall_samples(
+    rt: Runtime, repeats: int, action: Callable[[], object], before: Callable[[], object] = tuple
+) -> tuple[float, ...]:
     samples = []
     for _ in range(WARM_UPS + repeats):
+        before()
+        rt.finish()
         start = time.perf_counter_ns()
         action()
         rt.finish()

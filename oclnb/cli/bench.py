@@ -1,0 +1,25 @@
+"""`oclnb bench`: the time that the forces of a GROMACS system take."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from oclnb.cli.inputs import add_input_options, describe, open_nonbonded
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_options(parser)
+    parser.add_argument("--repeats", type=int, default=50, help="samples of each stage (50)")
+
+
+def run(args: argparse.Namespace) -> int:
+    nonbonded = open_nonbonded(args, "times")
+    timings = nonbonded.time(args.repeats)
+    if not args.json:
+        print(timings)
+        return 0
+    medians = {f"{stage}_ms": timings.median(stage) for stage in timings.samples}
+    facts = {"kernel_clock": timings.clock("kernel"), "repeats": args.repeats}
+    print(json.dumps({"pairlist_ms": 0.0, **medians, **facts, **describe(nonbonded)}))
+    return 0

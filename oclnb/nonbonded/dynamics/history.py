@@ -1,0 +1,79 @@
+"""Energies and temperature over time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.physics.arrays import Floats
+
+
+class Report(NamedTuple):
+    """One instant, in ps, kJ/mol and K. `coulomb` includes the reciprocal sum if that is on."""
+
+    step: int
+    time: float
+    lj: float
+    coulomb: float
+    kinetic: float
+    temperature: float
+
+    @property
+    def potential(self) -> float:
+        return self.lj + self.coulomb
+
+    @property
+    def total(self) -> float:
+        return self.potential + self.kinetic
+
+
+_COLUMNS = (*Report._fields, "potential", "total")
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """A sequence of reports. Each field of a `Report` is an array here, as in `history.total`."""
+
+    reports: tuple[Report, ...]
+    atoms: int
+
+    def __getattr__(self, name: str) -> Floats:
+        if name not in _COLUMNS:
+            raise AttributeError(f"a History has no {name!r}; it has {', '.join(_COLUMNS)}")
+        return np.array([getattr(report, name) for report in self.reports])
+
+    def __len__(self) -> int:
+        return len(self.reports)
+
+    def __iter__(self) -> Iterator[Report]:
+        return iter(self.reports)
+
+    def __getitem__(self, index: int) -> Report:
+        return self.reports[index]
+
+    def drift(self) -> float:
+        """The slope of the total energy, in kJ/mol/ps per atom."""
+        if len(set(self.time)) < 2:
+            raise InputError("a drift needs reports from two times at least; run some steps first")
+        return float(np.polyfit(self.time, self.total, 1)[0] / self.atoms)
+
+    def __repr__(self) -> str:
+        return f"<History: {len(self)} reports, {self[0].time:g} to {self[-1].time:g} ps>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (label, *(f"{x:,.1f}" for x in (values[0], values[-1], values.mean(), values.std())))
+            for label, values in (
+                ("Potential (kJ/mol)", self.potential),
+                ("Kinetic (kJ/mol)", self.kinetic),
+                ("Total (kJ/mol)", self.total),
+                ("Temperature (K)", self.temperature),
+            )
+        ]
+        header = "", "First", "Last", "Mean", "Deviation"
+        return display.html_table(header, rows, caption=repr(self)[1:-1], numeric=range(1, 5))

@@ -1,0 +1,225 @@
+"""Dynamics as users see it: run, report, adjust, reset."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.nonbonded.calculator import resolve
+from oclnb.nonbonded.dynamics.bodies import Bodies
+from oclnb.nonbonded.dynamics.conditions import BOLTZMANN, Conditions
+from oclnb.nonbonded.dynamics.history import History, Report
+from oclnb.nonbonded.dynamics.minimiser import Minimisation, minimise
+from oclnb.nonbonded.dynamics.stepper import BlownUp, Stepper
+from oclnb.nonbonded.dynamics.trajectory import Trajectory
+from oclnb.nonbonded.engine import Clusters, load_atoms, physics_defines
+from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.frame import Frame, to_fixed, to_nm
+from oclnb.nonbonded.overlaps import refuse_overlaps
+from oclnb.nonbonded.pairlist import Buffers
+from oclnb.nonbonded.programs import Programs
+from oclnb.nonbonded.reciprocal import ReciprocalSum
+from oclnb.opencl import Runtime
+from oclnb.physics import Settings, System, left_out
+from oclnb.physics.arrays import Floats, floats, whole_number
+from oclnb.physics.evaluation import self_energies
+
+MAX_STEP = 2**32 - 1
+
+
+class BlowUpError(Error):
+    """The run became unstable. It has been taken back to its last report."""
+
+
+class Dynamics:
+    """Velocity Verlet on the device, for single atoms, ions and rigid water.
+
+    Args:
+        dt: the time step in ps.
+        temperature: in K; of the thermostat, and of the first velocities if the system has none.
+        thermostat: Langevin's, with `friction` in 1/ps. Without it the energy is constant.
+        reciprocal: add Ewald's reciprocal sum to the forces, which is slow for large systems.
+        buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
+            They change the speed only: either list is renewed before it could miss a pair.
+        split: run the forces as local and non-local work on two queues.
+        kernel, flavour, defines: as for `Nonbonded`.
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        system: System,
+        settings: Settings | None = None,
+        *,
+        dt: float = 0.002,
+        temperature: float = 300.0,
+        thermostat: bool = True,
+        friction: float = 1.0,
+        seed: int = 0,
+        reciprocal: bool = False,
+        buffer: float = 0.3,
+        inner_buffer: float = 0.08,
+        split: bool = False,
+        kernel: str | None = None,
+        flavour: FlavourLike | None = None,
+        defines: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.rt, self.system = rt, system
+        self.settings, self.flavour = settings, flavour = resolve(rt, system, settings, flavour)
+        self.conditions = Conditions(dt, temperature, thermostat, friction, seed)
+        self.left_out = left_out(system, settings, reciprocal=reciprocal)
+        if settings.dispcorr != "no":
+            self.left_out += ("the LJ tail correction",)
+        self._bodies = bodies = Bodies(system, settings)
+        rt.require_results("dynamics")
+        if kernel == "all-pairs":
+            raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
+        buffers = Buffers.of(buffer, inner_buffer)
+        programs = Programs(rt, kernel, physics_defines(system, settings, flavour), defines)
+        self._start = Frame(bodies.box, to_fixed(system.positions, bodies.box))
+        atoms = load_atoms(rt, system, settings, flavour).extended(step=self.conditions.record())
+        for name in ("positions", "forces"):
+            atoms.allocate(name, system.n_atoms, 12)
+        engine = Clusters(atoms, programs, self._start, settings.max_cutoff, buffers, split=split)
+        waves = ReciprocalSum(atoms, system, settings) if reciprocal else None
+        self._stepper = Stepper(engine, bodies, waves)
+        self._self_energies = [float(each.sum()) for each in self_energies(system, settings)]
+        self.reset()
+
+    @property
+    def latest(self) -> Report:
+        return self._reports[-1]
+
+    @property
+    def history(self) -> History:
+        """Every report since the last reset."""
+        return History(tuple(self._reports), self.system.n_atoms)
+
+    @property
+    def searches(self) -> int:
+        """How often the pair list has been built."""
+        return self._stepper.searches
+
+    @property
+    def positions(self) -> Floats:
+        """(N, 3) in nm, with whole molecules whose first atom is in the box."""
+        return self._bodies.whole(to_nm(self._stepper.positions(), self._bodies.box))
+
+    @property
+    def velocities(self) -> Floats:
+        return self._read_vectors("velocities")
+
+    @property
+    def forces(self) -> Floats:
+        return self.system.virtual_sites.spread(self.positions, self._read_vectors("forces"))
+
+    def state(self) -> System:
+        """The system as it is now, with its velocities."""
+        return self.system.replace(positions=self.positions, velocities=self.velocities)
+
+    def run(self, steps: int, *, report_every: int = 50, snapshots: bool = True) -> History:
+        """Advance, and give the reports of this run, from its start to its end.
+
+        Each report adds to `history`, and with `snapshots` to `trajectory`. After a blow-up or an
+        interrupt, the state is that of the last report.
+        """
+        end = self.latest.step + whole_number("steps", steps, 0, MAX_STEP - self.latest.step)
+        every = whole_number("report_every", report_every, 1, MAX_STEP)
+        first, stepper, dt = len(self._reports) - 1, self._stepper, self.conditions.dt
+        with self._or_go_back():
+            while (count := min(every, end - self.latest.step)) > 0:
+                if blown := stepper.advance(count):
+                    raise self._blow_up(blown)
+                stepper.close(kick=dt / 2)
+                self._report(self.latest.time + count * dt, snapshot=snapshots)
+        return History(tuple(self._reports[first:]), self.system.n_atoms)
+
+    def minimise(self, max_steps: int = 200, *, tolerance: float = 100.0) -> Minimisation:
+        """Go downhill until no force is above `tolerance`, in kJ/mol/nm. The clock stands still."""
+        limit = whole_number("max_steps", max_steps, 0, MAX_STEP)
+        enough = float(floats("tolerance", tolerance, ()))
+        try:
+            with self.rt.trace.paused():
+                return minimise(self._stepper, lambda: sum(self._potential()), limit, enough)
+        finally:
+            self._stepper.go_back(self.latest.step)
+            time = self.latest.time
+            if self.latest.step == 0:  # So that the plots start from the relaxed state.
+                self._reports, self.trajectory = [], Trajectory(self.system)
+            self._report(time, snapshot=not self._reports)
+
+    def adjust(self, **changes: Any) -> None:
+        """Change `dt`, `temperature`, `thermostat`, `friction` or `seed` for the steps to come."""
+        known = [field.name for field in dataclasses.fields(Conditions)]
+        for name in changes.keys() - known:
+            raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(known)}")
+        self.conditions = dataclasses.replace(self.conditions, **changes)
+        self._stepper.space["step"] = self.conditions.record()
+
+    def reset(self) -> None:
+        """Back to the system's own positions and time 0, under the present conditions."""
+        stepper, given, now = self._stepper, self.system.velocities, self.conditions
+        drawn = given is None or not given.any()
+        velocities = self._bodies.random_velocities(now.temperature, now.seed) if drawn else given
+        self.rt.finish()
+        stepper.space["positions"].upload(self._start.fixed)
+        stepper.space["velocities"].upload(np.asarray(velocities, np.float32))
+        stepper.over_bodies("descend", scale=0.0).enqueue()
+        stepper.start(0)
+        refuse_overlaps(self.system, self.settings, self._read_vectors("forces"), None)
+        if drawn and (found := self._temperature(stepper.total("kinetic", 1)[0])) > 0:
+            exact = self.velocities * math.sqrt(now.temperature / found)
+            stepper.space["velocities"].upload(exact.astype(np.float32))
+            stepper.close(kick=0.0)
+        self._reports: list[Report] = []
+        self.trajectory = Trajectory(self.system)
+        self._report(0.0, snapshot=True)
+
+    @contextmanager
+    def _or_go_back(self) -> Iterator[None]:
+        try:
+            yield
+        except (BlowUpError, KeyboardInterrupt):
+            self._stepper.go_back(self.latest.step)
+            raise
+
+    def _potential(self) -> tuple[float, float]:
+        lj, coulomb = np.add(self._stepper.total("energies", 2), self._self_energies).tolist()
+        waves = self._stepper.reciprocal
+        return lj, coulomb + (waves.energy_and_virial()[0] if waves else 0.0)
+
+    def _temperature(self, kinetic: float) -> float:
+        freedom = self._bodies.degrees_of_freedom(thermostat=self.conditions.thermostat)
+        return 2 * kinetic / (BOLTZMANN * freedom)
+
+    def _report(self, time: float, *, snapshot: bool) -> None:
+        step, (kinetic,) = self._stepper.step, self._stepper.total("kinetic", 1)
+        report = Report(step, time, *self._potential(), kinetic, self._temperature(kinetic))
+        if self._reports and not math.isfinite(report.total):
+            atom = np.isfinite(self._read_vectors("forces")).all(axis=1).argmin()
+            raise self._blow_up(BlownUp(int(atom), step))
+        positions = self.positions if snapshot else None
+        self._stepper.keep()
+        self._reports.append(report)
+        if positions is not None:
+            self.trajectory.add(step, time, positions)
+
+    def _read_vectors(self, name: str) -> Floats:
+        return self._stepper.space[name].read(np.float32).reshape(-1, 3).astype(np.float64)
+
+    def _blow_up(self, blown: BlownUp) -> BlowUpError:
+        return BlowUpError(
+            f"The run blew up by step {blown.step:,}: {self.system.atom_label(blown.atom)} moved "
+            f"impossibly far in one step of {self.conditions.dt:g} ps. Minimise first, or use a "
+            f"shorter step or a lower temperature. The state is back at step {self.latest.step:,}."
+        )
+
+    def __repr__(self) -> str:
+        atoms = self.system.n_atoms
+        return f"<Dynamics: {self.system.name}, {atoms:,} atoms, at step {self.latest.step:,}>"
