@@ -83,7 +83,7 @@ def _sites(copies: dict[Molecule, Ints]) -> VirtualSites:
     batches: list[SiteBatch] = []
     for molecule, starts in copies.items():
         with located(molecule.line.path, molecule.line.number):
-            batches += order_sites(molecule.sites).tiled(starts).batches
+            batches += order_sites(molecule.sites()).tiled(starts).batches
     return VirtualSites(tuple(batches))
 
 

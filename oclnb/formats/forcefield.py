@@ -24,6 +24,7 @@ _BUCKINGHAM = "the Buckingham potential is not supported, only Lennard-Jones"
 
 class AtomType(NamedTuple):
     name: str
+    bonded_type: str
     atomic_number: int  # 0 if not given
     mass: float
     charge: float
@@ -49,6 +50,7 @@ class ForceField:
         self.rule = 0
         self.types: dict[str, AtomType] = {}
         self.overrides: dict[tuple[str, str], tuple[float, float]] = {}
+        self.bonded_lines: dict[str, list[Line]] = {}  # by section; virtual sites may need them
 
     def read_defaults(self, line: Line) -> None:
         if self.rule:
@@ -77,6 +79,7 @@ class ForceField:
         number = fields[at - 3] if at > 3 else ""
         self.types[fields[0]] = AtomType(
             fields[0],
+            fields[1] if at == 5 or (at == 4 and not number.isdecimal()) else fields[0],
             int(number) if number.isdecimal() and len(number) < 4 else 0,
             line.real(fields[at - 2], "the mass"),
             line.real(fields[at - 1], "the charge"),

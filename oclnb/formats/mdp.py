@@ -41,7 +41,8 @@ _OTHERS = re.compile(
     "acc|adress|andersen|anneal|awh|bd|calclambda|colvars|comm|compress|constraint|continuation|"
     "cos|coullambdas|couple|cpp|deform|define|delta|density|dh|dihre|disre|domain|dt|dmin|"
     "e[xyz]t?$|electric|em|energygrps|ensemble|fcstep|fep|fmm|foreign|fourier|freeze|gb|gen|imd|"
-    "include|init|integrator|ld|lincs|lmc|mass|mc|mininum|mm|morse|mts|n|optimizefft|orire|"
+    "include|init|integrator|ld|lincs|lmc|mass|mc|mininum|mm|morse|mts|optimizefft|orire|"
+    "nbfgs|nhchain|niter|nnpot|nst|"
     "pcoupl|periodic|pmeorder|print|pull|qm|rcoulombswitch$|ref|restraint|rgb|rlist|rot|rtpi|"
     "sa|sc|separate|sh|sim|bonded|bsh|bopt|bts|cas|split|solvent|swap|cyl|bulk|iontype|threshold|"
     "symmetrized|table|tau|tcgrps|tcoupl|temperature|tinit|title|unconstrained|user|"
@@ -70,6 +71,8 @@ class Mdp:
             self._values[key], self._names[key] = line._replace(text=value), name
 
     def settings(self) -> Settings:
+        if not self._values:
+            warnings.warn(f"{self.path} sets nothing, so GROMACS's defaults apply", stacklevel=3)
         self._check_names()
         self._refuse(_REFUSED)
         if self._word("integrator") in ("tpi", "tpic", "mimic"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.formats.forcefield import AtomType, ForceField
+from oclnb.formats.site_geometry import IdealGeometry, OpenSite
 from oclnb.formats.text import Line, quoted
 from oclnb.physics.arrays import Ints, ragged_range
 from oclnb.physics.virtual_sites import Site
@@ -51,11 +52,12 @@ class Molecule:
             raise line.error("nrexcl cannot be negative")
         self.line = line
         self.atoms: list[Atom] = []
-        self.sites: list[Site] = []
         self.settles: list[tuple[int, float, float]] = []
         self.bonded_terms: dict[str, None] = {}
         self.refusal: UnsupportedError | None = None
         self._forcefield, self._state = forcefield, state
+        self._sites: list[Site | OpenSite] = []
+        self._bonded_lines: dict[str, list[Line]] = {"bonds": [], "constraints": [], "angles": []}
         self._bonds: list[tuple[int, int]] = []
         self._excluded: list[tuple[int, int]] = []
 
@@ -97,6 +99,10 @@ class Molecule:
             raise line.error(f"[ {section} ] has no function {function}")
         if function in _CONNECTING[section]:
             self._bonds.append(pair)
+        self._bonded_lines[section].append(line)
+
+    def read_angle(self, line: Line) -> None:
+        self._bonded_lines["angles"].append(line)
 
     def read_exclusion(self, line: Line) -> None:
         first, *others = (self._index(line, word) for word in line.text.split())
@@ -116,18 +122,19 @@ class Molecule:
         fields = line.fields(n_parents + 1, f"a site and the {n_parents} atoms that it is built on")
         site, *parents = (self._index(line, word) for word in fields[: n_parents + 1])
         function, *given = fields[n_parents + 1 :] or ["1"]
-        known = _SITES.get((n_parents, line.integer(function, "the function")))
-        if known is None:
+        number = line.integer(function, "the function")
+        kind, needed = _SITES.get((n_parents, abs(number)), (None, 0))
+        if kind is None:
             self.refuse(line, f"function {function} of virtual_sites{n_parents} is not supported")
-        elif len(given) < known[1]:
-            self.refuse(
-                line,
-                f"this virtual site needs {known[1]} parameters. Leaving grompp to derive them "
-                "from bonds and angles, as pdb2gmx -vsite does, is not supported.",
-            )
+        elif needed and not given:
+            self._sites.append(OpenSite(kind, site, tuple(parents), number < 0, line))
+        elif len(given) < needed:
+            raise line.error(f"this virtual site needs {needed} parameters, not {len(given)}")
         else:
-            parameters = tuple(line.real(word, "a parameter") for word in given[: known[1]])
-            self.sites.append(Site(known[0], site, tuple(parents), parameters))
+            parameters = [line.real(word, "a parameter") for word in given[:needed]]
+            if number < 0 and kind in ("3fad", "3out"):  # the mirror image
+                parameters[0 if kind == "3fad" else 2] *= -1
+            self._sites.append(Site(kind, site, tuple(parents), tuple(parameters)))
 
     def read_centre_site(self, line: Line) -> None:
         """A centre of geometry (function 1), of mass (2), or of given weights (3)."""
@@ -143,13 +150,21 @@ class Molecule:
         if len(weights) != len(parents) or not (total := sum(weights)):
             raise line.error("each atom needs a weight, and the weights cannot add up to zero")
         shares = tuple(weight / total for weight in weights[1:])
-        self.sites.append(Site("linear", self._index(line, site), parents, shares))
+        self._sites.append(Site("linear", self._index(line, site), parents, shares))
 
     def _index(self, line: Line, word: str) -> int:
         number = line.integer(word, "an atom number")
         if not 1 <= number <= len(self.atoms):
             raise line.error(f"{self.name} has no atom {number}; it has {len(self.atoms)} atoms")
         return number - 1
+
+    def sites(self) -> list[Site]:
+        given = [site for site in self._sites if isinstance(site, Site)]
+        if len(given) == len(self._sites):
+            return given
+        types = [atom.type for atom in self.atoms]
+        geometry = IdealGeometry(types, self._bonded_lines, self._forcefield.bonded_lines)
+        return given + [geometry.resolve(s) for s in self._sites if isinstance(s, OpenSite)]
 
     def exclusions(self) -> Ints:
         """(M, 2): the pairs that are listed, or at most nrexcl bonds apart."""

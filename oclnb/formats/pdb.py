@@ -67,12 +67,11 @@ def parse_pdb(text: str, path: Path) -> Structure:
 def _irregular_atom(line: Line) -> tuple[tuple[str, str, str], list[float]]:
     """Labels and position of a record whose columns are shifted, or that has no columns."""
     text = line.text[:200]
-    found = _SPACED.search(text) or _TOUCHING.search(text)
-    touching = _TOUCHING.search(text)
-    if touching and found and touching.start() < found.start():
-        found = touching
-    # The match must begin at the first decimal number, or it may hold occupancy in place of x.
-    if not found or "." in text[12 : found.start()]:
+    matches = filter(None, (_SPACED.search(text), _TOUCHING.search(text)))
+    found = min(matches, key=re.Match.start, default=None)
+    # Where a coordinate is missing or damaged, the occupancy must not move up to take its place.
+    decimals = [len(word.partition(".")[2]) for word in found.groups()] if found else []
+    if not found or "." in text[12 : found.start()] or decimals[2] == 2 < decimals[0]:
         raise line.error(f"expected x, y and z in columns 31 to 54, found {quoted(line.text)}")
     words = re.sub(r"(?i)^\s*(ATOM|HETATM)\s*\S+", "", text[: found.start()]).split()
     if len(words) < 2:

@@ -8,6 +8,7 @@ from functools import partial
 
 from oclnb.formats.forcefield import ForceField, look_up
 from oclnb.formats.molecule import Molecule
+from oclnb.formats.site_geometry import TYPE_SECTIONS
 from oclnb.formats.text import Line, quoted
 from oclnb.physics.arrays import MAX_ATOMS, suggestion
 from oclnb.physics.settings import squash
@@ -33,7 +34,7 @@ _BONDED = {
 _POLARISATION = ("polarization", "waterpolarization", "tholepolarization")
 # Parameters of bonded terms, and leftovers of implicit solvent that GROMACS skips too.
 _SKIPPED = (
-    *(f"{term}types" for term in ("bond", "constraint", "pair", "angle", "dihedral", "cmap")),
+    *(f"{term}types" for term in ("pair", "dihedral", "cmap")),
     "implicitgenbornparams",
     "implicitsurfaceparams",
 )
@@ -74,6 +75,10 @@ class Topology:
             "molecules": self._read_block,
             "intermolecularinteractions": _skip,
             **dict.fromkeys(_SKIPPED, _skip),
+            **{
+                key: self.forcefield.bonded_lines.setdefault(key, []).append
+                for key in TYPE_SECTIONS
+            },
         }
         self.intermolecular |= name == "intermolecularinteractions"
         if name in ("moleculetype", "system", "molecules"):
@@ -134,6 +139,7 @@ _MOLECULE_SECTIONS: dict[str, Callable[[Molecule, Line], None]] = {
     "atoms": Molecule.read_atom,
     "bonds": partial(Molecule.read_bond, section="bonds"),
     "constraints": partial(Molecule.read_bond, section="constraints"),
+    "angles": Molecule.read_angle,
     "exclusions": Molecule.read_exclusion,
     "settles": Molecule.read_settle,
     "virtualsitesn": Molecule.read_centre_site,
