@@ -111,8 +111,8 @@ def _draw_lines(axes: Axes, result: SweepResult, cells: Cells, y: str | None) ->
             ring: _Look = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
             axes.scatter(column, point.timing.median(clock), label="fastest", **ring)
     if failed := sorted({column for (_, column), point in cells.items() if not point.ok}):
-        place: _Look = {"transform": axes.get_xaxis_transform(), "color": style.BAD}
-        axes.plot(failed, [0.03] * len(failed), "x", label="failed or skipped", **place)
+        place: _Look = {"color": style.INK, "markersize": 9, "clip_on": False}
+        axes.plot(failed, [0] * len(failed), "x", label="failed or skipped", **place)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
 
 

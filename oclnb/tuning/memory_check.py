@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oclnb import display
-from oclnb.errors import CheckError, UnsupportedError
+from oclnb.errors import CheckError, Error, UnsupportedError
+from oclnb.opencl import OpenCLError
 from oclnb.opencl.build import Message, discover
 from oclnb.tuning import jobs
 from oclnb.tuning.child import Target
@@ -26,9 +27,13 @@ from oclnb.tuning.worker import Call, Worker
 from oclnb.tuning.workload import Parcel
 
 MAX_INPUT_BYTES = 16_000_000
-_MAX_ERRORS = 2000
+# Without optimisation and inlining every access keeps its line, and the compiler emits nothing
+# that Oclgrind 21.10 cannot interpret.
+_UNOPTIMISED = "-cl-opt-disable -Dalways_inline=unused"
+_OPTIONS = ("--data-races", "--max-errors", "2000", "--build-options", _UNOPTIMISED)
 
 _REPORT = re.compile(r"^(?=\S)", re.MULTILINE)
+_FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 _PLACE = re.compile(r"^\s*At line (\d+) (?:\(column (\d+)\) )?of (.*):$", re.MULTILINE)
 _WORK_ITEM = re.compile(r"Global(\(\d+,\d+,\d+\))")
 _ADDRESS = re.compile(r" at (\w+) memory address 0x[0-9a-f]+")
@@ -88,21 +93,30 @@ def check_memory(
         )
     job = functools.partial(jobs.launch_once, variant=variant)
     call = Call(job, [parcel], parcel.label(variant), Target("oclgrind"), time_limit, stop=stop)
+    log, cut_short = _simulate(oclgrind, call)
+    messages = read_oclgrind_log(log)
+    if not messages and (fatal := _FATAL.search(f"{log}\n{call.printed}")):
+        raise UnsupportedError(f"Oclgrind cannot simulate {call.label}: {fatal[1]}")
+    if not messages and isinstance(cut_short, KernelTimeoutError):
+        raise KernelTimeoutError(f"Under Oclgrind, {cut_short} {advice}")
+    if not messages and cut_short:
+        raise cut_short
+    files = discover(small.request).files
+    return MemoryReport(call.label, tuple(_with_full_path(each, files) for each in messages))
+
+
+def _simulate(oclgrind: str, call: Call) -> tuple[str, Error | None]:
+    """Oclgrind's log, and what ended the run early, if anything did."""
     with tempfile.TemporaryDirectory(prefix="oclnb-") as folder:
         log = Path(folder, "log")
         log.touch()
-        launcher = [oclgrind, "--data-races", "--max-errors", str(_MAX_ERRORS), "--log", str(log)]
         cut_short = None
         try:
-            with closing(Worker(launcher)) as worker:
+            with closing(Worker([oclgrind, *_OPTIONS, "--log", str(log)])) as worker:
                 worker.run(call)
-        except (KernelCrashError, KernelTimeoutError) as error:
+        except (KernelCrashError, KernelTimeoutError, OpenCLError) as error:
             cut_short = error
-        messages = read_oclgrind_log(log.read_text(errors="replace"))
-    if cut_short and not messages:
-        raise type(cut_short)(f"Under Oclgrind, {cut_short} {advice}") from None
-    files = discover(small.request).files
-    return MemoryReport(call.label, tuple(_with_full_path(each, files) for each in messages))
+        return log.read_text(errors="replace"), cut_short
 
 
 def _with_full_path(message: Message, files: Container[str]) -> Message:
@@ -119,7 +133,7 @@ def read_oclgrind_log(log: str) -> tuple[Message, ...]:
     counts: Counter[Message] = Counter()
     first: dict[Message, str] = {}
     for report in _REPORT.split(log):
-        if "\n\t" not in report and "FATAL" not in report:
+        if "\n\t" not in report or _FATAL.match(report):
             continue
         for message, work_item in _messages(report):
             counts[message] += 1
@@ -140,7 +154,7 @@ def _messages(report: str) -> Iterator[tuple[Message, str]]:
     places = [(file, int(line)) for line, _, file in _PLACE.findall(report)]
     work_items = _WORK_ITEM.findall(report)
     if not places:
-        yield Message("error", heading if "FATAL" not in heading else " ".join(report.split())), ""
+        yield Message("error", heading), ""
     for index, (file, line) in enumerate(places):
         if (file, line) in places[:index]:
             continue

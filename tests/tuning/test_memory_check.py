@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import oclnb
 from oclnb.tuning import KernelWorkload, Output, check_memory
-from oclnb.tuning.memory_check import oclgrind_path
+from oclnb.tuning.memory_check import oclgrind_path, read_oclgrind_log
 from tests.support import workloads as w
 from tests.support.needs import need
 
@@ -21,6 +23,12 @@ __kernel void mirror(__global float *y) {
     y[get_global_id(0)] = mirrored(tile, get_global_id(0));
 }
 """
+LOG_LINES = [
+    "Invalid read of size 4 at global memory address 0x10",
+    "\tEntity: Global(1,0,0) Local(1,0,0) Group(0,0,0)",
+    "\tAt line 3 (column 5) of a b.cl:",
+    "OCLGRIND FATAL ERROR (WorkItem.cpp:1)",
+]
 
 
 @pytest.fixture
@@ -58,6 +66,18 @@ def test_a_race_in_a_header_is_pinned_to_both_its_lines(oclgrind, tmp_path, monk
     messages = check_memory(workload).messages
     assert {(m.file, m.line) for m in messages} == {(str(folder / "mirror.clh"), n) for n in (3, 4)}
     assert all("data race in local memory" in message.text for message in messages)
+
+
+def test_what_oclgrind_cannot_simulate_is_neither_clean_nor_a_fault(oclgrind):
+    source = "float elsewhere(float);\n" + w.SOURCE.replace("2 * x[i]", "elsewhere(x[i])")
+    with pytest.raises(oclnb.UnsupportedError, match=r"cannot simulate twice.*elsewhere"):
+        check_memory(w.twice(8, source=source))
+
+
+@given(st.lists(st.sampled_from(LOG_LINES) | st.text(max_size=5), max_size=12))
+def test_any_log_gives_only_places_that_it_names(lines):
+    for message in read_oclgrind_log("\n".join(lines)):
+        assert (message.file, message.line) in [(None, None), ("a b.cl", 3)]
 
 
 def test_a_large_input_is_refused(oclgrind):

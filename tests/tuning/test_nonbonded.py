@@ -56,6 +56,8 @@ def test_the_cluster_kernels_defines_are_swept_but_not_those_of_the_physics(rt, 
     nb = oclnb.Nonbonded(rt, system)
     tunable = as_workload(nb).tunable()
     assert "CLUSTER" in tunable and not tunable.keys() & nb.fixed_defines.keys()
+    with pytest.raises(oclnb.InputError, match="ENERGIES follows from"):
+        oclnb.Sweep(nb, {"ENERGIES": [0, 1]})
     result = oclnb.Sweep(nb, {"CLUSTER": [4, 3]}, samples=1).run(rt)
     assert [point.status for point in result.points] == ["ok", "skipped"]
     assert 0 < result.best.error < 1e-5
@@ -72,6 +74,12 @@ def test_oclgrind_pins_a_write_past_the_forces(rt, system):
     (message,) = oclnb.check_memory(nb).messages
     assert message.file == str(nb.request.path)
     assert "i + 1, forces" in nb.request.source.splitlines()[message.line - 1]
+
+
+@pytest.mark.parametrize("kernel", ["cpu-clusters", "gpu-clusters"])
+def test_oclgrind_finds_no_fault_in_the_cluster_kernels_or_their_pair_list(rt, system, kernel):
+    need(oclgrind_path(), "Oclgrind is not installed")
+    oclnb.check_memory(oclnb.Nonbonded(rt, system, kernel=kernel)).check()
 
 
 def test_the_small_system_keeps_exclusions_and_periodic_pairs(rt, system):
