@@ -20,6 +20,11 @@ env-dev: .venv/.has-dev
 .venv/.has-lab .venv/.has-dev: .venv/.has-%: $(RECIPE)
 	@sh scripts/make-env.sh $*
 
+# An environment holds absolute paths, so it is out of date once the checkout has moved.
+ifneq ($(shell head -n 1 .venv/.made-from 2> /dev/null || pwd -P),$(shell pwd -P))
+.PHONY: .venv/.has-lab .venv/.has-dev
+endif
+
 lab: env
 	$(PYTHON) -m oclnb lab $(ARGS)
 

@@ -36,6 +36,9 @@ create() {
     installer=${INSTALLER:-$(find_installer)}
     say "Creating .venv with $installer"
     echo creating > "$unfinished"
+    # After a failure the user may make a .venv by hand, which must not pass for our leftovers.
+    trap 'rm -rf .venv "$unfinished"' EXIT
+    trap 'exit 130' HUP INT TERM
     if [ "$installer" = pip ]; then
         create_with_pip
     else
@@ -44,6 +47,7 @@ create() {
             "$installer" env create --quiet --prefix "$PWD/.venv" --file environment.yml
     fi
     describe_origin > "$origin"
+    trap - EXIT
 }
 
 needs_fresh_start() {
