@@ -66,7 +66,7 @@ def describe_buffer(buffer: cl.MemoryObjectHolder, name: str) -> MemorySpec:
     backing: Backing = "driver"
     address = None
     if flags & kind.USE_HOST_PTR:
-        backing, address = "host", buffer.get_host_array((1,), np.uint8).ctypes.data
+        backing, address = "host", buffer.get_host_array((1,), np.dtype(np.uint8)).ctypes.data
     elif flags & kind.COPY_HOST_PTR:
         backing = "copied"
     access = "r" if flags & kind.READ_ONLY else "w" if flags & kind.WRITE_ONLY else "rw"
