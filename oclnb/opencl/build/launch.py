@@ -131,7 +131,7 @@ class Launch:
             raw = value.cl
         try:
             if raw is None:  # pyopencl's set_arg refuses a null pointer.
-                self._handle._set_arg_null(index)
+                self._handle._set_arg_null(index)  # type: ignore[attr-defined]
             else:
                 self._handle.set_arg(index, raw)
         except cl.Error as error:

@@ -51,7 +51,7 @@ def _input(shape: _Shape) -> Any:
     if shape.kind == "choice":
         return control(ipywidgets.Dropdown, options=shape.choices)
     if shape.kind == "text":
-        box = control(ipywidgets.Text, width="9em", placeholder="undefined")
+        box = control(ipywidgets.Text, width="9.5em", placeholder="undefined")
     else:
         box = control(
             ipywidgets.IntText if shape.kind == "int" else ipywidgets.FloatText, width="7em"

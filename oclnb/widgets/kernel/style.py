@@ -27,7 +27,8 @@ STYLE_SHEET = f"""
   display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2;
 }}
 .oclnb-define .widget-checkbox input {{ width: 17px; height: 17px; margin: 5px 4px; }}
-.oclnb-kernel .oclnb-code input {{ {_CODE}; padding: 0 6px; }}
+/* At 14px, Chromium clips the underscores of DejaVu Sans Mono in an input. */
+.oclnb-kernel .oclnb-code input {{ font: 13px {_MONO}; padding: 0 6px; }}
 .oclnb-panel .oclnb-define .jupyter-button {{
   padding: 0; margin: 0; background: none; font-size: 17px; box-shadow: none;
 }}
@@ -39,8 +40,9 @@ STYLE_SHEET = f"""
 .oclnb-modes > div {{ flex-wrap: nowrap; }}
 .oclnb-source {{
   max-height: 342px; overflow: auto; margin: 2px; align-items: flex-start;
-  border: 1px solid {RULE}; border-radius: 5px; background: {PAPER};
+  border: 1px solid {RULE}; border-radius: 5px; background: {PAPER}; resize: vertical;
 }}
+.oclnb-source[style*="height"] {{ max-height: none; }} /* Once its corner has been dragged. */
 .oclnb-source > * {{ margin: 0; height: auto; }}
 .oclnb-panel .oclnb-source .widget-html-content {{ overflow: visible; }}
 .oclnb-panel .oclnb-source textarea {{

@@ -366,6 +366,19 @@ def test_edits_to_a_shared_header_follow_from_one_kernel_to_the_next(open_panel)
     assert "all_pairs.cl" in panel.title and Path(panel.source_area.file).name == "all_pairs.cl"
 
 
+def test_an_edit_to_the_physics_reaches_the_nonbonded_energy(open_panel, rt):
+    system = oclnb.water(300)
+    shipped = oclnb.Nonbonded(rt, system, kernel="all-pairs")
+    panel = open_panel(shipped.request, fixed_defines=shipped.fixed_defines, build=False)
+    doubled = """
+        INLINE Term doubled(const Term t) { return (Term){2.0f * t.energy, 2.0f * t.force}; }
+        #define shifted(p, c, k) doubled(shifted(p, c, k))
+    """
+    panel.edit(panel.text("interactions.clh") + doubled, "interactions.clh")
+    edited = oclnb.Nonbonded(rt, system, kernel="all-pairs", overrides=panel.request.overrides)
+    assert edited.compute().lj == pytest.approx(2 * shipped.compute().lj, rel=1e-5)
+
+
 def test_a_request_with_edits_can_still_be_reset(panel, open_panel):
     panel.edit("// main")
     twin = open_panel(panel.request, build=False)
