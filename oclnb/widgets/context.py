@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import ipywidgets
 
 from oclnb import display
+from oclnb.errors import InputError
 from oclnb.opencl import DRY_RUN, Device, DeviceError, Runtime, dryrun, select_device
 from oclnb.opencl.context import ALL_LEVELS, level_names
 from oclnb.opencl.devices import no_device_message, real_devices
@@ -137,7 +138,11 @@ class ContextPanel(Panel):
         super().close()
 
     def _levels_ticked(self) -> None:
-        self.select(levels=[name for name, box in self.level_boxes.items() if box.value])
+        ticked = [name for name, box in self.level_boxes.items() if box.value]
+        if not ticked:
+            self._refresh()
+            raise InputError("Keep at least one level. For no hints, untick “Intel diagnostics”.")
+        self.select(levels=ticked)
 
     def _refresh(self) -> None:
         """Make the controls tell the truth about the runtime."""

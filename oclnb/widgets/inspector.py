@@ -30,8 +30,8 @@ class DevicePanel(Panel):
             ipywidgets.Text, "Search", width="22em", placeholder="atomic, fp64, local memory…"
         )
         self.differences_box = control(ipywidgets.Checkbox, "Only differences")
-        self._table = HtmlView()
-        self._table.layout.height = "26em"  # Fixed, so that the page stays put while typing.
+        self._table = HtmlView().add_class("oclnb-scroll")
+        self._table.layout.height = "32em"  # Fixed, so that the page stays put while typing.
         self._options = HtmlView()
         inputs = [self.device_choice, self.other_choice, self.search_box, self.differences_box]
         self.arrange([row(*inputs[:2]), row(*inputs[2:])], [self._table, self._options])

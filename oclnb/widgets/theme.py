@@ -59,6 +59,10 @@ STYLE_SHEET = f"""
 .oclnb-title span {{ overflow: hidden; text-overflow: ellipsis; }}
 .oclnb-panel .oclnb-quiet:not(.mod-active) {{ background: {PAPER}; color: {MUTED}; }}
 .oclnb-panel .oclnb-quiet {{ font-size: 13px; border: 1px solid {RULE}; box-shadow: none; }}
+.oclnb-panel .oclnb-scroll {{ font-size: 13px; border: 1px solid {RULE}; border-radius: 4px; }}
+.oclnb-panel .oclnb-scroll .widget-html-content {{ overflow: auto; }}
+.oclnb-scroll table {{ width: 100%; }}
+.oclnb-scroll th {{ position: sticky; top: 0; }}
 .oclnb-python pre {{ user-select: all; }}
 .oclnb-row {{ flex-flow: row wrap; align-items: center; gap: 2px 10px; overflow: visible; }}
 .oclnb-code textarea, .oclnb-code input {{ font-family: monospace; }}

@@ -49,7 +49,7 @@ def test_last_level_cannot_be_unticked(panel):
     panel.level_boxes["good"].value = False
     assert panel.runtime.levels == ("bad",)
     panel.level_boxes["bad"].value = False
-    assert "one or more" in visible_html(panel)
+    assert "Keep at least one level" in visible_html(panel)
     assert panel.level_boxes["bad"].value
 
 
