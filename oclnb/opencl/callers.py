@@ -44,7 +44,7 @@ class Callers:
         """The name that the value now being made is about to get."""
         for frame, line in self._stack():
             text = _text(frame, line)
-            if match := _ASSIGNMENT.match(text):
+            if ";" not in text.partition("#")[0] and (match := _ASSIGNMENT.match(text)):
                 return match[1]
             if not text.startswith("return"):
                 break

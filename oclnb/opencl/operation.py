@@ -14,6 +14,7 @@ from oclnb.display import format_bytes
 from oclnb.errors import InputError
 from oclnb.hints import KINDS, Hint, OperationRecord, parse_hint
 from oclnb.hints.estimates import (
+    CACHE_LINE,
     Estimate,
     MemoryModel,
     MemorySpec,
@@ -22,6 +23,7 @@ from oclnb.hints.estimates import (
     estimate_transfer,
 )
 from oclnb.hints.kinds import Kind, Source
+from oclnb.opencl.devices import Device
 from oclnb.opencl.errors import from_pyopencl
 from oclnb.opencl.specs import LaunchSpec
 
@@ -37,6 +39,13 @@ class Setting:
     model: MemoryModel
     diagnostics: bool
     dry_run: bool
+
+
+def memory_model(device: Device) -> MemoryModel:
+    # Intel's GPUs share at any cache line, although they report a larger base alignment.
+    if device.vendor == "intel" and device.kind == "gpu":
+        return MemoryModel(device.unified_memory, intel_gpu=True)
+    return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
 
 
 class Verdict(NamedTuple):

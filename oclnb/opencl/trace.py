@@ -13,7 +13,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -24,14 +24,14 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
-from oclnb.hints.estimates import CACHE_LINE, MemoryModel
 from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
 from oclnb.opencl.errors import from_pyopencl
-from oclnb.opencl.operation import Message, Operation, Setting, WaitFor, events_of
+from oclnb.opencl.holding import Holding
+from oclnb.opencl.interrupts import pass_on_interrupts
+from oclnb.opencl.operation import Message, Operation, Setting, WaitFor, events_of, memory_model
 from oclnb.opencl.records import records_of
 
 if TYPE_CHECKING:
-    from oclnb.opencl.devices import Device
     from oclnb.opencl.runtime import Runtime
 
 __all__ = ["Operation", "Trace", "WaitFor", "events_of"]
@@ -60,14 +60,15 @@ class Trace:
         self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
         self._paused: set[int] = set()
         self._new: deque[Operation] = deque()
-        self._holding: deque[tuple[Operation, object]] = deque()
-        self._holding_lock = threading.RLock()
+        self._holding = Holding()
         # The callback never takes this lock, so it may be held across OpenCL calls.
         self._lock = threading.RLock()
         self._operations: deque[Operation] = deque(maxlen=MAX_OPERATIONS)
         self._untimed: deque[tuple[Operation, list[Tally]]] = deque(maxlen=MAX_OPERATIONS)
         self._totals: dict[tuple[Any, ...], Total] = {}
         self._count = 0
+        if rt.diagnostics:
+            pass_on_interrupts()
 
     def on_message(self, text: str, level: int | None = None) -> None:
         """Take a message from the context's callback, on any thread. Makes no OpenCL call."""
@@ -127,7 +128,7 @@ class Trace:
         if keep is not None:
             self._holding.append((operation, keep))
         if self._holding:
-            self._let_go()
+            self._holding.let_go(4)
         if recorded:
             self._new.append(operation)
             if self.hints.watchers:
@@ -235,9 +236,7 @@ class Trace:
 
     def close(self) -> None:
         """Wait for what is under way, and note its times."""
-        for operation, _ in list(self._holding):
-            with suppress(cl.Error):
-                operation.wait()
+        self._holding.wait()
         self._catch_up()
 
     def _queue(self, queue: cl.CommandQueue | None) -> cl.CommandQueue:
@@ -246,17 +245,6 @@ class Trace:
         if (rt := self._runtime()) is None:
             raise InputError("this trace's Runtime is gone; open a new one")
         return rt.queue
-
-    def _let_go(self) -> None:
-        """Drop the host arrays of finished transfers."""
-        with self._holding_lock:
-            for _ in range(min(len(self._holding), 4)):
-                operation, _kept = held = self._holding.popleft()
-                if not operation.done:
-                    self._holding.append(held)
-                elif operation.event is not None:
-                    with suppress(cl.Error):
-                        operation.event.wait()  # Only this makes pyopencl's event let go too.
 
     def _catch_up(self) -> None:
         with self._lock:
@@ -271,8 +259,7 @@ class Trace:
                     _add_time(tallies, (span[1] - span[0]) * 1e-6)
         if self._untimed:
             self.hints.changed()  # Their times are still to come.
-        for _ in range(0, len(self._holding), 4):
-            self._let_go()
+        self._holding.let_go(len(self._holding))
 
     def _add(self, operation: Operation) -> None:
         hints, copies, source = operation.verdict
@@ -314,13 +301,6 @@ def _add_time(tallies: list[Tally], ms: float) -> None:
     for tally in tallies:
         tally.total_ms += ms
         tally.timed += 1
-
-
-def memory_model(device: Device) -> MemoryModel:
-    # Intel's GPUs share at any cache line, although they report a larger base alignment.
-    if device.vendor == "intel" and device.kind == "gpu":
-        return MemoryModel(device.unified_memory, intel_gpu=True)
-    return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
 
 
 def _weakly(method: Callable[[], None]) -> Callable[[], None]:

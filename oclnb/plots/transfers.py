@@ -13,9 +13,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from oclnb.display import format_bytes, format_ms
+from oclnb.errors import InputError
 from oclnb.hints import Recording, SecondOpinion, Total
 from oclnb.hints.groups import verdict_text
 from oclnb.hints.recording import recording_of
+from oclnb.nonbonded import compare_strategies
+from oclnb.opencl import Runtime
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 
@@ -70,13 +73,25 @@ def plot_transfers(run: object) -> Plot:
     return figure
 
 
-def plot_bandwidth(rows: Iterable[Measurement]) -> Plot:
-    """Median bandwidth, with quartiles, of each strategy over sizes. The legend has its verdict."""
+def plot_bandwidth(
+    runs: Runtime | Iterable[Measurement], sizes: Iterable[int] | None = None
+) -> Plot:
+    """Median bandwidth, with quartiles, of each transfer strategy. The legend has its verdict.
+
+    Takes the result of `compare_strategies`, or a Runtime to compare them on, at `sizes` atoms.
+    """
+    rows: Iterable[Measurement]
+    if isinstance(runs, Runtime):
+        rows = compare_strategies(runs) if sizes is None else compare_strategies(runs, sizes)
+    elif isinstance(runs, Iterable) and sizes is None:
+        rows = runs
+    else:
+        raise InputError("give a Runtime and sizes, or only the result of compare_strategies")
     strategies = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.nbytes):
         strategies[row.strategy].append(row)
     figure, axes = style.new_figure(size=(7.2, 4.2), title="Transfer bandwidth by strategy")
-    labels = {name: f"{name}: {_verdicts(group)}" for name, group in strategies.items()}
+    labels = {name: f"{name} → {_verdicts(group)}" for name, group in strategies.items()}
     for number, (name, group) in enumerate(strategies.items()):
         _draw_strategy(axes, group, plain_text(labels[name]), number)
     if not axes.lines:

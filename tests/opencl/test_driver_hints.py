@@ -6,6 +6,8 @@ import pyopencl as cl
 import oclnb
 from oclnb.hints import KINDS
 from tests.support.hints import MAP_SHARES, MISALIGNED, READ_COPIES, SPILL, copy_and_share, send
+from tests.support.needs import need_dry_run
+from tests.support.processes import run_python
 
 KERNELS = """
 __kernel void plain(__global float *x) { x[get_global_id(0)] = 1; }
@@ -95,3 +97,20 @@ def test_the_driver_is_provoked_into_most_kinds(dry_rt):
     kinds = set(dry_rt.hints.counts())
     assert kinds <= set(KINDS)
     assert len(kinds) >= 28, set(KINDS) - kinds
+
+
+def test_an_interrupt_is_not_lost_in_the_callback():
+    need_dry_run()
+    child = run_python("""
+        import signal, time, oclnb, pyopencl as cl
+        rt = oclnb.Runtime("intel-dry-run", diagnostics=True)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rt.trace.listeners.append(lambda hint: signal.raise_signal(signal.SIGINT))
+        try:
+            cl.CommandQueue(rt.context)
+            for _ in range(1000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            print("interrupted")
+        """)
+    assert (child.stdout, child.stderr) == ("interrupted\n", "")

@@ -77,3 +77,12 @@ def test_nothing_to_replay_and_unknown_models_are_named(rt):
     copy_and_share(rt)
     with pytest.raises(oclnb.DeviceError, match="integrated, discrete"):
         rt.second_opinion("pentium")
+
+
+def test_a_nonbonded_run_replays_with_its_kernels(rt):
+    oclnb.Nonbonded(rt, oclnb.water(300)).compute()
+    opinion = rt.second_opinion()
+    assert not opinion.refusals
+    launched = {operation.name for operation in rt.trace if operation.kind == "launch"}
+    assert {step.name for step in opinion.steps if step.kind == "launch"} == launched != set()
+    assert "reading `forces` copied" in repr(opinion)

@@ -41,9 +41,16 @@ def test_bandwidth_is_bytes_over_the_median_time_with_each_verdict():
     copy, mapped = (container.lines[0] for container in figure.axes[0].containers)
     assert list(copy.get_ydata()) == pytest.approx([1, 4])
     assert list(mapped.get_ydata()) == pytest.approx([10])
-    assert "copy: copy (estimate)" in words(figure) and "map: zero-copy (estimate)" in words(figure)
+    assert "copy → copy (estimate)" in words(figure) and "map → zero-copy (estimate)" in words(
+        figure
+    )
 
 
 def test_without_times_only_the_verdicts_are_shown():
     figure = plot_bandwidth([row("map", 1e6, [], False)])
-    assert not figure.axes[0].lines and "map: zero-copy" in words(figure)
+    assert not figure.axes[0].lines and "map → zero-copy" in words(figure)
+
+
+def test_one_call_compares_the_strategies_and_plots_their_verdicts(dry_rt):
+    text = words(plot_bandwidth(dry_rt, [500]))
+    assert "\naligned → zero-copy (driver)" in text and "misaligned → copy (driver)" in text
