@@ -28,7 +28,8 @@ def assemble(topology: Topology, structure: Structure, name: str) -> System:
     lengths = np.array([len(molecule.atoms) for molecule in molecules])
     sizes = lengths[kinds]
     firsts = np.cumsum(sizes) - sizes
-    copies = {molecule: firsts[kinds == k] for molecule, k in index.items()}
+    by_kind = np.split(firsts[np.argsort(kinds, kind="stable")], np.cumsum(np.bincount(kinds))[:-1])
+    copies = dict(zip(molecules, by_kind, strict=True))
     # For every atom in the system: its place among the atoms of the molecule types.
     atoms = [atom for molecule in molecules for atom in molecule.atoms]
     source = ragged_range((np.cumsum(lengths) - lengths)[kinds], sizes)

@@ -32,6 +32,8 @@ _SITES = {
 }
 _RESIDUE_NUMBER = re.compile(r"(-?[0-9]{1,9})[A-Za-z]?")
 
+State = tuple[AtomType, float, float]  # type, charge and mass
+
 
 class Atom(NamedTuple):
     name: str
@@ -58,6 +60,7 @@ class Molecule:
         self._forcefield, self._state = forcefield, state
         self._sites: list[Site | OpenSite] = []
         self._bonded_lines: dict[str, list[Line]] = {"bonds": [], "constraints": [], "angles": []}
+        self._states: dict[tuple[str, ...], State] = {}  # most atoms repeat an earlier one
         self._bonds: list[tuple[int, int]] = []
         self._excluded: list[tuple[int, int]] = []
 
@@ -69,9 +72,14 @@ class Molecule:
         fields = line.fields(6, "number, type, residue number, residue, name and charge group")
         if line.integer(fields[0], "the atom number") != len(self.atoms) + 1:
             raise line.error(f"atoms must be numbered in order; expected {len(self.atoms) + 1}")
-        if not _RESIDUE_NUMBER.fullmatch(fields[2]):
+        if not fields[2].isdecimal() and not _RESIDUE_NUMBER.fullmatch(fields[2]):
             raise line.error(f"the residue number must be a whole number, not {quoted(fields[2])}")
         line.integer(fields[5], "the charge group, which comes before the charge,")
+        if (key := (fields[1], *fields[6:])) not in self._states:
+            self._states[key] = self._chosen_state(line, fields)
+        self.atoms.append(Atom(fields[4][:16], fields[3][:16], fields[2], *self._states[key]))
+
+    def _chosen_state(self, line: Line, fields: list[str]) -> State:
         state = self._parameters(line, fields[1], fields[6:8])
         if len(fields) > 8:
             state_b = self._parameters(line, fields[8], fields[9:11])
@@ -84,9 +92,9 @@ class Molecule:
             state = state_b if self._state == "B" else state
         if state[0].particle in "SB":
             self.refuse(line, "shell particles (polarisable models) are not supported")
-        self.atoms.append(Atom(fields[4][:16], fields[3][:16], fields[2], *state))
+        return state
 
-    def _parameters(self, line: Line, name: str, given: list[str]) -> tuple[AtomType, float, float]:
+    def _parameters(self, line: Line, name: str, given: list[str]) -> State:
         kind = self._forcefield.atom_type(name, line)
         charge = line.real(given[0], "the charge") if given else kind.charge
         return kind, charge, line.real(given[1], "the mass") if len(given) > 1 else kind.mass
@@ -131,10 +139,8 @@ class Molecule:
         elif len(given) < needed:
             raise line.error(f"this virtual site needs {needed} parameters, not {len(given)}")
         else:
-            parameters = [line.real(word, "a parameter") for word in given[:needed]]
-            if number < 0 and kind in ("3fad", "3out"):  # the mirror image
-                parameters[0 if kind == "3fad" else 2] *= -1
-            self._sites.append(Site(kind, site, tuple(parents), tuple(parameters)))
+            parameters = tuple(line.real(word, "a parameter") for word in given[:needed])
+            self._sites.append(Site(kind, site, tuple(parents), parameters))
 
     def read_centre_site(self, line: Line) -> None:
         """A centre of geometry (function 1), of mass (2), or of given weights (3)."""

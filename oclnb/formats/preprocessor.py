@@ -46,6 +46,7 @@ class Preprocessor:
 
     def __init__(self, defines: Mapping[str, str], include_dirs: Iterable[Path]) -> None:
         self.defines = dict(defines)
+        self._has_values = any(defines.values())  # without any, lines need no search
         self.folders = [*include_dirs, *library_folders()]
         self._open: list[Path] = []
         self._bytes = self._includes = 0
@@ -60,10 +61,16 @@ class Preprocessor:
                 continue
             if pieces:
                 line, pieces = _joined([*pieces, line]), []
-            if text := line.text.partition(";")[0].strip():
-                yield Line(self._expanded(text, line), line.path, line.number)
-        if pieces and (text := (line := _joined(pieces)).text.partition(";")[0].strip()):
-            yield line._replace(text=self._expanded(text, line))
+            if (cleaned := self._cleaned(line)).text:
+                yield cleaned
+        if pieces and (cleaned := self._cleaned(_joined(pieces))).text:
+            yield cleaned
+
+    def _cleaned(self, line: Line) -> Line:
+        text = line.text.partition(";")[0].strip()
+        if self._has_values and not self.defines.keys().isdisjoint(_WORD.findall(text)):
+            text = self._expanded(text, line)
+        return line if text == line.text else Line(text, line.path, line.number)
 
     def _active_lines(self, path: Path, origin: Line | None) -> Iterator[Line]:
         text = read_text(path, MAX_TOPOLOGY_BYTES)
@@ -121,6 +128,7 @@ class Preprocessor:
         macro, *value = rest.split(None, 1)
         if name == "define":
             self.defines[macro] = "".join(value)
+            self._has_values |= bool(value)
         else:
             self.defines.pop(macro, None)
 

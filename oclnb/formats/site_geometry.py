@@ -30,7 +30,7 @@ _DUMMY_MASSES = ("MNH", "MCH3")
 
 class OpenSite(NamedTuple):
     kind: str
-    index: int
+    atom: int
     parents: tuple[int, ...]
     mirrored: bool  # written as a negative function
     line: Line
@@ -73,10 +73,10 @@ class IdealGeometry:
         if derive is None:
             raise site.line.error("the parameters of this virtual site must be given")
         try:
-            parameters = derive(ideal, -1 if site.mirrored else 1, site.index, *site.parents)
+            parameters = derive(ideal, -1 if site.mirrored else 1, site.atom, *site.parents)
         except ZeroDivisionError:
             raise site.line.error("the lengths and angles of this site are degenerate") from None
-        return Site(site.kind, site.index, site.parents, parameters)
+        return Site(site.kind, site.atom, site.parents, parameters)
 
 
 Ideal = Callable[..., float]  # of two atoms, a length in nm; of three, an angle in degrees

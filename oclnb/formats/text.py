@@ -70,7 +70,7 @@ class Line(NamedTuple):
         raise self.error(f"{what} must be a finite number, not {quoted(word)}{advice}")
 
     def integer(self, word: str, what: str) -> int:
-        if _INTEGER.fullmatch(word):
+        if (word.isdecimal() and len(word) < 19) or _INTEGER.fullmatch(word):
             return int(word)
         raise self.error(f"{what} must be a whole number, not {quoted(word)}")
 

@@ -61,7 +61,7 @@ class Topology:
                 read(line)
 
     def _open(self, header: Line) -> Reader:
-        named = re.fullmatch(r"\[([^\]]*)\]", header.text)
+        named = re.match(r"\[([^\]]*)\]", header.text)
         if not named:
             raise header.error(f"expected a section such as [ atoms ], found {quoted(header.text)}")
         title = named[1].strip()

@@ -59,14 +59,14 @@ class Borderline(NamedTuple):
         return chosen
 
 
-def extent(system: System, settings: Settings) -> float:
+def _extent(system: System, settings: Settings) -> float:
     """The largest coordinate that a kernel has to hold, in nm."""
     box = settings.box_for(system)
     return float(np.abs(system.positions).max() if box is None else np.abs(box).sum(axis=0).max())
 
 
 def borderline_pairs(system: System, settings: Settings) -> Borderline:
-    margin = _ROUNDINGS * 2.0**-24 * (extent(system, settings) + settings.max_cutoff) * 2
+    margin = _ROUNDINGS * 2.0**-23 * (_extent(system, settings) + settings.max_cutoff)
     cutoffs = sorted({settings.rvdw, settings.rcoulomb})
     found = [Pairs(np.empty(0, int), np.empty(0, int), np.empty((0, 3)), np.empty(0))]
     for pairs in pairs_within(system.positions, settings.box_for(system), cutoffs[-1] + margin):

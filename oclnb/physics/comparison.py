@@ -12,15 +12,15 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import CheckError, InputError
 from oclnb.physics.arrays import Floats
-from oclnb.physics.borderline import borderline_pairs, extent
+from oclnb.physics.borderline import borderline_pairs
 from oclnb.physics.diagnosis import TERM_NAMES, Evidence, Terms, diagnose
 from oclnb.physics.evaluation import OverlapError, reference
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
 
 # Float32 holds a coordinate near 3 nm to 1e-7 nm. Between atoms 0.3 nm apart, that moves an r⁻¹³
-# force by 5e-6 of itself. Coordinates in a larger box are coarser in proportion.
-TOLERANCE, _TOLERANCE_EXTENT = 1e-5, 3.0
+# force by 5e-6 of itself.
+TOLERANCE = 1e-5
 # One atom may miss by this many tolerances. A norm alone would hide it among a million.
 _ATOM_ALLOWANCE = 100
 
@@ -98,13 +98,12 @@ def compare(
     """Hold `result` against the float64 reference, or against `expected` if that is at hand.
 
     `result` is an array of forces, or has any of `lj`, `coulomb`, `forces` and `virial`. The
-    default tolerance is 1e-5, and grows in proportion for boxes over 3 nm.
+    default tolerance is 1e-5.
     """
     if not isinstance(system, System):
         raise InputError("compare takes the result, then the System, then the Settings")
     settings = settings or Settings()
-    if tolerance is None:
-        tolerance = TOLERANCE * max(1.0, extent(system, settings) / _TOLERANCE_EXTENT)
+    tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < 1:
         raise InputError(f"tolerance must be between 0 and 1, not {tolerance}")
     found = _terms(result, system)
@@ -165,7 +164,7 @@ def _scales(expected: Any, wanted: Terms) -> dict[str, float]:
         "lj": lj / 10,
         "coulomb": coulomb / 10,
         "forces": getattr(expected, "pair_force_norm", 0.0) / 3,
-        "virial": (lj + coulomb) / 10,
+        "virial": (lj + coulomb) / 3,
     }
     return {term: max(float(np.linalg.norm(value)), floors[term]) for term, value in wanted.items()}
 

@@ -253,5 +253,6 @@ def _spread(e: Evidence) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "precision",
             "The error is small and on all atoms: low-precision maths (native_ or half_ "
-            "functions, a coarse table) or a slightly wrong constant.",
+            "functions, a coarse table, float32 positions in a large box) or a slightly wrong "
+            "constant.",
         )

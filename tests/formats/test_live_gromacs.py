@@ -196,7 +196,10 @@ CHAIN 8
 
 @pytest.mark.parametrize(("rule", "nrexcl"), [(1, 0), (2, 1), (3, 2), (2, 4), (3, 7)])
 def test_rules_overrides_exclusions_and_every_virtual_site(gmx, rule, nrexcl):
-    """A and B are alike but for an override, which is given twice. D has a negative sigma."""
+    """A and B are alike but for an override, which is given twice. D has a negative sigma.
+
+    A negative function mirrors only those sites whose parameters are left open.
+    """
     lj = {"a": "0.3 0.5", "c": "0.33 0.8", "d": "-0.28 0.4", "pair": "0.36 1.5"}
     if rule == 1:
         lj = {"a": "2e-3 2e-6", "c": "3e-3 5e-6", "d": "0 1e-6", "pair": "9e-3 1e-5"}
