@@ -151,7 +151,9 @@ def _cells(row: Row) -> list[object]:
     return [row.name, *values, row.meaning]
 
 
-def inspect_device(device: DeviceLike | Runtime = None, *others: DeviceLike | Runtime) -> Inspection:
+def inspect_device(
+    device: DeviceLike | Runtime = None, *others: DeviceLike | Runtime
+) -> Inspection:
     """A device's limits, extensions and features, beside those of any others."""
     wishes = [wish.device if isinstance(wish, Runtime) else wish for wish in (device, *others)]
     facts = tuple(_facts(select_device(wish)) for wish in wishes)
