@@ -110,4 +110,6 @@ void gpu_clusters(const uint part, __global const Status *restrict status, const
         else
             add_float((__global float *)&slot_energies[slot] + field - 3, total);
     }
+    // Without a barrier after them, PoCL 7 sends the whole group down one of the branches above.
+    barrier(CLK_LOCAL_MEM_FENCE);
 }

@@ -14,8 +14,8 @@ from oclnb.physics.potentials import force_switch_constants
 # Linear interpolation in r² over this many intervals is good to 2e-7 at the default ewald-rtol.
 TABLE_POINTS = 4096
 # Pairs exactly on the cut-off are common in crystals, and must stay out whichever way float32
-# rounds their r². This is about twice that rounding.
-CUTOFF_SHRINK = 1 - 6e-7
+# rounds their r². This is the size of that rounding.
+CUTOFF_SHRINK = 1 - 2.5e-7
 # Nearly all settings need this degree or less, so they share one build.
 _USUAL_DEGREE = 5
 

@@ -1,0 +1,148 @@
+"""Times oclnb beside whichever of GROMACS and OpenMM are installed, on the same water boxes.
+
+    python benchmarks/peers.py [--device D] [--atoms 17496 81000] [--only forces steps ...]
+
+GROMACS is `OCLNB_GMX` or the `gmx` on the path. Run it on a machine that is otherwise idle.
+"""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import time
+from collections.abc import Callable, Sequence
+
+import gromacs_peer
+import numpy as np
+import openmm_peer
+import roofline
+
+import oclnb
+from oclnb.display import text_table
+from oclnb.nonbonded import Dynamics, Nonbonded
+from oclnb.opencl import Runtime
+from oclnb.physics import Settings, System
+
+SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
+# Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
+SMOOTH = Settings(vdw_modifier="potential-switch", rvdw_switch=0.8)
+ROUNDS = 3  # Of oclnb and the peer in turn, so that both meet the same noise.
+
+water = functools.cache(lambda atoms: oclnb.water(atoms // 3))
+Table = tuple[Sequence[str], list[Sequence[object]]]
+
+
+def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """Forces on a built list, and the search, in ms. GROMACS runs on as many cores."""
+    gmx = gromacs_peer.find() if rt.device.kind == "cpu" else None
+    peak, rows = roofline.peak_flops(rt), []
+    for atoms in sizes:
+        for name, settings in SETTINGS.items():
+            ours, theirs, nonbonded = [], [], Nonbonded(rt, water(atoms), settings)
+            for _ in range(ROUNDS):
+                timings = nonbonded.time(40)
+                ours.append((timings.kernel_ms, timings.pairlist_ms, timings.step_ms))
+                if gmx:
+                    cores = rt.device.cl.max_compute_units
+                    theirs.append(gromacs_peer.measure(gmx, water(atoms), settings, cores))
+            kernel, search, step = np.median(ours, axis=0)
+            force, their_search = np.median(theirs, axis=0) if gmx else (np.nan, np.nan)
+            share = roofline.flops(nonbonded) / (kernel / 1e3) / peak
+            numbers = kernel, force, kernel / force, search, their_search, search / their_search
+            rows.append([atoms, name, *numbers, step, f"{share:.0%}"])
+    header = "kernel_ms", "GROMACS", "ratio", "pairlist_ms", "GROMACS", "ratio", "step_ms"
+    return ("Atoms", "Coulomb", *header, f"of {peak / 1e9:,.0f} GFLOP/s"), [*rows]
+
+
+def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """A whole step of rigid water at constant energy, in ms, without the reciprocal sum."""
+    platforms, rows = openmm_peer.platforms(rt.device.kind), []
+    for atoms in sizes:
+        count = max(int((4e7 if rt.device.kind == "gpu" else 2e6) / atoms), 100)
+        for name, settings in SETTINGS.items():
+            start = Dynamics(rt, water(atoms), settings).state()
+            peers = [openmm_peer.Run(start, settings, platform) for platform in platforms]
+            for dt in (1e-9, 0.002):  # With the first, no list ever needs renewing.
+                ours = Dynamics(rt, start, settings, dt=dt, thermostat=False)
+                runs = [lambda n, ours=ours: ours.run(n, report_every=n, snapshots=False)]
+                runs += [peer.restart(dt).advance for peer in peers]
+                times = np.median([[_ms(run, count) for run in runs] for _ in range(ROUNDS)], 0)
+                ratios = [times[0] / times[1:].min()] if peers else []
+                rows.append([atoms, name, dt, *times, *ratios])
+    names = [f"OpenMM {platform}" for platform in platforms] + ["ratio to the best"] * bool(
+        platforms
+    )
+    return ("Atoms", "Coulomb", "dt (ps)", "oclnb", *names), [*rows]
+
+
+def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """Time in ns and device memory in bytes, per atom, with Ewald."""
+    rows: list[Sequence[object]] = []
+    for atoms in (81_000, 810_000):
+        mark = rt.trace.mark()
+        nonbonded = Nonbonded(rt, water(atoms), SETTINGS["Ewald"])
+        nonbonded.compute()
+        held = {each.name: each.nbytes for each in rt.trace.since(mark) if each.kind == "create"}
+        timings = nonbonded.time(10)
+        per_atom = [1e6 * timings.median(stage) / atoms for stage in ("kernel", "pairlist", "step")]
+        rows.append([atoms, *per_atom, sum(held.values()) / atoms])
+    return ("Atoms", "kernel", "pairlist", "step", "memory"), rows
+
+
+def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """Drift at constant energy in kJ/mol/ns per atom: root mean square over several starts."""
+    platforms, rows = openmm_peer.platforms(rt.device.kind), []
+    starts, count = (8, 25_000) if rt.device.kind == "gpu" else (4, 10_000)
+    for system, temperature, dt in ((oclnb.argon(1000), 87, 0.005), (oclnb.water(400), 300, 0.002)):
+        warm = Dynamics(rt, system, SMOOTH, dt=dt, temperature=temperature, friction=5)
+        slopes = []
+        for _ in range(starts):
+            warm.run(2000, report_every=2000)
+            start = _at_rest(warm.state())
+            ours = Dynamics(rt, start, SMOOTH, dt=dt, thermostat=False)
+            slopes.append([ours.run(count, report_every=100, snapshots=False).drift()])
+            for platform in platforms:
+                slopes[-1].append(openmm_peer.Run(start, SMOOTH, platform).restart(dt).drift(count))
+        spread = 1e3 * np.sqrt(np.mean(np.square(slopes), axis=0))
+        rows.append([system.name, f"{starts} × {count * dt:g} ps", dt, *spread])
+    return ("System", "Runs", "dt (ps)", "oclnb", *(f"OpenMM {p}" for p in platforms)), [*rows]
+
+
+def _at_rest(system: System) -> System:
+    assert system.velocities is not None
+    drifting = np.average(system.velocities, axis=0, weights=system.masses)
+    return system.replace(velocities=system.velocities - drifting)
+
+
+def _ms(run: Callable[[int], object], count: int) -> float:
+    run(max(count // 10, 10))
+    start = time.perf_counter()
+    run(count)
+    return 1e3 * (time.perf_counter() - start) / count
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return "-" if np.isnan(value) else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else value
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (forces, steps, scaling, drift)}
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser.add_argument("--device")
+    parser.add_argument("--atoms", type=int, nargs="+")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    rt = Runtime(args.device)
+    sizes = args.atoms or [17_496, 81_000, 648_000][: 3 if rt.device.kind == "gpu" else 2]
+    print(f"{rt.device.name}, {rt.device.platform} {rt.device.driver}")
+    print(f"Peers: {gromacs_peer.version()}; {openmm_peer.version()}")
+    for name in args.only:
+        header, rows = parts[name](rt, sizes)
+        table = text_table(header, [list(map(_cell, row)) for row in rows], numeric=range(2, 12))
+        print(f"\n{parts[name].__doc__}\n{table}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
