@@ -62,8 +62,13 @@ def variable_warnings() -> list[str]:
             "this loader ignores OCL_ICD_FILENAMES, so plain pyopencl misses the drivers named "
             f"there even if clinfo lists them; {effect}. Name each in an .icd file instead."
         )
+    if os.environ.get("OCL_ICD_FILENAMES") == "":
+        warnings.append(
+            "OCL_ICD_FILENAMES is set but empty, which crashes Intel's CPU runtime as its process "
+            "ends. Unset it."
+        )
     if vendors:
-        warnings.append("OCL_ICD_VENDORS hides every driver that it does not name.")
+        warnings.append("OCL_ICD_VENDORS hides the system's other drivers.")
     if chosen := os.environ.get("OCLNB_DEVICE"):
         warnings.append(f"OCLNB_DEVICE makes {chosen!r} the default, in place of the best device.")
     return warnings

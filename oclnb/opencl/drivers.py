@@ -58,7 +58,7 @@ def search() -> Search:
     drivers = [Driver(platform, registered=True) for platform in _registered_platforms()]
     findings = [("the OpenCL loader", _names([driver.platform for driver in drivers]))]
     if chosen := os.environ.get("OCL_ICD_VENDORS"):
-        findings.append((chosen, "the only place searched, because OCL_ICD_VENDORS names it"))
+        findings.append((chosen, "named in OCL_ICD_VENDORS, so oclnb looked no further"))
     elif sys.platform == "linux" and not under_oclgrind():
         for place, libraries in _unregistered_candidates():
             outcomes = [_try_library(library, drivers) for library in libraries]

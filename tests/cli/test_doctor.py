@@ -44,3 +44,9 @@ def test_flags_a_variable_that_the_loader_ignores(tmp_path, monkeypatch, loader,
     monkeypatch.setattr(doctor, "loader_path", lambda: tmp_path / "libOpenCL.so")
     monkeypatch.setenv("OCL_ICD_FILENAMES", "libvendor.so")
     assert ("ignores OCL_ICD_FILENAMES" in " ".join(doctor.variable_warnings())) is warned
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no empty variables")
+def test_flags_the_empty_variable_that_crashes_intels_cpu_runtime(monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "")
+    assert "set but empty" in " ".join(doctor.variable_warnings())

@@ -22,9 +22,10 @@ def test_device_list_shows_as_a_table(device):
 @linux_only
 def test_without_drivers_everything_says_where_it_looked_and_what_to_install(tmp_path):
     code = """
-        import oclnb
+        import os, oclnb, pyopencl
         from oclnb.cli import main
 
+        os.environ["PYOPENCL_HOME"] = os.environ["OCL_ICD_VENDORS"]  # A wheel's loader looks here.
         print(oclnb.devices(), end="@")
         try:
             oclnb.Runtime()
@@ -34,7 +35,7 @@ def test_without_drivers_everything_says_where_it_looked_and_what_to_install(tmp
             print(panel.error, end="@")
         assert main(["doctor"]) == 1
     """
-    hidden = {"OCL_ICD_VENDORS": tmp_path, "OCLNB_INTEL_DRIVER": "", "OCL_ICD_FILENAMES": ""}
+    hidden = {"OCL_ICD_VENDORS": tmp_path, "OCLNB_INTEL_DRIVER": ""}
     messages = output_of(code, **hidden).split("@")
     assert len(messages) == 5
     for message in messages:
