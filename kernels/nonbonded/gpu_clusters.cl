@@ -7,9 +7,6 @@
 #ifndef GROUP
 #define GROUP 32 // Work-items that share a cluster. [16, 32, 64, 128]
 #endif
-#ifndef PREFETCH
-#define PREFETCH 1 // Load the next atom while working on this one. [0, 1]
-#endif
 
 #define LANES 1
 #include "common/atomics.clh"
@@ -54,12 +51,9 @@ void gpu_clusters(const uint part, __global const Status *restrict status, const
 
     Sums sums[CLUSTER] = {0};
     Virial virial = {0};
-    __global const uint *entries = pool + list.entries;
-    uint next[1] = {entries[min(me, list.end - 1)]};
     for (uint n = me; n < list.end; n += GROUP) {
-        const uint j[1] = {PREFETCH ? next[0] : entries[n]};
+        const uint j[1] = {pool[list.entries + n]};
         const Columns slot = gather(slots, j);
-        next[0] = entries[min(n + GROUP, list.end - 1)];
 
         // The whole group takes the same branch: the one that its first work-item needs.
         Sums sum;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+import warnings
 
 from oclnb.cli import add_device_option
 from oclnb.formats import load_system
@@ -27,9 +28,11 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
     """Read the files and open the device. What the readers assumed goes to standard error."""
-    settings = Settings.from_mdp(args.mdp)
-    system = load_system(args.conf, args.top, mdp=args.mdp)
-    for note in system.notes:
+    with warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", UserWarning)
+        settings = Settings.from_mdp(args.mdp)
+        system = load_system(args.conf, args.top, mdp=args.mdp)
+    for note in dict.fromkeys([*(str(remark.message) for remark in remarks), *system.notes]):
         print(f"Note: {note}", file=sys.stderr)
     rt = Runtime(args.device)
     rt.require_results(results)

@@ -180,7 +180,7 @@ class Nonbonded:
             actions: dict[str, tuple[Callable[[], object], ...]] = {
                 "upload": (lambda: self._positions.send(frame.fixed),),
                 "download": (lambda: self._forces.receive(np.float32), self.launch),
-                "step": (lambda: self.compute(energies=False),),
+                "step": (lambda: self.compute(self.system.positions, energies=False),),
             }
             if isinstance(engine, Clusters):
                 actions["pairlist"] = (engine.search,)

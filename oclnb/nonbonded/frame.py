@@ -42,17 +42,19 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
 
 
 def to_fixed(positions: Floats, box: Floats) -> Fixed:
+    per_nm, fixed = WHOLE_BOX * np.linalg.inv(box), np.empty(positions.shape, np.uint32)
     try:
         with np.errstate(invalid="raise", over="raise"):
-            steps = (positions @ (WHOLE_BOX * np.linalg.inv(box))).astype(np.int64)
+            for rows in _batches(len(fixed)):
+                fixed[rows] = (positions[rows] @ per_nm).astype(np.int64)  # Whole boxes drop out.
     except FloatingPointError:
         far = np.abs(positions).max(axis=1).argmax()
         raise InputError(f"atom {far} is too far outside the box, at {positions[far]}") from None
-    return steps.astype(np.uint32)
+    return fixed
 
 
 def to_nm(fixed: Fixed, box: Floats) -> Floats:
-    return fixed @ (box / WHOLE_BOX)
+    return np.concatenate([fixed[rows] @ (box / WHOLE_BOX) for rows in _batches(len(fixed))])
 
 
 def box_record(box: Floats) -> np.void:
@@ -63,6 +65,12 @@ def box_record(box: Floats) -> np.void:
 def fractions_per_nm(box: Floats) -> Floats:
     """The most that a step of 1 nm can be along each box vector, as a fraction of that vector."""
     return np.linalg.norm(np.linalg.inv(box), axis=0)
+
+
+def _batches(count: int) -> list[slice]:
+    """Small enough to stay in cache, and to leave BLAS's threads asleep: once woken, they spin on
+    the cores that a CPU's kernels need."""
+    return [slice(first, first + 4096) for first in range(0, count, 4096)]
 
 
 def _squeeze(values: Floats, period: float | None, widest: float) -> tuple[Floats, float]:

@@ -30,14 +30,14 @@ def refuse_overlaps(
 
 
 def _search(system: System, settings: Settings, suspects: Ints, limit: float) -> None:
-    for i in suspects[:_MOST_SUSPECTS]:
+    for i in suspects[:_MOST_SUSPECTS].tolist():
         apart = minimum_image(system.positions - system.positions[i], settings.box_for(system))
         distances = np.linalg.norm(apart, axis=1)
         with_lj = ((system.c6 != 0) | (system.c12 != 0))[system.types[i], system.types]
         distances[~with_lj & (system.charges * system.charges[i] == 0)] = np.inf
         distances[system.exclusions[(system.exclusions == i).any(axis=1)]] = np.inf
         distances[i] = np.inf
-        if distances[j := distances.argmin()] < limit:
+        if distances[j := int(distances.argmin())] < limit:
             first, second = map(system.atom_label, sorted((i, j)))
             raise OverlapError(
                 f"{first} and {second} overlap: they are {distances[j]:.2g} nm apart and not "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,14 @@ from oclnb.nonbonded import layout
 from oclnb.nonbonded.frame import Frame, fractions_per_nm
 from oclnb.nonbonded.grid import Grid
 from oclnb.nonbonded.workspace import Workspace
-from oclnb.opencl.build import Launch, Program
+from oclnb.opencl import Device, Launch, Program
 from oclnb.physics.arrays import floats
 
 MAX_ENTRIES = 2**31
 # Added to a list's radius, so that rounding in the search cannot lose a pair at the cut-off.
 _ROUNDING = 2e-5
+# Outer and inner, in nm: the fastest for water at 2 fs on a Zen 5 and on an H100.
+_CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.1)
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,10 @@ class Buffers:
     inner: float = 0.0
 
     @classmethod
-    def of(cls, outer: float, inner: float) -> Buffers:
+    def of(cls, device: Device, outer: float | None, inner: float | None) -> Buffers:
         """From what a user gives. An inner buffer as wide as the outer one turns pruning off."""
+        usual = _CPU_BUFFERS if device.kind == "cpu" else _GPU_BUFFERS
+        outer, inner = usual[0] if outer is None else outer, usual[1] if inner is None else inner
         widths = floats("the list buffers", (outer, inner), (2,))
         if not (widths >= 0.001).all() or widths[0] > 1:
             raise InputError(f"list buffers must be from 0.001 to 1 nm, not {outer} and {inner}")
@@ -91,7 +96,7 @@ class PairList:
         """What brings the slots, and the pruned list, up to date with the positions."""
 
     @property
-    def for_kernel(self) -> dict[str, str]:
+    def for_kernel(self) -> dict[str, Any]:
         """The entries of the workspace that a force kernel should read as its list."""
         prefix = "pruned_" if self.buffers.pruned else ""
         return {"lists": f"{prefix}lists", "pool": f"{prefix}pool", "details": "pool"}

@@ -64,7 +64,7 @@ class Programs:
                 f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}"
             )
         self.name = self.kernel.replace("-", "_")
-        hardware = device_defines(rt.device)
+        hardware = {"VENDOR_NVIDIA": 0, **device_defines(rt.device)}
         if self.kernel != "cpu-clusters":
             hardware.pop("NATIVE_LANES", None)
         self.fixed_defines: dict[str, DefineValue] = {**physics, **hardware, "ENERGIES": 0}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -68,5 +69,5 @@ def staging_array(rt: Runtime, shape: tuple[int, ...], dtype: DTypeLike) -> np.n
     with translated("for pinned host memory"):
         nbytes = math.prod(shape) * np.dtype(dtype).itemsize
         pinned = cl.Buffer(rt.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
         return cl.enqueue_map_buffer(rt.queue, pinned, flags, 0, shape, np.dtype(dtype))[0]

@@ -156,7 +156,7 @@ def test_an_edited_header_changes_the_result(rt, system):
 
 def test_an_unknown_kernel_parameter_lists_the_known_ones(rt, system):
     source = "__kernel void all_pairs(__global float *forses) { forses[0] = 0; }"
-    with pytest.raises(oclnb.InputError, match="`forses`.*charges.*forces"):
+    with pytest.raises(oclnb.InputError, match=r"`forses`.*charges.*forces"):
         Nonbonded(rt, system, kernel="all-pairs", source=source).compute()
 
 

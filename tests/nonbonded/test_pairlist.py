@@ -71,5 +71,5 @@ def test_memory_grows_in_proportion_to_the_atoms(rt):
 
 def test_a_list_past_the_limit_is_refused(rt):
     heap = np.random.default_rng(0).random((200_000, 3)) * 0.5
-    with pytest.raises(oclnb.UnsupportedError, match="pair list would have .* entries"):
+    with pytest.raises(oclnb.UnsupportedError, match=r"pair list would have .* entries"):
         Nonbonded(rt, System.from_arrays(heap, charges=1.0, box=3.0)).compute()

@@ -63,8 +63,8 @@ class Dynamics:
         friction: float = 1.0,
         seed: int = 0,
         reciprocal: bool = False,
-        buffer: float = 0.3,
-        inner_buffer: float = 0.08,
+        buffer: float | None = None,
+        inner_buffer: float | None = None,
         split: bool = False,
         kernel: str | None = None,
         flavour: FlavourLike | None = None,
@@ -80,7 +80,7 @@ class Dynamics:
         rt.require_results("dynamics")
         if kernel == "all-pairs":
             raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
-        buffers = Buffers.of(buffer, inner_buffer)
+        buffers = Buffers.of(rt.device, buffer, inner_buffer)
         programs = Programs(rt, kernel, physics_defines(system, settings, flavour), defines)
         self._start = Frame(bodies.box, to_fixed(system.positions, bodies.box))
         atoms = load_atoms(rt, system, settings, flavour).extended(step=self.conditions.record())
@@ -90,6 +90,8 @@ class Dynamics:
         waves = ReciprocalSum(atoms, system, settings) if reciprocal else None
         self._stepper = Stepper(engine, bodies, waves)
         self._self_energies = [float(each.sum()) for each in self_energies(system, settings)]
+        self._reports: list[Report] = []
+        self.trajectory = Trajectory(system)
         self.reset()
 
     @property
@@ -177,8 +179,7 @@ class Dynamics:
             exact = self.velocities * math.sqrt(now.temperature / found)
             stepper.space["velocities"].upload(exact.astype(np.float32))
             stepper.close(kick=0.0)
-        self._reports: list[Report] = []
-        self.trajectory = Trajectory(self.system)
+        self._reports, self.trajectory = [], Trajectory(self.system)
         self._report(0.0, snapshot=True)
 
     @contextmanager

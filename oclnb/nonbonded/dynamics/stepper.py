@@ -46,7 +46,6 @@ class Stepper:
         self._program = self.rt.build("dynamics/motion.cl")
         self._advance = self.over_bodies("advance")
         self._close = self.over_bodies("close_step", kick=0.0)
-        self._other_queue = self.rt.new_queue(NON_LOCAL_QUEUE) if engine.parts > 1 else None
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
         self._positions_came = False
 
@@ -129,7 +128,7 @@ class Stepper:
         run = Launch.__call__ if traced else Launch.enqueue
         for launch in work.before:
             run(launch)
-        if self._other_queue is None:
+        if len(work.parts) == 1:
             run(work.parts[layout.LOCAL])
         elif traced:
             self._split(work.parts, download=True)
@@ -141,7 +140,7 @@ class Stepper:
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:
         """The non-local queue also fetches a report's positions, while the local kernel runs."""
-        rt, other = self.rt, self._other_queue
+        rt, other = self.rt, self.rt.new_queue(NON_LOCAL_QUEUE)
         placed = hand_over(rt, rt.queue, "positions are placed")
         parts[layout.LOCAL]()
         rt.trace.flush()
