@@ -1,6 +1,10 @@
 """Results in, matplotlib figures out. Every plot shows itself in a notebook, with no set-up."""
 
+from oclnb.plots.atoms import plot_atoms, plot_force_error
 from oclnb.plots.comparison import plot_comparison
+from oclnb.plots.energies import plot_cutoff, plot_energies
+from oclnb.plots.potentials import plot_potential
+from oclnb.plots.stages import plot_timings
 from oclnb.plots.style import PALETTE, new_figure
 from oclnb.plots.sweeps import plot_sweep
 from oclnb.plots.timeline import plot_timeline
@@ -9,9 +13,15 @@ from oclnb.plots.transfers import plot_bandwidth, plot_transfers
 __all__ = [
     "PALETTE",
     "new_figure",
+    "plot_atoms",
     "plot_bandwidth",
     "plot_comparison",
+    "plot_cutoff",
+    "plot_energies",
+    "plot_force_error",
+    "plot_potential",
     "plot_sweep",
     "plot_timeline",
+    "plot_timings",
     "plot_transfers",
 ]

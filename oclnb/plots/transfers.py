@@ -114,8 +114,8 @@ def origin_of(run: object, recording: Recording) -> str:
     return recording.label if isinstance(run, Recording) else recording.device
 
 
-def caption(axes: Axes, text: str) -> None:
-    lines = plain_text(textwrap.fill(text, 80))
+def caption(axes: Axes, text: str, width: int = 80) -> None:
+    lines = plain_text(textwrap.fill(text, width))
     axes.set_title(lines, loc="left", size=style.FONT_SIZE - 2, color=style.MUTED)
 
 

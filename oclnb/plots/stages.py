@@ -1,0 +1,59 @@
+"""How long each stage of an evaluation takes."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from oclnb.display import format_ms
+from oclnb.errors import InputError
+from oclnb.nonbonded import Timings
+from oclnb.opencl.timing import EVENTS
+from oclnb.plots import style
+from oclnb.plots.style import Plot
+from oclnb.plots.transfers import caption, shorten
+
+
+def plot_timings(timings: Timings) -> Plot:
+    """Each stage's samples, quartiles and median, coloured by the clock that measured it.
+
+    The axis is logarithmic, as a transfer may take a thousandth of the kernel's time.
+    """
+    if not isinstance(timings, Timings):
+        raise InputError(f"expected what Nonbonded.time() gives, not {type(timings).__name__}")
+    stages = list(timings.samples)
+    figure, axes = style.new_figure(size=(7.2, 1.9 + 0.32 * len(stages)), title="Time per stage")
+    about = f"{timings.kernel}, {timings.atoms:,} atoms, on {shorten(timings.device, 44)}"
+    caption(axes, about + (f". No event times: {timings.fault}." if timings.fault else ""))
+    measured = [ms for stage in stages for ms in timings.samples[stage] if ms > 0]
+    if not measured:
+        style.say(axes, "Nothing was timed.")
+        return figure
+    keys = {}
+    for row, stage in enumerate(stages):
+        samples, (low, high) = timings.samples[stage], timings.spread(stage)
+        clock, median = timings.clock(stage), timings.median(stage)
+        colour, marker = (style.VERMILION, "D") if clock == EVENTS else (style.BLUE, "o")
+        axes.barh(row, high - low, left=low, height=0.7, color=colour, alpha=0.25)
+        scatter = row + np.linspace(-0.25, 0.25, len(samples) + 2)[1:-1]
+        keys[clock] = axes.scatter(samples, scatter, s=10, color=colour, marker=marker)
+        axes.vlines(median, row - 0.35, row + 0.35, color=style.INK)
+        place = axes.get_yaxis_transform()
+        axes.text(1.02, row, format_ms(median), transform=place, va="center", size=style.FONT_SIZE)
+    axes.set(xscale="log", xlim=(min(measured) / 2, max(measured) * 2))
+    axes.set_ylim(len(stages) - 0.45, -0.55)
+    plain_log_ticks(axes.xaxis)
+    axes.set_yticks(range(len(stages)), stages)
+    axes.grid(axis="y", visible=False)
+    axes.set_xlabel("Time (ms): samples, quartiles and median")
+    style.legend(figure, keys.values(), [f"by {clock}" for clock in keys], markerscale=2)
+    return figure
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Ordinary numbers on a logarithmic axis, never so many that they touch."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,), numticks=8))
+    axis.set_major_formatter(lambda value, _: f"{value:,g}")
+    axis.set_minor_formatter(NullFormatter())
