@@ -15,13 +15,13 @@ from collections.abc import Callable, Sequence
 import gromacs_peer
 import numpy as np
 import openmm_peer
-import roofline
 
 import oclnb
 from oclnb.display import text_table
 from oclnb.nonbonded import Dynamics, Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
+from oclnb.tuning import flops, peak_flops
 
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
@@ -35,7 +35,7 @@ Table = tuple[Sequence[str], list[Sequence[object]]]
 def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
     """Forces on a built list, and the search, in ms. GROMACS runs on as many cores."""
     gmx = gromacs_peer.find() if rt.device.kind == "cpu" else None
-    peak, rows = roofline.peak_flops(rt), []
+    peak, rows = peak_flops(rt), []
     for atoms in sizes:
         for name, settings in SETTINGS.items():
             ours, theirs, nonbonded = [], [], Nonbonded(rt, water(atoms), settings)
@@ -47,7 +47,7 @@ def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
                     theirs.append(gromacs_peer.measure(gmx, water(atoms), settings, cores))
             kernel, search, step = np.median(ours, axis=0)
             force, their_search = np.median(theirs, axis=0) if gmx else (np.nan, np.nan)
-            share = roofline.flops(nonbonded) / (kernel / 1e3) / peak
+            share = flops(nonbonded) / (kernel / 1e3) / peak
             numbers = kernel, force, kernel / force, search, their_search, search / their_search
             rows.append([atoms, name, *numbers, step, f"{share:.0%}"])
     header = "kernel_ms", "GROMACS", "ratio", "pairlist_ms", "GROMACS", "ratio", "step_ms"
@@ -64,8 +64,10 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
             peers = [openmm_peer.Run(start, settings, platform) for platform in platforms]
             for dt in (1e-9, 0.002):  # With the first, no list ever needs renewing.
                 ours = Dynamics(rt, start, settings, dt=dt, thermostat=False)
-                runs = [lambda n, ours=ours: ours.run(n, report_every=n, snapshots=False)]
-                runs += [peer.restart(dt).advance for peer in peers]
+                runs: list[Callable[[int], object]] = [
+                    functools.partial(ours.run, report_every=count, snapshots=False),
+                    *(peer.restart(dt).advance for peer in peers),
+                ]
                 times = np.median([[_ms(run, count) for run in runs] for _ in range(ROUNDS)], 0)
                 ratios = [times[0] / times[1:].min()] if peers else []
                 rows.append([atoms, name, dt, *times, *ratios])

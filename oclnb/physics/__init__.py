@@ -12,6 +12,7 @@ from oclnb.physics.ewald import (
 )
 from oclnb.physics.groups import GroupEnergies, group_energies, partition
 from oclnb.physics.potentials import PairPotential, pair_potential
+from oclnb.physics.rdf import RadialDistribution, radial_distribution
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
@@ -24,6 +25,7 @@ __all__ = [
     "GroupEnergies",
     "OverlapError",
     "PairPotential",
+    "RadialDistribution",
     "Reciprocal",
     "RigidWaters",
     "Settings",
@@ -39,6 +41,7 @@ __all__ = [
     "lj_grid_c6",
     "pair_potential",
     "partition",
+    "radial_distribution",
     "reference",
     "reference_reciprocal",
     "salt",

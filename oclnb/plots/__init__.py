@@ -3,7 +3,11 @@
 from oclnb.plots.atoms import plot_atoms, plot_force_error
 from oclnb.plots.comparison import plot_comparison
 from oclnb.plots.energies import plot_cutoff, plot_energies
+from oclnb.plots.history import plot_history
+from oclnb.plots.pairs import plot_pairs
 from oclnb.plots.potentials import plot_potential
+from oclnb.plots.rdf import plot_rdf
+from oclnb.plots.speed import plot_roofline, plot_scaling
 from oclnb.plots.stages import plot_timings
 from oclnb.plots.style import PALETTE, new_figure
 from oclnb.plots.sweeps import plot_sweep
@@ -19,7 +23,12 @@ __all__ = [
     "plot_cutoff",
     "plot_energies",
     "plot_force_error",
+    "plot_history",
+    "plot_pairs",
     "plot_potential",
+    "plot_rdf",
+    "plot_roofline",
+    "plot_scaling",
     "plot_sweep",
     "plot_timeline",
     "plot_timings",

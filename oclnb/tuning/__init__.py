@@ -16,8 +16,12 @@ from oclnb.tuning.memory_check import MemoryReport, check_memory
 from oclnb.tuning.nonbonded_run import NonbondedRun, run_nonbonded
 from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.tuning.outputs import InOut, Output
+from oclnb.tuning.peaks import peak_bandwidth, peak_flops
 from oclnb.tuning.results import SweepResult
+from oclnb.tuning.roofline import Roofline, RooflinePoint, measure_roofline
+from oclnb.tuning.scaling import Scaling, measure_scaling
 from oclnb.tuning.sweep import Sweep
+from oclnb.tuning.work import PairCount, count_pairs, flops
 from oclnb.tuning.worker import close_workers
 from oclnb.tuning.workload import Trial, Verified, Workload
 
@@ -33,6 +37,10 @@ __all__ = [
     "MemoryReport",
     "NonbondedRun",
     "Output",
+    "PairCount",
+    "Roofline",
+    "RooflinePoint",
+    "Scaling",
     "StoppedError",
     "Sweep",
     "SweepResult",
@@ -48,6 +56,12 @@ __all__ = [
     "close_workers",
     "collect_hints",
     "compare_builds",
+    "count_pairs",
+    "flops",
+    "measure_roofline",
+    "measure_scaling",
+    "peak_bandwidth",
+    "peak_flops",
     "run_isolated",
     "run_nonbonded",
 ]

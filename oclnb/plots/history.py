@@ -1,0 +1,71 @@
+"""Energies and temperature against time."""
+
+from __future__ import annotations
+
+from matplotlib.axes import Axes
+
+from oclnb.errors import InputError
+from oclnb.nonbonded import Dynamics, History
+from oclnb.plots import style
+from oclnb.plots.style import Plot
+
+_ENERGIES = {
+    "potential": {"color": style.BLUE, "linewidth": 1.2},
+    "kinetic": {"color": style.ORANGE, "linewidth": 1.2},
+    "total": {"color": style.INK, "linewidth": 1.8},
+}
+
+
+def plot_history(history: History | Dynamics) -> Plot:
+    """Each energy's change since the first report, and the temperature.
+
+    The changes share one scale, on which a conserved total is flat. Given a `Dynamics`, it also
+    marks the thermostat's temperature.
+    """
+    target = None
+    if isinstance(history, Dynamics):
+        target = history.conditions.temperature if history.conditions.thermostat else None
+        history = history.history
+    if not isinstance(history, History):
+        raise InputError(f"expected a History or a Dynamics, not {type(history).__name__}")
+    title = f"Energy and temperature of {history.atoms:,} atoms"
+    figure, (upper, lower) = style.new_figure(
+        2, size=(7.2, 4.6), title=title, sharex=True, height_ratios=(3, 2)
+    )
+    draw_energies(upper, history)
+    draw_temperature(lower, history, target)
+    lower.margins(x=0.01)
+    upper.margins(x=0.01)
+    figure.align_ylabels()
+    return figure
+
+
+def draw_energies(axes: Axes, history: History) -> None:
+    time = history.time
+    for name, look in _ENERGIES.items():
+        values = getattr(history, name)
+        axes.plot(time, values - values[:1], label=name, marker=_marker(history), **look)
+    axes.set_ylabel("Energy change (kJ/mol)")
+    axes.ticklabel_format(axis="y", useOffset=False)
+    legend_above(axes)
+
+
+def draw_temperature(axes: Axes, history: History, target: float | None) -> None:
+    look = {"color": style.VERMILION, "linewidth": 1.2, "marker": _marker(history)}
+    axes.plot(history.time, history.temperature, label="temperature", **look)
+    if target is not None:
+        axes.axhline(target, color=style.MUTED, linestyle="--", linewidth=1, label="thermostat")
+        legend_above(axes)
+    axes.set(xlabel="Time (ps)", ylabel="Temperature (K)")
+    axes.ticklabel_format(axis="y", useOffset=False)
+
+
+def legend_above(axes: Axes) -> None:
+    """In one line, where it can hide no data."""
+    spacing = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.2, "handlelength": 1.5}
+    style.legend(axes, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, **spacing)
+
+
+def _marker(history: History) -> str:
+    """A single report makes no line."""
+    return "o" if len(history) == 1 else ""

@@ -1,0 +1,90 @@
+"""The work in one evaluation of the forces: its pairs, its arithmetic and its memory traffic."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.nonbonded import Nonbonded
+from oclnb.physics.neighbours import pairs_within
+
+# Per pair, counted in kernels/nonbonded; a multiply-add is two, a root or quotient one.
+DISTANCE_FLOPS = 9  # Separation 3, and its square 6.
+FORCE_FLOPS = 10  # 1/r and 1/r² 2, charges 2, and the force on one atom 6.
+PARTNER_FLOPS = 6  # The force on the other atom.
+COULOMB_FLOPS = {"cut-off": 1, "reaction-field": 2, "ewald": 20}
+LJ_FLOPS = 13
+
+_ATOM_BYTES = 44  # Position 12, charge 4, LJ parameters 16 and force 12.
+_SLOT_BYTES = 48  # The same again in cluster order, as three float4.
+_ENTRY_BYTES = 4
+
+
+@dataclass(frozen=True, repr=False)
+class PairCount:
+    """`useful` pairs lie within the cut-off. `computed` are all that the kernel looks at."""
+
+    useful: int
+    computed: int
+
+    @property
+    def fraction(self) -> float:
+        return self.useful / self.computed if self.computed else 0.0
+
+    def __repr__(self) -> str:
+        return f"<PairCount: {self.useful:,} useful>"  # The rest depends on the device's rounding.
+
+    def _repr_html_(self) -> str:
+        return display.note(
+            f"{self.useful:,} of {self.computed:,} computed pairs are useful: {self.fraction:.0%}."
+        )
+
+
+def count_pairs(nonbonded: Nonbonded) -> PairCount:
+    """From the device's own list. The all-pairs kernel meets each pair from both sides."""
+    atoms = checked(nonbonded).system.n_atoms
+    listless = nonbonded.kernel == "all-pairs"
+    computed = atoms * (atoms - 1) if listless else nonbonded.pair_list().computed
+    return PairCount(_pairs_in_range(nonbonded), computed)
+
+
+def flops(nonbonded: Nonbonded) -> int:
+    """Of one evaluation, over all pairs that are computed, within the cut-off or not.
+
+    Tabulated Ewald counts as the analytical form, and every form of LJ as the plain one.
+    """
+    system = checked(nonbonded).system
+    coulomb = COULOMB_FLOPS[nonbonded.settings.coulombtype] if system.charges.any() else 0
+    if nonbonded.kernel == "all-pairs":  # It goes no further than the distance if that is too long.
+        in_range = 2 * _pairs_in_range(nonbonded)
+        return DISTANCE_FLOPS * system.n_atoms**2 + (FORCE_FLOPS + coulomb + LJ_FLOPS) * in_range
+    listed, has_lj = nonbonded.pair_list(), system.c12.any(axis=1)[system.types]
+    with_lj = listed.clusters.shape[1] * int(has_lj[np.concatenate(listed.partners)].sum())
+    per_pair = DISTANCE_FLOPS + FORCE_FLOPS + PARTNER_FLOPS + coulomb
+    return per_pair * listed.computed + LJ_FLOPS * with_lj
+
+
+def memory_bytes(nonbonded: Nonbonded) -> int:
+    """The least that one evaluation moves: each atom and list entry once, as with ideal caches."""
+    atoms = _ATOM_BYTES * checked(nonbonded).system.n_atoms
+    if nonbonded.kernel == "all-pairs":
+        return atoms
+    listed = nonbonded.pair_list()
+    return (
+        atoms + _SLOT_BYTES * listed.clusters.size + _ENTRY_BYTES * sum(map(len, listed.partners))
+    )
+
+
+def checked(nonbonded: object) -> Nonbonded:
+    if not isinstance(nonbonded, Nonbonded):
+        raise InputError(f"expected an oclnb.Nonbonded, not {type(nonbonded).__name__}")
+    return nonbonded
+
+
+def _pairs_in_range(nonbonded: Nonbonded) -> int:
+    system, settings = nonbonded.system, nonbonded.settings
+    batches = pairs_within(system.positions, settings.box_for(system), settings.max_cutoff)
+    return sum(len(pairs.i) for pairs in batches)
