@@ -1,0 +1,47 @@
+"""Shows an error that a notebook provokes on purpose, and fails if it does not come."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oclnb import display
+from oclnb.errors import CheckError, Error, InputError
+
+
+class Caught:
+    """The `error` is there once the block has ended."""
+
+    error: BaseException
+
+    def __repr__(self) -> str:
+        """Without the message, which drivers word differently."""
+        return f"<{type(self.error).__name__}, as expected>" if vars(self) else "<No error yet>"
+
+    def __str__(self) -> str:
+        return f"{type(self.error).__name__}: {self.error}" if vars(self) else repr(self)
+
+    def _repr_html_(self) -> str:
+        return display.code_block(self, "bad")
+
+
+@contextmanager
+def expect_error(kind: type[Exception] = Error, saying: str = "") -> Iterator[Caught]:
+    """The block must raise a `kind` whose message holds `saying`. A notebook shows the error."""
+    __tracebackhide__ = True
+    if not (isinstance(kind, type) and issubclass(kind, Exception) and isinstance(saying, str)):
+        raise InputError("expect_error takes a class of exception, then any words to look for")
+    caught = Caught()
+    try:
+        yield caught
+    except kind as error:
+        if saying not in str(error):
+            raise CheckError(f"The error should say {saying!r}, but says: {error}") from error
+        caught.error = error
+    else:
+        raise CheckError(f"Expected {kind.__name__}, but nothing was raised.")
+    if (ipython := sys.modules.get("IPython")) and ipython.get_ipython():
+        from IPython.display import display as show
+
+        show(caught)
