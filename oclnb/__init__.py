@@ -26,7 +26,7 @@ _EXPORTS = {
     "RunPanel SweepPanel Workbench",
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
-_SUBPACKAGES = {*_EXPORTS, "plots", "testing"}
+_SUBPACKAGES = {*_EXPORTS, "exercises", "plots", "testing"}
 
 __all__ = ["CheckError", "Error", "InputError", "UnsupportedError"]
 __all__ += list(_HOMES)

@@ -13,7 +13,7 @@ PACKAGE = Path(oclnb.__file__).parent
 LAYERS = [
     *("errors", "display", "storage"),
     *("hints", "physics", "formats", "opencl", "nonbonded", "tuning", "plots", "widgets"),
-    *("testing", "magic", "cli", "__main__"),
+    *("testing", "magic", "exercises", "cli", "__main__"),
 ]
 # A library -> the first layer that may use it.
 LIBRARIES = {"pyopencl": "opencl", "matplotlib": "plots", "ipywidgets": "widgets"}

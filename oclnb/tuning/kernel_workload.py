@@ -151,13 +151,14 @@ class KernelTrial:
         self._arrays: list[_DeviceArray] = []
         self._outputs: list[_DeviceArray] = []
         self._updated: list[_DeviceArray] = []
-        self._found: list[np.ndarray] = []
+        self.found: list[np.ndarray] = []
+        """The outputs of the last `run`, right or wrong."""
         bound = [self._place(kernel, *pair) for pair in zip(kernel.parameters, args, strict=True)]
         self._launch = kernel.bind(*sizes, *bound)
 
     def run(self) -> None:
         self._launch().wait()
-        self._found = [array.download() for array in self._outputs]
+        self.found = [array.download() for array in self._outputs]
 
     def launch(self) -> list[Operation]:
         return [self._launch()]
@@ -166,11 +167,15 @@ class KernelTrial:
         for array in self._updated:
             array.upload()
 
-    def verify(self) -> Verified:
+    def check_guards(self) -> None:
+        """Raise `WrongResultError` if the kernel wrote past the end of an array."""
         for array in self._arrays:
             array.check_guard()
+
+    def verify(self) -> Verified:
+        self.check_guards()
         names = [array.name for array in self._outputs]
-        found = self._found
+        found = self.found
         outputs.require_written(names, found, [array.initial for array in self._outputs])
         error = None
         if self._answers is not None:

@@ -44,9 +44,9 @@ class SourceArea:
             continuous_update=False, layout={"width": "auto", "flex": "1 1 0"}
         )
         self._elsewhere = HtmlView(max_height="8em")
-        self._frame = ipywidgets.HBox([self.listing, self.editor]).add_class("oclnb-source")
+        self.frame = ipywidgets.HBox([self.listing, self.editor]).add_class("oclnb-source")
         toolbar = row(self.file_choice, self.mode, self.reset_button, self.save_button)
-        self.widget = column(toolbar, self._frame, self._elsewhere)
+        self.widget = column(toolbar, self.frame, self._elsewhere)
 
         panel.watch(lambda: panel.edit(self.editor.value, self._editing), self.editor)
         # Looking around is no action: the error of the last build must stay.
@@ -103,6 +103,6 @@ class SourceArea:
             display.note("\n".join(lines), "warning") if lines and not repeats_error else None
         )
         set_visible(self.editor, mode == "Edit")
-        set_visible(self._frame, mode != "Hide")
+        set_visible(self.frame, mode != "Hide")
         set_visible(self.reset_button, file in self._edited)
         set_visible(self.save_button, file in self._edited or mode == "Edit")

@@ -1,0 +1,11 @@
+import numpy as np
+
+
+def simulate(rt, step, state, n_steps):
+    """Run the kernel `step` n_steps times on the array `state`, and return the final state."""
+    on_device = rt.buffer("state", state.nbytes)
+    for _ in range(n_steps):
+        on_device.upload(state)
+        step(len(state), None, on_device)
+        state = on_device.read(np.float32, state.shape)
+    return state

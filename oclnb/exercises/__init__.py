@@ -1,0 +1,26 @@
+"""Exercises with checks that diagnose the mistake, and what it takes to write more of them."""
+
+from oclnb.exercises.course import EXERCISES
+from oclnb.exercises.exercise import Exercise
+from oclnb.exercises.host_exercise import HostCase, HostExercise, HostRun
+from oclnb.exercises.judging import Suspect, judge
+from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.verdicts import Mistake, Passed
+from oclnb.exercises.workbook import Progress, Workbook, get
+
+__all__ = [
+    "EXERCISES",
+    "Case",
+    "Exercise",
+    "HostCase",
+    "HostExercise",
+    "HostRun",
+    "KernelExercise",
+    "Mistake",
+    "Passed",
+    "Progress",
+    "Suspect",
+    "Workbook",
+    "get",
+    "judge",
+]

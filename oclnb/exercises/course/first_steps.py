@@ -1,0 +1,174 @@
+"""Work-items, work-groups and defines."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from oclnb.exercises.judging import Suspect, judge
+from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.verdicts import Mistake
+from oclnb.tuning import InOut, Output
+
+_GROUP = 64
+
+
+def _energy_cases(rng: np.random.Generator) -> Iterator[Case]:
+    n = _GROUP * int(rng.integers(4, 12))
+    atoms = np.c_[rng.normal(size=(n, 3)), rng.uniform(1, 40, n)].astype(np.float32)
+    mass, speed = atoms[:, 3].astype(float), np.linalg.norm(atoms[:, :3].astype(float), axis=1)
+    right = mass * speed**2 / 2
+    suspects = [
+        Suspect("no half", 2 * right, "Every energy is twice too large: the ½ is missing."),
+        Suspect(
+            "integer division",
+            0,
+            "Every energy is zero. If you wrote `1 / 2`, C divides whole numbers and gets 0: "
+            "write `0.5f`.",
+        ),
+        Suspect(
+            "mass in velocity",
+            right + mass**3 / 2,
+            "The mass has crept into v²: `dot` and `length` of a `float4` use all four "
+            "components. Take `.xyz` first.",
+        ),
+        Suspect("not squared", mass * speed / 2, "That is ½ m |v|: the speed must be squared."),
+        Suspect("no mass", right / mass, "That is ½ v²: the mass, in `.w`, is missing."),
+        Suspect(
+            "one component",
+            mass * atoms[:, 0] ** 2 / 2,
+            "Only the x component of the velocity is counted. v² is the sum over x, y and z.",
+        ),
+        Suspect(
+            "local id",
+            np.where(np.arange(n) < _GROUP, right, np.nan),
+            f"Only the first {_GROUP} energies are written. `get_local_id` starts again from 0 in "
+            "every work-group; another function numbers the work-items of the whole launch.",
+        ),
+    ]
+    verdict = functools.partial(judge, "energies", expected=right, suspects=suspects)
+    yield Case([atoms, Output(n)], n, verdict, _GROUP)
+
+
+KINETIC_ENERGY = KernelExercise(
+    name="kinetic-energy",
+    title="Your first kernel",
+    task="Store each atom's kinetic energy, ½ m v², in `energies`. You need no loop: the host "
+    "starts one work-item for each atom, and all of them run this same function.",
+    nudges=[
+        "A work-item knows only its own number, `get_global_id(0)`. Use it to index both arrays.",
+        "`atoms[i].xyz` is a `float3`, and `dot(v, v)` is its length squared.",
+    ],
+    lesson="A kernel is the body of a loop, and the launch is the loop. Packing a fourth number "
+    "beside x, y and z lets one aligned load fetch it all.",
+    kernel="kinetic_energy",
+    cases=_energy_cases,
+)
+
+
+def _drift_case(rng: np.random.Generator, n: int) -> Case:
+    launched = -(-n // _GROUP) * _GROUP
+    # The arrays go on past atom n, so that a stray work-item does no harm and leaves a trace.
+    positions, velocities = rng.normal(size=(2, launched + _GROUP, 4)).astype(np.float32)
+    dt = float(rng.uniform(0.1, 0.5))
+    right = (positions.astype(float) + dt * velocities)[:n, :3]
+
+    def verdict(moved: np.ndarray) -> None:
+        strays = int((~np.isnan(moved[n:])).any(axis=1).sum())
+        if strays == 1 and launched > n + 1:
+            advice = f"With n = {n}, `moved[{n}]` is written, but the last atom is number {n - 1}."
+            raise Mistake("off by one", advice)
+        if strays:
+            raise Mistake(
+                "spare work-items",
+                f"With n = {n}, the kernel wrote {strays} elements beyond the last atom. Whole "
+                f"groups of {_GROUP} make {launched} work-items: what should the spare ones do?",
+            )
+        index = np.arange(n)[:, None]
+        suspects = [
+            Suspect(
+                "last atom",
+                np.where(index < n - 1, right, np.nan),
+                f"The last atom is left out. With n = {n}, work-item {n - 1} still has work to do.",
+            ),
+            Suspect(
+                "last group",
+                np.where(index < launched - _GROUP, right, np.nan),
+                "The whole of the last work-group does nothing, but some of it has atoms to move.",
+            ),
+        ]
+        judge("moved", moved[:n, :3], right, suspects)
+
+    return Case([n, dt, positions, velocities, Output(positions.shape)], n, verdict, _GROUP)
+
+
+def _drift_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield _drift_case(rng, _GROUP * int(rng.integers(3, 12)) + int(rng.integers(5, 50)))
+    yield _drift_case(rng, _GROUP * int(rng.integers(3, 12)))
+
+
+LAST_GROUP = KernelExercise(
+    name="last-group",
+    title="The last work-group",
+    kind="Bug hunt",
+    task="This kernel moves every atom to the right place. Yet for most values of `n`, other "
+    "data in the same program goes bad, and now and then the program crashes. Mend it.",
+    nudges=[
+        "Work-groups come whole. How many work-items run for 100 atoms, in groups of 64?",
+        "The kernel never uses `n`. A work-item that has no atom must touch no memory.",
+    ],
+    lesson="A device checks no index. The host rounds a launch up to whole work-groups, so nearly "
+    "every kernel begins with this test.",
+    kernel="drift",
+    cases=_drift_cases,
+)
+
+
+def _scale_case(rng: np.random.Generator, per_item: int) -> Case:
+    n = 28 * int(rng.integers(10, 30)) + 1  # The last work-item has less than its share.
+    values, factor = rng.uniform(1, 2, n).astype(np.float32), float(rng.uniform(2, 3))
+
+    def verdict(found: np.ndarray) -> None:
+        missed = found == values
+        setting = f"With PER_ITEM = {per_item}"
+        if per_item > 1 and np.array_equal(~missed, np.arange(n) <= per_item):
+            raise Mistake(
+                "macro precedence",
+                f"{setting}, only {per_item + 1} of the {n} values are scaled: work-item 0 does "
+                f"{per_item}, work-item 1 does one, and the rest none. So the loop starts in the "
+                "right place and ends too soon. What does the compiler see as its end?",
+            )
+        if missed.any():
+            raise Mistake(
+                "values skipped",
+                f"{setting}, {missed.sum()} of the {n} values are not scaled, and the first is "
+                f"`values[{missed.argmax()}]`. There are {-(-n // per_item)} work-items, and each "
+                "must take PER_ITEM values, whatever that define is.",
+            )
+        again = np.isclose(found, values * factor**2, rtol=1e-5)
+        if again.any():
+            advice = f"{setting}, `values[{again.argmax()}]` is scaled twice: the shares overlap."
+            raise Mistake("shares overlap", advice)
+        judge("values", found, values.astype(float) * factor)
+
+    args = [n, factor, InOut(values)]
+    return Case(args, -(-n // per_item), verdict, local_size=1, defines={"PER_ITEM": per_item})
+
+
+ANY_DEFINE = KernelExercise(
+    name="any-define",
+    title="Right for one define only",
+    kind="Bug hunt",
+    task="This kernel passes its tests as it stands. But a sweep that sets `PER_ITEM` to anything "
+    "but 1 finds it suspiciously fast, and wrong. Make it right for every value.",
+    nudges=[
+        "A macro is no function: its argument is pasted in as text.",
+        "Write out `START(me + 1)` by hand. Which is done first, the + or the *?",
+    ],
+    lesson="Put brackets around a macro's arguments and its body, or use a function. And verify "
+    "every variant before timing it: a kernel that skips its work is the fastest of all.",
+    kernel="scale",
+    cases=lambda rng: [_scale_case(rng, per_item) for per_item in (4, 7, 1)],
+)

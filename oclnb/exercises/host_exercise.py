@@ -1,0 +1,158 @@
+"""Exercises whose answer is a Python function, judged by its result and by its hints."""
+
+from __future__ import annotations
+
+import functools
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from oclnb.errors import InputError
+from oclnb.exercises.exercise import Answer, Attempt, Exercise
+from oclnb.exercises.verdicts import Mistake
+from oclnb.hints import Hint, HintLog
+from oclnb.hints.estimates import MemoryModel
+from oclnb.opencl import OpenCLError
+from oclnb.opencl.build import BuildRequest, Message
+from oclnb.opencl.build.sources import StrPath, clean_text
+from oclnb.opencl.operation import Operation, Setting
+from oclnb.tuning.child import Session
+
+_RUINED_CONTEXT = (-5, -14, -36, -9999)  # What GPU drivers answer after an invalid access.
+
+
+@dataclass(frozen=True)
+class HostRun:
+    """What a function returned, and what it did on the way.
+
+    `operations` has the kind of each traced call: "create", "write", "launch", "read" and so on.
+    `hints` are estimates for the exercise's device, and so the same on every machine.
+    """
+
+    result: Any
+    operations: Sequence[str]
+    hints: HintLog
+
+
+@dataclass(frozen=True)
+class HostCase:
+    """One call, `function(rt, kernel, *args)`. `judge` raises `Mistake` unless it went right."""
+
+    args: Sequence[Any]
+    judge: Callable[[HostRun], object]
+    defines: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class HostExercise(Exercise):
+    """An exercise in host code.
+
+    Attributes:
+        function: the name of the function that is called.
+        program: a file with one kernel, which is built and handed to that function.
+        cases: makes the calls from a NumPy generator. They are tried until one fails.
+        integrated: whether the hints are those of an integrated Intel GPU, or of a discrete card.
+    """
+
+    kind: str = "Make the hint go away"
+    function: str
+    program: StrPath
+    cases: Callable[[np.random.Generator], Iterable[HostCase]]
+    integrated: bool = True
+
+    suffix = ".py"
+
+    def _examine(self, attempt: Attempt, answer: Answer, rng: np.random.Generator) -> None:
+        model = MemoryModel(unified=self.integrated, intel_gpu=self.integrated)
+        code = _Code(_portable(answer), self.file_name, self.function)
+        cases = list(self.cases(rng))
+        if not cases:
+            raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
+        for case in cases:
+            request = BuildRequest(self.program, defines=case.defines)
+            job = functools.partial(_call, code=code, request=request, args=case.args, model=model)
+            result, operations, estimates = attempt.run(job)
+            hints = HintLog()
+            for hint in estimates:
+                hints.add(hint)
+            if case.judge(HostRun(result, operations, hints)) is not None:
+                raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
+
+
+def _portable(answer: Answer) -> Answer:
+    if isinstance(answer, str):
+        return clean_text(answer)
+    if not callable(answer):
+        raise InputError(f"an answer is source text or a function, not {type(answer).__name__}")
+    try:
+        cloudpickle.dumps(answer)
+    except Exception as error:
+        raise InputError(
+            f"the function cannot be sent to a worker process ({error}). It must use the runtime "
+            "and the kernel that it is given, and none of the notebook's"
+        ) from None
+    return answer
+
+
+@dataclass(frozen=True)
+class _Code:
+    answer: Answer
+    file: str
+    function: str
+
+    def __call__(self, *args: object) -> object:
+        try:
+            return self._load()(*args)
+        except Mistake:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, OpenCLError) and error.code in _RUINED_CONTEXT:
+                raise  # A crash, after which the worker is replaced.
+            raise self._mistake(error) from None
+
+    def _load(self) -> Callable[..., object]:
+        if not isinstance(self.answer, str):
+            return self.answer
+        names: dict[str, Any] = {"__name__": "answer"}
+        exec(compile(self.answer, self.file, "exec", dont_inherit=True), names)
+        if not callable(names.get(self.function)):
+            advice = f"The check calls `{self.function}`, and your code has no such function."
+            raise Mistake("signature", advice)
+        return names[self.function]
+
+    def _mistake(self, error: BaseException) -> Mistake:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == self.file]
+        words = str(error)
+        if isinstance(error, SyntaxError):
+            lines, words = [error.lineno], error.msg
+        text = f"{type(error).__name__}: {words}"
+        place = f" at line {lines[-1]}" if lines else ""
+        messages = [Message("error", text, self.file, line) for line in lines[-1:]]
+        return Mistake("exception", f"Python stopped{place}. {text}", "", messages)
+
+
+def _call(
+    session: Session, code: _Code, request: BuildRequest, args: Sequence[Any], model: MemoryModel
+) -> tuple[object, list[str], list[Hint]]:
+    """In the worker. Its operations are judged again, as if they had run on `model`."""
+    rt = session.rt
+    session.stage("building")
+    kernel = request.build(rt).kernel()
+    session.stage("running")
+    mark = rt.trace.mark()
+    result = code(rt, kernel, *args)
+    rt.finish()
+    setting = Setting(model, diagnostics=False, dry_run=False)
+    operations = [
+        Operation(setting, each.kind, each.name, each.nbytes, each.queue, each.spec, None)
+        for each in rt.trace.since(mark)
+    ]
+    hints = [hint for operation in operations for hint in operation.hints]
+    # Only arrays and numbers: a buffer, returned by mistake, could not leave this process.
+    plain = isinstance(result, np.ndarray | np.generic | int | float)
+    return np.array(result) if plain else None, [each.kind for each in operations], hints

@@ -1,0 +1,82 @@
+"""Holds an output against the right answer, and against what the usual mistakes would give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oclnb.exercises.verdicts import Mistake
+from oclnb.tuning import WrongResultError
+from oclnb.tuning.outputs import relative_error
+
+# A thousand float32 roundings: room for any order of summing and for native_ functions.
+TOLERANCE = 1e-4
+
+
+class Suspect(NamedTuple):
+    """A likely mistake. It is named only if the output is what it `predicts`."""
+
+    cause: str
+    predicts: ArrayLike
+    advice: str
+
+
+def judge(
+    name: str,
+    found: np.ndarray,
+    expected: ArrayLike,
+    suspects: Iterable[Suspect] = (),
+    *,
+    tolerance: float = TOLERANCE,
+) -> None:
+    """Raise a `Mistake` unless the array called `name` is as expected."""
+    difference = _difference(name, found, expected, tolerance)
+    if difference is None:
+        return
+    name_suspect(found, suspects, tolerance=tolerance)
+    require_numbers(name, found)
+    raise Mistake("wrong values", f"{difference}. Work that one out by hand, as your code would.")
+
+
+def name_suspect(
+    found: np.ndarray, suspects: Iterable[Suspect], *, tolerance: float = TOLERANCE
+) -> None:
+    """Raise the `Mistake` of the first suspect that fits, if one does."""
+    for suspect in suspects:
+        if agrees(found, suspect.predicts, tolerance):
+            raise Mistake(suspect.cause, suspect.advice)
+
+
+def agrees(found: np.ndarray, expected: ArrayLike, tolerance: float = TOLERANCE) -> bool:
+    """A NaN in `expected` stands for a value that is never written."""
+    wanted = np.broadcast_to(expected, found.shape)
+    blank = np.isnan(wanted)
+    if (np.isnan(found) != blank).any():
+        return False
+    return _difference("", found[~blank], wanted[~blank], tolerance) is None
+
+
+def require_numbers(name: str, found: np.ndarray) -> None:
+    """Float outputs start as NaN, so a NaN was either computed or left."""
+    blank = np.isnan(found).reshape(len(found), -1).any(axis=1)
+    if blank.all():
+        advice = f"No number arrived in `{name}`: it is never written, or every result is NaN."
+        raise Mistake("nothing written", advice)
+    if blank.any():
+        raise Mistake(
+            "partly written",
+            f"{blank.sum():,} of the {len(blank):,} elements of `{name}` are never written, or are "
+            f"NaN. The first is `{name}[{blank.argmax()}]`: which work-item should write it?",
+        )
+
+
+def _difference(name: str, found: np.ndarray, expected: ArrayLike, tolerance: float) -> str | None:
+    try:
+        wanted = np.broadcast_to(expected, found.shape)
+        relative_error(name, found, wanted.astype(np.result_type(found, 0)), tolerance)
+    except WrongResultError as error:
+        return str(error)
+    return None

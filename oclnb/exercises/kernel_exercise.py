@@ -1,0 +1,95 @@
+"""Exercises whose answer is a kernel."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.exercises.exercise import Answer, Attempt, Exercise
+from oclnb.exercises.verdicts import Mistake
+from oclnb.opencl.build import BuildError, BuildRequest, DriverBuildError
+from oclnb.tuning import KernelWorkload, WrongResultError, jobs
+from oclnb.tuning.child import Session
+
+
+@dataclass(frozen=True)
+class Case:
+    """One launch. `judge` takes the outputs, and raises `Mistake` unless they are right.
+
+    The arguments and sizes are those of a `KernelWorkload`.
+    """
+
+    args: Sequence[Any]
+    global_size: int | Sequence[int]
+    judge: Callable[..., object]
+    local_size: int | Sequence[int] | None = None
+    defines: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class KernelExercise(Exercise):
+    """An exercise in OpenCL C.
+
+    Attributes:
+        kernel: the name of the kernel that is launched.
+        cases: makes the launches from a NumPy generator. They are tried until one fails.
+        review: gets the source once all results are right, to refuse what is right by luck.
+    """
+
+    kernel: str
+    cases: Callable[[np.random.Generator], Iterable[Case]]
+    review: Callable[[str], None] | None = None
+
+    suffix = ".cl"
+
+    def _examine(self, attempt: Attempt, answer: Answer, rng: np.random.Generator) -> None:
+        request = BuildRequest(source=answer, name=self.file_name)  # type: ignore[arg-type]
+        cases = list(self.cases(rng))
+        if not cases:
+            raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
+        for case in cases:
+            workload = KernelWorkload(
+                request.with_defines(case.defines),
+                kernel=self.kernel,
+                args=case.args,
+                global_size=case.global_size,
+                local_size=case.local_size,
+                check=np.any,  # Never used: the case's own judge is.
+            )
+            if case.judge(*attempt.run(functools.partial(_launch, workload=workload))) is not None:
+                raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
+        if self.review:
+            self.review(str(answer))
+
+
+def _launch(session: Session, workload: KernelWorkload) -> list[np.ndarray]:
+    """In the worker: the outputs, whatever they hold."""
+    session.stage("building")
+    try:
+        trial = workload.prepare(session.rt, {})
+    except (DriverBuildError, UnsupportedError):
+        raise
+    except BuildError as error:
+        raise _unbuilt(error) from None
+    except InputError as error:
+        advice = "The check cannot launch your kernel. Keep the starter's name and parameters."
+        raise Mistake("signature", advice, str(error)) from None
+    jobs.first_run(session, trial)
+    try:
+        trial.check_guards()
+    except WrongResultError as error:
+        session.distrust()
+        raise Mistake("out of bounds", f"An index is too large: {error}.") from None
+    return trial.found
+
+
+def _unbuilt(error: BuildError) -> Mistake:
+    first = next((message for message in error.messages if message.severity == "error"), None)
+    place = f" at line {first.line}" if first and first.line else ""
+    advice = f"The compiler stopped{place}: {first.text}." if first else error.summary
+    return Mistake("does not build", advice, error.log, error.messages)

@@ -1,0 +1,69 @@
+"""How a check ends: with `Passed`, or by raising a `Mistake`."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oclnb import display
+from oclnb.errors import CheckError
+from oclnb.opencl.build import Message
+
+_CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
+
+
+class Mistake(CheckError):
+    """An answer is wrong. The message says how, in words that a student can act on.
+
+    Attributes:
+        cause: a few fixed words, such as "missing barrier".
+        details: the compiler's log, or what the answer printed.
+        messages: findings that belong to a line of the answer.
+        seed: repeats the check on the same input.
+    """
+
+    def __init__(
+        self, cause: str, advice: str, details: str = "", messages: Sequence[Message] = ()
+    ) -> None:
+        super().__init__(cause, advice, details, messages)
+        self.cause = cause
+        self.advice = advice
+        self.details = details
+        self.messages = tuple(messages)
+        self.seed: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.advice}\n{self.details}".strip()
+
+    def _repr_html_(self) -> display.Html:
+        details = display.code_block(self.details) if self.details else ""
+        return display.join(display.note(prose(self.advice), "bad"), details)
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython's hook: the way through oclnb's own code would not help a student."""
+        return [*textwrap.wrap(f"Mistake: {self.advice}", 96), *self.details.splitlines()]
+
+
+@dataclass(frozen=True, repr=False)
+class Passed:
+    """A right answer, with what to take away from the exercise, and what the answer printed."""
+
+    name: str
+    lesson: str
+    printed: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Passed: {self.name}>"
+
+    def _repr_html_(self) -> display.Html:
+        words = display.join(display.Html("<b>Solved.</b> "), prose(self.lesson))
+        printed = display.code_block(self.printed) if self.printed else ""
+        return display.join(display.note(words, "good"), printed)
+
+
+def prose(text: str) -> display.Html:
+    """Text in which `backticks` mark code."""
+    escaped = display.escape(text)
+    return display.Html(re.sub("`([^`]+)`", rf'<span style="{_CODE_STYLE}">\1</span>', escaped))
