@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from matplotlib.axes import Axes
 
 from oclnb.errors import InputError
@@ -34,8 +36,9 @@ def plot_history(history: History | Dynamics) -> Plot:
     )
     draw_energies(upper, history)
     draw_temperature(lower, history, target)
-    lower.margins(x=0.01)
-    upper.margins(x=0.01)
+    for axes in (upper, lower):
+        axes.margins(x=0.01)
+        axes.ticklabel_format(axis="y", useOffset=False)
     figure.align_ylabels()
     return figure
 
@@ -46,7 +49,6 @@ def draw_energies(axes: Axes, history: History) -> None:
         values = getattr(history, name)
         axes.plot(time, values - values[:1], label=name, marker=_marker(history), **look)
     axes.set_ylabel("Energy change (kJ/mol)")
-    axes.ticklabel_format(axis="y", useOffset=False)
     legend_above(axes)
 
 
@@ -55,15 +57,16 @@ def draw_temperature(axes: Axes, history: History, target: float | None) -> None
     axes.plot(history.time, history.temperature, label="temperature", **look)
     if target is not None:
         axes.axhline(target, color=style.MUTED, linestyle="--", linewidth=1, label="thermostat")
-        legend_above(axes)
+    legend_above(axes)
     axes.set(xlabel="Time (ps)", ylabel="Temperature (K)")
-    axes.ticklabel_format(axis="y", useOffset=False)
 
 
-def legend_above(axes: Axes) -> None:
+def legend_above(axes: Axes, *entries: Any, **options: Any) -> None:
     """In one line, where it can hide no data."""
     spacing = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.2, "handlelength": 1.5}
-    style.legend(axes, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, **spacing)
+    style.legend(
+        axes, *entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=6, **spacing | options
+    )
 
 
 def _marker(history: History) -> str:

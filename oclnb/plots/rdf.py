@@ -41,15 +41,18 @@ def plot_rdf(curves: Curve | Iterable[Curve] | Mapping[str, Curve]) -> Plot:
     return figure
 
 
-def draw_rdf(axes: Axes, curves: list[tuple[str, RadialDistribution]]) -> None:
+def draw_rdf(
+    axes: Axes, curves: list[tuple[str, RadialDistribution]], *, brief: bool = False
+) -> None:
     axes.axhline(1, color=style.GREY, linewidth=1)
     for number, (name, rdf) in enumerate(curves):
         colour, peak = style.PALETTE[number % len(style.PALETTE)], rdf.first_peak
-        label = plain_text(name if peak is None else f"{name}, first peak {peak:.3f} nm")
+        words = "peak" if brief else "first peak"
+        label = plain_text(name if peak is None else f"{name}, {words} {peak:.{3 - brief}f} nm")
         dashes = _DASHES[number % len(_DASHES)]
         axes.plot(rdf.r, rdf.g, color=colour, linestyle=dashes, linewidth=1.5, label=label)
         if peak is not None:
             axes.axvline(peak, color=colour, linewidth=0.8, alpha=0.5)
-    axes.set(xlabel="Distance r (nm)", ylabel="g(r) (1 = ideal gas)")
+    axes.set(xlabel="Distance r (nm)", ylabel="g(r)")
     axes.set_xlim(0, max(rdf.edges[-1] for _, rdf in curves))
     style.legend(axes, loc="upper right", handlelength=1.6, borderaxespad=0.1)

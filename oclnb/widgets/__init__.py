@@ -2,17 +2,23 @@
 
 from oclnb.widgets.base import Panel
 from oclnb.widgets.context import ContextPanel
+from oclnb.widgets.dynamics import DynamicsPanel
 from oclnb.widgets.hints import HintPanel
 from oclnb.widgets.inspector import DevicePanel
 from oclnb.widgets.kernel import KernelPanel
+from oclnb.widgets.nonbonded import NonbondedPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
+from oclnb.widgets.workbench import Workbench
 
 __all__ = [
     "ContextPanel",
     "DevicePanel",
+    "DynamicsPanel",
     "HintPanel",
     "KernelPanel",
+    "NonbondedPanel",
     "Panel",
     "RunPanel",
     "SweepPanel",
+    "Workbench",
 ]

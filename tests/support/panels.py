@@ -30,6 +30,7 @@ class Case(NamedTuple):
 PANELS = [
     Case("oclnb.ContextPanel(rt)", "panel.select(rt.device)"),
     Case("oclnb.DevicePanel(rt, rt.device)", "panel.refresh()"),
+    Case("oclnb.DynamicsPanel(rt)", "panel.run(40)"),
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
     Case("oclnb.RunPanel(rt, workload)", "panel.run()", WORKLOAD),

@@ -1,0 +1,307 @@
+"""The controls of a run, and the loop that drives it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.nonbonded import BlowUpError, Dynamics, History, Minimisation
+from oclnb.nonbonded.calculator import resolve
+from oclnb.nonbonded.dynamics import Conditions
+from oclnb.nonbonded.dynamics.bodies import Bodies
+from oclnb.nonbonded.dynamics.simulation import MAX_STEP
+from oclnb.opencl import Runtime
+from oclnb.physics import Settings, System
+from oclnb.physics.arrays import whole_number
+from oclnb.widgets.base import Panel
+from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.dynamics.background import RerunWatch, Worker
+from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, Session, report_interval
+from oclnb.widgets.dynamics.subjects import BUILT_IN, GIVEN, subject_of
+from oclnb.widgets.dynamics.view import RunView
+from oclnb.widgets.export import python_cell
+
+_SHORTEST_REPORT = 1 / 30  # Seconds. A small system would flash by, and fill the memory.
+_FIRST_PICTURE_DELAY = 0.1  # The cell ends first, and one that goes on to `run` needs none.
+_EXAMPLE_STEPS = 500
+
+
+class DynamicsPanel(Panel):
+    """Dynamics to watch and steer. `system` is a System, "argon", "salt", "salt water" or "water".
+
+    `start` runs it in the background, while other cells work. `run` blocks, and raises on failure.
+    """
+
+    def __init__(
+        self, rt: Runtime, system: System | str | None = None, settings: Settings | None = None
+    ) -> None:
+        self._subjects = dict(BUILT_IN)
+        key = self._offer("argon" if system is None else system)
+        if not isinstance(rt, Runtime) or not isinstance(settings, Settings | None):
+            raise InputError("the arguments are a Runtime, a System and Settings, in that order")
+        super().__init__("Dynamics")
+        self.rt, self.settings = rt, settings
+        self.running = False
+        """Whether steps are being taken."""
+        self._session: Session | None = None
+        self._view = RunView()
+        self._worker = self.own(Worker())
+        self.own(RerunWatch(self.close))
+        self._build()
+        self.choose(key)
+
+    def _build(self) -> None:
+        self.system_choice = control(ipywidgets.Dropdown, "System")
+        self.temperature_slider = control(
+            ipywidgets.FloatSlider,
+            "Temperature (K)",
+            step=1,
+            readout_format=".0f",
+            continuous_update=False,
+            width="25em",
+        )
+        self.thermostat_box = control(ipywidgets.Checkbox, "Thermostat", value=True)
+        self.dt_box = control(ipywidgets.FloatText, "Time step (fs)", step=0.5, width="11.5em")
+        inputs = self.temperature_slider, self.thermostat_box, self.dt_box
+        self.watch(lambda: self.choose(self.system_choice.value), self.system_choice)
+        self.watch(self._read_conditions, *inputs)
+        self.start_button = self.button("Start", self.start, primary=True)
+        self.pause_button = self.button("Pause", lambda: self.pause(wait=False))
+        self.reset_button = self.button("Reset", self.reset, tooltip="Back to time 0")
+        self.minimise_button = self.button(
+            "Minimise", lambda: self._in_background(self.minimise), tooltip="Relax close contacts"
+        )
+        self.path_box = control(ipywidgets.Text, "Trajectory", value="run.trr", width="20em")
+        self.save_button = self.button("Save", self.save, tooltip="As .trr, with a .gro beside it")
+        self._note = HtmlView()
+        buttons = self.start_button, self.pause_button, self.reset_button, self.minimise_button
+        self.arrange(
+            [row(self.system_choice, *buttons), row(*inputs)],
+            [
+                self._view.readout,
+                self._view.figure,
+                row(self.path_box, self.save_button),
+                self._note,
+            ],
+        )
+
+    @property
+    def history(self) -> History:
+        """Every report since the last reset. Safe to read during a run."""
+        return (self._session.dynamics if self._session else self.dynamics).history
+
+    @property
+    def dynamics(self) -> Dynamics:
+        """The run itself. Asking for it pauses the panel, so that only one of you drives it."""
+        self.pause()
+        session = self._prepare()
+        session.follow(self.conditions)
+        return session.dynamics
+
+    def choose(self, system: System | str) -> None:
+        """Start afresh with another system, under conditions that suit it."""
+        key = self._offer(system)
+        self.pause()
+        self._subject = subject = self._subjects[key]
+        self.system = subject.make()
+        with self.quietly():
+            self.system_choice.options = [(s.label, name) for name, s in self._subjects.items()]
+            self.system_choice.value = key
+            self.temperature_slider.max = subject.hottest
+        self.conditions = Conditions(subject.dt, subject.temperature, True, friction=1.0, seed=0)
+        self.adjust()
+        self.set_runtime(self.rt)
+
+    def set_runtime(self, rt: Runtime) -> None:
+        """Start afresh on another device. What cannot run there is explained, not raised."""
+        self.pause()
+        self.rt, self._session = rt, None
+        self._note.clear()
+        self.clear_error()
+        with self.showing_errors():
+            self._check()
+        if self.error is not None:
+            self._view.clear()
+            self._show_state("cannot run", "bad")
+            return
+        self._show_state("ready")
+        self._worker.start(self._first_picture)
+
+    def adjust(self, **changes: Any) -> None:
+        """Set `dt` (in ps), `temperature` or `thermostat`, also during a run."""
+        for name in changes.keys() - ADJUSTABLE:
+            raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(ADJUSTABLE)}")
+        self.conditions = now = dataclasses.replace(self.conditions, **changes)
+        with self.quietly():
+            self.temperature_slider.max = max(self.temperature_slider.max, now.temperature)
+            self.temperature_slider.value = now.temperature
+            self.thermostat_box.value = bool(now.thermostat)
+            self.dt_box.value = round(now.dt * 1e3, 9)
+
+    def start(self) -> None:
+        """Run in the background until `pause`. What goes wrong is shown, and kept in `error`."""
+        self._check()
+        if not self.running or self._worker.stopping.is_set():
+            self.pause()
+            self.running = True
+            self._in_background(lambda: self._advance(MAX_STEP, live=True))
+
+    def pause(self, *, wait: bool = True) -> None:
+        """Stop at the next report."""
+        if wait:
+            self._worker.stop()
+        elif self.running:
+            self._worker.stopping.set()
+            self._show_state("paused")
+
+    def run(self, steps: int) -> History:
+        """Take this many steps now, showing them as they go, and give the history so far."""
+        count = whole_number("steps", steps, 0, MAX_STEP)
+        self.pause()
+        self._advance(count, live=False)
+        return self.history
+
+    def minimise(self) -> Minimisation:
+        """Relax close contacts, which would blow a run up."""
+        self.pause()
+        with self._working("minimising…", "minimised") as session:
+            outcome = session.minimise()
+            self._draw(afresh=True)
+        self._note.show(outcome)
+        return outcome
+
+    def reset(self) -> None:
+        """Back to time 0, with the present temperature, thermostat and time step."""
+        self.pause()
+        with self._working("resetting…", "ready") as session:
+            session.reset(self.conditions)
+            self._draw(afresh=True)
+
+    def save(self, path: str | os.PathLike[str] | None = None) -> tuple[Path, Path]:
+        """Write the trajectory so far, as `Trajectory.save` does. Also during a run."""
+        if self._session is None:
+            raise InputError("there is no trajectory yet: start the run first")
+        trajectory = self._session.dynamics.trajectory
+        names, frames = trajectory.save(self.path_box.value.strip() if path is None else path)
+        self._note.show(display.note(f"Saved {frames}, with the atoms' names in {names}.", "good"))
+        return names, frames
+
+    def to_python(self) -> str:
+        code, session = self._subject.code, self._session
+        if session and session.dynamics.latest.step:
+            script, end = session.script, session.dynamics.latest.step
+        else:
+            fresh = Script(self.conditions, report_interval(self.rt, self.system))
+            script, end = session.script if session else fresh, _EXAMPLE_STEPS
+        return python_cell(
+            self.rt,
+            f"system = {code}" if code else "# `system` is the one that the panel was given.",
+            *script.lines(end, self.settings),
+            "oclnb.plots.plot_history(dynamics)",
+        )
+
+    def _offer(self, system: System | str) -> str:
+        """Its key among the subjects."""
+        if isinstance(system, System):
+            self._subjects = {GIVEN: subject_of(system), **BUILT_IN}
+            return GIVEN
+        if not isinstance(system, str) or system not in self._subjects:
+            names = ", ".join(map(repr, BUILT_IN))
+            raise InputError(f"system must be a System or one of {names}, not {system!r:.60}")
+        return system
+
+    def _check(self) -> None:
+        Bodies(self.system, resolve(self.rt, self.system, self.settings, None)[0])
+        self.rt.require_results("dynamics")
+
+    def _read_conditions(self) -> None:
+        try:
+            self.adjust(
+                dt=round(self.dt_box.value / 1e3, 12),
+                temperature=self.temperature_slider.value,
+                thermostat=self.thermostat_box.value,
+            )
+        except InputError:
+            typed = self.dt_box.value
+            self.adjust()
+            raise InputError(f"The time step must be above 0 fs, not {typed:g}.") from None
+
+    def _prepare(self) -> Session:
+        if self._session is None:
+            self._session = Session(self.rt, self.system, self.settings, self.conditions)
+        return self._session
+
+    def _in_background(self, action: Callable[[], object]) -> None:
+        def job() -> None:
+            with self.showing_errors():
+                action()
+
+        self._worker.start(job)
+
+    def _first_picture(self) -> None:
+        if not self._worker.stopping.wait(_FIRST_PICTURE_DELAY):
+            with self.showing_errors():
+                self._draw(afresh=True)
+
+    def _advance(self, steps: int, *, live: bool) -> None:
+        self.running = True
+        with self._working("running", "paused") as session:
+            dynamics, stopping = session.dynamics, self._worker.stopping
+            first = dynamics.latest.step
+            self._view.start_clock(dynamics)
+            try:
+                while (done := dynamics.latest.step - first) < steps:
+                    if live and stopping.is_set():
+                        break
+                    earliest = time.monotonic() + _SHORTEST_REPORT
+                    session.advance(steps - done, self.conditions)
+                    if self._view.due:
+                        self._draw()
+                    if live:
+                        stopping.wait(earliest - time.monotonic())
+                    else:
+                        self.progress(done, steps)
+            finally:
+                self._bar.layout.visibility = "hidden"
+                if not self.rt.closed:
+                    self._draw()
+
+    @contextmanager
+    def _working(self, during: str, after: str) -> Iterator[Session]:
+        ending: tuple[str, display.Tone] = "stopped", "bad"
+        self.clear_error()
+        self._note.clear()
+        try:
+            if self._session is None:
+                self._show_state("building the kernels…", working=True)
+            session = self._prepare()
+            self._show_state(during, "good" if self.running else "neutral", working=True)
+            yield session
+            ending = after, "neutral"
+        except BlowUpError:
+            ending = "blew up", "bad"
+            raise
+        finally:
+            self.running = False
+            self._show_state(*ending)
+            self.notify()
+
+    def _draw(self, *, afresh: bool = False) -> None:
+        dynamics = self._session.dynamics if self._session else None
+        with self.rt.trace.paused():
+            self._view.draw(self.system, dynamics, self.conditions, afresh=afresh)
+
+    def _show_state(self, text: str, tone: display.Tone = "neutral", working: bool = False) -> None:
+        self.set_status(text, tone)
+        self.start_button.disabled = self.minimise_button.disabled = working
+        self.pause_button.disabled = not (working and self.running)
+        self.reset_button.disabled = self.save_button.disabled = self._session is None

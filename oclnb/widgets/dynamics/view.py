@@ -1,0 +1,89 @@
+"""What the panel shows of a run: a line of numbers, and the live figure."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+from oclnb import display
+from oclnb.nonbonded import Dynamics, Report
+from oclnb.nonbonded.dynamics import Conditions
+from oclnb.physics import System
+from oclnb.plots.dashboard import Dashboard
+from oclnb.widgets.controls import FigureView, HtmlView
+from oclnb.widgets.dynamics.session import RecentStructure
+from oclnb.widgets.pacing import INTERVAL
+from oclnb.widgets.theme import MUTED
+
+_DRAWING_SHARE = 0.4  # Drawing holds the interpreter, which the steps and other cells need too.
+_NS_PER_DAY = 86.4  # at one ps a second
+
+
+class RunView:
+    def __init__(self) -> None:
+        self.readout, self.figure = HtmlView(), FigureView()
+        self._lock = threading.Lock()
+        self._parts: tuple[Dashboard, RecentStructure] | None = None
+        self._seen: Report | None = None
+        self._next_drawing = 0.0
+        self._since: tuple[float, float] | None = None  # the wall clock, and the run's own
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next_drawing
+
+    def clear(self) -> None:
+        with self._lock:
+            self._parts = None
+            self.readout.clear()
+            self.figure.clear()
+
+    def start_clock(self, dynamics: Dynamics) -> None:
+        self._since = time.monotonic(), dynamics.latest.time
+
+    def draw(
+        self,
+        system: System,
+        dynamics: Dynamics | None,
+        conditions: Conditions,
+        *,
+        afresh: bool = False,
+    ) -> None:
+        """Without `dynamics`, the system as it starts. `afresh` forgets the frames so far."""
+        with self._lock:
+            began = time.monotonic()
+            if self._parts is None or self._parts[0].system is not system:
+                self._parts, self._seen = (Dashboard(system), RecentStructure(system)), None
+            dashboard, structure = self._parts
+            latest = dynamics and dynamics.latest
+            positions = dynamics.positions if dynamics else system.positions
+            if afresh:
+                structure.clear()
+                self._since = None
+            if afresh or latest is None or latest is not self._seen:
+                structure.add(positions)
+            self._seen = latest
+            target = conditions.temperature if conditions.thermostat else None
+            history = dynamics.history if dynamics else None
+            dashboard.update(history, target, positions, structure.curves())
+            self.readout.show(self._numbers(latest))
+            self.figure.show(dashboard.figure)
+            ended = time.monotonic()
+            self._next_drawing = ended + max(INTERVAL, (ended - began) * (1 / _DRAWING_SHARE - 1))
+
+    def _numbers(self, report: Report | None) -> display.Html:
+        labels = "Step", "Time", "Temperature", "Potential energy", "Total energy", "Pace"
+        values = ["–"] * len(labels)
+        if report is not None:
+            values[:3] = f"{report.step:,}", f"{report.time:,.2f} ps", f"{report.temperature:.0f} K"
+            values[3:5] = (f"{energy:,.1f} kJ/mol" for energy in (report.potential, report.total))
+        if report is not None and self._since and report.time > self._since[1]:
+            pace = (report.time - self._since[1]) / (time.monotonic() - self._since[0])
+            values[5] = f"{pace * _NS_PER_DAY:,.1f} ns/day"
+        cells = "".join(
+            f'<div style="flex:0 0 {width}em;white-space:nowrap">'
+            f'<div style="color:{MUTED};font-size:90%">{label}</div>{value.replace("-", "−")}</div>'
+            for label, value, width in zip(labels, values, (6, 7, 7, 11, 11, 9), strict=True)
+        )
+        style = "display:flex;flex-wrap:wrap;gap:2px 8px;font-variant-numeric:tabular-nums"
+        return display.Html(f'<div style="{style}">{cells}</div>')
