@@ -45,29 +45,37 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
 
     const Body body = bodies[get_global_id(0)];
     const Triple f = forces_on(body, forces);
-    Triple moves = {0};
+    Triple v = {0}, moves = {0};
     FOR_EACH_ATOM(n, body) {
-        const float w = inverse_masses[body.first + n];
+        const uint atom = body.first + n;
+        const float w = inverse_masses[atom];
         const float3 half_kick = 0.5f * step.dt * w * f.of[n];
-        float3 v = vload3(body.first + n, velocities);
+        v.of[n] = vload3(atom, velocities);
         if (status->closed_step != from)
-            v += half_kick;
+            v.of[n] += half_kick;
         if (step.kept < 1.0f)
-            v = step.kept * v + step.noise * sqrt(w) * random_vector(step.seed, from, body.first + n);
-        moves.of[n] = step.dt * (v + half_kick);
+            v.of[n] = step.kept * v.of[n] + step.noise * sqrt(w) * random_vector(step.seed, from, atom);
+        v.of[n] += half_kick;
+        moves.of[n] = step.dt * v.of[n];
     }
 
     // What would stretch a bond is removed here, so the two half kicks need no RATTLE between them.
-    bool sane = !is_water(body) ||
-                keep_lengths(&moves, body, bonds_of(body, box, positions), vload3(0, inverse_masses + body.first));
-    FOR_EACH_ATOM(n, body)
+    Triple fix = {0};
+    bool sane = true;
+    if (is_water(body))
+        sane = keep_lengths(&fix, moves, body, bonds_of(body, box, positions),
+                            vload3(0, inverse_masses + body.first));
+    FOR_EACH_ATOM(n, body) {
+        moves.of[n] += fix.of[n];
         sane &= squared(moves.of[n]) < FURTHEST_MOVE * FURTHEST_MOVE;
+    }
     if (!sane) {
         atomic_max(&status->blown_up, body.first + 1);
         return;
     }
+    // Not the whole move over dt: a GPU's division is a little biased, and would heat the system.
     FOR_EACH_ATOM(n, body)
-        vstore3(moves.of[n] / step.dt, body.first + n, velocities);
+        vstore3(v.of[n] + fix.of[n] / step.dt, body.first + n, velocities);
     displace(body, box, moves, positions);
 }
 
@@ -120,10 +128,12 @@ __kernel void descend(const uint body_count, __global const Body *bodies, const 
     if (get_global_id(0) >= body_count)
         return;
     const Body body = bodies[get_global_id(0)];
-    Triple moves = {0};
+    Triple moves = {0}, fix = {0};
     FOR_EACH_ATOM(n, body)
         moves.of[n] = scale * vload3(body.first + n, downhill);
     if (is_water(body))
-        keep_lengths(&moves, body, bonds_of(body, box, positions), (float3)1.0f);
+        keep_lengths(&fix, moves, body, bonds_of(body, box, positions), (float3)1.0f);
+    FOR_EACH_ATOM(n, body)
+        moves.of[n] += fix.of[n];
     displace(body, box, moves, positions);
 }
