@@ -158,7 +158,7 @@ def real_devices() -> tuple[Device, ...]:
                 Device(device, f"{number}:{index}", driver.registered)
                 for index, device in enumerate(driver.platform.get_devices())
             ]
-    return tuple(found)
+    return tuple(dict.fromkeys(found))  # A driver with two .icd files is listed twice.
 
 
 def dry_run_device(model: str = dryrun.DEFAULT_MODEL) -> Device:

@@ -58,6 +58,8 @@ def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Paramete
         name = _follow(_plain(declared), typedefs)
         return name if BUILTIN_TYPE.fullmatch(name) else None
 
+    if not program.get_info(cl.program_info.NUM_KERNELS):
+        return {}  # NVIDIA's driver crashes when asked for the names of none.
     names = filter(None, str(program.get_info(cl.program_info.KERNEL_NAMES) or "").split(";"))
     kernels = {name: cl.Kernel(program, name) for name in names}
     return {
