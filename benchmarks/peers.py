@@ -86,9 +86,12 @@ def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
         nonbonded.compute()
         held = {each.name: each.nbytes for each in rt.trace.since(mark) if each.kind == "create"}
         timings = nonbonded.time(10)
-        per_atom = [1e6 * timings.median(stage) / atoms for stage in ("kernel", "pairlist", "step")]
-        rows.append([atoms, *per_atom, sum(held.values()) / atoms])
-    return ("Atoms", "kernel", "pairlist", "step", "memory"), rows
+        dynamics = Dynamics(rt, water(atoms), SETTINGS["Ewald"], thermostat=False)
+        count = 400 if rt.device.kind == "gpu" else 40
+        step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
+        times = timings.kernel_ms, timings.pairlist_ms, timings.step_ms, step
+        rows.append([atoms, *(1e6 * ms / atoms for ms in times), sum(held.values()) / atoms])
+    return ("Atoms", "kernel", "pairlist", "step", "dynamics step", "memory"), rows
 
 
 def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
