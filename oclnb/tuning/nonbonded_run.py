@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded import STAGES, Nonbonded, Result, Timings
 from oclnb.opencl.timing import WARM_UPS, check_samples
-from oclnb.physics import Comparison
+from oclnb.physics import Comparison, GroupEnergies, Settings, System
 from oclnb.tuning.child import Session, Target
 from oclnb.tuning.isolation import named, relay
 from oclnb.tuning.jobs import first_run
@@ -18,24 +19,30 @@ from oclnb.tuning.nonbonded_workload import NonbondedWorkload, wrong_result
 from oclnb.tuning.worker import TIME_LIMIT_S, Call
 from oclnb.tuning.workload import Parcel
 
+_QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
+_LIQUID_DENSITY = 100  # atoms in a nm³, for a system with no box
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NonbondedRun:
     result: Result
-    comparison: Comparison
-    """Of `result` with the float64 reference."""
+    comparison: Comparison | None
+    """Of `result` with the float64 reference. None if that was left out."""
     timings: Timings | None
     """None if the result is wrong."""
     printed: str = ""
     """What the kernel wrote with printf."""
+    groups: GroupEnergies | None = None
 
     def __repr__(self) -> str:
+        if self.comparison is None:
+            return "<NonbondedRun: not checked>"
         return f"<NonbondedRun: {'verified' if self.comparison.ok else 'wrong'}>"
 
     def _repr_html_(self) -> display.Html:
         parts = [
             part._repr_html_()
-            for part in (self.result, self.comparison, self.timings)
+            for part in (self.result, self.comparison, self.groups, self.timings)
             if part is not None
         ]
         printed = display.code_block(self.printed) if self.printed.strip() else ""
@@ -47,35 +54,66 @@ def run_nonbonded(
     *,
     repeats: int = 20,
     check: bool = True,
+    reference: bool = True,
+    reciprocal: bool = False,
+    groups: bool = False,
     time_limit: float = TIME_LIMIT_S,
     stop: threading.Event | None = None,
 ) -> NonbondedRun:
     """`nb.compute()` and `nb.time(repeats)` in a worker process, checked against the reference.
 
     Hints and transfers reach `nb.rt` as they happen. It raises what `run_isolated` raises, but
-    with `check=False` a wrong result is returned, for its comparison.
+    with `check=False` a wrong result is returned, for its comparison. `reference=False` leaves
+    the check out. `reciprocal` adds Ewald's reciprocal sum, and `groups` the group energies.
     """
     if not isinstance(nb, Nonbonded):
         raise InputError(f"expected a Nonbonded, not {type(nb).__name__}")
     check_samples(repeats)
     nb.rt.require_results("energies or times")
-    parcel = Parcel.of(NonbondedWorkload(nb).with_answer())
-    job = functools.partial(_evaluate, repeats=repeats)
+    workload = NonbondedWorkload(nb)
+    # A long reference is left to the worker, where it can be stopped.
+    here = reference and reference_is_quick(nb.system, nb.settings)
+    parcel = Parcel.of(workload.with_answer() if here else workload)
+    wanted = {"reference": reference, "reciprocal": reciprocal, "groups": groups}
+    job = functools.partial(_evaluate, repeats=repeats, **wanted)
     call = Call(job, [parcel], parcel.label({}), Target.of(nb.rt), time_limit, relay(nb.rt), stop)
     run: NonbondedRun = call.run()
-    if check and not run.comparison.ok:
+    if check and run.comparison is not None and not run.comparison.ok:
         raise named(wrong_result(run.comparison), call)
     return replace(run, printed=call.printed)
 
 
-def _evaluate(session: Session, workload: NonbondedWorkload, *, repeats: int) -> NonbondedRun:
+def reference_is_quick(system: System, settings: Settings) -> bool:
+    """Whether the float64 reference takes a few seconds at most."""
+    density = system.n_atoms / system.volume if system.volume else _LIQUID_DENSITY
+    neighbours = min(system.n_atoms, density * 4 / 3 * math.pi * settings.max_cutoff**3)
+    return system.n_atoms * max(neighbours / 2, 50) <= _QUICK_PAIRS
+
+
+def _evaluate(
+    session: Session,
+    workload: NonbondedWorkload,
+    *,
+    repeats: int,
+    reference: bool,
+    reciprocal: bool,
+    groups: bool,
+) -> NonbondedRun:
+    if reference:
+        session.stage("checking")
+        workload = workload.with_answer()
     session.stage("building")
     trial = workload.prepare(session.rt, {})
     first_run(session, trial)
     session.stage("checking")
-    result, comparison = trial.judged()
-    if not comparison.ok:
+    result, comparison = trial.judged() if reference else (trial.result, None)
+    if comparison is not None and not comparison.ok:
         session.distrust()
         return NonbondedRun(result, comparison, None)
+    nb = trial.nb
+    with session.rt.trace.paused():
+        split = nb.group_energies() if groups else None
+    if reciprocal:
+        result = nb.compute(reciprocal=True)
     session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
-    return NonbondedRun(result, comparison, trial.nb.time(repeats))
+    return NonbondedRun(result, comparison, nb.time(repeats), groups=split)

@@ -61,6 +61,8 @@ class NonbondedWorkload:
 
     def with_answer(self) -> Self:
         """The reference is computed here, once, and not again by each worker."""
+        if self._expected is not None:
+            return self
         settings, expected = _references.get(self.system, (None, None))
         if expected is None or settings != self.settings:
             expected = reference(self.system, self.settings)
@@ -125,6 +127,10 @@ class NonbondedTrial:
 
     def reset(self) -> None:
         """Each evaluation clears what it adds into."""
+
+    @property
+    def result(self) -> Result:
+        return self._results[-1]
 
     def judged(self) -> tuple[Result, Comparison]:
         """The full result, unless only the forces-only one is wrong."""
