@@ -15,6 +15,7 @@ from oclnb.nonbonded import Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Comparison, Settings, System, tail_correction
 from oclnb.physics.box import longest_cutoff
+from oclnb.physics.settings import normalise
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 
@@ -84,7 +85,7 @@ def plot_cutoff(
     if not (isinstance(rt, Runtime) and isinstance(system, System)):
         raise InputError("plot_cutoff takes a runtime, a system and settings, in that order")
     rt.require_results("energies")
-    variants = [_scaled(settings, radius) for radius in _radii(system, settings, cutoffs)]
+    variants = [scaled_to(settings, radius) for radius in _radii(system, settings, cutoffs)]
     for variant in variants:
         variant.box_for(system)
     results = []
@@ -125,15 +126,15 @@ def _radii(system: System, settings: Settings, cutoffs: Iterable[float] | None) 
     given = list(itertools.islice(listed, MAX_CUTOFFS + 1))
     if not 1 <= len(given) <= MAX_CUTOFFS:
         raise InputError(f"give from 1 to {MAX_CUTOFFS} cut-offs")
-    return sorted({Settings(cutoff=radius).rcoulomb for radius in given})
+    return sorted({normalise("cutoff", radius) for radius in given})
 
 
-def _scaled(settings: Settings, cutoff: float) -> Settings:
-    return settings.replace(
-        rcoulomb=cutoff,
-        rvdw=cutoff * (settings.rvdw / settings.rcoulomb),
-        rvdw_switch=cutoff * (settings.rvdw_switch / settings.rcoulomb),
-    )
+def scaled_to(settings: Settings, cutoff: float) -> Settings:
+    """Another cut-off, with a twin cut-off and the start of a switch kept in proportion."""
+    cutoff = normalise("cutoff", cutoff)
+    rvdw, switch = (r * cutoff / settings.rcoulomb for r in (settings.rvdw, settings.rvdw_switch))
+    rvdw = round(rvdw, 9) if settings.rvdw < settings.rcoulomb else cutoff
+    return settings.replace(rcoulomb=cutoff, rvdw=rvdw, rvdw_switch=round(switch, 9))
 
 
 def _bars(axes: Axes, places: list[float], values: Iterable[float], **look: Any) -> None:

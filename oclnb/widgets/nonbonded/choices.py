@@ -1,0 +1,115 @@
+"""All that the controls of a NonbondedPanel decide, as plain data."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from oclnb.errors import InputError
+from oclnb.nonbonded import Flavour, Nonbonded
+from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.parameters import exact_rules
+from oclnb.opencl import Runtime
+from oclnb.physics import Settings, System, partition
+from oclnb.physics.box import longest_cutoff
+from oclnb.plots.energies import scaled_to
+from oclnb.tuning.nonbonded_run import reference_is_quick
+from oclnb.widgets.nonbonded.sources import Source
+
+_MAX_GROUPS = 8  # Each costs an evaluation, and their table grows with the square.
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each part is valid by itself. Whether they fit together shows in `calculator`."""
+
+    source: Source
+    settings: Settings
+    flavour: Flavour
+    kernel: str | None = None
+    """None is the tuned one for the device."""
+    transfer: str = "copy"
+    reciprocal: bool = False
+    reference: bool | None = None
+    """None is "if it is quick"."""
+
+    @classmethod
+    def of(cls, source: Source, settings: Settings | None) -> Choices:
+        """Without settings, the defaults, with the cut-off shortened to fit a small box."""
+        if settings is None:
+            box, settings = source.system.box, Settings()
+            if box is not None and (limit := longest_cutoff(box)) < settings.max_cutoff:
+                settings = Settings(cutoff=math.floor(limit * 100) / 100 or limit)
+        return cls(source, settings, _cheapest(source.system, settings))
+
+    @property
+    def system(self) -> System:
+        return self.source.system
+
+    @property
+    def shifted(self) -> bool:
+        return "none" not in (self.settings.coulomb_modifier, self.settings.vdw_modifier)
+
+    @property
+    def sums_reciprocal(self) -> bool:
+        return self.reciprocal and self.settings.coulombtype == "ewald"
+
+    @property
+    def checks(self) -> bool:
+        if self.reference is None:
+            return reference_is_quick(self.system, self.settings)
+        return self.reference
+
+    def with_source(self, source: Source) -> Choices:
+        """A combination rule that is not exact for the new system gives way to one that is."""
+        changed = replace(self, source=source, reference=None)
+        if source.settings is not None:
+            return changed.with_settings(source.settings)
+        if self.flavour.forms[1].rule in (None, *exact_rules(source.system)):
+            return changed
+        vdw = _cheapest(source.system, self.settings).vdw
+        return replace(changed, flavour=Flavour(self.flavour.coulomb, vdw))
+
+    def with_settings(self, settings: Settings) -> Choices:
+        return replace(self, settings=settings, flavour=_cheapest(self.system, settings))
+
+    def with_flavour(self, flavour: FlavourLike) -> Choices:
+        chosen = Flavour.of(flavour)
+        changed = replace(self, flavour=chosen, settings=chosen.settings(self.settings))
+        leaves_switch = self.settings.vdw_modifier.endswith("switch")
+        return changed.with_shift(self.shifted) if leaves_switch else changed
+
+    def with_cutoff(self, cutoff: float) -> Choices:
+        return replace(self, settings=scaled_to(self.settings, cutoff))
+
+    def with_shift(self, shift: bool) -> Choices:
+        """A switched potential keeps its switch."""
+        modifier = "potential-shift" if shift else "none"
+        changes: dict[str, Any] = {"coulomb_modifier": modifier}
+        if not self.settings.vdw_modifier.endswith("switch"):
+            changes["vdw_modifier"] = modifier
+        return replace(self, settings=self.settings.replace(**changes))
+
+    def run_options(self) -> dict[str, Any]:
+        """The keywords of `run_nonbonded` that differ from its defaults."""
+        groups = 1 < len(partition(self.system)[0]) <= _MAX_GROUPS
+        extras = {"reciprocal": self.sums_reciprocal, "groups": groups}
+        options = {name: True for name, wanted in extras.items() if wanted}
+        return options if self.checks else options | {"reference": False}
+
+    def calculator(self, rt: Runtime, **edits: Any) -> Nonbonded:
+        """Only the worker's copy of it runs, so its buffers stay out of the trace."""
+        chosen: dict[str, Any] = {
+            "kernel": self.kernel,
+            "flavour": self.flavour,
+            "transfer": self.transfer,
+        }
+        with rt.trace.paused():
+            return Nonbonded(rt, self.system, self.settings, **chosen | edits)
+
+
+def _cheapest(system: System, settings: Settings) -> Flavour:
+    if not isinstance(settings, Settings):
+        raise InputError(f"expected oclnb.Settings, not {type(settings).__name__}")
+    return Flavour.cheapest(system, settings)

@@ -1,0 +1,114 @@
+"""A run in words and tables: its energies beside the reference, and the verdict."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.physics import reference_reciprocal, wave_vectors
+from oclnb.physics.diagnosis import TERM_NAMES
+from oclnb.plots.energies import energy_terms
+from oclnb.tuning import NonbondedRun
+from oclnb.widgets.nonbonded.choices import Choices
+
+_RECIPROCAL = "Coul. recip."
+_QUICK_WAVE_TERMS = 1e8  # Atoms times waves that NumPy sums in a few seconds.
+_ERROR_KEYS = {"LJ (SR)": "lj", "Coulomb (SR)": "coulomb"}
+
+
+@dataclass(frozen=True)
+class Report:
+    """A run with what it was made from, which the controls may since have left behind."""
+
+    run: NonbondedRun
+    rt: Runtime
+    choices: Choices
+    terms: dict[str, float]
+    """Empty if the forces-only build was the one at fault."""
+    expected: dict[str, float]
+
+    @classmethod
+    def of(cls, run: NonbondedRun, rt: Runtime, choices: Choices) -> Report:
+        terms: dict[str, float] = {}
+        with suppress(InputError):
+            terms = run.result.terms
+        expected = {} if run.comparison is None else energy_terms(run.comparison)
+        if expected and _RECIPROCAL in terms:
+            system, settings = choices.system, choices.settings
+            waves = wave_vectors(settings.box_for(system), settings)
+            if len(waves) * system.n_atoms <= _QUICK_WAVE_TERMS:
+                expected[_RECIPROCAL] = reference_reciprocal(system, settings, waves).energy
+        return cls(run, rt, choices, terms, expected)
+
+    @property
+    def status(self) -> tuple[str, display.Tone]:
+        comparison = self.run.comparison
+        if comparison is None:
+            return ("not checked", "warning") if self._finite else ("not finite", "bad")
+        return ("matches the reference", "good") if comparison else (str(comparison.cause), "bad")
+
+    @property
+    def _finite(self) -> bool:
+        return bool(np.isfinite([*self.terms.values(), self.run.result.forces.sum()]).all())
+
+    def _repr_html_(self) -> display.Html:
+        run, header = self.run, ("kJ/mol", "Kernel", "Reference", "Error")
+        caption = f"Computed on {self.rt.device.name}"
+        left_out = ", ".join(run.result.left_out)
+        return display.join(
+            display.html_table(header, self._rows(), caption=caption, numeric=(1, 2, 3)),
+            self._verdict(),
+            display.note(f"Left out: {left_out}.") if left_out else "",
+            _folded("By group", run.groups._repr_html_()) if run.groups else "",
+            _folded("All times", run.timings._repr_html_()) if run.timings else "",
+            display.code_block(run.printed) if run.printed.strip() else "",
+        )
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        errors = {} if self.run.comparison is None else dict(self.run.comparison.errors)
+        rows: list[tuple[str, ...]] = []
+        for name, value in self.terms.items():
+            expected, error = self.expected.get(name), errors.pop(_ERROR_KEYS.get(name, ""), None)
+            if error is None and expected:
+                error = abs(value / expected - 1)
+            rows.append((name, _energy(value), _energy(expected), _error(error)))
+        if self.terms:
+            whole = self.terms.keys() <= self.expected.keys()
+            sums = sum(self.terms.values()), sum(self.expected.values()) if whole else None
+            rows.append(("Sum", *map(_energy, sums), ""))
+        rest = [(TERM_NAMES[term].capitalize(), "", "", _error(e)) for term, e in errors.items()]
+        return [*rows, *rest]
+
+    def _verdict(self) -> display.Html:
+        comparison = self.run.comparison
+        if comparison is None:
+            if not self._finite:
+                return display.note("Some energies or forces are NaN or infinite.", "bad")
+            text = "Not checked. Tick “Compare with float64”, which is slow on large systems."
+            return display.note(text, "warning")
+        if comparison.ok:
+            text = f"Errors are relative, and within {comparison.tolerance:.2g} of float64."
+            return display.note(" ".join([text, *comparison.notes]), "good")
+        lines = [f"Differs from the reference. {comparison.explanation}"]
+        if comparison.worst_atom_label:
+            lines.append(f"Worst atom: {comparison.worst_atom_label}.")
+        if not self.terms:
+            lines.append("The fault is in the forces-only build, with ENERGIES=0.")
+        return display.note("\n".join([*lines, *comparison.notes]), "bad")
+
+
+def _energy(value: float | None) -> str:
+    return "" if value is None else format(value, ",.2f" if abs(value) < 1e12 else ".3e")
+
+
+def _error(value: float | None) -> str:
+    return "" if value is None else f"{value:.1e}"
+
+
+def _folded(title: str, markup: str) -> display.Html:
+    return display.Html(f"<details><summary>{title}</summary>{markup}</details>")

@@ -1,0 +1,146 @@
+"""Where a panel's system comes from: a builder, the caller, or the user's files."""
+
+from __future__ import annotations
+
+import itertools
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from oclnb import physics
+from oclnb.errors import InputError
+from oclnb.formats import load_system
+from oclnb.formats.text import PathLike, as_path, extension
+from oclnb.physics import Settings, System
+from oclnb.storage import write_atomically
+
+
+class Builder(NamedTuple):
+    label: str
+    build: Callable[[int], System]
+    unit: str
+    size: int
+
+
+BUILDERS = {
+    "water": Builder("Water", physics.water, "Molecules", 1000),
+    "salt_water": Builder("Salt water", physics.salt_water, "Molecules", 1000),
+    "argon": Builder("Liquid argon", physics.argon, "Atoms", 1000),
+    "salt": Builder("Rock salt", physics.salt, "Cells along an edge", 4),
+}
+GIVEN, FILES = "given", "files"
+
+_ROLES = {
+    **dict.fromkeys((".gro", ".pdb", ".ent", ".xyz", ".extxyz"), "coordinates"),
+    ".top": "topology",
+    ".mdp": "settings",
+    ".itp": "include",
+}
+_REQUIRED = {"coordinates": "coordinates (.gro, .pdb or .xyz)", "topology": "a topology (.top)"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A system, with the line of Python that makes it again."""
+
+    system: System
+    kind: str
+    line: str
+    size: int | None = None
+    settings: Settings | None = None
+    """What an .mdp among the files asks for."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def given(cls, system: System) -> Source:
+        return cls(system, GIVEN, "# `system` is the one that the panel was given.")
+
+    @classmethod
+    def built(cls, name: str, size: int | None = None) -> Source:
+        if not isinstance(name, str) or name not in BUILDERS:
+            raise InputError(
+                f"a system is an oclnb.System or one of {', '.join(BUILDERS)}, not {name!r:.60}; "
+                "load_files reads files"
+            )
+        size = BUILDERS[name].size if size is None else size
+        return cls(BUILDERS[name].build(size), name, f"system = oclnb.{name}({size})", size)
+
+
+@dataclass(frozen=True)
+class Files:
+    """The user's files by role. A later file replaces an earlier one, so they may come singly."""
+
+    roles: Mapping[str, Path] = field(default_factory=dict)
+    includes: tuple[Path, ...] = ()
+
+    def plus(self, paths: Iterable[PathLike]) -> Files:
+        new: dict[str, Path] = {}
+        includes = list(self.includes)
+        for path in map(as_path, paths):
+            role = _role(path)
+            if not path.is_file():
+                raise InputError("there is no such file", path)
+            if role == "include":
+                includes.append(path)
+            elif new.setdefault(role, path) != path:
+                raise InputError(f"{new[role].name} and {path.name} are both {role}; give one")
+        return Files({**self.roles, **new}, tuple(dict.fromkeys(includes)))
+
+    @property
+    def names(self) -> list[str]:
+        return [path.name for path in (*self.roles.values(), *self.includes)]
+
+    @property
+    def missing(self) -> str:
+        return " and ".join(text for role, text in _REQUIRED.items() if role not in self.roles)
+
+    def read(self) -> Source:
+        if self.missing:
+            raise InputError(f"The system still needs {self.missing}.")
+        conf, top = (str(self.roles[role]) for role in _REQUIRED)
+        more: dict[str, str | list[str]] = {}
+        if mdp := self.roles.get("settings"):
+            more["mdp"] = str(mdp)
+        if folders := {str(p.parent) for p in self.includes} - {str(Path(top).parent)}:
+            more["include_dirs"] = sorted(folders)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            system = load_system(conf, top, mdp=mdp, include_dirs=more.get("include_dirs", ()))
+            settings = Settings.from_mdp(mdp) if mdp else None
+        keywords = "".join(f", {name}={value!r}" for name, value in more.items())
+        line = f"system = oclnb.load_system({conf!r}, {top!r}{keywords})"
+        notes = tuple(str(warning.message) for warning in caught)
+        return Source(system, FILES, line, settings=settings, notes=notes)
+
+
+class Uploads:
+    """Keeps uploaded files in a new folder, where they outlast the panel for its exported cell."""
+
+    def __init__(self) -> None:
+        self.folder: Path | None = None
+
+    def save(self, contents: Mapping[str, bytes]) -> list[Path]:
+        files = {PureWindowsPath(name).name: data for name, data in contents.items()}
+        for name in files:
+            _role(Path(name))
+        if self.folder is None or not self.folder.is_dir():
+            self.folder = _new_folder()
+        return [write_atomically(self.folder / name, data) for name, data in files.items()]
+
+
+def _role(path: Path) -> str:
+    if (role := _ROLES.get(extension(path))) is None:
+        raise InputError("is not a .gro, .pdb, .xyz, .top, .itp or .mdp file", path)
+    return role
+
+
+def _new_folder() -> Path:
+    folder = next(f for n in itertools.count(1) if not (f := Path(f"uploads-{n}")).exists())
+    try:
+        folder.mkdir()
+    except OSError:  # A course folder may be read-only.
+        return Path(tempfile.mkdtemp(prefix="oclnb-uploads-"))
+    return folder
