@@ -77,7 +77,7 @@ ATTEMPTS = [
         f"shared[me] = count;\n    {BARRIER}",
         f"{BARRIER} shared[me] = count;",
     ),
-    ("missing-barrier", "wrong totals", "count + shared", "count + 1 + shared"),
+    ("missing-barrier", "wrong counts", "k < first[i + 1]", "k + 1 < first[i + 1]"),
     ("minimum-image", None, "rint(d / edges)", "floor(d / edges + 0.5f)"),
     ("minimum-image", "towards zero", f"d - {RINT}", "fmod(d, edges)"),
     ("minimum-image", "one box only", RINT, "edges * clamp(rint(d / edges), -1.0f, 1.0f)"),
@@ -145,19 +145,30 @@ def test_attempt_gets_its_own_diagnosis(on_device, name, cause, old, new):
 
 def test_missing_barrier_shows_in_the_numbers_and_not_only_in_the_source(on_device):
     exercise = exercises.get("missing-barrier")
-    with pytest.raises(Mistake, match="before its partner had written"):
+    with pytest.raises(Mistake, match="while its partner counted"):
         exercise.check(on_device, exercise.starter)
 
 
 @pytest.mark.parametrize(
-    ("instead", "cause"),
-    [(f"/* {BARRIER} */", "race"), ("barrier(CLK_GLOBAL_MEM_FENCE);", "wrong fence")],
+    ("old", "new", "cause"),
+    [
+        (BARRIER, f"/* {BARRIER} */", "race"),
+        (f"shared[me] = count;\n    {BARRIER}", f"{BARRIER} shared[me] = count;", "race"),
+        ("CLK_LOCAL", "CLK_GLOBAL", "wrong fence"),
+    ],
 )
-def test_race_is_refused_even_where_its_numbers_are_right(instead, cause):
+def test_race_is_refused_even_where_its_numbers_are_right(old, new, cause):
     exercise = exercises.get("missing-barrier")
     with pytest.raises(Mistake) as caught:
-        exercise.review(exercise.solution.replace(BARRIER, instead))
+        exercise.review(exercise.solution.replace(old, new))
     assert caught.value.cause == cause
+
+
+@pytest.mark.parametrize("elsewhere", [f"#define WAIT() {BARRIER}", f"void WAIT() {{ {BARRIER} }}"])
+def test_barrier_may_be_in_a_macro_or_a_function(rt, elsewhere):
+    exercise = exercises.get("missing-barrier")
+    answer = f"{elsewhere}\n{exercise.solution.replace(BARRIER, 'WAIT();')}"
+    assert cause_of(exercise, rt, answer, 0) is None
 
 
 def test_size_learnt_from_one_check_fails_the_next(rt):

@@ -9,7 +9,8 @@ A missing barrier often goes unnoticed, so the input is made to show it on any d
   Lockstep holds only within a warp, so on a GPU the idle half reads long before the busy half
   writes.
 - The counts differ from group to group and check to check, so stale local memory is no help.
-- Should the numbers be right all the same, the source is refused unless it has a local barrier.
+- Should the numbers be right all the same, a source is refused unless a local barrier
+  stands between its write and its read.
 """
 
 from __future__ import annotations
@@ -19,7 +20,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oclnb.exercises.judging import judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl.build.directives import parse_file
@@ -28,12 +28,6 @@ from oclnb.tuning import Output
 _GROUP = 128
 _GROUPS = 8
 _BARRIER = re.compile(r"\b(work_group_)?barrier\s*\(")
-
-
-def _code(source: str) -> str:
-    """Without its comments."""
-    parsed = parse_file(source)
-    return "\n".join([*parsed.code, *(directive.rest for directive in parsed.directives)])
 
 
 def _cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -47,22 +41,21 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
     totals = counts + counts[group * _GROUP + _GROUP - 1 - place]
 
     def verdict(found_counts: np.ndarray, found_totals: np.ndarray) -> None:
-        judge("counts", found_counts, counts)
-        wrong = found_totals != totals
-        if 0 < wrong.sum() <= n // 2:  # Of two partners, the later one sees the other's count.
+        if miscounted := (found_counts != counts).sum():
+            raise Mistake(
+                "wrong counts",
+                f"{miscounted:,} of the {n:,} counts are wrong, and the starter had them right. If "
+                "you put a barrier in the loop: all work-items must reach it equally often, or "
+                "anything may happen.",
+            )
+        if (wrong := found_totals != totals).any():
+            at = wrong.argmax()
             raise Mistake(
                 "race",
                 f"Every work-item's own count is right, but {wrong.sum():,} of the {n:,} totals "
-                f"are not. Work-item {wrong.argmax()}, for one, read `shared` before its partner "
-                "had written there. Does each wait, between its write and its read, until all "
-                "have got that far?",
-            )
-        if wrong.any():
-            raise Mistake(
-                "wrong totals",
-                f"Every work-item's own count is right, but {wrong.sum():,} of the {n:,} totals "
-                "are not. Each must write its count, then wait for the rest of its group, and "
-                "only then read its partner's.",
+                f"are not. Work-item {at}, for one, added {int(found_totals[at]) - counts[at]:,}, "
+                f"while its partner counted {totals[at] - counts[at]:,}. What makes sure that the "
+                "partner has written to `shared` by the time that it is read?",
             )
 
     outputs = [Output(n, np.uint32), Output(n, np.uint32)]
@@ -70,17 +63,21 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def _review(source: str) -> None:
-    code = _code(source)
-    if not re.search(r"\b(__)?local\b", code):
+    """Refuses only what is surely a race: a barrier in a macro or a function may be anywhere."""
+    parsed = parse_file(source)
+    code, macros = "\n".join(parsed.code), "\n".join(each.rest for each in parsed.directives)
+    declared = re.search(r"\b(?:__)?local\b[\w\s]*?(\w+)\s*\[", code)
+    if declared is None:
         return
-    luck = "The numbers are right on this device, but only by luck."
-    if not _BARRIER.search(code):
-        raise Mistake("race", f"{luck} Nothing makes the work-items wait for each other.")
-    if "CLK_LOCAL_MEM_FENCE" not in code:
-        raise Mistake(
-            "wrong fence",
-            f"{luck} A barrier orders only the memory that its flag names, and `shared` is local.",
-        )
+    luck, name = "The numbers are right on this device, but only by luck.", declared[1]
+    before, after = macros + code[: declared.end()], code[declared.end() :]
+    between_uses = "".join(re.split(rf"\b{name}\b", after)[1:-1])
+    if between_uses and not _BARRIER.search(before + between_uses):
+        advice = f"{luck} No barrier stands between the write to `{name}` and the read."
+        raise Mistake("race", advice)
+    if _BARRIER.search(code + macros) and "CLK_LOCAL_MEM_FENCE" not in code + macros:
+        advice = f"{luck} A barrier orders only the memory that its flag names: `{name}` is local."
+        raise Mistake("wrong fence", advice)
 
 
 MISSING_BARRIER = KernelExercise(
