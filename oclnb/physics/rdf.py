@@ -120,11 +120,11 @@ def radial_distribution(
     label, ordered = f"{name_a}–{name_b}", int(a.sum()) * int(b.sum()) - int((a & b).sum())
     if not ordered:
         raise InputError(f"{system.name} has no {label} pair: only one atom is chosen")
-    counts = sum(_histogram(system, positions, a, b, edges) for positions in frames)
+    counts = np.sum([_histogram(system, positions, a, b, edges) for positions in frames], axis=0)
     ideal = len(frames) * ordered / system.volume * 4 / 3 * np.pi * np.diff(edges**3)
     twice = 2 if np.array_equal(a, b) else 1  # Counts must be independent, to judge their noise.
     return RadialDistribution(
-        label, edges, counts / np.float64(twice), ideal / twice, len(frames), twice / int(a.sum())
+        label, edges, counts / twice, ideal / twice, len(frames), twice / int(a.sum())
     )
 
 
@@ -180,13 +180,13 @@ def _select(system: System, selection: Selection) -> tuple[Flags, str]:
 def _histogram(system: System, positions: Floats, a: Flags, b: Flags, edges: Floats) -> Floats:
     """Of ordered pairs, so one whose atoms are both in both selections counts twice."""
     either, counts = a | b, np.zeros(len(edges) - 1)
-    atoms, size = np.flatnonzero(either), (system.n_atoms,) * 2
-    excluded = np.ravel_multi_index(system.exclusions[either[system.exclusions].all(1)].T, size)
+    atoms, size = np.flatnonzero(either), system.n_atoms
+    excluded = system.exclusions[either[system.exclusions].all(axis=1)] @ np.array([size, 1])
     for pairs in pairs_within(positions[atoms].astype(np.float64), system.box, edges[-1]):
         i, j = np.sort([atoms[pairs.i], atoms[pairs.j]], axis=0)
         weights = (a[i] & b[j]).astype(float) + (a[j] & b[i])
         if excluded.size:
-            weights[_is_among(np.ravel_multi_index((i, j), size), excluded)] = 0
+            weights[_is_among(i * size + j, excluded)] = 0
         bins = np.minimum((pairs.distances / edges[1]).astype(int), len(counts) - 1)
         counts += np.bincount(bins, weights, len(counts))
     return counts

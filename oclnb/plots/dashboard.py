@@ -5,13 +5,16 @@ It is drawn over and over, so the layout is fixed and the axes change only when 
 
 from __future__ import annotations
 
+import io
 import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import to_rgb
+from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
@@ -36,9 +39,9 @@ _DEPTH, _WIDEST = 1.1, 5.0  # nm of the box that are shown
 _MOST_POINTS = 800
 # Left, bottom, width and height, as fractions of the figure.
 _PLACES = (
-    (0.095, 0.525, 0.45, 0.42),
-    (0.095, 0.09, 0.45, 0.33),
-    (0.64, 0.525, 0.345, 0.42),
+    (0.105, 0.525, 0.45, 0.42),
+    (0.105, 0.09, 0.45, 0.33),
+    (0.64, 0.535, 0.345, 0.41),
     (0.64, 0.09, 0.345, 0.33),
 )
 
@@ -52,8 +55,9 @@ class Dashboard:
             axes.set_position(place)
         self._energy, self._temperature, self._atoms, self._rdf = grid
         for axes in (self._energy, self._temperature):
-            axes.yaxis.set_label_coords(-0.165, 0.5)
+            axes.yaxis.set_label_coords(-0.185, 0.5)
         self._limits: dict[Axes, tuple[float, float]] = {}
+        self._backdrop: tuple[object, Any] = None, None  # what it shows, and its pixels
         self._prepare_atoms()
 
     def update(
@@ -74,6 +78,24 @@ class Dashboard:
             self._hold(self._rdf, np.concatenate([[0, 2], *(c.g for c in curves)]), floor=0)
         else:
             style.say(self._rdf, "Too few atoms for g(r).")
+
+    def to_png(self) -> bytes:
+        """Several times faster than `style.to_png`, as it draws the axes only when they change."""
+        every, canvas, file = self.figure.axes, cast(Any, self.figure.canvas), io.BytesIO()
+        moving = [artist for axes in every for artist in (*axes.lines, *axes.collections)]
+        moving += filter(None, [self._rdf.get_legend()])
+        fixed = [(a.get_xlim(), a.get_ylim(), len(a.lines), len(a.texts)) for a in every]
+        for artist in moving:
+            artist.set_animated(True)
+        with style._rendering:
+            if self._backdrop[0] != fixed:
+                canvas.draw()
+                self._backdrop = fixed, canvas.copy_from_bbox(self.figure.bbox)
+            canvas.restore_region(self._backdrop[1])
+            for artist in moving:
+                self.figure.draw_artist(artist)
+        imsave(file, canvas.buffer_rgba(), format="png", pil_kwargs={"compress_level": 3})
+        return file.getvalue()
 
     def _draw_history(self, history: History, target: float | None) -> None:
         stride = 2 ** max(0, math.ceil(math.log2(max(len(history), 1) / _MOST_POINTS)))
@@ -148,8 +170,6 @@ def _round_up(time: float) -> float:
 
 def _short(value: float, position: int) -> str:
     """At most about six characters, which is the room that the fixed layout leaves."""
-    text = f"{value:.0e}".replace("e+0", "e") if abs(value) >= 1e9 else f"{round(value, 6) + 0:g}"
-    for size, prefix in ((1e4, "k"), (1e6, "M")):
-        if size <= abs(value) < 1e9:
-            text = f"{value / (1e3 if prefix == 'k' else 1e6):.4g}{prefix}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    thousands = min(int(math.log10(abs(value)) // 3), 5) if abs(value) >= 1e4 else 0
+    text = f"{round(value / 1000**thousands, 6) + 0:.4g}{' kMGTP'[thousands]}"
+    return text.strip().replace("-", "\N{MINUS SIGN}")

@@ -11,7 +11,7 @@ from oclnb.nonbonded import Dynamics, History
 from oclnb.plots import style
 from oclnb.plots.style import Plot
 
-_ENERGIES = {
+_ENERGIES: dict[str, dict[str, Any]] = {
     "potential": {"color": style.BLUE, "linewidth": 1.2},
     "kinetic": {"color": style.ORANGE, "linewidth": 1.2},
     "total": {"color": style.INK, "linewidth": 1.8},
@@ -53,7 +53,7 @@ def draw_energies(axes: Axes, history: History) -> None:
 
 
 def draw_temperature(axes: Axes, history: History, target: float | None) -> None:
-    look = {"color": style.VERMILION, "linewidth": 1.2, "marker": _marker(history)}
+    look: dict[str, Any] = {"color": style.VERMILION, "linewidth": 1.2, "marker": _marker(history)}
     axes.plot(history.time, history.temperature, label="temperature", **look)
     if target is not None:
         axes.axhline(target, color=style.MUTED, linestyle="--", linewidth=1, label="thermostat")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,7 @@ class DynamicsPanel(Panel):
         self.running = False
         """Whether steps are being taken."""
         self._session: Session | None = None
+        self._preparing = threading.Lock()
         self._view = RunView()
         self._worker = self.own(Worker())
         self.own(RerunWatch(self.close))
@@ -97,7 +99,7 @@ class DynamicsPanel(Panel):
     @property
     def history(self) -> History:
         """Every report since the last reset. Safe to read during a run."""
-        return (self._session.dynamics if self._session else self.dynamics).history
+        return self._prepare().dynamics.history
 
     @property
     def dynamics(self) -> Dynamics:
@@ -236,9 +238,10 @@ class DynamicsPanel(Panel):
             raise InputError(f"The time step must be above 0 fs, not {typed:g}.") from None
 
     def _prepare(self) -> Session:
-        if self._session is None:
-            self._session = Session(self.rt, self.system, self.settings, self.conditions)
-        return self._session
+        with self._preparing:
+            if self._session is None:
+                self._session = Session(self.rt, self.system, self.settings, self.conditions)
+            return self._session
 
     def _in_background(self, action: Callable[[], object]) -> None:
         def job() -> None:

@@ -10,12 +10,13 @@ from oclnb.nonbonded import Dynamics, Report
 from oclnb.nonbonded.dynamics import Conditions
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
-from oclnb.widgets.controls import FigureView, HtmlView
+from oclnb.plots.style import screen_size
+from oclnb.widgets.controls import FigureView, HtmlView, set_visible
 from oclnb.widgets.dynamics.session import RecentStructure
-from oclnb.widgets.pacing import INTERVAL
 from oclnb.widgets.theme import MUTED
 
 _DRAWING_SHARE = 0.4  # Drawing holds the interpreter, which the steps and other cells need too.
+_SHORTEST_FRAME = 0.15  # Seconds. A picture is about 250 kB, and may have far to go.
 _NS_PER_DAY = 86.4  # at one ps a second
 
 
@@ -55,7 +56,7 @@ class RunView:
             if self._parts is None or self._parts[0].system is not system:
                 self._parts, self._seen = (Dashboard(system), RecentStructure(system)), None
             dashboard, structure = self._parts
-            latest = dynamics and dynamics.latest
+            latest = dynamics.latest if dynamics else None
             positions = dynamics.positions if dynamics else system.positions
             if afresh:
                 structure.clear()
@@ -67,9 +68,12 @@ class RunView:
             history = dynamics.history if dynamics else None
             dashboard.update(history, target, positions, structure.curves())
             self.readout.show(self._numbers(latest))
-            self.figure.show(dashboard.figure)
-            ended = time.monotonic()
-            self._next_drawing = ended + max(INTERVAL, (ended - began) * (1 / _DRAWING_SHARE - 1))
+            with self.figure.hold_sync():
+                self.figure.width, self.figure.height = map(str, screen_size(dashboard.figure))
+                self.figure.value = dashboard.to_png()
+            set_visible(self.figure, True)
+            took = time.monotonic() - began
+            self._next_drawing = began + max(_SHORTEST_FRAME, took / _DRAWING_SHARE)
 
     def _numbers(self, report: Report | None) -> display.Html:
         labels = "Step", "Time", "Temperature", "Potential energy", "Total energy", "Pace"

@@ -1,0 +1,51 @@
+from tests.support.browser import legibility_faults
+
+_PANEL = """\
+import threading, time, oclnb
+rt = oclnb.Runtime()
+panel = oclnb.DynamicsPanel(rt, oclnb.argon(200))
+panel"""
+_WATCH = """\
+before = panel.history[-1].step
+while panel.running and panel.history[-1].step < before + 400:
+    time.sleep(0.05)
+print("running:", panel.running)"""
+_THREADS = """\
+before = [thread for thread in threading.enumerate() if thread.name == "oclnb dynamics"]
+[thread.join(10) for thread in before]
+print("threads:", sum(thread.is_alive() for thread in before))"""
+PANEL, WATCH, THREADS = range(3)
+
+
+def test_starting_and_stopping_while_other_cells_run(lab):
+    from playwright.sync_api import expect
+
+    cells = [_PANEL, _WATCH, _THREADS]
+    notebook = lab.open(cells, run=False, size=(1024, 768))
+    notebook.run(PANEL)
+    panel = notebook.output(PANEL)
+    picture, status = panel.locator("img"), panel.locator(".oclnb-title")
+    expect(picture).to_be_visible()
+    size = panel.bounding_box()["height"], picture.bounding_box()["width"]
+
+    panel.get_by_role("button", name="Start").click()
+    expect(status).to_contain_text("running")
+    shown = picture.get_attribute("src")
+    notebook.run(WATCH)
+    expect(notebook.output(WATCH)).to_have_text("running: True")
+    expect(picture).not_to_have_attribute("src", shown)
+    expect(panel).to_contain_text("ns/day")
+    assert (panel.bounding_box()["height"], picture.bounding_box()["width"]) == size
+    assert legibility_faults(panel) == []
+
+    panel.get_by_role("button", name="Pause").click()
+    expect(status).to_contain_text("paused")
+    notebook.run(THREADS)
+    expect(notebook.output(THREADS)).to_have_text("threads: 0")
+
+    panel.get_by_role("button", name="Start").click()
+    expect(status).to_contain_text("running")
+    notebook.run(PANEL)
+    expect(status).to_contain_text("ready")
+    notebook.run(THREADS)
+    expect(notebook.output(THREADS)).to_have_text("threads: 0")

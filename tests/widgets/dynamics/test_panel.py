@@ -1,0 +1,179 @@
+import threading
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import oclnb
+from oclnb import DynamicsPanel, InputError
+from oclnb.nonbonded import BlowUpError
+from oclnb.widgets.dynamics import session
+from tests.support.panels import visible_html
+
+ARGON = oclnb.argon(200)
+
+
+@pytest.fixture
+def panel(rt):
+    with closing(DynamicsPanel(rt, ARGON)) as opened:
+        yield opened
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def start(panel):
+    panel.start_button.click()
+    wait_until(lambda: len(panel.history) > 2)
+
+
+def workers():
+    return [thread for thread in threading.enumerate() if thread.name == "oclnb dynamics"]
+
+
+def test_it_opens_with_a_picture_and_builds_nothing(panel):
+    wait_until(lambda: not workers())
+    assert bytes(panel._view.figure.value).startswith(b"\x89PNG")
+    assert panel.conditions.temperature == 87 and panel.save_button.disabled
+    with pytest.raises(InputError, match="no trajectory yet"):
+        panel.save()
+
+
+@pytest.mark.parametrize("name", ["argon", "salt", "salt water", "water"])
+def test_each_built_in_system_runs_under_its_own_conditions(panel, name):
+    panel.system_choice.value = name
+    history = panel.run(100)
+    assert panel.error is None and history[-1].step == 100
+    assert history.temperature[-1] == pytest.approx(panel.temperature_slider.value, rel=0.6)
+    assert f"{history[-1].temperature:.0f} K" in visible_html(panel)
+
+
+def test_start_steer_pause_and_reset(panel, rt):
+    start(panel)
+    assert panel.start_button.disabled and not panel.pause_button.disabled
+    panel.temperature_slider.value, panel.dt_box.value = 200, 5
+    reports = len(panel.history)
+    wait_until(lambda: len(panel.history) > reports + 2)
+    panel.pause_button.click()
+    assert "paused" in visible_html(panel) and not panel.start_button.disabled
+    wait_until(lambda: not workers())
+    assert np.diff(panel.history.time)[-1] == pytest.approx(0.005 * np.diff(panel.history.step)[-1])
+    assert f"{panel.history[-1].step:,}" in visible_html(panel)
+    assert len(rt.trace) == 0
+
+    panel.reset_button.click()
+    assert [(r.step, round(r.temperature)) for r in panel.history] == [(0, 200)]
+
+
+def test_other_work_on_the_same_runtime_stays_right_during_a_run(panel, rt):
+    start(panel)
+    nonbonded, expected = oclnb.Nonbonded(rt, ARGON), oclnb.reference(ARGON)
+    for _ in range(50):
+        oclnb.physics.compare(nonbonded.compute(), ARGON, expected=expected).check()
+    assert panel.running and panel.error is None
+
+
+def test_redraws_are_bounded_and_closing_leaves_no_thread(panel):
+    start(panel)
+    pictures, began = [], time.monotonic()
+    panel._view.figure.observe(pictures.append, "value")
+    wait_until(lambda: len(pictures) >= 3)
+    assert len(pictures) <= 1 + 10 * (time.monotonic() - began)
+    panel.close()
+    assert not workers()
+
+
+def test_closing_the_runtime_ends_the_run_with_a_message(panel):
+    start(panel)
+    panel.rt.close()
+    wait_until(lambda: not workers())
+    assert "is closed" in visible_html(panel) and not panel.running
+
+
+def test_a_forgotten_run_stops_before_it_fills_the_memory(panel, monkeypatch):
+    monkeypatch.setattr(session, "MAX_REPORTS", 3)
+    panel.start()
+    wait_until(lambda: panel.error)
+    assert "at most 3 reports" in visible_html(panel) and len(panel.history) == 4
+
+
+def test_a_blow_up_stops_with_a_message_and_minimising_cures_it(panel):
+    positions = ARGON.positions.copy()
+    positions[1] = positions[0] + 0.05
+    panel.choose(ARGON.with_positions(positions))
+    with pytest.raises(BlowUpError):
+        panel.run(100)
+    panel.start_button.click()
+    wait_until(lambda: panel.error)
+    assert "blew up by step" in visible_html(panel) and not panel.running
+
+    panel.minimise_button.click()
+    wait_until(lambda: "The largest force" in visible_html(panel))
+    assert panel.run(100).temperature.max() < 200 and panel.error is None
+
+
+def test_the_exported_cell_repeats_what_was_done(rt):
+    with closing(DynamicsPanel(rt, ARGON, oclnb.Settings(cutoff=0.9))) as panel:
+        panel.minimise()
+        panel.run(40)
+        panel.adjust(temperature=400, dt=0.004)
+        panel.run(40)
+        panel.thermostat_box.value = False
+        last = panel.run(20)[-1]
+        exec(panel.to_python(), names := {"system": ARGON})
+    assert names["dynamics"].latest == pytest.approx(last, rel=1e-3)
+
+
+def test_a_trajectory_saved_during_a_run_opens_in_mdanalysis(panel, tmp_path):
+    from MDAnalysis import Universe
+
+    start(panel)
+    panel.path_box.value = str(tmp_path / "<b>.trr")
+    panel.save_button.click()
+    assert panel.running and "&lt;b&gt;.trr" in visible_html(panel)
+    universe = Universe(tmp_path / "<b>.gro", str(tmp_path / "<b>.trr"), to_guess=())
+    assert len(universe.trajectory) >= 2
+    kept = panel.dynamics.trajectory[1].positions
+    assert universe.trajectory[1].positions == pytest.approx(10 * kept, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "system, message",
+    [
+        (ARGON.replace(bonded_terms=("bonds", "angles")), "needs bonds, angles"),
+        (ARGON.replace(box=None), "needs a periodic box"),
+        (oclnb.argon(20), "cut-off"),
+    ],
+    ids=["bonded", "no box", "small box"],
+)
+def test_a_system_that_cannot_move_is_explained(rt, system, message):
+    with closing(DynamicsPanel(rt, system)) as panel:
+        assert message in visible_html(panel)
+        with pytest.raises(InputError, match=message):
+            panel.start()
+        panel.system_choice.value = "argon"
+        assert panel.error is None
+
+
+def test_the_dry_run_shows_no_numbers(panel, dry_rt):
+    panel.run(20)
+    panel.set_runtime(dry_rt)
+    assert "runs no kernel" in visible_html(panel) and "kJ/mol" not in visible_html(panel)
+    for action in (panel.start, panel.minimise, lambda: panel.run(1)):
+        with pytest.raises(oclnb.DryRunError):
+            action()
+
+
+def test_a_bad_time_step_is_refused_and_the_old_one_kept(panel):
+    panel.dt_box.value = -1
+    assert "above 0 fs, not -1" in visible_html(panel)
+    assert (panel.dt_box.value, panel.conditions.dt) == (10, 0.01)
+    with pytest.raises(InputError, match="'pressure' cannot be adjusted"):
+        panel.adjust(pressure=1)
+    with pytest.raises(InputError, match="one of 'argon'"):
+        DynamicsPanel(panel.rt, "neon")
