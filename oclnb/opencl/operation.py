@@ -111,7 +111,10 @@ class Operation:
     def done(self) -> bool:
         """Whether it has finished, or failed. Never waits."""
         event = self.event
-        return event is None or event.get_info(cl.event_info.COMMAND_EXECUTION_STATUS) <= 0
+        try:
+            return event is None or event.get_info(cl.event_info.COMMAND_EXECUTION_STATUS) <= 0
+        except cl.Error:  # After a wild write, NVIDIA's driver fails every call on the context.
+            return True
 
     @property
     def ms(self) -> float | None:

@@ -36,4 +36,4 @@ def output_of(code, *arguments, **variables):
 def sabotaged(folder, statement):
     """A PYTHONPATH under which each new process first runs `statement`, to play a bad driver."""
     (folder / "sitecustomize.py").write_text(f"import os, sys, pyopencl\n{statement}\n")
-    return str(folder)
+    return os.pathsep.join([str(folder), environment()["PYTHONPATH"]])

@@ -17,7 +17,7 @@ from oclnb.tuning import (
     run_isolated,
 )
 from tests.support import workloads as w
-from tests.support.processes import ROOT
+from tests.support.processes import environment
 
 
 def test_a_run_returns_output_and_samples_and_its_transfers_reach_the_runtime(rt):
@@ -113,6 +113,6 @@ def test_a_script_without_a_main_guard_works_after_it_has_made_a_context(tmp_pat
         "def rising(y): return y[0] < y[-1]\n"
         "print(run_isolated(rt, twice(check=rising)).output[-1])\n"
     )
-    variables = {**os.environ, "PYTHONPATH": str(ROOT)}
+    variables = environment()
     printed = subprocess.check_output([sys.executable, script], env=variables, timeout=120)
     assert printed.split() == [b"started", b"4.0"]

@@ -28,6 +28,8 @@ from oclnb.storage import write_atomically
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
 
+# NVIDIA's compiler writes broken PTX when asked to describe the arguments of a kernel with none.
+_NO_ARGUMENTS_FAULT = "Parsing error near '}'"
 _PROGRAMS_PER_RUNTIME = 64
 # PoCL compiles every kernel once more to make a binary, and its own cache serves as well.
 # Oclgrind needs the source to report lines.
@@ -135,6 +137,9 @@ class _Build:
         if self._device.vendor == "nvidia":
             text += compiler.cache_breaker(ptx_too="-cl-nv-verbose" in self._flags)
         outcome = compiler.compile_source(self._rt.context, self._device.cl, text, self._flags)
+        if outcome.failure and _NO_ARGUMENTS_FAULT in outcome.log:
+            flags = [flag for flag in self._flags if flag != "-cl-kernel-arg-info"]
+            outcome = compiler.compile_source(self._rt.context, self._device.cl, text, flags)
         if outcome.failure is None:
             return outcome
         log, messages = read_log(outcome.log, self._unit)
