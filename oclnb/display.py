@@ -56,7 +56,7 @@ def note(text: object, tone: Tone = "muted") -> Html:
 def code_block(text: object, tone: Tone = "muted") -> Html:
     style = (
         f"{colours(tone)};padding:6px 10px;margin:4px 0;border-radius:4px;line-height:1.35;"
-        "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere;"
+        "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere;word-break:normal;"
         "max-height:22em;overflow-y:auto"
     )
     return Html(f'<pre style="{style}">{escape(text)}</pre>')

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -146,7 +147,9 @@ def _terms(result: Any, system: System) -> dict[str, Floats]:
         result = {"forces": result}
     terms = {}
     for term, shape in shapes.items():
-        value = result.get(term) if isinstance(result, Mapping) else getattr(result, term, None)
+        value = None
+        with suppress(InputError):  # A result of forces only refuses to give its energies.
+            value = result.get(term) if isinstance(result, Mapping) else getattr(result, term, None)
         if value is None:
             continue
         terms[term] = np.asarray(value, dtype=np.float64)

@@ -46,17 +46,18 @@ class GroupEnergies:
         """Every two groups, once."""
         return {pair: self[pair] for pair in itertools.combinations_with_replacement(self.names, 2)}
 
-    def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         return ("Groups", "LJ (SR)", "Coulomb (SR)"), [
-            (f"{a} – {b}", f"{lj:,.3f}", f"{coulomb:,.3f}")
+            (f"{a} – {b}", format(lj, form), format(coulomb, form))
             for (a, b), (lj, coulomb) in self.pairs().items()
         ]
 
     def __repr__(self) -> str:
-        return display.text_table(*self._table(), numeric=[1, 2])
+        """With no more digits than every device agrees on."""
+        return display.text_table(*self._table(".4g"), numeric=[1, 2])
 
     def _repr_html_(self) -> str:
-        return display.html_table(*self._table(), caption="kJ/mol", numeric=[1, 2])
+        return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=[1, 2])
 
 
 def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], Ints]:
