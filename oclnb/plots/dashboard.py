@@ -39,17 +39,17 @@ _DEPTH, _WIDEST = 1.1, 5.0  # nm of the box that are shown
 _MOST_POINTS = 800
 # Left, bottom, width and height, as fractions of the figure.
 _PLACES = (
-    (0.105, 0.525, 0.45, 0.42),
-    (0.105, 0.09, 0.45, 0.33),
-    (0.64, 0.535, 0.345, 0.41),
-    (0.64, 0.09, 0.345, 0.33),
+    (0.105, 0.515, 0.45, 0.43),
+    (0.105, 0.095, 0.45, 0.305),
+    (0.64, 0.515, 0.345, 0.43),
+    (0.64, 0.095, 0.345, 0.305),
 )
 
 
 class Dashboard:
     def __init__(self, system: System) -> None:
         self.system = system
-        self.figure, grid = style.new_figure(1, 4, size=(8.8, 5.8))
+        self.figure, grid = style.new_figure(1, 4, size=(8.8, 5.1))
         self.figure.set_layout_engine("none")
         for axes, place in zip(grid, _PLACES, strict=True):
             axes.set_position(place)

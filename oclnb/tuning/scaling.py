@@ -60,9 +60,11 @@ class Scaling:
             (f"{atoms:,}", *(times.get((kernel, atoms), "skipped") for kernel in self.kernels))
             for atoms in sorted({atoms for _, atoms in (*times, *self.skipped)})
         ]
-        caption = f"Median kernel time for {self.name}, on {self.device}"
         header = "Atoms", *self.kernels
-        return display.html_table(header, rows, caption=caption, numeric=range(len(header)))
+        return display.join(
+            display.html_table(header, rows, numeric=range(len(header))),
+            display.note(f"Median kernel times for {self.name}, on {self.device}."),
+        )
 
 
 def measure_scaling(

@@ -39,6 +39,11 @@ def test_a_kernel_that_skips_its_work_gives_no_peak(rt, monkeypatch, measure):
         measure(rt)
 
 
+def test_the_work_groups_of_a_gpu_give_the_right_sums_too(rt, monkeypatch):
+    monkeypatch.setattr(peaks, "_shape", lambda rt: (1, 256, 64))
+    assert peaks.peak_flops(rt) > 0 and peaks.peak_bandwidth(rt) > 0  # Each checks its sums.
+
+
 def test_the_lower_limit_is_the_ceiling():
     slow, fast = RooflinePoint("<b>", 1e6, 1e6, 1.0), RooflinePoint("b", 5e7, 1e6, 1.0)
     roofline = Roofline("device", 100e9, 10e9, (slow, fast))

@@ -134,6 +134,7 @@ class DynamicsPanel(Panel):
         if self.error is not None:
             self._view.clear()
             self._show_state("cannot run", "bad")
+            self.start_button.disabled = self.minimise_button.disabled = True
             return
         self._show_state("ready")
         self._worker.start(self._first_picture)

@@ -130,13 +130,13 @@ def test_the_exported_cell_repeats_what_was_done(rt):
 
 
 def test_a_trajectory_saved_during_a_run_opens_in_mdanalysis(panel, tmp_path):
-    from MDAnalysis import Universe
+    mdanalysis = pytest.importorskip("MDAnalysis")
 
     start(panel)
     panel.path_box.value = str(tmp_path / "<b>.trr")
     panel.save_button.click()
     assert panel.running and "&lt;b&gt;.trr" in visible_html(panel)
-    universe = Universe(tmp_path / "<b>.gro", str(tmp_path / "<b>.trr"), to_guess=())
+    universe = mdanalysis.Universe(tmp_path / "<b>.gro", str(tmp_path / "<b>.trr"), to_guess=())
     assert len(universe.trajectory) >= 2
     kept = panel.dynamics.trajectory[1].positions
     assert universe.trajectory[1].positions == pytest.approx(10 * kept, abs=1e-4)
@@ -153,11 +153,11 @@ def test_a_trajectory_saved_during_a_run_opens_in_mdanalysis(panel, tmp_path):
 )
 def test_a_system_that_cannot_move_is_explained(rt, system, message):
     with closing(DynamicsPanel(rt, system)) as panel:
-        assert message in visible_html(panel)
+        assert message in visible_html(panel) and panel.start_button.disabled
         with pytest.raises(InputError, match=message):
             panel.start()
         panel.system_choice.value = "argon"
-        assert panel.error is None
+        assert panel.error is None and not panel.start_button.disabled
 
 
 def test_the_dry_run_shows_no_numbers(panel, dry_rt):
