@@ -92,7 +92,7 @@ def _energies(result: Result, comparison: Comparison) -> str:
 
 def _hints(rt: Runtime, system: System, settings: Settings) -> str:
     """What one evaluation earns for its transfers, in two ways, and any other bad hints."""
-    lines, others = [], {}
+    lines, others = [], dict[str, None]()
     rt.trace.clear()
     for strategy, heading in _STRATEGIES.items():
         rt.hints.clear()

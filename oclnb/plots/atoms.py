@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def plot_force_error(comparison: Comparison) -> Plot:
         return figure
     sizes = np.linalg.norm(_expected_forces(comparison.expected), axis=1)
     broken = ~np.isfinite(errors)
-    remarks = ["Matches the reference" if comparison.ok else f"Wrong: {comparison.cause}"]
+    remarks = [f"The result {'is ' * (not comparison.ok)}{verdict(comparison)}"]
     remarks += [f"{broken.sum():,} of {len(errors):,} forces are not finite"] * bool(broken.any())
     drawn = np.flatnonzero(~broken & (errors > 0))
     if len(drawn) > MAX_DOTS:
@@ -91,7 +92,7 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
     low, high = finite.min(), finite.max()
     pad = max(abs(low), abs(high), 1e-9) * 1e-3 * (high - low <= 1e-6 * abs(high))
     dots.set_clim(low - pad, high + pad)
-    _, edges, bars = side.hist(finite, 40, (low - pad, high + pad), orientation="horizontal")
+    _, edges, bars = side.hist(finite, 40, range=(low - pad, high + pad), orientation="horizontal")
     for bar, middle in zip(bars, (edges[1:] + edges[:-1]) / 2, strict=True):
         bar.set_facecolor(dots.to_rgba(middle))
     side.set(ylim=edges[[0, -1]], xlabel="Atoms")
@@ -104,8 +105,14 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
     return figure
 
 
+def verdict(comparison: Comparison) -> str:
+    if comparison.ok:
+        return "matches the reference"
+    return "wrong" if comparison.cause == "unknown" else f"wrong: {comparison.cause}"
+
+
 def _expected_forces(expected: Any) -> Floats:
-    forces = expected["forces"] if isinstance(expected, dict) else expected
+    forces = expected["forces"] if isinstance(expected, Mapping) else expected
     return np.asarray(getattr(forces, "forces", forces), dtype=np.float64)[:, :3]
 
 
@@ -132,7 +139,7 @@ def _draw_atoms(axes: Axes, system: System) -> tuple[PathCollection, Ints]:
     caption(axes, about)
     area = np.clip(40_000 / len(shown), 3, 90)
     edge: dict[str, Any] = {"ec": style.PAPER, "lw": 0.3 * (area > 10)}
-    dots = axes.scatter(*points[shown, :2].T, s=area, **edge)
+    dots = axes.scatter(points[shown, 0], points[shown, 1], s=area, **edge)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set(xlabel="x (nm)", ylabel="y (nm)")
     axes.grid(visible=False)
@@ -144,7 +151,8 @@ def _colour_by_name(axes: Axes, system: System) -> None:
     known = np.where(system.elements == "", system.atom_names, system.elements)
     names, index, counts = np.unique(known, return_inverse=True, return_counts=True)
     order, last = (-counts).argsort(kind="stable"), len(style.PALETTE) - 1
-    dots.set_facecolor(np.array(style.PALETTE)[np.minimum(order.argsort(), last)[index[shown]]])
+    ranks = np.minimum(order.argsort(), last)
+    dots.set_facecolor([style.PALETTE[rank] for rank in ranks[index[shown]]])
     words = [plain_text(name) for name in names[order[:last]]] + ["others"] * (len(names) > last)
     keys = [Line2D([], [], marker="o", ls="", color=c) for c in style.PALETTE[: len(words)]]
     style.legend(axes.figure, keys, words)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oclnb.errors import InputError
-from oclnb.nonbonded import Nonbonded
+from oclnb.nonbonded import Nonbonded, Result
 from oclnb.opencl import Runtime
 from oclnb.physics import Comparison, Settings, System, tail_correction
 from oclnb.physics.box import longest_cutoff
@@ -88,7 +88,7 @@ def plot_cutoff(
     variants = [scaled_to(settings, radius) for radius in _radii(system, settings, cutoffs)]
     for variant in variants:
         variant.box_for(system)
-    results = []
+    results: list[Result] = []
     with rt.trace.paused():
         for variant in variants:
             progress(len(results), len(variants))
@@ -96,7 +96,9 @@ def plot_cutoff(
 
     radii = [variant.rcoulomb for variant in variants]
     title = f"Energy against cut-off: {system.name:.40}"
-    figure, panes = style.new_figure(1, 1 + system.charges.any(), title=title, squeeze=False)
+    figure, panes = style.new_figure(
+        1, 2 if system.charges.any() else 1, title=title, squeeze=False
+    )
     lj = np.array([result.lj for result in results])
     look: dict[str, Any] = {"marker": "o", "markersize": 4}
     panes[0, 0].plot(radii, lj, color=style.BLUE, label="LJ (SR)", **look)

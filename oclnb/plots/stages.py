@@ -23,9 +23,9 @@ def plot_timings(timings: Timings) -> Plot:
     if not isinstance(timings, Timings):
         raise InputError(f"expected what Nonbonded.time() gives, not {type(timings).__name__}")
     stages = list(timings.samples)
-    figure, axes = style.new_figure(size=(7.2, 1.9 + 0.32 * len(stages)), title="Time per stage")
+    figure, axes = style.new_figure(size=(6.4, 1.75 + 0.32 * len(stages)), title="Time per stage")
     about = f"{timings.kernel}, {timings.atoms:,} atoms, on {shorten(timings.device, 44)}"
-    caption(axes, about + (f". No event times: {timings.fault}." if timings.fault else ""))
+    caption(axes, about + (f". No event times: {timings.fault}." if timings.fault else ""), 64)
     measured = [ms for stage in stages for ms in timings.samples[stage] if ms > 0]
     if not measured:
         style.say(axes, "Nothing was timed.")

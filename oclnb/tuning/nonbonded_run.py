@@ -74,8 +74,9 @@ def run_nonbonded(
     # A long reference is left to the worker, where it can be stopped.
     here = reference and reference_is_quick(nb.system, nb.settings)
     parcel = Parcel.of(workload.with_answer() if here else workload)
-    wanted = {"reference": reference, "reciprocal": reciprocal, "groups": groups}
-    job = functools.partial(_evaluate, repeats=repeats, **wanted)
+    job = functools.partial(
+        _evaluate, repeats=repeats, reference=reference, reciprocal=reciprocal, groups=groups
+    )
     call = Call(job, [parcel], parcel.label({}), Target.of(nb.rt), time_limit, relay(nb.rt), stop)
     run: NonbondedRun = call.run()
     if check and run.comparison is not None and not run.comparison.ok:

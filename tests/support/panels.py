@@ -5,6 +5,7 @@ from typing import NamedTuple
 import ipywidgets
 
 SET_UP = "import oclnb\nrt = oclnb.Runtime()"
+SYSTEM = "import oclnb; system = oclnb.water(300)"
 WORKLOAD = "from tests.support.workloads import twice; workload = twice()"
 
 
@@ -33,10 +34,10 @@ PANELS = [
     Case("oclnb.DynamicsPanel(rt)", "panel.run(40)"),
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
-    Case("oclnb.NonbondedPanel(rt, 'argon')", "panel.run()"),
+    Case("oclnb.NonbondedPanel(rt, system)", "panel.run()", SYSTEM),
     Case("oclnb.RunPanel(rt, workload)", "panel.run()", WORKLOAD),
     Case("oclnb.SweepPanel(rt, workload, {'local_size': [4, 8]})", "panel.run()", WORKLOAD),
-    Case("oclnb.Workbench(rt, system='argon')", "panel.run()"),
+    Case("oclnb.Workbench(rt, system=system)", "panel.run()", SYSTEM),
 ]
 
 

@@ -4,20 +4,40 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from oclnb.errors import InputError
-from oclnb.nonbonded import Flavour, Nonbonded
+from oclnb.nonbonded import KERNELS, Flavour, Nonbonded
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
+from oclnb.nonbonded.transfers import check_strategy
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System, partition
+from oclnb.physics.arrays import suggestion
 from oclnb.physics.box import longest_cutoff
+from oclnb.physics.settings import normalise
 from oclnb.plots.energies import scaled_to
 from oclnb.tuning.nonbonded_run import reference_is_quick
 from oclnb.widgets.nonbonded.sources import Source
 
+_SHORTEST, _LONGEST = 0.01, 1000
+_MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3
 _MAX_GROUPS = 8  # Each costs an evaluation, and their table grows with the square.
+
+
+class Changes(TypedDict, total=False):
+    """The keywords of `NonbondedPanel.select`, in the order in which they apply."""
+
+    system: System | str  # or a key of BUILDERS
+    size: int  # of a built-in system
+    settings: Settings
+    flavour: FlavourLike
+    cutoff: float  # nm
+    shift: bool
+    kernel: str | None
+    transfer: str
+    reciprocal: bool
+    reference: bool | None
 
 
 @dataclass(frozen=True)
@@ -61,6 +81,22 @@ class Choices:
             return reference_is_quick(self.system, self.settings)
         return self.reference
 
+    def changed(self, changes: Changes) -> Choices:
+        rest: dict[str, Any] = dict(changes)
+        for name in rest.keys() - (known := Changes.__annotations__.keys()):
+            raise InputError(f"there is no control {name!r}.{suggestion(name, known)}")
+        if (kernel := rest.get("kernel")) not in (None, *KERNELS):
+            raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}")
+        check_strategy(rest.get("transfer", self.transfer))
+        choices = self
+        if "system" in rest or "size" in rest:
+            system, size = rest.pop("system", self.source.kind), rest.pop("size", None)
+            choices = choices.with_source(Source.of(system, size))
+        for name in ("settings", "flavour", "cutoff", "shift"):
+            if name in rest:
+                choices = getattr(choices, f"with_{name}")(rest.pop(name))
+        return replace(choices, **rest)
+
     def with_source(self, source: Source) -> Choices:
         """A combination rule that is not exact for the new system gives way to one that is."""
         changed = replace(self, source=source, reference=None)
@@ -81,6 +117,8 @@ class Choices:
         return changed.with_shift(self.shifted) if leaves_switch else changed
 
     def with_cutoff(self, cutoff: float) -> Choices:
+        if not _SHORTEST <= normalise("cutoff", cutoff) <= _LONGEST:
+            raise InputError(f"the cut-off must be from {_SHORTEST} to {_LONGEST} nm, not {cutoff}")
         return replace(self, settings=scaled_to(self.settings, cutoff))
 
     def with_shift(self, shift: bool) -> Choices:
@@ -95,7 +133,10 @@ class Choices:
         """The keywords of `run_nonbonded` that differ from its defaults."""
         groups = 1 < len(partition(self.system)[0]) <= _MAX_GROUPS
         extras = {"reciprocal": self.sums_reciprocal, "groups": groups}
-        options = {name: True for name, wanted in extras.items() if wanted}
+        options: dict[str, Any] = {name: True for name, wanted in extras.items() if wanted}
+        many = _MANY_FOR_ALL_PAIRS if self.kernel == "all-pairs" else _MANY_ATOMS
+        if self.system.n_atoms > many:  # Timing each stage twenty times would take minutes.
+            options["repeats"] = _FEW_REPEATS
         return options if self.checks else options | {"reference": False}
 
     def calculator(self, rt: Runtime, **edits: Any) -> Nonbonded:

@@ -9,7 +9,6 @@ from oclnb.nonbonded import KERNELS, Nonbonded
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
 from oclnb.opencl.build import BuildError, DefineValue
-from oclnb.opencl.build.export import build_arguments
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.kernel.files import short_names, shorten
 
@@ -47,17 +46,3 @@ def with_short_paths(error: BaseException, editor: KernelPanel | None) -> BaseEx
     if editor is None or not isinstance(error, BuildError):
         return error
     return BuildError(shorten(str(error), short_names(editor.discovery.files)))
-
-
-def nonbonded_call(nb: Nonbonded) -> str:
-    """Python that makes `nb` again from `rt`, `system` and `settings`."""
-    own = {
-        name: value for name, value in nb.request.defines.items() if name not in nb.fixed_defines
-    }
-    chosen = {"kernel": nb.kernel, "flavour": str(nb.flavour), "transfer": nb.transfer}
-    arguments = [
-        "rt, system, settings",
-        *(f"{name}={value!r}" for name, value in chosen.items()),
-        *build_arguments(nb.request.replace(defines=own))[1:],
-    ]
-    return "oclnb.Nonbonded(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

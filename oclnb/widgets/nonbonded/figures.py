@@ -71,7 +71,7 @@ class PlotArea:
                 self.figure.clear()
             else:
                 self.figure.show(outcome)
-            remark = outcome if isinstance(outcome, str) else self._footnote(name)
+            remark = outcome if isinstance(outcome, str) else self._footnote(name, report)
             self._remark.show(display.note(remark) if remark else None)
             (self.widget.add_class if follows else self.widget.remove_class)("oclnb-current")
             self._drawn = subject
@@ -84,9 +84,11 @@ class PlotArea:
             return []
         return [f"oclnb.plots.plot_{name}({PLOTS[name].arguments})"]
 
-    def _footnote(self, name: str) -> str:
-        edited = name == "cutoff" and self._panel.editor is not None
-        return "Computed by the shipped kernel, without your edits." * edited
+    def _footnote(self, name: str, report: Report | None) -> str:
+        if name == "timings" and report is not None and report.run.timings is None:
+            return "A wrong kernel is not timed."
+        editable = name == "cutoff" and self._panel.editor is not None
+        return "Computed by the shipped kernel, without your edits." * editable
 
     def _plot(self, name: str, choices: Choices, report: Report | None) -> Plot | str:
         """The figure, or why there is none."""
@@ -101,7 +103,6 @@ class PlotArea:
                 return plots.plot_cutoff(report.rt, system, settings, progress=progress)
         if name == "timings" and run.timings is not None:
             return plots.plot_timings(run.timings)
-        # A wrong kernel is not timed, and its errors are what matters.
         if name in ("timings", "force_error") or not report.terms:
             if run.comparison is None:
                 return "This run was not checked against the reference."

@@ -39,8 +39,9 @@ class ChoiceForm:
             "cutoff": control(ipywidgets.FloatText, "Cut-off (nm)", step=0.05),
             "shift": control(box, "Shift"),
             "reciprocal": control(box, "Reciprocal sum"),
-            "reference": control(box, "Compare with float64"),
+            "reference": control(box, "Verify"),
         }
+        self.inputs["reference"].tooltip = "Hold the result against the float64 reference"
         self.upload = ipywidgets.FileUpload(multiple=True, layout={"width": "auto"})
         self.paths_box = control(
             ipywidgets.Text,
@@ -97,13 +98,14 @@ class ChoiceForm:
                 inputs[name].value = value
         if kind in BUILDERS:
             inputs["size"].description = BUILDERS[kind].unit
-        inputs["reciprocal"].disabled = choices.settings.coulombtype != "ewald"
         inputs["kernel"].tooltip = KERNELS[inputs["kernel"].value]
         inputs["transfer"].tooltip = STRATEGIES[choices.transfer]
+        set_visible(inputs["reciprocal"], choices.settings.coulombtype == "ewald")
         set_visible(inputs["size"], kind in BUILDERS)
         set_visible(self._file_area, kind == FILES)
         self._files_note.show(display.note(_about(files)))
-        summary = f"{system.n_atoms:,} atoms, {describe_box(system.box)}"
+        summary = f"{system.n_atoms:,} atoms"
+        summary += f", {describe_box(system.box)}" * (kind not in BUILDERS)
         self._summary.show(None if awaiting_files else summary)
         notes = [] if awaiting_files else [*system.notes, *source.notes]
         self._notes.show(display.note("\n".join(notes), "warning") if notes else None)
@@ -121,7 +123,7 @@ class ChoiceForm:
         if kind == FILES:
             self._panel.load_files()
         else:
-            self._panel.select(system=self._given if kind == GIVEN else kind)
+            self._panel.select(system=(kind == GIVEN and self._given) or kind)
 
 
 def _labelled(table: Mapping[str, Form]) -> list[tuple[str, str]]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import ipywidgets
 
@@ -13,9 +13,6 @@ from oclnb import display
 from oclnb.errors import CheckError, Error, InputError
 from oclnb.formats.text import PathLike
 from oclnb.nonbonded import Nonbonded
-from oclnb.nonbonded.flavours import FlavourLike
-from oclnb.nonbonded.programs import KERNELS
-from oclnb.nonbonded.transfers import check_strategy
 from oclnb.opencl import BuildError, Runtime
 from oclnb.opencl.build import Message
 from oclnb.physics import Settings, System
@@ -31,10 +28,10 @@ from oclnb.tuning import (
 )
 from oclnb.tuning.worker import TIME_LIMIT_S
 from oclnb.widgets.controls import HtmlView, row
-from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import editing
-from oclnb.widgets.nonbonded.choices import Choices
+from oclnb.widgets.nonbonded.choices import Changes, Choices
+from oclnb.widgets.nonbonded.export import run_cell
 from oclnb.widgets.nonbonded.figures import PlotArea
 from oclnb.widgets.nonbonded.form import ChoiceForm
 from oclnb.widgets.nonbonded.report import Report
@@ -66,7 +63,7 @@ class NonbondedPanel(WorkloadPanel):
     ) -> None:
         if not (isinstance(rt, Runtime) and isinstance(editor, KernelPanel | None)):
             raise InputError("NonbondedPanel takes a Runtime first, and a KernelPanel as editor=")
-        choices = Choices.of(_source("water" if system is None else system), settings)
+        choices = Choices.of(Source.of("water" if system is None else system), settings)
         self._choices = replace(choices, kernel=editing.kernel_of(editor, rt))
         self._shipped = self._choices.calculator(rt)
         self._misfit: InputError | None = None
@@ -118,45 +115,21 @@ class NonbondedPanel(WorkloadPanel):
             return self._shipped
         return self._choices.calculator(self.rt, **editing.edits(self.editor))
 
-    def select(
-        self,
-        *,
-        system: System | str | None = None,
-        size: int | None = None,
-        settings: Settings | None = None,
-        flavour: FlavourLike | None = None,
-        cutoff: float | None = None,
-        shift: bool | None = None,
-        kernel: str | None = None,
-        transfer: str | None = None,
-        reciprocal: bool | None = None,
-        reference: bool | None = None,
-    ) -> None:
-        """Set controls. `size` is that of a built-in system, and `cutoff` is in nm.
+    def select(self, **changes: Unpack[Changes]) -> None:
+        """Set controls, by the names in `Changes`: `select(system="argon", cutoff=1.2)`.
 
         A bad value changes nothing. Values that only clash, such as a long cut-off and a small
         box, raise but are kept, so that either can be mended.
         """
-        choices = self._choices
+        slow = "system" in changes or "size" in changes
         try:
-            if system is not None or size is not None:
-                with self.busy("Building the system"):
-                    wanted = choices.source.kind if system is None else system
-                    choices = choices.with_source(_source(wanted, size))
-            choices = choices if settings is None else choices.with_settings(settings)
-            choices = choices if flavour is None else choices.with_flavour(flavour)
-            choices = choices if cutoff is None else choices.with_cutoff(cutoff)
-            choices = choices if shift is None else choices.with_shift(shift)
-            if kernel not in (None, *KERNELS):
-                raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}")
-            check_strategy(choices.transfer if transfer is None else transfer)
+            with self.busy("Building the system") if slow else nullcontext():
+                choices = self._choices.changed(changes)
         except BaseException:
             self._show_choices()
             raise
-        self._awaiting_files &= system is None
-        rest: dict[str, Any] = {"kernel": kernel, "transfer": transfer}
-        rest |= {"reciprocal": reciprocal, "reference": reference}
-        self._adopt(replace(choices, **{k: v for k, v in rest.items() if v is not None}))
+        self._awaiting_files &= not slow
+        self._adopt(choices)
 
     def load_files(self, *paths: PathLike) -> None:
         """Use coordinates, a topology with its .itp files, and an .mdp, in any order.
@@ -198,7 +171,7 @@ class NonbondedPanel(WorkloadPanel):
 
         On the dry-run device this only collects hints, and gives None.
         """
-        with self._acting("Running") as workload:
+        with self._acting("Building and running") as workload:
             other = self.hints_from
             for rt in filter(None, (self.rt, other) * self.clear_hints):
                 rt.trace.clear()
@@ -206,7 +179,10 @@ class NonbondedPanel(WorkloadPanel):
             self._results.add_class("oclnb-stale")  # Clearing them would make the page jump.
             self.progress(1, 3)
             try:
-                report = self._collect_hints(workload) if self.rt.dry_run else self._evaluate()
+                if self.rt.dry_run:
+                    self._collect_hints(workload)
+                else:
+                    self._evaluate()
             except BaseException:
                 self._forget()
                 raise
@@ -214,10 +190,10 @@ class NonbondedPanel(WorkloadPanel):
             if other is not None:
                 self.progress(2, 3)
                 self._repeat_on(other, workload)
-        self.notify()
-        if report is not None and report.run.comparison is not None:
-            report.run.comparison.check()
-        return self.last_run
+            self.notify()
+        if (run := self.last_run) is not None and run.comparison is not None:
+            run.comparison.check()
+        return run
 
     def check_memory(self) -> MemoryReport:
         """Run the kernel on a few atoms under Oclgrind, and pin its findings in the editor."""
@@ -236,26 +212,15 @@ class NonbondedPanel(WorkloadPanel):
         self.plots.draw(self._choices, self._report)
 
     def to_python(self) -> str:
-        choices, limit = self._choices, self.time_limit_box.value
-        lines = [choices.source.line, f"settings = oclnb.{choices.settings!r}"]
-        lines.append(f"nb = {editing.nonbonded_call(self.calculator())}")
-        if self.rt.dry_run:
-            lines += [
-                f"oclnb.tuning.collect_hints(rt, nb, time_limit={limit:g})",
-                "print(rt.hints)",
-            ]
-        else:
-            words = "".join(f", {name}={value}" for name, value in choices.run_options().items())
-            lines.append(f"run = oclnb.run_nonbonded(nb, time_limit={limit:g}{words})")
-            lines.append("print(run.result.terms)")
-        return python_cell(self.rt, *lines, *self.plots.python(choices))
+        nb, choices = self.calculator(), self._choices
+        return run_cell(nb, choices, self.time_limit_box.value, self.plots.python(choices))
 
     def show_error(self, error: BaseException) -> None:
         if not (isinstance(error, CheckError) and self._report):  # The report has said it.
             super().show_error(editing.with_short_paths(error, self.editor))
         self.error = error
 
-    def _evaluate(self) -> Report:
+    def _evaluate(self) -> None:
         rt, choices, limit = self.rt, self._choices, self.time_limit_box.value
         options = choices.run_options()
         run = run_nonbonded(
@@ -264,7 +229,6 @@ class NonbondedPanel(WorkloadPanel):
         report = Report.of(run, rt, choices)
         self._show(report, report)
         self.set_status(*report.status)
-        return report
 
     def _collect_hints(self, workload: Workload) -> None:
         limit = self.time_limit_box.value
@@ -353,9 +317,3 @@ class NonbondedPanel(WorkloadPanel):
         choices = self._choices
         asked = [(rt.diagnostics, rt.levels) for rt in (self.rt, self.hints_from) if rt]
         return super()._state(), choices.system, choices.sums_reciprocal, choices.checks, asked
-
-
-def _source(system: System | str, size: int | None = None) -> Source:
-    if size is not None and (isinstance(system, System) or system in ("given", "files")):
-        raise InputError("only a built-in system has a size; system.replicate() enlarges another")
-    return Source.given(system) if isinstance(system, System) else Source.built(system, size)

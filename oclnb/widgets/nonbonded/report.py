@@ -12,6 +12,7 @@ from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.physics import reference_reciprocal, wave_vectors
 from oclnb.physics.diagnosis import TERM_NAMES
+from oclnb.plots.atoms import verdict
 from oclnb.plots.energies import energy_terms
 from oclnb.tuning import NonbondedRun
 from oclnb.widgets.nonbonded.choices import Choices
@@ -50,7 +51,7 @@ class Report:
         comparison = self.run.comparison
         if comparison is None:
             return ("not checked", "warning") if self._finite else ("not finite", "bad")
-        return ("matches the reference", "good") if comparison else (str(comparison.cause), "bad")
+        return verdict(comparison), "good" if comparison.ok else "bad"
 
     @property
     def _finite(self) -> bool:
@@ -89,7 +90,7 @@ class Report:
         if comparison is None:
             if not self._finite:
                 return display.note("Some energies or forces are NaN or infinite.", "bad")
-            text = "Not checked. Tick “Compare with float64”, which is slow on large systems."
+            text = "Not checked. “Verify” computes the reference, which is slow on a large system."
             return display.note(text, "warning")
         if comparison.ok:
             text = f"Errors are relative, and within {comparison.tolerance:.2g} of float64."

@@ -55,11 +55,12 @@ class Source:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def given(cls, system: System) -> Source:
-        return cls(system, GIVEN, "# `system` is the one that the panel was given.")
-
-    @classmethod
-    def built(cls, name: str, size: int | None = None) -> Source:
+    def of(cls, name: System | str, size: int | None = None) -> Source:
+        """From the caller's system, or the name and size of a built-in one."""
+        if size is not None and (isinstance(name, System) or name in (GIVEN, FILES)):
+            raise InputError("only a built-in system has a size; system.replicate enlarges others")
+        if isinstance(name, System):
+            return cls(name, GIVEN, "# `system` is the one that the panel was given.")
         if not isinstance(name, str) or name not in BUILDERS:
             raise InputError(
                 f"a system is an oclnb.System or one of {', '.join(BUILDERS)}, not {name!r:.60}; "

@@ -166,7 +166,8 @@ class Workbench(Panel):
         _abridge(kernel)
         nonbonded = NonbondedPanel(rt, *self._start, editor=kernel, clear_hints=True)
         hints = HintPanel(rt).add_class("oclnb-hints").add_class("oclnb-inline")
-        hints.table.layout.max_height = "14em"
+        hints.opinion_button.button_style = ""  # Run is the one to press first.
+        hints.table.layout.max_height = "13.6em"
         self._parts = kernel, nonbonded, hints
         self._shared = nonbonded.shipped
         self._tools.children = [nonbonded]

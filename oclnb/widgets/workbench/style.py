@@ -19,7 +19,9 @@ STYLE_SHEET = f"""
 .oclnb-hints > .widget-vbox:not(.oclnb-results) > :first-child {{ display: none; }}
 /* The choice of View, Edit or Hide moves up beside the kernel's title. */
 .oclnb-workbench .oclnb-kernel .widget-box:has(.oclnb-modes) {{ position: static; }}
-.oclnb-workbench .oclnb-modes {{ position: absolute; top: 1px; right: 0; margin: 0; }}
+.oclnb-workbench .oclnb-modes {{
+  position: absolute; top: 1px; right: 0; margin: 0; display: flex; flex-flow: row nowrap;
+}}
 .oclnb-workbench .oclnb-modes::before {{ content: "Source"; align-self: center; padding: 0 6px; }}
 .oclnb-workbench .oclnb-defines {{
   grid-template-columns: repeat(auto-fill, minmax(min(250px, 100%), 1fr));

@@ -1,0 +1,30 @@
+"""A NonbondedPanel's state, written out as Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oclnb.nonbonded import Nonbonded
+from oclnb.opencl.build.export import build_arguments
+from oclnb.widgets.export import python_cell
+from oclnb.widgets.nonbonded.choices import Choices
+
+
+def run_cell(nb: Nonbonded, choices: Choices, time_limit: float, plot: Sequence[str]) -> str:
+    lines = [choices.source.line, f"settings = oclnb.{nb.settings!r}", f"nb = {_call(nb)}"]
+    options = f"time_limit={time_limit:g}"
+    if nb.rt.dry_run:
+        lines += [f"oclnb.tuning.collect_hints(rt, nb, {options})", "print(rt.hints)"]
+    else:
+        options += "".join(f", {name}={value}" for name, value in choices.run_options().items())
+        lines += [f"run = oclnb.run_nonbonded(nb, {options})", "print(run.result.terms)"]
+    return python_cell(nb.rt, *lines, *plot)
+
+
+def _call(nb: Nonbonded) -> str:
+    fixed = nb.fixed_defines
+    own = {name: value for name, value in nb.request.defines.items() if name not in fixed}
+    chosen = {"kernel": nb.kernel, "flavour": str(nb.flavour), "transfer": nb.transfer}
+    _path, *edits = build_arguments(nb.request.replace(defines=own))
+    arguments = ["rt, system, settings", *(f"{k}={v!r}" for k, v in chosen.items()), *edits]
+    return "oclnb.Nonbonded(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

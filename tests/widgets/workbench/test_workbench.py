@@ -1,0 +1,94 @@
+from contextlib import closing
+
+import pytest
+
+import oclnb
+from oclnb.opencl import dryrun
+from tests.support.needs import need_dry_run
+from tests.support.panels import visible_html
+from tests.support.processes import output_of
+
+
+@pytest.fixture
+def bench(rt):
+    if rt.device.supports_diagnostics:
+        pytest.skip("these are about a device that sends no hints")
+    with closing(oclnb.Workbench(rt, system=oclnb.water(300))) as opened:
+        yield opened
+
+
+def verdicts(bench):
+    return {(g.hint.source, g.hint.copies) for g in bench.hints.filter(text="forces 10.8")}
+
+
+def test_ticking_diagnostics_adds_intels_hints_to_real_energies(bench):
+    need_dry_run()
+    device = bench.context.runtime.device
+    bench.run()
+    assert {source for source, _ in verdicts(bench)} == {"estimate"}
+
+    bench.context.diagnostics_box.value = True
+    assert bench.nonbonded.stale and bench.context.diagnostics_box.value
+    assert bench.run().result.device == device.name
+    assert verdicts(bench) == {("driver", True)}
+    assert "in a dry run" in visible_html(bench.hints)
+
+    bench.nonbonded.select(transfer="aligned")
+    bench.run()
+    assert verdicts(bench) == {("driver", False)}, "only the latest run's hints are shown"
+    exec(bench.to_python(), names := {"system": bench.nonbonded.system})
+    assert names["run"].comparison.ok and names["intel"].hints.total
+
+    bench.context.level_boxes["good"].value = False
+    bench.run()
+    assert verdicts(bench) == set()
+    bench.context.diagnostics_box.value = False
+    assert bench.hints.rt is bench.context.runtime and bench.nonbonded.hints_from is None
+
+
+def test_without_intels_driver_the_box_is_disabled_with_a_reason(bench, monkeypatch):
+    monkeypatch.setattr(dryrun, "find_library", lambda: None)
+    bench.context.select(diagnostics=True)
+    assert bench.context.diagnostics_box.disabled and bench.context.stand_in is None
+    assert "lacks cl_intel_driver_diagnostics" in visible_html(bench)
+
+
+def test_every_panel_follows_the_device(bench):
+    need_dry_run()
+    panels = bench.kernel, bench.nonbonded, bench.hints, bench.sweep, bench.comparison
+    dry = bench.context.select("intel-dry-run", diagnostics=True)
+    assert all(panel.rt is dry and panel.error is None for panel in panels)
+    assert bench.kernel.request.title == bench.sweep.workload.request.title == "gpu_clusters.cl"
+    assert bench.context.stand_in is None
+
+
+def test_the_tools_follow_the_problem(bench):
+    bench.tool_choice.value = "sweep"
+    assert "Sweep" in visible_html(bench) and "Nonbonded" not in visible_html(bench)
+    assert bench.sweep.space_editor.space
+    bench.tool_choice.value = "compare"
+    bench.nonbonded.select(system="water", size=280, kernel="all-pairs")
+    assert "CLUSTER" not in bench.sweep.space_editor.space
+    assert bench.sweep.workload.system is bench.nonbonded.system
+    comparison = bench.comparison.compare()
+    assert comparison.a.ok and comparison.b.ok
+    assert "all_pairs.cl" in visible_html(bench.comparison)
+
+
+def test_a_bad_system_is_refused_by_name(rt):
+    with pytest.raises(oclnb.InputError, match="one of water"):
+        oclnb.Workbench(rt, system="wine")
+
+
+def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
+    code = """
+        import os, oclnb, pytest
+        from tests.support.panels import visible_html
+        os.environ["PYOPENCL_HOME"] = os.environ["OCL_ICD_VENDORS"]
+        bench = oclnb.Workbench()
+        with pytest.raises(oclnb.DeviceError):
+            bench.run()
+        print(visible_html(bench), bench.to_python())
+    """
+    shown = output_of(code, OCL_ICD_VENDORS=tmp_path, OCLNB_INTEL_DRIVER="")
+    assert str(tmp_path) in shown and "conda install -c conda-forge pocl" in shown
