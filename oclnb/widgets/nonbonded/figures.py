@@ -73,7 +73,8 @@ class PlotArea:
                 self.figure.show(outcome)
             remark = outcome if isinstance(outcome, str) else self._footnote(name, report)
             self._remark.show(display.note(remark) if remark else None)
-            (self.widget.add_class if follows else self.widget.remove_class)("oclnb-current")
+            for look, on in (("oclnb-current", follows), ("oclnb-wide", name != "timings")):
+                (self.widget.add_class if on else self.widget.remove_class)(look)
             self._drawn = subject
 
     def python(self, choices: Choices) -> list[str]:

@@ -153,6 +153,8 @@ class Workbench(Panel):
         for tool in filter(None, (nonbonded, self._comparison)):
             tool.hints_from = stand_in
         nonbonded.set_runtime(rt)
+        if hints.opinion is not None:
+            hints.clear()  # A second opinion would otherwise outstay its runtime.
         hints.set_runtime(stand_in or rt)
         if (stand_in or rt).dry_run and (stand_in or rt).diagnostics:
             hints.set_status("from Intel's driver, in a dry run", "good")

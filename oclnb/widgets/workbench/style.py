@@ -27,6 +27,8 @@ STYLE_SHEET = f"""
   grid-template-columns: repeat(auto-fill, minmax(min(250px, 100%), 1fr));
 }}
 .oclnb-workbench .oclnb-brief .oclnb-detail {{ display: none; }}
+.oclnb-workbench .oclnb-define .widget-html {{ margin-right: 6px; }}
+.oclnb-workbench .oclnb-hints .oclnb-results > * {{ max-height: 22em; }}
 .oclnb-workbench .oclnb-hints table {{ width: 100%; }}
 .oclnb-workbench .oclnb-hints td:last-child {{ width: 100%; }}
 """

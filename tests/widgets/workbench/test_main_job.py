@@ -45,12 +45,13 @@ def test_ticking_diagnostics_and_changing_a_define(notebook, bench):
     expect(bench.locator(".oclnb-plot img")).to_be_visible()
     expect(bench.locator("tr", has_text="reading forces copied 10.8 kB")).to_contain_text("driver")
     assert legibility_faults(notebook.output(0)) == []
+    table = bench.locator(".oclnb-report .widget-html-content")
+    assert table.evaluate("e => e.scrollWidth <= e.clientWidth"), "a column is cut off"
 
     bench.get_by_label("Intel diagnostics").uncheck()
     expect(bench).to_contain_text("estimates only")
-    run(bench, "matches the reference")
     bench.locator(".oclnb-define", has_text="CLUSTER").get_by_role("combobox").select_option("4")
-    expect(bench.locator(".oclnb-nonbonded .oclnb-title")).to_contain_text("Stale")
+    expect(bench).to_contain_text("Stale: defines changed")
     run(bench, "matches the reference")
     notebook.run(1)
     expect(notebook.output(1)).to_contain_text("'CLUSTER': 4")

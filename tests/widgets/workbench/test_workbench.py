@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import pytest
@@ -80,6 +81,7 @@ def test_a_bad_system_is_refused_by_name(rt):
         oclnb.Workbench(rt, system="wine")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's .icd files")
 def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
     code = """
         import os, oclnb, pytest
