@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Unpack
@@ -13,8 +13,7 @@ from oclnb import display
 from oclnb.errors import CheckError, Error, InputError
 from oclnb.formats.text import PathLike
 from oclnb.nonbonded import Nonbonded
-from oclnb.opencl import BuildError, Runtime
-from oclnb.opencl.build import Message
+from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.tuning import (
     MemoryReport,
@@ -254,18 +253,9 @@ class NonbondedPanel(WorkloadPanel):
     @contextmanager
     def _acting(self, activity: str) -> Iterator[Workload]:
         self._require_fit()
-        with self._working(activity) as workload:
+        with self._working(activity) as workload, self._pinning():
             self._aside.clear()
-            self._pin(())
-            try:
-                yield workload
-            except BuildError as error:
-                self._pin(error.messages)
-                raise
-
-    def _pin(self, messages: Sequence[Message]) -> None:
-        if self.editor is not None and not self.stale:
-            self.editor.pin(messages)
+            yield workload
 
     def _show(self, report: Report | None, content: object) -> None:
         self._report = report

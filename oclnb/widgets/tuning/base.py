@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets
 
 from oclnb.errors import InputError
-from oclnb.opencl import Runtime
+from oclnb.opencl import BuildError, Runtime
+from oclnb.opencl.build import Message
 from oclnb.opencl.build.export import build_call
 from oclnb.tuning import StoppedError, Workload
 from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
@@ -127,6 +128,20 @@ class WorkloadPanel(Panel):
             self.stop_button.disabled = True
             self._stop.clear()
             self._occupied.release()
+
+    @contextmanager
+    def _pinning(self) -> Iterator[None]:
+        """Replace what is pinned in the editor with the messages of a build that fails."""
+        self._pin(())
+        try:
+            yield
+        except BuildError as error:
+            self._pin(error.messages)
+            raise
+
+    def _pin(self, messages: Sequence[Message]) -> None:
+        if self.editor is not None and not self.stale:
+            self.editor.pin(messages)
 
     def _state(self) -> object:
         """All that the results on show depend on."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from oclnb import display
-from oclnb.opencl import BuildError, Runtime
-from oclnb.opencl.build import Message
+from oclnb.opencl import Runtime
 from oclnb.plots import plot_comparison
 from oclnb.tuning import (
     BuildComparison,
@@ -130,16 +129,11 @@ class RunPanel(WorkloadPanel):
     @contextmanager
     def _showing(self, activity: str) -> Iterator[Workload]:
         """An old result never stays on show beside a new error."""
-        with self._working(activity) as workload:
+        with self._working(activity) as workload, self._pinning():
             self.result = None
             self._view.clear()
             self.figure.clear()
-            self._pin(())
-            try:
-                yield workload
-            except BuildError as error:
-                self._pin(error.messages)
-                raise
+            yield workload
 
     def _show(
         self, result: IsolatedRun | MemoryReport | BuildComparison, status: str, tone: display.Tone
@@ -148,7 +142,3 @@ class RunPanel(WorkloadPanel):
         self._view.show(result)
         self.set_status(status, tone)
         self.notify()
-
-    def _pin(self, messages: Sequence[Message]) -> None:
-        if self.editor is not None and not self.stale:
-            self.editor.pin(messages)
