@@ -7,11 +7,12 @@ import importlib.util
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from oclnb.cli import add_device_option
-from oclnb.cli.notebooks import course_folder
+from oclnb.cli.notebooks import copy_course
 from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.opencl import Runtime
 from oclnb.testing import NBVAL_CONFIG
@@ -38,7 +39,15 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if importlib.util.find_spec("nbval") is None:
         raise UnsupportedError("nbval is not installed; run `pip install 'nbval>=0.11'`")
-    notebooks = [each for path in args.paths or [course_folder()] for each in _notebooks_in(path)]
+    if args.paths:
+        return _check(args.paths, args)
+    with tempfile.TemporaryDirectory() as folder:  # An installed course may be read-only.
+        copy_course(Path(folder))
+        return _check([Path(folder)], args)
+
+
+def _check(paths: list[Path], args: argparse.Namespace) -> int:
+    notebooks = [each for path in paths for each in _notebooks_in(path)]
     for notebook in notebooks:
         _require_executed(notebook)
     environment = dict(os.environ)
@@ -74,7 +83,9 @@ def _require_executed(path: Path) -> None:
 
     try:
         notebook = nbformat.read(path, as_version=4)
-        cells = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+        cells = [
+            cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()
+        ]
         unrun = [cell for cell in cells if cell.execution_count is None and not _exempt(cell)]
     except (ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
         raise InputError(f"is not a readable notebook ({str(error)[:80]})", path) from None

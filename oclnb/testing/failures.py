@@ -13,17 +13,17 @@ from oclnb.errors import CheckError, Error, InputError
 class Caught:
     """The `error` is there once the block has ended."""
 
-    error: BaseException
+    error: Exception
+
+    def __init__(self, kind: type[Exception]) -> None:
+        self._kind = kind
 
     def __repr__(self) -> str:
-        """Without the message, which drivers word differently."""
-        return f"<{type(self.error).__name__}, as expected>" if vars(self) else "<No error yet>"
-
-    def __str__(self) -> str:
-        return f"{type(self.error).__name__}: {self.error}" if vars(self) else repr(self)
+        """Without the message and the exact class, which depend on the driver."""
+        return f"<{self._kind.__name__}, as expected>"
 
     def _repr_html_(self) -> str:
-        return display.code_block(self, "bad")
+        return display.code_block(f"{type(self.error).__name__}: {self.error}", "bad")
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def expect_error(kind: type[Exception] = Error, saying: str = "") -> Iterator[Ca
     __tracebackhide__ = True
     if not (isinstance(kind, type) and issubclass(kind, Exception) and isinstance(saying, str)):
         raise InputError("expect_error takes a class of exception, then any words to look for")
-    caught = Caught()
+    caught = Caught(kind)
     try:
         yield caught
     except kind as error:

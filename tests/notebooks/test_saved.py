@@ -1,0 +1,96 @@
+"""The notebooks as they are saved. `make test` also runs each under nbval."""
+
+import ast
+import re
+
+import pytest
+
+from tests.support import pages
+from tests.support.gromacs import Gromacs
+from tests.support.notebooks import COURSE, FOLDER, code_cells, read
+from tests.support.processes import ROOT
+
+CHECK = re.compile(r"^\s*assert |testing\.assert_|\.check\(", re.MULTILINE)
+
+
+@pytest.fixture(params=COURSE, ids=lambda path: path.stem)
+def path(request):
+    return request.param
+
+
+def outputs(notebook):
+    return [output for cell in code_cells(notebook) for output in cell.outputs]
+
+
+def test_guide_lists_the_whole_course():
+    links = pages.links((ROOT / "docs/teaching.md").read_text(encoding="utf-8"))
+    listed = {link.rpartition("/")[2] for link in links if link.endswith(".ipynb")}
+    assert listed == {path.name for path in COURSE}
+    assert "01_tour.ipynb" in listed
+
+
+def test_was_run_in_order_without_complaint(path):
+    notebook = read(path)
+    counts = [cell.execution_count for cell in code_cells(notebook)]
+    assert counts == list(range(1, len(counts) + 1))
+    for output in outputs(notebook):
+        assert output.output_type != "error"
+        assert output.get("name") != "stderr"
+
+
+def test_ends_in_a_check_that_raises(path):
+    assert CHECK.search(code_cells(read(path))[-1].source)
+
+
+def test_at_most_one_cell_is_left_uncompared_and_it_shows_no_energy(path):
+    cells = code_cells(read(path))
+    exempt = [cell for cell in cells if "NBVAL_" in cell.source or cell.metadata.get("tags")]
+    assert len(exempt) <= 1
+    for cell in exempt:
+        assert cell.metadata.tags == ["nbval-ignore-output"]
+        assert "kJ/mol" not in str(cell.outputs)
+
+
+def test_is_small_and_has_nothing_of_the_machine_that_ran_it(path):
+    text = path.read_text(encoding="utf-8")
+    assert path.stat().st_size < 250_000
+    assert "jupyter.widget" not in text
+    assert set(read(path).metadata) == {"kernelspec", "language_info"}
+    assert read(path).metadata.kernelspec.name == "python3"
+    assert not re.findall(r"(?<![\w+/])/(?:home|root|tmp|work|opt|usr|Users)/\w+", text)
+
+
+def test_static_page_shows_every_plot_and_table(path):
+    from bs4 import BeautifulSoup
+    from nbconvert import HTMLExporter
+
+    notebook = read(path)
+    html, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
+    page = BeautifulSoup(html, "html.parser")
+    forms = [output.data for output in outputs(notebook) if "data" in output]
+    plots = sum(form["text/plain"].startswith("<Plot") for form in forms)
+    tables = sum(form.get("text/html", "").count("<table") for form in forms)
+    assert not page.find_all("script")
+    assert len(page.select(".output img[src^='data:image/png']")) == plots
+    assert len(page.select(".output table")) == tables
+    assert page.select(".output_area")
+
+
+def test_links_lead_somewhere(path):
+    prose = "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
+    assert [link for link in pages.links(prose) if not (FOLDER / link).exists()] == []
+
+
+def test_quoted_log_is_what_gromacs_gives(tmp_path):
+    gmx = Gromacs(tmp_path)
+    for file in (FOLDER / "brine").iterdir():
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    gmx("grompp -f md.mdp -c conf.gro -p topol.top -o md.tpr")
+    gmx("mdrun -deffnm md -rerun conf.gro -ntmpi 1 -ntomp 1 -nb cpu -pin off")
+    log = (tmp_path / "md.log").read_text()
+    names, values = re.search(r"Energies \(kJ/mol\)\n(.*)\n(.*)", log).groups()
+    live = dict(zip(re.split(r"  +", names.strip()), map(float, values.split()), strict=True))
+    cell = code_cells(read(FOLDER / "10_your_system.ipynb"))[0]
+    quoted = ast.literal_eval(ast.parse(cell.source).body[-1].value)
+    del live["Potential"]
+    assert quoted == pytest.approx(live, rel=1e-4)
