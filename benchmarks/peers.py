@@ -26,7 +26,7 @@ from oclnb.tuning import flops, peak_flops
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
 SMOOTH = Settings(vdw_modifier="potential-switch", rvdw_switch=0.8)
-ROUNDS = 3  # Of oclnb and the peer in turn, so that both meet the same noise.
+ROUNDS = 7  # Of oclnb and the peer in turn, so that both meet the same noise.
 
 water = functools.cache(lambda atoms: oclnb.water(atoms // 3))
 Table = tuple[Sequence[str], list[Sequence[object]]]
@@ -40,8 +40,9 @@ def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
         for name, settings in SETTINGS.items():
             ours, theirs, nonbonded = [], [], Nonbonded(rt, water(atoms), settings)
             for _ in range(ROUNDS):
-                timings = nonbonded.time(40)
-                ours.append((timings.kernel_ms, timings.pairlist_ms, timings.step_ms))
+                rest = nonbonded.time(10, stages=("pairlist", "step"))
+                alone = nonbonded.time(100, stages=("kernel",))
+                ours.append((alone.kernel_ms, rest.pairlist_ms, rest.step_ms))
                 if gmx:
                     cores = rt.device.cl.max_compute_units
                     theirs.append(gromacs_peer.measure(gmx, water(atoms), settings, cores))

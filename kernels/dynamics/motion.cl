@@ -33,9 +33,10 @@ static inline float3 random_vector(const uint seed, const uint step, const uint 
     return (convert_float3(sum) - 510.0f) * (1.0f / 147.80054f);
 }
 
-__kernel void advance(const uint body_count, __global const Body *bodies, const Box box, const Step step,
-                      __global const float *inverse_masses, __global const float *forces,
-                      __global float *velocities, __global uint *positions, __global Status *status)
+__kernel void advance(const uint body_count, __global const Body *bodies, const Box box,
+                      const Step step, __global const float *inverse_masses,
+                      __global const float *forces, __global float *velocities,
+                      __global uint *positions, __global Status *status)
 {
     if (get_global_id(0) >= body_count || status->expired || status->blown_up)
         return;
@@ -54,7 +55,8 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
         if (status->closed_step != from)
             v.of[n] += half_kick;
         if (step.kept < 1.0f)
-            v.of[n] = step.kept * v.of[n] + step.noise * sqrt(w) * random_vector(step.seed, from, atom);
+            v.of[n] =
+                step.kept * v.of[n] + step.noise * sqrt(w) * random_vector(step.seed, from, atom);
         v.of[n] += half_kick;
         moves.of[n] = step.dt * v.of[n];
     }
@@ -80,10 +82,11 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
 }
 
 // `kick` is the time in ps for which the forces have yet to act: half a step, or none.
-__kernel void close_step(const uint body_count, __global const Body *bodies, const Box box, const float kick,
-                         __global const float *inverse_masses, __global const float *forces,
-                         __global const uint *positions, __global float *velocities,
-                         __global float *kinetic, __global Status *status)
+__kernel void close_step(const uint body_count, __global const Body *bodies, const Box box,
+                         const float kick, __global const float *inverse_masses,
+                         __global const float *forces, __global const uint *positions,
+                         __global float *velocities, __global float *kinetic,
+                         __global Status *status)
 {
     if (get_global_id(0) >= body_count)
         return;
@@ -94,7 +97,8 @@ __kernel void close_step(const uint body_count, __global const Body *bodies, con
     const Triple f = forces_on(body, forces);
     Triple v = {0};
     FOR_EACH_ATOM(n, body)
-        v.of[n] = vload3(body.first + n, velocities) + kick * inverse_masses[body.first + n] * f.of[n];
+        v.of[n] =
+            vload3(body.first + n, velocities) + kick * inverse_masses[body.first + n] * f.of[n];
     if (is_water(body))
         keep_shape(&v, bonds_of(body, box, positions), vload3(0, inverse_masses + body.first));
 
@@ -122,8 +126,8 @@ __kernel void find_downhill(const uint body_count, __global const Body *bodies, 
 }
 
 // With a scale of 0 this only gives each water its exact shape.
-__kernel void descend(const uint body_count, __global const Body *bodies, const Box box, const float scale,
-                      __global const float *downhill, __global uint *positions)
+__kernel void descend(const uint body_count, __global const Body *bodies, const Box box,
+                      const float scale, __global const float *downhill, __global uint *positions)
 {
     if (get_global_id(0) >= body_count)
         return;

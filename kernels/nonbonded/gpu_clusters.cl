@@ -18,7 +18,8 @@
 #define TOTALS (FIELDS * CLUSTER + (ENERGIES ? 6 : 0))
 
 INLINE Sums run_tile(const TileKind kind, const Tile tile, __local const Atom *cluster,
-                     const Constants *k, const Tables tables, Sums on_cluster[CLUSTER], Virial *virial)
+                     const Constants *k, const Tables tables, Sums on_cluster[CLUSTER],
+                     Virial *virial)
 {
     Sums on_tile = {0};
 #pragma unroll
@@ -28,14 +29,13 @@ INLINE Sums run_tile(const TileKind kind, const Tile tile, __local const Atom *c
 }
 
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void gpu_clusters(const uint part, __global const Status *restrict status, const Box box,
-                  const Constants k, __global const float4 *restrict slots,
-                  __global const uint4 *restrict searched,
-                  __global const float4 *restrict slot_lj, __global const List *restrict lists,
-                  __global const uint *pool, __global const uint *details,
-                  __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
-                  __global float4 *slot_forces, __global float4 *slot_energies,
-                  __global float *restrict virials)
+void gpu_clusters(
+    const uint part, __global const Status *restrict status, const Box box, const Constants k,
+    __global const float4 *restrict slots, __global const uint4 *restrict searched,
+    __global const float4 *restrict slot_lj, __global const List *restrict lists,
+    __global const uint *pool, __global const uint *details,
+    __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
+    __global float4 *slot_forces, __global float4 *slot_energies, __global float *restrict virials)
 {
     __local Atom cluster[CLUSTER];
     __local float parts[TOTALS][GROUP + 1]; // The odd width spreads a column over the memory banks.
@@ -57,8 +57,8 @@ void gpu_clusters(const uint part, __global const Status *restrict status, const
 
         // The whole group takes the same branch: the one that its first work-item needs.
         Sums sum;
-#define RUN(kind) \
-    run_tile(kind, make_tile(kind, box, list, n, slot, gather(slot_lj, j), details), cluster, &k, \
+#define RUN(kind)                                                                                  \
+    run_tile(kind, make_tile(kind, box, list, n, slot, gather(slot_lj, j), details), cluster, &k,  \
              tables, sums, &virial)
         if (n - me < list.special_end)
             sum = RUN(SPECIAL_TILE);

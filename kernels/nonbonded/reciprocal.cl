@@ -44,7 +44,8 @@ __kernel void structure_factors(const uint atoms, const uint wave_count, __globa
     for (uint start = 0; start < atoms; start += BATCH) {
         Turn sum = {0.0f, 0.0f};
         for (uint i = start; i < min(start + BATCH, atoms); i++) {
-            const Turn t = turn(a * positions[3 * i] + b * positions[3 * i + 1] + c * positions[3 * i + 2]);
+            const Turn t =
+                turn(a * positions[3 * i] + b * positions[3 * i + 1] + c * positions[3 * i + 2]);
             sum.cosine += charges[i] * t.cosine, sum.sine += charges[i] * t.sine;
         }
         total.cosine += sum.cosine, total.sine += sum.sine;
@@ -72,7 +73,8 @@ __kernel void wave_forces(const uint atoms, const uint wave_count, __global cons
     for (uint start = 0; start < wave_count; start += BATCH) {
         real x = 0.0f, y = 0.0f, z = 0.0f;
         for (uint k = start; k < min(start + BATCH, wave_count); k++) {
-            const Turn t = turn(a * waves[k] + b * waves[wave_count + k] + c * waves[2 * wave_count + k]);
+            const Turn t =
+                turn(a * waves[k] + b * waves[wave_count + k] + c * waves[2 * wave_count + k]);
             const real slope = t.sine * factors[k] - t.cosine * factors[wave_count + k];
             x += slope * pulls[3 * k], y += slope * pulls[3 * k + 1], z += slope * pulls[3 * k + 2];
         }

@@ -4,9 +4,10 @@
 #include "common/status.clh"
 #include "pairlist/team.clh"
 
-INLINE void keep_near(const Box box, const List list, const float radius2, const float3 own[CLUSTER],
-                      __global const float4 *restrict slots, __global const uint *restrict from,
-                      const uint begin, const uint end, __global uint *restrict to, SHARED uint *kept)
+INLINE void keep_near(const Box box, const List list, const float radius2,
+                      const float3 own[CLUSTER], __global const float4 *restrict slots,
+                      __global const uint *restrict from, const uint begin, const uint end,
+                      __global uint *restrict to, SHARED uint *kept)
 {
     for (uint k = begin + get_local_id(0) * LANES; k < end; k += TEAM * LANES) {
         uint index[LANES];
@@ -23,10 +24,11 @@ INLINE void keep_near(const Box box, const List list, const float radius2, const
 }
 
 TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
-                       __global const uint4 *restrict slots, __global const uint4 *restrict searched,
-                       __global const List *restrict lists, __global const uint *restrict pool,
-                       __global List *restrict pruned_lists, __global uint *restrict pruned_pool,
-                       __global uint4 *restrict pruned_at, __global const Status *restrict status)
+                       __global const uint4 *restrict slots,
+                       __global const uint4 *restrict searched, __global const List *restrict lists,
+                       __global const uint *restrict pool, __global List *restrict pruned_lists,
+                       __global uint *restrict pruned_pool, __global uint4 *restrict pruned_at,
+                       __global const Status *restrict status)
 {
     SHARED uint kept;
     if (!status->prune_due || status->expired)

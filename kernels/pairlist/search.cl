@@ -54,7 +54,8 @@ INLINE uint excluded_bits(const Exclusions *e, __global const uint *partners, co
 // The fraction of a box vector from the centre to a position, without wrapping.
 INLINE real fraction(const real position, const uint centre, const float image)
 {
-    return to_real(as_signed((as_word(position) >> 1) - (centre >> 1))) * (2.0f / WHOLE_BOX) + image;
+    return to_real(as_signed((as_word(position) >> 1) - (centre >> 1))) * (2.0f / WHOLE_BOX) +
+           image;
 }
 
 INLINE word quarter_bits(const int axis, const real fraction)
@@ -97,8 +98,8 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
 
     // Past this much of a box vector, an atom could wrap around to another image.
     const float3 safe = 0.499f - (float3)(range.drift[0], range.drift[1], range.drift[2]);
-    const float3 furthest = (window.high - window.low) / 2 +
-                            (float3)(range.reach[0], range.reach[1], range.reach[2]);
+    const float3 furthest =
+        (window.high - window.low) / 2 + (float3)(range.reach[0], range.reach[1], range.reach[2]);
     const bool wraps = furthest.x > safe.x || furthest.y > safe.y || furthest.z > safe.z;
 
     for (int k = member; k < window.runs; k += TEAM) {
@@ -147,7 +148,8 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
             for (int lane = 0; lane < LANES; lane++) {
                 const uint entry = j + lane;
                 if (kinds[lane] & DOUBTFUL) {
-                    uint details = quarters[lane] | excluded_bits(&exclusions, partners, tags[entry] / 2);
+                    uint details =
+                        quarters[lane] | excluded_bits(&exclusions, partners, tags[entry] / 2);
                     if (entry < own_end) // Pair it with the atoms before it only.
                         details |= 0xffu & ~(SKIP_BIT(entry - first) - 1);
                     if (details) {
@@ -171,6 +173,10 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
     const uint entries = (uint)(middle - pool) - specials, end = specials + with_lj + plains;
     pad_list(pool + entries, end, grid.spare_slot);
     if (member == 0)
-        lists[cluster] = (List){{centre.x, centre.y, centre.z}, entries, entries - most_special,
-                                specials, specials + with_lj, end};
+        lists[cluster] = (List){{centre.x, centre.y, centre.z},
+                                entries,
+                                entries - most_special,
+                                specials,
+                                specials + with_lj,
+                                end};
 }

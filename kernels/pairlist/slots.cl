@@ -18,16 +18,18 @@ __kernel void place(const uint atoms, __global const uint *restrict positions,
 // a whole one, so no pair is missing. The limits are those distances, squared.
 __kernel void place_and_check(const uint atoms, __global const uint *restrict positions,
                               __global const float *restrict charges,
-                              __global const uint *restrict atom_slot, __global uint4 *restrict slots,
-                              const Box box, __global const uint4 *restrict searched,
-                              const float search_limit, __global const uint4 *restrict pruned_at,
-                              const float prune_limit, __global Status *status)
+                              __global const uint *restrict atom_slot,
+                              __global uint4 *restrict slots, const Box box,
+                              __global const uint4 *restrict searched, const float search_limit,
+                              __global const uint4 *restrict pruned_at, const float prune_limit,
+                              __global Status *status)
 {
     const uint atom = get_global_id(0);
     if (atom >= atoms)
         return;
     const uint slot = atom_slot[atom];
-    const uint3 position = (uint3)(positions[3 * atom], positions[3 * atom + 1], positions[3 * atom + 2]);
+    const uint3 position =
+        (uint3)(positions[3 * atom], positions[3 * atom + 1], positions[3 * atom + 2]);
     slots[slot] = (uint4)(position, as_uint(charges[atom]));
     if (squared(separation(box, position, searched[slot].xyz)) > search_limit)
         atomic_or(&status->expired, 1);
@@ -37,7 +39,8 @@ __kernel void place_and_check(const uint atoms, __global const uint *restrict po
 
 // Adds up what the shares hold for a slot, and leaves zeros for the next evaluation.
 static inline float4 take(__global float4 *restrict sums, const uint slot,
-                          __global const Share *restrict shares, const uint count, const uint stride)
+                          __global const Share *restrict shares, const uint count,
+                          const uint stride)
 {
     float4 total = 0.0f;
     for (uint n = 0; n < count; n++, sums += stride)
@@ -50,8 +53,9 @@ static inline float4 take(__global float4 *restrict sums, const uint slot,
 }
 
 // Runs over slots, not atoms, so that it reads the shares' buffers in order.
-__kernel void collect(const uint first_slot, const uint end_slot, __global const uint *restrict tags,
-                      __global const Share *restrict shares, const uint share_count, const uint stride,
+__kernel void collect(const uint first_slot, const uint end_slot,
+                      __global const uint *restrict tags, __global const Share *restrict shares,
+                      const uint share_count, const uint stride,
                       __global float4 *restrict slot_forces, __global float *restrict forces,
                       __global float4 *restrict slot_energies, __global float *restrict energies,
                       __global Status *status)
@@ -64,7 +68,8 @@ __kernel void collect(const uint first_slot, const uint end_slot, __global const
         status->forces_step = status->moved_step;
     }
     const float4 force = take(slot_forces, slot, shares, share_count, stride);
-    const float4 energy = energies ? take(slot_energies, slot, shares, share_count, stride) : (float4)0.0f;
+    const float4 energy =
+        energies ? take(slot_energies, slot, shares, share_count, stride) : (float4)0.0f;
     if (tags[slot] == PADDING_TAG)
         return;
     const uint atom = tags[slot] / 2;

@@ -20,7 +20,7 @@ from oclnb.physics.arrays import floats
 MAX_ENTRIES = 2**31
 # Added to a list's radius, so that rounding in the search cannot lose a pair at the cut-off.
 _ROUNDING = 2e-5
-# Outer and inner, in nm: the fastest for water at 2 fs on a Zen 5 and on an H100.
+# Outer and inner, in nm: among the fastest for water at 2 fs on a Zen 5 and on an H100.
 _CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.1)
 
 

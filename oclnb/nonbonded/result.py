@@ -82,6 +82,8 @@ class Result:
         what = "forces only"
         if self._energies is not None:
             what = f"lj={self.lj:.5g}, coulomb={self.coulomb:.5g}"
+            for name, term in (("reciprocal", self.reciprocal), ("tail", self.tail)):
+                what += "" if term is None else f", {name}={term.energy:.4g}"
         return f"Result({what}, {len(self.forces):,} atoms)"
 
     def _repr_html_(self) -> str:

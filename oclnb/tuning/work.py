@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded import Nonbonded
@@ -62,7 +60,9 @@ def flops(nonbonded: Nonbonded) -> int:
         in_range = 2 * _pairs_in_range(nonbonded)
         return DISTANCE_FLOPS * system.n_atoms**2 + (FORCE_FLOPS + coulomb + LJ_FLOPS) * in_range
     listed, has_lj = nonbonded.pair_list(), system.c12.any(axis=1)[system.types]
-    with_lj = listed.clusters.shape[1] * int(has_lj[np.concatenate(listed.partners)].sum())
+    # The CPU kernel leaves LJ out for a cluster's own atoms too.
+    rows = has_lj[listed.clusters] | (nonbonded.kernel == "gpu-clusters")
+    with_lj = int(rows.sum(axis=1) @ [has_lj[partners].sum() for partners in listed.partners])
     per_pair = DISTANCE_FLOPS + FORCE_FLOPS + PARTNER_FLOPS + coulomb
     return per_pair * listed.computed + LJ_FLOPS * with_lj
 
