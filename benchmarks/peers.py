@@ -26,7 +26,7 @@ from oclnb.tuning import flops, peak_flops
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
 SMOOTH = Settings(vdw_modifier="potential-switch", rvdw_switch=0.8)
-ROUNDS = 7  # Of oclnb and the peer in turn, so that both meet the same noise.
+ROUNDS = 9  # Of oclnb and the peer in turn, so that both meet the same noise.
 
 water = functools.cache(lambda atoms: oclnb.water(atoms // 3))
 Table = tuple[Sequence[str], list[Sequence[object]]]
@@ -47,9 +47,11 @@ def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
                     cores = rt.device.cl.max_compute_units
                     theirs.append(gromacs_peer.measure(gmx, water(atoms), settings, cores))
             kernel, search, step = np.median(ours, axis=0)
-            force, their_search = np.median(theirs, axis=0) if gmx else (np.nan, np.nan)
+            theirs = theirs or [(np.nan, np.nan)]
+            force, their_search = np.median(theirs, axis=0)
+            ratios = np.median(np.array(ours)[:, :2] / theirs, axis=0)  # Round by round.
             share = flops(nonbonded) / (kernel / 1e3) / peak
-            numbers = kernel, force, kernel / force, search, their_search, search / their_search
+            numbers = kernel, force, ratios[0], search, their_search, ratios[1]
             rows.append([atoms, name, *numbers, step, f"{share:.0%}"])
     header = "kernel_ms", "GROMACS", "ratio", "pairlist_ms", "GROMACS", "ratio", "step_ms"
     return ("Atoms", "Coulomb", *header, f"of {peak / 1e9:,.0f} GFLOP/s"), [*rows]
@@ -69,7 +71,7 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
                     functools.partial(ours.run, report_every=count, snapshots=False),
                     *(peer.restart(dt).advance for peer in peers),
                 ]
-                times = np.median([[_ms(run, count) for run in runs] for _ in range(ROUNDS)], 0)
+                times = np.median([[_ms(run, count) for run in runs] for _ in range(3)], 0)
                 ratios = [times[0] / times[1:].min()] if peers else []
                 rows.append([atoms, name, dt, *times, *ratios])
     names = [f"OpenMM {platform}" for platform in platforms] + ["ratio to the best"] * bool(

@@ -33,7 +33,10 @@ def device_defines(device: Device) -> dict[str, int]:
     """What the kernels need to know of the hardware."""
     if device.kind == "cpu":
         width = device.cl.native_vector_width_float
-        return {"NATIVE_LANES": width if width in _CHOICES["LANES"] else 8}
+        return {
+            "NATIVE_LANES": width if width in _CHOICES["LANES"] else 8,
+            "FAST_DIVIDER": int("AMD" in f"{device.cl.vendor} {device.name}"),
+        }
     if device.vendor != "nvidia":
         return {}
     try:
@@ -64,7 +67,7 @@ class Programs:
                 f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}"
             )
         self.name = self.kernel.replace("-", "_")
-        hardware = {"VENDOR_NVIDIA": 0, **device_defines(rt.device)}
+        hardware = {"VENDOR_NVIDIA": 0, "FAST_DIVIDER": 0, **device_defines(rt.device)}
         if self.kernel != "cpu-clusters":
             hardware.pop("NATIVE_LANES", None)
         self.fixed_defines: dict[str, DefineValue] = {**physics, **hardware, "ENERGIES": 0}
