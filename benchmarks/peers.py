@@ -82,19 +82,23 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
 
 def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
     """Time in ns and device memory in bytes, per atom, with Ewald."""
-    rows: list[Sequence[object]] = []
+    memory, runs = {}, {}
     for atoms in (81_000, 810_000):
         mark = rt.trace.mark()
         nonbonded = Nonbonded(rt, water(atoms), SETTINGS["Ewald"])
         nonbonded.compute()
         held = {each.name: each.nbytes for each in rt.trace.since(mark) if each.kind == "create"}
-        timings = nonbonded.time(10)
-        dynamics = Dynamics(rt, water(atoms), SETTINGS["Ewald"], thermostat=False)
-        count = 400 if rt.device.kind == "gpu" else 40
-        step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
-        times = timings.kernel_ms, timings.pairlist_ms, timings.step_ms, step
-        rows.append([atoms, *(1e6 * ms / atoms for ms in times), sum(held.values()) / atoms])
-    return ("Atoms", "kernel", "pairlist", "step", "dynamics step", "memory"), rows
+        memory[atoms] = sum(held.values()) / atoms
+        runs[atoms] = nonbonded, Dynamics(rt, water(atoms), SETTINGS["Ewald"], thermostat=False)
+    count = 400 if rt.device.kind == "gpu" else 40
+    times: dict[int, list[list[float]]] = {atoms: [] for atoms in runs}
+    for _ in range(5):
+        for atoms, (nonbonded, dynamics) in runs.items():
+            timings = nonbonded.time(5, stages=("kernel", "pairlist", "step"))
+            step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
+            times[atoms].append([timings.kernel_ms, timings.pairlist_ms, timings.step_ms, step])
+    header = "Atoms", "kernel", "pairlist", "step", "dynamics step", "memory"
+    return header, [[n, *(1e6 * np.median(times[n], axis=0) / n), memory[n]] for n in runs]
 
 
 def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
