@@ -3,8 +3,8 @@
 // A step is: thermostat, half a kick, drift, new forces, half a kick. `advance` does the last half
 // kick of one step together with the start of the next, and `close_step` does it alone when the
 // host wants to look at the velocities.
-#include "common/status.clh"
 #include "dynamics/rigid.clh"
+#include "pairlist/slots.clh"
 
 // No atom of a sane run moves this many nm in one step.
 #define FURTHEST_MOVE 0.2f
@@ -24,7 +24,7 @@ static inline uint3 scramble(uint3 x)
 }
 
 // Mean 0 and variance 1, from the sum of four random bytes. A thermostat needs only those two
-// moments, and this costs a tenth of a true Gaussian. The same seed, step and atom give the same.
+// moments, and this needs no logarithm or sine. The same seed, step and atom give the same.
 static inline float3 random_vector(const uint seed, const uint step, const uint atom)
 {
     const uint3 key = scramble(scramble((uint3)seed) + step);
@@ -33,18 +33,12 @@ static inline float3 random_vector(const uint seed, const uint step, const uint 
     return (convert_float3(sum) - 510.0f) * (1.0f / 147.80054f);
 }
 
-__kernel void advance(const uint body_count, __global const Body *bodies, const Box box,
-                      const Step step, __global const float *inverse_masses,
-                      __global const float *forces, __global float *velocities,
-                      __global uint *positions, __global Status *status)
+// One body's step. Gives false, and moves nothing, if the run has blown up.
+static inline bool take_step(const Body body, const Box box, const Step step, const uint from,
+                             const bool closed, __global const float *inverse_masses,
+                             __global const float *forces, __global float *velocities,
+                             __global uint *positions)
 {
-    if (get_global_id(0) >= body_count || status->expired || status->blown_up)
-        return;
-    const uint from = status->forces_step;
-    if (get_global_id(0) == 0)
-        status->moved_step = from + 1;
-
-    const Body body = bodies[get_global_id(0)];
     const Triple f = forces_on(body, forces);
     Triple v = {0}, moves = {0};
     FOR_EACH_ATOM(n, body) {
@@ -52,7 +46,7 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
         const float w = inverse_masses[atom];
         const float3 half_kick = 0.5f * step.dt * w * f.of[n];
         v.of[n] = vload3(atom, velocities);
-        if (status->closed_step != from)
+        if (!closed)
             v.of[n] += half_kick;
         if (step.kept < 1.0f)
             v.of[n] =
@@ -71,14 +65,49 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
         moves.of[n] += fix.of[n];
         sane &= squared(moves.of[n]) < FURTHEST_MOVE * FURTHEST_MOVE;
     }
-    if (!sane) {
-        atomic_max(&status->blown_up, body.first + 1);
-        return;
-    }
+    if (!sane)
+        return false;
     // Not the whole move over dt: a GPU's division is a little biased, and would heat the system.
     FOR_EACH_ATOM(n, body)
         vstore3(v.of[n] + fix.of[n] / step.dt, body.first + n, velocities);
     displace(body, box, moves, positions);
+    return true;
+}
+
+// Also does the work of `collect` before it, unless that has run, and of `place_and_check` after
+// it (pairlist/slots.cl). For a small system on a GPU, launches cost more than the forces do.
+__kernel void advance(const uint body_count, __global const Body *bodies, const Box box,
+                      const Step step, __global const float *inverse_masses,
+                      __global float *forces, __global float *velocities, __global uint *positions,
+                      const uint collected, __global const uint *atom_slot,
+                      __global float4 *slot_forces, __global const Share *shares,
+                      const uint share_count, const uint stride, __global const float *charges,
+                      __global uint4 *slots, __global const uint4 *searched,
+                      __global const uint4 *pruned_at, const Limits limits, __global Status *status)
+{
+    if (get_global_id(0) >= body_count || status->halted || status->blown_up)
+        return;
+    const uint from = status->forces_step;
+    if (get_global_id(0) == 0)
+        status->moved_step = from + 1;
+
+    const Body body = bodies[get_global_id(0)];
+    if (!collected)
+        FOR_EACH_MEMBER(atom, body) {
+            const float4 force = take(slot_forces, atom_slot[atom], shares, share_count, stride);
+            vstore3(force.xyz, atom, forces);
+        }
+    if (!take_step(body, box, step, from, status->closed_step == from, inverse_masses, forces,
+                   velocities, positions)) {
+        atomic_max(&status->blown_up, body.first + 1);
+        return;
+    }
+    FOR_EACH_MEMBER(atom, body) {
+        const uint slot = atom_slot[atom];
+        const uint3 position = vload3(atom, positions);
+        slots[slot] = (uint4)(position, as_uint(charges[atom]));
+        check_move(position, searched[slot], pruned_at[slot], box, limits, from + 1, status);
+    }
 }
 
 // `kick` is the time in ps for which the forces have yet to act: half a step, or none.

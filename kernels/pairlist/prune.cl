@@ -1,6 +1,7 @@
-// Copies the entries that are now within `radius` from the searched lists into shorter ones.
+// Copies the entries that are now within `prune_radius` from the searched lists into shorter ones.
 // A search with a wide buffer stays valid for many steps, and pruning it is far cheaper than
 // searching again. The kernel is launched at every step, and returns at once unless it is due.
+// Since it runs between any two moves, it also keeps the books for the kernel that moves atoms.
 #include "common/status.clh"
 #include "pairlist/team.clh"
 
@@ -28,14 +29,20 @@ TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
                        __global const uint4 *restrict searched, __global const List *restrict lists,
                        __global const uint *restrict pool, __global List *restrict pruned_lists,
                        __global uint *restrict pruned_pool, __global uint4 *restrict pruned_at,
-                       __global const Status *restrict status)
+                       __global Status *status)
 {
     SHARED uint kept;
-    if (!status->prune_due || status->expired)
+    if (get_global_id(0) == 0) {
+        status->halted = status->expired;
+        status->forces_step = status->moved_step;
+    }
+    if (status->prune_step != status->moved_step || status->expired)
         return;
     const uint member = get_local_id(0), clusters = status->part_start[ALL_PARTS];
+    const uint each = (clusters + get_num_groups(0) - 1) / get_num_groups(0);
+    const uint begin = get_group_id(0) * each, end = min(begin + each, clusters);
     const float radius2 = prune_radius * prune_radius;
-    for (uint cluster = get_group_id(0); cluster < clusters; cluster += get_num_groups(0)) {
+    for (uint cluster = begin; cluster < end; cluster++) {
         const uint first = cluster * CLUSTER;
         List list = lists[cluster];
         __global const uint *from = pool + list.entries;

@@ -76,7 +76,7 @@ __kernel void start_columns(const Grid grid, __global const uint *restrict bin_s
             status->part_start[NON_LOCAL] = total / CLUSTER;
         status->part_start[ALL_PARTS] = total / CLUSTER;
         status->pool_used = 0;
-        status->prune_due = 1;
+        status->prune_step = status->moved_step;
         status->expired = 0;
     }
 }

@@ -22,13 +22,15 @@ def _fields(kind: str | np.dtype, names: str, shape: tuple[int, ...] = ()) -> li
 BOX = np.dtype(_fields("f4", "ax bx by cx cy cz"))
 STATUS = np.dtype(
     _fields("u4", "part_start", (3,))
-    + _fields("u4", "pool_used prune_due expired moved_step forces_step closed_step blown_up")
+    + _fields("u4", "pool_used prune_step expired halted")
+    + _fields("u4", "moved_step forces_step closed_step blown_up")
 )
 GRID = np.dtype(_fields("u4", "bins rows layers local_layers atoms spare_slot"))
 RANGE = np.dtype(_fields("f4", "radius") + _fields("f4", "reach drift", (3,)))
 LIST = np.dtype(
     _fields("u4", "centre", (3,)) + _fields("u4", "entries details special_end lj_end end")
 )
+LIMITS = np.dtype(_fields("f4", "search prune"))
 SHARE = np.dtype(_fields("u4", "first_cluster end_cluster first_slot end_slot wrapped_end"))
 
 POWER = np.dtype(_fields("f4", "shift a b"))

@@ -33,7 +33,7 @@ class Buffers:
 
     @classmethod
     def of(cls, device: Device, outer: float | None, inner: float | None) -> Buffers:
-        """From what a user gives. An inner buffer as wide as the outer one turns pruning off."""
+        """From what a user gives. The inner buffer is cut down to the outer one."""
         usual = _CPU_BUFFERS if device.kind == "cpu" else _GPU_BUFFERS
         outer, inner = usual[0] if outer is None else outer, usual[1] if inner is None else inner
         widths = floats("the list buffers", (outer, inner), (2,))
@@ -43,7 +43,7 @@ class Buffers:
 
     @property
     def pruned(self) -> bool:
-        return self.inner < self.outer
+        return self.outer > 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +93,7 @@ class PairList:
             )
         ] + [space.over_groups(program.kernel("search"), grid.max_clusters)]
         self.refresh = self._refresh(program, cutoff)
-        """What brings the slots, and the pruned list, up to date with the positions."""
+        """The launch that puts the positions into the slots, and then any that prunes."""
 
     @property
     def for_kernel(self) -> dict[str, Any]:
@@ -151,21 +151,17 @@ class PairList:
 
     def _refresh(self, program: Program, cutoff: float) -> list[Launch]:
         space, buffers, atoms = self.space, self.buffers, self.grid.atoms
-        if not buffers.outer:
-            return [space.over_items(program.kernel("place"), atoms)]
-        check = space.over_items(
-            program.kernel("place_and_check"),
-            atoms,
-            search_limit=(buffers.outer / 2) ** 2,
-            prune_limit=(buffers.inner / 2) ** 2,
-            pruned_at="pruned_at" if buffers.pruned else "searched",
-        )
         if not buffers.pruned:
-            return [check]
+            return [space.over_items(program.kernel("place"), atoms)]
+        halves = {"search": (buffers.outer / 2) ** 2, "prune": (buffers.inner / 2) ** 2}
+        space["limits"] = layout.record(layout.LIMITS, **halves)
         # Enough teams to fill any device, and few enough to cost nothing when no pruning is due.
         teams = min(self.grid.max_clusters, 32 * space.rt.device.cl.max_compute_units)
         radius = (cutoff + buffers.inner) * (1 + _ROUNDING) + _ROUNDING
-        return [check, space.over_groups(program.kernel("prune"), teams, prune_radius=radius)]
+        return [
+            space.over_items(program.kernel("place_and_check"), atoms),
+            space.over_groups(program.kernel("prune"), teams, prune_radius=radius),
+        ]
 
     def _expected_blocks(self) -> float:
         """A cluster takes room for the atoms in half of a ball around it, and for some details."""

@@ -44,7 +44,8 @@ class Stepper:
         for name in ("velocities", "downhill", "kept_positions", "kept_velocities"):
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
-        self._advance = self.over_bodies("advance")
+        self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
+        self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
         self._positions_came = False
@@ -60,7 +61,7 @@ class Stepper:
         self.engine.clear()
         self.step, self._positions_came = step, False
         self._search()
-        self._forces(energies=True, traced=False)
+        self._forces(energies=True)
         self.close(kick=0.0)
 
     def keep(self) -> None:
@@ -81,8 +82,9 @@ class Stepper:
             age = self.step - self._searched_at
             batch = min(max(self._lifetime + 2 - age, age // 4, _SHORTEST_BATCH), _LONGEST_BATCH)
             for step in range(self.step + 1, min(self.step + batch, target) + 1):
-                self._advance() if step == target else self._advance.enqueue()
-                self._forces(energies=step == target, traced=step == target)
+                move, last = self._advance[self._collected], step == target
+                move() if last else move.enqueue()
+                self._forces(energies=last, traced=last)
             status = read_status(self.space)
             self.step = int(status["moved_step"])
             if status["blown_up"]:
@@ -96,10 +98,10 @@ class Stepper:
     def evaluate(self) -> None:
         """Forces and energies, for positions that were changed without a step."""
         self._positions_came = False
-        self._forces(energies=True, traced=False)
+        self._forces(energies=True, placed=False)
         if read_status(self.space)["expired"]:
             self._search()
-            self._forces(energies=True, traced=False)
+            self._forces(energies=True)
 
     def close(self, kick: float) -> None:
         """Bring the velocities level with the positions, and find the kinetic energy."""
@@ -123,10 +125,11 @@ class Stepper:
         self.searches += 1
         self._searched_at = self.step
 
-    def _forces(self, *, energies: bool, traced: bool) -> None:
+    def _forces(self, *, energies: bool, traced: bool = False, placed: bool = True) -> None:
+        """A move and a search both leave the positions `placed` in the slots."""
         work = self.engine.work(energies)
         run = Launch.__call__ if traced else Launch.enqueue
-        for launch in work.before:
+        for launch in work.before[placed:]:
             run(launch)
         if len(work.parts) == 1:
             run(work.parts[layout.LOCAL])
@@ -135,8 +138,10 @@ class Stepper:
         else:
             with self.rt.trace.paused():
                 self._split(work.parts, download=False)
-        for launch in (*work.after, *(self.reciprocal.launches if self.reciprocal else ())):
-            run(launch)
+        self._collected = energies or self.reciprocal is not None
+        if self._collected:
+            for launch in (*work.after, *(self.reciprocal.launches if self.reciprocal else ())):
+                run(launch)
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:
         """The non-local queue also fetches a report's positions, while the local kernel runs."""
