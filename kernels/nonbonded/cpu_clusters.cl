@@ -74,8 +74,8 @@ INLINE void fetch_early(const List list, const Memory m)
     for (uint entry = 0; entry < list.end; entry += 16)
         __builtin_prefetch(m.pool + list.entries + entry); // PoCL ignores OpenCL's own prefetch.
 #else
-    prefetch(m.details + list.details, 1);
-    prefetch(m.pool + list.entries, list.end);
+    prefetch(m.details + list.details, (size_t)1);
+    prefetch(m.pool + list.entries, (size_t)list.end);
 #endif
 }
 

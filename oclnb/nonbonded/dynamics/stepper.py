@@ -22,6 +22,8 @@ from oclnb.nonbonded.transfers import staging_array
 from oclnb.opencl import Launch
 
 _SHORTEST_BATCH, _LONGEST_BATCH = 4, 200
+# Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
+_MANY_ATOMS = 200_000
 
 
 class BlownUp(NamedTuple):
@@ -45,6 +47,7 @@ class Stepper:
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
         self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
+        self._always_collect = reciprocal is not None or atoms > _MANY_ATOMS
         self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
@@ -138,7 +141,7 @@ class Stepper:
         else:
             with self.rt.trace.paused():
                 self._split(work.parts, download=False)
-        self._collected = energies or self.reciprocal is not None
+        self._collected = energies or self._always_collect
         if self._collected:
             for launch in (*work.after, *(self.reciprocal.launches if self.reciprocal else ())):
                 run(launch)
