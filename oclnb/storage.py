@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +17,31 @@ MAX_FILE_BYTES = 512_000_000
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> Path:
-    """Replace `path` with `data` in one step; on failure the old file is untouched."""
+    """Replace `path` with `data` in one step; on failure the old file is untouched.
+
+    As with `open`, a link is followed, permissions stay, and a pipe or device is written to.
+    """
     target = Path(path)
-    scratch = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        scratch.write_bytes(data)
-        scratch.replace(target)
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(target)), data)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", target) from None
-    finally:
-        if scratch.exists():
-            scratch.unlink()
     return target
+
+
+def _replace(file: Path, data: bytes) -> None:
+    scratch = file.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        scratch.write_bytes(data)
+        with suppress(OSError):  # There is no old file, or the file system has no modes.
+            shutil.copymode(file, scratch)
+        scratch.replace(file)
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def save_json(

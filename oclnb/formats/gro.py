@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from oclnb.formats.text import NUMBER, Line, PathLike, as_path, located, quoted
 from oclnb.physics.arrays import Floats, whole_number
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
+from oclnb.storage import write_atomically
 
 _START = 20  # residue number, residue name, atom name and atom number take five columns each
 _MAX_WIDTH = 24
@@ -175,13 +175,11 @@ def format_gro(system: System, *, decimals: int = 3) -> str:
 def write_gro(path: PathLike, system: System, *, decimals: int = 3, append: bool = False) -> Path:
     """Save positions, box and any velocities. With `append`, add a frame to the file."""
     target, frame = as_path(path), format_gro(system, decimals=decimals)
-    draft = target if append else target.parent / f".{target.name}.{os.getpid()}"
+    if not append:
+        return write_atomically(target, frame.encode())
     try:
-        with draft.open("a" if append else "w", encoding="utf-8", newline="\n") as file:
-            file.write(frame)
-        draft.replace(target)
+        with target.open("ab") as file:
+            file.write(frame.encode())
     except OSError as error:
-        if not append and os.path.isfile(draft):
-            draft.unlink()
         raise InputError(f"cannot be written: {error.strerror}", target) from None
     return target
