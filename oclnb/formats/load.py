@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -48,8 +49,8 @@ def load_system(
     top: PathLike | None = None,
     *,
     mdp: PathLike | None = None,
-    defines: Mapping[str, object] | Iterable[str] = (),
-    include_dirs: Iterable[PathLike] | PathLike = (),
+    defines: Mapping[str, object] | Iterable[str] | None = None,
+    include_dirs: Iterable[PathLike] | PathLike | None = None,
     box: ArrayLike | None = None,
     state: Literal["A", "B"] | None = None,
 ) -> System:
@@ -72,9 +73,7 @@ def load_system(
         notes = tuple(note for note in structure.notes if "no box" not in note)
         structure = dataclasses.replace(structure, box=as_box(box), notes=notes)
 
-    macros = _macros(defines)
-    one = isinstance(include_dirs, str | os.PathLike)
-    folders = [as_path(name) for name in ([include_dirs] if one else include_dirs)]  # type: ignore[union-attr]
+    macros, folders = _macros(defines or ()), _folders(include_dirs or ())
     if mdp is not None:
         parameters = read_mdp(mdp)
         macros, folders = parameters.defines() | macros, folders + parameters.include_dirs()
@@ -93,6 +92,12 @@ def load_system(
         return assemble(topology, structure, topology.title or as_path(conf).stem)
 
 
+def _folders(names: Iterable[PathLike] | PathLike) -> list[Path]:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [as_path(names)]
+    return [as_path(name) for name in names]
+
+
 def _macros(defines: Mapping[str, object] | Iterable[str]) -> dict[str, str]:
     """From {"POSRES": True, "K": 5}, ["POSRES", "K=5"] or "-DPOSRES -DK=5"."""
     if isinstance(defines, Mapping):
@@ -101,5 +106,7 @@ def _macros(defines: Mapping[str, object] | Iterable[str]) -> dict[str, str]:
             for name, value in defines.items()
             if value is not False
         }
+    if not isinstance(defines, Iterable):
+        raise InputError(f"defines must be a dict such as {{'FLEXIBLE': True}}, not {defines!r}")
     words = defines.split() if isinstance(defines, str) else defines
     return dict(str(word).removeprefix("-D").partition("=")[::2] for word in words)

@@ -59,6 +59,9 @@ class Interactions(NamedTuple):
 def reference(system: System, settings: Settings | None = None) -> Evaluation:
     """Evaluate in float64, sharing no code and no pair list with the kernels."""
     settings = settings or Settings()
+    for given, kind in ((system, System), (settings, Settings)):
+        if not isinstance(given, kind):
+            raise InputError(f"expected an oclnb.{kind.__name__}, not {type(given).__name__}")
     atom_lj, atom_coulomb = self_energies(system, settings)
     forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
     squares = 0.0

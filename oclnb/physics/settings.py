@@ -218,7 +218,7 @@ def normalise(name: str, value: Any) -> Any:
         )
     if name == "ewald_beta" and value is None:
         return None
-    if name.startswith("epsilon") and value == math.inf:
+    if name.startswith("epsilon") and isinstance(value, numbers.Real) and value == math.inf:
         return 0.0
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}")

@@ -229,3 +229,14 @@ def test_coordinates_alone_are_not_enough():
         oclnb.load_system(DATA / "brine.gro")
     with pytest.raises(oclnb.InputError, match=r"must be in a \.gro, \.pdb or \.xyz"):
         oclnb.load_system(DATA / "brine.top", DATA / "brine.gro")
+
+
+def test_optional_arguments_may_be_none_but_not_nonsense():
+    files = [Path(__file__).parent / "data" / f"brine.{kind}" for kind in ("gro", "top")]
+    system = oclnb.load_system(*files, defines=None, include_dirs=None)
+    assert system.n_atoms == oclnb.load_system(*files).n_atoms
+    for name in ("defines", "include_dirs"):
+        with pytest.raises(oclnb.InputError):
+            oclnb.load_system(*files, **{name: 3})
+    with pytest.raises(oclnb.InputError, match="Settings, not str"):
+        oclnb.reference(system, "md.mdp")
