@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import json
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
+from oclnb.errors import InputError
 from oclnb.opencl.scripts import diagnose
 
 _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
@@ -22,7 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    diagnosis = diagnose(args.script, args.args, device=args.device)
+    if args.save and os.path.realpath(args.save) == os.path.realpath(args.script):
+        raise InputError("is the script; save the recording elsewhere", args.save)
+    with _own_output():
+        diagnosis = diagnose(args.script, args.args, device=args.device)
     print()  # The script may have left its last line open.
     print(json.dumps(diagnosis.to_json()) if args.json else diagnosis, flush=True)
     if diagnosis.outcome == "failed":
@@ -32,3 +40,26 @@ def run(args: argparse.Namespace) -> int:
     if args.save:
         diagnosis.recording.save(args.save)
     return _STATUS[diagnosis.outcome]
+
+
+@contextmanager
+def _own_output() -> Iterator[None]:
+    """Keep the report last on standard output, whatever the script does to the two streams."""
+    shared = sys.stdout, sys.stderr
+    if sys.stdout is not sys.__stdout__ or not all(shared):  # A caller is capturing it.
+        yield
+        return
+    own = [os.fdopen(os.dup(n), "w", 1, shared[0].encoding, "backslashreplace") for n in (1, 2)]
+    try:
+        yield
+    finally:
+        for stream in shared:
+            with suppress(OSError, ValueError):  # The script may have closed or detached it.
+                stream.flush()
+        sys.stdout, sys.stderr = own
+        atexit.register(_divert_output)  # It runs before the script's own exit handlers.
+
+
+def _divert_output() -> None:
+    os.dup2(sys.stderr.fileno(), 1)
+    sys.stdout = sys.stderr

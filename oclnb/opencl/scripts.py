@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
 import threading
 import types
@@ -18,6 +19,7 @@ from oclnb.errors import InputError
 from oclnb.hints.diagnosis import Diagnosis, Outcome
 from oclnb.opencl.callers import Callers
 from oclnb.opencl.devices import Device, dry_run_device, real_devices
+from oclnb.opencl.dryrun import DEFAULT_MODEL, device_id
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.interception import Interception
 from oclnb.opencl.selection import DeviceLike, select_device
@@ -26,6 +28,10 @@ MAX_SCRIPT_BYTES = 20_000_000
 
 # Faults that wrong numbers do not explain.
 _BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
+_DOUBLES = re.compile(r"\b(double\d*|float64|complex128|cl_khr_fp64)\b")
+_FP64_MODEL = "skl"  # The later models have no double precision.
+_NO_DOUBLES = f"This model has no double precision; `--device {device_id(_FP64_MODEL)}` has."
+_OTHER_LIMITS = "The simulated GPU's limits may be the cause; `--device cpu` runs on a real device."
 DRY_RUN_REMARK = (
     "This is Intel's real driver, but it runs no kernel: outputs and times mean nothing."
 )
@@ -44,8 +50,9 @@ def diagnose(
     device, or else the best that works. What the script raises is in the result's `outcome`.
     """
     path = Path(script)
-    code = _compile(path)
-    chosen = hinting_device(device)
+    source = _read(path)
+    code = _compile(source, path)
+    chosen = hinting_device(device, source.decode(errors="replace"))
     module = types.ModuleType("__main__")
     module.__file__ = code.co_filename
     namespace = vars(module)
@@ -57,14 +64,14 @@ def diagnose(
     return diagnose_call(run, chosen, Callers(code.co_filename, f"{path.name}:", namespace))[0]
 
 
-def hinting_device(wish: DeviceLike = None) -> Device:
-    """The device that `wish` names, or else the one with the most to say."""
+def hinting_device(wish: DeviceLike = None, source: str = "") -> Device:
+    """The device that `wish` names, or else the one with the most to say about `source`."""
     if wish is None and not os.environ.get("OCLNB_DEVICE"):
         for device in real_devices():
             if device.supports_diagnostics:
                 return device
         with suppress(DeviceError):
-            return dry_run_device()
+            return dry_run_device(_FP64_MODEL if _DOUBLES.search(source) else DEFAULT_MODEL)
     return select_device(wish)
 
 
@@ -91,6 +98,11 @@ def diagnose_call(
     ran = any(total.kind in ("launch", "read", "map") for total in recording.totals)
     outcome = _outcome(error, zeros=dry and ran)
     reason = "" if error is None else _reason(error, callers)
+    if dry and outcome == "failed":
+        if _DOUBLES.search(str(error)) and not device.cl.double_fp_config:
+            remarks.append(_NO_DOUBLES)
+        elif isinstance(error, cl.Error):
+            remarks.append(_OTHER_LIMITS)
     return Diagnosis(recording, callers.code, outcome, reason, tuple(remarks)), error
 
 
@@ -113,17 +125,22 @@ def _reason(error: BaseException, callers: Callers) -> str:
     return ": ".join(filter(None, [where, type(error).__name__, text or line]))
 
 
-def _compile(path: Path) -> types.CodeType:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             source = file.read(MAX_SCRIPT_BYTES + 1)
-        if len(source) > MAX_SCRIPT_BYTES:
-            raise InputError(f"is over the limit of {MAX_SCRIPT_BYTES // 10**6} MB", path)
-        if path.suffix == ".ipynb":
-            raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
-        return compile(source, str(path.absolute()), "exec", dont_inherit=True)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
+    if len(source) > MAX_SCRIPT_BYTES:
+        raise InputError(f"is over the limit of {MAX_SCRIPT_BYTES // 10**6} MB", path)
+    if path.suffix == ".ipynb":
+        raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
+    return source
+
+
+def _compile(source: bytes, path: Path) -> types.CodeType:
+    try:
+        return compile(source, str(path.absolute()), "exec", dont_inherit=True)
     except SyntaxError as error:
         raise InputError(f"is not valid Python: {error.msg}", path, error.lineno) from None
 

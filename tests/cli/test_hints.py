@@ -49,3 +49,24 @@ def test_a_bad_script_gets_one_message(tmp_path, capsys, content, cause):
     assert main(["hints", str(tmp_path / "job.py")]) == 1
     out, err = capsys.readouterr()
     assert not out and cause in err and err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer, 'utf-8'); print('result')",
+        "print('result'); atexit.register(print, 'goodbye')",
+    ],
+)
+def test_json_is_the_last_line_whatever_the_script_does_to_its_output(tmp_path, ending):
+    (tmp_path / "job.py").write_text(f"import atexit, io, sys\n{ending}")
+    command = "import sys; from oclnb.cli import main; sys.exit(main())"
+    process = run_python(command, "hints", "--json", "--device", "cpu", tmp_path / "job.py")
+    first, *_, last = process.stdout.splitlines()
+    assert (process.returncode, first, json.loads(last)["outcome"]) == (0, "result", "finished")
+
+
+def test_the_recording_never_replaces_the_script(tmp_path, capsys):
+    (script := tmp_path / "job.py").write_text("pass")
+    assert main(["hints", "--save", str(script), str(script)]) == 1
+    assert "is the script" in capsys.readouterr().err and script.read_text() == "pass"

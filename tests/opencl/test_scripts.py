@@ -160,3 +160,11 @@ def test_a_script_runs_as_main_and_leaves_nothing_behind(run):
 
 def test_a_script_without_opencl_does_not_read_as_no_copies(run):
     assert "says nothing about copies" in repr(run("pass", opening=""))
+
+
+def test_a_script_with_doubles_gets_a_model_that_has_them(run, monkeypatch):
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    code = 'cl.Program(ctx, "kernel void k(global double *x) { *x = 1; }").build()'
+    assert run(code, None).outcome == "finished"
+    refused = run(code, DRY)
+    assert refused.outcome == "failed" and "--device intel-dry-run:skl" in str(refused)
