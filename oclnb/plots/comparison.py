@@ -6,6 +6,7 @@ import textwrap
 
 import numpy as np
 
+from oclnb.errors import InputError
 from oclnb.plots import style
 from oclnb.plots.style import Plot, label, new_figure, plain_text
 from oclnb.tuning import BuildComparison
@@ -13,6 +14,8 @@ from oclnb.tuning import BuildComparison
 
 def plot_comparison(comparison: BuildComparison) -> Plot:
     """A dot for each sample, over a box from the lower to the upper quartile."""
+    if not isinstance(comparison, BuildComparison):
+        raise InputError(f"expected what compare_builds gives, not {type(comparison).__name__}")
     figure, axes = new_figure(size=(7.6, 2.6))
     clock = comparison.clock
     for row, (side, colour) in enumerate(

@@ -40,6 +40,8 @@ def plot_sweep(
 
     They default to the parameters with the most values. Of the others, the best is shown.
     """
+    if not isinstance(result, SweepResult):
+        raise InputError(f"expected what Sweep.run gives, not {type(result).__name__}")
     x, y = _choose_axes(result, x, y)
     if kind not in (None, "line", "heat map"):
         raise InputError(f'kind must be "line" or "heat map", not {kind!r}')

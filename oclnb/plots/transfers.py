@@ -83,7 +83,7 @@ def plot_bandwidth(
     rows: Iterable[Measurement]
     if isinstance(runs, Runtime):
         rows = compare_strategies(runs) if sizes is None else compare_strategies(runs, sizes)
-    elif isinstance(runs, Iterable) and sizes is None:
+    elif isinstance(runs, Iterable) and not isinstance(runs, str) and sizes is None:
         rows = runs
     else:
         raise InputError("give a Runtime and sizes, or only the result of compare_strategies")
