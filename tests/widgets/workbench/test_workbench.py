@@ -6,6 +6,7 @@ import pytest
 import oclnb
 from oclnb.opencl import dryrun
 from tests.support.needs import need_dry_run
+from tests.support.notebooks import FOLDER, code_cells, read
 from tests.support.panels import visible_html
 from tests.support.processes import output_of
 
@@ -61,6 +62,18 @@ def test_every_panel_follows_the_device(bench):
     assert all(panel.rt is dry and panel.error is None for panel in panels)
     assert bench.kernel.request.title == bench.sweep.workload.request.title == "gpu_clusters.cl"
     assert bench.context.stand_in is None
+
+
+def test_the_tour_goes_on_from_wherever_its_reader_left_the_controls(bench):
+    need_dry_run()
+    real = bench.context.runtime.device
+    bench.context.select("intel-dry-run", levels="good")
+    bench.nonbonded.select(kernel="all-pairs", transfer="map")
+    cell = next(c for c in code_cells(read(FOLDER / "01_tour.ipynb")) if "copying =" in c.source)
+    exec(cell.source.partition("copying =")[0], {"oclnb": oclnb, "bench": bench})
+    nb = bench.nonbonded.calculator()
+    assert nb.rt.device == real and nb.kernel.endswith("clusters") and nb.transfer == "copy"
+    assert "bad" in bench.hints.rt.levels
 
 
 def test_the_tools_follow_the_problem(bench):
