@@ -37,7 +37,7 @@ _EXAMPLE_STEPS = 500
 
 
 class DynamicsPanel(Panel):
-    """Dynamics to watch and steer. `system` is a System, "argon", "salt", "salt water" or "water".
+    """Dynamics to watch and steer. `system` is a System, "argon", "salt", "salt_water" or "water".
 
     `start` runs it in the background, while other cells work. `run` blocks, and raises on failure.
     """

@@ -29,7 +29,7 @@ def _built_in(label: str, builder: Callable[[int], System], size: int, *rest: fl
 BUILT_IN = {
     "argon": _built_in("Liquid argon", argon, 1000, 87.0, 300.0, 0.01),
     "salt": _built_in("Salt crystal", salt, 4, 300.0, 4000.0, 0.004),
-    "salt water": _built_in("Salt water", salt_water, 500),
+    "salt_water": _built_in("Salt water", salt_water, 500),
     "water": _built_in("Water", water, 500),
 }
 

@@ -44,7 +44,7 @@ def test_it_opens_with_a_picture_and_builds_nothing(panel):
         panel.save()
 
 
-@pytest.mark.parametrize("name", ["argon", "salt", "salt water", "water"])
+@pytest.mark.parametrize("name", ["argon", "salt", "salt_water", "water"])
 def test_each_built_in_system_runs_under_its_own_conditions(panel, name):
     panel.system_choice.value = name
     history = panel.run(100)
