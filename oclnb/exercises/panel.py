@@ -5,8 +5,6 @@ from __future__ import annotations
 import difflib
 from typing import TYPE_CHECKING
 
-import ipywidgets
-
 from oclnb import display
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.editors import KernelEditor, PythonEditor
@@ -30,6 +28,8 @@ class ExercisePanel(Panel):
 
     Each edit is saved to the workbook, and Check first takes up what another editor has saved.
     """
+
+    _style_sheet = STYLE_SHEET
 
     def __init__(self, workbook: Workbook, which: Which) -> None:
         self.workbook = workbook
@@ -64,7 +64,6 @@ class ExercisePanel(Panel):
         buttons = self.check_button, self.nudge_button, self.solution_button, self.restart_button
         self.arrange(
             [
-                ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"}),
                 HtmlView(display.note(prose(exercise.task), "plain")),
                 self.editor.widget,
                 row(*buttons),

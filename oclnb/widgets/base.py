@@ -12,11 +12,9 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import Error, UnsupportedError
-from oclnb.widgets.controls import FigureView, HtmlView, column, dispose, set_visible
-from oclnb.widgets.pacing import INTERVAL, Throttle, Ticker
+from oclnb.widgets.controls import HtmlView, column, dispose, set_visible
+from oclnb.widgets.pacing import INTERVAL
 from oclnb.widgets.theme import STYLE_SHEET
-
-__all__ = ["FigureView", "Panel", "Throttle", "Ticker"]
 
 _log = logging.getLogger("oclnb")
 
@@ -35,6 +33,9 @@ class Panel(ipywidgets.VBox):
     that raises on failure. `button` and `watch` tie such methods to controls, and show what they
     raise.
     """
+
+    _style_sheet = ""
+    """A subclass's own CSS."""
 
     def __init__(self, title: str) -> None:
         self._owned: list[_Closable] = []
@@ -66,8 +67,10 @@ class Panel(ipywidgets.VBox):
         self._controls = column()
         self._error_view = HtmlView()
         self._results = column().add_class("oclnb-results")
-        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
-        top = [ipywidgets.HBox([self._header, self.python_toggle]), self._bar, self._python_view]
+        style = f"<style>{STYLE_SHEET}{self._style_sheet}</style>"
+        sheet = ipywidgets.HTML(style, layout={"display": "none"})
+        self._title_row = ipywidgets.HBox([self._header, self.python_toggle])
+        top = [self._title_row, self._bar, self._python_view]
         self.children = [sheet, *top, self._controls, self._error_view, self._results]
         self._draw_header()
 

@@ -28,14 +28,20 @@ class _Shape(NamedTuple):
     """Which control a define gets."""
 
     kind: str
-    choices: tuple[str, ...] = ()
+    choices: tuple[tuple[str, str], ...] = ()
+    """Labels and values."""
 
 
-def _shape(define: Define, given: Mapping[str, DefineValue]) -> _Shape:
+def _shape(
+    define: Define, given: Mapping[str, DefineValue], fixed: Mapping[str, DefineValue]
+) -> _Shape:
     """The control that the source asks for, if it can hold the value; else one that can."""
     value = given.get(define.name, define.default)
     if define.kind == "choice":
-        return _Shape("choice", tuple(dict.fromkeys(map(literal, [*define.choices, value]))))
+        labels = {text: text for text in map(literal, [*define.choices, define.default, value])}
+        # A default such as NATIVE_LANES says less than the value that the host gives it.
+        labels |= {name: f"auto ({literal(fixed[name])})" for name in labels.keys() & fixed.keys()}
+        return _Shape("choice", tuple((label, text) for text, label in labels.items()))
     if define.kind == "flag" and value is None:
         return _Shape("flag")
     if isinstance(value, bool) or (define.kind == "bool" and literal(value) in ("0", "1")):
@@ -124,6 +130,7 @@ class DefineControls:
         self._panel = panel
         self._defines: dict[str, Define] = {}
         self._given: Mapping[str, DefineValue] = {}
+        self._fixed: Mapping[str, DefineValue] = {}
         self._warnings: dict[str, str] = {}
         self.rows: dict[str, DefineRow] = {}
         self.new_define = control(
@@ -151,7 +158,7 @@ class DefineControls:
     def show(
         self, found: Discovery, given: Mapping[str, DefineValue], fixed: Mapping[str, DefineValue]
     ) -> None:
-        self._given = given
+        self._given, self._fixed = given, fixed
         self._defines = {name: d for name, d in found.defines.items() if name not in fixed}
         self._defines |= {name: Define(name, "flag") for name in given if name not in self._defines}
         self._warnings = dict.fromkeys(found.overridden, "the source redefines it")
@@ -172,7 +179,7 @@ class DefineControls:
         with self._panel.quietly():
             for name in main + more:
                 define = self._defines[name]
-                shape = _shape(define, self._given)
+                shape = _shape(define, self._given, self._fixed)
                 fits = name in before and before[name].shape == shape
                 self.rows[name] = (
                     before.pop(name) if fits else DefineRow(self._panel, define, shape)

@@ -52,6 +52,7 @@ class KernelPanel(Panel):
     discovery: Discovery
     build_on_change = traitlets.Bool(False)
     rebuild_on_save = traitlets.Bool(False)
+    _style_sheet = STYLE_SHEET
 
     def __init__(
         self,
@@ -91,11 +92,10 @@ class KernelPanel(Panel):
         self.save_box.observe(
             lambda change: self._watcher.start() if change.new else self._watcher.stop(), "value"
         )
-        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
         parts = (self.define_controls, self.option_controls, self.source_area)
         actions = row(self.build_button, self.change_box, self.save_box, self.binary_button)
         self.arrange(
-            [sheet, *(part.widget for part in parts), actions, self.command_view, self.notice],
+            [*(part.widget for part in parts), actions, self.command_view, self.notice],
             [self.result_view],
         )
 

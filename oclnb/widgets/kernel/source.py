@@ -98,9 +98,10 @@ class SourceArea:
         pinned = files if mode == "View" else ()
         rest = [m for m in self._messages if m.file not in pinned and m.severity != "note"]
         lines = [f"{m.place} {m.severity}: {m.text}".strip() for m in rest[:MAX_PINS]]
+        tone: display.Tone = "bad" if any(m.severity == "error" for m in rest) else "warning"
         repeats_error = self._panel.error is not None
         self._elsewhere.show(
-            display.note("\n".join(lines), "warning") if lines and not repeats_error else None
+            display.note("\n".join(lines), tone) if lines and not repeats_error else None
         )
         set_visible(self.editor, mode == "Edit")
         set_visible(self.frame, mode != "Hide")

@@ -24,7 +24,7 @@ STYLE_SHEET = f"""
 .oclnb-define b {{ font: 600 14px/1.3 {_MONO}; overflow-wrap: anywhere; }}
 .oclnb-define small {{
   color: {MUTED}; font-size: 12.5px; overflow: hidden;
-  display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2;
+  display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 4;
 }}
 .oclnb-define .widget-checkbox input {{ width: 17px; height: 17px; margin: 5px 4px; }}
 /* At 14px, Chromium clips the underscores of DejaVu Sans Mono in an input. */

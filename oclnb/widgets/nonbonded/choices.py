@@ -22,6 +22,7 @@ from oclnb.widgets.nonbonded.sources import Source
 
 _SHORTEST, _LONGEST = 0.01, 1000
 _MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3
+_SWITCHES = ("shift", "reciprocal", "reference")
 _MAX_GROUPS = 8  # Each costs an evaluation, and their table grows with the square.
 
 
@@ -87,6 +88,9 @@ class Choices:
             raise InputError(f"there is no control {name!r}.{suggestion(name, known)}")
         if (kernel := rest.get("kernel")) not in (None, *KERNELS):
             raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}")
+        for name in rest.keys() & _SWITCHES:
+            if rest[name] not in (True, False) and (name, rest[name]) != ("reference", None):
+                raise InputError(f"{name} must be True or False, not {rest[name]!r:.60}")
         check_strategy(rest.get("transfer", self.transfer))
         choices = self
         if "system" in rest or "size" in rest:

@@ -7,8 +7,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Unpack
 
-import ipywidgets
-
 from oclnb import display
 from oclnb.errors import CheckError, Error, InputError
 from oclnb.formats.text import PathLike
@@ -49,6 +47,8 @@ class NonbondedPanel(WorkloadPanel):
         clear_hints: forget the runtimes' hints and traces at the start of each run.
     """
 
+    _style_sheet = STYLE_SHEET
+
     def __init__(
         self,
         rt: Runtime,
@@ -83,14 +83,11 @@ class NonbondedPanel(WorkloadPanel):
         )
         self.time_limit_box.layout.width = "auto"
         self._view, self._aside = HtmlView().add_class("oclnb-report"), HtmlView()
-        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
         buttons = self.run_button, self.stop_button, self.check_button
         actions = row(
             *buttons, self.form.inputs["reference"], self.time_limit_box, self.plots.choice
         )
-        self.arrange(
-            [sheet, self.form.widget, actions, self._aside], [self._view, self.plots.widget]
-        )
+        self.arrange([self.form.widget, actions, self._aside], [self._view, self.plots.widget])
 
     # What to run
 
@@ -183,9 +180,10 @@ class NonbondedPanel(WorkloadPanel):
                 else:
                     self._evaluate()
             except BaseException:
-                self._forget()
+                self._show(None, None)  # An old result never stays on show beside a new error.
                 raise
-            self._judge_staleness()
+            finally:
+                self._judge_staleness()
             if other is not None:
                 self.progress(2, 3)
                 self._repeat_on(other, workload)
@@ -197,7 +195,7 @@ class NonbondedPanel(WorkloadPanel):
     def check_memory(self) -> MemoryReport:
         """Run the kernel on a few atoms under Oclgrind, and pin its findings in the editor."""
         if self.stale and not self.running:
-            self._forget()
+            self._show(None, None)  # The check would make an older run look fresh.
         with self._acting("Checking under Oclgrind") as workload:
             report = check_memory(workload, stop=self._stop)
             self._aside.show(report)
@@ -261,12 +259,6 @@ class NonbondedPanel(WorkloadPanel):
         self._report = report
         self.plots.draw(self._choices, report)
         self._view.show(content)
-
-    def _forget(self) -> None:
-        """An old result never stays on show beside a new error."""
-        self._shown = None
-        self._show(None, None)
-        self._judge_staleness()
 
     def _adopt(self, choices: Choices) -> None:
         self._choices, self._misfit = choices, None

@@ -36,6 +36,8 @@ class Workbench(Panel):
     is no device, asking for any but the first raises `DeviceError`.
     """
 
+    _style_sheet = STYLE_SHEET
+
     def __init__(
         self,
         device: DeviceLike | Runtime = None,
@@ -70,13 +72,11 @@ class Workbench(Panel):
         self.watch(lambda: self.show_tool(self.tool_choice.value), self.tool_choice)
         self._tools, self._rest = column(), column()
         self.own(self._tools)
-        top = next(part for part in self.children if self._header in getattr(part, "children", ()))
-        top.children = [self._header, self.tool_choice, self.python_toggle]
+        self._title_row.children = [self._header, self.tool_choice, self.python_toggle]
         set_visible(self.tool_choice, False)
         self.context.add_class("oclnb-inline")
         set_visible(self.context.python_toggle, False)
-        sheet = ipywidgets.HTML(f"<style>{STYLE_SHEET}</style>", layout={"display": "none"})
-        self.arrange([sheet, self.context, self._rest])
+        self.arrange([self.context, self._rest])
 
     @property
     def kernel(self) -> KernelPanel:

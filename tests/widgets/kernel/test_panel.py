@@ -93,6 +93,16 @@ def test_each_define_gets_a_fitting_control_with_its_default_and_comment(panel):
     assert "The &lt;side&gt;." in visible_html(panel)
 
 
+def test_a_default_that_the_host_decides_shows_its_value_and_stays_on_offer(open_panel):
+    source = "#ifndef VALUE\n#define VALUE WIDTH // [4, 8]\n#endif\n" + STORE
+    panel = open_panel(source=source, fixed_defines={"WIDTH": 16}, build=False)
+    assert inputs(panel)["VALUE"].label == "auto (16)"
+    inputs(panel)["VALUE"].label = "4"
+    assert panel.defines == {"VALUE": 4}
+    inputs(panel)["VALUE"].label = "auto (16)"
+    assert panel.defines == {}
+
+
 def test_the_controls_change_what_the_kernel_computes(panel):
     typed = {"TILE": "4", "EXTRA": 1, "SCALE": 2.5, "NEGATE": True, "TYPE": "long int"}
     for name, value in typed.items():

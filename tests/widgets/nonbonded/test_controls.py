@@ -66,6 +66,7 @@ def test_built_in_systems_have_a_size_and_an_exact_rule(panel, small_water):
         ({"kernel": "fast"}, "no kernel"),
         ({"transfer": "post"}, "no transfer strategy"),
         ({"settings": {}}, "expected oclnb.Settings"),
+        ({"shift": "no"}, "True or False"),
         ({"cutof": 1}, "cutoff"),
     ],
 )

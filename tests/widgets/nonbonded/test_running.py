@@ -144,7 +144,9 @@ def test_a_build_error_is_pinned_to_its_line(edited):
         panel.wait()
     line = panel.editor.text().partition("oops")[0].count("\n") + 1
     assert line in [message.line for message in panel.editor.messages]
-    assert f"all_pairs.cl:{line}" in visible_html(panel)
+    assert f"all_pairs.cl:{line}" in visible_html(panel) and not panel.stale
+    panel.editor.reset()
+    assert panel.stale, "the failure was that of another source"
 
 
 def test_check_memory_pins_a_write_past_the_end(edited):
