@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 import pyopencl as cl
-from pyopencl import _cl
+from pyopencl import _cl, characterize
 
 from oclnb.errors import InputError
 from oclnb.hints import Recording
@@ -50,8 +50,8 @@ class Interception:
                 original = getattr(owner, name)
                 stand_in = stand_ins.setdefault(original, self._stand_in(original, handler))
                 undo.enter_context(patch.object(owner, name, stand_in))
-            # pyopencl's binary cache fails noisily on Intel's drivers.
-            undo.enter_context(patch.object(cl, "_PYOPENCL_NO_CACHE", True, create=True))
+            # pyopencl's binary cache fails noisily on Intel's drivers, so leave caching to them.
+            undo.enter_context(patch.object(characterize, "has_src_build_cache", lambda _: True))
             _exchange(namespace, stand_ins)
             undo.callback(_exchange, namespace, {new: old for old, new in stand_ins.items()})
             undo.enter_context(patch.object(self, "_on", True))
