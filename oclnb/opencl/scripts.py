@@ -95,14 +95,16 @@ def diagnose_call(
         remarks.append(DRY_RUN_REMARK)
     elif recording.groups and not recording.levels and not remarks:
         remarks.append(f"These are oclnb's estimates: {recording.driver} sends no hints.")
-    ran = any(total.kind in ("launch", "read", "map") for total in recording.totals)
-    outcome = _outcome(error, zeros=dry and ran)
+    done = {total.kind for total in recording.totals}
+    # A write returns no data, but its device time is zero too.
+    timed = "write" in done and isinstance(error, ZeroDivisionError)
+    outcome = _outcome(error, zeros=dry and (timed or bool(done & {"launch", "read", "map"})))
     reason = "" if error is None else _reason(error, callers)
     if dry and outcome == "failed":
-        if _DOUBLES.search(str(error)) and not device.cl.double_fp_config:
-            remarks.append(_NO_DOUBLES)
+        if _DOUBLES.search(str(error)) and "cl_khr_fp64" not in device.extensions:
+            reason += f"\n{_NO_DOUBLES}"
         elif isinstance(error, cl.Error):
-            remarks.append(_OTHER_LIMITS)
+            reason += f"\n{_OTHER_LIMITS}"
     return Diagnosis(recording, callers.code, outcome, reason, tuple(remarks)), error
 
 

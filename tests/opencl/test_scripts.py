@@ -9,6 +9,7 @@ import pytest
 import oclnb
 from tests.support.hints import MAP_SHARES, MISALIGNED, READ_COPIES, WRITE_COPIES
 from tests.support.needs import need_dry_run
+from tests.support.processes import output_of
 
 DRY = "intel-dry-run"
 OPENING = """\
@@ -167,4 +168,21 @@ def test_a_script_with_doubles_gets_a_model_that_has_them(run, monkeypatch):
     code = 'cl.Program(ctx, "kernel void k(global double *x) { *x = 1; }").build()'
     assert run(code, None).outcome == "finished"
     refused = run(code, DRY)
-    assert refused.outcome == "failed" and "--device intel-dry-run:skl" in str(refused)
+    assert refused.outcome == "failed" and "--device intel-dry-run:skl" in refused.reason
+
+
+def test_dividing_by_the_zero_time_of_a_write_is_put_down_to_the_dry_run(run):
+    assert run("cl.enqueue_copy(queue, buf, data); 4096 / 0").outcome == "stopped"
+    assert run("4096 / 0").outcome == "failed"
+
+
+def test_kernels_still_launch_after_the_first_was_made_in_a_diagnosis(tmp_path):
+    script = tmp_path / "job.py"
+    kernel = 'cl.Program(ctx, "kernel void k(global int *x) {}").build().k(queue, (1,), None, buf)'
+    script.write_text(f"{OPENING}{kernel}\nqueue.finish()")
+    code = f"""
+        import oclnb, runpy
+        print(oclnb.diagnose({str(script)!r}, device="cpu").outcome)
+        runpy.run_path({str(script)!r})
+    """
+    assert output_of(code).strip() == "finished"
