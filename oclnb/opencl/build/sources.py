@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import pyopencl
+
 from oclnb.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -121,6 +123,8 @@ class SourceTree:
         """Where `header`, written with its quotes or angle brackets, is looked for."""
         beside = [os.path.dirname(includer)] if os.path.isabs(includer) else []
         order = beside + self.folders if header.startswith('"') else self.folders + beside
+        if header[1:].startswith("pyopencl-"):  # Such as pyopencl-complex.h.
+            order.append(os.path.join(os.path.dirname(pyopencl.__file__), "cl"))
         return list(dict.fromkeys(order))
 
     def find(self, header: str, includer: str) -> str | None:

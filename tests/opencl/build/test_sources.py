@@ -112,3 +112,8 @@ def test_an_installation_under_a_path_with_spaces_and_accents_builds(tmp_path):
         print(len(places) > 2, all(place.startswith(sys.argv[1]) for place in places))
     """
     assert output_of(code, os.path.realpath(site)).split() == ["True", "True"]
+
+
+def test_pyopencls_own_headers_are_found(rt):
+    opening = "#include <pyopencl-complex.h>\n#define VALUE cfloat_real(cfloat_new(3, 4))\n"
+    assert stored(rt.build(source=opening + STORE)) == 3
