@@ -49,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (oclnb.Error, OSError) as error:
         print(f"oclnb {args.command}: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print(f"oclnb {args.command}: out of memory", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return status

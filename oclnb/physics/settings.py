@@ -172,12 +172,12 @@ class Settings:
     def _check_combination(self) -> None:
         switched = self.vdw_modifier.endswith("switch")
         radii = f"rvdw ({self.rvdw:g} nm) and rcoulomb ({self.rcoulomb:g} nm)"
+        advice = "Make them equal, as Settings(cutoff=...) does."
         if self.rvdw > self.rcoulomb:
-            raise UnsupportedError(f"{radii}: rvdw may not be the longer. `cutoff` sets both.")
+            raise UnsupportedError(f"{radii}: rvdw may not be the longer. {advice}")
         if self.rvdw < self.rcoulomb and self.coulombtype != "ewald":
             raise UnsupportedError(
-                f"{radii} differ, but twin cut-offs need Ewald, not {self.coulombtype}. "
-                "`cutoff` sets both."
+                f"{radii} differ, but twin cut-offs need Ewald, not {self.coulombtype}. {advice}"
             )
         if switched and self.vdwtype == "ewald":
             raise UnsupportedError(f"LJ-Ewald cannot be combined with {self.vdw_modifier}")

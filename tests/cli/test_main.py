@@ -25,3 +25,9 @@ def test_version(capsys):
 def test_bad_input_gives_one_message_and_a_failing_status(capsys):
     assert main(["doctor", "--device", "abacus"]) == 1
     assert capsys.readouterr().err.startswith("oclnb doctor: No device matches 'abacus'.")
+
+
+def test_running_out_of_memory_gives_one_message(monkeypatch, capsys):
+    monkeypatch.setattr("oclnb.cli.hints.run", lambda args: bytearray(2**62))
+    assert main(["hints", "job.py"]) == 1
+    assert capsys.readouterr().err == "oclnb hints: out of memory\n"
