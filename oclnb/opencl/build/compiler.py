@@ -49,10 +49,11 @@ def compile_source(
 def cache_breaker(*, ptx_too: bool) -> str:
     """Text that makes a source new to NVIDIA's caches, since a hit in them comes with no log.
 
-    Registers are logged by the step from PTX to machine code, which a comment does not reach.
+    A comment would not count. Registers are logged by the step from PTX to machine code, which
+    only a variable reaches.
     """
     stamp = uuid.uuid4().hex
-    return f"__constant char oclnb_{stamp} = 0;\n" if ptx_too else f"// {stamp}\n"
+    return f"__constant char oclnb_{stamp} = 0;\n" if ptx_too else f"typedef int oclnb_{stamp};\n"
 
 
 def load_binary(
