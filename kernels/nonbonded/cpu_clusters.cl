@@ -12,12 +12,15 @@
 #ifndef NATIVE_LANES
 #define NATIVE_LANES 8 // The device's own vector width, which the host passes in.
 #endif
+#ifndef ON_CPU
+#define ON_CPU 1 // The host passes 0 for a GPU, which sets private memory aside for every thread.
+#endif
 
 #include "common/status.clh"
 #include "nonbonded/tile.clh"
 #include "pairlist/shares.clh"
 
-#define MOST_TILES (512 / LANES) // A longer list is taken in several batches.
+#define MOST_TILES (ON_CPU ? 512 / LANES : 2) // A longer list is taken in several batches.
 
 typedef struct {
     __global const float4 *slots, *slot_lj;

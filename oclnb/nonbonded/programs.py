@@ -68,7 +68,9 @@ class Programs:
             )
         self.name = self.kernel.replace("-", "_")
         hardware = {"VENDOR_NVIDIA": 0, "FAST_DIVIDER": 0, **device_defines(rt.device)}
-        if self.kernel != "cpu-clusters":
+        if self.kernel == "cpu-clusters":
+            hardware["ON_CPU"] = int(rt.device.kind == "cpu")
+        else:
             hardware.pop("NATIVE_LANES", None)
         self.fixed_defines: dict[str, DefineValue] = {**physics, **hardware, "ENERGIES": 0}
         self.request = BuildRequest(
