@@ -36,7 +36,7 @@ class HintsMagics(Magics):
     def _run(self, options: Namespace, cell: str) -> None:
         if options.output is not None and not options.output.isidentifier():
             raise InputError(f"--output needs a variable's name, not {options.output!r}")
-        device = hinting_device(options.device and options.device.strip("'\""))
+        device = hinting_device(options.device and options.device.strip("'\""), cell)
         shell: Any = self.shell
         namespace = shell.user_ns
         # IPython drops leading blank lines. With them, and one for the magic, the numbers are

@@ -31,6 +31,13 @@ def test_a_cell_gets_the_drivers_hints_by_its_own_line_numbers(shell, capsys):
     assert "Stopped early, at line 9" in capsys.readouterr().out
 
 
+def test_a_cell_that_uses_doubles_gets_a_device_that_has_them(shell, monkeypatch):
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    check = "assert 'cl_khr_fp64' in ctx.devices[0].extensions"
+    shell.run_cell(f"%%hints -o found\n{OPENING}kernel = 'double x;'\n{check}")
+    assert shell.user_ns["found"].outcome == "finished"
+
+
 def test_the_dry_runs_context_and_zeros_stay_out_of_later_cells(shell):
     shell.run_cell("from pyopencl import create_some_context, Buffer\ndata = 'mine'")
     shell.run_cell(f"%%hints -d intel-dry-run -o found\n{OPENING.replace('cl.cr', 'cr')}{READ}")
