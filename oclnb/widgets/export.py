@@ -12,7 +12,12 @@ def python_cell(rt: Runtime | None, *lines: str) -> str:
     return "\n".join(["import oclnb", "", *opening, *lines]) + "\n"
 
 
-def _runtime_line(rt: Runtime) -> str:
+def runtime_call(rt: Runtime) -> str:
+    """An expression that opens a runtime like `rt`."""
     levels = "" if rt.levels == ALL_LEVELS else f", levels={list(rt.levels)!r}"
-    line = f"rt = oclnb.Runtime({rt.device.id!r}, diagnostics={rt.diagnostics}{levels})"
+    return f"oclnb.Runtime({rt.device.id!r}, diagnostics={rt.diagnostics}{levels})"
+
+
+def _runtime_line(rt: Runtime) -> str:
+    line = f"rt = {runtime_call(rt)}"
     return line if rt.dry_run else f"{line}  # {' '.join(rt.device.name.split())}"

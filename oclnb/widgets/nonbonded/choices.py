@@ -96,9 +96,14 @@ class Choices:
         if "system" in rest or "size" in rest:
             system, size = rest.pop("system", self.source.kind), rest.pop("size", None)
             choices = choices.with_source(Source.of(system, size))
-        for name in ("settings", "flavour", "cutoff", "shift"):
-            if name in rest:
-                choices = getattr(choices, f"with_{name}")(rest.pop(name))
+        if "settings" in rest:
+            choices = choices.with_settings(rest.pop("settings"))
+        if "flavour" in rest:
+            choices = choices.with_flavour(rest.pop("flavour"))
+        if "cutoff" in rest:
+            choices = choices.with_cutoff(rest.pop("cutoff"))
+        if "shift" in rest:
+            choices = choices.with_shift(rest.pop("shift"))
         return replace(choices, **rest)
 
     def with_source(self, source: Source) -> Choices:

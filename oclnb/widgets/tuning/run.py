@@ -24,6 +24,7 @@ from oclnb.tuning.memory_check import oclgrind_path
 from oclnb.tuning.worker import TIME_LIMIT_S
 from oclnb.tuning.workload import describe_build, snapshot, source_texts
 from oclnb.widgets.controls import FigureView, HtmlView, row
+from oclnb.widgets.export import runtime_call
 from oclnb.widgets.tuning.base import WorkloadPanel
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ class RunPanel(WorkloadPanel):
     def to_python(self) -> str:
         limit = f"time_limit={self.time_limit_box.value:g}"
         if isinstance(self.result, BuildComparison):
-            call = f"oclnb.compare_builds(rt, a, b, {limit})"
+            other = f", hints_from={runtime_call(self.hints_from)}" if self.hints_from else ""
+            call = f"oclnb.compare_builds(rt, a, b, {limit}{other})"
             saved_since = source_texts(self._a) != source_texts(self._frozen_a)
             return self._cell(call, a=self._frozen_a if saved_since else self._a, b=self.workload)
         if isinstance(self.result, MemoryReport):

@@ -17,6 +17,7 @@ from oclnb.tuning import NonbondedRun, Workload
 from oclnb.tuning.workload import fingerprint
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import column, set_visible
+from oclnb.widgets.export import runtime_call
 from oclnb.widgets.hints import HintPanel
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
@@ -134,7 +135,7 @@ class Workbench(Panel):
             return cell
         lines = cell.splitlines()
         hinting = [
-            f"intel = oclnb.Runtime({other.device.id!r}, True, levels={list(other.levels)!r})",
+            f"intel = {runtime_call(other)}",
             "oclnb.tuning.collect_hints(intel, nb)",
             "print(intel.hints)",
         ]

@@ -71,6 +71,12 @@ def test_a_is_kept_while_b_is_edited_and_the_cell_repeats_the_comparison(panel):
     assert eval(last, names).labels == panel.result.labels
 
 
+def test_the_cell_asks_the_same_driver_for_hints(panel, dry_rt):
+    panel.compare()
+    panel.hints_from = dry_rt
+    assert "hints_from=oclnb.Runtime('intel-dry-run', diagnostics=True)" in panel.to_python()
+
+
 def test_on_the_dry_run_it_collects_hints_and_shows_no_time(panel, dry_rt):
     panel.editor.set_runtime(dry_rt)
     assert panel.run() is None
