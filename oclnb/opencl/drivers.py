@@ -16,7 +16,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.folders import without_spaces
+from oclnb.opencl.folders import provide_user_cache, without_spaces
 
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 _NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
@@ -113,6 +113,7 @@ def libraries_in(folder: Path) -> list[str]:
 
 @functools.cache
 def _registered_platforms() -> list[cl.Platform]:
+    provide_user_cache()  # Drivers look for it as they load.
     try:
         return list(cl.get_platforms())
     except cl.Error:

@@ -18,6 +18,19 @@ def cache_folder() -> Path:
     return Path(os.environ.get("OCLNB_CACHE_DIR") or platformdirs.user_cache_dir("oclnb"))
 
 
+def provide_user_cache() -> None:
+    """Stand in for a cache folder that cannot be written, as in many containers and batch jobs.
+
+    Without one, PoCL lists no device and pyopencl launches no kernel.
+    """
+    folder = platformdirs.user_cache_dir()
+    with suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        with suppress(OSError):
+            os.environ["XDG_CACHE_HOME"] = str(_temporary_folder())
+
+
 def fingerprint(*facts: object) -> str:
     """A file name that changes whenever one of the facts does."""
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
@@ -36,9 +49,13 @@ def without_spaces(library: Path) -> Path:
     if " " not in str(mirrors):
         with suppress(OSError):
             return _mirror(library, mirrors)
-    mirrors = Path(tempfile.mkdtemp(prefix="oclnb-"))
-    atexit.register(shutil.rmtree, mirrors, ignore_errors=True)
-    return _mirror(library, mirrors)
+    return _mirror(library, _temporary_folder())
+
+
+def _temporary_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="oclnb-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _mirror(library: Path, mirrors: Path) -> Path:

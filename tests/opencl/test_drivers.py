@@ -98,3 +98,16 @@ def test_library_under_a_path_with_spaces_gets_a_mirror(tmp_path, monkeypatch, c
     mirror = without_spaces(folder / "driver.so")
     assert " " not in str(mirror.resolve())
     assert (mirror.read_text(), mirror.with_name("table.rtl").read_text()) == ("code", "data")
+
+
+@linux_only
+def test_a_cache_folder_that_cannot_be_made_is_replaced_for_the_process(tmp_path):
+    (tmp_path / "file").touch()
+    code = """
+        import os, oclnb, pyopencl
+        assert any(not device.dry_run for device in oclnb.devices())
+        import pyopencl.invoker
+        print(os.environ["XDG_CACHE_HOME"])
+    """
+    stand_in = Path(output_of(code, XDG_CACHE_HOME=tmp_path / "file" / "cache").strip())
+    assert stand_in.name.startswith("oclnb-") and not stand_in.exists()
