@@ -122,6 +122,12 @@ class Launch:
         staged = self._stage(parameter, value) if isinstance(value, np.ndarray) else None
         value = staged.buffer if staged else value
         raw: Any = value.tobytes() if isinstance(value, np.void) else value
+        if isinstance(value, cl.MemoryObjectHolder) and value.context != self._rt.context:
+            # One driver crashes on the handles of another.
+            raise InputError(
+                f"{self.kernel.name}: `{parameter}` was given memory of another context; "
+                "make it on this Runtime's context"
+            )
         if isinstance(value, Memory):
             if value.rt is not self._rt:
                 raise InputError(

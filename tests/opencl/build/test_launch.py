@@ -150,3 +150,9 @@ def test_the_dry_runs_zeros_never_reach_an_array(dry_rt):
     y = np.full(8, 7, np.float32)
     dry_rt.build(source=SOURCE).scale(8, None, X, y, 2)
     assert y.tolist() == [7] * 8
+
+
+def test_pyopencl_memory_of_another_context_is_refused(rt):
+    foreign = cl.Buffer(cl.Context([rt.device.cl]), cl.mem_flags.READ_WRITE, 4)
+    with pytest.raises(InputError, match="another context"):
+        rt.build(source=SOURCE).count(1, None, foreign, 1)
