@@ -82,7 +82,10 @@ def create_context(device: Device, listener: Listener, levels: Iterable[str] = (
     )
     if not handle:
         raise OpenCLError("clCreateContext", status.value, f"on {device.name}")
-    return cl.Context.from_int_ptr(handle, retain=False)
+    context = cl.Context.from_int_ptr(handle, retain=False)
+    if device.vendor == "intel":  # pyopencl's binary cache fails there, with a long warning.
+        context.cache_dir = False  # type: ignore[attr-defined]
+    return context
 
 
 def loader_path() -> str:

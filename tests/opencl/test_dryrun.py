@@ -65,3 +65,10 @@ def test_missing_driver_names_the_package(monkeypatch):
     with pytest.raises(oclnb.DeviceError, match="apt install intel-opencl-icd"):
         oclnb.Runtime("intel-dry-run")
     assert not any(device.dry_run for device in oclnb.devices())
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_pyopencl_builds_on_its_context_without_a_warning():
+    need_dry_run()
+    with oclnb.Runtime("intel-dry-run") as rt:
+        assert cl.Program(rt.context, "kernel void k(global int *x) {}").build().num_kernels == 1
