@@ -30,10 +30,13 @@ def test_useful_pairs_of_a_lattice(rt):
     assert 0.3 < count.fraction < 1
 
 
-def test_every_computed_pair_costs_arithmetic_and_only_oxygens_cost_lj(rt):
-    water = Nonbonded(rt, oclnb.water(300))
-    assert flops(water) / count_pairs(water).computed == pytest.approx(27 + 13 / 3, abs=0.5)
-    ewald = Nonbonded(rt, water.system, oclnb.Settings(coulombtype="ewald"))
+# A third of the atoms are oxygens. The CPU kernel asks that of both atoms, the GPU kernel of one.
+@pytest.mark.parametrize(("kernel", "with_lj"), [("cpu-clusters", 1 / 9), ("gpu-clusters", 1 / 3)])
+def test_every_computed_pair_costs_arithmetic_and_only_oxygens_cost_lj(rt, kernel, with_lj):
+    water = Nonbonded(rt, oclnb.water(300), kernel=kernel)
+    per_pair = flops(water) / count_pairs(water).computed
+    assert per_pair == pytest.approx(27 + 13 * with_lj, abs=0.5)
+    ewald = Nonbonded(rt, water.system, oclnb.Settings(coulombtype="ewald"), kernel=kernel)
     assert flops(ewald) - flops(water) == 18 * count_pairs(water).computed
 
 
