@@ -51,6 +51,7 @@ class Interception:
                 stand_in = stand_ins.setdefault(original, self._stand_in(original, handler))
                 undo.enter_context(patch.object(owner, name, stand_in))
             # pyopencl's binary cache fails noisily on Intel's drivers, so leave caching to them.
+            # `create_context` turns it off too, but a script's `queue.context` forgets that.
             undo.enter_context(patch.object(characterize, "has_src_build_cache", lambda _: True))
             _exchange(namespace, stand_ins)
             undo.callback(_exchange, namespace, {new: old for old, new in stand_ins.items()})

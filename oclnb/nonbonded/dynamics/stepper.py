@@ -132,7 +132,7 @@ class Stepper:
         """A move and a search both leave the positions `placed` in the slots."""
         work = self.engine.work(energies)
         run = Launch.__call__ if traced else Launch.enqueue
-        for launch in work.before[placed:]:
+        for launch in work.before[1:] if placed else work.before:  # The first one places them.
             run(launch)
         if len(work.parts) == 1:
             run(work.parts[layout.LOCAL])
