@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 class Error(Exception):
@@ -28,3 +31,11 @@ class UnsupportedError(InputError):
 
 class CheckError(Error, AssertionError):
     """A result failed a check, or there was nothing to check."""
+
+
+def require_type(value: object, kind: type[_T], wanted: str | None = None) -> _T:
+    """`value`, if it is a `kind`. `wanted` describes one that users do not know as oclnb.<name>."""
+    if not isinstance(value, kind):
+        wanted = wanted or f"an oclnb.{kind.__name__}"
+        raise InputError(f"expected {wanted}, not {type(value).__name__}")
+    return value

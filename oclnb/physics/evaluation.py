@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.physics import combination, potentials
 from oclnb.physics.arrays import Flags, Floats, Ints
 from oclnb.physics.neighbours import Pairs, pairs_within
@@ -59,9 +59,8 @@ class Interactions(NamedTuple):
 def reference(system: System, settings: Settings | None = None) -> Evaluation:
     """Evaluate in float64, sharing no code and no pair list with the kernels."""
     settings = settings or Settings()
-    for given, kind in ((system, System), (settings, Settings)):
-        if not isinstance(given, kind):
-            raise InputError(f"expected an oclnb.{kind.__name__}, not {type(given).__name__}")
+    require_type(system, System)
+    require_type(settings, Settings)
     atom_lj, atom_coulomb = self_energies(system, settings)
     forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
     squares = 0.0

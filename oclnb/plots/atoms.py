@@ -11,7 +11,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.physics import Comparison, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import wrap
@@ -26,8 +26,7 @@ _SLICE_ATOMS = 1_500
 
 def plot_force_error(comparison: Comparison) -> Plot:
     """Each atom's force error against the size of its force, for what `physics.compare` gave."""
-    if not isinstance(comparison, Comparison):
-        raise InputError(f"expected what physics.compare gives, not {type(comparison).__name__}")
+    require_type(comparison, Comparison, "what physics.compare gives")
     figure, axes = style.new_figure(size=(7.2, 3.6), title="Force error against the reference")
     errors, worst = comparison.atom_errors, comparison.worst_atom
     if worst is None or not errors.size:
@@ -69,8 +68,7 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
     `values` is a result, for each atom's energy, or one number an atom, which `label` names.
     Without it, atoms are coloured by name. Of a large system, the middle slice is drawn.
     """
-    if not isinstance(system, System):
-        raise InputError(f"expected an oclnb.System, not {type(system).__name__}")
+    require_type(system, System)
     title = shorten(system.name, 40)
     if values is None:
         figure, axes = style.new_figure(size=(5.2, 4.4), title=title)

@@ -6,7 +6,7 @@ import textwrap
 
 import numpy as np
 
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.plots import style
 from oclnb.plots.style import Plot, label, new_figure, plain_text
 from oclnb.tuning import BuildComparison
@@ -14,8 +14,7 @@ from oclnb.tuning import BuildComparison
 
 def plot_comparison(comparison: BuildComparison) -> Plot:
     """A dot for each sample, over a box from the lower to the upper quartile."""
-    if not isinstance(comparison, BuildComparison):
-        raise InputError(f"expected what compare_builds gives, not {type(comparison).__name__}")
+    require_type(comparison, BuildComparison, "what compare_builds gives")
     figure, axes = new_figure(size=(7.6, 2.6))
     clock = comparison.clock
     for row, (side, colour) in enumerate(

@@ -7,7 +7,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from oclnb.display import format_ms
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.nonbonded import Timings
 from oclnb.opencl.timing import EVENTS
 from oclnb.plots import style
@@ -20,8 +20,7 @@ def plot_timings(timings: Timings) -> Plot:
 
     The axis is logarithmic, as a transfer may take a thousandth of the kernel's time.
     """
-    if not isinstance(timings, Timings):
-        raise InputError(f"expected what Nonbonded.time() gives, not {type(timings).__name__}")
+    require_type(timings, Timings, "what Nonbonded.time() gives")
     stages = list(timings.samples)
     figure, axes = style.new_figure(size=(6.4, 1.75 + 0.32 * len(stages)), title="Time per stage")
     about = f"{timings.kernel}, {timings.atoms:,} atoms, on {shorten(timings.device, 44)}"

@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator
 
 from oclnb.display import format_ms
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.plots import style
 from oclnb.plots.style import Plot, label, legend, new_figure, plain_text, say
 from oclnb.tuning import Measurement, SweepResult
@@ -40,8 +40,7 @@ def plot_sweep(
 
     They default to the parameters with the most values. Of the others, the best is shown.
     """
-    if not isinstance(result, SweepResult):
-        raise InputError(f"expected what Sweep.run gives, not {type(result).__name__}")
+    require_type(result, SweepResult, "what Sweep.run gives")
     x, y = _choose_axes(result, x, y)
     if kind not in (None, "line", "heat map"):
         raise InputError(f'kind must be "line" or "heat map", not {kind!r}')

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.nonbonded import Nonbonded
 from oclnb.physics.neighbours import pairs_within
 
@@ -79,9 +79,7 @@ def memory_bytes(nonbonded: Nonbonded) -> int:
 
 
 def checked(nonbonded: object) -> Nonbonded:
-    if not isinstance(nonbonded, Nonbonded):
-        raise InputError(f"expected an oclnb.Nonbonded, not {type(nonbonded).__name__}")
-    return nonbonded
+    return require_type(nonbonded, Nonbonded)
 
 
 def _pairs_in_range(nonbonded: Nonbonded) -> int:

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.nonbonded import KERNELS, Flavour, Nonbonded
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
@@ -160,6 +160,5 @@ class Choices:
 
 
 def _cheapest(system: System, settings: Settings) -> Flavour:
-    if not isinstance(settings, Settings):
-        raise InputError(f"expected oclnb.Settings, not {type(settings).__name__}")
+    require_type(settings, Settings, "oclnb.Settings")
     return Flavour.cheapest(system, settings)
