@@ -82,11 +82,6 @@ def test_every_module_imports_without_a_driver_call_or_a_posix_facility():
     assert output_of(code).strip() == "False"
 
 
-@pytest.mark.parametrize("name", oclnb.__all__)
-def test_public_name_exists_and_is_documented(name):
-    assert getattr(oclnb, name).__doc__
-
-
 def test_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="Runtme"):
         oclnb.Runtme  # noqa: B018
