@@ -34,6 +34,8 @@ def parameters(function):
 def _default(parameter):
     if parameter.default is parameter.empty:
         return REQUIRED
+    if parameter.default is oclnb.exercises.EXERCISES:  # The course may grow.
+        return "EXERCISES"
     if callable(parameter.default):
         return getattr(parameter.default, "__name__", "callable")
     return re.sub(r" at 0x\w+", "", repr(parameter.default))
