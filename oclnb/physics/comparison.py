@@ -70,7 +70,7 @@ class Comparison:
 
     def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         return ("Term", "Relative error", f"Within {self.tolerance:.2g}"), [
-            (TERM_NAMES[term], f"{error:.1e}", "yes" if error <= self.tolerance else "no")
+            (TERM_NAMES.get(term, term), f"{error:.1e}", "yes" if error <= self.tolerance else "no")
             for term, error in self.errors.items()
         ]
 

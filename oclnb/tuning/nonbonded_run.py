@@ -7,11 +7,20 @@ import math
 import threading
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded import STAGES, Nonbonded, Result, Timings
 from oclnb.opencl.timing import WARM_UPS, check_samples
-from oclnb.physics import Comparison, GroupEnergies, Settings, System
+from oclnb.physics import (
+    Comparison,
+    GroupEnergies,
+    Settings,
+    System,
+    reference_reciprocal,
+    wave_vectors,
+)
 from oclnb.tuning.child import Session, Target
 from oclnb.tuning.isolation import named, relay
 from oclnb.tuning.jobs import first_run
@@ -20,6 +29,7 @@ from oclnb.tuning.worker import TIME_LIMIT_S, Call
 from oclnb.tuning.workload import Parcel
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
+_QUICK_WAVE_TERMS = 1e8  # Atoms times waves that NumPy sums in a few seconds.
 _LIQUID_DENSITY = 100  # atoms in a nm³, for a system with no box
 
 
@@ -33,6 +43,8 @@ class NonbondedRun:
     printed: str = ""
     """What the kernel wrote with printf."""
     groups: GroupEnergies | None = None
+    expected_reciprocal: float | None = None
+    """The float64 energy of the reciprocal sum, if all of it was checked."""
 
     def __repr__(self) -> str:
         if self.comparison is None:
@@ -108,13 +120,52 @@ def _evaluate(
     first_run(session, trial)
     session.stage("checking")
     result, comparison = trial.judged() if reference else (trial.result, None)
+    nb, expected = trial.nb, None
+    if reciprocal and (comparison is None or comparison.ok):
+        result = nb.compute(reciprocal=True)
+        if comparison is not None:
+            comparison, expected = _check_reciprocal(nb, result, comparison)
     if comparison is not None and not comparison.ok:
         session.distrust()
-        return NonbondedRun(result, comparison, None)
-    nb = trial.nb
+        return NonbondedRun(result, comparison, None, expected_reciprocal=expected)
     with session.rt.trace.paused():
         split = nb.group_energies() if groups else None
-    if reciprocal:
-        result = nb.compute(reciprocal=True)
     session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
-    return NonbondedRun(result, comparison, nb.time(repeats), groups=split)
+    timings = nb.time(repeats)
+    return NonbondedRun(result, comparison, timings, groups=split, expected_reciprocal=expected)
+
+
+def _check_reciprocal(
+    nb: Nonbonded, result: Result, short_range: Comparison
+) -> tuple[Comparison, float | None]:
+    """The verdict with the reciprocal sum in it. A long sum is checked on a part of its waves."""
+    waves, notes = wave_vectors(nb.settings.box_for(nb.system), nb.settings), short_range.notes
+    if (every := math.ceil(len(waves) * nb.system.n_atoms / _QUICK_WAVE_TERMS)) > 1:
+        some = {name: getattr(waves, name)[::every] for name in ("indices", "vectors", "weights")}
+        waves = replace(waves, **some)
+        notes += (f"The reciprocal sum was checked on one wave in {every}.",)
+        with nb.rt.trace.paused():
+            result = nb.compute(reciprocal=waves)
+    expected, errors = reference_reciprocal(nb.system, nb.settings, waves), {}
+    # In a crystal the sum is almost nothing, so errors are relative to a small part of the rest.
+    floor = 1e-3 * np.abs(short_range.expected.atom_coulomb).sum()
+    floors = {
+        "energy": floor,
+        "forces": 1e-2 * short_range.expected.pair_force_norm,
+        "virial": floor,
+    }
+    for part, least in floors.items():
+        found, wanted = getattr(result.reciprocal, part), getattr(expected, part)
+        error = np.linalg.norm(found - wanted) / max(np.linalg.norm(wanted), least, 1e-30)
+        errors[f"Coul. recip. {part}"] = float(np.nan_to_num(error, nan=np.inf, posinf=np.inf))
+    verdict = replace(short_range, errors={**short_range.errors, **errors}, notes=notes)
+    if wrong := [name for name, error in errors.items() if error > verdict.tolerance]:
+        explanation = f"The short-range part is right, but not {' or '.join(wrong)}."
+        verdict = replace(
+            verdict,
+            cause="reciprocal sum",
+            explanation=explanation,
+            worst_atom=None,
+            worst_atom_label="",
+        )
+    return verdict, expected.energy if every <= 1 else None

@@ -89,3 +89,10 @@ def test_the_small_system_keeps_exclusions_and_periodic_pairs(rt, system):
     assert small.n_atoms == 64 and len(bonds) > 30
     assert np.linalg.norm(bonds, axis=1).max() < 0.17
     assert np.ptp(small.positions, axis=0).min() > 1.5
+
+
+def test_a_reciprocal_sum_of_almost_nothing_is_verified(rt):
+    crystal, settings = oclnb.salt(4), oclnb.Settings(coulombtype="ewald", cutoff=1.05)
+    nb = oclnb.Nonbonded(rt, crystal, settings, kernel="all-pairs")
+    comparison = oclnb.run_nonbonded(nb, repeats=1, reciprocal=True).comparison
+    assert comparison.ok and "Coul. recip. forces" in comparison.errors

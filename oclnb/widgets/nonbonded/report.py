@@ -10,7 +10,6 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.physics import reference_reciprocal, wave_vectors
 from oclnb.physics.diagnosis import TERM_NAMES
 from oclnb.plots.atoms import verdict
 from oclnb.plots.energies import energy_terms
@@ -18,7 +17,6 @@ from oclnb.tuning import NonbondedRun
 from oclnb.widgets.nonbonded.choices import Choices
 
 _RECIPROCAL = "Coul. recip."
-_QUICK_WAVE_TERMS = 1e8  # Atoms times waves that NumPy sums in a few seconds.
 _ERROR_KEYS = {"LJ (SR)": "lj", "Coulomb (SR)": "coulomb"}
 
 
@@ -39,11 +37,8 @@ class Report:
         with suppress(InputError):
             terms = run.result.terms
         expected = {} if run.comparison is None else energy_terms(run.comparison)
-        if expected and _RECIPROCAL in terms:
-            system, settings = choices.system, choices.settings
-            waves = wave_vectors(settings.box_for(system), settings)
-            if len(waves) * system.n_atoms <= _QUICK_WAVE_TERMS:
-                expected[_RECIPROCAL] = reference_reciprocal(system, settings, waves).energy
+        if run.expected_reciprocal is not None:
+            expected[_RECIPROCAL] = run.expected_reciprocal
         return cls(run, rt, choices, terms, expected)
 
     @property
@@ -74,15 +69,16 @@ class Report:
         errors = {} if self.run.comparison is None else dict(self.run.comparison.errors)
         rows: list[tuple[str, ...]] = []
         for name, value in self.terms.items():
-            expected, error = self.expected.get(name), errors.pop(_ERROR_KEYS.get(name, ""), None)
-            if error is None and expected:
-                error = abs(value / expected - 1)
-            rows.append((name, _energy(value), _energy(expected), _error(error)))
+            error = errors.pop(_ERROR_KEYS.get(name, f"{name} energy"), None)
+            rows.append((name, _energy(value), _energy(self.expected.get(name)), _error(error)))
         if self.terms:
             whole = self.terms.keys() <= self.expected.keys()
             sums = sum(self.terms.values()), sum(self.expected.values()) if whole else None
             rows.append(("Sum", *map(_energy, sums), ""))
-        rest = [(TERM_NAMES[term].capitalize(), "", "", _error(e)) for term, e in errors.items()]
+        rest = [
+            (TERM_NAMES.get(term, term).capitalize(), "", "", _error(e))
+            for term, e in errors.items()
+        ]
         return [*rows, *rest]
 
     def _verdict(self) -> display.Html:

@@ -1,7 +1,7 @@
 """Running the shipped kernels, and edited ones."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -67,6 +67,19 @@ def test_ewald_shows_its_reciprocal_sum_or_names_it_as_left_out(panel):
     energy = oclnb.physics.reference_reciprocal(panel.system, panel.settings).energy
     assert panel.run().result.reciprocal.energy == pytest.approx(energy, rel=1e-5)
     assert f"{energy:,.2f}" in visible_html(panel) and "Left out" not in visible_html(panel)
+
+
+def test_a_wrong_reciprocal_force_spoils_the_verdict(rt, small_water, tmp_path, monkeypatch):
+    root = shutil.copytree(oclnb.opencl.build.kernel_root(), tmp_path / "kernels")
+    file = root / "nonbonded/reciprocal.cl"
+    file.write_text(file.read_text().replace("+= charges[i] * field", "-= charges[i] * field"))
+    monkeypatch.setenv("OCLNB_KERNEL_PATH", str(root))
+    with closing(oclnb.NonbondedPanel(rt, small_water)) as panel:
+        panel.select(flavour="ewald/table", kernel="all-pairs", reciprocal=True)
+        with suppress(oclnb.CheckError):
+            panel.run()
+        assert "wrong: reciprocal sum" in visible_html(panel)
+        assert "not Coul. recip. forces" in visible_html(panel)
 
 
 def test_a_large_system_waits_for_no_reference_unless_asked(panel, monkeypatch):
