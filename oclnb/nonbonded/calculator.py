@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from oclnb.nonbonded import parameters
 from oclnb.nonbonded.engine import Clusters, Engine, load_atoms, make_engine, physics_defines
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
 from oclnb.nonbonded.frame import Frame, frame_of
+from oclnb.nonbonded.guard import Guarded, guarded
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist import ListedPairs
 from oclnb.nonbonded.programs import Programs
@@ -32,8 +34,10 @@ from oclnb.physics.ewald import WaveVectors
 from oclnb.physics.groups import GroupEnergies, Groups, partition
 from oclnb.physics.tail import TailCorrection, tail_correction
 
+ARGUMENTS = "rt system settings kernel flavour defines source overrides options transfer split"
 
-class Nonbonded:
+
+class Nonbonded(Guarded):
     """Lennard-Jones and Coulomb within the cut-off. Kernels are built on first use.
 
     Args:
@@ -47,6 +51,11 @@ class Nonbonded:
         transfer: a key of `STRATEGIES`.
         split: run as local and non-local work on two queues, with transfers beside the kernels.
     """
+
+    _READ_ONLY: ClassVar = {
+        **dict.fromkeys(ARGUMENTS.split(), "make a new Nonbonded with it"),
+        "positions": "give them to compute()",
+    }
 
     def __init__(
         self,
@@ -73,14 +82,9 @@ class Nonbonded:
         edits = {"source": source, "overrides": overrides, "options": options}
         self._programs = Programs(rt, kernel, physics, defines, **edits)
         self._programs.check_fit(system.n_atoms, split=split)
-        self._positions = Channel(rt, "positions", (system.n_atoms, 3), np.uint32, transfer)
-        self._forces = Channel(rt, "forces", (system.n_atoms, 3), np.float32, transfer)
-        self._atoms = load_atoms(rt, system, self.settings, self.flavour).extended(
-            positions=self._positions.buffer, forces=self._forces.buffer
-        )
-        self._engine: Engine | None = None
-        self._listed: Frame | None = None  # what the engine last searched
-        self._split: SplitEvaluation | None = None
+        self._this_thread = threading.local()  # Its `system` has the positions last computed.
+        self._allocate()
+        super().__init__()
 
     @property
     def kernel(self) -> str:
@@ -96,6 +100,7 @@ class Nonbonded:
         """The defines of `request` that follow from the system, the settings and the device."""
         return dict(self._programs.fixed_defines)
 
+    @guarded
     def compute(
         self,
         positions: ArrayLike | None = None,
@@ -110,6 +115,118 @@ class Nonbonded:
         """
         self.rt.require_results("energies or forces")
         system = self.system if positions is None else self.system.with_positions(positions)
+        self._this_thread.system = system
+        return self._compute(system, energies, reciprocal)
+
+    @guarded
+    def group_energies(
+        self, groups: Groups = None, *, positions: ArrayLike | None = None
+    ) -> GroupEnergies:
+        """Energies between groups: by default the system's own; see `physics.partition`.
+
+        They are for `positions` (N, 3) in nm, or else for those of this thread's last `compute`.
+        """
+        self.rt.require_results("energies")
+        system = getattr(self._this_thread, "system", self.system)
+        system = system if positions is None else system.with_positions(positions)
+        names, index = partition(system, groups)
+        rows = parameters.atom_lj(system, self.flavour.rule(system))
+        own = np.array(self_energies(system, self.settings))
+        tables = np.empty((2, len(names), len(names)))
+        for other in range(len(names)):
+            rows[:, 3] = index == other  # Only energy with these atoms counts.
+            self._reload_lj(rows)
+            result = self._compute(system)
+            halves = np.array([result.atom_lj, result.atom_coulomb]) - own * (index != other)
+            tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
+        rows[:, 3] = 1
+        self._reload_lj(rows)
+        return GroupEnergies(
+            names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names))))
+        )
+
+    def build(self) -> None:
+        """Build now what `compute` would build on first use. Launches nothing."""
+        self._programs.build_all()
+
+    @guarded
+    def enqueue(self) -> None:
+        """One forces-only evaluation with its transfers, for the sake of its hints and its trace.
+
+        Unlike `compute`, this works on the dry-run device.
+        """
+        with np.errstate(invalid="ignore"):  # The dry run's "forces" are whatever was in memory.
+            self._evaluate(self.system, energies=False)
+
+    @guarded
+    def launch(self) -> list[Operation]:
+        """Start only the device's work for one forces-only evaluation, on the latest list."""
+        return self._launch()
+
+    @guarded
+    def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
+        """Time each stage after warming up. The repeats stay out of the trace and the hints."""
+        rt, wanted = self.rt, set(stages)
+        rt.require_results("times")
+        check_samples(repeats)
+        for stage in wanted - STAGES.keys():
+            raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
+        with rt.trace.paused():
+            self._compute(self.system, energies=False)
+            frame = self._frame(self.system)
+            engine = self._prepare(frame)
+            # Each stage, and what to do untimed before it: a driver may skip a repeated download.
+            actions: dict[str, tuple[Callable[[], object], ...]] = {
+                "upload": (lambda: self._positions.send(frame.fixed),),
+                "download": (lambda: self._forces.receive(np.float32), self._launch),
+                "step": (
+                    lambda: self._compute(self.system.with_positions(self.system.positions), False),
+                ),
+            }
+            if isinstance(engine, Clusters):
+                actions["pairlist"] = (engine.search,)
+            samples, fault = {}, None
+            for stage in (stage for stage in STAGES if stage in wanted):
+                if stage == "kernel":
+                    timing = device_samples(self._launch, repeats)
+                    samples[stage], fault = timing.samples(), timing.fault
+                elif stage in actions:
+                    samples[stage] = wall_samples(rt, repeats, *actions[stage])
+        return Timings(samples, self.kernel, rt.device.name, self.system.n_atoms, fault)
+
+    @guarded
+    def pair_list(self) -> ListedPairs:
+        """The list that the cluster kernels use for the system's own positions."""
+        self.rt.require_results("pair list")
+        engine = self._prepare(self._frame(self.system))
+        if not isinstance(engine, Clusters):
+            raise UnsupportedError("the all-pairs kernel has no pair list")
+        return engine.list.read()
+
+    @functools.cached_property
+    def _tail(self) -> TailCorrection | None:
+        return (
+            None if self.settings.dispcorr == "no" else tail_correction(self.system, self.settings)
+        )
+
+    def _allocate(self) -> None:
+        rt, shape = self.rt, (self.system.n_atoms, 3)
+        self._engine: Engine | None = None
+        self._listed: Frame | None = None  # what the engine last searched
+        self._split: SplitEvaluation | None = None
+        self._positions = Channel(rt, "positions", shape, np.uint32, self.transfer)
+        self._forces = Channel(rt, "forces", shape, np.float32, self.transfer)
+        self._atoms = load_atoms(rt, self.system, self.settings, self.flavour).extended(
+            positions=self._positions.buffer, forces=self._forces.buffer
+        )
+
+    def _recover(self) -> None:
+        self.rt.finish()
+        self._allocate()
+
+    def _compute(
+        self, system: System, energies: bool = True, reciprocal: bool | WaveVectors = False
+    ) -> Result:
         forces = self._evaluate(system, energies)
         parts = self._read_energies() if energies else None
         refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
@@ -127,85 +244,9 @@ class Nonbonded:
             self._tail if energies else None,
         )
 
-    def group_energies(self, groups: Groups = None) -> GroupEnergies:
-        """Energies between groups: by default the system's own; see `physics.partition`."""
-        self.rt.require_results("energies")
-        names, index = partition(self.system, groups)
-        rows = parameters.atom_lj(self.system, self.flavour.rule(self.system))
-        own = np.array(self_energies(self.system, self.settings))
-        tables = np.empty((2, len(names), len(names)))
-        try:
-            for other in range(len(names)):
-                rows[:, 3] = index == other  # Only energy with these atoms counts.
-                self._reload_lj(rows)
-                result = self.compute()
-                halves = np.array([result.atom_lj, result.atom_coulomb]) - own * (index != other)
-                tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
-        finally:
-            rows[:, 3] = 1
-            self._reload_lj(rows)
-        return GroupEnergies(
-            names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names))))
-        )
-
-    def build(self) -> None:
-        """Build now what `compute` would build on first use. Launches nothing."""
-        self._programs.build_all()
-
-    def enqueue(self) -> None:
-        """One forces-only evaluation with its transfers, for the sake of its hints and its trace.
-
-        Unlike `compute`, this works on the dry-run device.
-        """
-        with np.errstate(invalid="ignore"):  # The dry run's "forces" are whatever was in memory.
-            self._evaluate(self.system, energies=False)
-
-    def launch(self) -> list[Operation]:
-        """Start only the device's work for one forces-only evaluation, on the latest list."""
+    def _launch(self) -> list[Operation]:
         engine = (self._listed and self._engine) or self._prepare(self._frame(self.system))
         return [launch() for launch in engine.work(energies=False).in_order]
-
-    def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
-        """Time each stage after warming up. The repeats stay out of the trace and the hints."""
-        rt, wanted = self.rt, set(stages)
-        rt.require_results("times")
-        check_samples(repeats)
-        for stage in wanted - STAGES.keys():
-            raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
-        with rt.trace.paused():
-            self.compute(energies=False)
-            frame = self._frame(self.system)
-            engine = self._prepare(frame)
-            # Each stage, and what to do untimed before it: a driver may skip a repeated download.
-            actions: dict[str, tuple[Callable[[], object], ...]] = {
-                "upload": (lambda: self._positions.send(frame.fixed),),
-                "download": (lambda: self._forces.receive(np.float32), self.launch),
-                "step": (lambda: self.compute(self.system.positions, energies=False),),
-            }
-            if isinstance(engine, Clusters):
-                actions["pairlist"] = (engine.search,)
-            samples, fault = {}, None
-            for stage in (stage for stage in STAGES if stage in wanted):
-                if stage == "kernel":
-                    timing = device_samples(self.launch, repeats)
-                    samples[stage], fault = timing.samples(), timing.fault
-                elif stage in actions:
-                    samples[stage] = wall_samples(rt, repeats, *actions[stage])
-        return Timings(samples, self.kernel, rt.device.name, self.system.n_atoms, fault)
-
-    def pair_list(self) -> ListedPairs:
-        """The list that the cluster kernels use for the system's own positions."""
-        self.rt.require_results("pair list")
-        engine = self._prepare(self._frame(self.system))
-        if not isinstance(engine, Clusters):
-            raise UnsupportedError("the all-pairs kernel has no pair list")
-        return engine.list.read()
-
-    @functools.cached_property
-    def _tail(self) -> TailCorrection | None:
-        return (
-            None if self.settings.dispcorr == "no" else tail_correction(self.system, self.settings)
-        )
 
     def _reload_lj(self, rows: np.ndarray) -> None:
         self._atoms["atom_lj"].upload(rows)
@@ -217,10 +258,9 @@ class Nonbonded:
     def _prepare(self, frame: Frame) -> Engine:
         """Upload the positions, and search if they are new."""
         listed, engine = self._listed, self._engine
-        if engine is None or not np.array_equal(engine.box, frame.box):
+        if engine is None or not engine.fits(frame):
             listed = self._engine = self._split = None
-            cutoff = self.settings.max_cutoff
-            engine = make_engine(self._atoms, self._programs, frame, cutoff, split=self.split)
+            engine = make_engine(self._atoms, self._programs, frame, split=self.split)
         unchanged = listed is not None and np.array_equal(listed.fixed, frame.fixed)
         if not (unchanged and self.split):
             self._positions.send(frame.fixed)

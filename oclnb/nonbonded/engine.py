@@ -61,7 +61,7 @@ class Engine(ABC):
     """One force kernel, bound to one box."""
 
     def __init__(self, atoms: Workspace, programs: Programs, frame: Frame) -> None:
-        self.programs, self.box = programs, frame.box
+        self.programs, self._box, self._reach = programs, frame.box, frame.reach
         self.space = atoms.extended(box=box_record(frame.box), virials=None, slot_energies=None)
         self.space.allocate("status", 1, layout.STATUS.itemsize)
         self._work: dict[bool, Work] = {}
@@ -73,6 +73,9 @@ class Engine(ABC):
 
     @abstractmethod
     def _bind(self, energies: bool) -> Work: ...
+
+    def fits(self, frame: Frame) -> bool:
+        return frame.reach == self._reach and np.array_equal(frame.box, self._box)
 
     def work(self, energies: bool) -> Work:
         if energies not in self._work:
@@ -106,14 +109,13 @@ class Clusters(Engine):
         atoms: Workspace,
         programs: Programs,
         frame: Frame,
-        cutoff: float,
         buffers: Buffers,
         *,
         split: bool,
     ) -> None:
         super().__init__(atoms, programs, frame)
         space = self.space
-        self.list = PairList(space, programs.pairlist, frame, cutoff, buffers, split=split)
+        self.list = PairList(space, programs.pairlist, frame, buffers, split=split)
         self.parts = 2 if split else 1
         self._shared = programs.kernel == "cpu-clusters"
         slots = space["stride"] = self.list.grid.slots
@@ -158,9 +160,9 @@ class Clusters(Engine):
 
 
 def make_engine(
-    atoms: Workspace, programs: Programs, frame: Frame, cutoff: float, *, split: bool = False
+    atoms: Workspace, programs: Programs, frame: Frame, *, split: bool = False
 ) -> Engine:
     """An engine for positions that stay as they are: its list has no buffer."""
     if programs.kernel == "all-pairs":
         return AllPairs(atoms, programs, frame)
-    return Clusters(atoms, programs, frame, cutoff, Buffers(), split=split)
+    return Clusters(atoms, programs, frame, Buffers(), split=split)

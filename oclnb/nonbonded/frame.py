@@ -7,17 +7,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.nonbonded import layout
 from oclnb.physics.arrays import Floats
+from oclnb.physics.neighbours import pairs_within
 
 Fixed = NDArray[np.uint32]
 
 WHOLE_BOX = 2.0**32
 # In a longer box than this a fixed-point step is above 1e-8 nm, so empty space is cut out.
 _LONG_EDGE = 50.0
+# Up to this length in nm the step is too fine to show in the forces of a liquid.
+LONGEST_EDGE = 500.0
+# A cluster as long as this in nm is still placed precisely in float32, relative to its centre.
+_SHORT_EDGE = 10.0
 # Gaps are left this many cut-offs wide: no pair spans one, and the box is over two cut-offs long.
 _GAP = 2.5
+# Rounding to a fixed-point step changes an r^-13 force by 5e-6 at about this many steps.
+_STEPS_APART = 2.6e6
 
 
 class Frame(NamedTuple):
@@ -25,6 +32,23 @@ class Frame(NamedTuple):
 
     box: Floats  # (3, 3) nm
     fixed: Fixed  # (N, 3)
+    reach: float  # nm: no two atoms that interact are further apart
+
+    def centred(self) -> tuple[Frame, Fixed]:
+        """This frame with the widest gap along a at the box's faces, and the shift that did that.
+
+        Clusters are runs of atoms along a. One that took atoms from both halves of a droplet on
+        the face would be as long as the box.
+        """
+        shift = np.zeros(3, np.uint32)
+        if self.box[0, 0] <= _SHORT_EDGE:
+            return self, shift
+        slices = np.flatnonzero(np.bincount(self.fixed[:, 0] >> 24))  # those of 256 with atoms
+        gaps = np.diff(slices, append=slices[0] + 256)
+        if gaps.max() == 1:
+            return self, shift
+        shift[0] = (-(slices[gaps.argmax()] + (gaps.max() + 1) // 2) % 256) << 24
+        return self._replace(fixed=self.fixed + shift), shift
 
 
 def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
@@ -32,13 +56,19 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
 
     Without a box, the atoms get one so wide that no pair reaches across its faces.
     """
-    if box is not None and (box.max() <= _LONG_EDGE or np.tril(box, -1).any()):
-        return Frame(box, to_fixed(positions, box))
-    edges, squeezed = np.empty(3), np.empty_like(positions)
-    for axis in range(3):
-        period = None if box is None else box[axis, axis]
-        squeezed[:, axis], edges[axis] = _squeeze(positions[:, axis], period, _GAP * cutoff)
-    return Frame(np.diag(edges), to_fixed(squeezed, np.diag(edges)))
+    if box is not None and box.max() <= _LONG_EDGE:
+        return Frame(box, to_fixed(positions, box), cutoff).centred()[0]
+    if box is None:  # A cut-off far beyond the furthest pair would only widen the box.
+        cutoff = min(cutoff, float(np.linalg.norm(np.ptp(positions, axis=0))) + 1)
+    if box is None or not np.tril(box, -1).any():
+        edges, squeezed = np.empty(3), np.empty_like(positions)
+        for axis in range(3):
+            period = None if box is None else box[axis, axis]
+            squeezed[:, axis], edges[axis] = _squeeze(positions[:, axis], period, _GAP * cutoff)
+        positions, box = squeezed, np.diag(edges)
+    fixed = to_fixed(positions, box)
+    _refuse_coarse_steps(positions, box, cutoff)
+    return Frame(box, fixed, cutoff).centred()[0]
 
 
 def to_fixed(positions: Floats, box: Floats) -> Fixed:
@@ -65,6 +95,19 @@ def box_record(box: Floats) -> np.void:
 def fractions_per_nm(box: Floats) -> Floats:
     """The most that a step of 1 nm can be along each box vector, as a fraction of that vector."""
     return np.linalg.norm(np.linalg.inv(box), axis=0)
+
+
+def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:
+    """A very long box is precise enough only if no atoms are close to each other."""
+    if (edge := box.max()) <= LONGEST_EDGE:
+        return
+    step = edge / WHOLE_BOX
+    for pairs in pairs_within(positions, box, min(cutoff, _STEPS_APART * step)):
+        raise UnsupportedError(
+            f"Atoms {pairs.i[0]} and {pairs.j[0]} are {pairs.distances[0]:.2g} nm apart, but the "
+            f"kernels hold positions only to {step:.1g} nm, because the system and its cut-off "
+            f"need a box of {edge:,.0f} nm. Keep that below {LONGEST_EDGE:,.0f} nm."
+        )
 
 
 def _batches(count: int) -> list[slice]:

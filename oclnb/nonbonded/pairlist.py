@@ -70,13 +70,12 @@ class PairList:
         space: Workspace,
         program: Program,
         frame: Frame,
-        cutoff: float,
         buffers: Buffers,
         *,
         split: bool,
     ) -> None:
         self.space, self.buffers = space, buffers
-        self.radius = cutoff + buffers.outer
+        self.radius = frame.reach + buffers.outer
         cluster = int(program.defines["CLUSTER"] or 0)
         self.grid = grid = Grid.for_frame(frame, self.radius, cluster, split=split)
         self._allocate(frame)
@@ -92,7 +91,7 @@ class PairList:
                 ("fill_slots", grid.atoms),
             )
         ] + [space.over_groups(program.kernel("search"), grid.max_clusters)]
-        self.refresh = self._refresh(program, cutoff)
+        self.refresh = self._refresh(program, frame.reach)
         """The launch that puts the positions into the slots, and then any that prunes."""
 
     @property

@@ -35,6 +35,7 @@ SYSTEMS = {
         mixture(), 1e6 * (np.arange(400) % 2)[:, None], None
     ),
     "a vast box, across its corner": lambda: moved(mixture(), -1.2, 999.9),
+    "a wide box, across its corner": lambda: moved(oclnb.argon(200), -1.0, 25.0),
     "a droplet in gas": droplet_in_gas,
     "a flat sheet": lambda: oclnb.salt(4).replace(
         positions=np.indices((32, 16, 1)).reshape(3, -1).T * 0.27, box=None
@@ -54,6 +55,25 @@ def test_new_positions_without_a_box_may_need_another_frame(on_device, kernel):
     for scale in (1.0, 2.0, 1.0):
         scaled = system.with_positions(scale * system.positions)
         assert_matches(nonbonded.compute(scaled.positions), oclnb.reference(scaled))
+
+
+@pytest.mark.parametrize("cutoff", [1e3, 1e6])
+def test_a_huge_cutoff_without_a_box_loses_no_precision(on_device, kernel, cutoff):
+    system = mixture().replace(box=None)
+    settings = Settings(cutoff=cutoff, coulombtype="cut-off", pbc="no")
+    result = Nonbonded(on_device, system, settings, kernel=kernel).compute()
+    assert_matches(result, oclnb.reference(system, settings))
+
+
+def test_a_box_too_long_for_its_closest_atoms_is_refused(rt):
+    settings = Settings(cutoff=1e6, coulombtype="cut-off", pbc="no")
+    ions = oclnb.System.from_arrays([[0, 0, 0], [1e4, 0, 0]], charges=1.0, sigma=0.3, epsilon=1)
+    forces = Nonbonded(rt, ions, settings).compute().forces
+    assert forces == pytest.approx(oclnb.reference(ions, settings).forces, rel=1e-5, abs=1e-14)
+    halves = moved(mixture(), 1e4 * (np.arange(400) % 2)[:, None], None)
+    for system, chosen in ((halves, settings), (mixture().replace(box=1e4 * DODECAHEDRON), None)):
+        with pytest.raises(oclnb.UnsupportedError, match="hold positions only to"):
+            Nonbonded(rt, system, chosen).compute()
 
 
 def test_the_list_grows_when_the_atoms_draw_together(on_device):

@@ -128,6 +128,16 @@ def test_energies_between_groups(on_device, kernel):
     assert_matches(nonbonded.compute(), oclnb.reference(solution, EWALD))
 
 
+def test_group_energies_follow_the_positions(rt):
+    solution = oclnb.salt_water(300, molarity=2)
+    moved = solution.with_positions(solution.positions + 0.05 * (solution.charges == 1)[:, None])
+    nonbonded = Nonbonded(rt, solution)
+    nonbonded.compute(moved.positions)
+    for given, system in ((None, moved), (solution.positions, solution)):
+        found = nonbonded.group_energies(["NA"], positions=given).coulomb
+        assert found == pytest.approx(group_energies(system, None, ["NA"]).coulomb, rel=1e-5)
+
+
 def test_the_reciprocal_sum_is_a_term_of_its_own(on_device):
     charged = mixture(2.4 * DODECAHEDRON, atoms=203)
     nonbonded = Nonbonded(on_device, charged, EWALD.replace(epsilon_r=2))

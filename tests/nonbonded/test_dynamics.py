@@ -155,20 +155,13 @@ def test_minimising_keeps_water_rigid(on_device):
     assert bond_lengths(dynamics) == pytest.approx(lengths, abs=1e-6)
 
 
-def test_an_interrupt_leaves_the_last_report_and_the_run_goes_on(rt, monkeypatch):
-    dynamics = Dynamics(rt, oclnb.argon(300), SMOOTH, temperature=90, thermostat=False)
-    dynamics.run(10)
-    before = dynamics.positions
-
-    def interrupt(**_):
-        monkeypatch.undo()
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(dynamics._stepper, "_forces", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        dynamics.run(10)
-    assert np.array_equal(dynamics.positions, before)
-    assert dynamics.run(50).total[-1] == pytest.approx(dynamics.history.total[0], abs=0.05)
+@pytest.mark.parametrize("edge", [25.0, 500.0])
+def test_a_droplet_on_the_corner_of_a_wide_box_loses_no_precision(on_device, edge):
+    argon = oclnb.argon(200)
+    droplet = argon.replace(positions=argon.positions - 1, box=edge)
+    dynamics = Dynamics(on_device, droplet)
+    assert dynamics.positions == pytest.approx(droplet.positions % edge, abs=2e-7)
+    compare(dynamics.forces, droplet).check()
 
 
 def test_reset_repeats_the_run(on_device):
@@ -207,6 +200,7 @@ def test_a_long_trajectory_thins_out_evenly(monkeypatch):
     [
         ({"bonded_terms": ("bonds", "angles")}, {}, "needs bonds, angles"),
         ({"box": None}, {}, "needs a periodic box"),
+        ({"box": 1e3}, {}, "at most 500 nm"),
         ({"masses": None}, {}, "needs masses"),
         ({"masses": 0.0}, {}, "has no mass"),
         ({}, {"dt": 0}, "dt must be positive"),

@@ -7,6 +7,7 @@ import numpy as np
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.nonbonded import layout
 from oclnb.nonbonded.dynamics.conditions import BOLTZMANN
+from oclnb.nonbonded.frame import LONGEST_EDGE
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
 from oclnb.physics.box import minimum_image
@@ -29,6 +30,11 @@ class Bodies:
             raise UnsupportedError(
                 f"Dynamics needs a periodic box, and {system.name} has none. "
                 "Give it one, as in system.replace(box=5.0)."
+            )
+        if box.max() > LONGEST_EDGE:
+            raise UnsupportedError(
+                f"Dynamics takes a box of at most {LONGEST_EDGE:,.0f} nm, not {box.max():,.0f} nm: "
+                "positions are 32-bit fractions of the box, and would be too coarse."
             )
         if system.masses is None:
             raise InputError(f"Dynamics needs masses, and {system.name} has none")

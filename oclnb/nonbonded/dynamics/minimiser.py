@@ -9,6 +9,7 @@ import numpy as np
 
 from oclnb import display
 from oclnb.nonbonded.dynamics.stepper import Stepper
+from oclnb.opencl import Buffer
 
 # How far the atom under the largest force moves, in nm. Below the least, float32 energies can no
 # longer tell a step down from a step up.
@@ -33,14 +34,18 @@ class Minimisation:
 
 
 def minimise(
-    stepper: Stepper, potential: Callable[[], float], max_steps: int, tolerance: float
+    stepper: Stepper,
+    lowest: Buffer,
+    potential: Callable[[], float],
+    max_steps: int,
+    tolerance: float,
 ) -> Minimisation:
-    """Leaves the lowest state found as the stepper's kept one."""
+    """Copies the positions to `lowest` whenever they are the lowest found so far."""
     find_downhill = stepper.over_bodies("find_downhill")
     descend = stepper.over_bodies("descend", scale=0.0)
 
     def accept() -> float:
-        stepper.keep()
+        stepper.space["positions"].copy_to(lowest)
         find_downhill()
         downhill = stepper.space["downhill"].read(np.float32).reshape(-1, 3).astype(np.float64)
         return float(np.sqrt((downhill**2).sum(axis=1).max()))
@@ -56,6 +61,6 @@ def minimise(
             energies.append(energy)
             largest, move = accept(), min(1.2 * move, _LONGEST_MOVE)
         else:
-            stepper.space["kept_positions"].copy_to(stepper.space["positions"])
+            lowest.copy_to(stepper.space["positions"])
             move *= 0.3
     return Minimisation(tuple(energies), largest, largest <= tolerance)

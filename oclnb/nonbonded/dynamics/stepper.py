@@ -19,7 +19,7 @@ from oclnb.nonbonded.pairlist import read_status
 from oclnb.nonbonded.reciprocal import ReciprocalSum
 from oclnb.nonbonded.split import NON_LOCAL_QUEUE, hand_over
 from oclnb.nonbonded.transfers import staging_array
-from oclnb.opencl import Launch
+from oclnb.opencl import Buffer, Launch, Runtime
 
 _SHORTEST_BATCH, _LONGEST_BATCH = 4, 200
 # Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
@@ -29,6 +29,17 @@ _MANY_ATOMS = 200_000
 class BlownUp(NamedTuple):
     atom: int
     step: int
+
+
+class Checkpoint(NamedTuple):
+    """A state on the device that outlives the stepper that it came from."""
+
+    positions: Buffer
+    velocities: Buffer
+
+    @classmethod
+    def allocate(cls, rt: Runtime, atoms: int) -> Checkpoint:
+        return cls(*(rt.buffer(f"kept_{name}", 12 * atoms) for name in cls._fields))
 
 
 class Stepper:
@@ -43,7 +54,7 @@ class Stepper:
         space.put("bodies", bodies.records)
         space.put("inverse_masses", bodies.inverse_masses.astype(np.float32))
         space.allocate("kinetic", len(bodies.records))
-        for name in ("velocities", "downhill", "kept_positions", "kept_velocities"):
+        for name in ("velocities", "downhill"):
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
         self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
@@ -67,15 +78,13 @@ class Stepper:
         self._forces(energies=True)
         self.close(kick=0.0)
 
-    def keep(self) -> None:
-        """Remember this state on the device, for `go_back`."""
-        for name in ("positions", "velocities"):
-            self.space[name].copy_to(self.space[f"kept_{name}"])
+    def save(self, checkpoint: Checkpoint) -> None:
+        for name, kept in checkpoint._asdict().items():
+            self.space[name].copy_to(kept)
 
-    def go_back(self, step: int) -> None:
-        self.rt.finish()
-        for name in ("positions", "velocities"):
-            self.space[f"kept_{name}"].copy_to(self.space[name])
+    def restore(self, checkpoint: Checkpoint, step: int) -> None:
+        for name, kept in checkpoint._asdict().items():
+            kept.copy_to(self.space[name])
         self.start(step)
 
     def advance(self, steps: int) -> BlownUp | None:
