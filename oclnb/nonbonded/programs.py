@@ -12,7 +12,7 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl import Device, Runtime
 from oclnb.opencl.build import BuildRequest, Kernel, Program
 from oclnb.opencl.build.defines import DefineValue, checked_defines, literal
-from oclnb.opencl.build.discovery import discover
+from oclnb.opencl.build.discovery import check_overrides, discover
 
 KERNELS = {
     "all-pairs": "Every atom meets every other: short, plain, and quadratic in time",
@@ -21,6 +21,7 @@ KERNELS = {
 }
 # A launch of this many atoms takes seconds on a GPU, which is as long as a desktop allows.
 MAX_ALL_PAIRS_ATOMS = 200_000
+_PAIRLIST = "pairlist/pairlist.cl"
 # Defines that the host's own code depends on, and what it can work with.
 _CHOICES = {"CLUSTER": (1, 2, 4, 8), "LANES": (4, 8, 16), "GROUP": (8, 16, 32, 64, 128, 256)}
 
@@ -74,8 +75,12 @@ class Programs:
             hardware.pop("NATIVE_LANES", None)
         self.fixed_defines: dict[str, DefineValue] = {**physics, **hardware, "ENERGIES": 0}
         self.request = BuildRequest(
-            f"nonbonded/{self.name}.cl", defines={**self.fixed_defines, **(defines or {})}, **edits
+            f"nonbonded/{self.name}.cl",
+            defines={**self.fixed_defines, **(defines or {})},
+            shared_with=[] if self.kernel == "all-pairs" else [_PAIRLIST],
+            **edits,
         )
+        check_overrides(self.request)
         self._check(self.request.all_defines)
         self._kernels: dict[bool, Kernel] = {}
 
@@ -110,11 +115,7 @@ class Programs:
             team = {"TEAM": 1, "LANES": device_defines(device)["NATIVE_LANES"]}
         else:
             team = {"TEAM": 32, "LANES": 1}
-        overrides = {
-            file: text for file, text in self.request.overrides.items() if _shapes_lists(file.parts)
-        }
-        defines = {"CLUSTER": cluster, **team}
-        return self.rt.build("pairlist/pairlist.cl", defines=defines, overrides=overrides)
+        return self.request.sibling(_PAIRLIST, {"CLUSTER": cluster, **team}).build(self.rt)
 
     def _check(self, defines: Mapping[str, Any]) -> None:
         for name, value in checked_defines(defines).items():
@@ -127,8 +128,3 @@ class Programs:
                     f"the define {name} follows from the system, settings and device, and is "
                     f"{fixed} here, not {value}. Change the settings or the flavour instead."
                 )
-
-
-def _shapes_lists(parts: tuple[str, ...]) -> bool:
-    """Edits to the physics must not cost a new build of the pair list."""
-    return parts[-2] in ("pairlist", "common")

@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import cloudpickle
@@ -14,7 +15,7 @@ from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.build import BuildRequest, Define
 from oclnb.opencl.build.defines import describe_defines
-from oclnb.opencl.build.discovery import discover
+from oclnb.opencl.build.discovery import check_overrides, discover
 from oclnb.opencl.operation import Operation
 from oclnb.tuning.space import LOCAL_SIZE, Variant, defines_of, format_value
 
@@ -116,17 +117,25 @@ def varied(request: BuildRequest, variant: Variant) -> BuildRequest:
 def snapshot(workload: Workload) -> Workload:
     """A workload that carries its source files: safe from later edits, and fit for a cluster."""
     request = workload.request
-    files = dict(discover(request).files)
-    source = files.pop(request.main_file)
-    return workload.with_request(request.replace(source=source, overrides=files))
+    check_overrides(request)
+    texts = dict(discover(request).files)
+    source = texts.pop(request.main_file)
+    files = {**request.overrides, **{Path(file): text for file, text in texts.items()}}
+    # Some variants may include fewer of the files.
+    return workload.with_request(request.replace(source=source, overrides=files, shared_with=files))
 
 
 def source_texts(workload: Workload) -> list[str]:
-    return sorted(discover(workload.request).files.values())
+    """The text of each file that the build can include, and of any other that was edited."""
+    edits = {str(file): text for file, text in workload.request.overrides.items()}
+    return sorted({**edits, **discover(workload.request).files}.values())
 
 
 def fingerprint(workload: Workload, *, swept: Container[str] = ()) -> str:
-    """Changes with the source, defines, options or problem, but not when files merely move."""
+    """Changes with the source, defines, options or problem, but not when files merely move.
+
+    If the workload has an `input_digest`, that follows after a dash. Files of version 1 lack it.
+    """
     request = workload.request
     defines = {n: v for n, v in sorted(request.all_defines.items()) if n not in swept}
     facts = [
@@ -135,4 +144,5 @@ def fingerprint(workload: Workload, *, swept: Container[str] = ()) -> str:
         repr(request.options.with_environment()),
         workload.describe(),
     ]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+    digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+    return f"{digest}-{workload.input_digest}" if hasattr(workload, "input_digest") else digest

@@ -67,6 +67,8 @@ def _value(parameter: Parameter, value: Any) -> np.generic:
     dtype, width = _layout(parameter.builtin)
     if width == 1:
         return _number(dtype, value)
+    if width == 2 and dtype.kind == "f" and isinstance(value, complex | np.complexfloating):
+        value = (value.real, value.imag)
     if isinstance(value, np.void) and value.dtype.names:
         value = value.item()[:width] if len(value.dtype.names) == _stored(width) else value.item()
     listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
@@ -120,6 +122,9 @@ def _check_array(parameter: Parameter, array: Any) -> None:
     if parameter.builtin is None:
         return
     dtype, width = _layout(parameter.builtin)
+    if array.dtype.kind == "c":
+        _check_complex(dtype, width, array)
+        return
     found = {array.dtype[name].base for name in array.dtype.names or ()} or {array.dtype}
     if found != {dtype} and not (array.dtype == bool and dtype.itemsize == 1):
         raise _Mismatch(f"needs {dtype} data, not {array.dtype}: use .astype(np.{dtype})")
@@ -127,6 +132,15 @@ def _check_array(parameter: Parameter, array: Any) -> None:
         raise _Mismatch("needs rows of 4, not 3: OpenCL pads a vector of 3 to the size of 4")
     if array.nbytes % (dtype.itemsize * _stored(width)):
         raise _Mismatch(f"needs a multiple of {_stored(width)} numbers, not {_describe(array)}")
+
+
+def _check_complex(dtype: np.dtype, width: int, array: Any) -> None:
+    """A complex number lies in memory as a `float2` or `double2` does."""
+    if width != 2 or dtype not in (np.float32, np.float64):
+        raise _Mismatch(f"cannot take {array.dtype} data: that needs a float2* or a double2*")
+    wanted = np.result_type(dtype, np.complex64)
+    if array.dtype != wanted:
+        raise _Mismatch(f"needs {wanted} data, not {array.dtype}: use .astype(np.{wanted})")
 
 
 def _describe(value: object) -> str:

@@ -13,8 +13,10 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.opencl.build import compiler
 from oclnb.opencl.build.cache import BuildCache, Entry, cache_key
+from oclnb.opencl.build.discovery import check_overrides
+from oclnb.opencl.build.disks import full_disk
 from oclnb.opencl.build.errors import BuildError, DriverBuildError, MissingExtensionError
-from oclnb.opencl.build.extensions import assemble_for, missing_extensions
+from oclnb.opencl.build.extensions import assemble_for, extensions_at_fault, missing_extensions
 from oclnb.opencl.build.messages import Message, collisions, read_log
 from oclnb.opencl.build.options import BuildOptions
 from oclnb.opencl.build.program import Program
@@ -22,7 +24,7 @@ from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.signatures import read_signatures
 from oclnb.opencl.build.sources import StrPath
 from oclnb.opencl.build.unit import assemble
-from oclnb.opencl.errors import driver_fault, translated
+from oclnb.opencl.errors import OpenCLError, driver_fault, translated
 from oclnb.storage import write_atomically
 
 if TYPE_CHECKING:
@@ -69,6 +71,7 @@ def build_request(rt: Runtime, request: BuildRequest) -> Program:
     for folder in request.include_dirs:
         if not os.path.isdir(folder):
             raise InputError("is given as an include folder, but is not a folder", folder)
+    check_overrides(request)
     program = _Build(rt, request).run()
     if "GMX_OCL_DUMP_LOG" in os.environ:
         print(f"Build of {request.title}: {program.command}\n{program.log}", file=sys.stderr)
@@ -142,15 +145,30 @@ class _Build:
             outcome = compiler.compile_source(self._rt.context, self._device.cl, text, flags)
         if outcome.failure is None:
             return outcome
-        log, messages = read_log(outcome.log, self._unit)
-        if remedy := driver_fault(log):
-            verdict = f"met a fault of the driver, not of the kernel. {remedy}\nThe build ran"
-            raise self._error(DriverBuildError, verdict, log, messages)
-        if outcome.failure.code != cl.status_code.BUILD_PROGRAM_FAILURE or not log:
-            log = f"{log}\n{outcome.failure}\nOptions: {' '.join(self._flags)}".strip()
+        raise self._explain(outcome.failure, outcome.log)
+
+    def _explain(self, failure: OpenCLError, raw_log: str) -> BuildError:
+        """The error for a failed build, which may be the driver's, the device's or the source's."""
+        log, messages = read_log(raw_log, self._unit)
+        errors = [message for message in messages if message.severity == "error"]
+        in_the_source = any(error.file in self._unit.files for error in errors)
+        if remedy := driver_fault(log) or (None if in_the_source else full_disk()):
+            culprit = "driver" if driver_fault(log) else "machine"
+            verdict = f"met a fault of the {culprit}, not of the kernel. {remedy}\nThe build ran"
+            return self._error(DriverBuildError, verdict, log, messages)
+        unit = assemble_for(self._device, self._request, self._tree)
+        warned = [str(message) for message in messages if message.severity != "error"]
+        unparsed = [
+            line for line in log.splitlines() if line not in warned and "pragma" not in line
+        ]
+        complaints = "\n".join([error.text for error in errors] or unparsed)
+        if missing := extensions_at_fault(unit, self._device.extensions, complaints):
+            return self._refusal(MissingExtensionError, "cannot be built", [*missing, *errors])
+        if failure.code != cl.status_code.BUILD_PROGRAM_FAILURE or not log:
+            log = f"{log}\n{failure}\nOptions: {' '.join(self._flags)}".strip()
         notes = collisions(messages, self._unit, self._request.all_defines)
         log = "\n".join([log, *map(str, notes)])
-        raise self._error(BuildError, "failed to build", log, [*messages, *notes])
+        return self._error(BuildError, "failed to build", log, [*messages, *notes])
 
     def _refusal(self, kind: type[BuildError], verdict: str, found: list[Message]) -> BuildError:
         messages = list(dict.fromkeys(found))

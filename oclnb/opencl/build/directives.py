@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
+HEADER = re.compile(r'"[^"]+"|<[^>]+>')
 
 _IF_UNDEFINED = re.compile(r"!\s*defined\s*\(?\s*(\w+)\s*\)?")
 _COMMENT_OR_LITERAL = re.compile(

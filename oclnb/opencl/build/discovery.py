@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oclnb import display
@@ -16,8 +17,7 @@ from oclnb.opencl.build.extensions import assemble_for, missing_extensions
 from oclnb.opencl.build.macros import Macro, is_compilers_own, parse_macro, tokenise
 from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.request import BuildRequest
-from oclnb.opencl.build.sources import SourceTree
-from oclnb.opencl.build.unit import HAS_INCLUDE, HEADER, Unit, assemble
+from oclnb.opencl.build.unit import HAS_INCLUDE, Unit, assemble
 
 if TYPE_CHECKING:
     from oclnb.opencl.devices import Device
@@ -31,7 +31,8 @@ class Define:
     """A macro that a build may set.
 
     `kind` is "bool" (0 or 1), "choice", "int", "float" or "text" for a macro with a default. One
-    with no default is a "flag" if the source only asks whether it is defined, and otherwise "text".
+    with no default is a "flag" if the source only asks whether it is defined, and "text" if the
+    source also uses its value.
     """
 
     name: str
@@ -83,7 +84,7 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
     """Read a source and its includes without building. A device settles its extensions' macros."""
     tree = request.tree()
     unit = assemble_for(device, request, tree) if device else assemble(request, tree=tree)
-    files = _reachable(unit, tree)
+    files = tree.reachable(unit.files)
     parsed = {file: parse_file(text) for file, text in files.items()}
     given = request.all_defines
     defaults: dict[str, Define] = {}
@@ -107,26 +108,23 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
     )
 
 
+def check_overrides(request: BuildRequest) -> None:
+    """Raise `InputError` for an override that no choice of defines could bring into the build."""
+    if not request.overrides:
+        return
+    unit = assemble(request)
+    included = request.includable(unit.files)
+    unused = [file for file in request.overrides if str(file) not in included]
+    if unused and not unit.problems:  # A fault in the source may have hidden some includes.
+        headers = ", ".join(sorted({Path(file).name for file in included[1:]})) or "no file"
+        raise InputError(
+            f"overrides has a text for {unused[0]}, which {request.title} never includes, so it "
+            f"would change nothing. The build can include {headers}"
+        )
+
+
 def _is_live(define: Define, unit: Unit) -> bool:
     return define.line in unit.live[define.file]
-
-
-def _reachable(unit: Unit, tree: SourceTree) -> dict[str, str]:
-    """The files in use, and those that other defines would bring in."""
-    files = dict(unit.files)
-    pending = list(files)
-    for file in pending:
-        for directive in parse_file(files[file]).directives:
-            match = HEADER.search(directive.rest)
-            if match and directive.name in ("include", "define"):
-                found = tree.find(match[0], file)
-                if found and found not in files:
-                    try:
-                        files[found] = tree.text(found)
-                    except InputError:  # It would matter only to a build that included it.
-                        continue
-                    pending.append(found)
-    return files
 
 
 def _defaults(file: str, parsed: ParsedFile) -> Iterator[Define]:
@@ -202,6 +200,7 @@ def _tested(parsed: Mapping[str, ParsedFile], unit: Unit) -> list[Define]:
     macros = _macros(parsed, unit.live)
     internal = {macro.name for macro in macros} | guards | {"defined", "true", "false"}
     bodies = {macro.name: macro.body for macro in macros if macro.parameters is None}
+    valued = _used_as_values(parsed)
     found: dict[str, Define] = {}
     for file, content in parsed.items():
         for directive in content.directives:
@@ -210,10 +209,24 @@ def _tested(parsed: Mapping[str, ParsedFile], unit: Unit) -> list[Define]:
             for name, kind in _asked_about(directive, bodies):
                 if not name.isidentifier() or name in internal or is_compilers_own(name):
                     continue
+                kind = "text" if name in valued else kind
                 if name not in found or (kind, found[name].kind) == ("text", "flag"):
                     comment = _trailing_comment(content, directive)
                     found[name] = Define(name, kind, None, (), comment, file, directive.first)
     return sorted(found.values(), key=lambda define: define.name.lower())
+
+
+def _used_as_values(parsed: Mapping[str, ParsedFile]) -> set[str]:
+    """Every word of the code, of the macros' bodies, and of `#include` and `#pragma` lines."""
+    words: set[str] = set()
+    for content in parsed.values():
+        words.update(tokenise("\n".join(content.code)))
+        for directive in content.directives:
+            if directive.name == "define" and (macro := parse_macro(directive.rest)):
+                words.update(set(tokenise(macro.body)).difference(macro.parameters or ()))
+            elif directive.name in ("include", "pragma"):
+                words.update(tokenise(directive.rest))
+    return words
 
 
 def _asked_about(test: Directive, bodies: Mapping[str, str]) -> Iterator[tuple[str, str]]:

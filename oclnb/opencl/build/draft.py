@@ -11,7 +11,7 @@ from typing import Any
 
 from oclnb.errors import InputError
 from oclnb.opencl.build.defines import DefineValue, checked_defines, literal, parse_defines
-from oclnb.opencl.build.discovery import Discovery, discover
+from oclnb.opencl.build.discovery import Discovery, check_overrides, discover
 from oclnb.opencl.build.options import BuildOptions
 from oclnb.opencl.build.request import BuildRequest
 from oclnb.opencl.build.sources import StrPath
@@ -43,6 +43,7 @@ class Draft:
         request = (
             path.replace(**what) if isinstance(path, BuildRequest) else BuildRequest(path, **what)
         )
+        check_overrides(request)
         edits = {str(file): text for file, text in request.overrides.items() if file.is_file()}
         unsaved = {file: text for file, text in request.overrides.items() if str(file) not in edits}
         source = request.source
@@ -63,8 +64,11 @@ class Draft:
 
     def read(self, device: Device) -> tuple[BuildRequest, Discovery]:
         """The request, without edits to files that it cannot include, and what its source has."""
-        found = discover(self.request, device)
-        return self.without_edits(self.edits.keys() - found.files.keys()).request, found
+        request = self.request
+        found = discover(request, device)
+        included = request.includable(found.files) if request.overrides else []
+        kept = {file: text for file, text in request.overrides.items() if str(file) in included}
+        return request.replace(overrides=kept), found
 
     def with_fixed(self, fixed: Mapping[str, Any]) -> Draft:
         fixed = checked_defines(fixed)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from oclnb.errors import Error
 from oclnb.opencl.build.defines import DefineValue, describe_defines
 from oclnb.opencl.build.messages import Message
+
+_UNDECLARED = re.compile(r"""(?:use of undeclared identifier|unknown type name) ['"](\w+)['"]""")
 
 
 class BuildError(Error):
@@ -45,9 +48,15 @@ class BuildError(Error):
     def line(self) -> int | None:
         return next((m.line for m in self.messages if m.severity == "error" and m.file), None)
 
+    @property
+    def undeclared(self) -> tuple[str, ...]:
+        """The names that the compiler did not know. Each is a typing error or a missing define."""
+        matches = (_UNDECLARED.match(m.text) for m in self.messages if m.severity == "error")
+        return tuple(dict.fromkeys(match[1] for match in matches if match))
+
 
 class DriverBuildError(BuildError):
-    """The driver cannot build anything here; the kernel is not at fault."""
+    """The driver cannot build anything here, or its disk is full; the kernel is not at fault."""
 
 
 class MissingExtensionError(BuildError):

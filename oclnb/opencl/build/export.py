@@ -31,15 +31,25 @@ def build_arguments(request: BuildRequest) -> list[str]:
     if request.overrides:
         texts = {_header(request, file): _text(text) for file, text in request.overrides.items()}
         arguments.append(f"overrides={_dict(texts)}")
+    if _overrides_other_builds(request):
+        arguments.append(f"shared_with={list(map(_portable, request.shared_with))!r}")
     return arguments
 
 
 def build_call(request: BuildRequest, function: str = "rt.build") -> str:
+    if function == "rt.build" and _overrides_other_builds(request):
+        return build_call(request, "oclnb.opencl.BuildRequest") + ".build(rt)"
     arguments = build_arguments(request)
     call = f"{function}({', '.join(arguments)})"
     if len(call) <= _WIDTH and "\n" not in call:
         return call
     return f"{function}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+
+
+def _overrides_other_builds(request: BuildRequest) -> bool:
+    if not (request.overrides and request.shared_with):
+        return False
+    return not set(map(str, request.overrides)) <= set(request.replace(shared_with=()).includable())
 
 
 def _portable(path: Path) -> str:

@@ -19,6 +19,18 @@ _EXTENSION = re.compile(r"\bcl_(?:khr|ext|intel|amd|nv|arm|qcom|img|apple|APPLE)
 _ENABLE = re.compile(r"OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*(?:enable|require)")
 _DOUBLE = re.compile(r"\bdouble(?:2|3|4|8|16)?\b")
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
+# A part of an extension's name -> how a compiler names the types and functions that it adds.
+_FEATURES = {
+    "fp16": r"\bhalf\d*\b|__fp16",
+    "fp64": r"\bdouble\d*\b",
+    "atomic": r"atom(ic)?_",
+    "subgroup": r"sub_group",
+    "image": r"image",
+    "dot_product": r"\b(arm_)?dot",
+    "cl_amd_": r"\bamd_",
+    "cl_arm_": r"\barm_",
+    "cl_intel_": r"\bintel_",
+}
 # Part of the core language, so a device need not list them.
 _CORE = re.compile(
     r"cl_khr_(byte_addressable_store|(global|local)_int32_\w+_atomics)|cl_\w+_printf"
@@ -54,23 +66,40 @@ def _predefined(
 
 
 def missing_extensions(unit: Unit, extensions: frozenset[str]) -> list[Message]:
-    """One error for each absent extension that a line, sure to be compiled, needs."""
-    first: dict[str, Message] = {}
+    """An error at the first `double` that is sure to be compiled, if the device has none."""
+    if "cl_khr_fp64" in extensions or unit.macros.is_defined("double") is not False:
+        return []
     for file, text in unit.files.items():
-        for line, extension in _needs(unit, file, text):
-            if extension not in extensions and not _CORE.fullmatch(extension):
-                reason = f"this needs {extension}, which the device does not have"
-                first.setdefault(extension, Message("error", reason, file, line))
-    return list(first.values())
+        for line, code in enumerate(parse_file(text).code, 1):
+            if line in unit.certain[file] and _DOUBLE.search(_STRING.sub("", code)):
+                return [_lacking("cl_khr_fp64", file, line)]
+    return []
 
 
-def _needs(unit: Unit, file: str, text: str) -> Iterator[tuple[int, str]]:
-    parsed, certain = parse_file(text), unit.certain[file]
-    for directive in parsed.directives:
-        match = _ENABLE.match(directive.rest) if directive.name == "pragma" else None
-        if match and directive.first in certain:
-            yield directive.first, match[1]
-    if "double" in text and unit.macros.is_defined("double") is False:
-        for line, code in enumerate(parsed.code, 1):
-            if line in certain and _DOUBLE.search(_STRING.sub("", code)):
-                yield line, "cl_khr_fp64"
+def extensions_at_fault(unit: Unit, extensions: frozenset[str], complaints: str) -> list[Message]:
+    """An error at each pragma that enables an absent extension which the compiler complains of.
+
+    The pragma alone does no harm: many sources enable extensions that they never use.
+    """
+    return [
+        _lacking(extension, file, line)
+        for extension, file, line in _enabled(unit)
+        if extension not in extensions and _is_mentioned(extension, complaints)
+    ]
+
+
+def _enabled(unit: Unit) -> Iterator[tuple[str, str, int]]:
+    for file, text in unit.files.items():
+        for directive in parse_file(text).directives:
+            match = _ENABLE.match(directive.rest) if directive.name == "pragma" else None
+            if match and directive.first in unit.certain[file] and not _CORE.fullmatch(match[1]):
+                yield match[1], file, directive.first
+
+
+def _is_mentioned(extension: str, complaints: str) -> bool:
+    features = [words for part, words in _FEATURES.items() if part in extension]
+    return re.search("|".join([extension, *features]), complaints) is not None
+
+
+def _lacking(extension: str, file: str, line: int) -> Message:
+    return Message("error", f"this needs {extension}, which the device does not have", file, line)

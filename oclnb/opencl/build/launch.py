@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import re
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from oclnb.errors import InputError
+from oclnb.opencl.alignment import address_of
 from oclnb.opencl.build.arguments import convert
 from oclnb.opencl.build.signatures import Parameter
 from oclnb.opencl.errors import from_pyopencl, translated
@@ -72,6 +74,7 @@ class Launch:
             request, name = self.kernel.program.request, self.kernel.name
             self._spec = LaunchSpec.of(request, name, self.global_size, self.local_size, self._args)
         if self._staged:
+            self._refuse_overlaps()
             self._upload(queue, events)
         operation = self._rt.trace.record(
             "launch",
@@ -151,11 +154,31 @@ class Launch:
             self._memories[index] = value
 
     def _stage(self, parameter: Parameter, array: np.ndarray) -> _Staged:
-        staged = next((known for known in self._staged.values() if known.array is array), None)
-        staged = staged or _Staged(array, self._rt.buffer(parameter.name, array.nbytes))
+        """An array given twice gets one buffer, as do two writable views of the same elements."""
         read_only = parameter.const or parameter.space == "constant" or not array.flags.writeable
-        staged.written |= not read_only
-        return staged
+        for known in self._staged.values():
+            both_written = known.written and not read_only
+            if known.array is array or (both_written and _layout(known.array) == _layout(array)):
+                known.written |= not read_only
+                return known
+        return _Staged(array, self._rt.buffer(parameter.name, array.nbytes), not read_only)
+
+    def _refuse_overlaps(self) -> None:
+        """Writing one array back must not undo what the kernel wrote through another argument."""
+        written = {each.buffer: each.array for each in self._staged.values() if each.written}
+        hosts = {
+            memory: memory.host
+            for index, memory in self._memories.items()
+            if isinstance(memory, Buffer) and memory.host is not None
+            if not self.kernel.parameters[index].const
+        }
+        for (one, array), (other, second) in itertools.combinations((written | hosts).items(), 2):
+            if one in written and np.shares_memory(array, second):
+                raise InputError(
+                    f"{self.kernel.name}: the arrays of `{one.name}` and `{other.name}` overlap, "
+                    "and the kernel may write both, so writing one back would undo the other. "
+                    "Pass a copy, or declare the parameter that is only read as const"
+                )
 
     def _arrays(self) -> list[_Staged]:
         return list({id(staged): staged for staged in self._staged.values()}.values())
@@ -181,6 +204,12 @@ class Launch:
 
     def __repr__(self) -> str:
         return f"<Launch of {self.kernel.name}, global {self.global_size}, local {self.local_size}>"
+
+
+def _layout(array: np.ndarray) -> tuple[object, ...]:
+    """Equal for two arrays that cover the same bytes in the same order."""
+    order = None if array.flags.c_contiguous else (array.shape, array.strides)
+    return address_of(array), array.nbytes, order
 
 
 def _size(which: str, size: Any) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,10 @@ class BuildRequest:
     Given both `path` and `source`, the source stands in for that file's text. `overrides` does the
     same for included files. Paths are made absolute here, so a request keeps its meaning in a
     process with another working folder.
+
+    A key of `overrides` is a path, or the end of an included file's path, such as "atomics.clh".
+    Building refuses a key that matches no included file. `shared_with` names other files that are
+    built with the same overrides: a key may match one of them, or a file that they include.
     """
 
     path: Path | None = None
@@ -49,6 +54,7 @@ class BuildRequest:
     options: BuildOptions = field(default_factory=BuildOptions)
     overrides: Mapping[Path, str] = field(default_factory=dict, repr=False)
     name: str | None = None
+    shared_with: tuple[Path, ...] = field(default=(), repr=False, compare=False)
 
     def __init__(
         self,
@@ -60,6 +66,7 @@ class BuildRequest:
         options: BuildOptions | Sequence[str] | str | None = None,
         overrides: Mapping[Any, str] | None = None,
         name: str | None = None,
+        shared_with: Iterable[StrPath] = (),
     ) -> None:
         if path is None and source is None:
             raise InputError("nothing to build: give a path, or source=...")
@@ -74,10 +81,9 @@ class BuildRequest:
             include_dirs=tuple(map(absolute, include_dirs)),
             options=options,
             name=name,
+            shared_with=tuple(find_kernel_file(file, must_exist=False) for file in shared_with),
         )
-        vars(self)["overrides"] = {
-            self._find_header(file): _checked_text(text) for file, text in (overrides or {}).items()
-        }
+        self._place_overrides({key: _checked_text(text) for key, text in (overrides or {}).items()})
 
     def __hash__(self) -> int:
         return hash((self.path, self.source, frozenset(self.defines.items()), self.options))
@@ -96,6 +102,18 @@ class BuildRequest:
     def with_defines(self, defines: Mapping[str, Any]) -> BuildRequest:
         """This request with some defines added or changed."""
         return self.replace(defines={**self.defines, **defines})
+
+    def sibling(self, path: StrPath, defines: Mapping[str, Any] | None = None) -> BuildRequest:
+        """The build of another file with this request's overrides, which it need not include."""
+        edits = self.overrides
+        return BuildRequest(path, defines=defines, overrides=edits, shared_with=edits)
+
+    def includable(self, in_use: Iterable[str] = ()) -> list[str]:
+        """The main file, then every file that an override could stand in for.
+
+        `in_use` adds files that the preprocessor has found through macros.
+        """
+        return list(self.tree().reachable([self.main_file, *in_use, *map(str, self.shared_with)]))
 
     def is_like(self, other: BuildRequest) -> bool:
         """Equal as a compiler sees it: to Python, 1 is 1.0 and no NaN is another."""
@@ -141,6 +159,25 @@ class BuildRequest:
                 *(f"-I{folder}" for folder in self.folders),
             ]
         )
+
+    def _place_overrides(self, texts: Mapping[Any, str]) -> None:
+        """Set `overrides`, with each key replaced by the file that it stands for."""
+        files = {key: self._find_header(key) for key in texts}
+        for key in texts:
+            if os.path.isabs(key):
+                continue
+            vars(self)["overrides"] = {files[each]: texts[each] for each in texts}
+            included, ending = list(map(Path, self.includable())), Path(key).parts
+            matches = [file for file in included if file.parts[-len(ending) :] == ending]
+            if matches and files[key] not in included:
+                if len(matches) > 1:
+                    choices = " or ".join(map(str, matches))
+                    raise InputError(f"the override {key} could mean {choices}; give more of it")
+                files[key] = matches[0]
+        vars(self)["overrides"] = placed = {files[key]: texts[key] for key in texts}
+        for key, file in files.items():
+            if placed[file] != texts[key]:
+                raise InputError(f"overrides has two different texts for {file}")
 
     def _find_header(self, file: StrPath) -> Path:
         """The file that an override stands in for. A new one goes beside the main file."""

@@ -12,6 +12,7 @@ from pathlib import Path
 import pyopencl
 
 from oclnb.errors import InputError
+from oclnb.opencl.build.directives import HEADER, parse_file
 
 StrPath = str | os.PathLike[str]
 
@@ -138,3 +139,21 @@ class SourceTree:
                 (file for file in files if file in self._texts or os.path.isfile(file)), None
             )
         return self._found[header, includer]
+
+    def reachable(self, roots: Iterable[str]) -> dict[str, str]:
+        """The texts of these files, and of all that they could include under any defines."""
+        files: dict[str, str] = {}
+        pending = list(roots)
+        for file in pending:
+            if file in files:
+                continue
+            try:
+                files[file] = self.text(file)
+            except InputError:  # It would matter only to a build that included it.
+                continue
+            for directive in parse_file(files[file]).directives:
+                match = HEADER.search(directive.rest)
+                names_header = directive.name in ("include", "define")
+                if match and names_header and (found := self.find(match[0], file)):
+                    pending.append(found)
+        return files

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from oclnb.opencl.build.branches import Branches, Group
 from oclnb.opencl.build.conditions import evaluate
 from oclnb.opencl.build.defines import literal
-from oclnb.opencl.build.directives import CONDITIONALS, Directive, ParsedFile, parse_file
+from oclnb.opencl.build.directives import CONDITIONALS, HEADER, Directive, ParsedFile, parse_file
 from oclnb.opencl.build.macros import UNDEFINED, ExpansionError, Macro, MacroTable, parse_macro
 from oclnb.opencl.build.messages import Message
 from oclnb.opencl.build.request import BuildRequest
@@ -30,7 +30,6 @@ MAX_DEPTH = 64
 MAX_LINES = 1_000_000
 MAX_INCLUDES = 10_000
 
-HEADER = re.compile(r'"[^"]+"|<[^>]+>')
 HAS_INCLUDE = re.compile(rf"__has_include\s*\(\s*({HEADER.pattern})\s*\)")
 _SURPRISE = "this #include depends on a macro of the driver; pass that macro as a define too"
 

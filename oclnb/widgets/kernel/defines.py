@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ipywidgets
@@ -132,6 +132,8 @@ class DefineControls:
         self._given: Mapping[str, DefineValue] = {}
         self._fixed: Mapping[str, DefineValue] = {}
         self._warnings: dict[str, str] = {}
+        self._files: Mapping[str, str] = {}
+        self._undeclared: dict[str, Define] = {}
         self.rows: dict[str, DefineRow] = {}
         self.new_define = control(
             ipywidgets.Text,
@@ -160,16 +162,30 @@ class DefineControls:
     ) -> None:
         self._given, self._fixed = given, fixed
         self._defines = {name: d for name, d in found.defines.items() if name not in fixed}
-        self._defines |= {name: Define(name, "flag") for name in given if name not in self._defines}
+        if found.files != self._files:  # An edit may have mended a name that was misspelt.
+            self._files, self._undeclared = found.files, {}
+        others = {name: Define(name, "flag" if name in found.unused else "text") for name in given}
+        for name, define in (self._undeclared | others).items():
+            if name not in fixed:
+                self._defines.setdefault(name, define)
         self._warnings = dict.fromkeys(found.overridden, "the source redefines it")
         self._warnings |= dict.fromkeys(found.unused, "never used")
         self.fixed.show(_describe_fixed(fixed))
         self._draw()
 
+    def offer(self, names: Iterable[str]) -> None:
+        """Add a control for each name that the compiler found undeclared."""
+        new = {name: Define(name, "text", comment="The build fails without it.") for name in names}
+        self._undeclared |= new
+        self._defines |= {name: new[name] for name in new if name not in self._defines}
+        self._draw()
+
     def _draw(self) -> None:
         unset = [name for name in self._defines if name not in self._given]
+        unset.sort(key=lambda name: name not in self._undeclared)
         unset, left_out = unset[:MAX_UNSET_ROWS], unset[MAX_UNSET_ROWS:]
         spare = [name for name in unset if self._defines[name].default is None]
+        spare = [name for name in spare if name not in self._undeclared]
         spare = spare if len(spare) > _FEW else []
         elsewhere = {*spare, *left_out}
         main = [name for name in self._defines if name not in elsewhere]

@@ -268,6 +268,7 @@ class KernelPanel(Panel):
 
     def _show_failure(self, error: Exception) -> None:
         self._compiled = error.messages if isinstance(error, BuildError) else ()
+        self.define_controls.offer(error.undeclared if isinstance(error, BuildError) else ())
         self.set_status("failed", "bad")
         self.show_error(error)
         self._show_source(files.first_at_fault(self._compiled))

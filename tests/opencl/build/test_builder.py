@@ -62,16 +62,30 @@ def test_a_define_that_collides_with_a_name_in_the_code_is_pointed_out(rt):
     assert caught.value.line == 1
 
 
-@pytest.mark.parametrize(
-    ("source", "extension"),
-    [(DOUBLES, "cl_khr_fp64"), ("\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable", "cl_khr_fp16")],
-)
-def test_a_missing_extension_is_named_before_the_compiler_runs(rt, monkeypatch, source, extension):
+def test_missing_doubles_are_named_before_the_compiler_runs(rt, monkeypatch):
     rt.device = device_like(rt.device, extensions=frozenset())
     monkeypatch.delattr(compiler, "compile_source")
-    with pytest.raises(MissingExtensionError, match=f"<source>:2: .*needs {extension}") as caught:
+    with pytest.raises(MissingExtensionError, match=r"<source>:2: .*needs cl_khr_fp64") as caught:
+        rt.build(source=DOUBLES)
+    assert discover(BuildRequest(source=DOUBLES), rt.device).problems == caught.value.messages
+
+
+@pytest.mark.parametrize("extension", ["cl_khr_fp16", "cl_khr_fp64", "cl_amd_media_ops"])
+def test_a_pragma_for_an_extension_that_is_never_used_does_no_harm(rt, extension):
+    rt.device = device_like(rt.device, extensions=frozenset())
+    source = f"#pragma OPENCL EXTENSION {extension} : enable\n{STORE}"
+    program = rt.build(source=source, defines={"VALUE": 3})
+    assert stored(program) == 3 and not program.discover().problems
+    with pytest.raises(BuildError, match="VALUE") as caught:
         rt.build(source=source)
-    assert discover(BuildRequest(source=source), rt.device).problems == caught.value.messages
+    assert type(caught.value) is BuildError and caught.value.undeclared == ("VALUE",)
+
+
+def test_an_absent_extension_that_is_used_is_named_at_its_pragma(rt):
+    rt.device = device_like(rt.device, extensions=frozenset())
+    source = f"\n#pragma OPENCL EXTENSION cl_arm_dot : enable\n{STORE}"
+    with pytest.raises(MissingExtensionError, match=r"(?s):2: .*needs cl_arm_dot.*arm_dot"):
+        rt.build(source=source, defines={"VALUE": "arm_dot(1, 2)"})
 
 
 def test_a_source_that_tests_for_an_extension_does_not_need_it(rt):

@@ -71,3 +71,12 @@ def test_a_device_settles_the_branches_on_its_extensions(rt):
     request = BuildRequest(source="#ifdef cl_amd_nonesuch\nint a;\n#else\nint b;\n#endif")
     assert discover(request).inactive["<source>"] == set()
     assert discover(request, rt.device).inactive["<source>"] == {2}
+
+
+def test_a_tested_define_is_a_flag_only_if_its_value_is_never_used():
+    names = ("FLAG", "IN_CODE", "IN_MACRO", "IN_PRAGMA")
+    source = "".join(f"#ifdef {name}\n#endif\n" for name in names) + (
+        "int x = IN_CODE; // FLAG\n#define F(FLAG) (FLAG + IN_MACRO)\n#pragma unroll IN_PRAGMA"
+    )
+    kinds = [define.kind for define in discover(BuildRequest(source=source)).defines.values()]
+    assert kinds == ["flag", "text", "text", "text"]

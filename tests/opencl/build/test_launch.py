@@ -156,3 +156,66 @@ def test_pyopencl_memory_of_another_context_is_refused(rt):
     foreign = cl.Buffer(cl.Context([rt.device.cl]), cl.mem_flags.READ_WRITE, 4)
     with pytest.raises(InputError, match="another context"):
         rt.build(source=SOURCE).count(1, None, foreign, 1)
+
+
+TWICE = """
+__kernel void twice(__global float *out, __global float *in) {
+    out[get_global_id(0)] = 2 * in[get_global_id(0)];
+}
+__kernel void turn(__global float2 *z, float2 by) {
+    const float2 v = z[get_global_id(0)];
+    z[get_global_id(0)] = (float2)(v.x * by.x - v.y * by.y, v.x * by.y + v.y * by.x);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: (x[:4], x[:4]),
+        lambda x: (x[::2], x[::2]),
+        lambda x: (x[:4], x[:4].reshape(2, 2)),
+        lambda x: (x[::2], x[1::2]),
+        lambda x: (x[:4], x[4:]),
+    ],
+)
+def test_views_of_one_array_keep_the_kernels_writes(rt, views):
+    found, expected = X + 1, X + 1
+    rt.build(source=TWICE).twice(4, None, *views(found))
+    out, given = views(expected)
+    out[...] = 2 * given.ravel()
+    assert found.tolist() == expected.tolist()
+
+
+def test_writable_arrays_that_partly_overlap_are_refused(rt):
+    twice, x = rt.build(source=TWICE).twice, oclnb.aligned_empty(8, np.float32)
+    x[:] = X
+    for out, given in [(x[:4], x[2:6]), (x, x[::-1]), (x[:4], x), (rt.buffer("out", host=x), x)]:
+        with pytest.raises(InputError, match=r"overlap.*declare .* const"):
+            twice(4, None, out, given)
+    assert x.tolist() == X.tolist()
+
+
+def test_a_const_array_may_overlap_one_that_is_written(program):
+    x = X.copy()
+    program.scale(7, None, x[:-1], x[1:], 1)
+    assert x.tolist() == [0, *X[:-1]]
+
+
+@pytest.mark.parametrize(("vector", "dtype"), [("float2", "c8"), ("double2", "c16")])
+def test_complex_numbers_are_vectors_of_two(rt, vector, dtype):
+    if vector == "double2" and "cl_khr_fp64" not in rt.device.extensions:
+        pytest.skip("the device has no doubles")
+    turn, z = rt.build(source=TWICE.replace("float2", vector)).turn, np.array([1, 2 + 3j], dtype)
+    turn(2, None, z, 1j)
+    assert z.tolist() == [1j, -3 + 2j]
+    with pytest.raises(InputError, match=rf"use \.astype\(np\.{z.dtype}\)"):
+        turn(2, None, z.astype("c8" if dtype == "c16" else "c16"), 1j)
+    with pytest.raises(InputError, match=r"needs a float2\* or a double2\*"):
+        rt.build(source=TWICE).twice(1, None, z, z)
+
+
+def test_arrays_reach_a_kernel_in_row_major_order(program):
+    y = np.zeros_like(X)
+    program.scale(8, None, np.asfortranarray(X.reshape(2, 4)), y, 1)
+    assert y.tolist() == X.tolist()

@@ -433,3 +433,21 @@ def test_gromacs_own_source_builds_with_editable_defines(open_panel):
     assert panel.error is None
     assert panel.program.nbnxn_kernel_ElecEw_VdwLJ_VF_opencl.info.required_size == (4, 4, 1)
     assert "-DEL_EWALD_ANA" in panel.program.command and "EL_RF" not in panel.program.command
+
+
+def test_a_define_that_the_build_fails_without_gets_a_control(open_panel):
+    panel = open_panel(source=STORE.replace("VALUE", "WIDTH * height"))
+    assert list(inputs(panel)) == ["WIDTH", "height"] and panel.program is None
+    inputs(panel)["WIDTH"].value = "3"
+    inputs(panel)["height"].value = "4"
+    assert stored(panel.build()) == 12
+    panel.remove_define("WIDTH")
+    assert inputs(panel)["WIDTH"].value == ""
+    panel.edit(STORE.replace("VALUE", "height"))
+    assert list(inputs(panel)) == ["height"]
+
+
+def test_a_define_whose_value_is_used_gets_no_checkbox(open_panel):
+    panel = open_panel(source=f"#ifdef VALUE\n{STORE}#endif")
+    inputs(panel)["VALUE"].value = "5"
+    assert stored(panel.build()) == 5
