@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -52,12 +52,17 @@ def save_json(
     return write_atomically(path, json.dumps(document, indent=1, allow_nan=False).encode())
 
 
-def load_json(path: str | os.PathLike[str], kind: str, newest: int) -> dict[str, Any]:
+def load_json(
+    path: str | os.PathLike[str],
+    kind: str,
+    newest: int,
+    parse: Callable[[bytes], Any] = json.loads,
+) -> dict[str, Any]:
     """Read a file that `save_json` wrote with this `kind`, at any version up to `newest`."""
     try:
         if os.path.getsize(path) > MAX_FILE_BYTES:
             raise InputError(f"is larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
-        document = json.loads(Path(path).read_bytes())
+        document = parse(Path(path).read_bytes())
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
     except json.JSONDecodeError as error:

@@ -12,6 +12,9 @@ class WorkerError(Error):
 class KernelCrashError(WorkerError):
     """The kernel killed its worker process or left the device's context unusable."""
 
+    outside_cause = False
+    """Whether the kernel is probably not at fault, as when the worker was killed from outside."""
+
 
 class KernelTimeoutError(WorkerError):
     """The kernel, or its build, was stopped at the time limit."""

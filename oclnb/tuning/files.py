@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,31 +14,88 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from oclnb.errors import InputError
 from oclnb.opencl.timing import Clock, Timing
-from oclnb.storage import load_json, save_json
+from oclnb.storage import load_json, write_atomically
 from oclnb.tuning.measurement import Measurement, Status
 from oclnb.tuning.space import Axes, format_value, key_of, plain_value, read_axes
 
 if TYPE_CHECKING:
     from oclnb.tuning.results import SweepResult
 
-KIND, VERSION = "sweep", 1
+KIND, VERSION = "sweep", 2
 
+_END = b"\n]}"
 _COLUMNS = "status median_ms low_ms high_ms clock relative_error device_name driver reason"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def save(path: str | os.PathLike[str], result: SweepResult) -> Path:
-    points = [
-        {**vars(point), "timing": point.timing and vars(point.timing)} for point in result.points
-    ]
+    """Write JSON that has one point on each line and ends with them, so that it can grow."""
     # A list, since the order of the axes matters and that of a JSON object's keys may change.
     axes = [{"name": name, "values": values} for name, values in result.axes.items()]
-    return save_json(path, KIND, VERSION, {**vars(result), "axes": axes, "points": points})
+    facts = {key: value for key, value in vars(result).items() if key != "points"}
+    header = {"format": f"oclnb-{KIND}", "version": VERSION, **facts, "axes": axes, "points": []}
+    points = b",".join(map(_line, result.points))
+    return write_atomically(path, json.dumps(header).encode().removesuffix(b"]}") + points + _END)
+
+
+def _line(point: Measurement) -> bytes:
+    record = {**vars(point), "timing": point.timing and vars(point.timing)}
+    return b"\n" + json.dumps(record, allow_nan=False).encode()
+
+
+class GrowingFile:
+    """A sweep's file, which takes each new point in a time that does not grow with the sweep."""
+
+    def __init__(self, path: Path, result: SweepResult) -> None:
+        self._path = path
+        self._left_as: tuple[int, ...] | None = None
+        self._rewrite(result)
+
+    def append(self, result: SweepResult) -> None:
+        """Add the last point of `result`; all of it, if the file is not as it was left."""
+        if len(result.points) == 1 or self._left_as is None or self._state() != self._left_as:
+            self._rewrite(result)
+            return
+        self._left_as = None
+        addition = b"," + _line(result.points[-1]) + _END
+        try:
+            with open(self._path, "r+b") as file:
+                end = file.seek(0, os.SEEK_END)
+                # Spaces claim the room first: if the disk fills up, the file is still valid JSON.
+                file.write(b" " * (len(addition) - len(_END)))
+                file.seek(end - len(_END))
+                file.write(addition)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", self._path) from None
+        self._left_as = self._state()
+
+    def _rewrite(self, result: SweepResult) -> None:
+        save(self._path, result)
+        self._left_as = self._state()
+
+    def _state(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
+
+
+def _parse(data: bytes) -> Any:
+    """Spaces at the end of broken JSON show that `append` was cut off. Its point is left out."""
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError:
+        if not data.endswith(b" "):
+            raise
+    # After one byte of an addition, its comma stands in place of the last line break.
+    finished, _, _ = re.sub(rb",]} +\Z", b"\n", data).rpartition(b"\n")
+    return json.loads(finished.removesuffix(b",") + _END)
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The checked fields of a `SweepResult`."""
-    document = load_json(path, KIND, VERSION)
+    document = load_json(path, KIND, VERSION, _parse)
     try:
         listed = _field(document, "axes", list)
         axes = read_axes({_field(a, "name", str): _field(a, "values", list) for a in listed})
@@ -87,11 +146,18 @@ def _read_point(record: object, axes: Axes) -> Measurement:
     if (timing is not None) != (status == "ok"):
         raise InputError("a point has a timing if, and only if, its status is 'ok'")
     error = _field(record, "error", float, int, type(None))
+    limit = _field(record, "time_limit", float, int, type(None))
+    outside_cause = _field(record, "outside_cause", bool, type(None))
+    if outside_cause is None:  # Version 1 kept neither, so all but the clear faults get a retry.
+        compiler_spoke = status == "build failed" and "error:" in _field(record, "reason", str)
+        outside_cause = not (compiler_spoke or status in ("ok", "wrong", "skipped"))
     return Measurement(
         variant,
         status,
         error=None if error is None else _numbers("error", [error])[0],
         timing=None if timing is None else _read_timing(timing),
+        time_limit=None if limit is None else _numbers("time_limit", [limit])[0],
+        outside_cause=outside_cause,
         **{key: _field(record, key, str) for key in ("reason", "device", "driver")},
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from oclnb import display
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError, Runtime
-from oclnb.opencl.build import BuildError, MissingExtensionError
+from oclnb.opencl.build import BuildError, DriverBuildError, MissingExtensionError
 from oclnb.opencl.timing import Timing, check_samples
 from oclnb.tuning import jobs
 from oclnb.tuning.child import Target
@@ -131,4 +132,14 @@ def failure(variant: Variant, call: Call, error: Error) -> Measurement:
     if isinstance(error, OpenCLError) and error.code in REFUSED_LAUNCH:
         status = "skipped"
     size = error.error if isinstance(error, WrongResultError) else None
-    return Measurement(variant, status, str(error), call.device, call.driver, size)
+    limit = call.time_limit if status == "timed out" and math.isfinite(call.time_limit) else None
+    outside = status == "failed" or _has_outside_cause(error)
+    return Measurement(
+        variant, status, str(error), call.device, call.driver, size, None, limit, outside
+    )
+
+
+def _has_outside_cause(error: Error) -> bool:
+    if isinstance(error, BuildError):
+        return isinstance(error, DriverBuildError) or error.file is None
+    return isinstance(error, KernelCrashError) and error.outside_cause

@@ -25,6 +25,14 @@ class Measurement:
     error: float | None = None
     """The output's relative error, where the workload can tell."""
     timing: Timing | None = None
+    time_limit: float | None = None
+    """For a variant that timed out, the seconds that one launch was allowed."""
+    outside_cause: bool = False
+    """Whether the failure may lie outside the kernel, as with a full disk or a lack of memory."""
+
+    def deserves_retry(self, time_limit: float) -> bool:
+        """Whether a sweep that resumes with this limit, in seconds, measures the variant again."""
+        return self.outside_cause or (self.time_limit is not None and self.time_limit < time_limit)
 
     @property
     def ok(self) -> bool:

@@ -56,6 +56,19 @@ class NonbondedWorkload:
             f"{self.transfer}{', split' * self.split}"
         )
 
+    @property
+    def input_digest(self) -> str:
+        """Changes with anything in the system that bears on the energies or the work."""
+        system, digest = self.system, hashlib.sha256()
+        arrays = [system.positions, system.charges, system.types, system.c6, system.c12]
+        arrays += [system.exclusions, np.empty(0) if system.box is None else system.box]
+        for batch in system.virtual_sites.batches:
+            digest.update(batch.kind.encode())
+            arrays += [batch.sites, batch.parents, batch.parameters]
+        for array in arrays:
+            digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
+        return digest.hexdigest()[:16]
+
     def small(self) -> Self:
         return self._with(system=_around_origin(self.system, SMALL_ATOMS), _expected=None)
 

@@ -26,6 +26,7 @@ from oclnb.tuning.dispatch import (
     Task,
     local_workers,
 )
+from oclnb.tuning.files import GrowingFile
 from oclnb.tuning.gate import GATE
 from oclnb.tuning.measurement import Measurement
 from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
@@ -55,7 +56,7 @@ class Sweep:
         workload: a `KernelWorkload` or a `Nonbonded`.
         space: the values to try for each define, and for "local_size" and "device".
         where: which variants to try: text such as "TILE * UNROLL <= 64", or a function of one.
-        path: a JSON file that is written after every variant. If it exists, the sweep resumes.
+        path: a JSON file that takes each variant once measured. If it exists, the sweep resumes.
         samples: timed launches for each variant, after the warm-up.
         time_limit: seconds allowed for one launch.
     """
@@ -83,6 +84,7 @@ class Sweep:
         self.result = SweepResult(name, mark, axes, len(self.variants))
         """What has been measured so far. It outlasts an interrupt."""
         self._indices = {key_of(variant): index for index, variant in enumerate(self.variants)}
+        self._file: GrowingFile | None = None
         self._keeping = threading.Lock()
         self._running = threading.Lock()
         self._check_defines()
@@ -99,6 +101,9 @@ class Sweep:
         stop: threading.Event | None = None,
     ) -> SweepResult:
         """Measure the variants that are still missing.
+
+        Those that failed for a reason outside the kernel, or timed out under a lower limit than
+        the present one, count as missing.
 
         Args:
             rt: the device, as a `Runtime` (which then gets the hints and transfers) or by name.
@@ -118,8 +123,11 @@ class Sweep:
             raise InputError("this sweep is running already")
         try:
             total = min(budget or len(self.variants), len(self.variants))
-            with closing(self._dispatcher(rt, executor, total)) as dispatcher:
-                self._save()
+            target = self._target(rt, local=executor is None)
+            settled = (p for p in self.result.points if not p.deserves_retry(self.time_limit))
+            self.result = dataclasses.replace(self.result, points=tuple(settled))
+            self._file = None if self.path is None else GrowingFile(self.path, self.result)
+            with closing(self._dispatcher(rt, target, executor, total)) as dispatcher:
                 self._measure(dispatcher, total, progress, stop or threading.Event())
         finally:
             self._running.release()
@@ -132,9 +140,12 @@ class Sweep:
         return self.result._repr_html_()
 
     def _dispatcher(
-        self, rt: Runtime | str | None, executor: futures.Executor | None, total: int
+        self,
+        rt: Runtime | str | None,
+        target: Target,
+        executor: futures.Executor | None,
+        total: int,
     ) -> Dispatcher:
-        target = self._target(rt, local=executor is None)
         parcel = Parcel.of(self.workload.with_answer())
         task = Task(parcel, target, self.samples, self.time_limit)
         listening = rt if isinstance(rt, Runtime) else None
@@ -171,11 +182,8 @@ class Sweep:
     def _keep(self, point: Measurement) -> None:
         with self._keeping:
             self.result = dataclasses.replace(self.result, points=(*self.result.points, point))
-            self._save()
-
-    def _save(self) -> None:
-        if self.path is not None:
-            self.result.save(self.path)
+            if self._file:
+                self._file.append(self.result)
 
     def _target(self, rt: Runtime | str | None, *, local: bool) -> Target:
         """Devices are checked here, unless an executor may find others on other machines."""
@@ -220,7 +228,7 @@ class Sweep:
         if not path.exists():
             return
         saved, new = SweepResult.load(path), self.result
-        if saved.fingerprint != new.fingerprint:
+        if saved.fingerprint not in (new.fingerprint, new.fingerprint.partition("-")[0]):
             difference = "another kernel, or other defines, options or input"
         elif (
             saved.axes != new.axes
@@ -229,6 +237,9 @@ class Sweep:
         ):
             difference = "other parameters, values or restrictions"
         else:
+            if saved.fingerprint != new.fingerprint:
+                doubt = "is too old to tell its box, charges and types, so they are not compared"
+                warnings.warn(f"{path} {doubt}", stacklevel=3)
             self.result = dataclasses.replace(new, points=saved.points)
             return
         raise InputError(f"holds a sweep of {difference}. Delete it, or choose another file", path)

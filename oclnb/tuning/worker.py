@@ -15,12 +15,14 @@ from typing import Any
 
 import cloudpickle
 
-from oclnb.errors import InputError
+from oclnb.errors import Error, InputError
 from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError
+from oclnb.opencl.build import DriverBuildError
+from oclnb.opencl.build.disks import full_disk
 from oclnb.opencl.errors import driver_fault
 from oclnb.tuning.child import Order, Stage, Target
-from oclnb.tuning.errors import KernelCrashError, KernelTimeoutError, StoppedError, WorkerError
+from oclnb.tuning.errors import KernelCrashError, KernelTimeoutError, StoppedError
 from oclnb.tuning.gate import GATE
 from oclnb.tuning.process import Message, Process
 from oclnb.tuning.workload import Parcel
@@ -29,6 +31,7 @@ TIME_LIMIT_S = 10.0
 BUILD_LIMIT_S = 300.0
 REFUSED_LAUNCH = (-54, -55)  # The work-group does not fit. That does the context no harm.
 
+_OUT_OF_MEMORY = (-4, -6)  # On the device, and on the host.
 _POLL_S = 0.05
 
 Listener = Callable[[list[Any], list[Hint]], None]
@@ -64,10 +67,6 @@ def check_time_limit(seconds: float) -> None:
         raise InputError(f"time_limit must be a positive number of seconds, not {seconds!r}")
 
 
-class _Innocent(KernelCrashError):
-    """The worker died, but probably not through this job."""
-
-
 class Worker:
     """Starts its process when needed, and replaces it after anything that may have harmed it."""
 
@@ -84,12 +83,10 @@ class Worker:
     def run(self, call: Call) -> Any:
         try:
             return self._attempt(call)
-        except _Innocent:
-            pass
-        try:
-            return self._attempt(call)
-        except _Innocent as error:
-            raise KernelCrashError(str(error)) from None
+        except KernelCrashError as crash:
+            if not crash.outside_cause:
+                raise
+        return self._attempt(call)  # An earlier job may have damaged the process.
 
     def close(self) -> None:
         process, self._process, self._holding = self._process, None, []
@@ -103,7 +100,6 @@ class Worker:
     def _attempt(self, call: Call) -> Any:
         if self._process is not None and not self._process.usable:
             self.close()
-        fresh = self._process is None
         watch = _Watch(call)
         try:
             with watch:
@@ -112,12 +108,14 @@ class Worker:
                 kind, *content = self._follow(process, watch)
                 call.printed = process.take_output()
             if kind == "exit":
-                raise _crash(call, watch.stage, process.cause_of_death(), fresh=fresh)
+                raise _crash(call, watch.stage, process.cause_of_death())
             outcome = pickle.loads(content[0])
             if isinstance(outcome, OpenCLError) and outcome.code not in REFUSED_LAUNCH:
-                if watch.stage != "building":
-                    outcome = KernelCrashError(f"{call.label} failed on the device: {outcome}")
-                raise outcome
+                if watch.stage == "building":
+                    raise outcome
+                crash = KernelCrashError(f"{call.label} failed on the device: {outcome}")
+                crash.outside_cause = outcome.code in _OUT_OF_MEMORY
+                raise crash
         except BaseException:
             self.close()
             raise
@@ -202,20 +200,23 @@ class _Watch(contextlib.ExitStack):
             )
 
 
-def _crash(call: Call, stage: Stage, cause: str, *, fresh: bool) -> WorkerError:
-    killed = cause == "SIGKILL"
-    if killed:
+def _crash(call: Call, stage: Stage, cause: str) -> Error:
+    """The error for a worker that died. `cause` is its signal or exit status."""
+    summary = f"{call.label} crashed its worker process while {stage} ({cause})."
+    # PoCL ends the process if it cannot write a file, in a build or at a kernel's first launch.
+    if cause not in ("SIGSEGV", "SIGKILL") and (remedy := full_disk()):
+        return DriverBuildError(f"{summary} {remedy}", call.device)
+    fault = driver_fault(call.printed)
+    if cause == "SIGKILL":
         advice = "It was killed from outside, perhaps for lack of memory."
     elif stage == "building":
         advice = "The kernel had not been launched, so suspect the driver; run `oclnb doctor`."
     else:
         advice = "The usual cause is a read or write outside a buffer; check_memory finds the line."
     last_words = "\n".join(call.printed.strip().splitlines()[-8:])
-    kind = _Innocent if killed or (stage == "building" and not fresh) else KernelCrashError
-    return kind(
-        f"{call.label} crashed its worker process while {stage} ({cause}). "
-        f"{driver_fault(call.printed) or advice}\n{last_words}".strip()
-    )
+    crash = KernelCrashError(f"{summary} {fault or advice}\n{last_words}".strip())
+    crash.outside_cause = cause == "SIGKILL" or stage == "building" or fault is not None
+    return crash
 
 
 class _Pool:

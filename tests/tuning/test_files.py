@@ -21,6 +21,15 @@ def test_a_version_1_file_still_loads_and_saves_again(tmp_path):
     assert SweepResult.load(result.save(tmp_path / "again.json")) == result
 
 
+def test_a_version_2_file_loads_and_is_what_is_written(tmp_path):
+    sample = SAMPLE.with_name("sweep-v2.json")
+    result = SweepResult.load(sample)
+    assert [point.time_limit for point in result.points] == [None, None, None, 10]
+    assert json.loads(result.save(tmp_path / "s.json").read_bytes()) == json.loads(
+        sample.read_bytes()
+    )
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path, encoding):
     document = json.loads(SAMPLE.read_text("utf-8"))
@@ -32,7 +41,7 @@ def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2"),
+        ('"version": 1', '"version": 3', "format version 3"),
         ('"oclnb-sweep"', '"other"', "not an oclnb sweep file"),
         ('"size": 4', '"size": 4,', r"s\.json:\d+: is not valid JSON"),
         ('"skipped"', '"ok"', "point 3: a point has a timing"),
