@@ -22,6 +22,7 @@ _FEW = 6
 # A Jupyter server drops messages that come in bursts, and each row is a dozen widgets.
 MAX_UNSET_ROWS = 60
 _LARGEST_EXACT_IN_JAVASCRIPT = 2**53
+_UNDECLARED = "Needs a value, unless it is misspelt."
 
 
 class _Shape(NamedTuple):
@@ -175,7 +176,7 @@ class DefineControls:
 
     def offer(self, names: Iterable[str]) -> None:
         """Add a control for each name that the compiler found undeclared."""
-        new = {name: Define(name, "text", comment="The build fails without it.") for name in names}
+        new = {name: Define(name, "text", comment=_UNDECLARED) for name in names}
         self._undeclared |= new
         self._defines |= {name: new[name] for name in new if name not in self._defines}
         self._draw()

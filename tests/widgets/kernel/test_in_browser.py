@@ -36,3 +36,15 @@ def test_choosing_typing_and_building_in_jupyterlab(lab):
     expect(panel).to_contain_text("TYPO never used")
     build.click()
     expect(panel).to_contain_text("built 1 kernel")
+
+
+def test_a_missing_define_is_typed_into_its_own_box(lab):
+    from playwright.sync_api import expect
+
+    cell = "%%opencl --panel\n__kernel void mine(__global int *out) { *out = WIDTH; }"
+    view = lab.open(["%load_ext oclnb", cell])
+    expect(view.panels).to_contain_text("Needs a value")
+    view.panels.locator(".oclnb-define input").press_sequentially("12", delay=80)
+    view.panels.get_by_role("button", name="Build", exact=True).click(delay=120)
+    expect(view.panels).to_contain_text("built 1 kernel")
+    expect(view.panels).to_contain_text("-DWIDTH=12")
