@@ -14,6 +14,7 @@ from oclnb.opencl import Launch, Trace
 from oclnb.physics import compare
 from oclnb.physics.box import minimum_image
 from tests.support.mixtures import assert_matches, mixture
+from tests.support.processes import output_of
 
 
 def interrupted_in_turn(prepare, act):
@@ -87,6 +88,22 @@ def test_an_interrupt_after_any_command_of_dynamics_leaves_the_last_report(rt, a
         kinetic = 0.5 * argon.masses @ (state.velocities**2).sum(axis=1)
         assert kinetic == pytest.approx(report.kinetic, rel=1e-5)
         assert (np.diff(dynamics.history.step) >= 0).all()
+
+
+def test_an_interrupt_while_a_kernel_is_created_does_not_abort_python():
+    code = """
+        import signal, pyopencl, oclnb
+        kernel = oclnb.Runtime().build(source="__kernel void idle() {}").idle
+        plain = pyopencl.Kernel.num_args.fget
+        pyopencl.Kernel.num_args = property(
+            lambda self: signal.raise_signal(signal.SIGINT) or plain(self)
+        )
+        try:
+            kernel.bind(1, None)
+        except KeyboardInterrupt:
+            print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    assert output_of(code).strip() == "True"
 
 
 def test_threads_take_turns_on_one_calculator(rt):
