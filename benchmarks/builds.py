@@ -26,7 +26,7 @@ import pyopencl as cl
 import oclnb
 from oclnb.display import text_table
 from oclnb.opencl import BuildRequest, Runtime
-from oclnb.opencl.build.defines import as_option, parse_typed
+from oclnb.opencl.programs.preprocessor.defines import as_option, parse_typed
 
 TARGET_MS = 50
 GROMACS_DEFINES = (

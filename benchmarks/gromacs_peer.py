@@ -11,7 +11,7 @@ from pathlib import Path
 
 from oclnb.formats import write_gro
 from oclnb.physics import Settings, System
-from oclnb.physics.models import SPC, SPC_HH, SPC_OH
+from oclnb.physics.builders.models import SPC, SPC_HH, SPC_OH
 
 _OXYGEN, _HYDROGEN, _ = SPC.atoms
 _TOPOLOGY = f"""\

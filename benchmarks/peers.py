@@ -18,10 +18,11 @@ import openmm_peer
 
 import oclnb
 from oclnb.display import text_table
-from oclnb.nonbonded import Dynamics, Nonbonded
+from oclnb.dynamics import Dynamics
+from oclnb.nonbonded import Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
-from oclnb.tuning import flops, peak_flops
+from oclnb.profiling import flops, peak_flops
 
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.

@@ -142,7 +142,8 @@ def main() -> None:
         a, b = (workload(args.size).with_defines(each[tuner][2]) for tuner in reversed(TUNERS))
         comparison = oclnb.compare_builds(rt, a, b, samples=51)
         for name, build, side in (("A", a, comparison.a), ("B", b, comparison.b)):
-            print(f"  {name}: {side.timing.describe()}  {dict(build.request.defines)}")
+            time = side.timing.describe() if side.timing else side.status
+            print(f"  {name}: {time}  {dict(build.request.defines)}")
         print(f"  {comparison.verdict()}")
 
 

@@ -7,41 +7,125 @@ matplotlib nor ipywidgets.
 from __future__ import annotations
 
 import importlib
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
-from oclnb.errors import CheckError, Error, InputError, UnsupportedError
+from oclnb.aliases import AliasImporter
+from oclnb.errors import (
+    CheckError as CheckError,
+    Error as Error,
+    InputError as InputError,
+    UnsupportedError as UnsupportedError,
+)
+
+if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal to `_EXPORTS`.
+    from oclnb import (
+        dynamics as dynamics,
+        exercises as exercises,
+        formats as formats,
+        hints as hints,
+        intercept as intercept,
+        nonbonded as nonbonded,
+        opencl as opencl,
+        physics as physics,
+        plots as plots,
+        profiling as profiling,
+        testing as testing,
+        tuning as tuning,
+        widgets as widgets,
+        workers as workers,
+        workloads as workloads,
+    )
+    from oclnb.dynamics import Dynamics as Dynamics
+    from oclnb.formats import load_system as load_system
+    from oclnb.hints import Hint as Hint, Recording as Recording, parse_hint as parse_hint
+    from oclnb.intercept import diagnose as diagnose
+    from oclnb.nonbonded import Nonbonded as Nonbonded
+    from oclnb.opencl import (
+        BuildError as BuildError,
+        BuildOptions as BuildOptions,
+        DeviceError as DeviceError,
+        DryRunError as DryRunError,
+        OpenCLError as OpenCLError,
+        Runtime as Runtime,
+        aligned_empty as aligned_empty,
+        devices as devices,
+        inspect_device as inspect_device,
+    )
+    from oclnb.physics import (
+        Settings as Settings,
+        System as System,
+        argon as argon,
+        reference as reference,
+        salt as salt,
+        salt_water as salt_water,
+        water as water,
+    )
+    from oclnb.profiling import (
+        check_memory as check_memory,
+        compare_strategies as compare_strategies,
+    )
+    from oclnb.tuning import (
+        Sweep as Sweep,
+        SweepResult as SweepResult,
+        compare_builds as compare_builds,
+    )
+    from oclnb.widgets import (
+        ContextPanel as ContextPanel,
+        DevicePanel as DevicePanel,
+        DynamicsPanel as DynamicsPanel,
+        HintPanel as HintPanel,
+        KernelPanel as KernelPanel,
+        NonbondedPanel as NonbondedPanel,
+        RunPanel as RunPanel,
+        SweepPanel as SweepPanel,
+        Workbench as Workbench,
+    )
+    from oclnb.workers import run_isolated as run_isolated, run_nonbonded as run_nonbonded
+    from oclnb.workloads import (
+        InOut as InOut,
+        KernelWorkload as KernelWorkload,
+        Local as Local,
+        Output as Output,
+    )
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "hints": "Hint Recording parse_hint",
-    "physics": "Settings System argon reference salt salt_water water",
+    "errors": "CheckError Error InputError UnsupportedError",
+    "dynamics": "Dynamics",
     "formats": "load_system",
+    "hints": "Hint Recording parse_hint",
+    "intercept": "diagnose",
+    "nonbonded": "Nonbonded",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
-    "devices diagnose inspect_device",
-    "nonbonded": "Dynamics Nonbonded compare_strategies",
-    "tuning": "InOut KernelWorkload Local Output Sweep SweepResult check_memory compare_builds "
-    "run_isolated run_nonbonded",
+    "devices inspect_device",
+    "physics": "Settings System argon reference salt salt_water water",
+    "profiling": "check_memory compare_strategies",
+    "tuning": "Sweep SweepResult compare_builds",
     "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "
     "RunPanel SweepPanel Workbench",
+    "workers": "run_isolated run_nonbonded",
+    "workloads": "InOut KernelWorkload Local Output",
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
 _SUBPACKAGES = {*_EXPORTS, "exercises", "plots", "testing"}
 
-__all__ = ["CheckError", "Error", "InputError", "UnsupportedError"]
-__all__ += list(_HOMES)
+sys.meta_path.insert(0, AliasImporter())
 
+if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"oclnb.{_HOMES[name]}"), name)
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"oclnb.{name}")
-    raise AttributeError(f"module 'oclnb' has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"oclnb.{_HOMES[name]}"), name)
+        if name in _SUBPACKAGES:
+            return importlib.import_module(f"oclnb.{name}")
+        raise AttributeError(f"module 'oclnb' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_SUBPACKAGES})
+    return sorted({*_HOMES, *_SUBPACKAGES})
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import openmm
 
-from oclnb.physics.models import ARGON, SPC, Liquid
+from oclnb.physics.builders.models import ARGON, SPC, Liquid
 
-DATA = Path(__file__).parent.parent / "oclnb" / "physics" / "data"
+DATA = Path(__file__).parent.parent / "oclnb" / "physics" / "builders" / "data"
 PER_EDGE = 12
 
 

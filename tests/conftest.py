@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import oclnb
+from oclnb.nonbonded import KERNELS
 from tests.support import browser
 from tests.support.needs import need, need_dry_run
 
@@ -51,7 +52,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        from oclnb.opencl.devices import real_devices
+        from oclnb.opencl.hardware.devices import real_devices
 
         metafunc.parametrize(
             "device", real_devices(), ids=lambda d: f"{d.vendor}-{d.kind}", indirect=True
@@ -61,7 +62,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def device(request):
     """Each real device that works, in turn."""
-    from oclnb.opencl.health import remembered_check
+    from oclnb.opencl.hardware.health import remembered_check
 
     health = remembered_check(request.param)
     if not health.ok:
@@ -121,3 +122,20 @@ def voila(voila_server):
     """The same, in Voilà."""
     yield voila_server
     voila_server.close_notebooks()
+
+
+@pytest.fixture(scope="session")
+def on_device(device):
+    """One runtime for each real device, shared so that builds are loaded once."""
+    with oclnb.Runtime(device) as runtime:
+        yield runtime
+
+
+@pytest.fixture(params=KERNELS)
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture(params=["cpu-clusters", "gpu-clusters"])
+def cluster_kernel(request):
+    return request.param

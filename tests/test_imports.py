@@ -11,8 +11,9 @@ from tests.support.processes import output_of
 PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "display", "storage"),
-    *("hints", "physics", "formats", "opencl", "nonbonded", "tuning", "plots", "widgets"),
+    *("aliases", "errors", "display", "storage", "hints", "physics", "formats", "opencl"),
+    *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
+    *("profiling", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]
 # A library -> the first layer that may use it.

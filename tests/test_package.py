@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import oclnb
-from oclnb.opencl import drivers
+from oclnb.opencl.hardware import drivers
 from tests.support.needs import need
 from tests.support.processes import ROOT
 

@@ -9,7 +9,8 @@ from oclnb import display, plots
 from oclnb.cli import add_device_option
 from oclnb.errors import Error, InputError
 from oclnb.nonbonded import Nonbonded, Result
-from oclnb.opencl import DRY_RUN, Runtime, dryrun
+from oclnb.opencl import DRY_RUN, Runtime
+from oclnb.opencl.hardware import dryrun
 from oclnb.physics import Comparison, Settings, System, compare, water
 from oclnb.physics.box import describe_box
 from oclnb.plots.energies import energy_terms

@@ -13,10 +13,11 @@ import pyopencl
 
 import oclnb
 from oclnb.cli import add_device_option
-from oclnb.opencl import Device, DeviceError, Health, check_device, drivers, select_device
+from oclnb.opencl import Device, DeviceError, Health, check_device, select_device
 from oclnb.opencl.context import loader_path
-from oclnb.opencl.devices import dry_run_device, real_devices
-from oclnb.opencl.selection import ranked
+from oclnb.opencl.hardware import drivers
+from oclnb.opencl.hardware.devices import dry_run_device, real_devices
+from oclnb.opencl.hardware.selection import ranked
 
 _OUTPUT_LINES = 12
 

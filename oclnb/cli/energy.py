@@ -13,7 +13,7 @@ from oclnb import display
 from oclnb.cli.inputs import add_input_options, describe, open_nonbonded
 from oclnb.errors import CheckError, InputError
 from oclnb.nonbonded import Nonbonded, Result
-from oclnb.physics.groups import GroupEnergies
+from oclnb.physics.terms.groups import GroupEnergies
 from oclnb.storage import write_atomically
 
 

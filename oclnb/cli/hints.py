@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
 from oclnb.errors import InputError
-from oclnb.opencl.scripts import diagnose
+from oclnb.intercept.scripts import diagnose
 
 _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
 

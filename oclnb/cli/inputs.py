@@ -10,7 +10,7 @@ from oclnb.cli import add_device_option
 from oclnb.formats import load_system
 from oclnb.nonbonded import KERNELS, Nonbonded
 from oclnb.opencl import Runtime
-from oclnb.opencl.build.defines import parse_defines
+from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.physics import Settings
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import ipywidgets
 
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import Message
+from oclnb.opencl.programs import Message
 from oclnb.widgets.controls import dispose
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.kernel.listing import MAX_LINES, gutter

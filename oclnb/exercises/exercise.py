@@ -16,12 +16,12 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.exercises.verdicts import Mistake, Passed, prose
 from oclnb.opencl import Runtime
-from oclnb.opencl.alignment import as_count
-from oclnb.opencl.build.sources import StrPath, find_kernel_file, read_source
-from oclnb.tuning import KernelCrashError, KernelTimeoutError
-from oclnb.tuning.child import Target
-from oclnb.tuning.isolation import relay
-from oclnb.tuning.worker import TIME_LIMIT_S, Call
+from oclnb.opencl.memory.alignment import as_count
+from oclnb.opencl.programs.sources import StrPath, find_kernel_file, read_source
+from oclnb.workers.child import Target
+from oclnb.workers.isolation import relay
+from oclnb.workers.worker import TIME_LIMIT_S, Call
+from oclnb.workloads import KernelCrashError, KernelTimeoutError
 
 Answer = str | Callable[..., Any]
 

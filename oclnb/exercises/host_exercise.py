@@ -17,10 +17,10 @@ from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import Hint, HintLog
 from oclnb.hints.estimates import MemoryModel
 from oclnb.opencl import OpenCLError
-from oclnb.opencl.build import BuildRequest, Message
-from oclnb.opencl.build.sources import StrPath, clean_text
-from oclnb.opencl.operation import Operation, Setting
-from oclnb.tuning.child import Session
+from oclnb.opencl.programs import BuildRequest, Message
+from oclnb.opencl.programs.sources import StrPath, clean_text
+from oclnb.opencl.trace.operation import Operation, Setting
+from oclnb.workers.child import Session
 
 _RUINED_CONTEXT = (-5, -14, -36, -9999)  # What GPU drivers answer after an invalid access.
 

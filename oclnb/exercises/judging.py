@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.exercises.verdicts import Mistake
-from oclnb.tuning import WrongResultError
-from oclnb.tuning.outputs import relative_error
+from oclnb.workloads import WrongResultError
+from oclnb.workloads.outputs import relative_error
 
 # A thousand float32 roundings: room for any order of summing and for native_ functions.
 TOLERANCE = 1e-4

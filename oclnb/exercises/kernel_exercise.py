@@ -12,9 +12,10 @@ import numpy as np
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
 from oclnb.exercises.verdicts import Mistake
-from oclnb.opencl.build import BuildError, BuildRequest, DriverBuildError
-from oclnb.tuning import KernelWorkload, WrongResultError, jobs
-from oclnb.tuning.child import Session
+from oclnb.opencl.programs import BuildError, BuildRequest, DriverBuildError
+from oclnb.workers import jobs
+from oclnb.workers.child import Session
+from oclnb.workloads import KernelWorkload, WrongResultError
 
 
 @dataclass(frozen=True)

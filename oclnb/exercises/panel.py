@@ -10,7 +10,7 @@ from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.editors import KernelEditor, PythonEditor
 from oclnb.exercises.kernel_exercise import KernelExercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
-from oclnb.opencl.build.sources import clean_text
+from oclnb.opencl.programs.sources import clean_text
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, row, set_visible
 from oclnb.widgets.export import python_cell
@@ -158,7 +158,10 @@ class ExercisePanel(Panel):
     def _conclude(self, verdict: object, status: str, tone: display.Tone) -> None:
         self._verdict.show(verdict)
         self.set_status(status, tone)
-        self.mark_fresh()
+        self._remember_inputs(has_results=verdict is not None)
+
+    def _inputs(self) -> dict[str, object]:
+        return {"edited since the check": self.text}
 
     def _show(self, text: str) -> None:
         with self.quietly():
@@ -168,8 +171,7 @@ class ExercisePanel(Panel):
         """Write an edit. What another editor has saved meanwhile is not overwritten."""
         if self.text == self._saved:
             return
-        if self._verdict.value:
-            self.mark_stale("edited since the check")
+        self._judge_staleness()
         if self.workbook.read(self.exercise) != self._saved:
             self._set_aside()
         self.workbook.write(self.exercise, self.text)

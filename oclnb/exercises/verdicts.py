@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from oclnb import display
 from oclnb.errors import CheckError
-from oclnb.opencl.build import Message
+from oclnb.opencl.programs import Message
 
 _CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
 

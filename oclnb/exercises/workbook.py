@@ -14,7 +14,7 @@ from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
 from oclnb.opencl import Runtime
-from oclnb.opencl.build.sources import StrPath, absolute, read_source
+from oclnb.opencl.programs.sources import StrPath, absolute, read_source
 
 if TYPE_CHECKING:
     from oclnb.exercises.panel import ExercisePanel

@@ -11,15 +11,15 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.formats.assembly import assemble
-from oclnb.formats.gro import parse_gro
+from oclnb.formats.coordinates.gro import parse_gro
+from oclnb.formats.coordinates.pdb import parse_pdb
+from oclnb.formats.coordinates.structure import MAX_STRUCTURE_BYTES, Structure
+from oclnb.formats.coordinates.xyz import parse_xyz
 from oclnb.formats.mdp import read_mdp
-from oclnb.formats.pdb import parse_pdb
-from oclnb.formats.preprocessor import Preprocessor
-from oclnb.formats.structure import MAX_STRUCTURE_BYTES, Structure
 from oclnb.formats.text import PathLike, as_path, extension, located, read_text
-from oclnb.formats.topology import Topology
-from oclnb.formats.xyz import parse_xyz
+from oclnb.formats.topology.assembly import assemble
+from oclnb.formats.topology.preprocessor import Preprocessor
+from oclnb.formats.topology.sections import Topology
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
 

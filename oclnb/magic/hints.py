@@ -14,9 +14,9 @@ from IPython.core.magic_arguments import argument, magic_arguments, parse_argstr
 from IPython.display import display
 
 from oclnb.errors import InputError
+from oclnb.intercept.callers import Callers
+from oclnb.intercept.scripts import DRY_RUN_REMARK, diagnose_call, hinting_device
 from oclnb.magic.errors import plain_errors
-from oclnb.opencl.callers import Callers
-from oclnb.opencl.scripts import DRY_RUN_REMARK, diagnose_call, hinting_device
 
 _DISCARDED = "The variables that the cell set were not kept, so that no later cell uses them."
 

@@ -11,8 +11,8 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 from oclnb.errors import InputError
 from oclnb.magic.errors import plain_errors
 from oclnb.opencl import BuildOptions, BuildRequest, Runtime
-from oclnb.opencl.build.defines import parse_defines
-from oclnb.opencl.build.options import LANGUAGES, split_words
+from oclnb.opencl.programs.options import LANGUAGES, split_words
+from oclnb.opencl.programs.preprocessor.defines import parse_defines
 
 
 class _Parser(argparse.ArgumentParser):

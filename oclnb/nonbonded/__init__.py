@@ -1,21 +1,13 @@
-"""Pair lists, the choice of kernel, launches and dynamics."""
+"""The nonbonded forces: pair lists, the choice of kernel, and launches."""
 
+from oclnb import aliases
+from oclnb.forces.transfers import STRATEGIES
 from oclnb.nonbonded.calculator import Nonbonded
-from oclnb.nonbonded.dynamics import (
-    BlowUpError,
-    Dynamics,
-    History,
-    Minimisation,
-    Report,
-    Trajectory,
-)
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
-from oclnb.nonbonded.pairlist import ListedPairs
+from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
-from oclnb.nonbonded.strategies import StrategyRun, StrategyRuns, compare_strategies
 from oclnb.nonbonded.timings import STAGES, Timings
-from oclnb.nonbonded.transfers import STRATEGIES
 
 __all__ = [
     "ELECTROSTATICS",
@@ -24,18 +16,11 @@ __all__ = [
     "STAGES",
     "STRATEGIES",
     "VAN_DER_WAALS",
-    "BlowUpError",
-    "Dynamics",
     "Flavour",
-    "History",
     "ListedPairs",
-    "Minimisation",
     "Nonbonded",
-    "Report",
     "Result",
-    "StrategyRun",
-    "StrategyRuns",
     "Timings",
-    "Trajectory",
-    "compare_strategies",
 ]
+
+aliases.serve(__name__)

@@ -11,28 +11,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.forces.frame import Frame, frame_of
+from oclnb.forces.guard import Guarded, guarded
+from oclnb.forces.transfers import Channel
 from oclnb.nonbonded import parameters
 from oclnb.nonbonded.engine import Clusters, Engine, load_atoms, make_engine, physics_defines
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
-from oclnb.nonbonded.frame import Frame, frame_of
-from oclnb.nonbonded.guard import Guarded, guarded
+from oclnb.nonbonded.longrange.reciprocal import compute_reciprocal
 from oclnb.nonbonded.overlaps import refuse_overlaps
-from oclnb.nonbonded.pairlist import ListedPairs
+from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.programs import Programs
-from oclnb.nonbonded.reciprocal import compute_reciprocal
 from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
 from oclnb.nonbonded.timings import STAGES, Timings, device_samples, wall_samples
-from oclnb.nonbonded.transfers import Channel
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Runtime
-from oclnb.opencl.build import DefineValue
+from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples
 from oclnb.physics import Settings, System, left_out
 from oclnb.physics.arrays import Floats
-from oclnb.physics.evaluation import self_energies
-from oclnb.physics.ewald import WaveVectors
-from oclnb.physics.groups import GroupEnergies, Groups, partition
-from oclnb.physics.tail import TailCorrection, tail_correction
+from oclnb.physics.terms.ewald import WaveVectors
+from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
+from oclnb.physics.terms.short_range import self_energies
+from oclnb.physics.terms.tail import TailCorrection, tail_correction
 
 ARGUMENTS = "rt system settings kernel flavour defines source overrides options transfer split"
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.nonbonded import fits, layout
+from oclnb.forces import fits, layout
 from oclnb.physics import Settings
-from oclnb.physics.potentials import force_switch_constants
+from oclnb.physics.terms.potentials import force_switch_constants
 
 # Linear interpolation in r² over this many intervals is good to 2e-7 at the default ewald-rtol.
 TABLE_POINTS = 4096

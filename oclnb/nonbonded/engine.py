@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oclnb.nonbonded import constants, layout, parameters
+from oclnb.forces import layout
+from oclnb.forces.frame import Frame, box_record
+from oclnb.forces.workspace import Workspace
+from oclnb.nonbonded import constants, parameters
 from oclnb.nonbonded.flavours import Flavour
-from oclnb.nonbonded.frame import Frame, box_record
-from oclnb.nonbonded.pairlist import Buffers, PairList
+from oclnb.nonbonded.pairlist.lists import Buffers, PairList
 from oclnb.nonbonded.programs import Programs
-from oclnb.nonbonded.workspace import Workspace
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import Launch
+from oclnb.opencl.programs import Launch
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
 

@@ -7,7 +7,7 @@ import numpy as np
 from oclnb.physics import OverlapError, Settings, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import minimum_image
-from oclnb.physics.evaluation import OVERLAP_DISTANCE
+from oclnb.physics.terms.short_range import OVERLAP_DISTANCE
 
 # Closer than this in nm, the repulsion's r^-14 can leave the range of float32.
 _OVERFLOW_DISTANCE = 0.005

@@ -10,9 +10,9 @@ import pyopencl as cl
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl import Device, Runtime
-from oclnb.opencl.build import BuildRequest, Kernel, Program
-from oclnb.opencl.build.defines import DefineValue, checked_defines, literal
-from oclnb.opencl.build.discovery import check_overrides, discover
+from oclnb.opencl.programs import BuildRequest, Kernel, Program
+from oclnb.opencl.programs.preprocessor.defines import DefineValue, checked_defines, literal
+from oclnb.opencl.programs.preprocessor.discovery import check_overrides, discover
 
 KERNELS = {
     "all-pairs": "Every atom meets every other: short, plain, and quadratic in time",

@@ -9,8 +9,8 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded.flavours import Flavour
 from oclnb.physics.arrays import Floats
-from oclnb.physics.ewald import Reciprocal
-from oclnb.physics.tail import TailCorrection
+from oclnb.physics.terms.ewald import Reciprocal
+from oclnb.physics.terms.tail import TailCorrection
 
 
 class Energies(NamedTuple):

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from oclnb.nonbonded import layout
+from oclnb.forces import layout
+from oclnb.forces.frame import Fixed
+from oclnb.forces.transfers import staging_array
 from oclnb.nonbonded.engine import Clusters
-from oclnb.nonbonded.frame import Fixed
-from oclnb.nonbonded.transfers import staging_array
 from oclnb.opencl import Launch, Operation, Runtime
 from oclnb.physics.arrays import Floats
 

@@ -1,20 +1,21 @@
 """Drivers, devices, contexts, builds and traced memory."""
 
-from oclnb.opencl.alignment import aligned_empty
-from oclnb.opencl.build import BuildError, BuildOptions, BuildRequest, Kernel, Launch, Program
-from oclnb.opencl.devices import Device, DeviceList, devices
-from oclnb.opencl.dryrun import DRY_RUN, DRY_RUN_MODELS
+from oclnb import aliases
 from oclnb.opencl.errors import DeviceError, DryRunError, OpenCLError
-from oclnb.opencl.health import Health, check_device
-from oclnb.opencl.images import Image
-from oclnb.opencl.inspector import Inspection, inspect_device
-from oclnb.opencl.limits import LimitError
-from oclnb.opencl.memory import Buffer
+from oclnb.opencl.hardware.devices import Device, DeviceList, devices
+from oclnb.opencl.hardware.dryrun import DRY_RUN, DRY_RUN_MODELS
+from oclnb.opencl.hardware.health import Health, check_device
+from oclnb.opencl.hardware.inspector import Inspection, inspect_device
+from oclnb.opencl.hardware.limits import LimitError
+from oclnb.opencl.hardware.selection import select_device
+from oclnb.opencl.memory.alignment import aligned_empty
+from oclnb.opencl.memory.buffers import Buffer
+from oclnb.opencl.memory.images import Image
+from oclnb.opencl.memory.svm import SharedArray
+from oclnb.opencl.programs import BuildError, BuildOptions, BuildRequest, Kernel, Launch, Program
 from oclnb.opencl.runtime import Runtime
-from oclnb.opencl.scripts import diagnose
-from oclnb.opencl.selection import select_device
-from oclnb.opencl.svm import SharedArray
-from oclnb.opencl.trace import Operation, Trace
+from oclnb.opencl.trace.operation import Operation
+from oclnb.opencl.trace.recorder import Trace
 
 __all__ = [
     "DRY_RUN",
@@ -42,7 +43,8 @@ __all__ = [
     "aligned_empty",
     "check_device",
     "devices",
-    "diagnose",
     "inspect_device",
     "select_device",
 ]
+
+aliases.serve(__name__)

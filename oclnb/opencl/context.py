@@ -15,8 +15,8 @@ from typing import Protocol
 import pyopencl as cl
 
 from oclnb.errors import InputError
-from oclnb.opencl.devices import Device
 from oclnb.opencl.errors import OpenCLError
+from oclnb.opencl.hardware.devices import Device
 
 _SHOW_DIAGNOSTICS = 0x4106  # CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL
 _LEVEL_BITS = {"good": 1, "bad": 2, "neutral": 4}

@@ -16,13 +16,13 @@ from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints import Hint, Kind
 from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
 from oclnb.hints.opinion import SecondOpinion, Step
-from oclnb.opencl.alignment import aligned_empty
-from oclnb.opencl.devices import dry_run_device
-from oclnb.opencl.images import Image
-from oclnb.opencl.memory import Buffer
-from oclnb.opencl.operation import Operation
-from oclnb.opencl.specs import LaunchSpec, Local, Opaque, Scalar
-from oclnb.opencl.svm import SharedArray
+from oclnb.opencl.hardware.devices import dry_run_device
+from oclnb.opencl.memory.alignment import aligned_empty
+from oclnb.opencl.memory.buffers import Buffer
+from oclnb.opencl.memory.images import Image
+from oclnb.opencl.memory.svm import SharedArray
+from oclnb.opencl.trace.operation import Operation
+from oclnb.opencl.trace.specs import LaunchSpec, Local, Opaque, Scalar
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime

@@ -11,23 +11,23 @@ import pyopencl as cl
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.opencl.build import Program, build
 from oclnb.opencl.context import ALL_LEVELS, create_context, level_names
-from oclnb.opencl.devices import DIAGNOSTICS_EXTENSION, Device
 from oclnb.opencl.errors import DryRunError, translated
-from oclnb.opencl.images import Image
-from oclnb.opencl.memory import Buffer
+from oclnb.opencl.hardware.devices import DIAGNOSTICS_EXTENSION, Device
+from oclnb.opencl.hardware.selection import DeviceLike, select_device
+from oclnb.opencl.memory.buffers import Buffer
+from oclnb.opencl.memory.images import Image
+from oclnb.opencl.memory.svm import SharedArray
+from oclnb.opencl.programs import Program, build
 from oclnb.opencl.replay import second_opinion
-from oclnb.opencl.selection import DeviceLike, select_device
-from oclnb.opencl.svm import SharedArray
-from oclnb.opencl.trace import Trace
+from oclnb.opencl.trace.recorder import Trace
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from oclnb.hints import HintLog, SecondOpinion
-    from oclnb.opencl.alignment import Shape
-    from oclnb.opencl.build.sources import StrPath
+    from oclnb.opencl.memory.alignment import Shape
+    from oclnb.opencl.programs.sources import StrPath
 
 
 class Runtime:

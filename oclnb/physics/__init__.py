@@ -1,22 +1,29 @@
 """Systems, settings and the float64 reference. NumPy only; units are nm, kJ/mol and e."""
 
-from oclnb.physics.builders import argon, salt, salt_water, water
-from oclnb.physics.comparison import Comparison, compare
-from oclnb.physics.evaluation import Evaluation, OverlapError, left_out, lj_grid_c6, reference
-from oclnb.physics.ewald import (
+from oclnb import aliases
+from oclnb.physics.builders.systems import argon, salt, salt_water, water
+from oclnb.physics.checking.comparison import Comparison, compare
+from oclnb.physics.rdf import RadialDistribution, radial_distribution
+from oclnb.physics.rigid import RigidWaters
+from oclnb.physics.settings import Settings
+from oclnb.physics.system import System
+from oclnb.physics.terms.ewald import (
     Reciprocal,
     WaveVectors,
     background_energy,
     reference_reciprocal,
     wave_vectors,
 )
-from oclnb.physics.groups import GroupEnergies, group_energies, partition
-from oclnb.physics.potentials import PairPotential, pair_potential
-from oclnb.physics.rdf import RadialDistribution, radial_distribution
-from oclnb.physics.rigid import RigidWaters
-from oclnb.physics.settings import Settings
-from oclnb.physics.system import System
-from oclnb.physics.tail import TailCorrection, tail_correction
+from oclnb.physics.terms.groups import GroupEnergies, group_energies, partition
+from oclnb.physics.terms.potentials import PairPotential, pair_potential
+from oclnb.physics.terms.short_range import (
+    Evaluation,
+    OverlapError,
+    left_out,
+    lj_grid_c6,
+    reference,
+)
+from oclnb.physics.terms.tail import TailCorrection, tail_correction
 from oclnb.physics.virtual_sites import VirtualSites
 
 __all__ = [
@@ -50,3 +57,5 @@ __all__ = [
     "water",
     "wave_vectors",
 ]
+
+aliases.serve(__name__)

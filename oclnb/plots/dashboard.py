@@ -18,7 +18,7 @@ from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from oclnb.nonbonded import History
+from oclnb.dynamics import History
 from oclnb.physics import RadialDistribution, System
 from oclnb.physics.arrays import Floats
 from oclnb.physics.box import wrap

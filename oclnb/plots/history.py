@@ -6,8 +6,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from oclnb.dynamics import Dynamics, History
 from oclnb.errors import InputError
-from oclnb.nonbonded import Dynamics, History
 from oclnb.plots import style
 from oclnb.plots.style import Plot
 

@@ -17,7 +17,7 @@ from oclnb.physics.arrays import Flags, Floats
 from oclnb.physics.box import minimum_image
 from oclnb.plots import style
 from oclnb.plots.style import Plot
-from oclnb.tuning.work import checked, count_pairs
+from oclnb.profiling.work import checked, count_pairs
 
 _USEFUL, _WASTED = style.BLUE, style.ORANGE
 _MOST_COLUMNS = 4

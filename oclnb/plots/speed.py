@@ -14,7 +14,7 @@ from oclnb.opencl import Runtime
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 from oclnb.plots.transfers import caption
-from oclnb.tuning import Roofline, Scaling, measure_roofline, measure_scaling
+from oclnb.profiling import Roofline, Scaling, measure_roofline, measure_scaling
 
 
 def plot_scaling(scaling: Scaling | Runtime) -> Plot:

@@ -18,8 +18,9 @@ from oclnb.display import format_ms
 from oclnb.errors import InputError, require_type
 from oclnb.plots import style
 from oclnb.plots.style import Plot, label, legend, new_figure, plain_text, say
-from oclnb.tuning import Measurement, SweepResult
-from oclnb.tuning.space import Value, format_value
+from oclnb.tuning import SweepResult
+from oclnb.workers import Measurement
+from oclnb.workloads.space import Value, format_value
 
 Cells = dict[tuple[int, int], Measurement]
 _Look = dict[str, Any]

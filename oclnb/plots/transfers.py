@@ -17,10 +17,10 @@ from oclnb.errors import InputError
 from oclnb.hints import Recording, SecondOpinion, Total
 from oclnb.hints.groups import verdict_text
 from oclnb.hints.recording import recording_of
-from oclnb.nonbonded import compare_strategies
 from oclnb.opencl import Runtime
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
+from oclnb.profiling import compare_strategies
 
 _MAX_BARS = 14
 

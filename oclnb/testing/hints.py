@@ -12,7 +12,7 @@ from oclnb.errors import CheckError, InputError
 from oclnb.hints import Diagnosis, HintGroup, SecondOpinion, Total, kind_named
 from oclnb.hints.hint import LEVEL_BITS
 from oclnb.hints.recording import recording_of
-from oclnb.opencl.alignment import as_count
+from oclnb.opencl.memory.alignment import as_count
 
 _FORMAT, _VERSION = "hint-baseline", 1
 _LEVELS = tuple(LEVEL_BITS.values())

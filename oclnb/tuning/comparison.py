@@ -16,15 +16,15 @@ from oclnb.hints import Hint
 from oclnb.hints.hint import LEVEL_TONES
 from oclnb.opencl import Runtime
 from oclnb.opencl.timing import Clock, Timing, check_samples, common_clock
-from oclnb.tuning import jobs
-from oclnb.tuning.child import Target
-from oclnb.tuning.errors import StoppedError
-from oclnb.tuning.isolation import collect_hints, failure, relay
-from oclnb.tuning.measurement import Measurement, clock_note
-from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
-from oclnb.tuning.space import format_variant
-from oclnb.tuning.worker import TIME_LIMIT_S, Call
-from oclnb.tuning.workload import Parcel, Workload, source_texts
+from oclnb.workers import jobs
+from oclnb.workers.child import Target
+from oclnb.workers.isolation import collect_hints, failure, relay
+from oclnb.workers.measurement import Measurement, clock_note
+from oclnb.workers.worker import TIME_LIMIT_S, Call
+from oclnb.workloads.errors import StoppedError
+from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
+from oclnb.workloads.space import format_variant
+from oclnb.workloads.workload import Parcel, Workload, source_texts
 
 _SIGNIFICANCE = 0.01
 

@@ -16,15 +16,15 @@ from typing import Any
 from oclnb.errors import Error, InputError
 from oclnb.hints import Hint
 from oclnb.opencl import DeviceError, DryRunError, Runtime
-from oclnb.opencl.build import DriverBuildError
-from oclnb.tuning import jobs
-from oclnb.tuning.child import Target
-from oclnb.tuning.errors import StoppedError, WorkerError
-from oclnb.tuning.isolation import failure, relay
-from oclnb.tuning.measurement import Measurement
-from oclnb.tuning.space import DEVICE, Variant
-from oclnb.tuning.worker import Call, Listener, close_workers
-from oclnb.tuning.workload import Parcel
+from oclnb.opencl.programs import DriverBuildError
+from oclnb.workers import jobs
+from oclnb.workers.child import Target
+from oclnb.workers.isolation import failure, relay
+from oclnb.workers.measurement import Measurement
+from oclnb.workers.worker import Call, Listener, close_workers
+from oclnb.workloads.errors import StoppedError, WorkerError
+from oclnb.workloads.space import DEVICE, Variant
+from oclnb.workloads.workload import Parcel
 
 MAX_LOCAL_WORKERS = 4
 MAX_SUBMITTED = 64

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, get_args
 from oclnb.errors import InputError
 from oclnb.opencl.timing import Clock, Timing
 from oclnb.storage import load_json, write_atomically
-from oclnb.tuning.measurement import Measurement, Status
-from oclnb.tuning.space import Axes, format_value, key_of, plain_value, read_axes
+from oclnb.workers.measurement import Measurement, Status
+from oclnb.workloads.space import Axes, format_value, key_of, plain_value, read_axes
 
 if TYPE_CHECKING:
     from oclnb.tuning.results import SweepResult

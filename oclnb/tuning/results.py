@@ -12,8 +12,8 @@ from oclnb.errors import CheckError
 from oclnb.opencl.timing import Clock, Timing, common_clock
 from oclnb.storage import write_atomically
 from oclnb.tuning import files
-from oclnb.tuning.measurement import Measurement, clock_note
-from oclnb.tuning.space import Axes, format_value
+from oclnb.workers.measurement import Measurement, clock_note
+from oclnb.workloads.space import Axes, format_value
 
 _ROWS_SHOWN = 8
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.tuning.space import Axes, Value, Variant
+from oclnb.workloads.space import Axes, Value, Variant
 
 Array = NDArray[np.float64]
 

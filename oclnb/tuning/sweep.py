@@ -14,10 +14,9 @@ from pathlib import Path
 from oclnb.display import Html
 from oclnb.errors import InputError
 from oclnb.opencl import DRY_RUN, DryRunError, Runtime, select_device
-from oclnb.opencl.build.defines import checked_defines
-from oclnb.opencl.build.discovery import discover
+from oclnb.opencl.programs.preprocessor.defines import checked_defines
+from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.timing import check_samples
-from oclnb.tuning.child import Target
 from oclnb.tuning.dispatch import (
     MAX_SUBMITTED,
     Dispatcher,
@@ -27,22 +26,16 @@ from oclnb.tuning.dispatch import (
     local_workers,
 )
 from oclnb.tuning.files import GrowingFile
-from oclnb.tuning.gate import GATE
-from oclnb.tuning.measurement import Measurement
-from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
-from oclnb.tuning.restriction import Restriction
 from oclnb.tuning.results import SweepResult
 from oclnb.tuning.search import GridSearch, GuidedSearch
-from oclnb.tuning.space import (
-    DEVICE,
-    defines_of,
-    key_of,
-    list_variants,
-    plain_value,
-    read_axes,
-)
-from oclnb.tuning.worker import TIME_LIMIT_S, check_time_limit
-from oclnb.tuning.workload import Parcel, fingerprint, snapshot
+from oclnb.workers.child import Target
+from oclnb.workers.gate import GATE
+from oclnb.workers.measurement import Measurement
+from oclnb.workers.worker import TIME_LIMIT_S, check_time_limit
+from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
+from oclnb.workloads.restriction import Restriction
+from oclnb.workloads.space import DEVICE, defines_of, key_of, list_variants, plain_value, read_axes
+from oclnb.workloads.workload import Parcel, fingerprint, snapshot
 
 _POLL_S = 0.1
 

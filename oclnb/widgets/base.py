@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 import ipywidgets
 
 from oclnb import display
-from oclnb.errors import Error, UnsupportedError
+from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.widgets.controls import HtmlView, column, dispose, set_visible
 from oclnb.widgets.pacing import INTERVAL
 from oclnb.widgets.theme import STYLE_SHEET
@@ -47,6 +47,7 @@ class Panel(ipywidgets.VBox):
         """What the error area shows."""
         self._status: tuple[str, display.Tone] = ("", "neutral")
         self._stale_reason = ""
+        self._inputs_on_show: dict[str, object] = {}
         self._activity = ""
         self._quiet = 0
         self._next_progress = 0.0
@@ -198,6 +199,27 @@ class Panel(ipywidgets.VBox):
         self._stale_reason = ""
         self._results.remove_class("oclnb-stale")
         self._draw_header()
+
+    def _inputs(self) -> dict[str, object]:
+        """All that the results depend on, each under the words to show when it has changed."""
+        return {}
+
+    def _remember_inputs(self, *, has_results: bool = True) -> None:
+        """The results on show belong to the inputs as they are now."""
+        self._inputs_on_show = self._inputs() if has_results else {}
+        self.mark_fresh()
+
+    def _judge_staleness(self) -> None:
+        """Dim the results while any input differs from the one that they were made with."""
+        try:
+            now = self._inputs() if self._inputs_on_show else {}
+            changes = [what for what, old in self._inputs_on_show.items() if now.get(what) != old]
+        except InputError:  # A half-typed define, or a file that is gone.
+            changes = ["settings changed"]
+        if changes:
+            self.mark_stale(changes[0])
+        else:
+            self.mark_fresh()
 
     @contextmanager
     def busy(self, activity: str) -> Iterator[None]:

@@ -8,11 +8,12 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.opencl import DRY_RUN, Device, DeviceError, Runtime, dryrun, select_device
+from oclnb.opencl import DRY_RUN, Device, DeviceError, Runtime, select_device
 from oclnb.opencl.context import ALL_LEVELS, level_names
-from oclnb.opencl.devices import no_device_message, real_devices
+from oclnb.opencl.hardware import dryrun
+from oclnb.opencl.hardware.devices import no_device_message, real_devices
+from oclnb.opencl.hardware.selection import DeviceLike, best_working
 from oclnb.opencl.runtime import diagnostics_by_default
-from oclnb.opencl.selection import DeviceLike, best_working
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, control, row, set_visible
 from oclnb.widgets.export import python_cell

@@ -14,7 +14,8 @@ from oclnb.hints import HintGroup, Recording, SecondOpinion
 from oclnb.hints.groups import groups_table
 from oclnb.hints.log import NOTHING_YET
 from oclnb.hints.recording import recording_of
-from oclnb.opencl import DRY_RUN_MODELS, Runtime, dryrun
+from oclnb.opencl import DRY_RUN_MODELS, Runtime
+from oclnb.opencl.hardware import dryrun
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import FigureView, HtmlView, control, row, set_visible
 from oclnb.widgets.export import python_cell
@@ -41,7 +42,6 @@ class HintPanel(Panel):
     def __init__(self, rt: Runtime | Recording) -> None:
         self.rt = _checked(rt)
         self.opinion: SecondOpinion | None = None
-        self._replayed = 0  # The trace's mark when the second opinion was taken.
         super().__init__("Hints")
         self._table_updates = self.own(Throttle(self._draw_table))
         self._plot_updates = self.own(Throttle(self._draw_plot, interval=_PLOT_INTERVAL))
@@ -85,8 +85,6 @@ class HintPanel(Panel):
         """Follow another runtime, or show a recording."""
         _checked(rt)
         self._stop_watching()
-        if rt is not self.rt and self.opinion is not None:
-            self.mark_stale("the second opinion is about another runtime")
         self.rt = rt
         live = isinstance(rt, Runtime)
         if live:
@@ -138,7 +136,6 @@ class HintPanel(Panel):
         self._show_opinion(None)
         with self.busy("Replaying on Intel's driver"):
             opinion = rt.second_opinion(self.model_choice.value, progress=self.progress)
-        self._replayed = rt.trace.mark()
         self._show_opinion(opinion)
         return opinion
 
@@ -200,9 +197,14 @@ class HintPanel(Panel):
             self.table.show(groups_table(passing[:MAX_ROWS], caption=summary))
         else:
             self.table.show(display.note(f"{summary}." if groups else NOTHING_YET))
-        current = self.opinion is not None and not self.stale
-        if current and isinstance(rt, Runtime) and rt.trace.mark() != self._replayed:
-            self.mark_stale("more has run since the second opinion")
+        self._judge_staleness()
+
+    def _inputs(self) -> dict[str, object]:
+        mark = self.rt.trace.mark() if isinstance(self.rt, Runtime) else None
+        return {
+            "the second opinion is about another runtime": self.rt,
+            "more has run since the second opinion": mark,
+        }
 
     def _draw_plot(self) -> None:
         if self.plot_choice.value == "none":
@@ -218,7 +220,7 @@ class HintPanel(Panel):
     def _show_opinion(self, opinion: SecondOpinion | None) -> None:
         self.opinion = opinion
         self._opinion_view.show(opinion)
-        self.mark_fresh()
+        self._remember_inputs(has_results=opinion is not None)
 
     def _choose(self, choice: ipywidgets.Dropdown, value: str) -> None:
         values = [option if isinstance(option, str) else option[1] for option in choice.options]

@@ -6,7 +6,7 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.opencl import Inspection, Runtime, inspect_device, select_device
-from oclnb.opencl.selection import DeviceLike
+from oclnb.opencl.hardware.selection import DeviceLike
 from oclnb.widgets.base import Panel
 from oclnb.widgets.context import device_choices
 from oclnb.widgets.controls import HtmlView, control, row

@@ -5,8 +5,8 @@ import pytest
 
 import oclnb
 from oclnb.cli import main
-from oclnb.opencl import dryrun
-from oclnb.opencl.build import kernel_root
+from oclnb.opencl.hardware import dryrun
+from oclnb.opencl.programs import kernel_root
 from tests.support.needs import need_dry_run
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import oclnb
 from oclnb.cli import main
-from tests.opencl.test_scripts import OPENING
+from tests.intercept.test_scripts import OPENING
 from tests.support.hints import READ_COPIES
 from tests.support.needs import need_dry_run
 from tests.support.processes import run_python

@@ -1,8 +1,7 @@
 """Run parameters."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import oclnb
 from oclnb import Settings

@@ -2,8 +2,7 @@ import csv
 import pickle
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import oclnb
 from oclnb.hints import KINDS, kind_named, transfer_kind

@@ -5,7 +5,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import oclnb
-from tests.opencl.test_scripts import OPENING, lines_of
+from tests.intercept.test_scripts import OPENING, lines_of
 from tests.support.hints import READ_COPIES
 from tests.support.needs import need_dry_run
 

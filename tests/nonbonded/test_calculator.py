@@ -38,7 +38,7 @@ def test_tuning_choices_do_not_change_the_answer(on_device, system, kernel, defi
 
 def test_the_portable_kernel_uses_nothing_beyond_opencl_1_2(rt, system):
     portable = {"PORTABLE": 1, "VENDOR_NVIDIA": 90}
-    found = oclnb.opencl.build.discover(
+    found = oclnb.opencl.programs.discover(
         oclnb.opencl.BuildRequest("nonbonded/gpu_clusters.cl", defines=portable)
     )
     live = "\n".join(
@@ -158,7 +158,7 @@ def test_overlapping_atoms_are_named(on_device, kernel, sigma, apart):
 
 
 def test_an_edited_header_changes_the_result(rt, system):
-    header = (oclnb.opencl.build.kernel_root() / "nonbonded/interactions.clh").read_text()
+    header = (oclnb.opencl.programs.kernel_root() / "nonbonded/interactions.clh").read_text()
     doubled = header.replace("{c6, c6 * sigma6, 0.0f}", "{2.0f * c6, 2.0f * c6 * sigma6, 0.0f}")
     edited = Nonbonded(rt, system, kernel="all-pairs", overrides={"interactions.clh": doubled})
     assert edited.compute().lj == pytest.approx(2 * oclnb.reference(system).lj, rel=1e-5)

@@ -5,7 +5,8 @@ import pytest
 
 import oclnb
 from oclnb import Nonbonded, Settings
-from oclnb.nonbonded import FLAVOURS, Flavour, fits
+from oclnb.forces import fits
+from oclnb.nonbonded import FLAVOURS, Flavour
 from oclnb.nonbonded.programs import default_kernel
 from tests.support.mixtures import assert_matches, mixture
 

@@ -3,8 +3,7 @@ import pickle
 import numpy as np
 import pyopencl as cl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import oclnb
 from oclnb.opencl.errors import OpenCLError, driver_fault, from_pyopencl, translated

@@ -2,7 +2,8 @@ import pytest
 
 from oclnb.opencl.timing import Reading
 from oclnb.plots import plot_sweep
-from oclnb.tuning import Measurement, SweepResult, Timing
+from oclnb.tuning import SweepResult, Timing
+from oclnb.workers import Measurement
 
 
 def timing(stamps):

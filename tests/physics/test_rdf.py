@@ -3,7 +3,7 @@ import pytest
 
 import oclnb
 from oclnb import InputError, System
-from oclnb.nonbonded import Trajectory
+from oclnb.dynamics import Trajectory
 from oclnb.physics import radial_distribution
 from oclnb.physics.box import minimum_image
 from tests.support.mixtures import DODECAHEDRON

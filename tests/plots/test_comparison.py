@@ -1,6 +1,7 @@
 from oclnb.plots import plot_comparison
 from oclnb.plots.style import to_png
-from oclnb.tuning import BuildComparison, Measurement, Timing
+from oclnb.tuning import BuildComparison, Timing
+from oclnb.workers import Measurement
 
 
 def test_it_shows_every_sample_names_its_clock_and_marks_a_failed_side():

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.image import imread
 
 import oclnb
-from oclnb.nonbonded import History, Report
+from oclnb.dynamics import History, Report
 from oclnb.physics import radial_distribution
 from oclnb.plots.dashboard import Dashboard
 

@@ -1,7 +1,7 @@
 import pytest
 
 import oclnb
-from oclnb.nonbonded import History, Report
+from oclnb.dynamics import History, Report
 from oclnb.plots import plot_history
 
 

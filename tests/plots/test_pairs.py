@@ -4,7 +4,7 @@ import oclnb
 from oclnb import Nonbonded
 from oclnb.plots import plot_pairs
 from oclnb.plots.pairs import neighbourhood
-from oclnb.tuning import count_pairs
+from oclnb.profiling import count_pairs
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 import oclnb
-from oclnb.nonbonded import Trajectory
+from oclnb.dynamics import Trajectory
 from oclnb.physics import radial_distribution
 from oclnb.plots import plot_rdf
 from oclnb.plots.style import to_png

@@ -4,7 +4,7 @@ import oclnb
 from oclnb.nonbonded import Timings
 from oclnb.plots import plot_roofline, plot_scaling
 from oclnb.plots.style import to_png
-from oclnb.tuning import Roofline, RooflinePoint, Scaling
+from oclnb.profiling import Roofline, RooflinePoint, Scaling
 
 
 def test_scaling_shows_medians_growth_and_the_clock():

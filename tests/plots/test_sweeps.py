@@ -4,7 +4,8 @@ import pytest
 from oclnb import InputError
 from oclnb.plots import plot_sweep
 from oclnb.plots.style import to_png
-from oclnb.tuning import Measurement, SweepResult, Timing
+from oclnb.tuning import SweepResult, Timing
+from oclnb.workers import Measurement
 
 AXES = {"A": (1, 2, 4), "B": ("$x^$", "_y"), "C": (False, True)}
 

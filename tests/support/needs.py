@@ -16,7 +16,7 @@ def need(condition, reason):
 
 
 def need_dry_run():
-    from oclnb.opencl import dryrun
+    from oclnb.opencl.hardware import dryrun
 
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         pytest.skip("Intel's GPU driver exists only for x86-64 Linux")

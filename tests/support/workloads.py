@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oclnb.tuning import KernelWorkload, Output
+from oclnb.workloads import KernelWorkload, Output
 
 RIGHT, NOTHING, ZEROS, NANS, CRASH, ENDLESS, SYNTAX, UNGUARDED, PRINTING = range(9)
 

@@ -1,7 +1,8 @@
 import pytest
 
 import oclnb
-from oclnb.tuning import BuildComparison, Measurement, Timing, compare_builds
+from oclnb.tuning import BuildComparison, Timing, compare_builds
+from oclnb.workers import Measurement
 from tests.support import workloads as w
 
 

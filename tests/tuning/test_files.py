@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from oclnb import InputError
-from oclnb.tuning import Measurement, SweepResult
+from oclnb.tuning import SweepResult
+from oclnb.workers import Measurement
 
 SAMPLE = Path(__file__).parent / "data" / "sweep-v1.json"
 

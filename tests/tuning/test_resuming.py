@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import oclnb
-from oclnb.tuning import Measurement, Sweep, SweepResult, files
+from oclnb.tuning import Sweep, SweepResult, files
+from oclnb.workers import Measurement
 from tests.support import workloads as w
 from tests.support.processes import ROOT
 

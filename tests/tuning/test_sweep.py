@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 import oclnb
-from oclnb.tuning import Sweep, SweepResult, WorkerError, run_isolated
+from oclnb.tuning import Sweep, SweepResult
+from oclnb.workers import run_isolated
+from oclnb.workloads import WorkerError
 from tests.support import workloads as w
 from tests.support.needs import need
 from tests.support.processes import ROOT

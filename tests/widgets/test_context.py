@@ -3,7 +3,8 @@ from contextlib import closing
 import pytest
 
 import oclnb
-from oclnb.opencl import Health, health
+from oclnb.opencl import Health
+from oclnb.opencl.hardware import health
 from tests.support.needs import need_dry_run
 from tests.support.panels import visible_html
 

@@ -8,6 +8,7 @@ import oclnb
 from oclnb.hints.log import MAX_HINTS
 from tests.support.hints import READ_COPIES, copy_and_share, message, send
 from tests.support.needs import need_dry_run
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -18,10 +19,7 @@ def panel(rt):
 
 
 def until_shown(panel, text):
-    deadline = time.monotonic() + 30
-    while text not in panel.table.value:
-        assert time.monotonic() < deadline, panel.table.value
-        time.sleep(0.02)
+    wait_until(lambda: text in panel.table.value)
 
 
 def flood(rt, each):

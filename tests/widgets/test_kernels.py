@@ -11,14 +11,14 @@ from tests.support.processes import environment
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 TRANSFERS_ON_THREADS = """
-import threading, time
+import threading
+from tests.support.waiting import wait_until
 
 def transfer(panel, name):
     panel.rt.buffer(name, 4096).read("uint8")
-    deadline = time.monotonic() + 30
-    while name not in visible_html(panel) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    time.sleep(0.2)  # A widget stores its new value before it sends it.
+    wait_until(lambda: name in visible_html(panel))
+    with panel._table_updates._updating:  # A widget stores its new value before it sends it.
+        pass
 
 threads = [
     threading.Thread(target=transfer, args=pair) for pair in [(one, "apples"), (two, "pears")]

@@ -22,8 +22,8 @@ import numpy as np
 
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.exercises.verdicts import Mistake
-from oclnb.opencl.build.directives import parse_file
-from oclnb.tuning import Output
+from oclnb.opencl.programs.preprocessor.directives import parse_file
+from oclnb.workloads import Output
 
 _GROUP = 128
 _GROUPS = 8

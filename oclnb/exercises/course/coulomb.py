@@ -13,7 +13,7 @@ from oclnb.exercises.course.drops import Drop, judge_forces
 from oclnb.exercises.judging import Suspect, agrees
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.exercises.verdicts import Mistake
-from oclnb.tuning import Output
+from oclnb.workloads import Output
 
 _ELECTRIC = 138.935458
 _TILE = 32

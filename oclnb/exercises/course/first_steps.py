@@ -10,7 +10,7 @@ import numpy as np
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.exercises.verdicts import Mistake
-from oclnb.tuning import InOut, Output
+from oclnb.workloads import InOut, Output
 
 _GROUP = 64
 

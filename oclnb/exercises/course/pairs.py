@@ -11,7 +11,7 @@ from oclnb import physics
 from oclnb.exercises.course.drops import Drop, judge_forces
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
-from oclnb.tuning import Output
+from oclnb.workloads import Output
 
 _PAIRS = 512
 

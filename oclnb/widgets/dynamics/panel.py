@@ -14,19 +14,18 @@ from typing import Any
 import ipywidgets
 
 from oclnb import display
+from oclnb.dynamics import BlowUpError, Conditions, Dynamics, History, Minimisation
+from oclnb.dynamics.bodies import Bodies
+from oclnb.dynamics.simulation import MAX_STEP
 from oclnb.errors import InputError
-from oclnb.nonbonded import BlowUpError, Dynamics, History, Minimisation
 from oclnb.nonbonded.calculator import resolve
-from oclnb.nonbonded.dynamics import Conditions
-from oclnb.nonbonded.dynamics.bodies import Bodies
-from oclnb.nonbonded.dynamics.simulation import MAX_STEP
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import whole_number
+from oclnb.widgets.background import BackgroundJob, RerunWatch
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, control, row
-from oclnb.widgets.dynamics.background import RerunWatch, Worker
-from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, Session, report_interval
+from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, ScriptedRun, report_interval
 from oclnb.widgets.dynamics.subjects import BUILT_IN, GIVEN, subject_of
 from oclnb.widgets.dynamics.view import RunView
 from oclnb.widgets.export import python_cell
@@ -53,10 +52,10 @@ class DynamicsPanel(Panel):
         self.rt, self.settings = rt, settings
         self.running = False
         """Whether steps are being taken."""
-        self._session: Session | None = None
+        self._session: ScriptedRun | None = None
         self._preparing = threading.Lock()
         self._view = RunView()
-        self._worker = self.own(Worker())
+        self._job = self.own(BackgroundJob())
         self.own(RerunWatch(self.close))
         self._build()
         self.choose(key)
@@ -137,7 +136,7 @@ class DynamicsPanel(Panel):
             self.start_button.disabled = self.minimise_button.disabled = True
             return
         self._show_state("ready")
-        self._worker.start(self._first_picture)
+        self._job.start(self._first_picture)
 
     def adjust(self, **changes: Any) -> None:
         """Set `dt` (in ps), `temperature` or `thermostat`, also during a run."""
@@ -153,7 +152,7 @@ class DynamicsPanel(Panel):
     def start(self) -> None:
         """Run in the background until `pause`. What goes wrong is shown, and kept in `error`."""
         self._check()
-        if not self.running or self._worker.stopping.is_set():
+        if not self.running or self._job.stopping.is_set():
             self.pause()
             self.running = True
             self._in_background(lambda: self._advance(MAX_STEP, live=True))
@@ -161,9 +160,9 @@ class DynamicsPanel(Panel):
     def pause(self, *, wait: bool = True) -> None:
         """Stop at the next report."""
         if wait:
-            self._worker.stop()
+            self._job.stop()
         elif self.running:
-            self._worker.stopping.set()
+            self._job.stopping.set()
             self._show_state("paused")
 
     def run(self, steps: int) -> History:
@@ -238,10 +237,10 @@ class DynamicsPanel(Panel):
             self.adjust()
             raise InputError(f"The time step must be above 0 fs, not {typed:g}.") from None
 
-    def _prepare(self) -> Session:
+    def _prepare(self) -> ScriptedRun:
         with self._preparing:
             if self._session is None:
-                self._session = Session(self.rt, self.system, self.settings, self.conditions)
+                self._session = ScriptedRun(self.rt, self.system, self.settings, self.conditions)
             return self._session
 
     def _in_background(self, action: Callable[[], object]) -> None:
@@ -249,17 +248,17 @@ class DynamicsPanel(Panel):
             with self.showing_errors():
                 action()
 
-        self._worker.start(job)
+        self._job.start(job)
 
     def _first_picture(self) -> None:
-        if not self._worker.stopping.wait(_FIRST_PICTURE_DELAY):
+        if not self._job.stopping.wait(_FIRST_PICTURE_DELAY):
             with self.showing_errors():
                 self._draw(afresh=True)
 
     def _advance(self, steps: int, *, live: bool) -> None:
         self.running = True
         with self._working("running", "paused") as session:
-            dynamics, stopping = session.dynamics, self._worker.stopping
+            dynamics, stopping = session.dynamics, self._job.stopping
             first = dynamics.latest.step
             self._view.start_clock(dynamics)
             try:
@@ -280,7 +279,7 @@ class DynamicsPanel(Panel):
                     self._draw()
 
     @contextmanager
-    def _working(self, during: str, after: str) -> Iterator[Session]:
+    def _working(self, during: str, after: str) -> Iterator[ScriptedRun]:
         ending: tuple[str, display.Tone] = "stopped", "bad"
         self.clear_error()
         self._note.clear()

@@ -9,9 +9,8 @@ from collections import Counter, deque
 
 import numpy as np
 
+from oclnb.dynamics import Conditions, Dynamics, Minimisation
 from oclnb.errors import UnsupportedError
-from oclnb.nonbonded import Dynamics, Minimisation
-from oclnb.nonbonded.dynamics import Conditions
 from oclnb.opencl import Runtime
 from oclnb.physics import RadialDistribution, Settings, System, radial_distribution
 from oclnb.physics.arrays import Floats, Ints
@@ -85,7 +84,7 @@ class Script:
         return lines
 
 
-class Session:
+class ScriptedRun:
     """Its work stays out of the runtime's trace, which other cells may be studying."""
 
     def __init__(

@@ -6,8 +6,7 @@ import threading
 import time
 
 from oclnb import display
-from oclnb.nonbonded import Dynamics, Report
-from oclnb.nonbonded.dynamics import Conditions
+from oclnb.dynamics import Conditions, Dynamics, Report
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
 from oclnb.plots.style import screen_size

@@ -10,8 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import ipywidgets
 
 from oclnb import display
-from oclnb.opencl.build import Define, DefineValue, Discovery
-from oclnb.opencl.build.defines import describe_defines, literal, parse_typed, parse_value
+from oclnb.opencl.programs import Define, DefineValue, Discovery
+from oclnb.opencl.programs.preprocessor.defines import (
+    describe_defines,
+    literal,
+    parse_typed,
+    parse_value,
+)
 from oclnb.widgets.controls import HtmlView, column, control, dispose, row, set_visible
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePath
 
 from oclnb.errors import InputError
-from oclnb.opencl.build import Message
+from oclnb.opencl.programs import Message
 
 
 def short_names(files: Collection[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from oclnb import display
-from oclnb.opencl.build import Message
+from oclnb.opencl.programs import Message
 from oclnb.widgets.kernel.highlight import highlight
 
 MAX_LINES = 5000

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets
 
 from oclnb import display
-from oclnb.opencl.build import BuildOptions
-from oclnb.opencl.build.options import LANGUAGES, SWITCHES, join_words
+from oclnb.opencl.programs import BuildOptions
+from oclnb.opencl.programs.options import LANGUAGES, SWITCHES, join_words
 from oclnb.widgets.controls import HtmlView, column, control, row
 
 if TYPE_CHECKING:

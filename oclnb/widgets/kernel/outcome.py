@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 
 from oclnb import display
-from oclnb.opencl.build import Program
-from oclnb.opencl.build.resources import info_table
+from oclnb.opencl.programs import Program
+from oclnb.opencl.programs.resources import info_table
 from oclnb.widgets.kernel.files import shorten
 
 

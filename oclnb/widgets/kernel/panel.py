@@ -13,17 +13,10 @@ import traitlets
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import (
-    BuildError,
-    BuildRequest,
-    DefineValue,
-    Discovery,
-    Message,
-    Program,
-)
-from oclnb.opencl.build.draft import Draft
-from oclnb.opencl.build.export import build_call
-from oclnb.opencl.build.sources import StrPath, clean_text, save_new
+from oclnb.opencl.programs import BuildError, BuildRequest, DefineValue, Discovery, Message, Program
+from oclnb.opencl.programs.draft import Draft
+from oclnb.opencl.programs.export import build_call
+from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, control, row
 from oclnb.widgets.export import python_cell
@@ -113,7 +106,7 @@ class KernelPanel(Panel):
             return super().open()
         draft = Draft.of(path, **what).with_edits_of(self._draft)
         with self._lock:
-            self._adopt(draft, "another source", turn_to=draft.base.main_file)
+            self._adopt(draft, turn_to=draft.base.main_file)
             self._forget_build()
             self._first_build(build)
         self.notify()
@@ -125,23 +118,23 @@ class KernelPanel(Panel):
 
     def set_defines(self, defines: Mapping[str, Any]) -> None:
         """Add or change defines. Takes what `Runtime.build` takes."""
-        self._change(self._draft.with_defines(defines), "defines changed")
+        self._change(self._draft.with_defines(defines))
 
     def remove_define(self, name: str) -> None:
-        self._change(self._draft.without_define(name), "defines changed")
+        self._change(self._draft.without_define(name))
 
     def set_fixed_defines(self, fixed: Mapping[str, Any]) -> None:
-        self._change(self._draft.with_fixed(fixed), "defines changed")
+        self._change(self._draft.with_fixed(fixed))
 
     def set_options(self, **changes: Any) -> None:
         """Change fields of the `BuildOptions`."""
         options = self.request.options.replace(**changes)
-        self._change(self._draft.with_options(options), "options changed")
+        self._change(self._draft.with_options(options))
 
     def set_runtime(self, rt: Runtime) -> None:
         if rt is not self.rt:
             self.rt = _checked(rt)
-            self._change(None, "device changed", anyway=True)
+            self._change(None, anyway=True)
 
     # The source. A `file` is a path or the end of one, such as "tile.clh".
 
@@ -152,16 +145,16 @@ class KernelPanel(Panel):
     def edit(self, text: str, file: StrPath | None = None) -> None:
         """Build with `text` in place of a file. The file itself is never written."""
         text = clean_text(text) if isinstance(text, str) else text
-        self._change(self._draft.with_edit(self._find(file), text), "source edited")
+        self._change(self._draft.with_edit(self._find(file), text))
 
     def reset(self, file: StrPath | None = None) -> None:
         """Drop the edits to one file, or to all."""
         dropped = self._draft.edits if file is None else [self._find(file)]
-        self._change(self._draft.without_edits(dropped), "source reset")
+        self._change(self._draft.without_edits(dropped))
 
     def reload(self) -> bool:
         """Read the files again, and say whether any of them had changed."""
-        return self._change(None, "file saved")
+        return self._change(None)
 
     def show_file(self, file: StrPath) -> None:
         self._show_source(self._find(file))
@@ -185,7 +178,7 @@ class KernelPanel(Panel):
         try:
             with self._lock, self.busy("Building"):
                 self._forget_build()
-                changed = self._adopt(self._draft, "file saved")
+                changed = self._adopt(self._draft)
                 return self._compile()
         except Exception as error:
             self._show_failure(error)
@@ -213,9 +206,7 @@ class KernelPanel(Panel):
 
     # Keeping the state and the controls in step
 
-    def _adopt(
-        self, draft: Draft, reason: str, *, anyway: bool = False, turn_to: str | None = None
-    ) -> bool:
+    def _adopt(self, draft: Draft, *, anyway: bool = False, turn_to: str | None = None) -> bool:
         request, found = draft.read(self.rt.device)
         changed = anyway or not request.is_like(self.request) or found != self.discovery
         self._draft, self.request, self.discovery = draft, request, found
@@ -223,22 +214,29 @@ class KernelPanel(Panel):
             self._compiled = self._pinned = ()
             self.clear_error()
             self.notice.clear()
-            if self.program:
-                self.mark_stale(reason)
-            else:
+            self._judge_staleness()
+            if not self.program:
                 self.set_status("not built")
         self._show(turn_to)
         return changed
 
-    def _change(self, draft: Draft | None, reason: str, *, anyway: bool = False) -> bool:
+    def _change(self, draft: Draft | None, *, anyway: bool = False) -> bool:
         with self._lock:
-            changed = self._adopt(draft or self._draft, reason, anyway=anyway)
+            changed = self._adopt(draft or self._draft, anyway=anyway)
             if changed and self.build_on_change:
                 with self.showing_errors():
                     self.build()
         if changed:
             self.notify()
         return changed
+
+    def _inputs(self) -> dict[str, object]:
+        return {
+            "device changed": self.rt,
+            "options changed": self.request.options,
+            "defines changed": self.request.command(self.rt.device.vendor),
+            "source changed": self.discovery.files,
+        }
 
     def _saved(self) -> None:
         with self.showing_errors():
@@ -256,6 +254,7 @@ class KernelPanel(Panel):
         program = self.request.build(self.rt)
         self.result_view.show(outcome.describe(program, self._names))
         self.program, self._compiled = program, program.messages
+        self._remember_inputs()
         self.set_status(*outcome.verdict(program))
         self._show_source()
         return program
@@ -264,7 +263,7 @@ class KernelPanel(Panel):
         self.program, self._compiled = None, ()
         self.result_view.clear()
         self.clear_error()
-        self.mark_fresh()
+        self._remember_inputs(has_results=False)
 
     def _show_failure(self, error: Exception) -> None:
         self._compiled = error.messages if isinstance(error, BuildError) else ()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import ipywidgets
 
 from oclnb import display
-from oclnb.opencl.build import Discovery, Message
+from oclnb.opencl.programs import Discovery, Message
 from oclnb.widgets.controls import HtmlView, column, control, row, set_visible
 from oclnb.widgets.kernel.files import short_names
 from oclnb.widgets.kernel.listing import MAX_LINES, MAX_PINS, gutter, listing

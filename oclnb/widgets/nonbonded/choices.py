@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from oclnb.errors import InputError, require_type
+from oclnb.forces.transfers import check_strategy
 from oclnb.nonbonded import KERNELS, Flavour, Nonbonded
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
-from oclnb.nonbonded.transfers import check_strategy
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System, partition
 from oclnb.physics.arrays import suggestion
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.settings import normalise
 from oclnb.plots.energies import scaled_to
-from oclnb.tuning.nonbonded_run import reference_is_quick
 from oclnb.widgets.nonbonded.sources import Source
+from oclnb.workers.nonbonded_run import reference_is_quick
 
 _SHORTEST, _LONGEST = 0.01, 1000
 _MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3

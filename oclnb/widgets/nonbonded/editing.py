@@ -8,7 +8,7 @@ from typing import Any
 from oclnb.nonbonded import KERNELS, Nonbonded
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
-from oclnb.opencl.build import BuildError, DefineValue
+from oclnb.opencl.programs import BuildError, DefineValue
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.kernel.files import short_names, shorten
 

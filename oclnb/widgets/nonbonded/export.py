@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oclnb.nonbonded import Nonbonded
-from oclnb.opencl.build.export import build_arguments
+from oclnb.opencl.programs.export import build_arguments
 from oclnb.widgets.export import python_cell
 from oclnb.widgets.nonbonded.choices import Choices
 
@@ -14,7 +14,7 @@ def run_cell(nb: Nonbonded, choices: Choices, time_limit: float, plot: Sequence[
     lines = [choices.source.line, f"settings = oclnb.{nb.settings!r}", f"nb = {_call(nb)}"]
     options = f"time_limit={time_limit:g}"
     if nb.rt.dry_run:
-        lines += [f"oclnb.tuning.collect_hints(rt, nb, {options})", "print(rt.hints)"]
+        lines += [f"oclnb.workers.collect_hints(rt, nb, {options})", "print(rt.hints)"]
     else:
         options += "".join(f", {name}={value}" for name, value in choices.run_options().items())
         lines += [f"run = oclnb.run_nonbonded(nb, {options})", "print(run.result.terms)"]

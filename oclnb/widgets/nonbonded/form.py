@@ -11,7 +11,7 @@ from oclnb import display
 from oclnb.nonbonded import ELECTROSTATICS, KERNELS, STRATEGIES, VAN_DER_WAALS
 from oclnb.nonbonded.flavours import Form
 from oclnb.nonbonded.programs import default_kernel
-from oclnb.opencl.build.options import split_words
+from oclnb.opencl.programs.options import split_words
 from oclnb.physics import System
 from oclnb.physics.box import describe_box
 from oclnb.widgets.controls import HtmlView, column, control, row, set_visible

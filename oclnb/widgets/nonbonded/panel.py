@@ -13,17 +13,7 @@ from oclnb.formats.text import PathLike
 from oclnb.nonbonded import Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
-from oclnb.tuning import (
-    MemoryReport,
-    NonbondedRun,
-    StoppedError,
-    Workload,
-    as_workload,
-    check_memory,
-    collect_hints,
-    run_nonbonded,
-)
-from oclnb.tuning.worker import TIME_LIMIT_S
+from oclnb.profiling import MemoryReport, check_memory
 from oclnb.widgets.controls import HtmlView, row
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import editing
@@ -35,6 +25,9 @@ from oclnb.widgets.nonbonded.report import Report
 from oclnb.widgets.nonbonded.sources import Files, Source, Uploads
 from oclnb.widgets.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.tuning.base import WorkloadPanel
+from oclnb.workers import NonbondedRun, collect_hints, run_nonbonded
+from oclnb.workers.worker import TIME_LIMIT_S
+from oclnb.workloads import StoppedError, Workload, as_workload
 
 
 class NonbondedPanel(WorkloadPanel):
@@ -293,9 +286,10 @@ class NonbondedPanel(WorkloadPanel):
         if self._misfit is not None:
             raise self._misfit
 
-    def _state(self) -> object:
+    def _inputs(self) -> dict[str, object]:
         if self._misfit is not None or self._awaiting_files:
             raise InputError("there is nothing to run")
         choices = self._choices
         asked = [(rt.diagnostics, rt.levels) for rt in (self.rt, self.hints_from) if rt]
-        return super()._state(), choices.system, choices.sums_reciprocal, choices.checks, asked
+        chosen = choices.system, choices.sums_reciprocal, choices.checks, asked
+        return super()._inputs() | {"choices changed": chosen}

@@ -10,11 +10,11 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.physics.diagnosis import TERM_NAMES
+from oclnb.physics.checking.diagnosis import TERM_NAMES
 from oclnb.plots.atoms import verdict
 from oclnb.plots.energies import energy_terms
-from oclnb.tuning import NonbondedRun
 from oclnb.widgets.nonbonded.choices import Choices
+from oclnb.workers import NonbondedRun
 
 _RECIPROCAL = "Coul. recip."
 _ERROR_KEYS = {"LJ (SR)": "lj", "Coulomb (SR)": "coulomb"}

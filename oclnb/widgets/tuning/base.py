@@ -11,15 +11,16 @@ import ipywidgets
 
 from oclnb.errors import InputError
 from oclnb.opencl import BuildError, Runtime
-from oclnb.opencl.build import Message
-from oclnb.opencl.build.export import build_call
-from oclnb.tuning import StoppedError, Workload
-from oclnb.tuning.nonbonded_workload import WorkloadLike, as_workload
-from oclnb.tuning.worker import check_time_limit
-from oclnb.tuning.workload import fingerprint
+from oclnb.opencl.programs import Message
+from oclnb.opencl.programs.export import build_call
+from oclnb.widgets.background import BackgroundJob
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import control
 from oclnb.widgets.export import python_cell
+from oclnb.workers.worker import check_time_limit
+from oclnb.workloads import StoppedError, Workload
+from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
+from oclnb.workloads.workload import fingerprint
 
 if TYPE_CHECKING:
     from oclnb.widgets.kernel import KernelPanel
@@ -42,10 +43,9 @@ class WorkloadPanel(Panel):
         self.rt = rt
         self.editor = editor
         self._given = as_workload(workload)
-        self._stop = threading.Event()
+        self._job = BackgroundJob()
+        self._stop = self._job.stopping
         self._occupied = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._shown: object = None
         super().__init__(title)
         self.time_limit_box = control(
             ipywidgets.FloatText, "Time limit (s)", value=time_limit, width="12em"
@@ -62,7 +62,7 @@ class WorkloadPanel(Panel):
 
     @property
     def running(self) -> bool:
-        return self._occupied.locked() or (self._thread is not None and self._thread.is_alive())
+        return self._occupied.locked() or self._job.running
 
     def set_runtime(self, rt: Runtime) -> None:
         self.rt = rt
@@ -81,14 +81,11 @@ class WorkloadPanel(Panel):
 
         if self.running:
             raise self._occupied_error()
-        self._stop.clear()
-        self._thread = threading.Thread(target=work, name="oclnb panel", daemon=True)
-        self._thread.start()
+        self._job.start(work)
 
     def wait(self) -> None:
         """Wait for what `start` or a button began, and raise what it raised."""
-        if self._thread is not None:
-            self._thread.join()
+        self._job.wait()
         if self.error is not None:
             raise self.error
 
@@ -97,9 +94,8 @@ class WorkloadPanel(Panel):
             self._stop.set()
 
     def close(self) -> None:
-        if thread := getattr(self, "_thread", None):
-            self.stop()
-            thread.join()
+        if hasattr(self, "_job"):  # The constructor may have refused its arguments.
+            self._job.stop()
         self.editor = None
         super().close()
 
@@ -115,8 +111,7 @@ class WorkloadPanel(Panel):
             self.clear_error()
             self.stop_button.disabled = False
             with self.busy(activity):
-                self._shown = self._state()
-                self.mark_fresh()
+                self._remember_inputs()
                 yield self.workload
         except (StoppedError, KeyboardInterrupt):
             self.set_status("stopped", "warning")
@@ -143,19 +138,8 @@ class WorkloadPanel(Panel):
         if self.editor is not None and not self.stale:
             self.editor.pin(messages)
 
-    def _state(self) -> object:
-        """All that the results on show depend on."""
-        return self.rt.device.id, fingerprint(self.workload)
-
-    def _judge_staleness(self) -> None:
-        try:
-            fresh = self._shown is None or self._shown == self._state()
-        except InputError:  # A half-typed define, or a file that is gone.
-            fresh = False
-        if fresh:
-            self.mark_fresh()
-        else:
-            self.mark_stale()
+    def _inputs(self) -> dict[str, object]:
+        return {"device changed": self.rt.device.id, "settings changed": fingerprint(self.workload)}
 
     def _follow_editor(self) -> None:
         if self.editor is not None:
@@ -171,7 +155,9 @@ class WorkloadPanel(Panel):
                 opening.append(
                     f"request = {build_call(build.request, 'oclnb.opencl.BuildRequest')}"
                 )
-                opening.append(f"{name} = oclnb.tuning.as_workload(workload).with_request(request)")
+                opening.append(
+                    f"{name} = oclnb.workloads.as_workload(workload).with_request(request)"
+                )
         return python_cell(self.rt, *opening, *lines)
 
     def _occupied_error(self) -> InputError:

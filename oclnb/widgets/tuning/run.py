@@ -9,23 +9,16 @@ from typing import TYPE_CHECKING
 from oclnb import display
 from oclnb.opencl import Runtime
 from oclnb.plots import plot_comparison
-from oclnb.tuning import (
-    BuildComparison,
-    IsolatedRun,
-    MemoryReport,
-    Workload,
-    WorkloadLike,
-    check_memory,
-    collect_hints,
-    compare_builds,
-    run_isolated,
-)
-from oclnb.tuning.memory_check import oclgrind_path
-from oclnb.tuning.worker import TIME_LIMIT_S
-from oclnb.tuning.workload import describe_build, snapshot, source_texts
+from oclnb.profiling import MemoryReport, check_memory
+from oclnb.profiling.memory_check import oclgrind_path
+from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.controls import FigureView, HtmlView, row
 from oclnb.widgets.export import runtime_call
 from oclnb.widgets.tuning.base import WorkloadPanel
+from oclnb.workers import IsolatedRun, collect_hints, run_isolated
+from oclnb.workers.worker import TIME_LIMIT_S
+from oclnb.workloads import Workload, WorkloadLike
+from oclnb.workloads.workload import describe_build, fingerprint, snapshot, source_texts
 
 if TYPE_CHECKING:
     from oclnb.widgets.kernel import KernelPanel
@@ -96,8 +89,7 @@ class RunPanel(WorkloadPanel):
         self._a = workload or self.workload
         self._frozen_a = snapshot(self._a)
         self._a_view.show(f"A is {describe_build(self._a.request)}")
-        if isinstance(self.result, BuildComparison):
-            self.mark_stale("A changed")
+        self._judge_staleness()
 
     def compare(self) -> BuildComparison:
         """Time build A against the current one, B."""
@@ -128,11 +120,16 @@ class RunPanel(WorkloadPanel):
         function = "tuning.collect_hints" if self.rt.dry_run else "run_isolated"
         return self._cell(f"oclnb.{function}(rt, current, {limit})", current=self.workload)
 
+    def _inputs(self) -> dict[str, object]:
+        compared = isinstance(self.result, BuildComparison)
+        return super()._inputs() | ({"A changed": fingerprint(self._frozen_a)} if compared else {})
+
     @contextmanager
     def _showing(self, activity: str) -> Iterator[Workload]:
         """An old result never stays on show beside a new error."""
         with self._working(activity) as workload, self._pinning():
             self.result = None
+            self._remember_inputs()
             self._view.clear()
             self.figure.clear()
             yield workload
@@ -141,6 +138,8 @@ class RunPanel(WorkloadPanel):
         self, result: IsolatedRun | MemoryReport | BuildComparison, status: str, tone: display.Tone
     ) -> None:
         self.result = result
+        if isinstance(result, BuildComparison):
+            self._inputs_on_show["A changed"] = fingerprint(self._frozen_a)
         self._view.show(result)
         self.set_status(status, tone)
         self.notify()

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 import ipywidgets
 
 from oclnb.errors import InputError
-from oclnb.opencl.build import Define
-from oclnb.opencl.build.defines import literal, parse_value
-from oclnb.opencl.devices import real_devices
-from oclnb.tuning import KernelWorkload, Workload
-from oclnb.tuning.space import DEVICE, LOCAL_SIZE, Axes, Value, format_value, read_axes
+from oclnb.opencl.hardware.devices import real_devices
+from oclnb.opencl.programs import Define
+from oclnb.opencl.programs.preprocessor.defines import literal, parse_value
 from oclnb.widgets.controls import column, control, replace_children
+from oclnb.workloads import KernelWorkload, Workload
+from oclnb.workloads.space import DEVICE, LOCAL_SIZE, Axes, Value, format_value, read_axes
 
 _SEPARATOR = re.compile(r"[,;](?![^()]*\))")
 _LOCAL_SIZE = re.compile(r"\(?\s*\d{1,9}(\s*[x×*,]\s*\d{1,9})*\s*\)?")

@@ -16,13 +16,14 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.plots import plot_sweep
-from oclnb.tuning import Sweep, SweepResult, WorkloadLike
-from oclnb.tuning.restriction import Restriction
-from oclnb.tuning.worker import TIME_LIMIT_S
-from oclnb.tuning.workload import fingerprint, varied
+from oclnb.tuning import Sweep, SweepResult
 from oclnb.widgets.controls import FigureView, HtmlView, column, control, row, set_visible
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.tuning.space import SpaceEditor, suggestions
+from oclnb.workers.worker import TIME_LIMIT_S
+from oclnb.workloads import WorkloadLike
+from oclnb.workloads.restriction import Restriction
+from oclnb.workloads.workload import fingerprint, varied
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -67,7 +68,7 @@ class SweepPanel(WorkloadPanel):
         self.space_editor.set(space)
         self._settings_changed()
         if path is not None and Path(path).expanduser().exists():
-            self.sweep, self._shown = self._prepare(), self._state()
+            self.sweep, self._inputs_on_show = self._prepare(), self._inputs()
             self._show_outcome()
 
     def _build_settings(self, where: str, path: object, budget: int | None, samples: int) -> None:
@@ -123,7 +124,7 @@ class SweepPanel(WorkloadPanel):
 
     def run(self) -> SweepResult:
         """Measure what is missing: start the sweep, or resume it if its settings are unchanged."""
-        unchanged = self._shown == self._state()
+        unchanged = self._inputs_on_show == self._inputs()
         sweep = self._prepare()
         if unchanged and self.result and len(self.result.points) > len(sweep.result.points):
             sweep.result = self.result
@@ -148,7 +149,7 @@ class SweepPanel(WorkloadPanel):
         """Forget the measurements. A file that keeps them is left as it is, and no longer used."""
         if self.running:
             raise self._occupied_error()
-        self.sweep = self._shown = None
+        self.sweep, self._inputs_on_show = None, {}
         self.path_box.value = ""
         set_visible(self._outcome, False)
         self.set_status("")
@@ -217,11 +218,14 @@ class SweepPanel(WorkloadPanel):
             raise InputError("nothing has been measured yet")
         return self.result
 
-    def _state(self) -> object:
+    def _inputs(self) -> dict[str, object]:
         """Swept defines are left out, so that using the best ones does not outdate the sweep."""
         space, workload = self.space_editor.space, self.workload
         settings = space, self.where_box.value.strip(), self.samples_box.value
-        return self.rt.device.id, fingerprint(workload, swept=space), settings
+        return {
+            "device changed": self.rt.device.id,
+            "settings changed": (fingerprint(workload, swept=space), settings),
+        }
 
     def _follow_editor(self) -> None:
         if self.editor is not None:

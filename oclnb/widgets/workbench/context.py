@@ -5,7 +5,8 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from oclnb import display
-from oclnb.opencl import DRY_RUN, Runtime, dryrun
+from oclnb.opencl import DRY_RUN, Runtime
+from oclnb.opencl.hardware import dryrun
 from oclnb.widgets.context import ContextPanel
 from oclnb.widgets.controls import set_visible
 

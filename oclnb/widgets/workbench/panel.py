@@ -10,11 +10,9 @@ from oclnb.errors import InputError
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import DeviceError, Runtime
 from oclnb.opencl.context import ALL_LEVELS
-from oclnb.opencl.devices import no_device_message
-from oclnb.opencl.selection import DeviceLike
+from oclnb.opencl.hardware.devices import no_device_message
+from oclnb.opencl.hardware.selection import DeviceLike
 from oclnb.physics import Settings, System
-from oclnb.tuning import NonbondedRun, Workload
-from oclnb.tuning.workload import fingerprint
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import column, set_visible
 from oclnb.widgets.export import runtime_call
@@ -24,6 +22,9 @@ from oclnb.widgets.nonbonded import NonbondedPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.workbench.context import StandInContextPanel
 from oclnb.widgets.workbench.style import STYLE_SHEET
+from oclnb.workers import NonbondedRun
+from oclnb.workloads import Workload
+from oclnb.workloads.workload import fingerprint
 
 _TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
 _SWEPT_AT_FIRST = 1  # Each variant is a build, so a first sweep should be short.
@@ -136,7 +137,7 @@ class Workbench(Panel):
         lines = cell.splitlines()
         hinting = [
             f"intel = {runtime_call(other)}",
-            "oclnb.tuning.collect_hints(intel, nb)",
+            "oclnb.workers.collect_hints(intel, nb)",
             "print(intel.hints)",
         ]
         return "\n".join([*lines[:-1], *hinting, lines[-1], ""])  # The plot must stay last.

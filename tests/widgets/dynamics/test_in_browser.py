@@ -11,7 +11,7 @@ while panel.running and panel.history[-1].step < before + 400:
     time.sleep(0.05)
 print("running:", panel.running)"""
 _THREADS = """\
-before = [thread for thread in threading.enumerate() if thread.name == "oclnb dynamics"]
+before = [thread for thread in threading.enumerate() if thread.name == "oclnb panel"]
 [thread.join(10) for thread in before]
 print("threads:", sum(thread.is_alive() for thread in before))"""
 PANEL, WATCH, THREADS = range(3)

@@ -7,9 +7,10 @@ import pytest
 
 import oclnb
 from oclnb import DynamicsPanel, InputError
-from oclnb.nonbonded import BlowUpError
+from oclnb.dynamics import BlowUpError
 from oclnb.widgets.dynamics import session
 from tests.support.panels import visible_html
+from tests.support.waiting import wait_until
 
 ARGON = oclnb.argon(200)
 
@@ -20,20 +21,13 @@ def panel(rt):
         yield opened
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def start(panel):
     panel.start_button.click()
     wait_until(lambda: len(panel.history) > 2)
 
 
 def workers():
-    return [thread for thread in threading.enumerate() if thread.name == "oclnb dynamics"]
+    return [thread for thread in threading.enumerate() if thread.name == "oclnb panel"]
 
 
 def test_it_opens_with_a_picture_and_builds_nothing(panel):

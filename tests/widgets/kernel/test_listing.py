@@ -1,10 +1,9 @@
 import html
 import re
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from oclnb.opencl.build import Message
+from oclnb.opencl.programs import Message
 from oclnb.widgets.kernel.files import short_names
 from oclnb.widgets.kernel.highlight import highlight
 from oclnb.widgets.kernel.listing import MAX_LINES, listing

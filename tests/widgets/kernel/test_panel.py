@@ -1,5 +1,4 @@
 import threading
-import time
 from pathlib import Path
 
 import ipywidgets
@@ -7,8 +6,8 @@ import pytest
 
 import oclnb
 from oclnb import BuildError, InputError
-from oclnb.opencl.build import BuildRequest, Message, kernel_root
-from oclnb.opencl.build.defines import parse_typed
+from oclnb.opencl.programs import BuildRequest, Message, kernel_root
+from oclnb.opencl.programs.preprocessor.defines import parse_typed
 from oclnb.widgets.kernel.defines import MAX_UNSET_ROWS
 from tests.support.kernels import (
     GROMACS_DEFINES,
@@ -20,6 +19,7 @@ from tests.support.kernels import (
     write_files,
 )
 from tests.support.panels import live_widgets, visible_html
+from tests.support.waiting import wait_until
 
 FILES = {
     "k.cl": '#include "lib/value.h"\n' + STORE,
@@ -69,13 +69,6 @@ def panel(open_panel, tmp_path):
 
 def inputs(panel):
     return {name: row.input for name, row in panel.define_controls.rows.items()}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 # Defines

@@ -7,8 +7,8 @@ import pytest
 
 import oclnb
 from oclnb import tuning
-from oclnb.tuning import nonbonded_run
 from oclnb.widgets.nonbonded.figures import PLOTS
+from oclnb.workers import nonbonded_run
 from tests.support.needs import need
 from tests.support.panels import visible_html
 
@@ -70,7 +70,7 @@ def test_ewald_shows_its_reciprocal_sum_or_names_it_as_left_out(panel):
 
 
 def test_a_wrong_reciprocal_force_spoils_the_verdict(rt, small_water, tmp_path, monkeypatch):
-    root = shutil.copytree(oclnb.opencl.build.kernel_root(), tmp_path / "kernels")
+    root = shutil.copytree(oclnb.opencl.programs.kernel_root(), tmp_path / "kernels")
     file = root / "nonbonded/reciprocal.cl"
     file.write_text(file.read_text().replace("+= charges[i] * field", "-= charges[i] * field"))
     monkeypatch.setenv("OCLNB_KERNEL_PATH", str(root))

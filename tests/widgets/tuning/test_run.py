@@ -1,8 +1,8 @@
 import pytest
 
 import oclnb
-from oclnb.tuning import KernelCrashError, StoppedError
-from oclnb.tuning.memory_check import oclgrind_path
+from oclnb.profiling.memory_check import oclgrind_path
+from oclnb.workloads import KernelCrashError, StoppedError
 from tests.support import workloads as w
 from tests.support.needs import need
 

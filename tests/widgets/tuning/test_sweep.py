@@ -1,14 +1,13 @@
 import contextlib
-import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import oclnb
-from oclnb.tuning.space import read_axes
 from oclnb.widgets.tuning.space import read_values, write_values
+from oclnb.workloads.space import read_axes
 from tests.support import workloads as w
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -37,8 +36,7 @@ def test_stop_keeps_what_is_done_and_resume_goes_on_and_a_new_panel_reads_the_fi
     panel.space_editor.set({"FAULT": [w.RIGHT, w.ENDLESS]})
     panel.time_limit_box.value = 60
     panel.start_button.click()
-    while panel.running and not (panel.result and panel.result.points):
-        time.sleep(0.05)
+    wait_until(lambda: not panel.running or (panel.result and panel.result.points))
     panel.stop_button.click()
     panel.wait()
     (first,) = panel.result.points

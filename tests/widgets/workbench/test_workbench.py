@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 import oclnb
-from oclnb.opencl import dryrun
+from oclnb.opencl.hardware import dryrun
 from tests.support.needs import need_dry_run
 from tests.support.notebooks import FOLDER, code_cells, read
 from tests.support.panels import visible_html

@@ -1,0 +1,66 @@
+"""Steepest descent, which keeps waters rigid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb import display
+from oclnb.dynamics.stepper import Stepper
+from oclnb.opencl import Buffer
+
+# How far the atom under the largest force moves, in nm. Below the least, float32 energies can no
+# longer tell a step down from a step up.
+_FIRST_MOVE, _LONGEST_MOVE, _LEAST_MOVE = 0.01, 0.02, 1e-6
+
+
+@dataclass(frozen=True, repr=False)
+class Minimisation:
+    energies: tuple[float, ...]  # kJ/mol: at the start, and after each step that was kept
+    max_force: float  # kJ/mol/nm
+    converged: bool
+
+    def __repr__(self) -> str:
+        return f"<Minimisation: {'converged' if self.converged else 'not converged'}>"
+
+    def _repr_html_(self) -> str:
+        return display.note(
+            f"From {self.energies[0]:,.1f} to {self.energies[-1]:,.1f} kJ/mol in "
+            f"{len(self.energies) - 1} steps. The largest force is {self.max_force:,.0f} kJ/mol/nm"
+            + ("." if self.converged else ", which is above the tolerance.")
+        )
+
+
+def minimise(
+    stepper: Stepper,
+    lowest: Buffer,
+    potential: Callable[[], float],
+    max_steps: int,
+    tolerance: float,
+) -> Minimisation:
+    """Copies the positions to `lowest` whenever they are the lowest found so far."""
+    find_downhill = stepper.over_bodies("find_downhill")
+    descend = stepper.over_bodies("descend", scale=0.0)
+
+    def accept() -> float:
+        stepper.space["positions"].copy_to(lowest)
+        find_downhill()
+        downhill = stepper.space["downhill"].read(np.float32).reshape(-1, 3).astype(np.float64)
+        return float(np.sqrt((downhill**2).sum(axis=1).max()))
+
+    energies, largest, move = [potential()], accept(), _FIRST_MOVE
+    for _ in range(max_steps):
+        if largest <= tolerance or move < _LEAST_MOVE:
+            break
+        descend.set("scale", move / largest)
+        descend()
+        stepper.evaluate()
+        if (energy := potential()) < energies[-1]:
+            energies.append(energy)
+            largest, move = accept(), min(1.2 * move, _LONGEST_MOVE)
+        else:
+            lowest.copy_to(stepper.space["positions"])
+            move *= 0.3
+    return Minimisation(tuple(energies), largest, largest <= tolerance)

@@ -1,0 +1,283 @@
+"""Dynamics as users see it: run, report, adjust, reset."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oclnb.dynamics.bodies import Bodies
+from oclnb.dynamics.conditions import BOLTZMANN, Conditions
+from oclnb.dynamics.history import History, Report
+from oclnb.dynamics.minimiser import Minimisation, minimise
+from oclnb.dynamics.stepper import BlownUp, Checkpoint, Stepper
+from oclnb.dynamics.trajectory import Trajectory
+from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.forces.frame import Frame, to_fixed, to_nm
+from oclnb.forces.guard import Guarded, guarded
+from oclnb.nonbonded.calculator import ARGUMENTS, resolve
+from oclnb.nonbonded.engine import Clusters, load_atoms, physics_defines
+from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.overlaps import refuse_overlaps
+from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.programs import Programs
+from oclnb.opencl import Runtime
+from oclnb.physics import Settings, System, left_out
+from oclnb.physics.arrays import Floats, floats, whole_number
+from oclnb.physics.terms.short_range import self_energies
+
+MAX_STEP = 2**32 - 1
+
+
+class BlowUpError(Error):
+    """The run became unstable. It has been taken back to its last report."""
+
+
+class Dynamics(Guarded):
+    """Velocity Verlet on the device, for single atoms, ions and rigid water.
+
+    Args:
+        dt: the time step in ps.
+        temperature: in K; of the thermostat, and of the first velocities if the system has none.
+        thermostat: Langevin's, with `friction` in 1/ps. Without it the energy is constant.
+        reciprocal: add Ewald's reciprocal sum to the forces, which is slow for large systems.
+        buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
+            They change the speed only: either list is renewed before it could miss a pair.
+        split: run the forces as local and non-local work on two queues.
+        kernel, flavour, defines: as for `Nonbonded`.
+    """
+
+    _READ_ONLY: ClassVar = {
+        **dict.fromkeys(
+            [*ARGUMENTS.split(), "reciprocal", "buffer", "inner_buffer", "left_out"],
+            "make a new Dynamics, from state() to go on where this one is",
+        ),
+        **dict.fromkeys([*Conditions.__annotations__, "conditions"], "use adjust()"),
+    }
+
+    def __init__(
+        self,
+        rt: Runtime,
+        system: System,
+        settings: Settings | None = None,
+        *,
+        dt: float = 0.002,
+        temperature: float = 300.0,
+        thermostat: bool = True,
+        friction: float = 1.0,
+        seed: int = 0,
+        reciprocal: bool = False,
+        buffer: float | None = None,
+        inner_buffer: float | None = None,
+        split: bool = False,
+        kernel: str | None = None,
+        flavour: FlavourLike | None = None,
+        defines: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.rt, self.system = rt, system
+        self.settings, self.flavour = settings, flavour = resolve(rt, system, settings, flavour)
+        self._conditions = Conditions(dt, temperature, thermostat, friction, seed)
+        self.left_out = left_out(system, settings, reciprocal=reciprocal)
+        if settings.dispcorr != "no":
+            self.left_out += ("the LJ tail correction",)
+        self._bodies = bodies = Bodies(system, settings)
+        rt.require_results("dynamics")
+        if kernel == "all-pairs":
+            raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
+        self._buffers = Buffers.of(rt.device, buffer, inner_buffer)
+        self._programs = Programs(rt, kernel, physics_defines(system, settings, flavour), defines)
+        start = Frame(bodies.box, to_fixed(system.positions, bodies.box), settings.max_cutoff)
+        self._start, self._shift = start.centred()
+        self._split, self._reciprocal = split, reciprocal
+        self._stepper = self._new_stepper()
+        self._self_energies = [float(each.sum()) for each in self_energies(system, settings)]
+        self._checkpoints = [Checkpoint.allocate(rt, system.n_atoms) for _ in range(2)]
+        self._log: list[tuple[Report, Checkpoint]] = []  # Only the last checkpoint still holds.
+        self.trajectory = Trajectory(system)
+        super().__init__()
+        self.reset()
+
+    @property
+    def conditions(self) -> Conditions:
+        return self._conditions
+
+    @property
+    def latest(self) -> Report:
+        return self._log[-1][0]
+
+    @property
+    def history(self) -> History:
+        """Every report since the last reset."""
+        return self._history_from(0)
+
+    @property
+    def searches(self) -> int:
+        """How often the pair list has been built."""
+        return self._stepper.searches
+
+    @property
+    @guarded
+    def positions(self) -> Floats:
+        """(N, 3) in nm, with whole molecules whose first atom is in the box."""
+        return self._read_positions()
+
+    @property
+    @guarded
+    def velocities(self) -> Floats:
+        return self._read_vectors("velocities")
+
+    @property
+    @guarded
+    def forces(self) -> Floats:
+        return self.system.virtual_sites.spread(
+            self._read_positions(), self._read_vectors("forces")
+        )
+
+    @guarded
+    def state(self) -> System:
+        """The system as it is now, with its velocities."""
+        positions, velocities = self._read_positions(), self._read_vectors("velocities")
+        return self.system.replace(positions=positions, velocities=velocities)
+
+    @guarded
+    def run(self, steps: int, *, report_every: int = 50, snapshots: bool = True) -> History:
+        """Advance, and give the reports of this run, from its start to its end.
+
+        Each report adds to `history`, and with `snapshots` to `trajectory`. After a blow-up or an
+        interrupt, the state is that of the last report.
+        """
+        end = self.latest.step + whole_number("steps", steps, 0, MAX_STEP - self.latest.step)
+        every = whole_number("report_every", report_every, 1, MAX_STEP)
+        first, stepper, dt = len(self._log) - 1, self._stepper, self.conditions.dt
+        while (count := min(every, end - self.latest.step)) > 0:
+            if blown := stepper.advance(count):
+                raise self._blow_up(blown)
+            stepper.close(kick=dt / 2)
+            self._report(self.latest.time + count * dt, snapshot=snapshots)
+        return self._history_from(first)
+
+    @guarded
+    def minimise(self, max_steps: int = 200, *, tolerance: float = 100.0) -> Minimisation:
+        """Go downhill until no force is above `tolerance`, in kJ/mol/nm. The clock stands still."""
+        limit = whole_number("max_steps", max_steps, 0, MAX_STEP)
+        enough = float(floats("tolerance", tolerance, ()))
+        lowest = self._spare_checkpoint()
+        with self.rt.trace.paused():
+            self._stepper.save(lowest)
+        try:
+            with self.rt.trace.paused():
+                outcome = minimise(
+                    self._stepper, lowest.positions, lambda: sum(self._potential()), limit, enough
+                )
+        except KeyboardInterrupt:  # The stepper may have stopped anywhere, but the gain stays.
+            self._recover()
+            self._settle_at(lowest)
+            raise
+        self._settle_at(lowest)
+        return outcome
+
+    @guarded
+    def adjust(self, **changes: Any) -> None:
+        """Change `dt`, `temperature`, `thermostat`, `friction` or `seed` for the steps to come."""
+        known = [field.name for field in dataclasses.fields(Conditions)]
+        for name in changes.keys() - known:
+            raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(known)}")
+        self._conditions = dataclasses.replace(self.conditions, **changes)
+        self._stepper.space["step"] = self.conditions.record()
+
+    @guarded
+    def reset(self) -> None:
+        """Back to the system's own positions and time 0, under the present conditions."""
+        stepper, given, now = self._stepper, self.system.velocities, self.conditions
+        drawn = given is None or not given.any()
+        velocities = self._bodies.random_velocities(now.temperature, now.seed) if drawn else given
+        self.rt.finish()
+        stepper.space["positions"].upload(self._start.fixed)
+        stepper.space["velocities"].upload(np.asarray(velocities, np.float32))
+        stepper.over_bodies("descend", scale=0.0).enqueue()
+        stepper.start(0)
+        refuse_overlaps(self.system, self.settings, self._read_vectors("forces"), None)
+        if drawn and (found := self._temperature(stepper.total("kinetic", 1)[0])) > 0:
+            exact = self._read_vectors("velocities") * math.sqrt(now.temperature / found)
+            stepper.space["velocities"].upload(exact.astype(np.float32))
+            stepper.close(kick=0.0)
+        self._report(0.0, snapshot=True, anew=True)
+
+    def _new_stepper(self) -> Stepper:
+        system, settings = self.system, self.settings
+        atoms = load_atoms(self.rt, system, settings, self.flavour)
+        atoms["step"] = self.conditions.record()
+        for name in ("positions", "forces"):
+            atoms.allocate(name, system.n_atoms, 12)
+        engine = Clusters(atoms, self._programs, self._start, self._buffers, split=self._split)
+        waves = ReciprocalSum(atoms, system, settings) if self._reciprocal else None
+        return Stepper(engine, self._bodies, waves)
+
+    def _recover(self) -> None:
+        """Go back to the last report."""
+        self.rt.finish()
+        (report, checkpoint), stepper = self._log[-1], self._new_stepper()
+        stepper.searches = self.searches
+        stepper.restore(checkpoint, report.step)
+        self._stepper = stepper
+
+    def _settle_at(self, relaxed: Checkpoint) -> None:
+        """At step 0 the record starts anew, so that the plots start from the relaxed state."""
+        step, time = self.latest.step, self.latest.time
+        self._stepper.restore(relaxed, step)
+        self._report(time, snapshot=step == 0, anew=step == 0)
+
+    def _spare_checkpoint(self) -> Checkpoint:
+        """The one that the last report does not need."""
+        first, second = self._checkpoints
+        return second if self._log and self._log[-1][1] is first else first
+
+    def _history_from(self, first: int) -> History:
+        return History(tuple(report for report, _ in self._log[first:]), self.system.n_atoms)
+
+    def _potential(self) -> tuple[float, float]:
+        lj, coulomb = np.add(self._stepper.total("energies", 2), self._self_energies).tolist()
+        waves = self._stepper.reciprocal
+        return lj, coulomb + (waves.energy_and_virial()[0] if waves else 0.0)
+
+    def _temperature(self, kinetic: float) -> float:
+        freedom = self._bodies.degrees_of_freedom(thermostat=self.conditions.thermostat)
+        return 2 * kinetic / (BOLTZMANN * freedom)
+
+    def _report(self, time: float, *, snapshot: bool, anew: bool = False) -> None:
+        step, (kinetic,) = self._stepper.step, self._stepper.total("kinetic", 1)
+        report = Report(step, time, *self._potential(), kinetic, self._temperature(kinetic))
+        if not anew and not math.isfinite(report.total):
+            atom = np.isfinite(self._read_vectors("forces")).all(axis=1).argmin()
+            raise self._blow_up(BlownUp(int(atom), step))
+        positions = self._read_positions() if snapshot else None
+        trajectory = Trajectory(self.system) if anew else self.trajectory
+        self._stepper.save(checkpoint := self._spare_checkpoint())
+        # One statement makes it the last report, so an interrupt comes wholly before or after.
+        if anew:
+            vars(self).update(_log=[(report, checkpoint)], trajectory=trajectory)
+        else:
+            self._log.append((report, checkpoint))
+        if positions is not None:
+            trajectory.add(step, time, positions)
+
+    def _read_positions(self) -> Floats:
+        return self._bodies.whole(to_nm(self._stepper.positions() - self._shift, self._bodies.box))
+
+    def _read_vectors(self, name: str) -> Floats:
+        return self._stepper.space[name].read(np.float32).reshape(-1, 3).astype(np.float64)
+
+    def _blow_up(self, blown: BlownUp) -> BlowUpError:
+        return BlowUpError(
+            f"The run blew up by step {blown.step:,}: {self.system.atom_label(blown.atom)} moved "
+            f"impossibly far in one step of {self.conditions.dt:g} ps. Minimise first, or use a "
+            f"shorter step or a lower temperature. The state is back at step {self.latest.step:,}."
+        )
+
+    def __repr__(self) -> str:
+        atoms = self.system.n_atoms
+        return f"<Dynamics: {self.system.name}, {atoms:,} atoms, at step {self.latest.step:,}>"

@@ -1,0 +1,171 @@
+"""The device's side of dynamics: its buffers, and the loop that feeds it launches.
+
+The host never waits between steps. It enqueues a batch, and the kernels themselves notice when the
+list expires: from then on they return at once. The host finds that in the status after the batch,
+searches again, and goes on from the step at which they stopped. So no pair is ever missed.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oclnb.dynamics.bodies import Bodies
+from oclnb.forces import layout
+from oclnb.forces.frame import Fixed
+from oclnb.forces.transfers import staging_array
+from oclnb.nonbonded.engine import Clusters
+from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.pairlist.lists import read_status
+from oclnb.nonbonded.split import NON_LOCAL_QUEUE, hand_over
+from oclnb.opencl import Buffer, Launch, Runtime
+
+_SHORTEST_BATCH, _LONGEST_BATCH = 4, 200
+# Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
+_MANY_ATOMS = 200_000
+
+
+class BlownUp(NamedTuple):
+    atom: int
+    step: int
+
+
+class Checkpoint(NamedTuple):
+    """A state on the device that outlives the stepper that it came from."""
+
+    positions: Buffer
+    velocities: Buffer
+
+    @classmethod
+    def allocate(cls, rt: Runtime, atoms: int) -> Checkpoint:
+        return cls(*(rt.buffer(f"kept_{name}", 12 * atoms) for name in cls._fields))
+
+
+class Stepper:
+    def __init__(self, engine: Clusters, bodies: Bodies, reciprocal: ReciprocalSum | None) -> None:
+        self.engine, self.space, self.rt = engine, engine.space, engine.space.rt
+        self.reciprocal = reciprocal
+        self.step = 0
+        self.searches = 0
+        self._searched_at, self._lifetime = 0, _SHORTEST_BATCH
+        space, atoms = self.space, bodies.system.n_atoms
+        space["body_count"] = len(bodies.records)
+        space.put("bodies", bodies.records)
+        space.put("inverse_masses", bodies.inverse_masses.astype(np.float32))
+        space.allocate("kinetic", len(bodies.records))
+        for name in ("velocities", "downhill"):
+            space.allocate(name, atoms, 12)
+        self._program = self.rt.build("dynamics/motion.cl")
+        self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
+        self._always_collect = reciprocal is not None or atoms > _MANY_ATOMS
+        self._collected = False  # Whether the forces are in input order, or still in the slots.
+        self._close = self.over_bodies("close_step", kick=0.0)
+        self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
+        self._positions_came = False
+
+    def over_bodies(self, kernel: str, **own: float) -> Launch:
+        return self.space.over_items(self._program.kernel(kernel), self.space["body_count"], **own)
+
+    def start(self, step: int) -> None:
+        """Take the positions and velocities on the device as those of `step`, and start afresh."""
+        self.rt.finish()
+        status = layout.record(layout.STATUS, moved_step=step, forces_step=step, closed_step=step)
+        self.space["status"].upload(np.array([status]))
+        self.engine.clear()
+        self.step, self._positions_came = step, False
+        self._search()
+        self._forces(energies=True)
+        self.close(kick=0.0)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        for name, kept in checkpoint._asdict().items():
+            self.space[name].copy_to(kept)
+
+    def restore(self, checkpoint: Checkpoint, step: int) -> None:
+        for name, kept in checkpoint._asdict().items():
+            kept.copy_to(self.space[name])
+        self.start(step)
+
+    def advance(self, steps: int) -> BlownUp | None:
+        """The last step computes energies, and is the only one that goes into the trace."""
+        target = self.step + steps
+        while self.step < target:
+            age = self.step - self._searched_at
+            batch = min(max(self._lifetime + 2 - age, age // 4, _SHORTEST_BATCH), _LONGEST_BATCH)
+            for step in range(self.step + 1, min(self.step + batch, target) + 1):
+                move, last = self._advance[self._collected], step == target
+                move() if last else move.enqueue()
+                self._forces(energies=last, traced=last)
+            status = read_status(self.space)
+            self.step = int(status["moved_step"])
+            if status["blown_up"]:
+                return BlownUp(int(status["blown_up"]) - 1, self.step)
+            if status["expired"]:
+                self._lifetime = self.step - self._searched_at
+                self._search()
+                self._forces(energies=self.step == target, traced=self.step == target)
+        return None
+
+    def evaluate(self) -> None:
+        """Forces and energies, for positions that were changed without a step."""
+        self._positions_came = False
+        self._forces(energies=True, placed=False)
+        if read_status(self.space)["expired"]:
+            self._search()
+            self._forces(energies=True)
+
+    def close(self, kick: float) -> None:
+        """Bring the velocities level with the positions, and find the kinetic energy."""
+        self._close.set("kick", kick)
+        self._close.enqueue()
+
+    def total(self, name: str, columns: int) -> list[float]:
+        """The column sums of a buffer of floats, in float64."""
+        values = self.space[name].read(np.float32).reshape(-1, columns)
+        return [float(column.sum(dtype=np.float64)) for column in values.T]
+
+    def positions(self) -> Fixed:
+        if self._positions_came:
+            self.rt.finish()
+        else:
+            self.space["positions"].download(self._positions)
+        return self._positions
+
+    def _search(self) -> None:
+        self.engine.search(traced=False)
+        self.searches += 1
+        self._searched_at = self.step
+
+    def _forces(self, *, energies: bool, traced: bool = False, placed: bool = True) -> None:
+        """A move and a search both leave the positions `placed` in the slots."""
+        work = self.engine.work(energies)
+        run = Launch.__call__ if traced else Launch.enqueue
+        for launch in work.before[1:] if placed else work.before:  # The first one places them.
+            run(launch)
+        if len(work.parts) == 1:
+            run(work.parts[layout.LOCAL])
+        elif traced:
+            self._split(work.parts, download=True)
+        else:
+            with self.rt.trace.paused():
+                self._split(work.parts, download=False)
+        self._collected = energies or self._always_collect
+        if self._collected:
+            for launch in (*work.after, *(self.reciprocal.launches if self.reciprocal else ())):
+                run(launch)
+
+    def _split(self, parts: list[Launch], *, download: bool) -> None:
+        """The non-local queue also fetches a report's positions, while the local kernel runs."""
+        rt, other = self.rt, self.rt.new_queue(NON_LOCAL_QUEUE)
+        placed = hand_over(rt, rt.queue, "positions are placed")
+        parts[layout.LOCAL]()
+        rt.trace.flush()
+        if download:
+            self.space["positions"].download(
+                self._positions, blocking=False, queue=other, wait_for=placed
+            )
+        self._positions_came = download
+        parts[layout.NON_LOCAL](other, wait_for=placed)
+        done = hand_over(rt, other, "non-local forces are done")
+        rt.trace.marker(wait_for=done, name="wait for non-local forces")

@@ -1,0 +1,1 @@
+"""What all force terms share: buffers, the frame of positions, structs and transfers."""

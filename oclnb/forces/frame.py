@@ -1,0 +1,128 @@
+"""Between positions in nm and the kernels' fixed-point fractions of a box (common/box.clh)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.forces import layout
+from oclnb.physics.arrays import Floats
+from oclnb.physics.neighbours import pairs_within
+
+Fixed = NDArray[np.uint32]
+
+WHOLE_BOX = 2.0**32
+# In a longer box than this a fixed-point step is above 1e-8 nm, so empty space is cut out.
+_LONG_EDGE = 50.0
+# Up to this length in nm the step is too fine to show in the forces of a liquid.
+LONGEST_EDGE = 500.0
+# A cluster as long as this in nm is still placed precisely in float32, relative to its centre.
+_SHORT_EDGE = 10.0
+# Gaps are left this many cut-offs wide: no pair spans one, and the box is over two cut-offs long.
+_GAP = 2.5
+# Rounding to a fixed-point step changes an r^-13 force by 5e-6 at about this many steps.
+_STEPS_APART = 2.6e6
+
+
+class Frame(NamedTuple):
+    """Atoms in a periodic box, as the kernels see them."""
+
+    box: Floats  # (3, 3) nm
+    fixed: Fixed  # (N, 3)
+    reach: float  # nm: no two atoms that interact are further apart
+
+    def centred(self) -> tuple[Frame, Fixed]:
+        """This frame with the widest gap along a at the box's faces, and the shift that did that.
+
+        Clusters are runs of atoms along a. One that took atoms from both halves of a droplet on
+        the face would be as long as the box.
+        """
+        shift = np.zeros(3, np.uint32)
+        if self.box[0, 0] <= _SHORT_EDGE:
+            return self, shift
+        slices = np.flatnonzero(np.bincount(self.fixed[:, 0] >> 24))  # those of 256 with atoms
+        gaps = np.diff(slices, append=slices[0] + 256)
+        if gaps.max() == 1:
+            return self, shift
+        shift[0] = (-(slices[gaps.argmax()] + (gaps.max() + 1) // 2) % 256) << 24
+        return self._replace(fixed=self.fixed + shift), shift
+
+
+def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
+    """A frame with the same pairs within `cutoff`, at the same separations.
+
+    Without a box, the atoms get one so wide that no pair reaches across its faces.
+    """
+    if box is not None and box.max() <= _LONG_EDGE:
+        return Frame(box, to_fixed(positions, box), cutoff).centred()[0]
+    if box is None:  # A cut-off far beyond the furthest pair would only widen the box.
+        cutoff = min(cutoff, float(np.linalg.norm(np.ptp(positions, axis=0))) + 1)
+    if box is None or not np.tril(box, -1).any():
+        edges, squeezed = np.empty(3), np.empty_like(positions)
+        for axis in range(3):
+            period = None if box is None else box[axis, axis]
+            squeezed[:, axis], edges[axis] = _squeeze(positions[:, axis], period, _GAP * cutoff)
+        positions, box = squeezed, np.diag(edges)
+    fixed = to_fixed(positions, box)
+    _refuse_coarse_steps(positions, box, cutoff)
+    return Frame(box, fixed, cutoff).centred()[0]
+
+
+def to_fixed(positions: Floats, box: Floats) -> Fixed:
+    per_nm, fixed = WHOLE_BOX * np.linalg.inv(box), np.empty(positions.shape, np.uint32)
+    try:
+        with np.errstate(invalid="raise", over="raise"):
+            for rows in _batches(len(fixed)):
+                fixed[rows] = (positions[rows] @ per_nm).astype(np.int64)  # Whole boxes drop out.
+    except FloatingPointError:
+        far = np.abs(positions).max(axis=1).argmax()
+        raise InputError(f"atom {far} is too far outside the box, at {positions[far]}") from None
+    return fixed
+
+
+def to_nm(fixed: Fixed, box: Floats) -> Floats:
+    return np.concatenate([fixed[rows] @ (box / WHOLE_BOX) for rows in _batches(len(fixed))])
+
+
+def box_record(box: Floats) -> np.void:
+    entries = box[np.tril_indices(3)] / WHOLE_BOX
+    return layout.record(layout.BOX, **dict(zip(layout.BOX.names or (), entries, strict=True)))
+
+
+def fractions_per_nm(box: Floats) -> Floats:
+    """The most that a step of 1 nm can be along each box vector, as a fraction of that vector."""
+    return np.linalg.norm(np.linalg.inv(box), axis=0)
+
+
+def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:
+    """A very long box is precise enough only if no atoms are close to each other."""
+    if (edge := box.max()) <= LONGEST_EDGE:
+        return
+    step = edge / WHOLE_BOX
+    for pairs in pairs_within(positions, box, min(cutoff, _STEPS_APART * step)):
+        raise UnsupportedError(
+            f"Atoms {pairs.i[0]} and {pairs.j[0]} are {pairs.distances[0]:.2g} nm apart, but the "
+            f"kernels hold positions only to {step:.1g} nm, because the system and its cut-off "
+            f"need a box of {edge:,.0f} nm. Keep that below {LONGEST_EDGE:,.0f} nm."
+        )
+
+
+def _batches(count: int) -> list[slice]:
+    """Small enough to stay in cache, and to leave BLAS's threads asleep: once woken, they spin on
+    the cores that a CPU's kernels need."""
+    return [slice(first, first + 4096) for first in range(0, count, 4096)]
+
+
+def _squeeze(values: Floats, period: float | None, widest: float) -> tuple[Floats, float]:
+    """Narrow every empty stretch of one axis to `widest`. Gives the new values and period."""
+    wrapped = values if period is None else values % period
+    order = np.argsort(wrapped)
+    rising = wrapped[order]
+    around = widest if period is None else period - (rising[-1] - rising[0])
+    reached = np.cumsum(np.minimum(np.append(np.diff(rising), around), widest))
+    squeezed = np.zeros_like(values)
+    squeezed[order[1:]] = reached[:-1]
+    return squeezed, reached[-1]

@@ -1,0 +1,82 @@
+"""Buffers and values by name, handed to kernels by the names of their parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.memory.buffers import Buffer
+from oclnb.opencl.programs import Kernel, Launch
+
+# Work-items in a group, where a kernel leaves the choice to us. Fixed, because PoCL compiles a
+# kernel anew for every size that it meets.
+_GROUP = 64
+
+
+class Workspace:
+    """An edited kernel may drop, reorder or add parameters, as long as it keeps to these names."""
+
+    def __init__(self, rt: Runtime, **values: Any) -> None:
+        self.rt = rt
+        self._values = values
+        self._users: WeakKeyDictionary[Launch, dict[str, str]] = WeakKeyDictionary()
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        """Launches that are already bound get the new value too."""
+        self._values[name] = value
+        for launch, entries in self._users.items():
+            for parameter in (parameter for parameter in entries if entries[parameter] == name):
+                launch.set(parameter, value)
+
+    def extended(self, **values: Any) -> Workspace:
+        """A workspace with these values as well. Dropping it frees only what it added."""
+        return Workspace(self.rt, **{**self._values, **values})
+
+    def put(self, name: str, array: np.ndarray) -> Buffer:
+        self[name] = buffer = self.rt.buffer(name, data=np.ascontiguousarray(array))
+        return buffer
+
+    def allocate(self, name: str, count: int, itemsize: int = 4, *, clear: bool = True) -> Buffer:
+        buffer = self.rt.buffer(name, count * itemsize)
+        if clear:
+            buffer.fill(np.uint32(0))
+        self[name] = buffer
+        return buffer
+
+    def over_items(self, kernel: Kernel, items: int, **own: Any) -> Launch:
+        """A launch of at least `items` work-items. See `over_groups` for `own`."""
+        return self.over_groups(kernel, -(-items // group_size(kernel)), **own)
+
+    def over_groups(self, kernel: Kernel, groups: int, size: int = 0, **own: Any) -> Launch:
+        """A launch of `groups` work-groups.
+
+        `own` gives a parameter another value, or as text the name of another entry.
+        """
+        size = size or group_size(kernel)
+        sources = {p.name: own.get(p.name, p.name) for p in kernel.parameters}
+        entries = {name: entry for name, entry in sources.items() if isinstance(entry, str)}
+        for name in entries.values():
+            if name not in self._values:
+                raise InputError(
+                    f"{kernel.name} has a parameter `{name}`, for which there is no value. "
+                    f"Parameters are matched by name, out of: {', '.join(sorted(self._values))}"
+                )
+        values = {**sources, **{name: self._values[entry] for name, entry in entries.items()}}
+        launch = kernel.bind(max(groups, 1) * size, size, *values.values())
+        self._users[launch] = entries
+        return launch
+
+
+def group_size(kernel: Kernel) -> int:
+    required = kernel.info.required_size
+    return required[0] if required else min(_GROUP, kernel.info.work_group_limit)

@@ -1,0 +1,1 @@
+"""GROMACS's topologies: the preprocessor, the force field and the molecules."""

@@ -1,0 +1,1 @@
+"""The reciprocal part of Ewald's sum."""

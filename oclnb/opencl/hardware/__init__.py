@@ -1,0 +1,1 @@
+"""Drivers and devices: finding, choosing, checking and inspecting them."""

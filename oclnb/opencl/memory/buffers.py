@@ -1,0 +1,283 @@
+"""Named buffers, whose every transfer goes into the runtime's trace."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike
+from pyopencl import _cl
+
+from oclnb.errors import InputError
+from oclnb.hints.estimates import MemorySpec, Rectangle, TransferSpec
+from oclnb.opencl.hardware.limits import check_allocation
+from oclnb.opencl.memory.alignment import (
+    Shape,
+    address_of,
+    aligned_empty,
+    as_count,
+    as_dtype,
+    as_shape,
+    check_host_array,
+    padded_bytes,
+)
+from oclnb.opencl.memory.allocation import Memory, Queue, memory_flags
+from oclnb.opencl.memory.rectangles import rectangle_of
+from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
+
+if TYPE_CHECKING:
+    from oclnb.opencl.runtime import Runtime
+
+
+class Buffer(Memory):
+    """A buffer, made by `rt.buffer`. Sizes and offsets are in bytes.
+
+    Args:
+        data: an array to copy in.
+        host: an array to use as the buffer's storage (CL_MEM_USE_HOST_PTR).
+        pinned: let the driver allocate memory that the host can reach (CL_MEM_ALLOC_HOST_PTR).
+        access: what kernels may do: "r", "w" or "rw".
+    """
+
+    def __init__(
+        self,
+        rt: Runtime,
+        name: str,
+        nbytes: int | None = None,
+        *,
+        data: np.ndarray | None = None,
+        host: np.ndarray | None = None,
+        pinned: bool = False,
+        access: str = "rw",
+    ) -> None:
+        flags, backing, array = memory_flags(name, data, host, pinned, access)
+        if array is None and nbytes is None:
+            raise InputError(f"buffer {name!r} needs a size in bytes, or data=, or host=")
+        size = as_count(nbytes, f"the size of {name!r}") if array is None else array.nbytes
+        if nbytes is not None and nbytes != size:
+            raise InputError(f"buffer {name!r} is to hold {nbytes} bytes, but its array has {size}")
+        spec = MemorySpec(name, size, backing=backing, access=access, pinned=pinned)
+        if host is not None:
+            array = padded_bytes(host)
+            spec.nbytes, spec.address = array.nbytes, address_of(array)
+        check_allocation(rt.device, spec.nbytes, name)
+        super().__init__(rt, spec, lambda: cl.Buffer(rt.context, flags, spec.nbytes, array))
+        self.nbytes = size
+        self.host = host
+        if host is not None:
+            self._share(host)
+
+    def upload(
+        self,
+        array: np.ndarray,
+        *,
+        offset: int = 0,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Write the whole of `array` into the buffer at `offset`."""
+        return self._linear("write", array, offset, blocking, queue, wait_for)
+
+    def download(
+        self,
+        out: np.ndarray,
+        *,
+        offset: int = 0,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Fill `out` from the buffer at `offset`."""
+        return self._linear("read", out, offset, blocking, queue, wait_for)
+
+    def read(
+        self, dtype: DTypeLike, shape: Shape | None = None, *, offset: int = 0, queue: Queue = None
+    ) -> np.ndarray:
+        """The contents as a new array; without `shape`, all that follows `offset`."""
+        out = aligned_empty(self._shape(dtype, shape, offset), dtype, alignment=64)
+        self.download(out, offset=offset, queue=queue)
+        return out
+
+    def upload_rect(
+        self, array: np.ndarray, buffer_shape: Sequence[int], **where: Any
+    ) -> Operation:
+        """Write a block of `array` into the buffer, seen as an array of `buffer_shape`.
+
+        `origin` (in the buffer), `host_origin` and `region` count elements, in NumPy's order. By
+        default the whole array goes to the buffer's corner. Also takes `blocking`, `queue` and
+        `wait_for`.
+        """
+        return self._rectangular("write", array, buffer_shape, **where)
+
+    def download_rect(
+        self, out: np.ndarray, buffer_shape: Sequence[int], **where: Any
+    ) -> Operation:
+        """The reverse of `upload_rect`."""
+        return self._rectangular("read", out, buffer_shape, **where)
+
+    def fill(
+        self,
+        value: np.generic | np.ndarray,
+        *,
+        offset: int = 0,
+        nbytes: int | None = None,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Repeat a NumPy scalar or small vector over the buffer, without waiting. 0 clears it."""
+        pattern = np.uint8(0) if type(value) in (int, float) and value == 0 else value
+        if not isinstance(pattern, np.generic | np.ndarray):
+            raise InputError(f"give the fill value a type, as in numpy.float32({value!r})")
+        size = self._span(offset, nbytes)
+        step = pattern.nbytes
+        if step.bit_count() != 1 or step > 128 or size % step or offset % step:
+            raise InputError(
+                f"cannot fill {size} bytes at offset {offset} of {self.name!r} with a value of "
+                f"{step} bytes: that must be a power of two up to 128, and divide both"
+            )
+        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
+
+        def enqueue() -> Any:
+            return _cl._enqueue_fill_buffer(on, self.cl, pattern.tobytes(), offset, size, events)
+
+        return self.rt.trace.record("fill", self.name, enqueue, queue=on, nbytes=size)
+
+    def copy_to(
+        self,
+        target: Buffer,
+        *,
+        nbytes: int | None = None,
+        offset: int = 0,
+        target_offset: int = 0,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Copy within the device, without waiting."""
+        if not isinstance(target, Buffer):
+            raise InputError(f"copy_to needs a Buffer, not {type(target).__name__}")
+        size = target._span(target_offset, self._span(offset, nbytes))
+        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
+
+        def enqueue() -> Any:
+            return _cl._enqueue_copy_buffer(
+                on, self.cl, target.cl, size, offset, target_offset, events
+            )
+
+        name = f"{self.name} → {target.name}"
+        return self.rt.trace.record("copy", name, enqueue, queue=on, nbytes=size)
+
+    def mapped(
+        self,
+        dtype: DTypeLike,
+        shape: Shape | None = None,
+        mode: str = "rw",
+        *,
+        offset: int = 0,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> AbstractContextManager[np.ndarray]:
+        """The contents as an array that is valid inside the `with` block only."""
+        sizes, element = self._shape(dtype, shape, offset), as_dtype(dtype)
+
+        def enter(on: Any, flags: Any) -> Any:
+            array, event = cl.enqueue_map_buffer(
+                on, self.cl, flags, offset, sizes, element, wait_for=events_of(wait_for)
+            )
+            return array, event, array.base.release
+
+        spec = TransferSpec(self.spec, math.prod(sizes) * element.itemsize, offset, mode=mode)
+        return self._mapped(spec, queue, enter)
+
+    def sub(self, offset: int, nbytes: int | None = None, *, name: str | None = None) -> Buffer:
+        """A buffer that is a window on this one. It stays valid if this one is released."""
+        size = self._span(offset, nbytes)
+        alignment = self.rt.device.cl.mem_base_addr_align // 8
+        if offset % alignment:
+            raise InputError(
+                f"a sub-buffer of {self.name!r} must start at a multiple of {alignment} bytes "
+                f"on this device, not at {offset}"
+            )
+        if self.spec.parent is not None:
+            raise InputError(f"{self.name!r} is a sub-buffer; take the window from its parent")
+        parent = self.spec
+        spec = MemorySpec(name or f"{self.name}[{offset}:{offset + size}]", size)
+        spec.backing, spec.access = parent.backing, parent.access
+        spec.parent, spec.origin = parent, offset
+        window = Buffer.__new__(Buffer)
+        Memory.__init__(window, self.rt, spec, lambda: self.cl.get_sub_region(offset, size))
+        window.host = None
+        if self.host is not None:
+            spec.address = address_of(self.host) + offset
+            window._share(self.host)
+        return window
+
+    def _linear(
+        self, kind: str, array: Any, offset: int, blocking: bool, queue: Queue, wait_for: WaitFor
+    ) -> Operation:
+        size = self._span(offset, check_host_array(array, self.name, written=kind == "read").nbytes)
+        move = _cl._enqueue_read_buffer if kind == "read" else _cl._enqueue_write_buffer
+        memory, events, blocking = self.cl, events_of(wait_for), bool(blocking)
+
+        def call(on: Any) -> Any:
+            return move(on, memory, array, offset, events, blocking)
+
+        return self._transfer(kind, array, call, queue, size, blocking, offset)
+
+    def _rectangular(
+        self,
+        kind: str,
+        array: np.ndarray,
+        buffer_shape: Sequence[int],
+        *,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+        **where: Any,
+    ) -> Operation:
+        check_host_array(array, self.name, written=kind == "read")
+        self._shape(array.dtype, buffer_shape, 0)
+        block = rectangle_of(array, buffer_shape, **where)
+        return self._move_rectangle(kind, array, block, bool(blocking), queue, wait_for)
+
+    def _move_rectangle(
+        self,
+        kind: str,
+        array: np.ndarray,
+        block: Rectangle,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        move = _cl._enqueue_read_buffer_rect if kind == "read" else _cl._enqueue_write_buffer_rect
+
+        def call(on: Any) -> Any:
+            return move(on, self.cl, array, *block, events_of(wait_for), blocking)
+
+        size = math.prod(block.region)
+        return self._transfer(kind, array, call, queue, size, blocking, rectangle=block)
+
+    def _span(self, offset: int, nbytes: int | None) -> int:
+        """Check that a range lies in the buffer, and give its size. None runs to the end."""
+        start = as_count(offset, "offset")
+        size = self.nbytes - start if nbytes is None else as_count(nbytes, "nbytes")
+        if size <= 0 or start + size > self.nbytes:
+            raise InputError(
+                f"{max(size, 0)} bytes at offset {start} are not a range within {self.name!r}, "
+                f"which holds {self.nbytes}"
+            )
+        return size
+
+    def _shape(self, dtype: DTypeLike, shape: Shape | None, offset: int) -> tuple[int, ...]:
+        element = as_dtype(dtype)
+        if shape is not None:
+            self._span(offset, math.prod(as_shape(shape)) * element.itemsize)
+            return as_shape(shape)
+        count, rest = divmod(self._span(offset, None), element.itemsize)
+        if rest:
+            raise InputError(f"{self.name!r} does not hold a whole number of {element} values")
+        return (count,)

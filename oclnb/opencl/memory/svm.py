@@ -1,0 +1,116 @@
+"""Shared virtual memory: one address for host and device."""
+
+from __future__ import annotations
+
+import math
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike
+from pyopencl import _cl
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.hints.estimates import CACHE_LINE, MemorySpec, TransferSpec
+from oclnb.opencl.hardware.limits import check_allocation
+from oclnb.opencl.memory.alignment import Shape, as_dtype, as_shape, check_host_array
+from oclnb.opencl.memory.allocation import Memory, Queue
+from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
+
+if TYPE_CHECKING:
+    from oclnb.opencl.hardware.devices import Device
+    from oclnb.opencl.runtime import Runtime
+
+
+def has_svm(device: Device, *, fine_grained: bool = False) -> bool:
+    kinds = cl.device_svm_capabilities
+    wanted = kinds.FINE_GRAIN_BUFFER if fine_grained else kinds.COARSE_GRAIN_BUFFER
+    try:
+        return bool(device.cl.svm_capabilities & wanted)
+    except (cl.Error, AttributeError):  # Before OpenCL 2.0.
+        return False
+
+
+class SharedArray(Memory):
+    """An array in shared virtual memory, made by `rt.svm`. Pass it to kernels like a buffer."""
+
+    def __init__(
+        self,
+        rt: Runtime,
+        name: str,
+        shape: Shape,
+        dtype: DTypeLike = np.float32,
+        *,
+        fine_grained: bool = False,
+    ) -> None:
+        if not has_svm(rt.device, fine_grained=fine_grained):
+            grain = "fine-grained " if fine_grained else ""
+            raise UnsupportedError(f"{rt.device.name} has no {grain}shared virtual memory")
+        self.shape, self.dtype = as_shape(shape), as_dtype(dtype)
+        nbytes = math.prod(self.shape) * self.dtype.itemsize
+        check_allocation(rt.device, nbytes, name)
+        flags: Any = cl.svm_mem_flags.READ_WRITE
+        flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER if fine_grained else 0
+
+        def create() -> Any:
+            block = cl.svm_empty(rt.context, flags, self.shape, self.dtype, alignment=CACHE_LINE)
+            return cl.SVM(block)
+
+        spec = MemorySpec(name, nbytes, "svm", fine_grained=fine_grained)
+        super().__init__(rt, spec, create)
+        self._share(self.cl.mem)  # Unlike a buffer, it would be freed under a running kernel.
+
+    def upload(
+        self,
+        array: np.ndarray,
+        *,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Copy `array` to the start of the shared array."""
+        return self._move("write", array, blocking, queue, wait_for)
+
+    def download(
+        self,
+        out: np.ndarray,
+        *,
+        blocking: bool = True,
+        queue: Queue = None,
+        wait_for: WaitFor = None,
+    ) -> Operation:
+        """Fill `out` from the start of the shared array."""
+        return self._move("read", out, blocking, queue, wait_for)
+
+    def read(self) -> np.ndarray:
+        """The contents as a new array."""
+        out = np.empty(self.shape, self.dtype)
+        self.download(out)
+        return out
+
+    def mapped(
+        self, mode: str = "rw", *, queue: Queue = None, wait_for: WaitFor = None
+    ) -> AbstractContextManager[np.ndarray]:
+        """The array itself, which the host may touch inside the `with` block only."""
+
+        def enter(on: Any, flags: Any) -> Any:
+            pointer = self.cl
+            event = _cl._enqueue_svm_map(on, True, flags, pointer, events_of(wait_for))
+            return pointer.mem.view(), event, lambda on: _cl._enqueue_svm_unmap(on, pointer)
+
+        return self._mapped(TransferSpec(self.spec, self.nbytes, mode=mode), queue, enter)
+
+    def _move(
+        self, kind: str, array: np.ndarray, blocking: bool, queue: Queue, wait_for: WaitFor
+    ) -> Operation:
+        size = check_host_array(array, self.name, written=kind == "read").nbytes
+        if size > self.nbytes:
+            raise InputError(f"{size} bytes do not fit {self.name!r}, which holds {self.nbytes}")
+        host, events = cl.SVM(array), events_of(wait_for)
+        target, origin = (host, self.cl) if kind == "read" else (self.cl, host)
+
+        def call(on: Any) -> Any:
+            return _cl._enqueue_svm_memcpy(on, bool(blocking), target, origin, events, size)
+
+        return self._transfer(kind, array, call, queue, size, bool(blocking))

@@ -1,0 +1,103 @@
+"""What a compiled kernel uses of its device, as far as the driver tells."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyopencl as cl
+
+from oclnb import display
+from oclnb.opencl.context import loader
+from oclnb.opencl.programs.signatures import source_name
+
+if TYPE_CHECKING:
+    from oclnb.opencl.hardware.devices import Device
+
+_KERNEL_SPILL_MEM_SIZE_INTEL = 0x4109
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """Sizes are in bytes, and None where the driver does not tell."""
+
+    name: str
+    work_group_limit: int
+    preferred_multiple: int
+    required_size: tuple[int, ...] | None
+    local_memory: int
+    private_memory: int
+    registers: int | None
+    spills: int | None
+
+    def _repr_html_(self) -> str:
+        return info_table([self])
+
+
+def kernel_info(device: Device, kernel: cl.Kernel, log: str) -> KernelInfo:
+    query, name = cl.kernel_work_group_info, source_name(kernel.function_name)
+    required = tuple(kernel.get_work_group_info(query.COMPILE_WORK_GROUP_SIZE, device.cl))
+    registers, spills = ptxas_usage(log, name)
+    return KernelInfo(
+        name,
+        work_group_limit=kernel.get_work_group_info(query.WORK_GROUP_SIZE, device.cl),
+        preferred_multiple=kernel.get_work_group_info(
+            query.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device.cl
+        ),
+        required_size=required if any(required) else None,
+        local_memory=kernel.get_work_group_info(query.LOCAL_MEM_SIZE, device.cl),
+        private_memory=kernel.get_work_group_info(query.PRIVATE_MEM_SIZE, device.cl),
+        registers=registers,
+        spills=_intel_spills(device, kernel) if device.vendor == "intel" else spills,
+    )
+
+
+def ptxas_usage(log: str, kernel: str) -> tuple[int | None, int | None]:
+    """Registers and bytes of spill stores, from what NVIDIA logs under `-cl-nv-verbose`."""
+    sections = re.split(r"Compiling entry function '(\w+)'", log)
+    section = dict(zip(sections[1::2], sections[2::2], strict=True)).get(kernel, "")
+    registers = re.search(r"Used (\d+) registers", section)
+    spills = re.search(r"(\d+) bytes spill stores", section)
+    return int(registers[1]) if registers else None, int(spills[1]) if spills else None
+
+
+def _intel_spills(device: Device, kernel: cl.Kernel) -> int | None:
+    """pyopencl refuses queries that it does not know, so this one goes to its loader."""
+    size = ctypes.c_uint64()
+    status = loader().clGetKernelWorkGroupInfo(
+        ctypes.c_void_p(kernel.int_ptr),
+        ctypes.c_void_p(device.cl.int_ptr),
+        ctypes.c_uint(_KERNEL_SPILL_MEM_SIZE_INTEL),
+        ctypes.c_size_t(ctypes.sizeof(size)),
+        ctypes.byref(size),
+        None,
+    )
+    return size.value if status == 0 else None
+
+
+def info_table(infos: Iterable[KernelInfo]) -> display.Html:
+    """A column on which the driver is silent for every kernel is left out."""
+    header = ("Kernel", "Group limit", "Multiple", "Local", "Private", "Registers", "Spills")
+    rows = [
+        (
+            info.name,
+            "×".join(map(str, info.required_size)) + " only"
+            if info.required_size
+            else info.work_group_limit,
+            info.preferred_multiple,
+            display.format_bytes(info.local_memory),
+            display.format_bytes(info.private_memory),
+            info.registers,
+            None if info.spills is None else display.format_bytes(info.spills),
+        )
+        for info in infos
+    ]
+    told = [n for n in range(len(header)) if any(row[n] is not None for row in rows)]
+    return display.html_table(
+        [header[n] for n in told],
+        [["not told" if row[n] is None else row[n] for n in told] for row in rows],
+        numeric=range(1, len(told)),
+    )

@@ -1,0 +1,159 @@
+"""Where kernel files are, and how they are read."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pyopencl
+
+from oclnb.errors import InputError
+from oclnb.opencl.programs.preprocessor.directives import HEADER, parse_file
+
+StrPath = str | os.PathLike[str]
+
+ROOT_VARIABLES = ("OCLNB_KERNEL_PATH", "GMX_OCL_FILE_PATH")
+MAX_SOURCE_BYTES = 16_000_000
+# How a file in a wide encoding starts: with a byte order mark, or else with two ASCII characters.
+_WIDE = {
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
+    rb"\xff\xfe|\xfe\xff": "utf-16",
+    rb"([\t-~]\0){2}": "utf-16-le",
+    rb"(\0[\t-~]){2}": "utf-16-be",
+}
+
+
+def kernel_root() -> Path:
+    """The folder that holds one folder of kernels per module."""
+    for variable in ROOT_VARIABLES:
+        if value := os.environ.get(variable):
+            root = absolute(value)
+            if not (os.path.isdir(root) and os.access(root, os.R_OK | os.X_OK)):
+                raise InputError(f"{variable} is set to {value!r}, which is not a readable folder")
+            return root
+    package = Path(__file__).parents[2]
+    installed = package / "kernels"
+    return installed if installed.is_dir() else package.parent / "kernels"
+
+
+def absolute(path: StrPath) -> Path:
+    """The one spelling by which a file is known in overrides and messages."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise InputError(f"{path!r} is not a path")
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def find_kernel_file(path: StrPath, *, must_exist: bool = True) -> Path:
+    """`path` as given, or else under the kernel root."""
+    if isinstance(path, str) and ("\n" in path or "kernel void" in path):
+        raise InputError("this looks like source code, not a path: pass it as source=...")
+    candidates = list(dict.fromkeys([absolute(path), absolute(kernel_root() / path)]))
+    for candidate in candidates:
+        if os.path.isfile(candidate):
+            return candidate
+    if must_exist:
+        raise InputError(f"no such kernel file; tried {' and '.join(map(str, candidates))}", path)
+    return candidates[0]
+
+
+def clean_text(text: str) -> str:
+    """Without a byte order mark, and with plain newlines."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_source(path: StrPath) -> str:
+    """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
+                raise InputError(f"is over the limit of {MAX_SOURCE_BYTES // 10**6} MB", path)
+            data = file.read()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    text = _decode(data).removesuffix("\x1a")  # The end-of-file mark of DOS tools.
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("holds a NUL byte, so it is not a text file", path, line)
+    return clean_text(text)
+
+
+def _decode(data: bytes) -> str:
+    encoding = next((name for start, name in _WIDE.items() if re.match(start, data)), "utf-8")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+
+
+def save_new(text: str, path: StrPath | None, *, like: str) -> Path:
+    """Write a file that does not exist yet. Without a path, name it after the file `like`."""
+    if path is None:
+        model = Path(os.path.basename(like).strip("<>"))
+        tags = itertools.chain([""], map(str, itertools.count(2)))
+        names = (f"{model.stem}-edited{tag}{model.suffix or '.cl'}" for tag in tags)
+        path = next(name for name in names if not os.path.lexists(name))
+    target = absolute(path)
+    try:
+        with open(target, "x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError("exists already, and is left as it is; choose a new name", path) from None
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", path) from None
+    return target
+
+
+class SourceTree:
+    """The files that one build can see. Each is read once, so a build has a steady view."""
+
+    def __init__(self, folders: Iterable[Path], texts: Mapping[str, str]) -> None:
+        self.folders = list(dict.fromkeys(map(str, folders)))
+        self._texts = dict(texts)
+        self._found: dict[tuple[str, str], str | None] = {}
+
+    def text(self, file: str) -> str:
+        if file not in self._texts:
+            self._texts[file] = read_source(file)
+        return self._texts[file]
+
+    def search_path(self, header: str, includer: str) -> list[str]:
+        """Where `header`, written with its quotes or angle brackets, is looked for."""
+        beside = [os.path.dirname(includer)] if os.path.isabs(includer) else []
+        order = beside + self.folders if header.startswith('"') else self.folders + beside
+        if header[1:].startswith("pyopencl-"):  # Such as pyopencl-complex.h.
+            order.append(os.path.join(os.path.dirname(pyopencl.__file__), "cl"))
+        return list(dict.fromkeys(order))
+
+    def find(self, header: str, includer: str) -> str | None:
+        if (header, includer) not in self._found:
+            name = header[1:-1].replace("\\", "/")
+            files = (
+                os.path.realpath(os.path.join(folder, name))
+                for folder in self.search_path(header, includer)
+            )
+            self._found[header, includer] = next(
+                (file for file in files if file in self._texts or os.path.isfile(file)), None
+            )
+        return self._found[header, includer]
+
+    def reachable(self, roots: Iterable[str]) -> dict[str, str]:
+        """The texts of these files, and of all that they could include under any defines."""
+        files: dict[str, str] = {}
+        pending = list(roots)
+        for file in pending:
+            if file in files:
+                continue
+            try:
+                files[file] = self.text(file)
+            except InputError:  # It would matter only to a build that included it.
+                continue
+            for directive in parse_file(files[file]).directives:
+                match = HEADER.search(directive.rest)
+                names_header = directive.name in ("include", "define")
+                if match and names_header and (found := self.find(match[0], file)):
+                    pending.append(found)
+        return files

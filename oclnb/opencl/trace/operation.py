@@ -1,0 +1,238 @@
+"""One traced OpenCL call."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import pyopencl as cl
+
+from oclnb.display import format_bytes
+from oclnb.errors import InputError
+from oclnb.hints import KINDS, Hint, OperationRecord, parse_hint
+from oclnb.hints.estimates import (
+    CACHE_LINE,
+    Estimate,
+    MemoryModel,
+    MemorySpec,
+    TransferSpec,
+    estimate_creation,
+    estimate_transfer,
+)
+from oclnb.hints.kinds import Kind, Source
+from oclnb.opencl.errors import from_pyopencl
+from oclnb.opencl.hardware.devices import Device
+from oclnb.opencl.trace.specs import LaunchSpec
+
+Message = tuple[str, int | None]
+
+_START, _END = cl.profiling_info.START, cl.profiling_info.END
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What an operation needs to know of its runtime in order to judge itself."""
+
+    model: MemoryModel
+    diagnostics: bool
+    dry_run: bool
+
+
+def memory_model(device: Device) -> MemoryModel:
+    # Intel's GPUs share at any cache line, although they report a larger base alignment.
+    if device.vendor == "intel" and device.kind == "gpu":
+        return MemoryModel(device.unified_memory, intel_gpu=True)
+    return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
+
+
+class Verdict(NamedTuple):
+    hints: tuple[Hint, ...]
+    copies: bool | None
+    source: Source | None
+
+
+class Operation:
+    """A transfer, launch or other call, with its bytes, device time and hints.
+
+    `kind` is "create", "write", "read", "map", "unmap", "fill", "copy", "launch", "marker" or
+    "flush". Making one costs next to nothing; hints and times are worked out when asked for.
+    """
+
+    __slots__ = (
+        "_setting", "_verdict", "event", "issued", "kind", "known_ms", "messages", "name",
+        "nbytes", "queue", "spec", "where",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        setting: Setting,
+        kind: str,
+        name: str,
+        nbytes: int,
+        queue: str,
+        spec: Any,
+        where: str | None,
+    ) -> None:
+        self._setting = setting
+        self.kind = kind
+        self.name = name
+        self.nbytes = nbytes
+        self.queue = queue
+        self.spec = spec
+        self.where = where
+        self.messages: list[Message] = []
+        self.event: Any = None
+        """The `pyopencl.Event`, if the call had one."""
+        self._verdict: Verdict | None = None
+        self.known_ms: float | None = None
+        self.issued = time.perf_counter()
+
+    @classmethod
+    def from_record(cls, setting: Setting, record: OperationRecord) -> Self:
+        operation = cls(
+            setting, record.kind, record.name, record.nbytes, record.queue, record.spec, None
+        )
+        operation._verdict = Verdict(record.hints, record.copies, record.source)
+        operation.known_ms, operation.issued = record.ms, record.start_ms * 1e-3
+        return operation
+
+    def wait(self) -> Self:
+        if self.event is not None:
+            try:
+                self.event.wait()
+            except cl.Error as error:
+                raise from_pyopencl(error, f"{self.kind} of {self.name!r}") from None
+        return self
+
+    @property
+    def done(self) -> bool:
+        """Whether it has finished, or failed. Never waits."""
+        event = self.event
+        try:
+            return event is None or event.get_info(cl.event_info.COMMAND_EXECUTION_STATUS) <= 0
+        except cl.Error:  # After a wild write, NVIDIA's driver fails every call on the context.
+            return True
+
+    @property
+    def ms(self) -> float | None:
+        """Device time, after waiting for it. None on the dry run, and where there is none."""
+        if self.known_ms is None and (span := self.wait().span()):
+            self.known_ms = (span[1] - span[0]) * 1e-6
+        return self.known_ms
+
+    def span(self) -> tuple[int, int] | None:
+        """Start and end on the device's clock, in nanoseconds, if it has finished."""
+        event = self.event
+        if event is None or self._setting.dry_run:
+            return None
+        try:
+            start, end = event.get_profiling_info(_START), event.get_profiling_info(_END)
+        except cl.Error:  # Unfinished, failed, or on a queue without profiling.
+            return None
+        return (start, end) if 0 < start <= end else None  # Some drivers' timers are broken.
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return self.verdict.hints
+
+    @property
+    def copies(self) -> bool | None:
+        """Whether data was copied between host and device; None if that was not its job."""
+        return self.verdict.copies
+
+    @property
+    def source(self) -> Source | None:
+        """Who gave the verdict in `copies`."""
+        return self.verdict.source
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            # The transfers of a loop are alike, so each is judged once.
+            judge = _judge_again if type(self.spec) is TransferSpec else _judge
+            call = self.kind, self.name, self.nbytes, self.where, self.spec
+            self._verdict = judge(self._setting, *call, *self.messages)
+        return self._verdict
+
+    def estimate(self) -> Estimate:
+        """Our own verdict, whatever the driver said."""
+        return _estimate(self.kind, self.spec, self._setting.model)
+
+    def __repr__(self) -> str:
+        size = f", {format_bytes(self.nbytes)}" if self.nbytes else ""
+        verdict = {True: "copy", False: "no copy", None: ""}[self.copies]
+        return f"<{self.kind} {self.name!r}{size}{verdict and f', {verdict} ({self.source})'}>"
+
+
+WaitFor = Operation | cl.Event | Iterable[Operation | cl.Event] | None
+
+
+def _estimate(kind: str, spec: object, model: MemoryModel) -> Estimate:
+    if isinstance(spec, TransferSpec):
+        return estimate_transfer(kind, spec, model)
+    if isinstance(spec, MemorySpec):
+        return estimate_creation(spec, model)
+    if isinstance(spec, LaunchSpec) and spec.local_size is None:
+        return Estimate(None, (KINDS["NULL_LOCAL_WORKGROUP_SIZE"],))
+    return Estimate(None)
+
+
+def _judge(
+    setting: Setting,
+    kind: str,
+    name: str,
+    nbytes: int,
+    where: str | None,
+    spec: object,
+    *messages: Message,
+) -> Verdict:
+    # Initial contents are copied in whatever the driver says about sharing afterwards.
+    initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
+    cause = "initialise" if initial else kind, name, nbytes, where
+    hints = [_told(*message, setting.model.unified, *cause) for message in messages]
+    copies, kinds = _estimate(kind, spec, setting.model)
+    source: Source | None = None if copies is None else "estimate"
+    if not setting.diagnostics:
+        hints += [_estimated(each, *cause) for each in kinds]
+    elif copies is not None:
+        told = [hint.copies for hint in hints if hint.copies is not None]
+        if told and (any(told) or not initial):
+            copies, source = any(told), "driver"
+    return Verdict(tuple(hints), copies, source)
+
+
+_judge_again = lru_cache(maxsize=1024)(_judge)
+
+
+@lru_cache(maxsize=1024)
+def _told(
+    text: str,
+    level: int | None,
+    unified: bool,
+    action: str,
+    name: str,
+    nbytes: int,
+    where: str | None,
+) -> Hint:
+    hint = parse_hint(text, level).on_device(unified_memory=unified)
+    return replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
+
+
+@lru_cache(maxsize=1024)
+def _estimated(kind: Kind, action: str, name: str, nbytes: int, where: str | None) -> Hint:
+    text = f"Estimate for {name!r}: {kind.title}."
+    return Hint(kind, text, kind.level, "estimate", action, name, nbytes, where)
+
+
+def events_of(wait_for: WaitFor) -> list[cl.Event] | None:
+    """A `wait_for` argument as pyopencl takes it."""
+    if wait_for is None:
+        return None
+    items = list(wait_for) if isinstance(wait_for, Iterable) else [wait_for]
+    events = [item.event if isinstance(item, Operation) else item for item in items]
+    if not all(event is None or isinstance(event, cl.Event) for event in events):
+        raise InputError(f"wait_for takes operations or pyopencl events, not {wait_for!r}")
+    return [event for event in events if event is not None]

@@ -1,0 +1,319 @@
+"""The record of a runtime's transfers and launches, and of the hints that they caused.
+
+Recording only appends to a queue. Parsing, estimating and adding up happen when somebody looks,
+or when enough has piled up.
+"""
+
+from __future__ import annotations
+
+import datetime
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from threading import get_ident
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+
+from oclnb.errors import InputError
+from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
+from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
+from oclnb.opencl.errors import from_pyopencl
+from oclnb.opencl.trace.holding import Holding
+from oclnb.opencl.trace.interrupts import pass_on_interrupts
+from oclnb.opencl.trace.operation import (
+    Message,
+    Operation,
+    Setting,
+    WaitFor,
+    events_of,
+    memory_model,
+)
+from oclnb.opencl.trace.records import records_of
+
+if TYPE_CHECKING:
+    from oclnb.opencl.runtime import Runtime
+
+MAX_OPERATIONS = 10_000
+MAX_TOTALS = 1_000
+_BATCH = 512
+_JUDGED = frozenset({"create", "write", "read", "map", "unmap"})
+
+
+class Trace:
+    """Iterating gives the latest 10,000 operations. `totals()` and `hints` cover them all."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._runtime = weakref.ref(rt)
+        self.device = rt.device
+        self.hints = HintLog(catch_up=_weakly(self._catch_up))
+        self.locate: Callable[[], str | None] | None = None
+        """Names the line of Python at work, if hints should be told apart by that."""
+        self.listeners: list[Callable[[Hint], object]] = []
+        """Told of each hint that no traced operation caused. They must make no OpenCL call."""
+        self._levels = rt.levels if rt.diagnostics else ()
+        self._untied: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
+        self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
+        self._telling = _JUDGED | {"launch"} if rt.diagnostics else _JUDGED
+        self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
+        self._paused: set[int] = set()
+        self._new: deque[Operation] = deque()
+        self._holding = Holding()
+        # The callback never takes this lock, so it may be held across OpenCL calls.
+        self._lock = threading.RLock()
+        self._operations: deque[Operation] = deque(maxlen=MAX_OPERATIONS)
+        self._untimed: deque[tuple[Operation, list[Tally]]] = deque(maxlen=MAX_OPERATIONS)
+        self._totals: dict[tuple[Any, ...], Total] = {}
+        self._count = 0
+        if rt.diagnostics:
+            pass_on_interrupts()
+
+    def on_message(self, text: str, level: int | None = None) -> None:
+        """Take a message from the context's callback, on any thread. Makes no OpenCL call."""
+        thread = get_ident()
+        if (messages := self._listening.get(thread)) is not None:
+            messages.append((text, level))
+            return
+        hint = parse_hint(text, level).on_device(unified_memory=self._setting.model.unified)
+        if thread in self._paused and hint.kind.category != "other":
+            return
+        if self.locate:
+            hint = replace(hint, where=self.locate())
+        self.hints.add(hint)
+        self._untied.append((time.perf_counter(), hint))
+        for listener in self.listeners:
+            listener(hint)
+
+    def record(
+        self,
+        kind: str,
+        name: str,
+        enqueue: Callable[[], cl.Event | None],
+        *,
+        queue: cl.CommandQueue | None = None,
+        nbytes: int | None = 0,
+        spec: Any = None,
+        keep: object = None,
+    ) -> Operation:
+        """Call `enqueue`, and tie to it whatever the driver says meanwhile on this thread.
+
+        `spec` describes the call for estimates and replays. `keep` stays alive until it ends.
+        With `nbytes=None`, the size is the spec's, once the call has been made.
+        """
+        thread = get_ident()
+        rt = self._runtime()
+        lane = "host" if queue is None else rt.queue_name(queue) if rt else "other"
+        where = self.locate() if self.locate else None
+        operation = Operation(self._setting, kind, name, nbytes or 0, lane, spec, where)
+        outer = self._listening.get(thread)
+        self._listening[thread] = operation.messages
+        recorded = False
+        try:
+            operation.event = enqueue()
+            recorded = thread not in self._paused
+        except cl.Error as error:
+            raise from_pyopencl(error, f"{kind} of {name!r}") from None
+        finally:
+            if outer is None:
+                del self._listening[thread]
+            else:
+                self._listening[thread] = outer
+            if not recorded:
+                for message in operation.messages:
+                    self.on_message(*message)
+        if nbytes is None:
+            operation.nbytes = getattr(spec, "nbytes", 0)
+        if keep is not None:
+            self._holding.append((operation, keep))
+        if self._holding:
+            self._holding.let_go(4)
+        if recorded:
+            self._new.append(operation)
+            if self.hints.watchers:
+                self.hints.changed()
+            if len(self._new) >= _BATCH:
+                self._catch_up()
+        return operation
+
+    def marker(
+        self, queue: cl.CommandQueue | None = None, wait_for: WaitFor = None, *, name: str = ""
+    ) -> Operation:
+        """An operation that ends when `wait_for`, and everything before it on `queue`, has."""
+        on, events = self._queue(queue), events_of(wait_for)
+        return self.record(
+            "marker", name or "marker", lambda: cl.enqueue_marker(on, wait_for=events), queue=on
+        )
+
+    def flush(self, queue: cl.CommandQueue | None = None) -> Operation:
+        """Send a queue's commands to the device, as is needed before another waits for them."""
+        on = self._queue(queue)
+        return self.record("flush", "flush", on.flush, queue=on)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave this thread's operations and their hints out. Errors are still kept."""
+        thread = get_ident()
+        nested = thread in self._paused
+        self._paused.add(thread)
+        try:
+            yield
+        finally:
+            if not nested:
+                self._paused.discard(thread)
+
+    def mark(self) -> int:
+        """A token for `since`."""
+        with self._lock:
+            self._catch_up()
+            return self._count
+
+    def since(self, token: int) -> list[Operation]:
+        """The operations after `mark()` gave `token`, as far as they are still kept."""
+        with self._lock:
+            self._catch_up()
+            return list(islice(reversed(self._operations), max(0, self._count - token)))[::-1]
+
+    def totals(self) -> list[Total]:
+        """Every operation since the last `clear()`, added up by kind, name and verdict."""
+        with self._lock:
+            self._catch_up()
+            return [replace(total) for total in self._totals.values()]
+
+    @property
+    def copied_bytes(self) -> int:
+        """All bytes copied between host and device, by the driver's word or else our estimate."""
+        return sum(total.total_bytes for total in self.totals() if total.copies)
+
+    def export(self, operations: Iterable[Operation]) -> list[OperationRecord]:
+        """Operations as records that can be sent to another process."""
+        return records_of(list(operations))
+
+    def adopt(self, records: Iterable[OperationRecord]) -> None:
+        """Add operations that another process ran on this device, with their hints and times."""
+        self._new.extend(Operation.from_record(self._setting, record) for record in records)
+        self._catch_up()
+
+    def recording(self) -> Recording:
+        """Everything so far as plain data. What is still running is in it without a time."""
+        with self._lock:
+            records, totals, groups = records_of(self.since(0)), self.totals(), self.hints.groups()
+        records += [
+            OperationRecord("message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,))
+            for at, hint in self._untied.copy()
+        ]
+        records.sort(key=lambda record: record.start_ms)
+        zero = records[0].start_ms if records else 0.0
+        return Recording(
+            device=self.device.name,
+            driver=f"{self.device.platform} {self.device.driver}",
+            date=datetime.date.today().isoformat(),
+            dry_run=self.device.dry_run,
+            levels=self._levels,
+            observed=self.hints.observed,
+            groups=tuple(groups),
+            totals=tuple(totals),
+            operations=tuple(replace(r, start_ms=r.start_ms - zero, spec=None) for r in records),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a `Recording`."""
+        return self.recording().save(path)
+
+    def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
+        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing."""
+        return self.recording().save_chrome_trace(path)
+
+    def clear(self) -> None:
+        """Forget the operations and their totals. `hints.clear()` does the same for hints."""
+        with self._lock:
+            self._catch_up()
+            self._operations.clear()
+            self._untied.clear()
+            self._totals = {}
+        self.hints.changed()
+
+    def close(self) -> None:
+        """Wait for what is under way, and note its times."""
+        self._holding.wait()
+        self._catch_up()
+
+    def _queue(self, queue: cl.CommandQueue | None) -> cl.CommandQueue:
+        if queue is not None:
+            return queue
+        if (rt := self._runtime()) is None:
+            raise InputError("this trace's Runtime is gone; open a new one")
+        return rt.queue
+
+    def _catch_up(self) -> None:
+        with self._lock:
+            for _ in range(len(self._new)):
+                self._add(self._new.popleft())
+            for _ in range(len(self._untimed)):
+                operation, tallies = waiting = self._untimed.popleft()
+                span = operation.span()  # Usually there is one, which saves asking if it is done.
+                if span is None and not operation.done:
+                    self._untimed.append(waiting)
+                elif span := span or operation.span():
+                    _add_time(tallies, (span[1] - span[0]) * 1e-6)
+        if self._untimed:
+            self.hints.changed()  # Their times are still to come.
+        self._holding.let_go(len(self._holding))
+
+    def _add(self, operation: Operation) -> None:
+        hints, copies, source = operation.verdict
+        key = operation.kind, operation.name, copies, source
+        if (total := self._totals.get(key)) is None:
+            if len(self._totals) >= MAX_TOTALS:
+                key = operation.kind, OTHERS, copies, source
+            total = self._totals.setdefault(key, Total(*key))
+        total.count += 1
+        total.total_bytes += operation.nbytes
+        self._count += 1
+        self._operations.append(operation)
+        tallies: list[Tally] = [total, *map(self.hints.add, hints)]
+        if operation.kind in self._telling:
+            self.hints.observed += 1
+        if operation.known_ms is not None:
+            _add_time(tallies, operation.known_ms)
+        elif operation.event is not None and not self._setting.dry_run:
+            self._untimed.append((operation, tallies))
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self.since(0))
+
+    def __len__(self) -> int:
+        self._catch_up()
+        return len(self._operations)
+
+    def __getitem__(self, index: int) -> Operation:
+        return self.since(0)[index]
+
+    def __repr__(self) -> str:
+        return totals_text(self.totals())
+
+    def _repr_html_(self) -> str:
+        return totals_table(self.totals())
+
+
+def _add_time(tallies: list[Tally], ms: float) -> None:
+    for tally in tallies:
+        tally.total_ms += ms
+        tally.timed += 1
+
+
+def _weakly(method: Callable[[], None]) -> Callable[[], None]:
+    """No reference cycle, so that a dropped Runtime frees its events at once."""
+    reference = weakref.WeakMethod(method)
+
+    def call() -> None:
+        if (alive := reference()) is not None:
+            alive()
+
+    return call

@@ -1,0 +1,1 @@
+"""Holds a result against the reference, and names the likely mistake."""

@@ -1,0 +1,1 @@
+"""The float64 reference, one module for each term of the energy."""

@@ -1,0 +1,118 @@
+"""Short-range energies between groups of atoms, as GROMACS's energygrps gives them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.physics.arrays import Floats, Ints, suggestion
+from oclnb.physics.settings import Settings
+from oclnb.physics.system import System, as_groups
+from oclnb.physics.terms.short_range import interactions, self_energies
+
+Groups = Mapping[str, ArrayLike] | Iterable[str] | None
+
+MAX_GROUPS = 64
+REST = "rest"
+
+
+class PairEnergy(NamedTuple):
+    lj: float
+    coulomb: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupEnergies:
+    """`energies["Protein", "Water"].lj`, in kJ/mol. Self terms count within their own group."""
+
+    names: tuple[str, ...]
+    lj: Floats  # (G, G), symmetric; the upper triangle adds up to the total
+    coulomb: Floats
+
+    def __getitem__(self, pair: tuple[str, str]) -> PairEnergy:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise InputError(f"name two groups, as in [{self.names[0]!r}, {self.names[-1]!r}]")
+        i, j = (self.names.index(_known(name, self.names)) for name in pair)
+        return PairEnergy(float(self.lj[i, j]), float(self.coulomb[i, j]))
+
+    def pairs(self) -> dict[tuple[str, str], PairEnergy]:
+        """Every two groups, once."""
+        return {pair: self[pair] for pair in itertools.combinations_with_replacement(self.names, 2)}
+
+    def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        return ("Groups", "LJ (SR)", "Coulomb (SR)"), [
+            (f"{a} – {b}", format(lj, form), format(coulomb, form))
+            for (a, b), (lj, coulomb) in self.pairs().items()
+        ]
+
+    def __repr__(self) -> str:
+        """With no more digits than every device agrees on."""
+        return display.text_table(*self._table(".4g"), numeric=[1, 2])
+
+    def _repr_html_(self) -> str:
+        return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=[1, 2])
+
+
+def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], Ints]:
+    """Names, and the index into them of each atom. Atoms in no group make up "rest".
+
+    `groups` holds names from `system.groups`, or maps new names to indices or masks. By default
+    it is each of the system's groups that overlaps no earlier one.
+    """
+    if groups is None:
+        members = dict(system.groups)
+    elif isinstance(groups, Mapping):
+        members = as_groups(groups, system.n_atoms)
+    else:
+        listed = [groups] if isinstance(groups, str) else groups
+        members = {name: system.groups[_known(name, system.groups)] for name in listed}
+    names: list[str] = []
+    index = np.full(system.n_atoms, -1, np.int32)
+    for name, atoms in members.items():
+        taken = atoms[index[atoms] >= 0]
+        if groups is None and (taken.size or len(names) == MAX_GROUPS - 1):
+            continue
+        if taken.size:
+            other = names[index[taken[0]]]
+            raise InputError(f"{system.atom_label(taken[0])} is in both {other} and {name}")
+        index[atoms] = len(names)
+        names.append(name)
+    if (index < 0).any():
+        names += [REST] * (REST not in names)
+        index[index < 0] = names.index(REST)
+    if len(names) > MAX_GROUPS:
+        raise InputError(f"there are {len(names)} groups, and the limit is {MAX_GROUPS}")
+    return tuple(names), index
+
+
+def group_energies(
+    system: System, settings: Settings | None = None, groups: Groups = None
+) -> GroupEnergies:
+    """The reference's energies for every two groups. `groups` is as for `partition`."""
+    settings = settings or Settings()
+    names, index = partition(system, groups)
+    size = len(names)
+    sums = np.array(
+        [np.bincount(index * (size + 1), own, size**2) for own in self_energies(system, settings)]
+    )
+    for pairs, lj, coulomb, _, _ in interactions(system, settings):
+        cells = index[pairs.i] * size + index[pairs.j]
+        sums += [np.bincount(cells, energies, size**2) for energies in (lj, coulomb)]
+    tables = sums.reshape(2, size, size)
+    return GroupEnergies(names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(size))))
+
+
+def _known(name: str, names: Iterable[str]) -> str:
+    if name not in names:
+        raise InputError(
+            f"there is no group {name!r}; choose from {', '.join(names) or 'none'}."
+            f"{suggestion(str(name), names)}"
+        )
+    return name

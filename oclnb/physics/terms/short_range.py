@@ -1,0 +1,160 @@
+"""The float64 reference: short-range energies, forces and virial from the pair potentials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import InputError, require_type
+from oclnb.physics import combination
+from oclnb.physics.arrays import Flags, Floats, Ints
+from oclnb.physics.neighbours import Pairs, pairs_within
+from oclnb.physics.settings import Settings
+from oclnb.physics.system import System
+from oclnb.physics.terms import potentials
+
+# A tenth of the resolution of .gro and .pdb files: closer atoms were given the same position.
+OVERLAP_DISTANCE = 1e-5
+
+
+class OverlapError(InputError):
+    """Two atoms that interact are in the same place, so the energy is infinite."""
+
+    atoms: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """GROMACS's "LJ (SR)" and "Coulomb (SR)" in kJ/mol, with their forces and virial."""
+
+    lj: float
+    coulomb: float
+    forces: Floats  # (N, 3) kJ/mol/nm, with those on virtual sites moved to their parents
+    virial: Floats  # (3, 3): −½ Σ r ⊗ F
+    atom_lj: Floats  # (N,): half of each of the atom's pairs, plus its self term
+    atom_coulomb: Floats
+    pair_force_norm: float  # the norm that the forces would have if none of them cancelled
+
+    def __repr__(self) -> str:
+        return f"Evaluation(lj={self.lj:.7g}, coulomb={self.coulomb:.7g}, {len(self.forces)} atoms)"
+
+    def _repr_html_(self) -> str:
+        rows = [("LJ (SR)", f"{self.lj:,.4f}"), ("Coulomb (SR)", f"{self.coulomb:,.4f}")]
+        return display.html_table(("Term", "kJ/mol"), rows, caption="Reference", numeric=[1])
+
+
+class Interactions(NamedTuple):
+    """A batch of pairs with their energies."""
+
+    pairs: Pairs
+    lj: Floats
+    coulomb: Floats
+    lj_force: Floats  # F/r
+    coulomb_force: Floats
+
+
+def reference(system: System, settings: Settings | None = None) -> Evaluation:
+    """Evaluate in float64, sharing no code and no pair list with the kernels."""
+    settings = settings or Settings()
+    require_type(system, System)
+    require_type(settings, Settings)
+    atom_lj, atom_coulomb = self_energies(system, settings)
+    forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
+    squares = 0.0
+    for pairs, lj, coulomb, lj_force, coulomb_force in interactions(system, settings):
+        on_i = (lj_force + coulomb_force) * pairs.vectors.T
+        virial -= 0.5 * on_i @ pairs.vectors
+        squares += 2 * np.square(on_i).sum()
+        for atoms, sign in ((pairs.i, 1), (pairs.j, -1)):
+            np.add.at(atom_lj, atoms, lj / 2)
+            np.add.at(atom_coulomb, atoms, coulomb / 2)
+            for axis in range(3):
+                np.add.at(forces[axis], atoms, sign * on_i[axis])
+    spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces.T.copy())
+    totals = float(atom_lj.sum()), float(atom_coulomb.sum())
+    return Evaluation(*totals, spread, virial + from_sites, atom_lj, atom_coulomb, squares**0.5)
+
+
+def left_out(system: System, settings: Settings, *, reciprocal: bool = False) -> tuple[str, ...]:
+    """The terms of GROMACS's potential energy that oclnb does not compute for this input."""
+    terms = [term for term in system.bonded_terms if term != "constraints"]  # they have no energy
+    if settings.coulombtype == "ewald" and not reciprocal:
+        terms.append("reciprocal Coulomb sum")
+    if settings.vdwtype == "ewald":
+        terms.append("reciprocal LJ sum")
+    return tuple(terms)
+
+
+def lj_grid_c6(system: System, settings: Settings) -> Floats:
+    """(T, T): the c6 that LJ-Ewald's grid uses, whatever the force field's own rule."""
+    if settings.lj_pme_comb_rule == "geometric":
+        return combination.geometric_mean(np.diag(system.c6))
+    sigma, epsilon = combination.to_sigma_epsilon(np.diag(system.c6), np.diag(system.c12))
+    return combination.lorentz_berthelot(sigma, epsilon)[0]
+
+
+def self_energies(system: System, settings: Settings) -> tuple[Floats, Floats]:
+    """Each atom's LJ and Coulomb energy with itself: half that of an excluded pair at r = 0."""
+    lj = settings.lj_beta**6 / 12 * np.diag(system.c6)[system.types]
+    return lj, -settings.coulomb_factor * settings.coulomb_self * system.charges**2
+
+
+def interactions(system: System, settings: Settings) -> Iterator[Interactions]:
+    """Every pair within the cut-off, excluded or not, once."""
+    batches = pairs_within(system.positions, settings.box_for(system), settings.max_cutoff)
+    return evaluate_pairs(system, settings, batches)
+
+
+def evaluate_pairs(
+    system: System, settings: Settings, batches: Iterable[Pairs]
+) -> Iterator[Interactions]:
+    exclusions = _Exclusions(system)
+    tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
+    has_lj = tables.any(axis=0)
+    for pairs in batches:
+        i, j, _, r = pairs
+        qq = settings.coulomb_factor * system.charges[i] * system.charges[j]
+        kind = system.types[i] * len(system.c6) + system.types[j]
+        with_lj, included = has_lj[kind], ~exclusions.holds(i, j)
+        _refuse_overlap(system, pairs, included & (with_lj | (qq != 0)))
+
+        v, f = potentials.coulomb(r, included & (qq != 0), settings)
+        lj, lj_force = np.zeros((2, len(r)))
+        some = np.flatnonzero(with_lj)
+        c6, c12, grid_c6 = tables[:, kind[some]]
+        lj[some], lj_force[some] = potentials.lennard_jones(
+            r[some], included[some], c6, c12, grid_c6, settings
+        )
+        yield Interactions(pairs, lj, qq * v, lj_force, qq * f)
+
+
+def _refuse_overlap(system: System, pairs: Pairs, interacting: Flags) -> None:
+    for k in np.flatnonzero(interacting & (pairs.distances < OVERLAP_DISTANCE)):
+        atoms = tuple(sorted((int(pairs.i[k]), int(pairs.j[k]))))
+        first, second = map(system.atom_label, atoms)
+        error = OverlapError(
+            f"{first} and {second} overlap: they are {pairs.distances[k]:.2g} nm apart and not "
+            "excluded from each other. Remove or move one of them. Atoms are counted from 0."
+        )
+        error.atoms = atoms
+        raise error
+
+
+class _Exclusions:
+    def __init__(self, system: System) -> None:
+        low, high = system.exclusions.T.astype(np.int64)
+        self.n_atoms = system.n_atoms
+        self.keys = low * self.n_atoms + high
+        self.last_partner = np.full(self.n_atoms, -1)
+        np.maximum.at(self.last_partner, low, high)
+
+    def holds(self, i: Ints, j: Ints) -> Flags:
+        low, high = np.minimum(i, j), np.maximum(i, j)
+        found = high <= self.last_partner[low]
+        keys = low[found] * self.n_atoms + high[found]
+        found[found] = self.keys[self.keys.searchsorted(keys)] == keys
+        return found

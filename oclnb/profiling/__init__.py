@@ -1,0 +1,26 @@
+"""Why a kernel takes the time that it does: the roofline, scaling, memory checks, transfers."""
+
+from oclnb.profiling.memory_check import MemoryReport, check_memory
+from oclnb.profiling.peaks import peak_bandwidth, peak_flops
+from oclnb.profiling.roofline import Roofline, RooflinePoint, measure_roofline
+from oclnb.profiling.scaling import Scaling, measure_scaling
+from oclnb.profiling.strategies import StrategyRun, StrategyRuns, compare_strategies
+from oclnb.profiling.work import PairCount, count_pairs, flops
+
+__all__ = [
+    "MemoryReport",
+    "PairCount",
+    "Roofline",
+    "RooflinePoint",
+    "Scaling",
+    "StrategyRun",
+    "StrategyRuns",
+    "check_memory",
+    "compare_strategies",
+    "count_pairs",
+    "flops",
+    "measure_roofline",
+    "measure_scaling",
+    "peak_bandwidth",
+    "peak_flops",
+]

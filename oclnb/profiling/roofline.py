@@ -1,0 +1,125 @@
+"""Kernels placed under the two limits of a device: its arithmetic and its memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.nonbonded import Nonbonded
+from oclnb.nonbonded.programs import default_kernel
+from oclnb.opencl import Runtime
+from oclnb.opencl.timing import check_samples
+from oclnb.physics import water
+from oclnb.physics.arrays import floats
+from oclnb.profiling.peaks import peak_bandwidth, peak_flops
+from oclnb.profiling.work import checked, flops, memory_bytes
+
+
+@dataclass(frozen=True)
+class RooflinePoint:
+    """One run of a kernel. Make your own to place a kernel whose work you have counted."""
+
+    label: str
+    flops: float
+    nbytes: float
+    ms: float
+
+    def __post_init__(self) -> None:
+        for name in ("flops", "nbytes", "ms"):
+            if not float(floats(name, getattr(self, name), ())) > 0:
+                raise InputError(f"{name} of {self.label!r} must be positive")
+
+    @property
+    def intensity(self) -> float:
+        """Operations per byte."""
+        return self.flops / self.nbytes
+
+    @property
+    def rate(self) -> float:
+        """Operations per second."""
+        return self.flops / (self.ms / 1e3)
+
+    def __repr__(self) -> str:
+        return f"<RooflinePoint: {self.label}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Roofline:
+    device: str
+    peak_flops: float  # per second
+    bandwidth: float  # bytes per second
+    points: tuple[RooflinePoint, ...]
+
+    @property
+    def ridge(self) -> float:
+        """The intensity above which arithmetic is the limit, and below which memory is."""
+        return self.peak_flops / self.bandwidth
+
+    def ceiling(self, intensity: float) -> float:
+        """The most operations per second that a kernel of this intensity can reach."""
+        return min(self.peak_flops, self.bandwidth * intensity)
+
+    def fraction(self, point: RooflinePoint) -> float:
+        """How much of its ceiling a kernel reaches."""
+        return point.rate / self.ceiling(point.intensity)
+
+    def __repr__(self) -> str:
+        return f"<Roofline with {len(self.points)} kernel{'s' * (len(self.points) != 1)}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                point.label,
+                display.format_ms(point.ms),
+                f"{point.intensity:,.1f}",
+                f"{point.rate / 1e9:,.1f}",
+                f"{self.fraction(point):.0%}",
+                "arithmetic" if point.intensity >= self.ridge else "memory",
+            )
+            for point in self.points
+        ]
+        header = "Kernel", "Time", "FLOP/byte", "GFLOP/s", "Of its ceiling", "Ceiling"
+        peaks = f"{self.peak_flops / 1e9:,.0f} GFLOP/s and {self.bandwidth / 1e9:,.0f} GB/s"
+        return display.html_table(
+            header, rows, caption=f"{peaks}, measured on {self.device}", numeric=range(1, 5)
+        )
+
+
+Runs = Nonbonded | Iterable[Nonbonded | RooflinePoint] | Mapping[str, Nonbonded]
+
+
+def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10) -> Roofline:
+    """Measure the device's two peaks, and time `runs` on it. A mapping gives them their labels.
+
+    By default they are the all-pairs and the cluster kernel, on 3,000 atoms of water.
+    """
+    if not isinstance(rt, Runtime):
+        raise InputError(f"the first argument must be a Runtime, not {type(rt).__name__}")
+    rt.require_results("roofline")
+    check_samples(repeats)
+    if runs is None:
+        system = water(1000)
+        runs = [Nonbonded(rt, system, kernel=k) for k in ("all-pairs", default_kernel(rt.device))]
+    labelled: Iterable[tuple[str | None, Nonbonded | RooflinePoint]]
+    if isinstance(runs, Mapping):
+        labelled = runs.items()
+    else:
+        labelled = [(None, run) for run in (runs if isinstance(runs, Iterable) else [runs])]
+    points = tuple(
+        run if isinstance(run, RooflinePoint) else _measure(rt, checked(run), label, repeats)
+        for label, run in labelled
+    )
+    return Roofline(rt.device.name, peak_flops(rt), peak_bandwidth(rt), points)
+
+
+def _measure(rt: Runtime, run: Nonbonded, label: str | None, repeats: int) -> RooflinePoint:
+    if run.rt.device.id != rt.device.id:
+        raise InputError(f"{run!r} runs on {run.rt.device.name}, not on {rt.device.name}")
+    if label is None:
+        tuned = {k: v for k, v in run.request.all_defines.items() if k not in run.fixed_defines}
+        label = ", ".join([run.kernel, *(f"{name}={value}" for name, value in tuned.items())])
+    with run.rt.trace.paused():
+        ms = run.time(repeats, stages=["kernel"]).kernel_ms
+        return RooflinePoint(str(label), flops(run), memory_bytes(run), ms)

@@ -1,0 +1,145 @@
+"""Runs a kernel where it cannot harm this process."""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from oclnb import display
+from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.hints import Hint
+from oclnb.opencl import OpenCLError, Runtime
+from oclnb.opencl.programs import BuildError, DriverBuildError, MissingExtensionError
+from oclnb.opencl.timing import Timing, check_samples
+from oclnb.workers import jobs
+from oclnb.workers.child import Target
+from oclnb.workers.measurement import Measurement, Status
+from oclnb.workers.worker import REFUSED_LAUNCH, TIME_LIMIT_S, Call, Listener
+from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
+from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
+from oclnb.workloads.space import DEVICE, Variant, plain_value
+from oclnb.workloads.workload import Parcel
+
+_STATUSES: dict[type[Error], Status] = {
+    WrongResultError: "wrong",
+    MissingExtensionError: "skipped",
+    BuildError: "build failed",
+    UnsupportedError: "skipped",
+    KernelCrashError: "crashed",
+    KernelTimeoutError: "timed out",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class IsolatedRun:
+    """A verified run. `output` is an array, a tuple of them, or a nonbonded result."""
+
+    output: Any
+    error: float | None
+    timing: Timing
+    printed: str
+    """What the kernel wrote with printf."""
+    measurement: Measurement
+
+    def __repr__(self) -> str:
+        return f"<IsolatedRun {self.measurement.label}: verified>"
+
+    def _repr_html_(self) -> display.Html:
+        printed = display.code_block(self.printed) if self.printed.strip() else ""
+        return display.join(self.measurement._repr_html_(), printed)
+
+
+def run_isolated(
+    rt: Runtime,
+    workload: WorkloadLike,
+    variant: Variant | None = None,
+    *,
+    samples: int = 7,
+    time_limit: float = TIME_LIMIT_S,
+    stop: threading.Event | None = None,
+) -> IsolatedRun:
+    """Build, verify and time a workload in a worker process, on the device of `rt`.
+
+    Hints and transfers reach `rt` as they happen. `time_limit` is in seconds for one launch;
+    building has its own allowance. Another thread can end the run by setting `stop`.
+
+    Raises:
+        BuildError, WrongResultError, KernelCrashError, KernelTimeoutError: each names the kernel
+            and its defines, and the next run works as usual.
+    """
+    check_samples(samples)
+    rt.require_results("results or times")
+    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload).with_answer())
+    job = functools.partial(jobs.measure, variant=variant, samples=samples, keep_output=True)
+    call = Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, relay(rt), stop)
+    try:
+        output, error, timing = call.run()
+    except WrongResultError as wrong:
+        raise named(wrong, call) from None
+    measurement = Measurement(variant, "ok", "", call.device, call.driver, error, timing)
+    return IsolatedRun(output, error, timing, call.printed, measurement)
+
+
+def collect_hints(
+    rt: Runtime,
+    workload: WorkloadLike,
+    variant: Variant | None = None,
+    *,
+    time_limit: float = TIME_LIMIT_S,
+    stop: threading.Event | None = None,
+) -> list[Hint]:
+    """The hints from building a workload and launching it once. This works on the dry run too."""
+    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload))
+    hints: list[Hint] = []
+    job = functools.partial(jobs.launch_once, variant=variant)
+    listener = relay(rt, hints)
+    Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, listener, stop).run()
+    return hints
+
+
+def plain_variant(variant: Variant | None) -> Variant:
+    if variant and DEVICE in variant:
+        raise InputError("a single run uses the device of its Runtime; leave 'device' out")
+    return {name: plain_value(name, value) for name, value in (variant or {}).items()}
+
+
+def relay(rt: Runtime, seen: list[Hint] | None = None) -> Listener:
+    """Passes a worker's operations and hints on to `rt`, and its hints also to `seen`."""
+
+    def listen(records: list[Any], hints: list[Hint]) -> None:
+        for hint in hints:
+            rt.hints.add(hint)
+        rt.trace.adopt(records)
+        if seen is not None:
+            seen.extend([*hints, *(hint for record in records for hint in record.hints)])
+
+    return listen
+
+
+def named(wrong: WrongResultError, call: Call) -> WrongResultError:
+    """The error with the kernel's name, its defines, and anything that it printed."""
+    message = f"{call.label} gave a wrong result: {wrong}\n{call.printed}".strip()
+    return WrongResultError(message, wrong.error)
+
+
+def failure(variant: Variant, call: Call, error: Error) -> Measurement:
+    """The record of a variant that raised `error`."""
+    statuses = [status for kind, status in _STATUSES.items() if isinstance(error, kind)]
+    status: Status = statuses[0] if statuses else "failed"
+    if isinstance(error, OpenCLError) and error.code in REFUSED_LAUNCH:
+        status = "skipped"
+    size = error.error if isinstance(error, WrongResultError) else None
+    limit = call.time_limit if status == "timed out" and math.isfinite(call.time_limit) else None
+    outside = status == "failed" or _has_outside_cause(error)
+    return Measurement(
+        variant, status, str(error), call.device, call.driver, size, None, limit, outside
+    )
+
+
+def _has_outside_cause(error: Error) -> bool:
+    if isinstance(error, BuildError):
+        return isinstance(error, DriverBuildError) or error.file is None
+    return isinstance(error, KernelCrashError) and error.outside_cause

@@ -1,0 +1,281 @@
+"""Any kernel as a workload: its arguments, its sizes, and what it must compute."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyopencl as cl
+
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.programs import BuildRequest, Define, Kernel, Parameter
+from oclnb.opencl.programs.arguments import convert
+from oclnb.opencl.programs.preprocessor.discovery import discover
+from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.trace.operation import Operation
+from oclnb.workloads import outputs
+from oclnb.workloads.errors import WrongResultError
+from oclnb.workloads.outputs import InOut, Output
+from oclnb.workloads.space import LOCAL_SIZE, Variant
+from oclnb.workloads.workload import Verified, varied
+
+Size = int | Sequence[int]
+
+_GUARD_BYTES = 16_384
+
+
+class Local:
+    """A `__local` argument of `nbytes` bytes."""
+
+    def __init__(self, nbytes: int) -> None:
+        self.nbytes = operator.index(nbytes)
+
+    def __repr__(self) -> str:
+        return f"Local({self.nbytes})"
+
+
+class KernelWorkload:
+    """A kernel, its input, and its right answer.
+
+    The sizes, `expected` and each argument may be a function of the variant: a dict with every
+    define, the source's defaults included, and "local_size".
+
+    Args:
+        program: a kernel file, a `BuildRequest`, or a built `Program`; or give `source`.
+        kernel: its name, if the program has several.
+        args: arrays, numbers, `Local`, and at least one `Output` or `InOut`.
+        global_size: rounded up to a multiple of the local size.
+        expected: the output, or a list of them, to within the relative `tolerance`.
+        check: in place of `expected`; takes the outputs, and returns True or asserts.
+        small: the same kernel on a small input, for `check_memory`.
+    """
+
+    def __init__(
+        self,
+        program: StrPath | BuildRequest | Any = None,
+        *,
+        source: str | None = None,
+        kernel: str | None = None,
+        defines: Variant | None = None,
+        args: Sequence[Any],
+        global_size: Size | Callable[[Variant], Size],
+        local_size: Size | Callable[[Variant], Size | None] | None = None,
+        expected: Any = None,
+        check: Callable[..., object] | None = None,
+        tolerance: float = 1e-4,
+        small: KernelWorkload | None = None,
+    ) -> None:
+        if (expected is None) == (check is None):
+            raise InputError("give either expected= or check=: a kernel is verified before timing")
+        if not isinstance(args, list | tuple):
+            raise InputError("args= must be a list of the kernel's arguments, in order")
+        if not (isinstance(tolerance, int | float | np.floating) and 0 <= tolerance < 0.5):
+            raise InputError(f"tolerance is a relative error below 0.5, not {tolerance!r}")
+        self.request = _request(program, source, kernel).with_defines(defines or {})
+        self.kernel = kernel
+        self.args = tuple(Local(a.size) if isinstance(a, cl.LocalMemory) else a for a in args)
+        self.global_size = global_size
+        self.local_size = local_size
+        self.expected = expected
+        self.check = check
+        self.tolerance = tolerance
+        self._small = small
+        if not any(map(callable, [*args, expected])):
+            self._answers(self.args, expected)
+
+    def with_request(self, request: BuildRequest) -> Self:
+        changed = copy.copy(self)
+        changed.request = request
+        return changed
+
+    def with_defines(self, defines: Variant) -> Self:
+        return self.with_request(self.request.with_defines(defines))
+
+    def tunable(self) -> Mapping[str, Define]:
+        return discover(self.request).defines
+
+    def describe(self) -> str:
+        arguments = ", ".join(map(_describe, self.args))
+        sizes = f"global {_describe(self.global_size)}, local {_describe(self.local_size)}"
+        return f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}"
+
+    def small(self) -> KernelWorkload:
+        return self._small.with_request(self.request) if self._small else self
+
+    def with_answer(self) -> Self:
+        return self
+
+    def prepare(self, rt: Runtime, variant: Variant) -> KernelTrial:
+        request = varied(self.request, variant)
+        kernel = request.build(rt).kernel(self.kernel)
+        values = _Values(request, variant)
+        if LOCAL_SIZE not in variant:
+            values[LOCAL_SIZE] = values.resolve(self.local_size, "local_size")
+        sizes = _launch_sizes(values.resolve(self.global_size, "global_size"), values[LOCAL_SIZE])
+        args = [values.resolve(arg, f"args[{index}]") for index, arg in enumerate(self.args)]
+        answers = self._answers(args, values.resolve(self.expected, "expected"))
+        return KernelTrial(self, kernel, sizes, args, answers)
+
+    def _answers(self, args: Sequence[Any], expected: Any) -> list[np.ndarray] | None:
+        written = [arg for arg in args if isinstance(arg, Output)]
+        if not written:
+            raise InputError(
+                "mark what the kernel writes with Output(shape, dtype) or InOut(array)"
+            )
+        return None if self.check else outputs.match_expected(expected, written)
+
+    def __repr__(self) -> str:
+        return f"<KernelWorkload {self.request.title}: {self.describe()}>"
+
+
+class KernelTrial:
+    """One variant on the device."""
+
+    def __init__(
+        self,
+        workload: KernelWorkload,
+        kernel: Kernel,
+        sizes: tuple[Size, Size | None],
+        args: Sequence[Any],
+        answers: list[np.ndarray] | None,
+    ) -> None:
+        if len(args) != len(kernel.parameters):
+            raise InputError(
+                f"{kernel.signature} takes {len(kernel.parameters)} arguments, not {len(args)}"
+            )
+        self._workload, self._answers = workload, answers
+        self._arrays: list[_DeviceArray] = []
+        self._outputs: list[_DeviceArray] = []
+        self._updated: list[_DeviceArray] = []
+        self.found: list[np.ndarray] = []
+        """The outputs of the last `run`, right or wrong."""
+        bound = [self._place(kernel, *pair) for pair in zip(kernel.parameters, args, strict=True)]
+        self._launch = kernel.bind(*sizes, *bound)
+
+    def run(self) -> None:
+        self._launch().wait()
+        self.found = [array.download() for array in self._outputs]
+
+    def launch(self) -> list[Operation]:
+        return [self._launch()]
+
+    def reset(self) -> None:
+        for array in self._updated:
+            array.upload()
+
+    def check_guards(self) -> None:
+        """Raise `WrongResultError` if the kernel wrote past the end of an array."""
+        for array in self._arrays:
+            array.check_guard()
+
+    def verify(self) -> Verified:
+        self.check_guards()
+        names = [array.name for array in self._outputs]
+        found = self.found
+        outputs.require_written(names, found, [array.initial for array in self._outputs])
+        error = None
+        if self._answers is not None:
+            cases = zip(names, found, self._answers, strict=True)
+            error = max(outputs.relative_error(*case, self._workload.tolerance) for case in cases)
+        elif self._workload.check is not None:
+            outputs.apply_check(self._workload.check, found)
+        return Verified(found[0] if len(found) == 1 else tuple(found), error)
+
+    def _place(self, kernel: Kernel, parameter: Parameter, arg: Any) -> Any:
+        """The argument as the kernel takes it, with any array moved to the device."""
+        if isinstance(arg, Local):
+            return cl.LocalMemory(arg.nbytes)
+        value = arg
+        if isinstance(arg, Output):
+            value = arg.initial(self._answers[len(self._outputs)] if self._answers else None)
+        value = convert(kernel.name, parameter, value)
+        if not isinstance(value, np.ndarray):
+            return value
+        array = _DeviceArray(
+            kernel.program.rt, parameter, value, mark=0xA0 + len(self._arrays) % 16
+        )
+        self._arrays.append(array)
+        if isinstance(arg, Output):
+            self._outputs.append(array)
+        if isinstance(arg, InOut):
+            self._updated.append(array)
+        return array.buffer
+
+
+class _DeviceArray:
+    """An array on the device, followed by a guard band that shows a write past its end."""
+
+    def __init__(self, rt: Runtime, parameter: Parameter, array: np.ndarray, *, mark: int) -> None:
+        self.name = parameter.name
+        self.initial = np.ascontiguousarray(array)
+        # Constant memory is scarce, and Oclgrind must see the true end of the buffer.
+        guarded = parameter.space == "global" and rt.device.vendor != "oclgrind"
+        self._guard = np.full(_GUARD_BYTES * guarded, mark, np.uint8)
+        self.buffer = rt.buffer(self.name, array.nbytes + self._guard.nbytes)
+        self.upload()
+        if guarded:
+            with rt.trace.paused():
+                self.buffer.upload(self._guard, offset=array.nbytes)
+
+    def upload(self) -> None:
+        self.buffer.upload(self.initial)
+
+    def download(self) -> np.ndarray:
+        found = np.empty_like(self.initial)
+        self.buffer.download(found)
+        return found
+
+    def check_guard(self) -> None:
+        found = np.empty_like(self._guard)
+        if found.size:
+            with self.buffer.rt.trace.paused():
+                self.buffer.download(found, offset=self.initial.nbytes)
+        if (damaged := found != self._guard).any():
+            index = self.initial.size + damaged.argmax() // self.initial.itemsize
+            raise WrongResultError(
+                f"the kernel wrote past the end of `{self.name}`, at element {index:,} of "
+                f"{self.initial.size:,}; spare work-items of the last work-group must do nothing"
+            )
+
+
+class _Values(dict[str, Any]):
+    """What a function of the variant is given. The source is read only for a missing name."""
+
+    def __init__(self, request: BuildRequest, variant: Variant) -> None:
+        super().__init__({**request.all_defines, **variant})
+        self._request = request
+
+    def __missing__(self, name: str) -> Any:
+        return discover(self._request).defines[name].default
+
+    def resolve(self, value: Any, role: str) -> Any:
+        try:
+            return value(self) if callable(value) else value
+        except Exception as error:
+            raise InputError(f"the function for {role} raised {error!r}") from error
+
+
+def _request(program: Any, source: str | None, kernel: str | None) -> BuildRequest:
+    request = getattr(program, "request", program)
+    if isinstance(request, BuildRequest):
+        return request if source is None else request.replace(source=source)
+    return BuildRequest(program, source=source, name=kernel if program is None else None)
+
+
+def _launch_sizes(global_size: Size, local_size: Size | None) -> tuple[Size, Size | None]:
+    if local_size is None:
+        return global_size, None
+    whole, group = np.atleast_1d(global_size), np.atleast_1d(local_size)
+    if whole.shape != group.shape or group.dtype.kind not in "iu" or group.min() < 1:
+        return global_size, local_size  # The launch itself says what is wrong with these.
+    return (-(-whole // group) * group).tolist(), local_size
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype}{list(value.shape)}"
+    return "function" if callable(value) else str(value)

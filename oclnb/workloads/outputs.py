@@ -1,0 +1,126 @@
+"""The arrays that a kernel writes: how they start out, and how they are judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from oclnb.errors import InputError
+from oclnb.opencl.memory.alignment import as_dtype, as_shape
+from oclnb.workloads.errors import WrongResultError
+
+_POISON_BYTE = 0xA5
+
+
+class Output:
+    """An argument that the kernel must fill. It starts as NaN, or as wrong integers."""
+
+    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> None:
+        self.shape = as_shape(shape)
+        self.dtype = _numeric(as_dtype(dtype))
+
+    def initial(self, expected: np.ndarray | None) -> np.ndarray:
+        if self.dtype.kind in "fc":
+            return np.full(self.shape, np.nan, self.dtype)
+        if expected is not None:
+            return ~expected.astype(self.dtype)
+        return np.full(self.shape, _POISON_BYTE * 0x0101010101010101, np.uint64).astype(self.dtype)
+
+    def __repr__(self) -> str:
+        return f"Output({self.shape}, {self.dtype})"
+
+
+class InOut(Output):
+    """An argument that the kernel updates. Every launch starts from a copy of `array`."""
+
+    def __init__(self, array: ArrayLike) -> None:
+        self.array = np.array(array, order="C", ndmin=1)
+        super().__init__(self.array.shape, self.array.dtype)
+
+    def initial(self, expected: np.ndarray | None) -> np.ndarray:
+        return self.array
+
+    def __repr__(self) -> str:
+        return f"InOut({self.shape}, {self.dtype})"
+
+
+def _numeric(dtype: np.dtype) -> np.dtype:
+    if dtype.kind not in "iufc":
+        raise InputError(f"an output holds plain numbers, not {dtype}; give vectors a last axis")
+    return dtype
+
+
+def match_expected(expected: object, outputs: Sequence[Output]) -> list[np.ndarray]:
+    """One array for each output, in that output's shape."""
+    several = isinstance(expected, list | tuple) and len(expected) == len(outputs)
+    if len(outputs) > 1 and not several:
+        raise InputError(f"expected= needs a list of {len(outputs)} arrays, one for each output")
+    given = list(expected) if isinstance(expected, list | tuple) and several else [expected]
+    arrays = []
+    for array, output in zip(map(np.asarray, given), outputs, strict=True):
+        if array.dtype.kind not in "biufc" or np.isnan(array).any():
+            raise InputError("expected= must hold numbers, and no NaN")
+        if array.size != np.prod(output.shape):
+            raise InputError(f"expected= has the shape {array.shape}, which does not fit {output}")
+        arrays.append(array.reshape(output.shape))
+    return arrays
+
+
+def require_written(
+    names: Sequence[str], found: Sequence[np.ndarray], initial: Sequence[np.ndarray]
+) -> None:
+    """The failures that no check may excuse."""
+    if all(a.tobytes() == b.tobytes() for a, b in zip(found, initial, strict=True)):
+        raise WrongResultError(f"the kernel left `{'` and `'.join(names)}` untouched")
+    for name, array in zip(names, found, strict=True):
+        if (bad := np.isnan(array)).any():
+            raise WrongResultError(
+                f"{bad.sum():,} of the {bad.size:,} values of `{name}` are NaN or were never "
+                f"written, the first at {_element(name, array, bad.argmax())}"
+            )
+
+
+def relative_error(name: str, found: np.ndarray, expected: np.ndarray, tolerance: float) -> float:
+    """The largest error of any element, relative to its size plus the mean size.
+
+    The mean keeps elements that cancel to nearly zero from demanding more digits than they have.
+    Integers must be exact.
+    """
+    differs = found != expected
+    if not differs.any():
+        return 0.0
+    wide = np.result_type(found, expected, np.float64)
+    size = np.nan_to_num(np.abs(expected.astype(wide)), posinf=0)
+    with np.errstate(all="ignore"):
+        errors = np.abs(found.astype(wide) - expected) / (size + (size.mean() or 1.0))
+    errors = np.where(differs, np.nan_to_num(errors, nan=np.inf, posinf=np.inf), -1)
+    worst = errors.argmax()
+    error, exact = float(errors.flat[worst]), found.dtype.kind in "iu"
+    if exact or error > tolerance:
+        wrong = differs if exact else errors > tolerance
+        raise WrongResultError(
+            f"{_element(name, found, worst)} is {found.flat[worst]!s}, not "
+            f"{expected.flat[worst]!s} ({wrong.sum():,} of {found.size:,} values are wrong)",
+            error if np.isfinite(error) else None,
+        )
+    return error
+
+
+def apply_check(check: Callable[..., object], found: Sequence[np.ndarray]) -> None:
+    """A check passes by returning True, or by returning nothing after its own assertions."""
+    if not any(array.any() for array in found):
+        raise WrongResultError("the kernel wrote only zeros; if that is right, use expected=")
+    try:
+        verdict = check(*found)
+    except AssertionError as error:
+        raise WrongResultError(f"the check failed: {error}".strip(": \n")) from None
+    if verdict is not None and np.asarray(verdict).dtype != bool:
+        raise InputError(f"check= must return True or False, not {verdict!r:.60}")
+    if verdict is not None and not np.all(np.asarray(verdict)):
+        raise WrongResultError("the check returned False")
+
+
+def _element(name: str, array: np.ndarray, flat_index: np.intp) -> str:
+    return f"{name}[{', '.join(map(str, np.unravel_index(flat_index, array.shape)))}]"
