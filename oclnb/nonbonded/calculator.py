@@ -23,10 +23,10 @@ from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.programs import Programs
 from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
-from oclnb.nonbonded.timings import STAGES, Timings, device_samples, wall_samples
+from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Runtime
 from oclnb.opencl.programs import DefineValue
-from oclnb.opencl.timing import check_samples
+from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Settings, System, left_out
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import WaveVectors
@@ -188,7 +188,7 @@ class Nonbonded(Guarded):
             samples, fault = {}, None
             for stage in (stage for stage in STAGES if stage in wanted):
                 if stage == "kernel":
-                    timing = device_samples(self._launch, repeats)
+                    timing = time_launches(self._launch, repeats)
                     samples[stage], fault = timing.samples(), timing.fault
                 elif stage in actions:
                     samples[stage] = wall_samples(rt, repeats, *actions[stage])

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from oclnb import display
-from oclnb.opencl import Operation, Runtime
-from oclnb.opencl.timing import EVENTS, WALL, WARM_UPS, Reading, Timing
+from oclnb.opencl import Runtime
+from oclnb.opencl.timing import EVENTS, WALL, time_launches
 
 STAGES = {
     "upload": "positions to the device",
@@ -92,24 +91,11 @@ class Timings:
 def wall_samples(
     rt: Runtime, repeats: int, action: Callable[[], object], before: Callable[[], object] = tuple
 ) -> tuple[float, ...]:
-    samples = []
-    for _ in range(WARM_UPS + repeats):
-        before()
-        rt.finish()
-        start = time.perf_counter_ns()
-        action()
-        rt.finish()
-        samples.append((time.perf_counter_ns() - start) / 1e6)
-    return tuple(samples[WARM_UPS:])
+    """The times in ms of host code, each from an idle device until the device is idle again."""
 
+    def finish(step: Callable[[], object]) -> tuple[()]:
+        step()
+        rt.finish()
+        return ()  # No operation is left to wait for, or to ask for its time.
 
-def device_samples(launch: Callable[[], Sequence[Operation]], repeats: int) -> Timing:
-    readings = []
-    for _ in range(WARM_UPS + repeats):
-        start = time.perf_counter_ns()
-        operations = launch()
-        operations[-1].wait()
-        end = time.perf_counter_ns()
-        spans = [span for operation in operations if (span := operation.span())]
-        readings.append(Reading(start, end, spans if len(spans) == len(operations) else []))
-    return Timing.from_readings(readings, warm_ups=WARM_UPS)
+    return time_launches(lambda: finish(action), repeats, before=lambda: finish(before)).wall_ms

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from oclnb.display import Html, format_ms, note
 from oclnb.errors import InputError
 
+if TYPE_CHECKING:
+    from oclnb.opencl.trace.operation import Operation
+
+Enqueue = Callable[[], Sequence["Operation"]]
+"""Starts the work that is to be timed, and returns its operations."""
 Clock = Literal["device events", "wall clock"]
 EVENTS: Clock = "device events"
 WALL: Clock = "wall clock"
@@ -76,6 +83,45 @@ class Timing:
     def _repr_html_(self) -> Html:
         text = f"{self.describe()}: median and quartiles of {len(self.wall_ms)}, by {self.clock}"
         return note(f"{text}, because {self.fault}", "warning") if self.fault else note(text)
+
+
+def time_in_turns(
+    turns: Sequence[tuple[Enqueue, Callable[[], object]]], samples: int, warm_ups: int = WARM_UPS
+) -> list[Timing]:
+    """Time several pieces of work in turns, so that drift in the machine affects all alike.
+
+    Args:
+        turns: for each piece, what starts it, and what is done before that, off the clock.
+        samples: how many times of each piece are kept.
+        warm_ups: how many rounds come before those.
+    """
+    readings: list[list[Reading]] = [[] for _ in turns]
+    order = list(zip(turns, readings, strict=True))
+    for _ in range(warm_ups + samples):
+        for (launch, before), series in order:
+            before()
+            began = time.perf_counter_ns()
+            operations = launch()
+            for operation in reversed(operations):  # Only the wait for the last one takes time.
+                operation.wait()
+            series.append(Reading(began, time.perf_counter_ns(), _timestamps(operations)))
+        order.reverse()  # No piece is always the one that runs in another's wake.
+    return [Timing.from_readings(series, warm_ups=warm_ups) for series in readings]
+
+
+def time_launches(
+    launch: Enqueue, samples: int, *, before: Callable[[], object] = lambda: None
+) -> Timing:
+    """`time_in_turns` for a single piece of work."""
+    return time_in_turns([(launch, before)], samples)[0]
+
+
+def _timestamps(operations: Sequence[Operation]) -> list[tuple[int, int]]:
+    """As the driver gives them, however absurd, so that `Timing` can say what is wrong."""
+    try:
+        return [(op.event.profile.start, op.event.profile.end) for op in operations if op.event]
+    except cl.Error:
+        return []
 
 
 def common_clock(timings: Sequence[Timing]) -> Clock:

@@ -6,8 +6,8 @@ import numpy as np
 
 from oclnb.errors import CheckError
 from oclnb.nonbonded.programs import device_defines
-from oclnb.nonbonded.timings import device_samples
 from oclnb.opencl import Buffer, Launch, Runtime
+from oclnb.opencl.timing import time_launches
 
 _CHAINS, _TURNS = 12, 8
 _LAUNCH_MS = 25  # Long against a launch's overhead, and short against a desktop's patience.
@@ -64,7 +64,7 @@ def _bind(rt: Runtime, name: str, *arguments: object) -> Launch:
 
 
 def _fastest(launch: Launch, repeats: int) -> float:
-    return min(device_samples(lambda: [launch()], repeats).samples())
+    return min(time_launches(lambda: [launch()], repeats).samples())
 
 
 def _check(sums: Buffer, count: int, expected: float, kernel: str) -> None:
