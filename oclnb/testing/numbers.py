@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import CheckError, InputError
+from oclnb.physics.checking.closeness import misses_and_allowances
 
 
 def assert_close(
@@ -26,14 +27,7 @@ def assert_close(
     if wanted.ndim and found.shape != wanted.shape:
         raise CheckError(f"The result has the shape {found.shape}, not {wanted.shape}.")
     wanted = np.broadcast_to(wanted, found.shape)
-    if found.dtype.kind in "biu" and wanted.dtype.kind in "biu":
-        # As Python's integers, which neither wrap around nor round.
-        miss, allowed = np.abs(found.astype(object) - wanted.astype(object)), np.array(atol)
-    else:
-        precise = wanted.astype(np.result_type(wanted, np.float64))
-        miss, size = np.abs(found - precise), np.abs(precise)
-        allowed = atol + rtol * np.maximum(size, np.median(size))
-    miss, allowed = np.asarray(miss, float), np.broadcast_to(allowed, found.shape)
+    miss, allowed = misses_and_allowances(found, wanted, rtol=rtol, atol=atol)
     if (wrong := miss > allowed).any():
         worst = _index(np.argmax(miss - allowed), found)
         raise CheckError(

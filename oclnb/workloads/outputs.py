@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from oclnb.errors import InputError
 from oclnb.opencl.memory.alignment import as_dtype, as_shape
+from oclnb.physics.checking.closeness import element_sizes, misses_and_allowances
 from oclnb.workloads.errors import WrongResultError
 
 _POISON_BYTE = 0xA5
@@ -83,23 +84,20 @@ def require_written(
 
 
 def relative_error(name: str, found: np.ndarray, expected: np.ndarray, tolerance: float) -> float:
-    """The largest error of any element, relative to its size plus the mean size.
+    """The largest relative error of any element. Raises `WrongResultError` past `tolerance`.
 
-    The mean keeps elements that cancel to nearly zero from demanding more digits than they have.
+    The rule is that of `assert_close`. A workload has no `atol` to give, so that is `tolerance`
+    times the mean magnitude, which lets a result of mostly zeros have its rounding errors.
     Integers must be exact.
     """
-    differs = found != expected
-    if not differs.any():
+    if np.array_equal(found, expected):
         return 0.0
-    wide = np.result_type(found, expected, np.float64)
-    size = np.nan_to_num(np.abs(expected.astype(wide)), posinf=0)
-    with np.errstate(all="ignore"):
-        errors = np.abs(found.astype(wide) - expected) / (size + (size.mean() or 1.0))
-    errors = np.where(differs, np.nan_to_num(errors, nan=np.inf, posinf=np.inf), -1)
-    worst = errors.argmax()
-    error, exact = float(errors.flat[worst]), found.dtype.kind in "iu"
-    if exact or error > tolerance:
-        wrong = differs if exact else errors > tolerance
+    mean = float(np.nan_to_num(np.abs(expected).astype(float), posinf=0).mean()) or 1.0
+    rtol = 0.0 if found.dtype.kind in "iu" else tolerance
+    misses, allowed = misses_and_allowances(found, expected, rtol=rtol, atol=rtol * mean)
+    errors = misses / (element_sizes(expected) + mean)
+    worst, error = errors.argmax(), float(errors.max())
+    if (wrong := misses > allowed).any():
         raise WrongResultError(
             f"{_element(name, found, worst)} is {found.flat[worst]!s}, not "
             f"{expected.flat[worst]!s} ({wrong.sum():,} of {found.size:,} values are wrong)",
