@@ -32,6 +32,25 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> Path:
     return target
 
 
+def append_atomically(path: str | os.PathLike[str], data: bytes) -> Path:
+    """Add all of `data` to the end of `path`; on failure or Ctrl-C the file is as it was."""
+    target = Path(path)
+    if not os.path.isfile(target):
+        return write_atomically(target, data)
+    try:
+        size = target.stat().st_size
+        try:
+            with target.open("ab") as file:
+                file.write(data)
+        except BaseException:
+            with suppress(OSError):  # The first error is the one to report.
+                os.truncate(target, size)
+            raise
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", target) from None
+    return target
+
+
 def _replace(file: Path, data: bytes) -> None:
     scratch = file.parent / f".{uuid.uuid4().hex}.tmp"
     try:

@@ -16,7 +16,7 @@ from oclnb.physics import Settings
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-c", "--conf", required=True, help="coordinates: .gro, .pdb or .xyz")
+    add("-c", "--conf", required=True, help="coordinates: .gro, .g96, .pdb or .xyz")
     add("-p", "--top", required=True, help="topology: .top")
     add("-f", "--mdp", required=True, help="settings: .mdp")
     add_device_option(parser)

@@ -5,27 +5,35 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import closing
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.formats.coordinates.g96 import parse_g96
 from oclnb.formats.coordinates.gro import parse_gro
 from oclnb.formats.coordinates.pdb import parse_pdb
 from oclnb.formats.coordinates.structure import MAX_STRUCTURE_BYTES, Structure
 from oclnb.formats.coordinates.xyz import parse_xyz
-from oclnb.formats.mdp import read_mdp
-from oclnb.formats.text import PathLike, as_path, extension, located, read_text
+from oclnb.formats.mdp import Mdp, read_mdp
+from oclnb.formats.scanning import Notes
+from oclnb.formats.text import PathLike, as_path, extension, located, read_lines
 from oclnb.formats.topology.assembly import assemble
+from oclnb.formats.topology.masses import repartition_masses
 from oclnb.formats.topology.preprocessor import Preprocessor
 from oclnb.formats.topology.sections import Topology
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
 
+# Each takes the lines, the path, and the number of atoms that a topology leads one to expect.
 _PARSERS = {
     ".gro": parse_gro,
+    ".g96": parse_g96,
     ".pdb": parse_pdb,
+    ".brk": parse_pdb,
     ".ent": parse_pdb,
     ".xyz": parse_xyz,
     ".extxyz": parse_xyz,
@@ -33,15 +41,23 @@ _PARSERS = {
 
 
 def read_structure(path: PathLike) -> Structure:
-    """The first frame of a .gro, .pdb or .xyz file, in nm."""
-    file = as_path(path)
-    parse = _PARSERS.get(extension(file))
-    if parse is None:
-        raise UnsupportedError("coordinates must be in a .gro, .pdb or .xyz file", file)
-    text = read_text(file, MAX_STRUCTURE_BYTES)
-    if not text or text.isspace():
-        raise InputError("the file is empty", file)
-    return parse(text, file)
+    """The first frame of a .gro, .g96, .pdb or .xyz file, in nm. The rest is not read."""
+    return _read_structure(_coordinate_file(path), None)
+
+
+def _coordinate_file(path: PathLike) -> Path:
+    if extension(file := as_path(path)) not in _PARSERS:
+        raise UnsupportedError("coordinates must be in a .gro, .g96, .pdb or .xyz file", file)
+    return file
+
+
+def _read_structure(file: Path, n_atoms: int | None) -> Structure:
+    with closing(read_lines(file, MAX_STRUCTURE_BYTES)) as lines:
+        for blank, first in enumerate(lines):
+            if first.strip():
+                again = chain(repeat("", blank), [first], lines)
+                return _PARSERS[extension(file)](again, file, n_atoms)
+    raise InputError("the file is empty", file)
 
 
 def load_system(
@@ -54,42 +70,72 @@ def load_system(
     box: ArrayLike | None = None,
     state: Literal["A", "B"] | None = None,
 ) -> System:
-    """Join coordinates (.gro, .pdb or .xyz) with a GROMACS topology, as grompp does.
+    """Join coordinates (.gro, .g96, .pdb or .xyz) with a GROMACS topology, as grompp does.
 
     `defines` and `include_dirs` reach the topology's preprocessor, and so do the `define` and
-    `include` lines of `mdp`. `box` replaces the file's box. `state` picks one end of a
-    free-energy topology.
+    `include` lines of `mdp`, whose `mass-repartition-factor` is applied too. `box` replaces the
+    file's box. `state` picks one end of a free-energy topology.
     """
     if state not in (None, "A", "B"):
         raise InputError(f'state must be "A" or "B", not {state!r}')
-    structure = read_structure(conf)
+    file = _coordinate_file(conf)
     if top is None:
+        _read_structure(file, None)  # A fault in the file itself is the more useful message.
         raise InputError(
             "coordinates alone have no charges or Lennard-Jones parameters. Name the topology, as "
             'in top="topol.top", or pass read_structure(...).positions to System.from_arrays.',
             conf,
         )
-    if box is not None:
-        notes = tuple(note for note in structure.notes if "no box" not in note)
-        structure = dataclasses.replace(structure, box=as_box(box), notes=notes)
-
     macros, folders = _macros(defines or ()), _folders(include_dirs or ())
-    if mdp is not None:
-        parameters = read_mdp(mdp)
+    parameters = None if mdp is None else read_mdp(mdp)
+    if parameters:
         macros, folders = parameters.defines() | macros, folders + parameters.include_dirs()
-    topology = Topology(Preprocessor(macros, folders).lines(as_path(top)), state)
-    if not topology.blocks:
-        raise InputError("no molecules are listed. A topology ends with [ molecules ].", top)
-    if topology.n_atoms != len(structure.positions):
+    notes = Notes()
+    with notes.explaining_errors():
+        topology = Topology(Preprocessor(macros, folders, notes).lines(as_path(top)), state, notes)
+        if not topology.blocks:
+            raise InputError("no molecules are listed. A topology ends with [ molecules ].", top)
+    structure = _read_structure(file, topology.n_atoms)
+    with notes.explaining_errors(), located(top):
+        _check_count(topology, len(structure.positions), conf)
+    if state is None:
+        _report_b_states(topology, parameters, notes)
+    if parameters and (repartition := parameters.mass_repartition()):
+        repartition_masses([molecule for molecule, _ in topology.blocks], *repartition, notes)
+
+    remarks = (*structure.notes, *notes)
+    if box is not None:
+        remarks = tuple(note for note in remarks if "there is no box" not in note)
+    box = structure.box if box is None else as_box(box)
+    structure = dataclasses.replace(structure, box=box, notes=remarks)
+    with located(top):
+        return assemble(topology, structure, topology.title or file.stem)
+
+
+def _check_count(topology: Topology, n_atoms: int, conf: PathLike) -> None:
+    if topology.n_atoms != n_atoms:
         listed = [f"{count:,} {molecule.name}" for molecule, count in topology.blocks[:6]]
         raise InputError(
             f"[ molecules ] adds up to {topology.n_atoms:,} atoms "
             f"({', '.join(listed + ['...'] * (len(topology.blocks) > 6))}), "
-            f"but {os.fspath(conf)} has {len(structure.positions):,}",
-            top,
+            f"but {os.fspath(conf)} has {n_atoms:,}"
         )
-    with located(top):
-        return assemble(topology, structure, topology.title or as_path(conf).stem)
+
+
+def _report_b_states(topology: Topology, parameters: Mdp | None, notes: Notes) -> None:
+    """GROMACS uses state A alone unless the run asks for free energies."""
+    for molecule, _ in topology.blocks:
+        if (line := molecule.first_b_state) and parameters and parameters.mixes_states():
+            raise line.refusal(
+                "this atom has a free-energy B state, and mixing states is not supported. "
+                'Set free-energy = no, or choose one: load_system(..., state="A").'
+            )
+        if line:
+            notes.add(
+                line,
+                f"{molecule.name} has a free-energy B state. As with free-energy = no, state A is "
+                'used; load_system(..., state="B") gives the other.',
+            )
 
 
 def _folders(names: Iterable[PathLike] | PathLike) -> list[Path]:

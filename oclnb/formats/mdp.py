@@ -6,21 +6,24 @@ import dataclasses
 import difflib
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from oclnb.errors import InputError
-from oclnb.formats.text import Line, PathLike, as_path, located, quoted, read_text
+from oclnb.formats.mdp_options import NUMBERED_OPTIONS, OTHER_OPTIONS
+from oclnb.formats.text import Line, PathLike, as_path, located, quoted, read_lines
 from oclnb.physics.settings import CHOICES, Settings, normalise, squash
 
 MAX_MDP_BYTES = 1_000_000
 
 _FIELDS = {squash(f.name): f.name for f in dataclasses.fields(Settings) if f.name != "ewald_beta"}
+_DIGITS = re.compile("[0-9]+")
 _OFF = ("no", "false", "0")
+_MIXING = ("freeenergy", "simulatedtempering")
 # Options that change the short-range energies: the values that are harmless, and what others mean.
 _REFUSED: dict[str, tuple[tuple[str, ...], str]] = {
-    "freeenergy": (_OFF, "free-energy states are"),
-    "simulatedtempering": (_OFF, "free-energy states are"),
+    **dict.fromkeys(_MIXING, (_OFF, "free-energy states are")),
     "nwall": (_OFF, "walls are"),
     "energygrptable": ((), "user tables are"),
     "energygrpexcl": ((), "exclusions between energy groups are"),
@@ -36,28 +39,22 @@ _REFUSED_WITH_EWALD: dict[str, tuple[tuple[str, ...], str]] = {
     "ewaldgeometry": (("3d",), "the slab correction to the reciprocal sum is"),
     "epsilonsurface": (_OFF, "the dipole correction to the reciprocal sum is"),
 }
-# How every other option of GROMACS, past or present, begins. None changes these energies.
-_OTHERS = re.compile(
-    "acc|adress|andersen|anneal|awh|bd|calclambda|colvars|comm|compress|constraint|continuation|"
-    "cos|coullambdas|couple|cpp|deform|define|delta|density|dh|dihre|disre|domain|dt|dmin|"
-    "e[xyz]t?$|electric|em|energygrps|ensemble|fcstep|fep|fmm|foreign|fourier|freeze|gb|gen|imd|"
-    "include|init|integrator|ld|lincs|lmc|mass|mc|mininum|mm|morse|mts|optimizefft|orire|"
-    "nbfgs|nhchain|niter|nnpot|nst|"
-    "pcoupl|periodic|pmeorder|print|pull|qm|rcoulombswitch$|ref|restraint|rgb|rlist|rot|rtpi|"
-    "sa|sc|separate|sh|sim|bonded|bsh|bopt|bts|cas|split|solvent|swap|cyl|bulk|iontype|threshold|"
-    "symmetrized|table|tau|tcgrps|tcoupl|temperature|tinit|title|unconstrained|user|"
-    "vdwlambdas|verlet|wall|warnings|weight|wl|xtc|zerotemp"
-)
+_SPELLINGS = {
+    squash(name): name.replace("_", "-")
+    for name in (*_FIELDS.values(), *OTHER_OPTIONS, *NUMBERED_OPTIONS)
+}
+_NUMBERED = {_DIGITS.sub("", squash(name)) for name in NUMBERED_OPTIONS}
+_KNOWN = {*_SPELLINGS, *_REFUSED, *_REFUSED_WITH_EWALD}
 
 
 class Mdp:
     """The options of one file. Case, dashes and underscores in their names do not matter."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, lines: Iterable[str]) -> None:
         self.path = path
         self._values: dict[str, Line] = {}  # each holds a value, and where it was given
         self._names: dict[str, str] = {}
-        for number, raw in enumerate(text.split("\n"), 1):
+        for number, raw in enumerate(lines, 1):
             line = Line(raw.partition(";")[0].strip(), path, number)
             if not line.text:
                 continue
@@ -66,14 +63,15 @@ class Mdp:
                 raise line.error(f"expected 'option = value', found {quoted(line.text)}")
             if not value:  # GROMACS takes the default
                 continue
-            if earlier := self._values.get(key := squash(name)):
+            if (key := squash(name)) not in _KNOWN and _DIGITS.sub("", key) not in _NUMBERED:
+                raise line.error(_unknown(name))
+            if earlier := self._values.get(key):
                 raise line.error(f"{name} is already set on line {earlier.number}")
             self._values[key], self._names[key] = line._replace(text=value), name
 
     def settings(self) -> Settings:
         if not self._values:
             warnings.warn(f"{self.path} sets nothing, so GROMACS's defaults apply", stacklevel=3)
-        self._check_names()
         self._refuse(_REFUSED)
         if self._word("integrator") in ("tpi", "tpic", "mimic"):
             line = self._values["integrator"]
@@ -96,6 +94,18 @@ class Mdp:
         """A relative folder may start from the .mdp or, as in grompp, from the current folder."""
         names = self._flags("include", "-I")
         return [base / as_path(name) for name in names for base in (self.path.parent, Path())]
+
+    def mixes_states(self) -> bool:
+        """Whether the run would use the B states of a topology."""
+        return any(self._word(key) not in ("", *_OFF) for key in _MIXING)
+
+    def mass_repartition(self) -> tuple[float, Line] | None:
+        """The factor by which the lightest atoms become heavier, unless it is 1, and its line."""
+        if (line := self._values.get("massrepartitionfactor")) is None:
+            return None
+        if (factor := line.real(line.text, "mass-repartition-factor")) < 1:
+            raise line.error(f"mass-repartition-factor must be at least 1, not {line.text}")
+        return (factor, line) if factor > 1 else None
 
     def _flags(self, key: str, flag: str) -> list[str]:
         if (line := self._values.get(key)) is None:
@@ -149,21 +159,16 @@ class Mdp:
                 line = self._values[key]
                 raise line.refusal(f"{self._names[key]} = {line.text}: {what} not supported")
 
-    def _check_names(self) -> None:
-        """A misspelt option must not quietly leave its default in force."""
-        known = [*_FIELDS, *_REFUSED, *_REFUSED_WITH_EWALD]
-        for key, line in self._values.items():
-            if key in known or _OTHERS.match(key):
-                continue
-            message = f"{self._names[key]} is not an option of GROMACS"
-            if close := difflib.get_close_matches(key, known, n=1, cutoff=0.75):
-                meant = _FIELDS.get(close[0], close[0]).replace("_", "-")
-                raise line.error(f"{message}. Did you mean {meant}?")
-            warnings.warn(f"{self.path}:{line.number}: {message}, and is ignored", stacklevel=4)
+
+def _unknown(name: str) -> str:
+    """grompp stops at an unknown option too: a misspelt one would leave its default in force."""
+    close = difflib.get_close_matches(squash(name), _KNOWN, n=1, cutoff=0.75)
+    advice = f"Did you mean {_SPELLINGS.get(close[0], close[0])}?" if close else "Remove the line."
+    return f"{name} is not an option of GROMACS. {advice}"
 
 
 def read_mdp(path: PathLike) -> Mdp:
     file = as_path(path)
-    if file.suffix.lower() in (".gro", ".pdb", ".xyz", ".top", ".itp"):
+    if file.suffix.lower() in (".gro", ".g96", ".pdb", ".xyz", ".top", ".itp"):
         raise InputError(f"expected run parameters (.mdp), not a {file.suffix} file", file)
-    return Mdp(file, read_text(file, MAX_MDP_BYTES))
+    return Mdp(file, read_lines(file, MAX_MDP_BYTES))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import io
 import math
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _BINARY = {
     **dict.fromkeys((".tpr", ".tpb", ".tpa"), _BRING_TEXT),
     **dict.fromkeys((".xtc", ".trr", ".tng", ".cpt", ".dcd"), _BRING_FRAME),
 }
+_BLOCK = 1 << 20  # how much of a file is in memory at a time
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -106,45 +108,52 @@ def extension(path: Path) -> str:
     return suffix
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """The file's text with "\\n" line ends, whatever its encoding and even if it is gzipped."""
+def read_lines(path: Path, max_bytes: int) -> Generator[str]:
+    """The file's lines without their ends, whatever its encoding and even if it is gzipped.
+
+    The file is read only as far as the lines are asked for.
+    """
     extension(path)
-    data = _read_bytes(path, max_bytes)
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
+    too_large = InputError(f"larger than the limit of {display.format_bytes(max_bytes)}", path)
+    if not os.path.isfile(path):
+        raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
     try:
-        text = data.decode(encoding)
+        if path.stat().st_size > max_bytes:
+            raise too_large
+        with path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if stored.peek(2)[:2] == b"\x1f\x8b" else stored
+            encoding = _encoding(file.read(_BLOCK))
+            file.seek(0)
+            with io.TextIOWrapper(file, encoding, errors="replace", newline="") as text:
+                while block := text.read(_BLOCK) + text.readline(max_bytes):
+                    if block.endswith("\r"):  # Perhaps the start of "\r\r\n".
+                        block += text.readline(max_bytes)
+                    if file.tell() > max_bytes:
+                        raise too_large
+                    yield from _plain(block, path).removesuffix("\n").split("\n")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"cannot be read: {getattr(error, 'strerror', 0) or error}", path
+        ) from None
+
+
+def _encoding(start: bytes) -> str:
+    try:
+        marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
+        codecs.getincrementaldecoder(marked)().decode(start)
     except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+        return "utf-8" if start.startswith(codecs.BOM_UTF8) else "cp1252"
+    return marked
+
+
+def _plain(text: str, path: Path) -> str:
+    """With "\\n" line ends, and without what word processors put in place of plain characters."""
     text = text.rstrip("\0\x1a")
     if "\0" in text:
-        is_tpr = b"VERSION" in data[:32]
-        raise InputError(_BRING_TEXT if is_tpr else "this is not a text file", path)
+        raise InputError(_BRING_TEXT if "VERSION" in text[:32] else "this is not a text file", path)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():
         for fancy, plain in _LOOKALIKES.items():
             text = text.replace(fancy, plain)
     return text
-
-
-def _read_bytes(path: Path, limit: int) -> bytes:
-    too_large = InputError(f"larger than the limit of {display.format_bytes(limit)}", path)
-    if not os.path.isfile(path):
-        raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
-    try:
-        if path.stat().st_size > limit:
-            raise too_large
-        data = path.read_bytes()
-        if not data.startswith(b"\x1f\x8b"):
-            return data
-        unpacked = bytearray()
-        with gzip.open(path) as file:
-            while chunk := file.read(1 << 22):
-                unpacked += chunk
-                if len(unpacked) > limit:
-                    raise too_large
-        return bytes(unpacked)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"cannot be read: {getattr(error, 'strerror', 0) or error}", path
-        ) from None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,70 +13,125 @@ from oclnb.errors import InputError
 from oclnb.formats.coordinates.structure import (
     FIRST_FRAME,
     Columns,
+    Rows,
     Structure,
     atom_count,
+    batches,
     rising_residues,
 )
+from oclnb.formats.scanning import Notes, scan
 from oclnb.formats.text import NUMBER, Line, PathLike, as_path, located, quoted
-from oclnb.physics.arrays import Floats, whole_number
+from oclnb.physics.arrays import Flags, Floats, Labels, whole_number
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
-from oclnb.storage import write_atomically
+from oclnb.storage import append_atomically, write_atomically
 
 _START = 20  # residue number, residue name, atom name and atom number take five columns each
 _MAX_WIDTH = 24
 # Where each number of the last line goes: the diagonal comes first.
 _BOX_ROWS, _BOX_COLUMNS = [0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 1]
 _LOOSE_LABELS = re.compile(r"\s*(-?\d+)\s*(\S+)\s+(\S+)")
+_ONE_NUMBER = re.compile(rf"\s*({NUMBER.pattern})([A-Za-z]*)\s*")
 
 
-def parse_gro(text: str, path: Path) -> Structure:
-    lines = text.rstrip().split("\n")
-    at = 1  # the count follows the title, which may be empty
-    while at + 1 < len(lines) and not (
-        lines[at].strip().isdigit() or (lines[at - 1].strip() and lines[at].strip())
-    ):
-        at += 1
-    if len(lines) < 2:
-        raise InputError("a .gro file needs a title, the number of atoms, and the atoms", path)
-    count = atom_count(Line(lines[at], path, at + 1))
-    filled = [k for k in range(at + 1, len(lines)) if lines[k] and not lines[k].isspace()]
-    rows = [lines[k] for k in filled[:count]]
-    if len(rows) < count or (len(filled) == count and _is_box(rows[-1])):
-        found = len(rows) - (bool(rows) and _is_box(rows[-1]))
-        raise InputError(f"{count:,} atoms are announced, but only {found:,} follow", path, at + 1)
+def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
+    notes, remarks = Notes(), []
+    numbered = enumerate(lines, 1)
+    title, count_line = _header(numbered, path)
+    count = atom_count(count_line, notes)
+    rows = ((k, text) for k, text in numbered if text and not text.isspace())
 
-    width, decimals = _layout(rows[0])
-    columns = Columns(rows, _START + 6 * width + 1)
-    positions, regular = columns.vectors(_START, width, decimals)
-    velocities, moving = columns.vectors(_START + 3 * width, width, decimals + 1)
-    regular &= moving | ~(columns.characters[:, _START + 3 * width :] > ord(" ")).any(axis=1)
-    labels = [columns.words(start, start + 5) for start in (0, 5, 10)]
-    for k in np.flatnonzero(~regular).tolist():
-        names, numbers = _irregular_atom(Line(rows[k], path, filled[k] + 1))
-        labels[0][k], labels[1][k], labels[2][k] = names
-        positions[k], moving[k] = numbers[:3], len(numbers) == 6
-        velocities[k] = numbers[3:] or 0
+    parts, layout = [], None
+    for numbers, texts in batches(_atom_rows(rows, count, count_line), path):
+        layout = layout or _layout(texts[0])
+        parts.append(_atoms(numbers, texts, layout, path, notes))
+    positions, velocities, moving, *labels = map(np.concatenate, zip(*parts, strict=True))
 
-    notes, box = [], None
-    if len(filled) > count:
-        box = _box(Line(lines[filled[count]], path, filled[count] + 1), count)
+    box = None
+    for number, text in islice(rows, 1):
+        if not _is_box(text):
+            raise InputError(
+                f"expected a box of 3 or 9 numbers after {count:,} atoms, found "
+                f"{quoted(text)}. Is the number of atoms at the top right?",
+                path,
+                number,
+            )
+        box = box_from_line(Line(text, path, number), notes)
     if box is None:
-        notes.append("The file's box is missing or zero, so there is no box.")
-    if len(filled) > 2 * count + 1:
-        notes.append(FIRST_FRAME)
+        remarks.append("The file's box is missing or zero, so there is no box.")
+    if len(list(islice(rows, 3))) == 3:
+        remarks.append(FIRST_FRAME)
     if moving.any() and not moving.all():
-        notes.append("Only some atoms have velocities; the others are at rest.")
+        remarks.append("Only some atoms have velocities; the others are at rest.")
     return Structure(
-        lines[at - 1].strip(),
+        title,
         positions,
         box,
         atom_names=labels[2],
         residue_names=labels[1],
         residue_ids=rising_residues(labels[0], labels[1]),
-        velocities=np.where(moving[:, None], velocities, 0.0) if moving.any() else None,
-        notes=tuple(notes),
+        velocities=velocities if moving.any() else None,
+        notes=(*remarks, *notes),
     )
+
+
+def _header(rows: Rows, path: Path) -> tuple[str, Line]:
+    """The title, which may be empty, and the line with the number of atoms."""
+    title = next(rows, (1, ""))[1].strip()
+    for number, text in rows:
+        is_count = re.fullmatch(r"\s*\d+(\.0*| +atoms)?\s*", text)
+        if is_count or (title and text.strip()):
+            return title, Line(text, path, number)
+        title = text.strip()
+    raise InputError("a .gro file needs a title, the number of atoms, and the atoms", path)
+
+
+def _atom_rows(rows: Rows, count: int, count_line: Line) -> Rows:
+    """The next `count` rows. Raises if the file ends, or its box comes, before the last of them."""
+    found, last = 0, None
+    for row in islice(rows, count):
+        if last:
+            yield last
+        found, last = found + 1, row
+    found -= last is not None and _is_box(last[1]) and len(last[1].split()) in (3, 9)
+    if found < count or last is None:
+        raise count_line.error(f"{count:,} atoms are announced, but only {found:,} follow")
+    yield last
+
+
+def _atoms(
+    numbers: Sequence[int], texts: Sequence[str], layout: tuple[int, int], path: Path, notes: Notes
+) -> tuple[Floats, Floats, Flags, Labels, Labels, Labels]:
+    """Positions, velocities, which atoms have one, residue numbers, residue names, atom names."""
+    width, decimals = layout
+    columns = Columns(texts, _START + 6 * width + 1)
+    positions, regular = columns.vectors(_START, width, decimals)
+    velocities, moving = columns.vectors(_START + 3 * width, width, decimals + 1)
+    regular &= moving | ~(columns.characters[:, _START + 3 * width :] > ord(" ")).any(axis=1)
+    ids, residues, names = (columns.words(start, start + 5) for start in (0, 5, 10))
+    for k in np.flatnonzero(~regular).tolist():
+        line = Line(texts[k], path, numbers[k])
+        if (values := _in_columns(line, width, notes)) is None:
+            (ids[k], residues[k], names[k]), values = _irregular_atom(line)
+        positions[k], moving[k] = values[:3], len(values) == 6
+        velocities[k] = values[3:] or 0
+    return positions, np.where(moving[:, None], velocities, 0.0), moving, ids, residues, names
+
+
+def _in_columns(line: Line, width: int, notes: Notes) -> list[float] | None:
+    """What grompp reads: one number anywhere in each field, and 0 for a damaged velocity."""
+    fields = [line.text[_START + k * width :][:width] for k in range(6)]
+    position = [found for field in fields[:3] if (found := _ONE_NUMBER.fullmatch(field))]
+    if len(position) < 3 or re.search(r"\d\.\d", line.text[: _START + 1]):
+        return None
+    if any(found[2] for found in position):
+        notes.add(line, "grompp ignores the letters after a coordinate.")
+    velocity = [NUMBER.match(field.strip()) for field in fields[3:]]
+    if not all(velocity) and (rest := "".join(fields[3:])).strip():
+        notes.add(line, f"{quoted(rest)} is no velocity. As in grompp, what is unreadable is 0.")
+    words = [found[1] for found in position]
+    words += [found[0] if found else "0" for found in velocity] if any(velocity) else []
+    return [line.real(word, "a coordinate") for word in words]
 
 
 def _layout(row: str) -> tuple[int, int]:
@@ -129,21 +186,19 @@ def _ends_with_atom_number(head: str) -> bool:
 
 
 def _is_box(text: str) -> bool:
-    words = text.split()
-    return len(words) in (3, 9) and all(map(NUMBER.fullmatch, words))
+    return bool(re.match(rf"(\s*(?>{NUMBER.pattern})){{3}}", text))
 
 
-def _box(line: Line, count: int) -> Floats | None:
-    words = line.text.split()
-    if not _is_box(line.text):  # edges of 1000 nm fill their ten columns
-        words = [line.text[k : k + 10].strip() for k in range(0, len(line.text.rstrip()), 10)]
-        if not (_is_box(" ".join(words)) and all(word[-6:-5] == "." for word in words)):
-            raise line.error(
-                f"expected a box of 3 or 9 numbers after {count:,} atoms, found "
-                f"{quoted(line.text)}. Is the number of atoms at the top right?"
-            )
+def box_from_line(line: Line, notes: Notes) -> Floats | None:
+    """Three edges or all nine components. As in grompp, whatever else follows is ignored."""
+    if re.fullmatch(r"([ \d-]{4}\.\d{5})+\s*", line.text):  # edges of 1000 nm fill their columns
+        line = line._replace(text=" ".join(re.findall(".{10}", line.text)))
+    layout = "r" * 9 if len(scan(line, "r" * 9)) == 9 else "rrr"
+    numbers = scan(line, layout, notes)
+    if len(numbers) < 3:
+        raise line.error(f"expected a box of 3 or 9 numbers, found {quoted(line.text)}")
     box = np.zeros((3, 3))
-    box[_BOX_ROWS[: len(words)], _BOX_COLUMNS[: len(words)]] = [float(word) for word in words]
+    box[_BOX_ROWS[: len(numbers)], _BOX_COLUMNS[: len(numbers)]] = numbers
     with located(line.path, line.number):
         return as_box(box) if box.any() else None
 
@@ -180,12 +235,5 @@ def format_gro(system: System, *, decimals: int = 3) -> str:
 
 def write_gro(path: PathLike, system: System, *, decimals: int = 3, append: bool = False) -> Path:
     """Save positions, box and any velocities. With `append`, add a frame to the file."""
-    target, frame = as_path(path), format_gro(system, decimals=decimals)
-    if not append:
-        return write_atomically(target, frame.encode())
-    try:
-        with target.open("ab") as file:
-            file.write(frame.encode())
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", target) from None
-    return target
+    write = append_atomically if append else write_atomically
+    return write(as_path(path), format_gro(system, decimals=decimals).encode())

@@ -3,65 +3,136 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from oclnb.errors import InputError
-from oclnb.formats.coordinates.structure import FIRST_FRAME, Columns, Structure, rising_residues
+from oclnb.formats.coordinates.structure import (
+    FIRST_FRAME,
+    Columns,
+    Rows,
+    Structure,
+    batches,
+    rising_residues,
+)
+from oclnb.formats.scanning import Notes
 from oclnb.formats.text import NUMBER, Line, located, quoted
-from oclnb.physics.arrays import MAX_ATOMS, Floats, whole_number
+from oclnb.physics.arrays import Floats, Labels
 from oclnb.physics.box import as_box, box_from_cell
 
 _START = 30
+_LABELS = slice(12, 27)  # the atom's name, residue and chain
 _CELL_COLUMNS = (6, 15, 24, 33, 40, 47, 54)
 _SPACED = re.compile(r"\s" + r"\s+".join([r"([-+]?\d{1,6}\.\d{1,17})"] * 3) + r"(?!\S)")
 _TOUCHING = re.compile(r"\s" + r"(-?\d{1,4}\.\d{3})\s*" * 2 + r"(-?\d{1,4}\.\d{3})(?!\d{1,2}\s)")
+_ATOM = re.compile(r"\s*(ATOM(?![a-z])|HETATM)", re.IGNORECASE)
 
 
-def parse_pdb(text: str, path: Path) -> Structure:
-    lines = text.split("\n")
-    title, box, notes, atoms, ended = "", None, [], [], False
-    for k, line in enumerate(lines):
-        record = line[:6] if line.startswith(("ATOM", "HETATM")) else line.lstrip()[:6].upper()
-        if record.startswith(("ATOM", "HETATM")):
-            if ended:
-                notes.append(FIRST_FRAME)
-                break
-            atoms.append(k)
-        elif record.strip() in ("END", "ENDMDL"):
-            ended = bool(atoms)
-        elif record == "CRYST1" and not (ended and box is not None):
-            box = _cell(Line(line.lstrip(), path, k + 1))
-        elif record.strip() == "TITLE" and not title:
-            title = line.lstrip()[6:].strip()
-    if not atoms:
+def parse_pdb(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
+    """grompp reads on past END and takes every alternate location for an atom of its own.
+
+    So does this, as far as `n_atoms`, the number of atoms in the topology, calls for it.
+    """
+    model = _FirstModel(path, n_atoms)
+    parts = [_atoms(*batch, path) for batch in batches(model.atom_rows(lines), path)]
+    if not parts:
         raise InputError("no ATOM or HETATM records were found", path)
-    with located(path):
-        whole_number("the number of atoms", len(atoms), 1, MAX_ATOMS)
-    if box is None:
-        notes.append("The file's cell is missing, zero or the 1 Å placeholder, so there is no box.")
-
-    columns = Columns([lines[k] for k in atoms], _START + 25)
-    positions, regular = columns.vectors(_START, 8, 3)
-    names, places, residues = columns.words(12, 16), columns.words(16, 17), columns.words(17, 21)
-    numbers = columns.words(21, 28)  # with the chain and the insertion code
-    for k in np.flatnonzero(~regular).tolist():
-        (names[k], residues[k], numbers[k]), positions[k] = _irregular_atom(
-            Line(lines[atoms[k]], path, atoms[k] + 1)
+    positions, names, places, residues, numbers = map(np.concatenate, zip(*parts, strict=True))
+    remarks = [FIRST_FRAME] * model.has_more
+    if model.box is None:
+        remarks.append(
+            "The file's cell is missing, zero or the 1 Å placeholder, so there is no box."
         )
-        places[k] = ""
 
-    keep = np.ones(len(atoms), bool)
+    keep = np.ones(len(positions), bool)
     seen: dict[tuple[str, str], str] = {}
     for k in np.flatnonzero(places != "").tolist():
         keep[k] = seen.setdefault((numbers[k], names[k]), places[k]) == places[k]
-    if not keep.all():
-        notes.append("Some atoms have alternate locations; the first of each was read.")
-    ids = rising_residues(numbers[keep], residues[keep])
+    if not keep.all() and len(keep) == n_atoms:
+        remarks.append("As in grompp, each alternate location counts as an atom of its own.")
+        keep[:] = True
+    elif not keep.all():
+        remarks.append("Some atoms have alternate locations; the first of each was read.")
     return Structure(
-        title, positions[keep] / 10, box, names[keep], residues[keep], ids, notes=tuple(notes)
+        model.title,
+        positions[keep] / 10,
+        model.box,
+        atom_names=names[keep],
+        residue_names=residues[keep],
+        residue_ids=rising_residues(numbers[keep], residues[keep]),
+        notes=(*remarks, *model.notes),
     )
+
+
+class _FirstModel:
+    """Picks out the atoms of the first model, and keeps the title and box that it passes."""
+
+    def __init__(self, path: Path, n_atoms: int | None) -> None:
+        self.title, self.has_more, self.notes = "", False, Notes()
+        self.box: Floats | None = None
+        self._path, self._n_atoms = path, n_atoms
+
+    def atom_rows(self, lines: Iterator[str]) -> Rows:
+        count, first = 0, ""
+        end: Line | None = None  # an END or ENDMDL since the last atom
+        cell: Line | None = None  # a CRYST1 since the last atom, which may be the next frame's
+        for number, text in enumerate(lines, 1):
+            if text.startswith("ATOM  ") or _ATOM.match(text):
+                if end and self._starts_frame(end, count, text[_LABELS] == first):
+                    self.has_more = True
+                    break
+                if end:
+                    self.notes.add(end, "grompp reads on past END, so the atoms below count too.")
+                if cell:
+                    self._take_cell(cell)
+                count, first, end, cell = count + 1, first or text[_LABELS], None, None
+                yield number, text
+                continue
+            record = text.lstrip()[:6].upper().strip()
+            if record == "ENDMDL" and count and cell and not end:
+                self._take_cell(cell)
+                cell = None
+            if record in ("END", "ENDMDL") and count and not (end and end.text == "ENDMDL"):
+                end = Line(record, self._path, number)
+            elif record == "CRYST1":
+                cell = Line(text.lstrip(), self._path, number)
+            elif record == "TITLE" and not self.title:
+                self.title = text.lstrip()[6:].strip()
+        belongs_to_next = self.has_more or (end and end.text == "ENDMDL")
+        if cell and (self.box is None or not belongs_to_next):
+            self._take_cell(cell)
+
+    def _starts_frame(self, end: Line, count: int, repeats_first_atom: bool) -> bool:
+        """Some programs put END between frames, and others between the molecules of one."""
+        if end.text == "ENDMDL":
+            return True
+        return repeats_first_atom if self._n_atoms is None else count >= self._n_atoms
+
+    def _take_cell(self, line: Line) -> None:
+        earlier, self.box = self.box, _cell(line)
+        if earlier is not None and (self.box is None or (earlier != self.box).any()):
+            self.notes.add(line, "As in grompp, this CRYST1 replaces the one before it.")
+
+
+def _atoms(
+    numbers: Sequence[int], texts: Sequence[str], path: Path
+) -> tuple[Floats, Labels, Labels, Labels, Labels]:
+    """Positions in Å, names, alternate locations, residue names and residue numbers."""
+    columns = Columns(texts, _START + 25)
+    positions, regular = columns.vectors(_START, 8, 3)
+    names, places, residues = columns.words(12, 16), columns.words(16, 17), columns.words(17, 21)
+    ids = columns.words(21, 28)  # with the chain and the insertion code
+    for k in np.flatnonzero(~regular).tolist():
+        line = Line(texts[k], path, numbers[k])
+        words = [line.text[start : start + 8].strip() for start in range(_START, _START + 24, 8)]
+        if all(map(NUMBER.fullmatch, words)) and not re.search(r"\d\.\d", line.text[: _START + 1]):
+            positions[k] = [line.real(word, "a coordinate") for word in words]
+        else:
+            (names[k], residues[k], ids[k]), positions[k] = _irregular_atom(line)
+            places[k] = ""
+    return positions, names, places, residues, ids
 
 
 def _irregular_atom(line: Line) -> tuple[tuple[str, str, str], list[float]]:

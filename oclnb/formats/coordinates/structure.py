@@ -1,19 +1,25 @@
-"""What a coordinate file holds, and the fixed-width columns that .gro and .pdb share."""
+"""What a coordinate file holds, and the fixed-width columns that most formats have."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.formats.text import Line
+from oclnb.errors import InputError
+from oclnb.formats.scanning import Notes, leading_integer
+from oclnb.formats.text import Line, PathLike
 from oclnb.physics.arrays import MAX_ATOMS, Flags, Floats, Ints, Labels
 from oclnb.physics.box import describe_box
 
 MAX_STRUCTURE_BYTES = 2_000_000_000
 FIRST_FRAME = "The file holds more than one frame; the first was read."
+_BATCH = 1 << 16
+
+Rows = Iterator[tuple[int, str]]  # lines, each with its number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +39,19 @@ class Structure:
         return f"Structure({self.title!r}, {len(self.positions):,} atoms, {describe_box(self.box)})"
 
 
-def atom_count(line: Line) -> int:
-    count = line.integer(line.fields(1, "the number of atoms")[0], "the number of atoms")
+def batches(rows: Rows, path: PathLike) -> Iterator[tuple[tuple[int, ...], tuple[str, ...]]]:
+    """Numbers and texts of atoms' lines, a batch at a time, so that few are in memory as text."""
+    total = 0
+    while batch := list(islice(rows, _BATCH)):
+        if (total := total + len(batch)) > MAX_ATOMS:
+            raise InputError(f"has more atoms than the limit of {MAX_ATOMS:,}", path)
+        numbers, texts = zip(*batch, strict=True)
+        yield numbers, texts
+
+
+def atom_count(line: Line, notes: Notes) -> int:
+    word = line.fields(1, "the number of atoms")[0]
+    count = leading_integer(line, word, "the number of atoms", notes)
     if not 1 <= count <= MAX_ATOMS:
         raise line.error(f"the number of atoms must be between 1 and {MAX_ATOMS:,}, not {count:,}")
     return count

@@ -3,47 +3,39 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from oclnb.errors import InputError
-from oclnb.formats.coordinates.structure import FIRST_FRAME, Structure, atom_count
+from oclnb.formats.coordinates.structure import FIRST_FRAME, Structure, atom_count, batches
+from oclnb.formats.scanning import Notes
 from oclnb.formats.text import Line, located
-from oclnb.physics.arrays import Floats
+from oclnb.physics.arrays import Floats, Labels
 from oclnb.physics.box import as_box
 
 
-def parse_xyz(text: str, path: Path) -> Structure:
-    lines = text.rstrip().split("\n")
-    at = next((k for k, line in enumerate(lines) if line.strip()), 0)
-    count = atom_count(Line(lines[at], path, at + 1))
-    filled = [k for k in range(at + 2, len(lines)) if lines[k] and not lines[k].isspace()]
-    if len(filled) < count:
-        raise InputError(
-            f"{count:,} atoms are announced, but only {len(filled):,} follow the comment line",
-            path,
-            at + 1,
+def parse_xyz(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
+    numbered = enumerate(lines, 1)
+    rows = ((k, text) for k, text in numbered if text and not text.isspace())
+    number, text = next(rows)
+    count_line, oddities = Line(text, path, number), Notes()
+    count = atom_count(count_line, oddities)
+    comment = Line(next(numbered, (0, ""))[1], path, number + 1)
+    parts = [_atoms(*batch, comment) for batch in batches(islice(rows, count), path)]
+    if (found := sum(len(names) for _, names in parts)) < count:
+        raise count_line.error(
+            f"{count:,} atoms are announced, but only {found:,} follow the comment line"
         )
-    comment = Line(lines[at + 1], path, at + 2)
-    name_column, x_column = _columns(comment)
-    rows = [lines[k] for k in filled[:count]]
-
-    positions = np.full((count, 3), np.nan)
-    with suppress(ValueError):
-        positions = np.loadtxt(rows, usecols=range(x_column, x_column + 3), comments=None, ndmin=2)
-    for k in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
-        line = Line(rows[k], path, filled[k] + 1)
-        words = line.fields(x_column + 3, "a name, x, y and z")[x_column : x_column + 3]
-        positions[k] = [line.real(word, "a coordinate") for word in words]
-    names = np.array([row.split(None, name_column + 1)[name_column] for row in rows], "U8")
+    positions, names = map(np.concatenate, zip(*parts, strict=True))
 
     box = _lattice(comment)
     notes = ['The file has no periodic Lattice="...", so there is no box.'] if box is None else []
-    if len(filled) > count:
-        after = Line(lines[filled[count]], path, filled[count] + 1)
-        if not after.text.strip().isdigit():
+    for number, text in islice(rows, 1):
+        if not text.strip().isdigit():
+            after = Line(text, path, number)
             raise after.error(f"{count:,} atoms are announced, but more lines follow")
         notes.append(FIRST_FRAME)
     return Structure(
@@ -53,8 +45,21 @@ def parse_xyz(text: str, path: Path) -> Structure:
         atom_names=names,
         residue_names=np.full(count, "UNK"),
         residue_ids=np.arange(1, count + 1),
-        notes=tuple(notes),
+        notes=(*notes, *oddities),
     )
+
+
+def _atoms(numbers: Sequence[int], texts: Sequence[str], comment: Line) -> tuple[Floats, Labels]:
+    name_column, x_column = _columns(comment)
+    positions = np.full((len(texts), 3), np.nan)
+    with suppress(ValueError):
+        positions = np.loadtxt(texts, usecols=range(x_column, x_column + 3), comments=None, ndmin=2)
+    for k in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
+        line = Line(texts[k], comment.path, numbers[k])
+        words = line.fields(x_column + 3, "a name, x, y and z")[x_column : x_column + 3]
+        positions[k] = [line.real(word, "a coordinate") for word in words]
+    names = [text.split(None, name_column + 1)[name_column] for text in texts]
+    return positions, np.array(names, "U8")
 
 
 def _value(comment: Line, key: str) -> str | None:

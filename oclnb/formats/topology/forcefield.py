@@ -7,13 +7,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from oclnb.formats.scanning import Notes, leading_integer, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.physics import combination
 from oclnb.physics.arrays import suggestion
 
 T = TypeVar("T")
 
-_RULES = {"1": 1, "2": 2, "3": 3, "geometric": 1, "arithmetic": 2, "geomsigeps": 3}
+_FUNCTIONS = {"lj": 1, "buckingham": 2}
+_RULES = {"geometric": 1, "arithmetic": 2, "geomsigeps": 3}
 _COMBINE = {
     1: combination.geometric_c6_c12,
     2: combination.lorentz_berthelot,
@@ -46,7 +48,8 @@ def look_up(name: str, known: Mapping[str, T], what: str, line: Line) -> T:
 class ForceField:
     """As in GROMACS, the last definition of a type or of a pair is the one that counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
         self.rule = 0
         self.types: dict[str, AtomType] = {}
         self.overrides: dict[tuple[str, str], tuple[float, float]] = {}
@@ -55,16 +58,21 @@ class ForceField:
     def read_defaults(self, line: Line) -> None:
         if self.rule:
             raise line.error("[ defaults ] is given twice. Are two force fields included?")
-        function, rule, *rest = line.fields(2, "the nonbonded function and the combination rule")
-        if function.lower() in ("2", "buckingham"):
+        words = line.fields(2, "the nonbonded function and the combination rule")
+        function = self._choice(line, words[0], "the nonbonded function", _FUNCTIONS)
+        if function == 2:
             raise line.refusal(_BUCKINGHAM)
-        if function.lower() not in ("1", "lj"):
-            raise line.error(f"the nonbonded function must be 1, not {quoted(function)}")
-        if rule.lower() not in _RULES:
-            raise line.error(f"the combination rule must be 1, 2 or 3, not {quoted(rule)}")
-        if len(rest) > 3 and line.real(rest[3], "the repulsion power") != 12:
-            raise line.refusal(f"a repulsion power of {rest[3]} is not supported, only 12")
-        self.rule = _RULES[rule.lower()]
+        if function != 1:
+            raise line.error(f"the nonbonded function must be 1, not {quoted(words[0])}")
+        self.rule = self._choice(line, words[1], "the combination rule", _RULES)
+        if self.rule not in _COMBINE:
+            raise line.error(f"the combination rule must be 1, 2 or 3, not {quoted(words[1])}")
+        for power in scan(line, "wwwrrr", self._notes)[5:]:
+            if power != 12:
+                raise line.refusal(f"a repulsion power of {power:g} is not supported, only 12")
+
+    def _choice(self, line: Line, word: str, what: str, names: Mapping[str, int]) -> int:
+        return names.get(word.lower()) or leading_integer(line, word, what, self._notes)
 
     def read_atom_type(self, line: Line) -> None:
         """name [bonded type] [atomic number] mass charge particle V W"""
@@ -75,7 +83,7 @@ class ForceField:
         at = next((k for k in (5, 3, 4) if len(fields[k]) == 1 and fields[k].isalpha()), None)
         if at is None or len(fields) < at + 3:
             raise line.error(f"expected {layout}, found {quoted(line.text)}")
-        v, w = (line.real(word, "a Lennard-Jones parameter") for word in fields[at + 1 : at + 3])
+        v, w = self._lennard_jones(line, at + 1)
         number = fields[at - 3] if at > 3 else ""
         self.types[fields[0]] = AtomType(
             fields[0],
@@ -90,11 +98,19 @@ class ForceField:
 
     def read_override(self, line: Line) -> None:
         fields = line.fields(5, "two atom types, the function 1 and two Lennard-Jones parameters")
-        if line.integer(fields[2], "the function") != 1:
+        if leading_integer(line, fields[2], "the function", self._notes) != 1:
             raise line.refusal(_BUCKINGHAM)
         first, second = sorted(self.atom_type(name, line).name for name in fields[:2])
-        v, w = (line.real(word, "a Lennard-Jones parameter") for word in fields[3:5])
-        self.overrides[first, second] = v, w
+        if len(scan(line, "wwwrrr")) == 6:
+            self._notes.add(line, "grompp skips this line, which has more than two parameters.")
+        else:
+            self.overrides[first, second] = self._lennard_jones(line, 3)
+
+    def _lennard_jones(self, line: Line, column: int) -> tuple[float, float]:
+        numbers = scan(line, "w" * column + "rr", self._notes)[column:]
+        if len(numbers) < 2:
+            raise line.error(f"expected two Lennard-Jones parameters in {quoted(line.text)}")
+        return numbers[0], numbers[1]
 
     def atom_type(self, name: str, line: Line) -> AtomType:
         return look_up(name, self.types, "atom type", line)

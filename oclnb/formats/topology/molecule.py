@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.formats.scanning import Notes, leading_integer, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.formats.topology.forcefield import AtomType, ForceField
 from oclnb.formats.topology.site_geometry import IdealGeometry, OpenSite
@@ -30,7 +31,7 @@ _SITES = {
     (3, 4): ("3out", 3),
     (4, 2): ("4fdn", 3),
 }
-_RESIDUE_NUMBER = re.compile(r"(-?[0-9]{1,9})[A-Za-z]?")
+_RESIDUE_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]*|[^0-9])?")
 
 State = tuple[AtomType, float, float]  # type, charge and mass
 
@@ -47,9 +48,9 @@ class Atom(NamedTuple):
 class Molecule:
     """Indices start at 0. What cannot be computed is refused only if the molecule is used."""
 
-    def __init__(self, line: Line, forcefield: ForceField, state: str | None) -> None:
+    def __init__(self, line: Line, forcefield: ForceField, state: str | None, notes: Notes) -> None:
         self.name, nrexcl = line.fields(2, "the molecule's name and nrexcl")[:2]
-        self.nrexcl = line.integer(nrexcl, "nrexcl")
+        self.nrexcl = leading_integer(line, nrexcl, "nrexcl", notes)
         if self.nrexcl < 0:
             raise line.error("nrexcl cannot be negative")
         self.line = line
@@ -57,11 +58,12 @@ class Molecule:
         self.settles: list[tuple[int, float, float]] = []
         self.bonded_terms: dict[str, None] = {}
         self.refusal: UnsupportedError | None = None
-        self._forcefield, self._state = forcefield, state
+        self._forcefield, self._state, self._notes = forcefield, state, notes
+        self.first_b_state: Line | None = None
         self._sites: list[Site | OpenSite] = []
         self._bonded_lines: dict[str, list[Line]] = {"bonds": [], "constraints": [], "angles": []}
         self._states: dict[tuple[str, ...], State] = {}  # most atoms repeat an earlier one
-        self._bonds: list[tuple[int, int]] = []
+        self.bonds: list[tuple[int, int]] = []
         self._excluded: list[tuple[int, int]] = []
 
     def refuse(self, line: Line, message: str) -> None:
@@ -70,56 +72,73 @@ class Molecule:
     def read_atom(self, line: Line) -> None:
         """nr type residue-number residue name charge-group [charge [mass [the same for B]]]"""
         fields = line.fields(6, "number, type, residue number, residue, name and charge group")
-        if line.integer(fields[0], "the atom number") != len(self.atoms) + 1:
+        if leading_integer(line, fields[0], "the atom number", self._notes) != len(self.atoms) + 1:
             raise line.error(f"atoms must be numbered in order; expected {len(self.atoms) + 1}")
         if not fields[2].isdecimal() and not _RESIDUE_NUMBER.fullmatch(fields[2]):
             raise line.error(f"the residue number must be a whole number, not {quoted(fields[2])}")
-        line.integer(fields[5], "the charge group, which comes before the charge,")
+        if re.match(r"[-+]?0?\.0*[1-9]", fields[5]):
+            raise line.error(f"the charge group is missing before the charge, {fields[5]}")
+        leading_integer(line, fields[5], "the charge group", self._notes)
         if (key := (fields[1], *fields[6:])) not in self._states:
-            self._states[key] = self._chosen_state(line, fields)
+            self._states[key] = self._chosen_state(line)
         self.atoms.append(Atom(fields[4][:16], fields[3][:16], fields[2], *self._states[key]))
 
-    def _chosen_state(self, line: Line, fields: list[str]) -> State:
-        state = self._parameters(line, fields[1], fields[6:8])
-        if len(fields) > 8:
-            state_b = self._parameters(line, fields[8], fields[9:11])
-            if self._state is None and state_b[:2] != state[:2]:
-                self.refuse(
-                    line,
-                    "this atom has a free-energy B state, and mixing states is not supported. "
-                    'Remove the B columns, or choose one: load_system(..., state="A").',
-                )
+    def _chosen_state(self, line: Line) -> State:
+        values = scan(line, "wwwwwwrrwrr", self._notes)
+        state = self._parameters(line, values[1], values[6:8])
+        if len(values) > 8:
+            state_b = self._parameters(line, values[8], values[9:])
+            if state_b[:2] != state[:2]:
+                self.first_b_state = self.first_b_state or line
             state = state_b if self._state == "B" else state
         if state[0].particle in "SB":
             self.refuse(line, "shell particles (polarisable models) are not supported")
         return state
 
-    def _parameters(self, line: Line, name: str, given: list[str]) -> State:
+    def _parameters(self, line: Line, name: str, given: list[float]) -> State:
         kind = self._forcefield.atom_type(name, line)
-        charge = line.real(given[0], "the charge") if given else kind.charge
-        return kind, charge, line.real(given[1], "the mass") if len(given) > 1 else kind.mass
+        return kind, given[0] if given else kind.charge, given[1] if given[1:] else kind.mass
+
+    def _interaction(self, line: Line, n_atoms: int, layout: str) -> tuple[list[int], int]:
+        """The atoms that a line starts with, and the function after them, which is 1 if absent."""
+        head = line._replace(text=" ".join(line.fields(n_atoms, layout)[: n_atoms + 1]))
+        numbers = scan(head, "i" * (n_atoms + 1), self._notes)
+        if len(numbers) < n_atoms:
+            raise line.error(f"expected {layout}, found {quoted(line.text)}")
+        function = numbers.pop() if len(numbers) > n_atoms else 1
+        return [self._index(line, number) for number in numbers], function
 
     def read_bond(self, line: Line, section: str) -> None:
-        fields = line.fields(2, "two atom numbers")
-        pair = self._index(line, fields[0]), self._index(line, fields[1])
-        function = line.integer(fields[2], "the function") if len(fields) > 2 else 1
+        (first, second), function = self._interaction(line, 2, "two atom numbers")
         if not 1 <= function <= _LAST_FUNCTION[section]:
             raise line.error(f"[ {section} ] has no function {function}")
         if function in _CONNECTING[section]:
-            self._bonds.append(pair)
+            self.bonds.append((first, second))
         self._bonded_lines[section].append(line)
 
     def read_angle(self, line: Line) -> None:
         self._bonded_lines["angles"].append(line)
 
     def read_exclusion(self, line: Line) -> None:
-        first, *others = (self._index(line, word) for word in line.text.split())
-        self._excluded += [(first, other) for other in others]
+        numbers = self._repeated(line, "", "i")
+        if numbers and not 1 <= numbers[0] <= len(self.atoms):
+            self._notes.add(line, f"grompp skips this line: {self.name} has no atom {numbers[0]}.")
+        else:
+            self._excluded += [(numbers[0] - 1, self._index(line, k)) for k in numbers[1:]]
+
+    def _repeated(self, line: Line, start: str, item: str) -> list[Any]:
+        """The fields of `start`, then those of `item` for as long as they can be read."""
+        words = line.text.split()
+        if item == "i" and all(word.isdecimal() and len(word) < 19 for word in words):
+            return [int(word) for word in words]
+        return scan(line, start + item * (len(words) + 1), self._notes)
 
     def read_settle(self, line: Line) -> None:
-        fields = line.fields(4, "the oxygen's number, the function 1, and the O-H and H-H lengths")
-        oxygen = self._index(line, fields[0])
-        d_oh, d_hh = (line.real(word, "a distance") for word in fields[2:4])
+        layout = "the oxygen's number, the function 1, and the O-H and H-H lengths"
+        (oxygen,), _ = self._interaction(line, 1, layout)
+        if len(lengths := scan(line, "wwrr", self._notes)[2:]) < 2:
+            raise line.error(f"expected {layout}, found {quoted(line.text)}")
+        d_oh, d_hh = lengths
         if oxygen + 3 > len(self.atoms):
             raise line.error("two hydrogens must follow the oxygen of a settle")
         if not 0 < d_hh < 2 * d_oh:
@@ -127,28 +146,29 @@ class Molecule:
         self.settles.append((oxygen, d_oh, d_hh))
 
     def read_site(self, line: Line, n_parents: int) -> None:
-        fields = line.fields(n_parents + 1, f"a site and the {n_parents} atoms that it is built on")
-        site, *parents = (self._index(line, word) for word in fields[: n_parents + 1])
-        function, *given = fields[n_parents + 1 :] or ["1"]
-        number = line.integer(function, "the function")
-        kind, needed = _SITES.get((n_parents, abs(number)), (None, 0))
+        layout = f"a site and the {n_parents} atoms that it is built on"
+        (site, *parents), function = self._interaction(line, n_parents + 1, layout)
+        kind, needed = _SITES.get((n_parents, abs(function)), (None, 0))
+        given = scan(line, "w" * (n_parents + 2) + "r" * (needed if kind else 9), self._notes)
+        del given[: n_parents + 2]
         if kind is None:
             self.refuse(line, f"function {function} of virtual_sites{n_parents} is not supported")
         elif needed and not given:
-            self._sites.append(OpenSite(kind, site, tuple(parents), number < 0, line))
+            self._sites.append(OpenSite(kind, site, tuple(parents), function < 0, line))
         elif len(given) < needed:
             raise line.error(f"this virtual site needs {needed} parameters, not {len(given)}")
         else:
-            parameters = tuple(line.real(word, "a parameter") for word in given[:needed])
-            self._sites.append(Site(kind, site, tuple(parents), parameters))
+            self._sites.append(Site(kind, site, tuple(parents), tuple(given)))
 
     def read_centre_site(self, line: Line) -> None:
         """A centre of geometry (function 1), of mass (2), or of given weights (3)."""
-        site, word, *rest = line.fields(3, "a site, a function and the atoms that it is built on")
-        function = line.integer(word, "the function")
-        parents = tuple(self._index(line, word) for word in rest[:: 2 if function == 3 else 1])
+        if len(head := scan(line, "iii")) < 3:
+            layout = "a site, a function and the atoms that it is built on"
+            raise line.error(f"expected {layout}, found {quoted(line.text)}")
+        site, function, *rest = self._repeated(line, "ii", "ir" if head[1] == 3 else "i")
+        parents = tuple(self._index(line, number) for number in rest[:: 2 if function == 3 else 1])
         if function == 3:
-            weights = [line.real(word, "a weight") for word in rest[1::2]]
+            weights = rest[1::2]
         elif function in (1, 2):
             weights = [self.atoms[k].mass if function == 2 else 1.0 for k in parents]
         else:
@@ -158,8 +178,7 @@ class Molecule:
         shares = tuple(weight / total for weight in weights[1:])
         self._sites.append(Site("linear", self._index(line, site), parents, shares))
 
-    def _index(self, line: Line, word: str) -> int:
-        number = line.integer(word, "an atom number")
+    def _index(self, line: Line, number: int) -> int:
         if not 1 <= number <= len(self.atoms):
             raise line.error(f"{self.name} has no atom {number}; it has {len(self.atoms)} atoms")
         return number - 1
@@ -174,9 +193,7 @@ class Molecule:
 
     def exclusions(self) -> Ints:
         """(M, 2): the pairs that are listed, or at most nrexcl bonds apart."""
-        bonds, listed = (
-            np.array(p, np.int64).reshape(-1, 2) for p in (self._bonds, self._excluded)
-        )
+        bonds, listed = (np.array(p, np.int64).reshape(-1, 2) for p in (self.bonds, self._excluded))
         pairs = np.concatenate([within_bonds(bonds, len(self.atoms), self.nrexcl), listed])
         return np.unique(np.sort(pairs, axis=1), axis=0) if len(listed) else pairs
 

@@ -1,4 +1,9 @@
-"""The preprocessor of GROMACS topologies: includes, defines, conditionals and continued lines."""
+"""The preprocessor of GROMACS topologies: includes, defines, conditionals and continued lines.
+
+It looks like C's, but is not: to grompp a directive's name runs to the first space, and the name
+after #ifdef or #undef runs to the end of the line, comment and all. Where that matters, this does
+as grompp does and leaves a note. A directive that grompp refuses is read as it was meant.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +15,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oclnb import display
-from oclnb.formats.text import Line, quoted, read_text
+from oclnb.formats.scanning import Notes
+from oclnb.formats.text import Line, quoted, read_lines
+from oclnb.formats.topology.macros import Macros
 
 MAX_TOPOLOGY_BYTES = 256_000_000  # of all files together, counted each time one is included
 MAX_INCLUDES = 10_000
 MAX_DEPTH = 64
-MAX_EXPANSION = 10_000  # characters that defines may add to one line
 
-_DIRECTIVE = re.compile(r"#\s*(\w*)\s*(.*)")
-_WORD = re.compile(r"\w+")
+_DIRECTIVE = re.compile(r"\s*#\s*(\w*)(\s*)(.*)")
+_BRANCHES = ("ifdef", "ifndef", "else", "endif")
 _PROGRAMS = ("gmx", "gmx_mpi", "gmx_d", "gmx_mpi_d")
 
 
@@ -44,99 +50,126 @@ class _Conditional:
 class Preprocessor:
     """Turns a topology into the lines that remain, each with its own file and number."""
 
-    def __init__(self, defines: Mapping[str, str], include_dirs: Iterable[Path]) -> None:
-        self.defines = dict(defines)
-        self._has_values = any(defines.values())  # without any, lines need no search
+    def __init__(
+        self, defines: Mapping[str, str], include_dirs: Iterable[Path], notes: Notes
+    ) -> None:
         self.folders = [*include_dirs, *library_folders()]
+        self._macros, self._notes = Macros(defines, notes), notes
         self._open: list[Path] = []
         self._bytes = self._includes = 0
+        self._follow_grompp = True  # until a directive comes that grompp would refuse
 
     def lines(self, path: Path) -> Iterator[Line]:
         """Yield each line that has content, without its comment and with defines replaced."""
         pieces: list[Line] = []
-        for line in self._active_lines(path, None):
-            # As in GROMACS, a backslash continues the line even at the end of a comment.
-            if line.text.endswith("\\"):
-                pieces.append(line._replace(text=line.text[:-1]))
+        for line in map(self._macros.expand, self._active_lines(path, None)):
+            if line.text.rstrip().endswith("\\"):
+                pieces.append(line._replace(text=line.text.removesuffix("\\")))
                 continue
             if pieces:
-                line, pieces = _joined([*pieces, line]), []
-            if (cleaned := self._cleaned(line)).text:
-                yield cleaned
-        if pieces and (cleaned := self._cleaned(_joined(pieces))).text:
-            yield cleaned
+                line, pieces = self._joined([*pieces, line]), []
+            if text := line.text.partition(";")[0].strip():
+                yield Line(text, line.path, line.number)
+        if pieces and (text := self._joined(pieces).text.partition(";")[0].strip()):
+            yield pieces[0]._replace(text=text)
 
-    def _cleaned(self, line: Line) -> Line:
-        text = line.text.partition(";")[0].strip()
-        if self._has_values and not self.defines.keys().isdisjoint(_WORD.findall(text)):
-            text = self._expanded(text, line)
-        return line if text == line.text else Line(text, line.path, line.number)
+    def _joined(self, pieces: list[Line]) -> Line:
+        """As in grompp, a backslash continues the line even at the end of a comment."""
+        in_comment = False
+        for piece in pieces:
+            if in_comment and piece.text.partition(";")[0].strip():
+                self._notes.add(piece, "grompp skips this line: the comment above ends with '\\'.")
+            in_comment |= ";" in piece.text
+        return pieces[0]._replace(text=" ".join(piece.text for piece in pieces))
 
     def _active_lines(self, path: Path, origin: Line | None) -> Iterator[Line]:
-        text = read_text(path, MAX_TOPOLOGY_BYTES)
-        self._bytes += len(text)
+        texts = list(read_lines(path, MAX_TOPOLOGY_BYTES))
+        self._bytes += sum(map(len, texts)) + len(texts)
         if origin and self._bytes > MAX_TOPOLOGY_BYTES:
             limit = display.format_bytes(MAX_TOPOLOGY_BYTES)
             raise origin.error(f"with this file the topology passes the limit of {limit}")
         self._open.append(path.resolve())
         conditionals: list[_Conditional] = []
         active = True
-        for number, raw in enumerate(text.removesuffix("\n").split("\n"), 1):
-            line = Line(raw.strip(), path, number)
-            directive = _DIRECTIVE.match(line.text) if line.text.startswith("#") else None
+        for number, text in enumerate(texts, 1):
+            line = Line(text, path, number)
+            directive = _DIRECTIVE.match(text) if "#" in text else None
             if directive is None:
                 if active:
                     yield line
                 continue
-            name, rest = directive[1].lower(), directive[2].partition(";")[0].strip()
-            if name in ("ifdef", "ifndef", "else", "endif", "if", "elif"):
+            name, rest = directive[1].lower(), directive[3].strip()
+            if directive[1] != name or (rest and not directive[2]) or name in ("if", "elif"):
+                if active:
+                    self._follow_grompp = False
+                elif self._follow_grompp:
+                    if name in (*_BRANCHES, "if", "elif"):
+                        self._notes.add(line, f"grompp skips {quoted(text)} as no directive.")
+                    continue
+            if name in (*_BRANCHES, "if", "elif"):
                 self._branch(name, rest, line, conditionals)
                 active = all(conditional.taken for conditional in conditionals)
             elif active and name == "include":
-                yield from self._active_lines(self._find(directive[2], line), line)
+                yield from self._active_lines(self._find(rest, line), line)
             elif active:
                 self._obey(name, rest, line)
-        if conditionals:
-            raise conditionals[-1].opening.error("this conditional has no #endif")
+        for conditional in conditionals:
+            message = "this conditional has no #endif. As in grompp, it ends with its file."
+            self._notes.add(conditional.opening, message)
         self._open.pop()
 
     def _branch(self, name: str, rest: str, line: Line, stack: list[_Conditional]) -> None:
         if name in ("if", "elif"):
             raise line.refusal(f"GROMACS topologies have no #{name}; use #ifdef or #ifndef")
         if name in ("ifdef", "ifndef"):
-            if not rest:
-                raise line.error(f"#{name} needs a name")
             if len(stack) >= MAX_DEPTH:
                 raise line.error(f"conditionals are nested more than {MAX_DEPTH} deep")
-            stack.append(_Conditional(line, (rest.split()[0] in self.defines) == (name == "ifdef")))
+            matters = all(conditional.taken for conditional in stack)
+            is_defined = matters and self._macro_named(name, rest, line) in self._macros
+            stack.append(_Conditional(line, is_defined == (name == "ifdef")))
         elif not stack:
             raise line.error(f"#{name} has no #ifdef or #ifndef before it")
         elif name == "endif":
             stack.pop()
-        elif stack[-1].in_else:
-            raise line.error("this conditional already has an #else")
         else:
+            if stack[-1].in_else:
+                message = "this conditional already has an #else. As in grompp, each reverses it."
+                self._notes.add(line, message)
             stack[-1].taken, stack[-1].in_else = not stack[-1].taken, True
+
+    def _macro_named(self, directive: str, rest: str, line: Line) -> str:
+        """The name after #ifdef, #ifndef or #undef."""
+        if not rest:
+            raise line.error(f"#{directive} needs a name")
+        meant = re.split(r"[\s;]|/[*/]", rest)[0]
+        if rest not in self._macros and meant != rest:
+            self._notes.add(
+                line,
+                f"grompp takes all of {quoted(rest)} as the name, so this #{directive} never sees "
+                f"that {meant} is defined. Move the comment to a line of its own.",
+            )
+        return rest
 
     def _obey(self, name: str, rest: str, line: Line) -> None:
         if name == "error":
             raise line.error(f"#error {rest}")
-        if name not in ("define", "undef"):
+        if name == "undef":
+            self._macros.undefine(self._macro_named(name, rest, line))
+        elif name != "define":
             raise line.error(f"{quoted(line.text)} is no directive. Comments start with ';'.")
-        if not rest:
-            raise line.error(f"#{name} needs a name")
-        macro, *value = rest.split(None, 1)
-        if name == "define":
-            self.defines[macro] = "".join(value)
-            self._has_values |= bool(value)
+        elif not rest:
+            raise line.error("#define needs a name")
         else:
-            self.defines.pop(macro, None)
+            macro, *value = rest.split(None, 1)
+            if ";" in macro:
+                self._notes.add(line, f"grompp takes all of {quoted(macro)} as the name.")
+            self._macros.define(macro, "".join(value))
 
     def _find(self, argument: str, line: Line) -> Path:
-        named = re.match(r'"([^"]+)"|<([^>]+)>', argument)
+        named = re.match(r'["<]([^"<>]+)', argument)  # grompp does not ask for the closing quote
         if not named:
             raise line.error('#include needs a file name in quotes, as in #include "spc.itp"')
-        name = (named[1] or named[2]).replace("\\", "/")
+        name = named[1].replace("\\", "/")
         folders = list(dict.fromkeys([Path(line.path).parent, *self.folders, self._open[0].parent]))
         path = next((folder / name for folder in folders if os.path.isfile(folder / name)), None)
         if path is None:
@@ -156,20 +189,3 @@ class Preprocessor:
         if len(self._open) >= MAX_DEPTH:
             raise line.error(f"includes are nested more than {MAX_DEPTH} deep")
         return path
-
-    def _expanded(self, text: str, line: Line) -> str:
-        """Replace whole words. A define with no value is only a switch, and is left alone."""
-        limit = len(text) + MAX_EXPANSION
-        used: set[str] = set()
-        while names := {w for w in _WORD.findall(text) if self.defines.get(w)} - used:
-            for name in sorted(names):
-                pieces = re.split(rf"\b{name}\b", text)
-                if len(text) + (len(pieces) - 1) * len(self.defines[name]) > limit:
-                    raise line.error(f"defines add more than {MAX_EXPANSION:,} characters here")
-                text = self.defines[name].join(pieces)
-            used |= names
-        return text
-
-
-def _joined(pieces: list[Line]) -> Line:
-    return pieces[0]._replace(text=" ".join(piece.text for piece in pieces))

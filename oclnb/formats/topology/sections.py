@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from oclnb.formats.scanning import Notes, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.formats.topology.forcefield import ForceField, look_up
 from oclnb.formats.topology.molecule import Molecule
@@ -43,13 +43,13 @@ _SKIPPED = (
 class Topology:
     """Everything in a topology that short-range nonbonded energies depend on."""
 
-    def __init__(self, lines: Iterable[Line], state: str | None = None) -> None:
-        self.forcefield = ForceField()
+    def __init__(self, lines: Iterable[Line], state: str | None, notes: Notes) -> None:
+        self.forcefield = ForceField(notes)
         self.title = ""
         self.blocks: list[tuple[Molecule, int]] = []  # [ molecules ], without those of count 0
         self.intermolecular = False
         self.n_atoms = 0
-        self._state = state
+        self._state, self._notes = state, notes
         self._molecules: dict[str, Molecule] = {}
         self._current: Molecule | None = None
 
@@ -61,10 +61,7 @@ class Topology:
                 read(line)
 
     def _open(self, header: Line) -> Reader:
-        named = re.match(r"\[([^\]]*)\]", header.text)
-        if not named:
-            raise header.error(f"expected a section such as [ atoms ], found {quoted(header.text)}")
-        title = named[1].strip()
+        title = header.text[1:].partition("]")[0].strip()
         name = squash(title).replace("dummies", "virtualsites")
         general: dict[str, Reader] = {
             "defaults": self.forcefield.read_defaults,
@@ -81,7 +78,7 @@ class Topology:
             },
         }
         self.intermolecular |= name == "intermolecularinteractions"
-        if name in ("moleculetype", "system", "molecules"):
+        if name in ("moleculetype", "molecules"):
             self._current = None
         if name in general:
             return general[name]
@@ -90,6 +87,9 @@ class Topology:
         if name not in _MOLECULE_SECTIONS:
             close = suggestion(name[:64], [*general, *_MOLECULE_SECTIONS])
             raise header.error(f"{quoted(header.text)} is not a section of a topology.{close}")
+        if name == "exclusions" and self._current is None and self.blocks:
+            self._notes.add(header, "grompp ignores [ exclusions ] after [ molecules ].")
+            return _skip
         if self._current is None:
             raise header.error(f"[ {title} ] must follow a [ moleculetype ]")
         return partial(_read_in_molecule, self._current, name)
@@ -97,7 +97,7 @@ class Topology:
     def _read_molecule_type(self, line: Line) -> None:
         if self._current is not None:
             raise line.error(f"expected [ atoms ] before {quoted(line.text)}")
-        self._current = molecule = Molecule(line, self.forcefield, self._state)
+        self._current = molecule = Molecule(line, self.forcefield, self._state, self._notes)
         if (earlier := self._molecules.setdefault(molecule.name, molecule)) is not molecule:
             place = f"{earlier.line.path}:{earlier.line.number}"
             raise line.error(f"molecule type {molecule.name} is already defined at {place}")
@@ -106,9 +106,10 @@ class Topology:
         self.title = self.title or line.text
 
     def _read_block(self, line: Line) -> None:
-        name, word, *rest = line.fields(2, "a molecule's name and how many there are")
+        name, word, *_ = line.fields(2, "a molecule's name and how many there are")
         molecule = look_up(name, self._molecules, "molecule type", line)
-        count = line.integer(word + "".join(f" {w}" for w in rest if w.isdigit()), "the count")
+        _, *numbers = scan(line, "wi", self._notes)
+        count = numbers[0] if numbers else line.integer(word, "the count")
         if count < 0:
             raise line.error("the count cannot be negative")
         if count == 0:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from math import cos, radians, sin, sqrt
 from typing import NamedTuple
 
+from oclnb.formats.scanning import scan
 from oclnb.formats.text import Line
 from oclnb.formats.topology.forcefield import AtomType
 from oclnb.physics.virtual_sites import Site
@@ -20,9 +21,9 @@ Sections = Mapping[str, Sequence[Line]]
 # For each section: that of its defaults, its atoms in a line, and the functions whose first
 # parameter is the ideal value.
 _SOURCES = {
-    "bonds": ("bondtypes", 2, ("1", "2", "3", "4", "6")),
-    "constraints": ("constrainttypes", 2, ("1", "2")),
-    "angles": ("angletypes", 3, ("1", "2", "5", "6", "10")),
+    "bonds": ("bondtypes", 2, (1, 2, 3, 4, 6)),
+    "constraints": ("constrainttypes", 2, (1, 2)),
+    "angles": ("angletypes", 3, (1, 2, 5, 6, 10)),
 }
 TYPE_SECTIONS = tuple(types for types, _, _ in _SOURCES.values())
 _DUMMY_MASSES = ("MNH", "MCH3")
@@ -41,20 +42,22 @@ class IdealGeometry:
 
     def __init__(self, types: Sequence[AtomType], own: Sections, defaults: Sections) -> None:
         self._types = types
-        self._values: dict[tuple[str, ...], tuple[Line, str]] = {}
+        self._values: dict[tuple[str, ...], float] = {}
         for section, (type_section, size, functions) in _SOURCES.items():
             by_type = {}
             for line in defaults.get(type_section, ()):
-                if len(words := line.text.split()) > size + 1:
-                    by_type[_either_way(words[:size]), words[size]] = line, words[size + 1]
+                words = scan(line, "w" * size + "i")
+                if ideal := scan(line, "w" * (size + 1) + "r")[size + 1 :]:
+                    by_type[_either_way(words[:size]), words[-1]] = ideal
             for line in own.get(section, ()):
-                words = line.fields(size, f"{size} atom numbers")
-                function, *given = words[size:] or ["1"]
-                atoms = [line.integer(word, "an atom number") - 1 for word in words[:size]]
+                if len(numbers := scan(line, "i" * (size + 1))) < size:
+                    raise line.error(f"expected {size} atom numbers")
+                atoms, function = [k - 1 for k in numbers[:size]], [*numbers, 1][size]
                 if function in functions and all(0 <= atom < len(types) for atom in atoms):
                     kinds = _either_way([types[atom].bonded_type for atom in atoms])
-                    if value := (line, given[0]) if given else by_type.get((kinds, function)):
-                        self._values.setdefault(_either_way(atoms), value)
+                    given = scan(line, "w" * (size + 1) + "r")[size + 1 :]
+                    if ideal := given or by_type.get((kinds, function), []):
+                        self._values.setdefault(_either_way(atoms), ideal[0])
 
     def resolve(self, site: OpenSite) -> Site:
         def ideal(*atoms: int) -> float:
@@ -64,7 +67,7 @@ class IdealGeometry:
                     f"{'length' if len(atoms) == 2 else 'angle'} for atoms "
                     f"{'-'.join(str(atom + 1) for atom in atoms)} to derive them from"
                 )
-            return value[0].real(value[1], "a length or angle")
+            return value
 
         on_dummies = len(site.parents) == 3 and all(
             self._types[atom].name.upper().startswith(_DUMMY_MASSES) for atom in site.parents[1:]

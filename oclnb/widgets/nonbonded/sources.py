@@ -34,12 +34,15 @@ BUILDERS = {
 GIVEN, FILES = "given", "files"
 
 _ROLES = {
-    **dict.fromkeys((".gro", ".pdb", ".ent", ".xyz", ".extxyz"), "coordinates"),
+    **dict.fromkeys((".gro", ".g96", ".pdb", ".ent", ".xyz", ".extxyz"), "coordinates"),
     ".top": "topology",
     ".mdp": "settings",
     ".itp": "include",
 }
-_REQUIRED = {"coordinates": "coordinates (.gro, .pdb or .xyz)", "topology": "a topology (.top)"}
+_REQUIRED = {
+    "coordinates": "coordinates (.gro, .g96, .pdb or .xyz)",
+    "topology": "a topology (.top)",
+}
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ class Uploads:
 
 def _role(path: Path) -> str:
     if (role := _ROLES.get(extension(path))) is None:
-        raise InputError("is not a .gro, .pdb, .xyz, .top, .itp or .mdp file", path)
+        raise InputError("is not a .gro, .g96, .pdb, .xyz, .top, .itp or .mdp file", path)
     return role
 
 
