@@ -103,8 +103,27 @@ def test_a_mistake_is_named(read, line, words):
         read("rvdw-switch = 0.8", line)
 
 
-def test_an_unknown_option_and_an_empty_file_are_reported(read):
+def test_an_empty_file_is_reported(read):
     with pytest.warns(UserWarning, match="sets nothing"):
         read("")
-    with pytest.warns(UserWarning, match="run.mdp:1: flavour is not an option"):
-        read("flavour = mint")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("flavour", "Remove the line"),
+        ("defines", "Did you mean define"),
+        ("includes", "Did you mean include"),
+        ("mass-repartitioning-factor", "Did you mean mass-repartition-factor"),
+        ("rvdw2", "Did you mean rvdw"),
+        ("qmm", "Did you mean qmmm"),
+        ("pull-ncords", "Did you mean pull-ncoords"),
+    ],
+)
+def test_an_unknown_option_is_an_error(read, name, advice):
+    with pytest.raises(oclnb.InputError, match=f"run.mdp:1: {name} is not an option.* {advice}"):
+        read(f"{name} = 3")
+
+
+def test_numbered_options_are_known(read):
+    assert read("pull_coord12_k = 5", "awh1-dim2-end = 1", "epsilon-r = 2").epsilon_r == 2

@@ -13,7 +13,7 @@ from hypothesis import given, settings, strategies as st
 import oclnb
 
 DATA = Path(__file__).parent / "data"
-KINDS = ["gro", "pdb", "xyz", "top", "mdp"]
+KINDS = ["gro", "g96", "pdb", "xyz", "top", "mdp"]
 VARIANTS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
@@ -78,7 +78,7 @@ def test_damage_is_read_or_refused_with_the_file_named(tmp_path_factory, kind, e
     path.write_text(text, encoding="utf-8")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        warnings.filterwarnings("ignore", ".*(is not an option|sets nothing)")
+        warnings.filterwarnings("ignore", ".*sets nothing")
         try:
             read(path)
         except oclnb.InputError as error:

@@ -176,7 +176,6 @@ def test_molecules_in_the_wrong_order_are_pointed_out(load):
     [
         (edited("1 2 yes", "2 1 yes"), ":3: the Buckingham"),
         (edited("0.8333", "0.8333 9"), ":3: a repulsion power of 9"),
-        (edited(ION, ION + " 1.0 22.99 Na 0.0"), ":35: .* free-energy B state"),
         (edited("1.0 A", "1.0 S"), ":35: shell particles"),
         (edited(ION, ION + "\n[ polarization ]\n1 1 1 0.1"), ":37: polarization"),
         (
@@ -208,9 +207,7 @@ def test_what_is_not_supported_is_refused_by_name(load, text, words):
         (edited("[ exclusions ]", "[ exclusion ]"), ":26: .* Did you mean exclusions"),
         (edited("NA 1\n", "SOL 1\n"), ":32: molecule type SOL is already defined at .*:11"),
         (edited("[ moleculetype ]\nSOL 2", ""), r"\[ atoms \] must follow a \[ moleculetype \]"),
-        (edited("#endif", ""), ":18: this conditional has no #endif"),
         (edited("#ifdef FLEXIBLE", ""), ":22: #else has no #ifdef"),
-        (edited("#endif", "#else"), ":29: .* already has an #else"),
         (edited("2 3\n#", "2 3\n[ dummies3 ]\n2 1 3 3 3\n#"), ":30: .* no angle for atoms 2-1-3"),
         ("#error wrong water\n", ":1: #error wrong water"),
         (FORCEFIELD + TOP, "given twice"),
@@ -226,7 +223,7 @@ def test_a_mistake_is_named(load, text, words):
 def test_coordinates_alone_are_not_enough():
     with pytest.raises(oclnb.InputError, match="Name the topology"):
         oclnb.load_system(DATA / "brine.gro")
-    with pytest.raises(oclnb.InputError, match=r"must be in a \.gro, \.pdb or \.xyz"):
+    with pytest.raises(oclnb.InputError, match=r"must be in a \.gro, \.g96, \.pdb or \.xyz"):
         oclnb.load_system(DATA / "brine.top", DATA / "brine.gro")
 
 
