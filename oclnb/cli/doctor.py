@@ -14,9 +14,9 @@ import pyopencl
 import oclnb
 from oclnb.cli import add_device_option
 from oclnb.opencl import Device, DeviceError, Health, check_device, select_device
-from oclnb.opencl.context import loader_path
-from oclnb.opencl.hardware import drivers
+from oclnb.opencl.hardware import drivers, dryrun
 from oclnb.opencl.hardware.devices import dry_run_device, real_devices
+from oclnb.opencl.hardware.loader import loader_path
 from oclnb.opencl.hardware.selection import ranked
 
 _OUTPUT_LINES = 12
@@ -35,14 +35,16 @@ def run(args: argparse.Namespace) -> int:
     for warning in variable_warnings():
         print(f"\nWarning: {warning}")
     print()
+    dryrun.forget_trials()
     if args.device is not None:
-        return 0 if _examine(select_device(args.device)) else 1
+        return 0 if _examine(select_device(args.device)).ok else 1
 
-    working = [device for device in real_devices() if _examine(device)]
-    try:
-        _examine(dry_run_device())
-    except DeviceError as error:
-        print(f"absent  intel-dry-run (optional)\n{_indented(str(error))}")
+    outcomes = {device: _examine(device) for device in real_devices()}
+    _examine_dry_run()
+    working = [device for device, health in outcomes.items() if health.ok]
+    if not working and any(health.inconclusive for health in outcomes.values()):
+        print("\nNo device could be checked.")
+        return 1
     if not working:
         print(f"\nNo device can run kernels.\n{drivers.INSTALL_ADVICE}")
         return 1
@@ -83,11 +85,27 @@ def _loader_ignores_file_names() -> bool:
         return False
 
 
-def _examine(device: Device) -> bool:
+def _examine_dry_run() -> None:
+    models = dryrun.available_models()
+    try:
+        device = dry_run_device()
+    except DeviceError as error:
+        state = "FAILED" if dryrun.find_library() else "absent"
+        print(f"{state:8}{dryrun.DRY_RUN} (optional)\n{_indented(str(error))}")
+    else:
+        _report(device, Health())  # It exists only if it has just passed its trial.
+        print(_indented(f"Models: {', '.join(models)}"))
+
+
+def _examine(device: Device) -> Health:
     health = check_device(device)
+    _report(device, health)
+    return health
+
+
+def _report(device: Device, health: Health) -> None:
     print(f"{'ok' if health.ok else 'FAILED':8}{device.id}  {device.name}")
     print(_indented("\n".join(_details(device, health))), flush=True)
-    return health.ok
 
 
 def _details(device: Device, health: Health) -> list[str]:

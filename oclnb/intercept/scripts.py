@@ -21,7 +21,7 @@ from oclnb.intercept.callers import Callers
 from oclnb.intercept.interception import Interception
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware.devices import Device, dry_run_device, real_devices
-from oclnb.opencl.hardware.dryrun import DEFAULT_MODEL, device_id
+from oclnb.opencl.hardware.dryrun import available_models, device_id
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 
 MAX_SCRIPT_BYTES = 20_000_000
@@ -29,8 +29,7 @@ MAX_SCRIPT_BYTES = 20_000_000
 # Faults that wrong numbers do not explain.
 _BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
 _DOUBLES = re.compile(r"\b(double\d*|float64|complex128|cl_khr_fp64)\b")
-_FP64_MODEL = "skl"  # The later models have no double precision.
-_NO_DOUBLES = f"This model has no double precision; `--device {device_id(_FP64_MODEL)}` has."
+_MODELS_WITH_DOUBLES = ("skl", "mtl", "lnl")
 _OTHER_LIMITS = "The simulated GPU's limits may be the cause; `--device cpu` runs on a real device."
 DRY_RUN_REMARK = (
     "This is Intel's real driver, but it runs no kernel: outputs and times mean nothing."
@@ -71,8 +70,13 @@ def hinting_device(wish: DeviceLike = None, source: str = "") -> Device:
             if device.supports_diagnostics:
                 return device
         with suppress(DeviceError):
-            return dry_run_device(_FP64_MODEL if _DOUBLES.search(source) else DEFAULT_MODEL)
+            model = _model_with_doubles() if _DOUBLES.search(source) else None
+            return dry_run_device(model or "integrated")
     return select_device(wish)
+
+
+def _model_with_doubles() -> str | None:
+    return next((model for model in available_models() if model in _MODELS_WITH_DOUBLES), None)
 
 
 def diagnose_call(
@@ -102,7 +106,9 @@ def diagnose_call(
     reason = "" if error is None else _reason(error, callers)
     if dry and outcome == "failed":
         if _DOUBLES.search(str(error)) and "cl_khr_fp64" not in device.extensions:
-            reason += f"\n{_NO_DOUBLES}"
+            model = _model_with_doubles()
+            other = device_id(model) if model else "cpu"
+            reason += f"\nThis model has no double precision; `--device {other}` has."
         elif isinstance(error, cl.Error):
             reason += f"\n{_OTHER_LIMITS}"
     return Diagnosis(recording, callers.code, outcome, reason, tuple(remarks)), error

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import ctypes.util
-import functools
 import itertools
-import os
 import sys
 import weakref
 from collections.abc import Iterable
@@ -17,6 +14,7 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware.devices import Device
+from oclnb.opencl.hardware.loader import loader
 
 _SHOW_DIAGNOSTICS = 0x4106  # CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL
 _LEVEL_BITS = {"good": 1, "bad": 2, "neutral": 4}
@@ -72,7 +70,10 @@ def create_context(device: Device, listener: Listener, levels: Iterable[str] = (
     token = next(_tokens)
     _listeners[token] = listener
     status = ctypes.c_int32()
-    handle = _create_context(
+    create = loader().clCreateContext
+    create.argtypes = [_Pointer, ctypes.c_uint32, _Pointer, _Notify, _Pointer, _Pointer]
+    create.restype = _Pointer
+    handle = create(
         (ctypes.c_ssize_t * (len(properties) + 1))(*properties) if properties else None,
         1,
         ctypes.byref(ctypes.c_void_p(device.cl.int_ptr)),
@@ -86,28 +87,3 @@ def create_context(device: Device, listener: Listener, levels: Iterable[str] = (
     if device.vendor == "intel":  # pyopencl's binary cache fails there, with a long warning.
         context.cache_dir = False  # type: ignore[attr-defined]
     return context
-
-
-def loader_path() -> str:
-    """The file of the OpenCL loader that pyopencl, and so oclnb, calls."""
-    if sys.platform == "win32":
-        return ctypes.util.find_library("OpenCL") or "OpenCL.dll"
-    info = (ctypes.c_char_p * 4)()  # A Dl_info, whose first member is the file's name.
-    ctypes.CDLL(None).dladdr(_create_context, info)
-    return os.path.realpath(os.fsdecode(info[0])) if info[0] else "unknown"
-
-
-@functools.cache
-def loader() -> ctypes.CDLL:
-    """The OpenCL library that pyopencl calls. Its wheel brings one that is not the system's."""
-    if sys.platform == "win32":
-        return ctypes.CDLL("OpenCL.dll")
-    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "clCreateContext"):
-        return ctypes.CDLL(None)  # A preloaded library, such as Oclgrind, serves pyopencl too.
-    return ctypes.CDLL(cl._cl.__file__)  # This searches what the module is linked to.
-
-
-# Looked up now, just after pyopencl's own symbols were, so that no later library comes between.
-_create_context = loader().clCreateContext
-_create_context.argtypes = [_Pointer, ctypes.c_uint32, _Pointer, _Notify, _Pointer, _Pointer]
-_create_context.restype = _Pointer

@@ -27,9 +27,8 @@ _DRY_RUN_NOTE = (
 def device_choices() -> list[tuple[str, str]]:
     """Labels and ids for a dropdown. No dry-run model is started until it is picked."""
     choices = [(f"{d.id}  {d.name} ({d.kind.upper()})", d.id) for d in real_devices()]
-    if dryrun.find_library():
-        choices += [(dryrun.device_name(m), dryrun.device_id(m)) for m in dryrun.DRY_RUN_MODELS]
-    return choices
+    models = dryrun.available_models()
+    return choices + [(dryrun.device_name(model), dryrun.device_id(model)) for model in models]
 
 
 class ContextPanel(Panel):
@@ -157,7 +156,7 @@ class ContextPanel(Panel):
                 box.value, box.disabled = name in self._levels, not on
         intel = _intel_gpu()
         self.hints_button.description = f"Get hints on {'the Intel GPU' if intel else 'a dry run'}"
-        set_visible(self.hints_button, not able and bool(intel or dryrun.find_library()))
+        set_visible(self.hints_button, not able and bool(intel or dryrun.available_models()))
         set_visible(self.back_button, rt is not None and rt.dry_run and bool(real_devices()))
         self._explanation.show(_explain(rt))
         if rt is None:
@@ -181,5 +180,5 @@ def _explain(rt: Runtime | None) -> display.Html | None:
     text = f"{rt.silence_reason} oclnb shows its own estimates, labelled as such."
     if not rt.device.supports_diagnostics and not _intel_gpu():
         offer = "A dry run gets real hints from Intel's driver, with no Intel GPU."
-        text += f" {offer if dryrun.find_library() else dryrun.DRY_RUN_ADVICE}"
+        text += f" {offer if dryrun.available_models() else dryrun.why_unavailable()}"
     return display.note(text)

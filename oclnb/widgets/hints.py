@@ -49,7 +49,9 @@ class HintPanel(Panel):
         self.set_runtime(rt)
 
     def _build_controls(self) -> None:
-        models = [(name, model) for model, name in DRY_RUN_MODELS.items()]
+        # Without a driver, the button stays, and says what to install.
+        offered = dryrun.available_models() or DRY_RUN_MODELS
+        models = [(name, model) for model, name in offered.items()]
         self.filter_choice = control(ipywidgets.Dropdown, "Show", options=list(_FILTERS))
         self.search_box = control(ipywidgets.Text, width="13em", placeholder="Name, kind or text")
         self.plot_choice = control(ipywidgets.Dropdown, "Plot", options=_PLOTS)
@@ -132,7 +134,7 @@ class HintPanel(Panel):
         """Replay the run on the dry-run device: a model's name, "integrated" or "discrete"."""
         rt = self._live("replayed")
         if model is not None:
-            self._choose(self.model_choice, dryrun.MODEL_ALIASES.get(model, model))
+            self._choose(self.model_choice, dryrun.resolve(model))
         self._show_opinion(None)
         with self.busy("Replaying on Intel's driver"):
             opinion = rt.second_opinion(self.model_choice.value, progress=self.progress)

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from oclnb.cli import doctor, main
-from oclnb.opencl.context import loader_path
+from oclnb.opencl.hardware.loader import loader_path
 from tests.support.processes import sabotaged
 
 ABORT_AT_LAUNCH = """

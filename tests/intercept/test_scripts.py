@@ -168,7 +168,7 @@ def test_a_script_with_doubles_gets_a_model_that_has_them(run, monkeypatch):
     code = 'cl.Program(ctx, "kernel void k(global double *x) { *x = 1; }").build()'
     assert run(code, None).outcome == "finished"
     refused = run(code, DRY)
-    assert refused.outcome == "failed" and "--device intel-dry-run:skl" in refused.reason
+    assert refused.outcome == "failed" and "`--device intel-dry-run:" in refused.reason
 
 
 def test_dividing_by_the_zero_time_of_a_write_is_put_down_to_the_dry_run(run):

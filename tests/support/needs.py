@@ -15,9 +15,13 @@ def need(condition, reason):
     pytest.skip(reason)
 
 
-def need_dry_run():
+def need_dry_run(model=None):
+    """No release of Intel's driver has every model, so a missing model skips, also in CI."""
     from oclnb.opencl.hardware import dryrun
 
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         pytest.skip("Intel's GPU driver exists only for x86-64 Linux")
     need(dryrun.find_library(), "Intel's GPU driver (intel-opencl-icd) is not installed")
+    if model is not None and model not in dryrun.available_models():
+        need(dryrun.available_models(), dryrun.why_unavailable())
+        pytest.skip(f"this release of Intel's driver has no {model}")

@@ -65,10 +65,10 @@ def test_broken_device_is_refused_and_the_old_runtime_stays(panel, monkeypatch):
 
 
 def test_exported_cell_opens_the_same_runtime(panel):
-    panel.select("intel-dry-run:skl", diagnostics=True, levels="bad")
+    panel.select("intel-dry-run:dg1", diagnostics=True, levels="bad")
     exec(panel.to_python(), names := {})
     with names["rt"] as rt:
-        assert (rt.device.model, rt.diagnostics, rt.levels) == ("skl", True, ("bad",))
+        assert (rt.device.model, rt.diagnostics, rt.levels) == ("dg1", True, ("bad",))
 
 
 def test_misspelt_device_raises_at_once():

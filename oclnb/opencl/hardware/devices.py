@@ -161,12 +161,9 @@ def real_devices() -> tuple[Device, ...]:
     return tuple(dict.fromkeys(found))  # A driver with two .icd files is listed twice.
 
 
-def dry_run_device(model: str = dryrun.DEFAULT_MODEL) -> Device:
+def dry_run_device(model: str = "integrated") -> Device:
     """The dry-run device for one of `DRY_RUN_MODELS`, or for "integrated" or "discrete"."""
-    model = dryrun.MODEL_ALIASES.get(model, model)
-    if model not in dryrun.DRY_RUN_MODELS:
-        known = ", ".join([*dryrun.DRY_RUN_MODELS, *dryrun.MODEL_ALIASES])
-        raise DeviceError(f"The dry-run device has no model {model!r}. Choose from: {known}.")
+    model = dryrun.resolve(model)
     return Device(dryrun.start(model), dryrun.device_id(model), registered=False, model=model)
 
 

@@ -30,8 +30,9 @@ Install a driver for your hardware:
   any CPU      conda install -c conda-forge pocl, or apt install pocl-opencl-icd
   x86-64 CPU   pip install ".[cpu]" in the oclnb checkout (Intel's runtime; it runs on AMD too)
   NVIDIA GPU   NVIDIA's display or data-centre driver, which includes OpenCL
-  Intel GPU    apt install intel-opencl-icd
-  AMD GPU      ROCm's OpenCL runtime, or apt install mesa-opencl-icd
+  Intel GPU    apt install intel-opencl-icd; Debian 13 lacks it, so there use mesa-opencl-icd
+               with RUSTICL_ENABLE=iris, or the packages of github.com/intel/compute-runtime
+  AMD GPU      ROCm's OpenCL runtime, or apt install mesa-opencl-icd with RUSTICL_ENABLE=radeonsi
 Then restart Python and run `oclnb doctor`."""
 
 

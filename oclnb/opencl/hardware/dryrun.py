@@ -1,49 +1,58 @@
 """Intel's GPU driver, started without an Intel GPU.
 
 In its simulation mode the driver compiles kernels and sends its real performance hints, but runs
-nothing. Each model gets a private copy of the library, so plain pyopencl never sees a device that
-returns zeros.
+nothing. Intel does not support that mode, and some releases crash in it. So each model is tried in
+a child process before it is started here, and the outcome is kept until the driver changes.
 """
 
 from __future__ import annotations
 
-import ctypes
+import dataclasses
 import os
-import shutil
 import sys
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pyopencl as cl
 
+from oclnb import storage
+from oclnb.errors import InputError
 from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.hardware import drivers
+from oclnb.opencl.folders import cache_folder, fingerprint
+from oclnb.opencl.hardware import drivers, simulation
+from oclnb.opencl.hardware.trial_process import Health, run_trial
 
 DRY_RUN = "intel-dry-run"
 DEFAULT_MODEL = "tgllp"
 DRY_RUN_MODELS = {
-    "tgllp": "Tiger Lake, integrated",
-    "skl": "Skylake, integrated",
-    "dg1": "Iris Xe MAX, discrete",
+    name: f"{model.product}, {'integrated' if model.integrated else 'discrete'}"
+    for name, model in simulation.MODELS.items()
 }
-MODEL_ALIASES = {"integrated": "tgllp", "discrete": "dg1"}
+# Each alias stands for the first of its models that the driver has.
+MODEL_ALIASES = {
+    alias: tuple(name for name, text in DRY_RUN_MODELS.items() if text.endswith(alias))
+    for alias in ("integrated", "discrete")
+}
 DRY_RUN_ADVICE = (
-    "The dry-run device needs Intel's GPU driver for x86-64 Linux, but no Intel hardware: "
-    "`apt install intel-opencl-icd`, then restart Python."
+    "The dry-run device needs Intel's GPU driver for x86-64 Linux, but no Intel hardware. "
+    "On Ubuntu and Debian 12, `apt install intel-opencl-icd`. Debian 13 lacks that package, so "
+    "there take Intel's own from github.com/intel/compute-runtime/releases. Then restart Python."
 )
 
-_LIBRARY = "libigdrcl.so"
+_LIBRARIES = ("libigdrcl.so", "libigdrcl_legacy1.so")
 _FOLDERS = (
     "/usr/lib/x86_64-linux-gnu/intel-opencl",
     "/usr/lib64/intel-opencl",
     "/usr/lib/intel-opencl",
     "/usr/local/lib/intel-opencl",
 )
+_TRIAL_FORMAT, _TRIAL_VERSION = "dry-run-trial", 1
 
 _lock = threading.Lock()
-_started: dict[str, cl.Device | str] = {}  # A model's device, or why it did not start.
+_started: dict[str, cl.Device] = {}
+_trials: dict[Path, Health] = {}  # By the file in the cache folder that stands for each.
 
 
 def device_id(model: str) -> str:
@@ -54,31 +63,69 @@ def device_name(model: str) -> str:
     return f"Intel dry run ({DRY_RUN_MODELS[model]})"
 
 
-def find_library() -> Path | None:
-    """Intel's GPU driver. OCLNB_INTEL_DRIVER names another copy, or none if it is empty."""
+def find_libraries() -> list[Path]:
+    """Intel's GPU driver, then its legacy branch for older GPUs, as far as they are installed.
+
+    OCLNB_INTEL_DRIVER names other copies, separated by colons, or none if it is empty.
+    """
     if sys.platform != "linux":
-        return None
+        return []
     if (override := os.environ.get("OCLNB_INTEL_DRIVER")) is not None:
-        candidates = [override]
+        candidates = override.split(os.pathsep)
     else:
         named = [name for f in drivers.vendor_folders() for name in drivers.libraries_in(f)]
-        candidates = [name for name in named if name.endswith(_LIBRARY)]
-        candidates += [f"{folder}/{_LIBRARY}" for folder in _FOLDERS]
-    return next((Path(name) for name in candidates if os.path.isfile(name)), None)
+        named += [f"{folder}/{library}" for folder in _FOLDERS for library in _LIBRARIES]
+        candidates = [name for library in _LIBRARIES for name in named if name.endswith(library)]
+    return list(dict.fromkeys(Path(name).resolve() for name in candidates if os.path.isfile(name)))
+
+
+def find_library() -> Path | None:
+    """The first of `find_libraries`."""
+    return next(iter(find_libraries()), None)
+
+
+def available_models() -> dict[str, str]:
+    """The part of `DRY_RUN_MODELS` that works with the installed driver. Starts none of them."""
+    with ThreadPoolExecutor() as pool:
+        libraries = dict(zip(DRY_RUN_MODELS, pool.map(_library_for, DRY_RUN_MODELS), strict=True))
+    return {model: text for model, text in DRY_RUN_MODELS.items() if libraries[model]}
+
+
+def why_unavailable() -> str:
+    """What to tell someone for whom `available_models` is empty."""
+    if not find_libraries():
+        return DRY_RUN_ADVICE
+    return "Intel's driver is installed, but its dry run does not work; `oclnb doctor` says why."
+
+
+def resolve(wish: str) -> str:
+    """The model that a name or an alias stands for. Raises `DeviceError` unless it works."""
+    if wish not in DRY_RUN_MODELS and wish not in MODEL_ALIASES:
+        known = ", ".join([*(available_models() or DRY_RUN_MODELS), *MODEL_ALIASES])
+        raise DeviceError(f"The dry-run device has no model {wish!r}. Choose from: {known}.")
+    if not find_libraries():
+        raise DeviceError(DRY_RUN_ADVICE)
+    if drivers.under_oclgrind():
+        raise DeviceError("The dry-run device cannot share a process with Oclgrind.")
+    for model in MODEL_ALIASES.get(wish, (wish,)):
+        if _library_for(model):
+            return model
+        if fault := _fault_of(model):
+            raise DeviceError(fault)
+    raise DeviceError(
+        f"The installed release of Intel's driver has no model {wish!r}. "
+        f"It has: {', '.join(available_models()) or 'none that oclnb knows'}."
+    )
 
 
 def start(model: str) -> cl.Device:
-    """The simulated device of one model. Several models can live in one process."""
+    """The device of a model that `resolve` gave. Several models can live in one process."""
     with _lock:
         if model not in _started:
-            try:
-                _started[model] = _start(model)
-            except (DeviceError, OSError) as error:
-                _started[model] = str(error)
-    outcome = _started[model]
-    if isinstance(outcome, str):
-        raise DeviceError(outcome)
-    return outcome
+            if (library := _library_for(model)) is None:
+                raise DeviceError(_fault_of(model) or simulation.MODEL_MISSING)
+            _started[model] = simulation.simulate(library, model)
+    return _started[model]
 
 
 def model_of(device: cl.Device) -> str | None:
@@ -86,49 +133,51 @@ def model_of(device: cl.Device) -> str | None:
     return next((model for model, started in _started.items() if started == device), None)
 
 
-def _start(model: str) -> cl.Device:
-    library = find_library()
-    if library is None:
-        raise DeviceError(DRY_RUN_ADVICE)
-    # This also starts the loader, which must not open its own copy under the settings below.
+def forget_trials() -> None:
+    """Have each model tried afresh."""
+    _trials.clear()
+    for library in find_libraries():
+        for model in DRY_RUN_MODELS:
+            with suppress(OSError):
+                _trial_file(library, model).unlink()
+
+
+def _library_for(model: str) -> Path | None:
     if drivers.under_oclgrind():
-        raise DeviceError("The dry-run device cannot share a process with Oclgrind.")
-    settings = {
-        "NEOReadDebugKeys": "1",
-        "SetCommandStreamReceiver": "1",
-        "ProductFamilyOverride": model,
-        "AUBDumpCaptureFileName": os.devnull,
-    }
-    try:
-        with _environment(settings):
-            platforms = drivers.load_platforms(_private_copy(library))
-    except DeviceError as error:
-        raise DeviceError(f"{library} {error}") from None
-    found = [device for platform in platforms for device in platform.get_devices()]
-    if not found:
-        raise DeviceError(f"This release of {library} cannot simulate the model {model!r}.")
-    return found[0]
+        return None
+    return next((library for library in find_libraries() if _trial(library, model).ok), None)
 
 
-def _private_copy(library: Path) -> str:
-    """A path to a copy in memory. It stays open: a reused path would give the same library."""
-    close_on_exec = 1
-    # Through libc, since conda's Python is built without os.memfd_create.
-    descriptor = ctypes.CDLL(None).memfd_create(_LIBRARY.encode(), close_on_exec)
-    if descriptor < 0:
-        raise DeviceError("cannot be copied: this system does not allow memfd_create")
-    with library.open("rb") as source, open(descriptor, "wb", closefd=False) as copy:
-        shutil.copyfileobj(source, copy)
-    return f"/proc/self/fd/{descriptor}"
+def _fault_of(model: str) -> str:
+    """What went wrong with a driver that may have the model; empty if they all merely lack it."""
+    for library in find_libraries():
+        health = _trial(library, model)
+        if simulation.MODEL_MISSING not in health.output:
+            lines = [f"The dry run does not work with {library}.", health.fault]
+            lines += [*health.output.splitlines()[-3:], health.remedy]
+            return "\n".join([*lines, "`oclnb doctor` tries it again."])
+    return ""
 
 
-@contextmanager
-def _environment(settings: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(before)
+def _trial(library: Path, model: str) -> Health:
+    file = _trial_file(library, model)
+    if file not in _trials:
+        try:
+            saved = storage.load_json(file, _TRIAL_FORMAT, _TRIAL_VERSION)
+            _trials[file] = Health(saved["fault"], saved["remedy"], saved["output"])
+        except (InputError, KeyError):
+            _trials[file] = health = run_trial(model, str(library))
+            if not health.inconclusive:
+                with suppress(OSError, InputError):  # Without a cache, each process tries itself.
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    content = dataclasses.asdict(health)
+                    storage.save_json(file, _TRIAL_FORMAT, _TRIAL_VERSION, content)
+    return _trials[file]
+
+
+def _trial_file(library: Path, model: str) -> Path:
+    """Its name changes with the driver, with its compiler's libraries, and with how they load."""
+    files = [library, *library.parent.parent.glob("libig[cd]*.so*")]
+    stamps = sorted((f, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists())
+    loading = sys.prefix, os.environ.get("LD_LIBRARY_PATH"), simulation.SETTINGS
+    return cache_folder() / "dry-run" / f"{model}-{fingerprint(stamps, loading)}.json"

@@ -42,7 +42,7 @@ def select_device(wish: DeviceLike = None) -> Device:
     text = wish.strip().lower()
     name, _, model = text.partition(":")
     if name == dryrun.DRY_RUN:
-        return dry_run_device(model or dryrun.DEFAULT_MODEL)
+        return dry_run_device(model or "integrated")
     if not real_devices():
         raise DeviceError(no_device_message())
     matches = [device for device in real_devices() if _matches(device, text)]
@@ -54,12 +54,16 @@ def select_device(wish: DeviceLike = None) -> Device:
 
 def best_working(candidates: Sequence[Device]) -> Device:
     """The most promising candidate that builds and runs a kernel."""
-    faults = []
+    faults, verdicts = [], []
     for device in ranked(candidates):
         verdict = health.remembered_check(device)
         if verdict.ok:
             return device
+        verdicts.append(verdict)
         faults.append(f"{device.id} {device.name}: {verdict.fault} {verdict.remedy}")
+    if any(verdict.inconclusive for verdict in verdicts):
+        advice = "A device that is chosen by its id is opened without this check."
+        raise DeviceError("\n".join(["No OpenCL device could be checked.", *faults, advice]))
     raise DeviceError("\n".join(["No OpenCL device works.", *faults, drivers.INSTALL_ADVICE]))
 
 

@@ -1,16 +1,19 @@
-"""The child process of `health.check_device`. It announces each step before it takes it."""
+"""The child process that tries a device. It announces each step before it takes it."""
 
 from __future__ import annotations
 
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 
 from oclnb.errors import CheckError, Error
 from oclnb.opencl.context import ALL_LEVELS, create_context
+from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
+from oclnb.opencl.hardware.simulation import simulate
 
 SOURCE = """
 __kernel void hypotenuse(__global float *x) {
@@ -27,8 +30,8 @@ class _Inbox:
         self.received = True
 
 
-def try_device(selector: str) -> None:
-    device, inbox = select_device(selector), _Inbox()
+def try_device(device: Device) -> None:
+    inbox = _Inbox()
     _announce("creating a context")
     context = create_context(device, inbox, ALL_LEVELS if device.dry_run else ())
     queue = cl.CommandQueue(context)
@@ -54,9 +57,19 @@ def _announce(step: str) -> None:
     print(f"step: {step}", flush=True)
 
 
-def main() -> None:
+def main(selector: str, library: str | None = None) -> None:
+    """Try the device that `selector` names, or that model of Intel's driver in `library`."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash leaves no core file.
     warnings.simplefilter("ignore")
     try:
-        try_device(sys.argv[-1])
+        if library is None:
+            try_device(select_device(selector))
+        else:
+            _announce("starting the simulation")
+            handle = simulate(Path(library), selector)
+            try_device(Device(handle, selector, registered=False, model=selector))
     except (Error, cl.Error) as error:
         sys.exit(str(error))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pyopencl as cl
 
 from oclnb import display
-from oclnb.opencl.context import loader
+from oclnb.opencl.hardware.loader import loader
 from oclnb.opencl.programs.signatures import source_name
 
 if TYPE_CHECKING:

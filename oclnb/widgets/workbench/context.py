@@ -32,7 +32,7 @@ class StandInContextPanel(ContextPanel):
     def _refresh(self) -> None:
         rt, previous = self.runtime, self.stand_in
         self.stand_in = None
-        if rt is None or rt.device.supports_diagnostics or not dryrun.find_library():
+        if rt is None or rt.device.supports_diagnostics or not dryrun.available_models():
             super()._refresh()
             return
         if self._wanted:

@@ -52,7 +52,7 @@ def test_unregistered_driver_is_found_and_runs_a_kernel(tmp_path):
     (tmp_path / "libvendor.so").symlink_to(library)
     code = """
         import sys, numpy, oclnb
-        from oclnb.opencl import drivers
+        from oclnb.opencl.hardware import drivers
 
         drivers._registered_platforms = list
         drivers._unregistered_candidates = lambda: [("somewhere", sys.argv[1:])]

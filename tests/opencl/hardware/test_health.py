@@ -2,9 +2,12 @@ import sys
 
 import pytest
 
+import oclnb
+from oclnb.cli import main
 from oclnb.opencl import Health, check_device
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware import health
+from oclnb.opencl.hardware.trial_process import read_outcome
 from oclnb.opencl.programs import compiler
 from oclnb.opencl.programs.errors import DriverBuildError
 from tests.support.processes import output_of, sabotaged
@@ -17,7 +20,7 @@ def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch
     monkeypatch.setattr(compiler, "compile_source", lambda *arguments: failure)
     with pytest.raises(DriverBuildError, match=r"not of the kernel.*conda install"):
         rt.build(source="__kernel void innocent(void) {}")
-    verdict = health.diagnose(1, "step: building a kernel\n", OLD_LLVM_LOG)
+    verdict = read_outcome(1, "step: building a kernel\n", OLD_LLVM_LOG)
     assert verdict.fault == "The driver failed while building a kernel."
     assert "conda install" in verdict.remedy
 
@@ -34,8 +37,35 @@ def test_driver_that_hangs_is_given_up_on(rt):
     assert "did not finish in 0.01 s" in check_device(rt.device, time_limit=0.01).fault
 
 
+@pytest.mark.parametrize(
+    ("status", "stderr"),
+    [(-9, ""), (1, "MemoryError"), (-6, "LLVM ERROR: IO failure: No space left on device")],
+)
+def test_a_shortage_is_not_blamed_on_the_driver(status, stderr):
+    verdict = read_outcome(status, "step: building a kernel\n", stderr)
+    assert verdict.inconclusive and not verdict.ok
+    assert "install" not in verdict.remedy
+
+
+def test_a_busy_machine_is_told_to_try_again_and_then_succeeds(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    monkeypatch.setenv("OCLNB_INTEL_DRIVER", "")
+    monkeypatch.setattr(health, "_checked", {})
+    with monkeypatch.context() as busy:
+        busy.setitem(check_device.__kwdefaults__, "time_limit", 0.001)
+        with pytest.raises(oclnb.DeviceError, match="may be busy") as raised:
+            oclnb.Runtime()
+        assert "install" not in str(raised.value).lower()
+        assert main(["doctor"]) == 1
+        report = capsys.readouterr().out
+        assert "may be busy" in report
+        assert "reinstall" not in report and "Install a driver" not in report
+    assert not oclnb.Runtime().closed
+
+
 def test_crash_on_windows_counts_as_one():
-    verdict = health.diagnose(0xC0000005, "step: launching a kernel\n", "")
+    verdict = read_outcome(0xC0000005, "step: launching a kernel\n", "")
     assert verdict.fault == "The driver killed its process (0xC0000005) while launching a kernel."
 
 
@@ -43,7 +73,7 @@ def test_only_success_is_remembered_across_processes(rt, tmp_path, monkeypatch):
     verdicts = [Health(), Health("It crashed.")]
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(health, "check_device", lambda device: verdicts.pop())
-    in_a_new_process = health.remembered_check.__wrapped__
+    in_a_new_process = health._check_unless_known_to_work
     assert [in_a_new_process(rt.device).ok for _ in range(3)] == [False, True, True]
 
 

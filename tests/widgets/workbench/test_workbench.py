@@ -49,7 +49,7 @@ def test_ticking_diagnostics_adds_intels_hints_to_real_energies(bench):
 
 
 def test_without_intels_driver_the_box_is_disabled_with_a_reason(bench, monkeypatch):
-    monkeypatch.setattr(dryrun, "find_library", lambda: None)
+    monkeypatch.setattr(dryrun, "find_libraries", list)
     bench.context.select(diagnostics=True)
     assert bench.context.diagnostics_box.disabled and bench.context.stand_in is None
     assert "lacks cl_intel_driver_diagnostics" in visible_html(bench)

@@ -1,0 +1,51 @@
+"""The OpenCL library that pyopencl calls, for the few calls that pyopencl cannot make."""
+
+from __future__ import annotations
+
+import ctypes
+import ctypes.util
+import functools
+import os
+import sys
+from pathlib import Path
+
+import pyopencl as cl
+
+# A preloaded library, such as Oclgrind, serves pyopencl too. This is asked just after pyopencl's
+# own symbols were looked up, so that a driver which is loaded later is not mistaken for one.
+_PRELOADED = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "clCreateContext")
+
+
+@functools.cache
+def loader() -> ctypes.CDLL:
+    """The library itself. pyopencl's wheels bring one that is not the system's."""
+    if sys.platform == "win32":
+        return ctypes.CDLL(_windows_loader())
+    # A search in pyopencl's module goes on to the libraries that it is linked to.
+    return ctypes.CDLL(None if _PRELOADED else cl._cl.__file__)
+
+
+def loader_path() -> str:
+    """The library's file."""
+    if sys.platform == "win32":
+        return _windows_loader()
+    info = (ctypes.c_char_p * 4)()  # A Dl_info, whose first member is the file's name.
+    ctypes.CDLL(None).dladdr(loader().clCreateContext, info)
+    return os.path.realpath(os.fsdecode(info[0])) if info[0] else "unknown"
+
+
+def intel_ip_version(device: cl.Device) -> tuple[int, int]:
+    """An Intel GPU's architecture, such as (12, 70) for Meteor Lake, or (0, 0) if it is unknown."""
+    ip_version_query, value = 0x4250, ctypes.c_uint32()  # CL_DEVICE_IP_VERSION_INTEL
+    handle, size = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(value))
+    loader().clGetDeviceInfo(handle, ip_version_query, size, ctypes.byref(value), None)
+    packed = value.value
+    if packed < 1 << 22:  # Release 22.43 gives each part a byte.
+        return packed >> 16, packed >> 8 & 0xFF
+    return packed >> 22, packed >> 14 & 0xFF
+
+
+def _windows_loader() -> str:
+    bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/*.dll")
+    own = [str(file) for file in bundled if file.name.lower().startswith("opencl")]
+    return own[0] if own else ctypes.util.find_library("OpenCL") or "OpenCL.dll"
