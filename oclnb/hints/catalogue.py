@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 
 from oclnb.errors import InputError
@@ -225,6 +226,38 @@ UNKNOWN = Kind(
 
 KINDS: Mapping[str, Kind] = MappingProxyType({kind.name: kind for kind in _DECLARED})
 _EVERY = {**KINDS, DRIVER_ERROR.name: DRIVER_ERROR, UNKNOWN.name: UNKNOWN}
+
+_USE_HOST = (
+    "Create the buffer on an array from oclnb.aligned_empty (host=, or CL_MEM_USE_HOST_PTR), and "
+    "map that: on this GPU, no other buffer is mapped without a copy."
+)
+# Since Meteor Lake, the usual words would send the reader to a map that copies.
+WORDING_WHERE_MAPS_COPY = {
+    **{
+        kind: replace(kind, remedy=f"Transfer less, or less often. {_USE_HOST}")
+        for kind in _DECLARED
+        if kind.copies and kind.category == "transfer" and "IMAGE" not in kind.name
+    },
+    KINDS["CL_BUFFER_NEEDS_ALLOCATE_MEMORY"]: replace(
+        KINDS["CL_BUFFER_NEEDS_ALLOCATE_MEMORY"],
+        meaning="No host array backs the buffer, so on this GPU a map of it copies.",
+    ),
+    KINDS["SUBBUFFER_SHARES_MEMORY"]: replace(
+        KINDS["SUBBUFFER_SHARES_MEMORY"],
+        title="the buffer is a part of a larger one",
+        meaning="It is a sub-buffer, or a small buffer that the driver took from its pool.",
+    ),
+}
+# A driver may carry out a map as a read, and an unmap as a write, and report those.
+WORDING_BY_ACTION = {
+    (action, KINDS[f"CL_ENQUEUE_{told}_REQUIRES_COPY_DATA"]): KINDS[
+        f"CL_ENQUEUE_{meant}_REQUIRES_COPY_DATA"
+    ]
+    for action, told, meant in [
+        ("map", "READ_BUFFER", "MAP_BUFFER"),
+        ("unmap", "WRITE_BUFFER", "UNMAP_MEM_OBJ"),
+    ]
+}
 
 # For each command, the start of the names of its two kinds: one that copies and one that does not.
 _TRANSFER_KINDS = {

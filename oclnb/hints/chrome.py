@@ -19,6 +19,8 @@ def save_chrome_trace(recording: Recording, path: str | os.PathLike[str]) -> Pat
     queues = dict.fromkeys(operation.queue for operation in recording.operations)
     threads = {queue: number for number, queue in enumerate(queues, 1)}
     remark = " (order of calls only; it has no times)" if recording.dry_run else ""
+    if recording.timer_fault:
+        remark = f" (times of calls only, because {recording.timer_fault})"
     events = [_naming("process_name", 0, recording.label + remark)]
     events += [_naming("thread_name", thread, queue) for queue, thread in threads.items()]
     for operation in recording.operations:

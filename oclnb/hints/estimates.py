@@ -16,11 +16,19 @@ Backing = Literal["driver", "copied", "host"]
 
 @dataclass(frozen=True)
 class MemoryModel:
-    """Whether a device shares the host's memory, and at which addresses it can."""
+    """Whether a device shares the host's memory, and at which addresses it can.
+
+    `maps_copy` is for Intel's GPUs since Meteor Lake: they share an aligned host array, but keep
+    a buffer that the driver allocated where the host does not look, so that mapping it copies.
+    `staging` is for those since Lunar Lake, which pass each non-blocking read or write through a
+    buffer of their own.
+    """
 
     unified: bool
     alignment: int = CACHE_LINE
     intel_gpu: bool = False
+    maps_copy: bool = False
+    staging: bool = False
 
 
 @dataclass(eq=False)
@@ -100,7 +108,7 @@ def shares_memory(memory: MemorySpec, model: MemoryModel) -> bool:
     if not model.unified or _tiled(memory):
         return False
     if memory.backing != "host":
-        return True
+        return not (model.maps_copy and memory.type == "buffer")
     return (memory.address or 0) % model.alignment == 0 and memory.nbytes % CACHE_LINE == 0
 
 
@@ -130,11 +138,13 @@ def estimate_transfer(action: str, transfer: TransferSpec, model: MemoryModel) -
     elif action == "unmap":
         # After a mere read there is nothing to send back. Where the host does the copying
         # itself, the driver counts it all the same.
-        if transfer.mode == "r" and (_tiled(memory) or not model.unified):
+        by_host = model.unified and memory.backing == "host" and not _tiled(memory)
+        if transfer.mode == "r" and not (shared or by_host):
             return Estimate(None)
         copies, command = not shared, "unmap_mem_object"
     else:
-        copies = not (shared and transfer.in_place)
+        staged = model.staging and not transfer.blocking and not transfer.rectangle
+        copies = staged or not (shared and transfer.in_place)
     if memory.type == "svm":
         kind = transfer_kind("svm_map", copies) if action == "map" else None
         return Estimate(copies, (kind,) if kind else ())

@@ -10,7 +10,13 @@ from typing import Any, get_args
 
 from oclnb.display import Html, Tone, badge, format_bytes, join, note
 from oclnb.errors import InputError
-from oclnb.hints.catalogue import DRIVER_ERROR, KINDS, UNKNOWN
+from oclnb.hints.catalogue import (
+    DRIVER_ERROR,
+    KINDS,
+    UNKNOWN,
+    WORDING_BY_ACTION,
+    WORDING_WHERE_MAPS_COPY,
+)
 from oclnb.hints.kinds import Kind, Level, Source
 
 MAX_TEXT = 8192
@@ -23,9 +29,16 @@ LEVEL_TONES: dict[Level, Tone] = {
     "good": "good",
 }
 
-_DOUBT = "the driver raised no objection, but this device has its own memory, so expect copies"
-_DOUBT_MEANING = (
-    "The driver's text speaks of sharing, which only a device with unified memory does."
+# Each is a title, a meaning and a remedy.
+_DOUBT = (
+    "the driver raised no objection, but this device has its own memory, so expect copies",
+    "The driver's text speaks of sharing, which only a device with unified memory does.",
+    "Keep data on the device, and transfer less.",
+)
+_DOUBT_WHERE_MAPS_COPY = (
+    "the driver raised no objection, but it allocated this buffer, so expect copies",
+    "The driver's text speaks of sharing, but this GPU shares only the host's own arrays.",
+    "Make the array the buffer's storage (host=, or CL_MEM_USE_HOST_PTR) instead of copying it.",
 )
 _PREFIX = "performance hint:"
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{5,}\b", re.IGNORECASE)
@@ -41,7 +54,8 @@ class Hint:
 
     `action`, `subject` and `nbytes` describe the operation that caused it ("read", "forces", 972),
     and `where` the line of Python, when those are known. `doubted` marks a claim of shared memory
-    on a device that has its own: Intel's driver makes those, and copies all the same.
+    on a device that has its own: Intel's driver makes those, and copies all the same. `maps_copy`
+    marks a GPU that copies when a buffer that the driver allocated is mapped; it gets other advice.
     """
 
     kind: Kind
@@ -53,6 +67,7 @@ class Hint:
     nbytes: int = 0
     where: str | None = None
     doubted: bool = False
+    maps_copy: bool = False
 
     @property
     def copies(self) -> bool | None:
@@ -61,19 +76,29 @@ class Hint:
 
     @property
     def title(self) -> str:
-        return _DOUBT if self.doubted else self.kind.title
+        return self._wording()[0]
 
     @property
     def meaning(self) -> str:
-        return _DOUBT_MEANING if self.doubted else self.kind.meaning
+        return self._wording()[1]
 
     @property
     def remedy(self) -> str:
-        return "Keep data on the device, and transfer less." if self.doubted else self.kind.remedy
+        return self._wording()[2]
 
-    def on_device(self, *, unified_memory: bool) -> Hint:
-        """This hint, doubted if it promises what the device cannot give."""
-        return replace(self, doubted=True) if self.copies is False and not unified_memory else self
+    def _wording(self) -> tuple[str, str, str]:
+        if self.doubted:
+            return _DOUBT_WHERE_MAPS_COPY if self.maps_copy else _DOUBT
+        kind = WORDING_BY_ACTION.get((self.action or "", self.kind), self.kind)
+        if self.maps_copy:
+            kind = WORDING_WHERE_MAPS_COPY.get(kind, kind)
+        return kind.title, kind.meaning, kind.remedy
+
+    def on_device(self, *, unified_memory: bool, maps_copy: bool = False) -> Hint:
+        """This hint as it holds on a device: doubted if it promises what the device cannot give."""
+        unshared = not unified_memory or (maps_copy and self.action == "initialise")
+        doubted = self.doubted or (self.copies is False and unshared)
+        return replace(self, doubted=doubted, maps_copy=maps_copy)
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from oclnb.hints.hint import Hint
 from oclnb.hints.kinds import Level, Source
 from oclnb.hints.log import NOTHING_YET, HintLog
 
-_FORMAT, _VERSION = "recording", 1
+_FORMAT, _VERSION = "recording", 2
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Recording:
     """What `rt.trace.recording()` saw. `groups` and `totals` cover more than the `operations` kept.
 
     `levels` are those that the driver was asked for; none if it was silent. `observed` counts the
-    operations behind the hints. `path` is the file that it was loaded from.
+    operations behind the hints. `path` is the file that it was loaded from. `timer_fault` says
+    why the device's times were left out, if they were.
     """
 
     device: str
@@ -60,6 +61,7 @@ class Recording:
     totals: tuple[Total, ...]
     operations: tuple[OperationRecord, ...]
     path: Path | None = field(default=None, compare=False)
+    timer_fault: str | None = None
 
     @property
     def label(self) -> str:
@@ -93,6 +95,9 @@ class Recording:
     def load(cls, path: str | os.PathLike[str]) -> Recording:
         document = storage.load_json(path, _FORMAT, _VERSION)
         try:
+            if document["version"] == 1:
+                hints = [row | {"maps_copy": False} for row in _rows(document, "hints")]
+                document |= {"hints": hints, "timer_fault": None}
             return dataclasses.replace(_recording(document), path=Path(path))
         except InputError as error:
             raise InputError(f"is a damaged recording: {error.reason}", path) from None

@@ -81,7 +81,7 @@ def _step(repeats: list[Operation], player: _Player) -> Step:
 
 def _ms(operation: Operation) -> float | None:
     """Unlike `operation.ms`, no error if it failed."""
-    span = operation.span()
+    span = operation.trusted_span()
     return (span[1] - span[0]) * 1e-6 if span else operation.known_ms
 
 

@@ -63,6 +63,8 @@ class Runtime:
             self.device, self.trace, self.levels if self.diagnostics else ()
         )
         self.new_queue("main")
+        if not self.dry_run:
+            self.trace.check_timer()
 
     @property
     def context(self) -> cl.Context:

@@ -57,7 +57,11 @@ def plot_timeline(run: object, *, last: int | None = None) -> Plot:
     axes.margins(x=0.02)
     if recording.dry_run:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlabel("Order of calls (a dry run has no times)" if recording.dry_run else "Time (ms)")
+        axes.set_xlabel("Order of calls (a dry run has no times)")
+    elif recording.timer_fault:
+        axes.set_xlabel("Time of each call by the wall clock (ms); the device's timer is faulty")
+    else:
+        axes.set_xlabel("Time (ms)")
     axes.set_ylabel("Queue")
     keys = {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if keys:

@@ -49,16 +49,15 @@ def random_operation(rng, rt, buffers):
         array = (buffer.host if in_place else host_array(rng, 256))[:256].reshape(4, 64)
         corner = rng.choice([(0, 0), (1, 8)])
         move = rng.choice([buffer.upload_rect, buffer.download_rect])
-        move(
-            array, (4, 64), origin=corner, host_origin=rng.choice([corner, (0, 0)]), region=(2, 32)
-        )
+        block = {"origin": corner, "host_origin": rng.choice([corner, (0, 0)]), "region": (2, 32)}
+        move(array, (4, 64), blocking=rng.random() < 0.5, **block).wait()
     rt.finish()
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("model", ["tgllp", "skl"])
+@pytest.mark.parametrize("model", ["tgllp", "skl", "mtl", "lnl"])
 def test_our_copy_verdicts_equal_the_drivers(model, seed):
-    need_dry_run()
+    need_dry_run(model)
     rng = random.Random(seed)
     with oclnb.Runtime(f"intel-dry-run:{model}", diagnostics=True) as rt:
         buffers = [new_buffer(rng, rt) for _ in range(4)]
@@ -69,7 +68,7 @@ def test_our_copy_verdicts_equal_the_drivers(model, seed):
         if operation.kind == "create" and operation.name != "host":
             continue
         told = {hint.copies for hint in operation.hints} - {None}
-        assert told == {operation.estimate().copies}, (operation, operation.spec)
+        assert told == {operation.estimate().copies} - {None}, (operation, operation.spec)
         verdicts[operation.copies, operation.source] += 1
     assert verdicts[True, "driver"] > 10 and verdicts[False, "driver"] > 10
 
@@ -106,3 +105,24 @@ def test_no_label_promises_zero_copy_on_a_discrete_card(diagnostics):
     assert False not in {item.copies for item in [*rt.hints, *rt.trace]}
     shown = repr(rt.hints) + repr(rt.trace)
     assert not any(words in shown for words in ("zero-copy", "without a copy", "shares memory"))
+
+
+@pytest.mark.parametrize("diagnostics", [True, False])
+@pytest.mark.parametrize("model", ["mtl", "lnl"])
+def test_where_a_map_copies_the_advice_leads_to_one_that_does_not(model, diagnostics, tmp_path):
+    need_dry_run(model)
+    with oclnb.Runtime(f"intel-dry-run:{model}", diagnostics) as rt:
+        large = oclnb.aligned_empty(1 << 20)
+        for buffer in (rt.buffer("small", 4096), rt.buffer("large", data=large)):
+            buffer.read(np.uint8)
+            with buffer.mapped(np.uint8):
+                pass
+        before = oclnb.Recording.load(rt.trace.save(tmp_path / "before.json")).hints
+        rt.trace.clear()
+        with rt.buffer("advised", host=large).mapped(np.uint8):
+            pass
+    assert False not in {hint.copies for hint in before}
+    copying = [hint for hint in before if hint.copies]
+    assert {hint.title for hint in copying} == {f"the {x} copies" for x in ("read", "map", "unmap")}
+    assert all("host=" in hint.remedy and "instead" not in hint.remedy for hint in copying)
+    assert [operation.copies for operation in rt.trace] == [False] * 3

@@ -28,6 +28,13 @@ def test_version_1_still_opens_and_is_labelled_as_a_recording():
     assert "Recording from" in recording._repr_html_()
 
 
+def test_version_2_keeps_the_advice_for_its_gpu():
+    recording = oclnb.Recording.load(SAMPLE.with_name("recording-v2.json"))
+    (hint,) = (hint for hint in recording.hints if hint.action == "map")
+    assert (hint.kind.name, hint.title) == (READ_COPIES, "the map copies")
+    assert "host=" in hint.remedy
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_resaved_on_windows_reads_the_same(tmp_path, encoding):
     (tmp_path / "run.json").write_text(SAMPLE.read_text(), encoding, newline="\r\n")
@@ -35,8 +42,8 @@ def test_a_file_resaved_on_windows_reads_the_same(tmp_path, encoding):
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 2}))
-    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 2"):
+    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 3}))
+    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 3"):
         oclnb.Recording.load(tmp_path / "run.json")
 
 

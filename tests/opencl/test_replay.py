@@ -48,7 +48,7 @@ def test_spills_and_work_group_advice_come_from_a_replay(rt):
 
 def test_a_kernel_that_intel_refuses_does_not_end_the_replay(rt):
     source = """
-        #if defined(__SPIR__) || defined(__SPIRV__)
+        #if defined(cl_intel_subgroups_short) && defined(cl_intel_driver_diagnostics)
         #error not here
         #endif
         __kernel void picky(__global float *x) { x[0] = 1; }"""

@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
+import oclnb
+from oclnb.opencl import Operation
 from oclnb.opencl.timing import Reading
-from oclnb.plots import plot_sweep
+from oclnb.plots import plot_sweep, plot_timeline
 from oclnb.tuning import SweepResult, Timing
 from oclnb.workers import Measurement
 
@@ -44,3 +48,25 @@ def test_a_faulty_timer_is_flagged_and_the_plot_names_the_wall_clock(stamps, fau
     assert axes.get_ylabel() == "Time by wall clock (ms)"
     assert list(axes.lines[0].get_ydata()) == [1.2, 1.2]
     assert fault in result._repr_html_()
+
+
+@pytest.mark.parametrize("rate", [1 / 41.67, 1, 41.67])
+def test_the_trace_shows_no_time_from_a_faulty_timer(rate, monkeypatch, tmp_path):
+    """Apple's driver counts ticks of 41.67 ns as nanoseconds."""
+    honest = Operation.span
+
+    def scaled(operation):
+        return (span := honest(operation)) and (int(span[0] * rate), int(span[1] * rate))
+
+    monkeypatch.setattr(Operation, "span", scaled)
+    with oclnb.Runtime() as rt:
+        rt.buffer("data", 1 << 20).read("uint8")
+    sound = rate == 1
+    recording = oclnb.Recording.load(rt.trace.save(tmp_path / "run.json"))
+    assert (recording.timer_fault is None) == sound
+    times = rt.trace[-1].ms, rt.trace.totals()[-1].mean_ms, recording.operations[-1].ms
+    assert [time is not None for time in times] == [sound] * 3
+    events = json.loads(recording.save_chrome_trace(tmp_path / "chrome.json").read_text())
+    assert any("dur" in event for event in events["traceEvents"]) == sound
+    assert ("wall clock" in str(events["traceEvents"][0])) != sound
+    assert ("faulty" in plot_timeline(recording).axes[0].get_xlabel()) != sound

@@ -25,11 +25,13 @@ from oclnb.hints.estimates import (
 from oclnb.hints.kinds import Kind, Source
 from oclnb.opencl.errors import from_pyopencl
 from oclnb.opencl.hardware.devices import Device
+from oclnb.opencl.hardware.loader import intel_ip_version
 from oclnb.opencl.trace.specs import LaunchSpec
 
 Message = tuple[str, int | None]
 
 _START, _END = cl.profiling_info.START, cl.profiling_info.END
+_METEOR_LAKE, _LUNAR_LAKE = (12, 70), (20, 4)  # As `intel_ip_version` gives them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +41,19 @@ class Setting:
     model: MemoryModel
     diagnostics: bool
     dry_run: bool
+    timer_fault: str | None = None
 
 
 def memory_model(device: Device) -> MemoryModel:
     # Intel's GPUs share at any cache line, although they report a larger base alignment.
     if device.vendor == "intel" and device.kind == "gpu":
-        return MemoryModel(device.unified_memory, intel_gpu=True)
+        version = intel_ip_version(device.cl) if device.unified_memory else (0, 0)
+        return MemoryModel(
+            device.unified_memory,
+            intel_gpu=True,
+            maps_copy=version >= _METEOR_LAKE,
+            staging=version >= _LUNAR_LAKE,
+        )
     return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
 
 
@@ -118,8 +127,8 @@ class Operation:
 
     @property
     def ms(self) -> float | None:
-        """Device time, after waiting for it. None on the dry run, and where there is none."""
-        if self.known_ms is None and (span := self.wait().span()):
+        """Device time, after waiting for it. None on the dry run, and with a faulty timer."""
+        if self.known_ms is None and (span := self.wait().trusted_span()):
             self.known_ms = (span[1] - span[0]) * 1e-6
         return self.known_ms
 
@@ -133,6 +142,10 @@ class Operation:
         except cl.Error:  # Unfinished, failed, or on a queue without profiling.
             return None
         return (start, end) if 0 < start <= end else None  # Some drivers' timers are broken.
+
+    def trusted_span(self) -> tuple[int, int] | None:
+        """`span`, unless the device's timer is known to disagree with the wall clock."""
+        return None if self._setting.timer_fault else self.span()
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -192,11 +205,11 @@ def _judge(
     # Initial contents are copied in whatever the driver says about sharing afterwards.
     initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
     cause = "initialise" if initial else kind, name, nbytes, where
-    hints = [_told(*message, setting.model.unified, *cause) for message in messages]
+    hints = [_told(*message, setting.model, *cause) for message in messages]
     copies, kinds = _estimate(kind, spec, setting.model)
     source: Source | None = None if copies is None else "estimate"
     if not setting.diagnostics:
-        hints += [_estimated(each, *cause) for each in kinds]
+        hints += [_estimated(each, setting.model, *cause) for each in kinds]
     elif copies is not None:
         told = [hint.copies for hint in hints if hint.copies is not None]
         if told and (any(told) or not initial):
@@ -211,20 +224,24 @@ _judge_again = lru_cache(maxsize=1024)(_judge)
 def _told(
     text: str,
     level: int | None,
-    unified: bool,
+    model: MemoryModel,
     action: str,
     name: str,
     nbytes: int,
     where: str | None,
 ) -> Hint:
-    hint = parse_hint(text, level).on_device(unified_memory=unified)
-    return replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
+    hint = parse_hint(text, level)
+    hint = replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
+    return hint.on_device(unified_memory=model.unified, maps_copy=model.maps_copy)
 
 
 @lru_cache(maxsize=1024)
-def _estimated(kind: Kind, action: str, name: str, nbytes: int, where: str | None) -> Hint:
+def _estimated(
+    kind: Kind, model: MemoryModel, action: str, name: str, nbytes: int, where: str | None
+) -> Hint:
     text = f"Estimate for {name!r}: {kind.title}."
-    return Hint(kind, text, kind.level, "estimate", action, name, nbytes, where)
+    cause = action, name, nbytes, where
+    return Hint(kind, text, kind.level, "estimate", *cause, maps_copy=model.maps_copy)
 
 
 def events_of(wait_for: WaitFor) -> list[cl.Event] | None:

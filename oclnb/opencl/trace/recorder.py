@@ -13,8 +13,9 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import get_ident
@@ -25,7 +26,8 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
 from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
-from oclnb.opencl.errors import from_pyopencl
+from oclnb.opencl.errors import OpenCLError, from_pyopencl
+from oclnb.opencl.timing import Reading, timer_fault
 from oclnb.opencl.trace.holding import Holding
 from oclnb.opencl.trace.interrupts import pass_on_interrupts
 from oclnb.opencl.trace.operation import (
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 MAX_OPERATIONS = 10_000
 MAX_TOTALS = 1_000
 _BATCH = 512
+_TIMER_CHECK_BYTES = 1 << 18
 _JUDGED = frozenset({"create", "write", "read", "map", "unmap"})
 
 
@@ -75,13 +78,33 @@ class Trace:
         if rt.diagnostics:
             pass_on_interrupts()
 
+    @property
+    def timer_fault(self) -> str | None:
+        """Why the device's times are not to be trusted, and so are left out; None if they are."""
+        return self._setting.timer_fault
+
+    def check_timer(self) -> None:
+        """Hold a few writes' events against the wall clock, as `Timing` does with launches."""
+        queue, data, readings = self._queue(None), bytes(_TIMER_CHECK_BYTES), []
+        with self.paused(), suppress(cl.Error, OpenCLError):
+            buffer = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, len(data))
+            write = partial(cl.enqueue_copy, queue, buffer, data)
+            for _ in range(3):
+                time.sleep(0.0005)  # Two clocks can be compared only if time passes.
+                start = time.perf_counter_ns()
+                span = self.record("write", "timer check", write, queue=queue).wait().span()
+                readings.append(Reading(start, time.perf_counter_ns(), [span] if span else []))
+            self._setting = replace(self._setting, timer_fault=timer_fault(readings))
+
     def on_message(self, text: str, level: int | None = None) -> None:
         """Take a message from the context's callback, on any thread. Makes no OpenCL call."""
         thread = get_ident()
         if (messages := self._listening.get(thread)) is not None:
             messages.append((text, level))
             return
-        hint = parse_hint(text, level).on_device(unified_memory=self._setting.model.unified)
+        model = self._setting.model
+        hint = parse_hint(text, level)
+        hint = hint.on_device(unified_memory=model.unified, maps_copy=model.maps_copy)
         if thread in self._paused and hint.kind.category != "other":
             return
         if self.locate:
@@ -219,6 +242,7 @@ class Trace:
             observed=self.hints.observed,
             groups=tuple(groups),
             totals=tuple(totals),
+            timer_fault=self.timer_fault,
             operations=tuple(replace(r, start_ms=r.start_ms - zero, spec=None) for r in records),
         )
 
@@ -282,7 +306,7 @@ class Trace:
             self.hints.observed += 1
         if operation.known_ms is not None:
             _add_time(tallies, operation.known_ms)
-        elif operation.event is not None and not self._setting.dry_run:
+        elif operation.event is not None and not (self._setting.dry_run or self.timer_fault):
             self._untimed.append((operation, tallies))
 
     def __iter__(self) -> Iterator[Operation]:

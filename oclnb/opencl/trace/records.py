@@ -12,7 +12,7 @@ from oclnb.opencl.trace.operation import Operation
 
 def records_of(operations: Sequence[Operation]) -> list[OperationRecord]:
     """Starts are in milliseconds on the host's `perf_counter`. Unfinished ones get no time."""
-    spans = [operation.span() for operation in operations]
+    spans = [operation.trusted_span() for operation in operations]
     # Each command was issued before the driver queued it, so the largest difference between
     # those two moments is the closest to the true offset between the clocks.
     offset_ns = max(
