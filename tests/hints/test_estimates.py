@@ -70,7 +70,9 @@ def test_our_copy_verdicts_equal_the_drivers(model, seed):
         told = {hint.copies for hint in operation.hints} - {None}
         assert told == {operation.estimate().copies} - {None}, (operation, operation.spec)
         verdicts[operation.copies, operation.source] += 1
-    assert verdicts[True, "driver"] > 10 and verdicts[False, "driver"] > 10
+    # Both verdicts must have come up. The newer models share far fewer kinds of buffer.
+    assert verdicts[True, "driver"] > 10
+    assert verdicts[False, "driver"] > (0 if model in ("mtl", "lnl") else 10)
 
 
 def test_a_silent_driver_gets_estimates_that_say_so(rt):
