@@ -1,7 +1,8 @@
-"""Versioned JSON files, written so that a crash never leaves half of one."""
+"""Reading text, and writing files so that a crash never leaves half of one."""
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import shutil
@@ -9,11 +10,25 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from oclnb.errors import InputError
 
 MAX_FILE_BYTES = 512_000_000
+_SAMPLE_BYTES = 16_000_000  # how much of a file decides its encoding
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+
+
+def open_text(file: IO[bytes]) -> io.TextIOWrapper:
+    """The text of a seekable file in UTF-8, UTF-16, UTF-32 or Windows-1252. Line ends are kept."""
+    import chardet  # It takes a tenth of a second, which only those who read a file should pay.
+
+    sample = file.read(_SAMPLE_BYTES)
+    file.seek(0)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS.split())
+    # What is plain ASCII so far, or is taken for binary, is read as UTF-8.
+    encoding = "utf-8" if found["encoding"] in ("ascii", None) else found["encoding"]
+    return io.TextIOWrapper(file, encoding, errors="replace", newline="")
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> Path:

@@ -1,10 +1,11 @@
+import io
 import os
 import stat
 
 import pytest
 
 import oclnb
-from oclnb.storage import write_atomically
+from oclnb.storage import open_text, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and named pipes")
 
@@ -32,3 +33,19 @@ def test_a_failure_names_the_file_and_leaves_nothing(tmp_path, name):
     with pytest.raises(oclnb.InputError, match="cannot be written"):
         write_atomically(tmp_path / name, b"")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["plain", "Å", "ÅÅ", "µm²", "°", "\xa0", "it’s 3–4…", "+AB-"])
+@pytest.mark.parametrize(
+    "layout", ["; {}\n", "rvdw = 1 ; {}\r\n", "    1SOL  {:>5}    1   0.230   0.628   0.113\n"]
+)
+def test_short_and_fixed_column_text_is_not_misread(layout, word, encoding):
+    text = layout.format(word)
+    assert open_text(io.BytesIO(text.encode(encoding))).read() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_far_into_a_file_decides_its_encoding(encoding):
+    text = "1 2 3\n" * 500_000 + "; Å\n"
+    assert open_text(io.BytesIO(text.encode(encoding))).read()[-4:] == "; Å\n"

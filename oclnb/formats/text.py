@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
-import io
 import math
 import os
 import re
@@ -12,10 +10,11 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
 
 from oclnb import display
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.storage import open_text
 
 PathLike = str | os.PathLike[str]
 
@@ -29,18 +28,12 @@ _BINARY = {
     **dict.fromkeys((".xtc", ".trr", ".tng", ".cpt", ".dcd"), _BRING_FRAME),
 }
 _BLOCK = 1 << 20  # how much of a file is in memory at a time
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # What word processors and web pages put in place of plain characters.
 _LOOKALIKES = {
     **dict.fromkeys("\u00a0\u2009\u202f", " "),
     **dict.fromkeys("\u2212\u2011\u2013", "-"),
     **dict.fromkeys("\u201c\u201d", '"'),
-    **dict.fromkeys("\ufeff\u200b", ""),
+    **dict.fromkeys(("\ufeff", "\u200b", "ï»¿"), ""),  # the last is U+FEFF read as Windows-1252
 }
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
@@ -122,9 +115,7 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
             raise too_large
         with path.open("rb") as stored:
             file = gzip.GzipFile(fileobj=stored) if stored.peek(2)[:2] == b"\x1f\x8b" else stored
-            encoding = _encoding(file.read(_BLOCK))
-            file.seek(0)
-            with io.TextIOWrapper(file, encoding, errors="replace", newline="") as text:
+            with open_text(cast(IO[bytes], file)) as text:
                 while block := text.read(_BLOCK) + text.readline(max_bytes):
                     if block.endswith("\r"):  # Perhaps the start of "\r\r\n".
                         block += text.readline(max_bytes)
@@ -132,18 +123,8 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
                         raise too_large
                     yield from _plain(block, path).removesuffix("\n").split("\n")
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"cannot be read: {getattr(error, 'strerror', 0) or error}", path
-        ) from None
-
-
-def _encoding(start: bytes) -> str:
-    try:
-        marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
-        codecs.getincrementaldecoder(marked)().decode(start)
-    except UnicodeDecodeError:
-        return "utf-8" if start.startswith(codecs.BOM_UTF8) else "cp1252"
-    return marked
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot be read: {reason}", path) from None
 
 
 def _plain(text: str, path: Path) -> str:

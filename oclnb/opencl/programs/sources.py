@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import itertools
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,18 +12,12 @@ import pyopencl
 
 from oclnb.errors import InputError
 from oclnb.opencl.programs.preprocessor.directives import HEADER, parse_file
+from oclnb.storage import open_text
 
 StrPath = str | os.PathLike[str]
 
 ROOT_VARIABLES = ("OCLNB_KERNEL_PATH", "GMX_OCL_FILE_PATH")
 MAX_SOURCE_BYTES = 16_000_000
-# How a file in a wide encoding starts: with a byte order mark, or else with two ASCII characters.
-_WIDE = {
-    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
-    rb"\xff\xfe|\xfe\xff": "utf-16",
-    rb"([\t-~]\0){2}": "utf-16-le",
-    rb"(\0[\t-~]){2}": "utf-16-be",
-}
 
 
 def kernel_root() -> Path:
@@ -71,22 +64,15 @@ def read_source(path: StrPath) -> str:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
                 raise InputError(f"is over the limit of {MAX_SOURCE_BYTES // 10**6} MB", path)
-            data = file.read()
+            text = open_text(io.BytesIO(file.read())).read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
-    text = _decode(data).removesuffix("\x1a")  # The end-of-file mark of DOS tools.
+    # A UTF-8 mark left on Windows-1252 text, and the end-of-file mark of DOS tools.
+    text = text.removeprefix("ï»¿").removesuffix("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError("holds a NUL byte, so it is not a text file", path, line)
     return clean_text(text)
-
-
-def _decode(data: bytes) -> str:
-    encoding = next((name for start, name in _WIDE.items() if re.match(start, data)), "utf-8")
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
 
 
 def save_new(text: str, path: StrPath | None, *, like: str) -> Path:
