@@ -41,7 +41,21 @@ _PARSERS = {
 
 
 def read_structure(path: PathLike) -> Structure:
-    """The first frame of a .gro, .g96, .pdb or .xyz file, in nm. The rest is not read."""
+    """Read the first frame of a coordinate file, without a topology.
+
+    Args:
+        path: a .gro, .g96, .pdb or .xyz file, which may be gzipped.
+
+    Returns:
+        The frame, with lengths in nm whatever the unit of the file.
+
+    Raises:
+        InputError: the file cannot be read or has a mistake. The message names the line.
+
+    Example:
+        frame = read_structure("argon.gro")
+        oclnb.System.from_arrays(frame.positions, sigma=0.34, epsilon=1.0, box=frame.box)
+    """
     return _read_structure(_coordinate_file(path), None)
 
 
@@ -70,11 +84,28 @@ def load_system(
     box: ArrayLike | None = None,
     state: Literal["A", "B"] | None = None,
 ) -> System:
-    """Join coordinates (.gro, .g96, .pdb or .xyz) with a GROMACS topology, as grompp does.
+    """Join coordinates with a GROMACS topology, as grompp does.
 
-    `defines` and `include_dirs` reach the topology's preprocessor, and so do the `define` and
-    `include` lines of `mdp`, whose `mass-repartition-factor` is applied too. `box` replaces the
-    file's box. `state` picks one end of a free-energy topology.
+    Args:
+        conf: a .gro, .g96, .pdb or .xyz file. Its first frame is read.
+        top: the topology, a .top file. Without one, the error says what to do instead.
+        mdp: run parameters, whose `define`, `include` and `mass-repartition-factor` are applied.
+            `Settings.from_mdp` reads the cut-offs and the rest.
+        defines: for the topology's preprocessor, as `{"FLEXIBLE": True}`, `["FLEXIBLE"]` or
+            `"-DFLEXIBLE"`. They take precedence over those of `mdp`.
+        include_dirs: more folders to search for `#include`.
+        box: replaces the file's box. One edge, three edges or three vectors, in nm.
+        state: the end of a free-energy topology to use. By default it is A, with a note.
+
+    Returns:
+        The system. Its `notes` say what had to be assumed, and where grompp may surprise.
+
+    Raises:
+        InputError: a file cannot be read or has a mistake. The message names the line.
+        UnsupportedError: the files are valid, but oclnb cannot compute what they describe.
+
+    Example:
+        system = oclnb.load_system("conf.gro", top="topol.top", mdp="md.mdp")
     """
     if state not in (None, "A", "B"):
         raise InputError(f'state must be "A" or "B", not {state!r}')
@@ -114,10 +145,10 @@ def load_system(
 
 def _check_count(topology: Topology, n_atoms: int, conf: PathLike) -> None:
     if topology.n_atoms != n_atoms:
-        listed = [f"{count:,} {molecule.name}" for molecule, count in topology.blocks[:6]]
+        listed = [f"{count:,} {molecule.name}" for molecule, count in topology.blocks]
+        shown = ", ".join(listed if len(listed) <= 6 else [*listed[:6], "..."])
         raise InputError(
-            f"[ molecules ] adds up to {topology.n_atoms:,} atoms "
-            f"({', '.join(listed + ['...'] * (len(topology.blocks) > 6))}), "
+            f"[ molecules ] adds up to {topology.n_atoms:,} atoms ({shown}), "
             f"but {os.fspath(conf)} has {n_atoms:,}"
         )
 

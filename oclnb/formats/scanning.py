@@ -64,14 +64,7 @@ def scan(line: Line, layout: str, notes: Notes | None = None) -> list[Any]:
     found = _pattern(layout).match(line.text)
     assert found  # every field is optional
     words = found.groups()[: found.lastindex or 0]
-    values = [
-        word
-        if kind == "w"
-        else line.integer(word, "a number")
-        if kind == "i"
-        else _real(line, word)
-        for kind, word in zip(layout, words, strict=False)
-    ]
+    values = [_value(line, kind, word) for kind, word in zip(layout, words, strict=False)]
     rest = line.text[found.end() :]
     if notes is not None and not re.fullmatch(r"(\.0*)?\s*", rest):
         where = f"after {quoted(words[-1])}" if words else "at its start"
@@ -91,15 +84,16 @@ def leading_integer(line: Line, word: str, what: str, notes: Notes) -> int:
 @lru_cache(maxsize=256)
 def _pattern(layout: str) -> re.Pattern[str]:
     """Each field is tried only if the one before it was found."""
-    fields = (
-        (f"(?({index})" if index else "(?:") + rf"(?:\s*({_FIELDS[kind]}))?)"
-        for index, kind in enumerate(layout)
-    )
+    fields = [rf"(?:\s*({_FIELDS[kind]}))?" for kind in layout]
+    # (?(k)...) applies only if group k has matched.
+    fields[1:] = [f"(?({k}){field})" for k, field in enumerate(fields[1:], 1)]
     return re.compile("".join(fields), re.IGNORECASE)
 
 
-def _real(line: Line, word: str) -> float:
+def _value(line: Line, kind: str, word: str) -> str | int | float:
     """A decimal comma is refused, although grompp would drop the digits after it."""
-    if "x" in word.lower():
-        return float.fromhex(word)
-    return line.real(word, "a number")
+    if kind == "w":
+        return word
+    if kind == "i":
+        return line.integer(word, "a number")
+    return float.fromhex(word) if "x" in word.lower() else line.real(word, "a number")

@@ -45,7 +45,8 @@ def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
     for numbers, texts in batches(_atom_rows(rows, count, count_line), path):
         layout = layout or _layout(texts[0])
         parts.append(_atoms(numbers, texts, layout, path, notes))
-    positions, velocities, moving, *labels = map(np.concatenate, zip(*parts, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    positions, velocities, moving, residue_numbers, residue_names, atom_names = joined
 
     box = None
     for number, text in islice(rows, 1):
@@ -67,9 +68,9 @@ def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
         title,
         positions,
         box,
-        atom_names=labels[2],
-        residue_names=labels[1],
-        residue_ids=rising_residues(labels[0], labels[1]),
+        atom_names=atom_names,
+        residue_names=residue_names,
+        residue_ids=rising_residues(residue_numbers, residue_names),
         velocities=velocities if moving.any() else None,
         notes=(*remarks, *notes),
     )
@@ -93,7 +94,8 @@ def _atom_rows(rows: Rows, count: int, count_line: Line) -> Rows:
         if last:
             yield last
         found, last = found + 1, row
-    found -= last is not None and _is_box(last[1]) and len(last[1].split()) in (3, 9)
+    if last is not None and _is_box(last[1]) and len(last[1].split()) in (3, 9):
+        found -= 1
     if found < count or last is None:
         raise count_line.error(f"{count:,} atoms are announced, but only {found:,} follow")
     yield last
@@ -234,6 +236,24 @@ def format_gro(system: System, *, decimals: int = 3) -> str:
 
 
 def write_gro(path: PathLike, system: System, *, decimals: int = 3, append: bool = False) -> Path:
-    """Save positions, box and any velocities. With `append`, add a frame to the file."""
+    """Save a system's positions, box and any velocities as a .gro file.
+
+    If writing fails, the file stays as it was.
+
+    Args:
+        path: the file to write.
+        system: what to save. Positions are written in nm and velocities in nm/ps.
+        decimals: digits after the point of each position, from 1 to 12. Velocities get one more.
+        append: add a frame to the end of the file instead of replacing it.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: the file cannot be written, or a number does not fit its columns.
+
+    Example:
+        write_gro("water.gro", oclnb.water(216), decimals=5)
+    """
     write = append_atomically if append else write_atomically
     return write(as_path(path), format_gro(system, decimals=decimals).encode())

@@ -40,7 +40,7 @@ def parse_pdb(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
     if not parts:
         raise InputError("no ATOM or HETATM records were found", path)
     positions, names, places, residues, numbers = map(np.concatenate, zip(*parts, strict=True))
-    remarks = [FIRST_FRAME] * model.has_more
+    remarks = [FIRST_FRAME] if model.has_more else []
     if model.box is None:
         remarks.append(
             "The file's cell is missing, zero or the 1 Å placeholder, so there is no box."

@@ -24,14 +24,25 @@ Rows = Iterator[tuple[int, str]]  # lines, each with its number
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Structure:
-    """Coordinates without a force field, in nm and ps. Atoms are in the file's order."""
+    """Coordinates without a force field, as `read_structure` gives them, in the file's order.
+
+    Attributes:
+        title: the file's title, which may be empty.
+        positions: shape (N, 3), in nm.
+        box: the three box vectors as rows, in nm, or None if the file has no box.
+        atom_names: shape (N,).
+        residue_names: shape (N,).
+        residue_ids: shape (N,). They keep rising where the numbers in the file wrap around.
+        velocities: shape (N, 3), in nm/ps, or None if the file has none.
+        notes: what the reader had to assume, in sentences.
+    """
 
     title: str
-    positions: Floats  # (N, 3)
+    positions: Floats
     box: Floats | None
     atom_names: Labels
     residue_names: Labels
-    residue_ids: Ints  # rising, so that residues stay distinct where the file's numbers wrap
+    residue_ids: Ints
     velocities: Floats | None = None
     notes: tuple[str, ...] = ()
 

@@ -49,6 +49,8 @@ def assemble(topology: Topology, structure: Structure, name: str) -> System:
     begins = np.diff(residues, prepend=residues[0]) != 0
     begins[firsts[1:]] = True
     terms = [term for molecule in molecules for term in molecule.bonded_terms]
+    if topology.intermolecular:
+        terms.append("intermolecular terms")
     return System(
         structure.positions,
         np.array([atom.charge for atom in atoms])[source],
@@ -62,7 +64,7 @@ def assemble(topology: Topology, structure: Structure, name: str) -> System:
         groups=_groups(copies),
         virtual_sites=_sites(copies),
         rigid_waters=_rigid_waters(copies),
-        bonded_terms=(*dict.fromkeys(terms), *["intermolecular terms"] * topology.intermolecular),
+        bonded_terms=tuple(dict.fromkeys(terms)),
         notes=(*structure.notes, *_name_mismatch(structure, per_atom["atom_names"])),
         **per_atom,
     )
@@ -117,6 +119,7 @@ def _groups(copies: dict[Molecule, Ints]) -> dict[str, Ints]:
 def _name_mismatch(structure: Structure, names: Labels) -> list[str]:
     """grompp's warning about atoms in another order. Only the first letters are compared."""
     differ = np.flatnonzero(structure.atom_names != names)
+    # Setting bit 0x20 makes a letter lower case, and turns an empty name into a space.
     ours, theirs = (
         np.char.lstrip(each[differ], "0123456789").astype("U1").view(np.uint32) | 0x20
         for each in (names, structure.atom_names)

@@ -36,7 +36,7 @@ _RESIDUE_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]*|[^0-9])?")
 State = tuple[AtomType, float, float]  # type, charge and mass
 
 
-class Atom(NamedTuple):
+class TopologyAtom(NamedTuple):
     name: str
     residue_name: str
     residue_label: str  # the number with any insertion code
@@ -54,7 +54,7 @@ class Molecule:
         if self.nrexcl < 0:
             raise line.error("nrexcl cannot be negative")
         self.line = line
-        self.atoms: list[Atom] = []
+        self.atoms: list[TopologyAtom] = []
         self.settles: list[tuple[int, float, float]] = []
         self.bonded_terms: dict[str, None] = {}
         self.refusal: UnsupportedError | None = None
@@ -81,7 +81,8 @@ class Molecule:
         leading_integer(line, fields[5], "the charge group", self._notes)
         if (key := (fields[1], *fields[6:])) not in self._states:
             self._states[key] = self._chosen_state(line)
-        self.atoms.append(Atom(fields[4][:16], fields[3][:16], fields[2], *self._states[key]))
+        residue_label, residue, name = fields[2:5]
+        self.atoms.append(TopologyAtom(name[:16], residue[:16], residue_label, *self._states[key]))
 
     def _chosen_state(self, line: Line) -> State:
         values = scan(line, "wwwwwwrrwrr", self._notes)
