@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import difflib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -287,6 +288,10 @@ def kind_named(name: str) -> Kind:
         advice = f"; did you mean {close[0]}?" if close else ""
         raise InputError(f"there is no kind of hint named {name!r}{advice}")
     return _EVERY[name]
+
+
+# Kinds compare by identity, so a process that unpickles one must look up its own copy.
+copyreg.pickle(Kind, lambda kind: (kind_named, (kind.name,)))
 
 
 def transfer_kind(command: str, copies: bool) -> Kind | None:

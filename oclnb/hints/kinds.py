@@ -64,9 +64,3 @@ class Kind:
 
     def __repr__(self) -> str:
         return f"Kind({self.name})"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Kinds compare by identity, so another process must find its own copy."""
-        from oclnb.hints.catalogue import kind_named
-
-        return kind_named, (self.name,)

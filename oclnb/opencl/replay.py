@@ -16,7 +16,6 @@ from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints import Hint, Kind
 from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
 from oclnb.hints.opinion import SecondOpinion, Step
-from oclnb.opencl.hardware.devices import dry_run_device
 from oclnb.opencl.memory.alignment import aligned_empty
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
@@ -30,13 +29,11 @@ if TYPE_CHECKING:
 
 def second_opinion(
     rt: Runtime,
-    model: str = "integrated",
+    open_dry_run: Callable[[], Runtime],
     *,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> SecondOpinion:
     """Replay the operations in `rt.trace`. Those that are alike run once, and count in full."""
-    from oclnb.opencl.runtime import Runtime
-
     operations = list(rt.trace)
     alike: dict[Hashable, list[Operation]] = defaultdict(list)
     for operation in operations:
@@ -45,7 +42,7 @@ def second_opinion(
     if not alike:
         raise InputError("there is nothing to replay yet: run a transfer or a kernel first")
     steps = []
-    with Runtime(dry_run_device(model), diagnostics=True) as dry:
+    with open_dry_run() as dry:
         player = _Player(dry)
         for done, repeats in enumerate(alike.values()):
             progress(done, len(alike))

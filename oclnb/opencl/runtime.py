@@ -13,12 +13,13 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl.context import ALL_LEVELS, create_context, level_names
 from oclnb.opencl.errors import DryRunError, translated
-from oclnb.opencl.hardware.devices import DIAGNOSTICS_EXTENSION, Device
+from oclnb.opencl.hardware.devices import DIAGNOSTICS_EXTENSION, Device, dry_run_device
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
-from oclnb.opencl.programs import Program, build
+from oclnb.opencl.programs import BuildRequest, Program, build
+from oclnb.opencl.programs.builder import build_request
 from oclnb.opencl.replay import second_opinion
 from oclnb.opencl.trace.recorder import Trace
 
@@ -155,9 +156,15 @@ class Runtime:
         """
         return build(self, path, **options)
 
+    def build_request(self, request: BuildRequest) -> Program:
+        """Build what `request` describes. `request.build(rt)` does the same."""
+        return build_request(self, request)
+
     def second_opinion(self, model: str = "integrated", **options: Any) -> SecondOpinion:
         """What Intel's driver says about the run so far, from a replay on the dry-run device."""
-        return second_opinion(self, model, **options)
+        return second_opinion(
+            self, lambda: Runtime(dry_run_device(model), diagnostics=True), **options
+        )
 
     def close(self) -> None:
         """Finish all work and let go of the context. Hints and the trace stay readable."""

@@ -92,9 +92,7 @@ class BuildRequest:
         return f"BuildRequest({self.title!r}, defines={self.defines!r}, options={self.options!r})"
 
     def build(self, rt: Runtime) -> Program:
-        from oclnb.opencl.programs.builder import build_request
-
-        return build_request(rt, self)
+        return rt.build_request(self)
 
     def replace(self, **changes: Any) -> BuildRequest:
         return dataclasses.replace(self, **changes)
