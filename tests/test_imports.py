@@ -11,7 +11,8 @@ from tests.support.processes import output_of
 PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
-    *("aliases", "errors", "display", "storage", "hints", "physics", "formats", "opencl"),
+    *("aliases", "errors", "display", "storage", "child_python"),
+    *("hints", "physics", "formats", "opencl"),
     *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
     *("profiling", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),

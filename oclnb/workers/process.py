@@ -14,13 +14,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from oclnb.child_python import python_command
 from oclnb.workloads.errors import WorkerError
 
 Message = tuple[Any, ...]
 
 _MAX_OUTPUT_BYTES = 20_000
-# Unlike multiprocessing, this never imports the parent's main script, so that needs no guard.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from oclnb.workers.child import serve; serve()"
 
 
 class Process:
@@ -32,7 +31,7 @@ class Process:
         self._import_path = list(sys.path)
         try:
             self._child = subprocess.Popen(
-                [*launcher, sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
+                [*launcher, *python_command("oclnb.workers.child", "serve")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output,

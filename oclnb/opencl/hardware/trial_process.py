@@ -6,10 +6,9 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
+from oclnb.child_python import python_command
 from oclnb.opencl.errors import driver_fault
 
 TIME_LIMIT = 120.0
@@ -51,14 +50,9 @@ class Health:
 
 def run_trial(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     """Run `trial.main(*arguments)` in a child process, for at most `time_limit` seconds."""
-    # The child must import this very oclnb, however the parent came by it.
-    start = (
-        "import sys; sys.path.append(sys.argv[1]); "
-        "from oclnb.opencl.hardware import trial; trial.main(*sys.argv[2:])"
-    )
     try:
         child = subprocess.run(
-            [sys.executable, "-P", "-c", start, str(Path(__file__).parents[3]), *arguments],
+            python_command("oclnb.opencl.hardware.trial", "main", *arguments),
             env={**os.environ, **_NO_CACHES},
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,0 +1,15 @@
+"""The one way in which oclnb starts another Python."""
+
+import os
+import sys
+
+
+def python_command(module: str, function: str, *args: str) -> list[str]:
+    """The command line of a fresh Python that calls `function(*args)` of `module`.
+
+    The child gets this process's import path, so it finds this very oclnb. Unlike with
+    `multiprocessing`, it never imports the parent's main script, so that needs no guard.
+    """
+    call = f"from {module} import {function}; {function}(*{args!a})"
+    code = f"import sys; sys.path[:] = sys.argv[1:]; {call}"
+    return [sys.executable, "-c", code, *map(os.path.abspath, sys.path)]
