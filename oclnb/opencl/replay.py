@@ -21,7 +21,7 @@ from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
 from oclnb.opencl.trace.operation import Operation
-from oclnb.opencl.trace.specs import LaunchSpec, Local, Opaque, Scalar
+from oclnb.opencl.trace.specs import LaunchSpec, LocalBytes, Opaque, Scalar
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
@@ -38,7 +38,7 @@ def second_opinion(
     alike: dict[Hashable, list[Operation]] = defaultdict(list)
     for operation in operations:
         if operation.spec is not None:
-            alike[operation.kind, _likeness(operation.spec)].append(operation)
+            alike[operation.kind, _replay_key(operation.spec)].append(operation)
     if not alike:
         raise InputError("there is nothing to replay yet: run a transfer or a kernel first")
     steps = []
@@ -82,16 +82,16 @@ def _ms(operation: Operation) -> float | None:
     return (span[1] - span[0]) * 1e-6 if span else operation.known_ms
 
 
-def _likeness(spec: Any) -> Hashable:
+def _replay_key(spec: Any) -> Hashable:
     """What the driver could tell apart: sizes, flags and alignment, but no address or value."""
     if isinstance(spec, MemorySpec):
         address = _alignment(spec.address) if spec.backing == "host" else 0
         own = astuple(replace(spec, address=address, parent=None))
-        return own, _likeness(spec.parent)
+        return own, _replay_key(spec.parent)
     if isinstance(spec, TransferSpec):
-        return _likeness(spec.memory), spec._replace(page_offset=_alignment(spec.page_offset))[1:]
+        return _replay_key(spec.memory), spec._replace(page_offset=_alignment(spec.page_offset))[1:]
     if isinstance(spec, LaunchSpec):
-        return id(spec.request), *spec[1:4], *map(_likeness, spec.arguments)
+        return id(spec.request), *spec[1:4], *map(_replay_key, spec.arguments)
     return spec.dtype if isinstance(spec, Scalar) else spec
 
 
@@ -136,7 +136,7 @@ class _Player:
         return self._remarks.get((launch.request, launch.kernel), {}).values()
 
     def _twin(self, spec: MemorySpec) -> tuple[Any, Operation]:
-        key = _likeness(spec)
+        key = _replay_key(spec)
         if key not in self._memories:
             self._memories[key] = self._create(spec), self._dry.trace[-1]
         return self._memories[key]
@@ -183,7 +183,7 @@ class _Player:
         if isinstance(argument, Scalar):
             values = np.frombuffer(argument.data, argument.dtype)
             return values[0] if len(values) == 1 else values
-        if isinstance(argument, Local):
+        if isinstance(argument, LocalBytes):
             return cl.LocalMemory(argument.nbytes)
         if isinstance(argument, Opaque):
             raise UnsupportedError(f"a plain pyopencl {argument.type_name} cannot be replayed")

@@ -38,9 +38,11 @@ def assert_no_bad_hints(
     allowed = {kind_named(name) for name in ([allow] if isinstance(allow, str) else allow)}
     evidence = _evidence(run)
     if require_driver and not evidence.levels:
-        raise _blind("the driver sent no hints; use diagnostics=True on an Intel GPU or a dry run")
+        raise _no_evidence(
+            "the driver sent no hints; use diagnostics=True on an Intel GPU or a dry run"
+        )
     if evidence.levels and "bad" not in evidence.levels:
-        raise _blind('the driver was not asked for hints of the level "bad"')
+        raise _no_evidence('the driver was not asked for hints of the level "bad"')
     bad = (group for group in evidence.groups if group.hint.level in ("bad", "error"))
     _fail_on("Bad hints", [group for group in bad if group.hint.kind not in allowed])
 
@@ -53,7 +55,7 @@ def assert_copied_at_most(run: object, nbytes: int) -> None:
     unsized = [group for group in groups if group.hint.copies and group.hint.action is None]
     _fail_on("Copies of unknown size, by calls that were not traced", unsized)
     if not any(total.kind in ("create", "write", "read", "map") for total in totals):
-        raise _blind("no buffer or transfer is in the trace")
+        raise _no_evidence("no buffer or transfer is in the trace")
     copies = sorted((t for t in totals if t.copies), key=lambda total: -total.total_bytes)
     if (copied := sum(total.total_bytes for total in copies)) > limit:
         lines = [f"{t.kind} {t.name}: {t.total_bytes:,} bytes, {t.verdict}" for t in copies[:20]]
@@ -80,16 +82,18 @@ def assert_no_new_hints(run: object, baseline: str | os.PathLike[str]) -> None:
             raise InputError(f"is a damaged baseline: {key!r} must be a list of names", baseline)
     groups, _, levels = _evidence(run)
     if unheard := [level for level in saved["levels"] if level not in levels]:
-        raise _blind(f"the baseline has the driver's {', '.join(unheard)} hints, and this run not")
+        raise _no_evidence(
+            f"the baseline has the driver's {', '.join(unheard)} hints, and this run not"
+        )
     _fail_on("New kinds of hint", [g for g in groups if g.hint.kind.name not in saved["kinds"]])
 
 
 def _evidence(run: object) -> _Evidence:
     if isinstance(run, SecondOpinion):
         if run.refusals:
-            raise _blind(f"Intel's driver refused {', '.join(run.refusals)}")
+            raise _no_evidence(f"Intel's driver refused {', '.join(run.refusals)}")
         if run.left_out:
-            raise _blind(f"{run.left_out:,} operations were too old to be replayed")
+            raise _no_evidence(f"{run.left_out:,} operations were too old to be replayed")
         return _Evidence(run.hints.groups(), run.steps, _LEVELS)
     if isinstance(run, Diagnosis) and run.outcome in ("failed", "interrupted"):
         raise CheckError(f"The code did not run to its end: {run.reason}")
@@ -97,11 +101,11 @@ def _evidence(run: object) -> _Evidence:
     # A driver comments on each new queue, which says nothing of the work.
     if not seen.observed and all(group.hint.kind.category == "queue" for group in seen.groups):
         what = "transfer or launch" if seen.levels else "traced transfer, and the driver is silent"
-        raise _blind(f"there was no {what}")
+        raise _no_evidence(f"there was no {what}")
     return _Evidence(seen.groups, seen.totals, seen.levels)
 
 
-def _blind(why: str) -> CheckError:
+def _no_evidence(why: str) -> CheckError:
     return CheckError(f"This check could have observed nothing, so it does not pass: {why}.")
 
 

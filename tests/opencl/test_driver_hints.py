@@ -102,14 +102,14 @@ def test_the_driver_is_provoked_into_most_kinds(dry_rt):
 def test_an_interrupt_is_not_lost_in_the_callback():
     need_dry_run()
     child = run_python("""
-        import signal, time, oclnb, pyopencl as cl
+        import signal, oclnb, pyopencl as cl
+        from tests.support.waiting import wait_until
         rt = oclnb.Runtime("intel-dry-run", diagnostics=True)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         rt.trace.listeners.append(lambda hint: signal.raise_signal(signal.SIGINT))
         try:
             cl.CommandQueue(rt.context)
-            for _ in range(1000):
-                time.sleep(0.01)
+            wait_until(lambda: False)  # Only the interrupt ends this.
         except KeyboardInterrupt:
             print("interrupted")
         """)

@@ -69,7 +69,7 @@ def best_working(candidates: Sequence[Device]) -> Device:
 
 def ranked(candidates: Sequence[Device]) -> list[Device]:
     """The most promising first. Equals keep their order."""
-    return sorted(candidates, key=_promise, reverse=True)
+    return sorted(candidates, key=_preference, reverse=True)
 
 
 def _matches(device: Device, text: str) -> bool:
@@ -82,12 +82,14 @@ def _matches(device: Device, text: str) -> bool:
     return any(text in name.lower() for name in (device.name, device.platform, device.vendor))
 
 
-def _promise(device: Device) -> tuple[bool, ...]:
+def _preference(device: Device) -> tuple[bool, ...]:
     """GPUs before CPUs and discrete before integrated; then PoCL, unless it is pip's old one."""
     gpu = device.kind == "gpu"
     pocl = device.vendor == "pocl"
     outdated = pocl and re.match(r"[0-3]\.", device.driver) is not None
-    return gpu, gpu and not device.unified_memory, device.kind == "cpu", not outdated, pocl != gpu
+    pocl_where_it_is_best = not pocl if gpu else pocl  # A GPU is better served by its own driver.
+    discrete = gpu and not device.unified_memory
+    return gpu, discrete, device.kind == "cpu", not outdated, pocl_where_it_is_best
 
 
 def _adopt(handle: cl.Device) -> Device:

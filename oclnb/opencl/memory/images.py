@@ -130,7 +130,7 @@ class Image(Memory):
             # The driver may pad rows and planes, and says so only once it has mapped them.
             item = self.dtype.itemsize
             strides = (plane, row, item * self.channels)[-len(self.shape) :]
-            strides += (item,) * (self.channels > 1)
+            strides += (item,) if self.channels > 1 else ()
             pixels = np.lib.stride_tricks.as_strided(first, self.array_shape(self.shape), strides)
             return pixels, event, first.base.release
 

@@ -41,8 +41,8 @@ def convert(kernel: str, parameter: Parameter, value: Any) -> Any:
         if parameter.space == "unknown" and type(value) in (bool, int, float):
             raise _Mismatch("has a type that the driver does not tell: pass a NumPy scalar")
         return value
-    except _Mismatch as mismatch:
-        raise InputError(f"{kernel}: `{parameter}` {mismatch}") from None
+    except _Mismatch as problem:
+        raise InputError(f"{kernel}: `{parameter}` {problem}") from None
 
 
 @functools.cache
@@ -53,7 +53,7 @@ def _layout(builtin: str) -> tuple[np.dtype, int]:
     return np.dtype(_DTYPES[match[1]]), int(match[2] or 1)
 
 
-def _stored(width: int) -> int:
+def _padded(width: int) -> int:
     return 4 if width == 3 else width
 
 
@@ -70,11 +70,13 @@ def _value(parameter: Parameter, value: Any) -> np.generic:
     if width == 2 and dtype.kind == "f" and isinstance(value, complex | np.complexfloating):
         value = (value.real, value.imag)
     if isinstance(value, np.void) and value.dtype.names:
-        value = value.item()[:width] if len(value.dtype.names) == _stored(width) else value.item()
+        value = value.item()[:width] if len(value.dtype.names) == _padded(width) else value.item()
     listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
     if not listed or len(value) != width:
         raise _Mismatch(f"needs {width} numbers, not {_describe(value)}")
-    parts = [_number(dtype, part) for part in value] + [dtype.type(0)] * (width == 3)
+    parts = [_number(dtype, part) for part in value]
+    if width == 3:
+        parts.append(dtype.type(0))
     return np.array([tuple(parts)], [(f"s{index}", dtype) for index in range(len(parts))])[0]
 
 
@@ -130,8 +132,8 @@ def _check_array(parameter: Parameter, array: Any) -> None:
         raise _Mismatch(f"needs {dtype} data, not {array.dtype}: use .astype(np.{dtype})")
     if width == 3 and array.ndim > 1 and array.shape[-1] == 3 and not array.dtype.names:
         raise _Mismatch("needs rows of 4, not 3: OpenCL pads a vector of 3 to the size of 4")
-    if array.nbytes % (dtype.itemsize * _stored(width)):
-        raise _Mismatch(f"needs a multiple of {_stored(width)} numbers, not {_describe(array)}")
+    if array.nbytes % (dtype.itemsize * _padded(width)):
+        raise _Mismatch(f"needs a multiple of {_padded(width)} numbers, not {_describe(array)}")
 
 
 def _check_complex(dtype: np.dtype, width: int, array: Any) -> None:

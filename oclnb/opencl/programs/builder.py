@@ -12,8 +12,8 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.opencl.errors import OpenCLError, driver_fault, translated
-from oclnb.opencl.programs import compiler
-from oclnb.opencl.programs.cache import BuildCache, Entry, cache_key
+from oclnb.opencl.programs.compilation import compiler
+from oclnb.opencl.programs.compilation.cache import BuildCache, Entry, cache_key
 from oclnb.opencl.programs.disks import full_disk
 from oclnb.opencl.programs.errors import BuildError, DriverBuildError, MissingExtensionError
 from oclnb.opencl.programs.messages import Message, collisions, read_log
@@ -100,7 +100,8 @@ class _Build:
         key = self._key()
         loaded = _loaded.setdefault(self._rt.context, {}) if self._cache.enabled else {}
         found = loaded.pop(key, None) or self._from_disk(key)
-        handle, entry = loaded[key] = found or self._from_source(key)
+        handle, entry = found or self._from_source(key)
+        loaded[key] = handle, entry  # At the end, as the most recently used.
         for stale in list(loaded)[:-_PROGRAMS_PER_RUNTIME]:
             loaded.pop(stale, None)
         return Program(self._rt, self._request, self._unit, handle, entry, cached=bool(found))
@@ -139,7 +140,7 @@ class _Build:
         self._cache.store(key, entry)
         return outcome.program, entry
 
-    def _compile(self) -> compiler.Outcome:
+    def _compile(self) -> compiler.Compilation:
         text = self._unit.text
         if self._device.vendor == "nvidia":
             text += compiler.cache_breaker(ptx_too="-cl-nv-verbose" in self._flags)

@@ -38,7 +38,9 @@ class Message:
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
-        return f"{place}: " * bool(place) + f"{self.severity}: {self.text}"
+        return (
+            f"{place}: {self.severity}: {self.text}" if place else f"{self.severity}: {self.text}"
+        )
 
     @property
     def place(self) -> str:

@@ -10,8 +10,8 @@ import pyopencl as cl
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.opencl.programs.cache import Entry
-from oclnb.opencl.programs.compiler import binary_of
+from oclnb.opencl.programs.compilation.cache import Entry
+from oclnb.opencl.programs.compilation.compiler import binary_of
 from oclnb.opencl.programs.kernel import Kernel
 from oclnb.opencl.programs.messages import read_log
 from oclnb.opencl.programs.preprocessor.defines import DefineValue, describe_defines

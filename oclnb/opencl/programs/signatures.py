@@ -41,8 +41,8 @@ class Parameter:
     const: bool = False
 
     def __str__(self) -> str:
-        pointer = self.space in _SPACES.values()
-        words = [f"__{self.space}" * pointer, "const" * self.const, self.declared, self.name]
+        space = f"__{self.space}" if self.space in _SPACES.values() else ""
+        words = [space, "const" if self.const else "", self.declared, self.name]
         return " ".join(filter(None, words))
 
 
@@ -88,7 +88,7 @@ def _plain(declared: str) -> str:
     words = _NOISE.sub(" ", declared).replace("*", " ").split()
     if words[:1] == ["enum"]:
         return "int"
-    prefix = "u" * ("unsigned" in words)
+    prefix = "u" if "unsigned" in words else ""
     words = [word.removeprefix("atomic_") for word in words if word != "unsigned"]
     return prefix + (" ".join(word for word in words if word != "int") or "int")
 

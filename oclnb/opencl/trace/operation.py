@@ -165,7 +165,7 @@ class Operation:
     def verdict(self) -> Verdict:
         if self._verdict is None:
             # The transfers of a loop are alike, so each is judged once.
-            judge = _judge_again if type(self.spec) is TransferSpec else _judge
+            judge = _judge_cached if type(self.spec) is TransferSpec else _judge
             call = self.kind, self.name, self.nbytes, self.where, self.spec
             self._verdict = judge(self._setting, *call, *self.messages)
         return self._verdict
@@ -205,11 +205,11 @@ def _judge(
     # Initial contents are copied in whatever the driver says about sharing afterwards.
     initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
     cause = "initialise" if initial else kind, name, nbytes, where
-    hints = [_told(*message, setting.model, *cause) for message in messages]
+    hints = [_hint_from_driver(*message, setting.model, *cause) for message in messages]
     copies, kinds = _estimate(kind, spec, setting.model)
     source: Source | None = None if copies is None else "estimate"
     if not setting.diagnostics:
-        hints += [_estimated(each, setting.model, *cause) for each in kinds]
+        hints += [_hint_from_estimate(each, setting.model, *cause) for each in kinds]
     elif copies is not None:
         told = [hint.copies for hint in hints if hint.copies is not None]
         if told and (any(told) or not initial):
@@ -217,11 +217,11 @@ def _judge(
     return Verdict(tuple(hints), copies, source)
 
 
-_judge_again = lru_cache(maxsize=1024)(_judge)
+_judge_cached = lru_cache(maxsize=1024)(_judge)
 
 
 @lru_cache(maxsize=1024)
-def _told(
+def _hint_from_driver(
     text: str,
     level: int | None,
     model: MemoryModel,
@@ -236,7 +236,7 @@ def _told(
 
 
 @lru_cache(maxsize=1024)
-def _estimated(
+def _hint_from_estimate(
     kind: Kind, model: MemoryModel, action: str, name: str, nbytes: int, where: str | None
 ) -> Hint:
     text = f"Estimate for {name!r}: {kind.title}."

@@ -47,7 +47,7 @@ MAX_OPERATIONS = 10_000
 MAX_TOTALS = 1_000
 _BATCH = 512
 _TIMER_CHECK_BYTES = 1 << 18
-_JUDGED = frozenset({"create", "write", "read", "map", "unmap"})
+_COPYING_KINDS = frozenset({"create", "write", "read", "map", "unmap"})
 
 
 class Trace:
@@ -62,9 +62,9 @@ class Trace:
         self.listeners: list[Callable[[Hint], object]] = []
         """Told of each hint that no traced operation caused. They must make no OpenCL call."""
         self._levels = rt.levels if rt.diagnostics else ()
-        self._untied: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
+        self._hints_without_operation: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
         self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
-        self._telling = _JUDGED | {"launch"} if rt.diagnostics else _JUDGED
+        self._kinds_with_hints = _COPYING_KINDS | {"launch"} if rt.diagnostics else _COPYING_KINDS
         self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
         self._paused: set[int] = set()
         self._new: deque[Operation] = deque()
@@ -110,7 +110,7 @@ class Trace:
         if self.locate:
             hint = replace(hint, where=self.locate())
         self.hints.add(hint)
-        self._untied.append((time.perf_counter(), hint))
+        self._hints_without_operation.append((time.perf_counter(), hint))
         for listener in self.listeners:
             listener(hint)
 
@@ -229,7 +229,7 @@ class Trace:
             records, totals, groups = records_of(self.since(0)), self.totals(), self.hints.groups()
         records += [
             OperationRecord("message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,))
-            for at, hint in self._untied.copy()
+            for at, hint in self._hints_without_operation.copy()
         ]
         records.sort(key=lambda record: record.start_ms)
         zero = records[0].start_ms if records else 0.0
@@ -259,7 +259,7 @@ class Trace:
         with self._lock:
             self._catch_up()
             self._operations.clear()
-            self._untied.clear()
+            self._hints_without_operation.clear()
             self._totals = {}
         self.hints.changed()
 
@@ -302,7 +302,7 @@ class Trace:
         self._count += 1
         self._operations.append(operation)
         tallies: list[Tally] = [total, *map(self.hints.add, hints)]
-        if operation.kind in self._telling:
+        if operation.kind in self._kinds_with_hints:
             self.hints.observed += 1
         if operation.known_ms is not None:
             _add_time(tallies, operation.known_ms)

@@ -16,7 +16,7 @@ class Scalar(NamedTuple):
     data: bytes
 
 
-class Local(NamedTuple):
+class LocalBytes(NamedTuple):
     nbytes: int
 
 
@@ -54,7 +54,7 @@ def _describe(argument: object) -> object:
     if isinstance(argument, np.generic | np.ndarray):
         return Scalar(argument.dtype, argument.tobytes())
     if isinstance(argument, cl.LocalMemory):
-        return Local(argument.size)
+        return LocalBytes(argument.size)
     if isinstance(argument, cl.MemoryObjectHolder) and argument.type == cl.mem_object_type.BUFFER:
         return describe_buffer(argument, "pyopencl buffer")
     return None if argument is None else Opaque(type(argument).__name__)

@@ -8,7 +8,7 @@ from oclnb.opencl import Health, check_device
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware import health
 from oclnb.opencl.hardware.trial_process import read_outcome
-from oclnb.opencl.programs import compiler
+from oclnb.opencl.programs.compilation import compiler
 from oclnb.opencl.programs.errors import DriverBuildError
 from tests.support.processes import output_of, sabotaged
 
@@ -16,7 +16,7 @@ OLD_LLVM_LOG = "error: unknown target CPU 'generic'"
 
 
 def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch):
-    failure = compiler.Outcome(None, OLD_LLVM_LOG, OpenCLError("clBuildProgram", -11))
+    failure = compiler.Compilation(None, OLD_LLVM_LOG, OpenCLError("clBuildProgram", -11))
     monkeypatch.setattr(compiler, "compile_source", lambda *arguments: failure)
     with pytest.raises(DriverBuildError, match=r"not of the kernel.*conda install"):
         rt.build(source="__kernel void innocent(void) {}")

@@ -11,9 +11,9 @@ from oclnb.opencl.programs import (
     BuildRequest,
     DriverBuildError,
     MissingExtensionError,
-    compiler,
     discover,
 )
+from oclnb.opencl.programs.compilation import compiler
 from tests.support.kernels import STORE, WARNS, device_like, stored, unique, write_files
 
 BROKEN = "__kernel void k(__global int *out) {\n    out[0] = oops;\n}\n"
@@ -49,7 +49,7 @@ def test_a_log_is_data_and_neither_a_warning_nor_output(rt, capfd):
 
 def test_a_compiler_that_does_not_know_the_processor_is_the_drivers_fault(rt, monkeypatch):
     failure = OpenCLError("clBuildProgram", cl.status_code.BUILD_PROGRAM_FAILURE)
-    outcome = compiler.Outcome(None, "error: unknown target CPU 'generic'", failure)
+    outcome = compiler.Compilation(None, "error: unknown target CPU 'generic'", failure)
     monkeypatch.setattr(compiler, "compile_source", lambda *arguments: outcome)
     with pytest.raises(DriverBuildError, match=r"not of the kernel(.|\n)*conda install") as caught:
         rt.build(source=unique(STORE))

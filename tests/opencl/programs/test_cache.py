@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import oclnb
-from oclnb.opencl.programs import Parameter, cache, compiler
-from oclnb.opencl.programs.cache import BuildCache, Entry, cache_key
+from oclnb.opencl.programs import Parameter
+from oclnb.opencl.programs.compilation import cache, compiler
+from oclnb.opencl.programs.compilation.cache import BuildCache, Entry, cache_key
 from tests.support.kernels import STORE, WARNS, device_like, stored, unique, write_files
 from tests.support.processes import output_of
 
@@ -141,14 +142,13 @@ def test_a_cache_that_cannot_be_written_is_skipped(rt, builds):
 def test_many_processes_share_one_small_cache(rt, builds):
     """They build the same sources at once, then fight over entries that keep being evicted."""
     code = f"""
-        import sys, time, pathlib, oclnb
-        from oclnb.opencl.programs.cache import BuildCache, Entry, cache_key
+        import sys, pathlib, oclnb
+        from oclnb.opencl.programs.compilation.cache import BuildCache, Entry, cache_key
         from tests.support.kernels import STORE, stored
+        from tests.support.waiting import wait_until
         rt, gate = oclnb.Runtime({rt.device.id!r}), pathlib.Path(sys.argv[1])
         (gate / sys.argv[2]).touch()
-        deadline = time.monotonic() + 60
-        while len(list(gate.iterdir())) < 4 and time.monotonic() < deadline:
-            time.sleep(0.01)
+        wait_until(lambda: len(list(gate.iterdir())) == 4)
         print([int(stored(rt.build(source=STORE, defines={{"VALUE": n}}))) for n in (1, 2)])
         cache, hits = BuildCache(), 0
         for turn in range(300):

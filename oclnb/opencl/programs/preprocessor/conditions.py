@@ -40,13 +40,13 @@ _UNARY: dict[str, Callable[[int], int]] = {
 def evaluate(expression: str, macros: MacroTable) -> bool | None:
     """None if the answer depends on the compiler, or the expression is malformed."""
     try:
-        value = _Parser(macros.expand(expression), macros).whole()
+        value = _ConditionParser(macros.expand(expression), macros).whole()
     except (ExpansionError, IndexError, RecursionError):
         return None
     return None if value is None else bool(value)
 
 
-class _Parser:
+class _ConditionParser:
     """Precedence climbing, where None stands for a number that we do not know."""
 
     def __init__(self, tokens: list[str], macros: MacroTable) -> None:

@@ -24,7 +24,7 @@ _stderr_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Compilation:
     program: cl.Program
     log: str
     failure: OpenCLError | None
@@ -32,7 +32,7 @@ class Outcome:
 
 def compile_source(
     context: cl.Context, device: cl.Device, text: str, flags: Sequence[str]
-) -> Outcome:
+) -> Compilation:
     with translated():
         raw = cl._cl._Program(context, text.encode(errors="replace").decode())
     with _without_tallies():
@@ -43,7 +43,7 @@ def compile_source(
         log = error.object.decode(errors="replace")
     except cl.Error:
         log = ""
-    return Outcome(cl.Program(raw), log, failure)
+    return Compilation(cl.Program(raw), log, failure)
 
 
 def cache_breaker(*, ptx_too: bool) -> str:

@@ -1,0 +1,1 @@
+"""The calls into a driver's compiler, and the cache that spares them."""
