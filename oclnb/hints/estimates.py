@@ -95,6 +95,12 @@ class TransferSpec(NamedTuple):
     rectangle: Rectangle | None = None
     region: tuple[int, ...] = ()
 
+    def with_host_array(self, address: int, *, blocking: bool) -> TransferSpec:
+        """This read or write, as made with the host array that starts at `address`."""
+        shift = self.rectangle.shift if self.rectangle else self.offset
+        in_place = address - shift == self.memory.address
+        return self._replace(page_offset=address % PAGE, in_place=in_place, blocking=blocking)
+
 
 class Estimate(NamedTuple):
     copies: bool | None

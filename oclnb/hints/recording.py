@@ -96,7 +96,7 @@ class Recording:
         document = storage.load_json(path, _FORMAT, _VERSION)
         try:
             if document["version"] == 1:
-                hints = [row | {"maps_copy": False} for row in _rows(document, "hints")]
+                hints = [{**row, "maps_copy": False} for row in _rows(document, "hints")]
                 document |= {"hints": hints, "timer_fault": None}
             return dataclasses.replace(_recording(document), path=Path(path))
         except InputError as error:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -17,7 +18,7 @@ from oclnb.errors import InputError
 from oclnb.hints import Recording
 from oclnb.hints.groups import worst_first
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.plain_calls import Call, PlainCalls
+from oclnb.intercept.plain_calls import Call, Describe, PlainCalls
 from oclnb.opencl.context import create_context
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
@@ -84,10 +85,10 @@ class Interception:
         yield cl.MemoryMap, "release", calls.unmap
         yield cl, "enqueue_nd_range_kernel", calls.launch
         yield _cl, "enqueue_nd_range_kernel", calls.launch
-        for kind in ("read", "write"):
-            yield _cl, f"_enqueue_{kind}_buffer", functools.partial(calls.linear, kind)
-            yield _cl, f"_enqueue_{kind}_buffer_rect", functools.partial(calls.rectangle, kind)
-            yield _cl, f"_enqueue_{kind}_image", functools.partial(calls.image, kind)
+        shapes: dict[str, Describe]
+        shapes = {"buffer": calls.linear, "buffer_rect": calls.rectangle, "image": calls.image}
+        for kind, shape in itertools.product(("read", "write"), shapes):
+            yield _cl, f"_enqueue_{kind}_{shape}", partial(calls.transfer, kind, shapes[shape])
 
     def _stand_in(self, original: Any, handler: Callable[..., Any]) -> Any:
         if isinstance(original, property):

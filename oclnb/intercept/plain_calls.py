@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from oclnb.hints.estimates import PAGE, MemorySpec, Rectangle, TransferSpec
+from oclnb.hints.estimates import MemorySpec, Rectangle, TransferSpec
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.memory.alignment import address_of
 from oclnb.opencl.trace.recorder import Trace
 from oclnb.opencl.trace.specs import LaunchSpec, describe_buffer
 
 Call = Callable[[], Any]
+Described = tuple[TransferSpec, Any]  # A transfer, and its host array.
+Describe = Callable[..., Described]
 
 
 class PlainCalls:
@@ -42,28 +44,29 @@ class PlainCalls:
 
         return _record(self._trace_of(context), "create", spec.name, create, None, spec)
 
+    def transfer(
+        self, kind: str, describe: Describe, call: Call, queue: Any, *args: Any, **named: Any
+    ) -> Any:
+        """A read or write. `describe` is `linear`, `rectangle` or `image`, as suits the call."""
+        spec, hostbuf = describe(*args, **named)
+        spec = spec.with_host_array(_host_range(hostbuf)[0], blocking=spec.blocking)
+        return _record(self._trace_of(queue.context), kind, spec.memory.name, call, queue, spec)
+
     def linear(
         self,
-        kind: str,
-        call: Call,
-        queue: cl.CommandQueue,
         mem: Any,
         hostbuf: Any,
         offset: int = 0,
         wait_for: Any = None,
         is_blocking: bool = True,
         **named: int,
-    ) -> Any:
+    ) -> Described:
         offset = named.get("src_offset", named.get("dst_offset", offset))
         nbytes = _host_range(hostbuf)[1]
-        spec = TransferSpec(self._spec(mem), nbytes, offset, blocking=is_blocking)
-        return self._transfer(kind, call, queue, spec, hostbuf, offset)
+        return TransferSpec(self._spec(mem), nbytes, offset, blocking=is_blocking), hostbuf
 
     def rectangle(
         self,
-        kind: str,
-        call: Call,
-        queue: cl.CommandQueue,
         mem: Any,
         hostbuf: Any,
         buffer_origin: Any,
@@ -73,30 +76,21 @@ class PlainCalls:
         host_pitches: Any = None,
         wait_for: Any = None,
         is_blocking: bool = True,
-    ) -> Any:
+    ) -> Described:
         size = (*region, 1, 1)[:3]
         origins = (*buffer_origin, 0, 0)[:3], (*host_origin, 0, 0)[:3]
         pitches = _pitches(buffer_pitches, size), _pitches(host_pitches, size)
         block = Rectangle(*origins, size, *pitches)
         spec = TransferSpec(self._spec(mem), math.prod(size), blocking=is_blocking, rectangle=block)
-        return self._transfer(kind, call, queue, spec, hostbuf, block.shift)
+        return spec, hostbuf
 
     def image(
-        self,
-        kind: str,
-        call: Call,
-        queue: cl.CommandQueue,
-        mem: Any,
-        origin: Any,
-        region: Any,
-        hostbuf: Any,
-        *_: Any,
-        **__: Any,
-    ) -> Any:
+        self, mem: Any, origin: Any, region: Any, hostbuf: Any, *_: Any, **__: Any
+    ) -> Described:
         sides = tuple(side for side in (mem.depth, mem.height, mem.width) if side)
         memory = MemorySpec("image", mem.size, "image", shape=sides)
-        spec = TransferSpec(memory, math.prod(region) * mem.element_size, region=tuple(region))
-        return self._transfer(kind, call, queue, spec, hostbuf, 0)
+        nbytes = math.prod(region) * mem.element_size
+        return TransferSpec(memory, nbytes, region=tuple(region)), hostbuf
 
     def map(
         self,
@@ -150,14 +144,6 @@ class PlainCalls:
         trace, spec, _ = self._maps.pop(mapping)
         if not trace.device.supports_diagnostics:
             _record(trace, "unmap", spec.memory.name, lambda: None, None, spec)
-
-    def _transfer(
-        self, kind: str, call: Call, queue: Any, spec: TransferSpec, hostbuf: Any, shift: int
-    ) -> Any:
-        address = _host_range(hostbuf)[0]
-        in_place = address - shift == spec.memory.address
-        spec = spec._replace(page_offset=address % PAGE, in_place=in_place)
-        return _record(self._trace_of(queue.context), kind, spec.memory.name, call, queue, spec)
 
     def _spec(self, buffer: Any) -> MemorySpec:
         """Pools make buffers unseen, and drivers hand out the same handle again."""

@@ -17,6 +17,7 @@ from oclnb.hints import Hint, Kind
 from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
 from oclnb.hints.opinion import SecondOpinion, Step
 from oclnb.opencl.memory.alignment import aligned_empty
+from oclnb.opencl.memory.allocation import Scheduling
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
@@ -61,7 +62,7 @@ def _step(repeats: list[Operation], player: _Player) -> Step:
         refusal = str(error)
     if isinstance(first.spec, LaunchSpec):
         hints = (*player.remarks_on(first.spec), *hints)
-    times = [ms for operation in repeats if operation.done and (ms := _ms(operation)) is not None]
+    times = [ms for operation in repeats if (ms := operation.ms_so_far()) is not None]
     return Step(
         first.kind,
         first.name,
@@ -74,12 +75,6 @@ def _step(repeats: list[Operation], player: _Player) -> Step:
         total_ms=sum(times),
         timed=len(times),
     )
-
-
-def _ms(operation: Operation) -> float | None:
-    """Unlike `operation.ms`, no error if it failed."""
-    span = operation.trusted_span()
-    return (span[1] - span[0]) * 1e-6 if span else operation.known_ms
 
 
 def _replay_key(spec: Any) -> Hashable:
@@ -199,7 +194,9 @@ class _Player:
         memory = self._twin(spec.memory)[0]
         with self._other_end(memory, spec) as array:
             if spec.rectangle is not None:
-                memory._move_rectangle(kind, array, spec.rectangle, spec.blocking).wait()
+                memory._move_rectangle(
+                    kind, array, spec.rectangle, Scheduling(spec.blocking)
+                ).wait()
             else:
                 move = memory.download if kind == "read" else memory.upload
                 move(array, blocking=spec.blocking, **_offset(spec)).wait()

@@ -146,6 +146,7 @@ def test_refused_property_names_the_call(rt):
 @pytest.mark.skipif(sys.platform != "linux", reason="uses LD_PRELOAD")
 def test_context_comes_from_a_preloaded_library_as_pyopencls_calls_do():
     need(shutil.which("oclgrind"), "oclgrind is not installed")
-    code = "import oclnb.opencl as o; print(o.Runtime().device.vendor, o.hardware.loader.loader_path())"
+    code = "import oclnb.opencl as o\n"
+    code += "print(o.Runtime().device.vendor, o.hardware.loader.loader_path())"
     output = subprocess.check_output(["oclgrind", sys.executable, "-c", code], env=environment())
     assert re.fullmatch(rb"oclgrind /.*/liboclgrind-rt\.so\n", output)

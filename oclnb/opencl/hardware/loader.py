@@ -7,10 +7,13 @@ import ctypes.util
 import functools
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
+_DEVICE_IP_VERSION_INTEL = 0x4250
 # A preloaded library, such as Oclgrind, serves pyopencl too. This is asked just after pyopencl's
 # own symbols were looked up, so that a driver which is loaded later is not mistaken for one.
 _PRELOADED = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "clCreateContext")
@@ -34,12 +37,20 @@ def loader_path() -> str:
     return os.path.realpath(os.fsdecode(info[0])) if info[0] else "unknown"
 
 
+def query(function: str, about: Sequence[Any], name: int, result_type: Any) -> int | None:
+    """A number from a `clGet...Info` call about pyopencl objects, or None if the driver refuses.
+
+    This is for the vendors' own queries, since pyopencl refuses those that it does not know.
+    """
+    handles, result = [ctypes.c_void_p(each.int_ptr) for each in about], result_type()
+    size = ctypes.c_size_t(ctypes.sizeof(result))
+    status = getattr(loader(), function)(*handles, name, size, ctypes.byref(result), None)
+    return result.value if status == 0 else None
+
+
 def intel_ip_version(device: cl.Device) -> tuple[int, int]:
     """An Intel GPU's architecture, such as (12, 70) for Meteor Lake, or (0, 0) if it is unknown."""
-    ip_version_query, value = 0x4250, ctypes.c_uint32()  # CL_DEVICE_IP_VERSION_INTEL
-    handle, size = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(value))
-    loader().clGetDeviceInfo(handle, ip_version_query, size, ctypes.byref(value), None)
-    packed = value.value
+    packed = query("clGetDeviceInfo", [device], _DEVICE_IP_VERSION_INTEL, ctypes.c_uint32) or 0
     if packed < 1 << 22:  # Release 22.43 gives each part a byte.
         return packed >> 16, packed >> 8 & 0xFF
     return packed >> 22, packed >> 14 & 0xFF

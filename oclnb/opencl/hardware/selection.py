@@ -54,14 +54,14 @@ def select_device(wish: DeviceLike = None) -> Device:
 
 def best_working(candidates: Sequence[Device]) -> Device:
     """The most promising candidate that builds and runs a kernel."""
-    faults, verdicts = [], []
+    faults, inconclusive = [], False
     for device in ranked(candidates):
         verdict = health.remembered_check(device)
         if verdict.ok:
             return device
-        verdicts.append(verdict)
+        inconclusive |= verdict.inconclusive
         faults.append(f"{device.id} {device.name}: {verdict.fault} {verdict.remedy}")
-    if any(verdict.inconclusive for verdict in verdicts):
+    if inconclusive:
         advice = "A device that is chosen by its id is opened without this check."
         raise DeviceError("\n".join(["No OpenCL device could be checked.", *faults, advice]))
     raise DeviceError("\n".join(["No OpenCL device works.", *faults, drivers.INSTALL_ADVICE]))

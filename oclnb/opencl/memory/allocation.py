@@ -6,21 +6,24 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pyopencl as cl
 
 from oclnb.display import format_bytes
 from oclnb.errors import Error, InputError
-from oclnb.hints.estimates import PAGE, Backing, MemorySpec, Rectangle, TransferSpec
+from oclnb.hints.estimates import Backing, MemorySpec, TransferSpec
+from oclnb.opencl.hardware.limits import check_allocation
 from oclnb.opencl.memory.alignment import address_of, check_host_array
-from oclnb.opencl.trace.operation import Operation
+from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
 
 Queue = cl.CommandQueue | None
+Command = Callable[[Any, Any], Any]
+"""Enqueues something, given the queue and the events to wait for."""
 
 _FLAGS = cl.mem_flags
 _ACCESS = {"rw": _FLAGS.READ_WRITE, "r": _FLAGS.READ_ONLY, "w": _FLAGS.WRITE_ONLY}
@@ -31,10 +34,25 @@ _MODES = {
 }
 
 
+class Scheduling(NamedTuple):
+    """Whether the host waits for a command, on which queue it runs, and after what."""
+
+    blocking: bool
+    queue: Queue = None
+    wait_for: WaitFor = None
+
+
 class Memory:
     """Named device memory. Use it in a `with` block, or call `release`, to free it early."""
 
-    def __init__(self, rt: Runtime, spec: MemorySpec, create: Callable[[], Any]) -> None:
+    def __init__(
+        self,
+        rt: Runtime,
+        spec: MemorySpec,
+        create: Callable[[], Any],
+        host: np.ndarray | None = None,
+    ) -> None:
+        check_allocation(rt.device, spec.nbytes, spec.name)
         if not isinstance(spec.name, str) or not spec.name:
             raise InputError(f"device memory needs a name as its first argument, not {spec.name!r}")
         self.rt = rt
@@ -49,6 +67,9 @@ class Memory:
             self._cl = create()
 
         rt.trace.record("create", spec.name, allocate, nbytes=spec.nbytes, spec=spec)
+        self.host = host
+        if host is not None:
+            self._share(host)
 
     @property
     def cl(self) -> Any:
@@ -64,30 +85,24 @@ class Memory:
         self._unshare()
         self._cl = None
 
-    def _transfer(
-        self,
-        kind: str,
-        array: np.ndarray,
-        call: Callable[[Any], Any],
-        queue: Queue,
-        nbytes: int,
-        blocking: bool,
-        offset: int = 0,
-        rectangle: Rectangle | None = None,
-        region: tuple[int, ...] = (),
+    def _enqueue(
+        self, kind: str, name: str, command: Command, when: Scheduling, **details: Any
     ) -> Operation:
-        """Trace `call(queue)`, a read or write of `array`."""
-        on = self.rt.queue if queue is None else queue
-        address = address_of(array)
-        in_place = address - (rectangle.shift if rectangle else offset) == self.spec.address
-        spec = TransferSpec(
-            self.spec, nbytes, offset, address % PAGE, in_place, blocking, "", rectangle, region
+        """Trace `command`. `details` are as for `Trace.record`."""
+        queue = self.rt.queue if when.queue is None else when.queue
+        call = partial(command, queue, events_of(when.wait_for))
+        operation = self.rt.trace.record(kind, name, call, queue=queue, **details)
+        return operation.wait() if when.blocking else operation  # Makes the event drop its array.
+
+    def _transfer(
+        self, kind: str, array: np.ndarray, command: Command, when: Scheduling, spec: TransferSpec
+    ) -> Operation:
+        """Trace `command`, a read or write of `array`."""
+        spec = spec.with_host_array(address_of(array), blocking=when.blocking)
+        keep = None if when.blocking else array
+        return self._enqueue(
+            kind, self.name, command, when, nbytes=spec.nbytes, spec=spec, keep=keep
         )
-        keep = None if blocking else array
-        operation = self.rt.trace.record(
-            kind, self.name, partial(call, on), queue=on, nbytes=nbytes, spec=spec, keep=keep
-        )
-        return operation.wait() if blocking else operation  # Makes the event drop the array.
 
     @contextmanager
     def _mapped(

@@ -14,7 +14,6 @@ from pyopencl import _cl
 
 from oclnb.errors import InputError
 from oclnb.hints.estimates import MemorySpec, Rectangle, TransferSpec
-from oclnb.opencl.hardware.limits import check_allocation
 from oclnb.opencl.memory.alignment import (
     Shape,
     address_of,
@@ -25,7 +24,7 @@ from oclnb.opencl.memory.alignment import (
     check_host_array,
     padded_bytes,
 )
-from oclnb.opencl.memory.allocation import Memory, Queue, memory_flags
+from oclnb.opencl.memory.allocation import Memory, Queue, Scheduling, memory_flags
 from oclnb.opencl.memory.rectangles import rectangle_of
 from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
 
@@ -64,12 +63,8 @@ class Buffer(Memory):
         if host is not None:
             array = padded_bytes(host)
             spec.nbytes, spec.address = array.nbytes, address_of(array)
-        check_allocation(rt.device, spec.nbytes, name)
-        super().__init__(rt, spec, lambda: cl.Buffer(rt.context, flags, spec.nbytes, array))
+        super().__init__(rt, spec, lambda: cl.Buffer(rt.context, flags, spec.nbytes, array), host)
         self.nbytes = size
-        self.host = host
-        if host is not None:
-            self._share(host)
 
     def upload(
         self,
@@ -81,7 +76,7 @@ class Buffer(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Write the whole of `array` into the buffer at `offset`."""
-        return self._linear("write", array, offset, blocking, queue, wait_for)
+        return self._linear("write", array, offset, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
         self,
@@ -93,7 +88,7 @@ class Buffer(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Fill `out` from the buffer at `offset`."""
-        return self._linear("read", out, offset, blocking, queue, wait_for)
+        return self._linear("read", out, offset, Scheduling(bool(blocking), queue, wait_for))
 
     def read(
         self, dtype: DTypeLike, shape: Shape | None = None, *, offset: int = 0, queue: Queue = None
@@ -140,12 +135,12 @@ class Buffer(Memory):
                 f"cannot fill {size} bytes at offset {offset} of {self.name!r} with a value of "
                 f"{step} bytes: that must be a power of two up to 128, and divide both"
             )
-        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
 
-        def enqueue() -> Any:
+        def command(on: Any, events: Any) -> Any:
             return _cl._enqueue_fill_buffer(on, self.cl, pattern.tobytes(), offset, size, events)
 
-        return self.rt.trace.record("fill", self.name, enqueue, queue=on, nbytes=size)
+        when = Scheduling(False, queue, wait_for)
+        return self._enqueue("fill", self.name, command, when, nbytes=size)
 
     def copy_to(
         self,
@@ -161,15 +156,14 @@ class Buffer(Memory):
         if not isinstance(target, Buffer):
             raise InputError(f"copy_to needs a Buffer, not {type(target).__name__}")
         size = target._span(target_offset, self._span(offset, nbytes))
-        on, events = self.rt.queue if queue is None else queue, events_of(wait_for)
 
-        def enqueue() -> Any:
+        def command(on: Any, events: Any) -> Any:
             return _cl._enqueue_copy_buffer(
                 on, self.cl, target.cl, size, offset, target_offset, events
             )
 
-        name = f"{self.name} → {target.name}"
-        return self.rt.trace.record("copy", name, enqueue, queue=on, nbytes=size)
+        when = Scheduling(False, queue, wait_for)
+        return self._enqueue("copy", f"{self.name} → {target.name}", command, when, nbytes=size)
 
     def mapped(
         self,
@@ -210,23 +204,19 @@ class Buffer(Memory):
         spec.parent, spec.origin = parent, offset
         window = Buffer.__new__(Buffer)
         Memory.__init__(window, self.rt, spec, lambda: self.cl.get_sub_region(offset, size))
-        window.host = None
         if self.host is not None:
             spec.address = address_of(self.host) + offset
             window._share(self.host)
         return window
 
-    def _linear(
-        self, kind: str, array: Any, offset: int, blocking: bool, queue: Queue, wait_for: WaitFor
-    ) -> Operation:
+    def _linear(self, kind: str, array: Any, offset: int, when: Scheduling) -> Operation:
         size = self._span(offset, check_host_array(array, self.name, written=kind == "read").nbytes)
         move = _cl._enqueue_read_buffer if kind == "read" else _cl._enqueue_write_buffer
-        memory, events, blocking = self.cl, events_of(wait_for), bool(blocking)
 
-        def call(on: Any) -> Any:
-            return move(on, memory, array, offset, events, blocking)
+        def command(on: Any, events: Any) -> Any:
+            return move(on, self.cl, array, offset, events, when.blocking)
 
-        return self._transfer(kind, array, call, queue, size, blocking, offset)
+        return self._transfer(kind, array, command, when, TransferSpec(self.spec, size, offset))
 
     def _rectangular(
         self,
@@ -242,24 +232,18 @@ class Buffer(Memory):
         check_host_array(array, self.name, written=kind == "read")
         self._shape(array.dtype, buffer_shape, 0)
         block = rectangle_of(array, buffer_shape, **where)
-        return self._move_rectangle(kind, array, block, bool(blocking), queue, wait_for)
+        return self._move_rectangle(kind, array, block, Scheduling(bool(blocking), queue, wait_for))
 
     def _move_rectangle(
-        self,
-        kind: str,
-        array: np.ndarray,
-        block: Rectangle,
-        blocking: bool = True,
-        queue: Queue = None,
-        wait_for: WaitFor = None,
+        self, kind: str, array: np.ndarray, block: Rectangle, when: Scheduling
     ) -> Operation:
         move = _cl._enqueue_read_buffer_rect if kind == "read" else _cl._enqueue_write_buffer_rect
 
-        def call(on: Any) -> Any:
-            return move(on, self.cl, array, *block, events_of(wait_for), blocking)
+        def command(on: Any, events: Any) -> Any:
+            return move(on, self.cl, array, *block, events, when.blocking)
 
-        size = math.prod(block.region)
-        return self._transfer(kind, array, call, queue, size, blocking, rectangle=block)
+        spec = TransferSpec(self.spec, math.prod(block.region), rectangle=block)
+        return self._transfer(kind, array, command, when, spec)
 
     def _span(self, offset: int, nbytes: int | None) -> int:
         """Check that a range lies in the buffer, and give its size. None runs to the end."""

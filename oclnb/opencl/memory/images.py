@@ -14,7 +14,6 @@ from pyopencl import _cl
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.hints.estimates import MemorySpec, TransferSpec
-from oclnb.opencl.hardware.limits import check_allocation
 from oclnb.opencl.memory.alignment import (
     Shape,
     address_of,
@@ -23,7 +22,7 @@ from oclnb.opencl.memory.alignment import (
     as_shape,
     check_host_array,
 )
-from oclnb.opencl.memory.allocation import Memory, Queue, memory_flags
+from oclnb.opencl.memory.allocation import Memory, Queue, Scheduling, memory_flags
 from oclnb.opencl.memory.rectangles import check_block
 from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
 
@@ -76,15 +75,11 @@ class Image(Memory):
         spec = MemorySpec(name, self._bytes(self.shape), "image", backing, access=access)
         spec.shape, spec.dtype, spec.channels = self.shape, str(self.dtype), channels
         spec.address = None if host is None else address_of(host)
-        check_allocation(rt.device, spec.nbytes, name)
         pixel = cl.ImageFormat(_ORDERS[channels], _TYPES[spec.dtype])
         sides = self.shape[::-1]
         super().__init__(
-            rt, spec, lambda: cl.create_image(rt.context, flags, pixel, sides, hostbuf=array)
+            rt, spec, lambda: cl.create_image(rt.context, flags, pixel, sides, hostbuf=array), host
         )
-        self.host = host
-        if host is not None:
-            self._share(host)
 
     def upload(
         self,
@@ -96,7 +91,7 @@ class Image(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Write the whole of `array` into the image, with its corner at `origin`."""
-        return self._move("write", array, origin, blocking, queue, wait_for)
+        return self._move("write", array, origin, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
         self,
@@ -108,7 +103,7 @@ class Image(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Fill `out` from the block of the image whose corner is at `origin`."""
-        return self._move("read", out, origin, blocking, queue, wait_for)
+        return self._move("read", out, origin, Scheduling(bool(blocking), queue, wait_for))
 
     def read(self) -> np.ndarray:
         """The whole image as a new array."""
@@ -141,26 +136,20 @@ class Image(Memory):
         return (*region, self.channels) if self.channels > 1 else region
 
     def _move(
-        self,
-        kind: str,
-        array: np.ndarray,
-        origin: Sequence[int] | None,
-        blocking: bool,
-        queue: Queue,
-        wait_for: WaitFor,
+        self, kind: str, array: np.ndarray, origin: Sequence[int] | None, when: Scheduling
     ) -> Operation:
         region = self._region(check_host_array(array, self.name, written=kind == "read"))
         corner = (0,) * len(region) if origin is None else as_shape(origin, "origin")
         check_block(f"image {self.name!r}", self.shape, corner, region)
         move = _cl._enqueue_read_image if kind == "read" else _cl._enqueue_write_image
 
-        def call(on: Any) -> Any:
+        def command(on: Any, events: Any) -> Any:
             block = _xyz(corner, 0), _xyz(region, 1)
-            return move(on, self.cl, *block, array, 0, 0, events_of(wait_for), bool(blocking))
+            return move(on, self.cl, *block, array, 0, 0, events, when.blocking)
 
         offset = self._bytes((int(np.ravel_multi_index(corner, self.shape)),))
-        size = array.nbytes
-        return self._transfer(kind, array, call, queue, size, bool(blocking), offset, region=region)
+        spec = TransferSpec(self.spec, array.nbytes, offset, region=region)
+        return self._transfer(kind, array, command, when, spec)
 
     def _region(self, array: np.ndarray) -> tuple[int, ...]:
         region = array.shape[: len(self.shape)]

@@ -13,9 +13,8 @@ from pyopencl import _cl
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.hints.estimates import CACHE_LINE, MemorySpec, TransferSpec
-from oclnb.opencl.hardware.limits import check_allocation
 from oclnb.opencl.memory.alignment import Shape, as_dtype, as_shape, check_host_array
-from oclnb.opencl.memory.allocation import Memory, Queue
+from oclnb.opencl.memory.allocation import Memory, Queue, Scheduling
 from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
 
 if TYPE_CHECKING:
@@ -49,7 +48,6 @@ class SharedArray(Memory):
             raise UnsupportedError(f"{rt.device.name} has no {grain}shared virtual memory")
         self.shape, self.dtype = as_shape(shape), as_dtype(dtype)
         nbytes = math.prod(self.shape) * self.dtype.itemsize
-        check_allocation(rt.device, nbytes, name)
         flags: Any = cl.svm_mem_flags.READ_WRITE
         flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER if fine_grained else 0
 
@@ -70,7 +68,7 @@ class SharedArray(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Copy `array` to the start of the shared array."""
-        return self._move("write", array, blocking, queue, wait_for)
+        return self._move("write", array, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
         self,
@@ -81,7 +79,7 @@ class SharedArray(Memory):
         wait_for: WaitFor = None,
     ) -> Operation:
         """Fill `out` from the start of the shared array."""
-        return self._move("read", out, blocking, queue, wait_for)
+        return self._move("read", out, Scheduling(bool(blocking), queue, wait_for))
 
     def read(self) -> np.ndarray:
         """The contents as a new array."""
@@ -101,16 +99,13 @@ class SharedArray(Memory):
 
         return self._mapped(TransferSpec(self.spec, self.nbytes, mode=mode), queue, enter)
 
-    def _move(
-        self, kind: str, array: np.ndarray, blocking: bool, queue: Queue, wait_for: WaitFor
-    ) -> Operation:
+    def _move(self, kind: str, array: np.ndarray, when: Scheduling) -> Operation:
         size = check_host_array(array, self.name, written=kind == "read").nbytes
         if size > self.nbytes:
             raise InputError(f"{size} bytes do not fit {self.name!r}, which holds {self.nbytes}")
-        host, events = cl.SVM(array), events_of(wait_for)
-        target, origin = (host, self.cl) if kind == "read" else (self.cl, host)
+        target, origin = (cl.SVM(array), self.cl) if kind == "read" else (self.cl, cl.SVM(array))
 
-        def call(on: Any) -> Any:
-            return _cl._enqueue_svm_memcpy(on, bool(blocking), target, origin, events, size)
+        def command(on: Any, events: Any) -> Any:
+            return _cl._enqueue_svm_memcpy(on, when.blocking, target, origin, events, size)
 
-        return self._transfer(kind, array, call, queue, size, bool(blocking))
+        return self._transfer(kind, array, command, when, TransferSpec(self.spec, size))

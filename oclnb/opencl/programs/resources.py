@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pyopencl as cl
 
 from oclnb import display
-from oclnb.opencl.hardware.loader import loader
+from oclnb.opencl.hardware.loader import query
 from oclnb.opencl.programs.signatures import source_name
 
 if TYPE_CHECKING:
@@ -38,18 +38,18 @@ class KernelInfo:
 
 
 def kernel_info(device: Device, kernel: cl.Kernel, log: str) -> KernelInfo:
-    query, name = cl.kernel_work_group_info, source_name(kernel.function_name)
-    required = tuple(kernel.get_work_group_info(query.COMPILE_WORK_GROUP_SIZE, device.cl))
+    info, name = cl.kernel_work_group_info, source_name(kernel.function_name)
+    required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device.cl))
     registers, spills = ptxas_usage(log, name)
     return KernelInfo(
         name,
-        work_group_limit=kernel.get_work_group_info(query.WORK_GROUP_SIZE, device.cl),
+        work_group_limit=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device.cl),
         preferred_multiple=kernel.get_work_group_info(
-            query.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device.cl
+            info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device.cl
         ),
         required_size=required if any(required) else None,
-        local_memory=kernel.get_work_group_info(query.LOCAL_MEM_SIZE, device.cl),
-        private_memory=kernel.get_work_group_info(query.PRIVATE_MEM_SIZE, device.cl),
+        local_memory=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device.cl),
+        private_memory=kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device.cl),
         registers=registers,
         spills=_intel_spills(device, kernel) if device.vendor == "intel" else spills,
     )
@@ -65,17 +65,8 @@ def ptxas_usage(log: str, kernel: str) -> tuple[int | None, int | None]:
 
 
 def _intel_spills(device: Device, kernel: cl.Kernel) -> int | None:
-    """pyopencl refuses queries that it does not know, so this one goes to its loader."""
-    size = ctypes.c_uint64()
-    status = loader().clGetKernelWorkGroupInfo(
-        ctypes.c_void_p(kernel.int_ptr),
-        ctypes.c_void_p(device.cl.int_ptr),
-        ctypes.c_uint(_KERNEL_SPILL_MEM_SIZE_INTEL),
-        ctypes.c_size_t(ctypes.sizeof(size)),
-        ctypes.byref(size),
-        None,
-    )
-    return size.value if status == 0 else None
+    about = kernel, device.cl
+    return query("clGetKernelWorkGroupInfo", about, _KERNEL_SPILL_MEM_SIZE_INTEL, ctypes.c_uint64)
 
 
 def info_table(infos: Iterable[KernelInfo]) -> display.Html:

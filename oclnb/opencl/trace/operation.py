@@ -57,6 +57,15 @@ def memory_model(device: Device) -> MemoryModel:
     return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
 
 
+class _Cause(NamedTuple):
+    """The call that a hint is about, under the names of the fields of `Hint`."""
+
+    action: str
+    subject: str
+    nbytes: int
+    where: str | None
+
+
 class Verdict(NamedTuple):
     hints: tuple[Hint, ...]
     copies: bool | None
@@ -128,7 +137,11 @@ class Operation:
     @property
     def ms(self) -> float | None:
         """Device time, after waiting for it. None on the dry run, and with a faulty timer."""
-        if self.known_ms is None and (span := self.wait().trusted_span()):
+        return self.wait().ms_so_far() if self.known_ms is None else self.known_ms
+
+    def ms_so_far(self) -> float | None:
+        """Device time in ms, or None if it is unfinished or has failed. Never waits or raises."""
+        if self.known_ms is None and (span := self.trusted_span()):
             self.known_ms = (span[1] - span[0]) * 1e-6
         return self.known_ms
 
@@ -166,8 +179,8 @@ class Operation:
         if self._verdict is None:
             # The transfers of a loop are alike, so each is judged once.
             judge = _judge_cached if type(self.spec) is TransferSpec else _judge
-            call = self.kind, self.name, self.nbytes, self.where, self.spec
-            self._verdict = judge(self._setting, *call, *self.messages)
+            cause = _Cause(self.kind, self.name, self.nbytes, self.where)
+            self._verdict = judge(self._setting, cause, self.spec, *self.messages)
         return self._verdict
 
     def estimate(self) -> Estimate:
@@ -193,23 +206,15 @@ def _estimate(kind: str, spec: object, model: MemoryModel) -> Estimate:
     return Estimate(None)
 
 
-def _judge(
-    setting: Setting,
-    kind: str,
-    name: str,
-    nbytes: int,
-    where: str | None,
-    spec: object,
-    *messages: Message,
-) -> Verdict:
+def _judge(setting: Setting, cause: _Cause, spec: object, *messages: Message) -> Verdict:
+    copies, kinds = _estimate(cause.action, spec, setting.model)
     # Initial contents are copied in whatever the driver says about sharing afterwards.
     initial = isinstance(spec, MemorySpec) and spec.backing == "copied" and not spec.parent
-    cause = "initialise" if initial else kind, name, nbytes, where
-    hints = [_hint_from_driver(*message, setting.model, *cause) for message in messages]
-    copies, kinds = _estimate(kind, spec, setting.model)
+    cause = cause._replace(action="initialise") if initial else cause
+    hints = [_hint_from_driver(*message, setting.model, cause) for message in messages]
     source: Source | None = None if copies is None else "estimate"
     if not setting.diagnostics:
-        hints += [_hint_from_estimate(each, setting.model, *cause) for each in kinds]
+        hints += [_hint_from_estimate(each, setting.model, cause) for each in kinds]
     elif copies is not None:
         told = [hint.copies for hint in hints if hint.copies is not None]
         if told and (any(told) or not initial):
@@ -221,26 +226,15 @@ _judge_cached = lru_cache(maxsize=1024)(_judge)
 
 
 @lru_cache(maxsize=1024)
-def _hint_from_driver(
-    text: str,
-    level: int | None,
-    model: MemoryModel,
-    action: str,
-    name: str,
-    nbytes: int,
-    where: str | None,
-) -> Hint:
+def _hint_from_driver(text: str, level: int | None, model: MemoryModel, cause: _Cause) -> Hint:
     hint = parse_hint(text, level)
-    hint = replace(hint, action=action, subject=hint.subject or name, nbytes=nbytes, where=where)
+    hint = replace(hint, **cause._replace(subject=hint.subject or cause.subject)._asdict())
     return hint.on_device(unified_memory=model.unified, maps_copy=model.maps_copy)
 
 
 @lru_cache(maxsize=1024)
-def _hint_from_estimate(
-    kind: Kind, model: MemoryModel, action: str, name: str, nbytes: int, where: str | None
-) -> Hint:
-    text = f"Estimate for {name!r}: {kind.title}."
-    cause = action, name, nbytes, where
+def _hint_from_estimate(kind: Kind, model: MemoryModel, cause: _Cause) -> Hint:
+    text = f"Estimate for {cause.subject!r}: {kind.title}."
     return Hint(kind, text, kind.level, "estimate", *cause, maps_copy=model.maps_copy)
 
 

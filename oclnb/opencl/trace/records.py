@@ -31,7 +31,7 @@ def records_of(operations: Sequence[Operation]) -> list[OperationRecord]:
             operation.queue,
             operation.nbytes,
             (span[0] + offset_ns) * 1e-6 if span else operation.issued * 1e3,
-            (span[1] - span[0]) * 1e-6 if span else operation.known_ms,
+            operation.ms_so_far() if span else operation.known_ms,
             operation.copies,
             operation.source,
             operation.hints,
