@@ -282,7 +282,11 @@ TRANSFER_COMMANDS = tuple(dict.fromkeys(command for command, _ in _TRANSFER_KIND
 
 
 def kind_named(name: str) -> Kind:
-    """The kind with Intel's name for it, or DRIVER_ERROR or UNKNOWN."""
+    """The kind with Intel's name for it, or DRIVER_ERROR or UNKNOWN.
+
+    Args:
+        name: such as "PROFILING_ENABLED". An unknown one raises `InputError`.
+    """
     if name not in _EVERY:
         close = difflib.get_close_matches(str(name).upper()[:200], _EVERY, n=1)
         advice = f"; did you mean {close[0]}?" if close else ""
@@ -295,9 +299,13 @@ copyreg.pickle(Kind, lambda kind: (kind_named, (kind.name,)))
 
 
 def transfer_kind(command: str, copies: bool) -> Kind | None:
-    """The kind that says whether a command such as "read_buffer" or CL_COMMAND_READ_BUFFER copies.
+    """The kind of hint that says whether a command copies.
 
     None for the two cases that Intel has no kind for: an image read or an SVM map that copies.
+
+    Args:
+        command: such as "read_buffer" or "CL_COMMAND_READ_BUFFER".
+        copies: whether to give the kind that reports a copy, or the one that reports none.
     """
     key = str(command).lower().removeprefix("cl_command_")
     if key not in TRANSFER_COMMANDS:

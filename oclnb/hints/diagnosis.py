@@ -30,10 +30,15 @@ _ZEROS = (
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """The result of `oclnb.diagnose` and of `%%hints`.
+    """The hints of plain pyopencl code: the result of `oclnb.diagnose` and of `%%hints`.
 
-    `outcome` is "stopped" if the code gave up over the dry run's zeros, and "failed" for any
-    other error; `reason` then gives the line and the error. `code` has the text of each line.
+    Attributes:
+        recording: everything that was traced.
+        code: the text of each line that has hints, by its place, such as "script.py:12".
+        outcome: "finished", "interrupted", "stopped" if the code gave up over the dry run's zeros,
+            or "failed" for any other error.
+        reason: the line and the error, unless it finished.
+        remarks: notes on how far the hints can be trusted.
     """
 
     recording: Recording
@@ -44,10 +49,12 @@ class Diagnosis:
 
     @property
     def hints(self) -> HintLog:
+        """The hints of all lines together."""
         return self.recording.hints
 
     @property
     def copied_bytes(self) -> int:
+        """All bytes copied between host and device."""
         return self.recording.copied_bytes
 
     @property

@@ -41,7 +41,16 @@ class Tally:
 
 @dataclass(repr=False)
 class Total(Tally):
-    """All operations of one kind on one object that had the same verdict."""
+    """All operations of one kind on one object that had the same verdict.
+
+    Attributes:
+        kind: the operation, such as "write" or "launch".
+        name: the buffer or kernel.
+        copies: whether data was copied between host and device; None if that was not its job.
+        source: who says so, "driver" or "estimate".
+        count, total_bytes: how many there were, and their bytes together.
+        total_ms, timed: the device time in ms of those that have one, and their number.
+    """
 
     kind: str
     name: str
@@ -50,6 +59,7 @@ class Total(Tally):
 
     @property
     def verdict(self) -> str:
+        """Such as "copy (driver)"; empty if the operation is no transfer."""
         return verdict_text(self.copies, self.source)
 
     def __repr__(self) -> str:
@@ -58,12 +68,23 @@ class Total(Tally):
 
 @dataclass(repr=False)
 class HintGroup(Tally):
-    """All repeats of a hint about one object, with the first of them as the example."""
+    """All repeats of a hint about one object.
+
+    Attributes:
+        hint: the first of them, as the example.
+        count: how many there were.
+        total_bytes: the bytes of their operations together.
+        total_ms, timed: the device time in ms of those that have one, and their number.
+    """
 
     hint: Hint
 
     def sentence(self, *, times: bool = True) -> str:
-        """Such as "reading `forces` copied 972 kB in 0.4 ms, 200 times"."""
+        """Such as "reading `forces` copied 972 kB in 0.4 ms, 200 times".
+
+        Args:
+            times: whether to give the mean time, which differs from run to run.
+        """
         hint = self.hint
         repeats = f", {self.count:,} times" if self.count > 1 else ""
         detail = f" ({hint.detail})" if hint.detail else ""

@@ -52,10 +52,18 @@ _ERROR = re.compile(
 class Hint:
     """Something that a driver said, or that oclnb estimated in its place.
 
-    `action`, `subject` and `nbytes` describe the operation that caused it ("read", "forces", 972),
-    and `where` the line of Python, when those are known. `doubted` marks a claim of shared memory
-    on a device that has its own: Intel's driver makes those, and copies all the same. `maps_copy`
-    marks a GPU that copies when a buffer that the driver allocated is mapped; it gets other advice.
+    Attributes:
+        kind: its entry in the catalogue.
+        text: the message itself.
+        level: "good", "bad", "neutral", "error" or "unknown".
+        source: "driver" if a driver sent it, otherwise "estimate".
+        action, subject, nbytes: the operation that caused it, if known, as in "read", "forces",
+            972.
+        where: the line of Python that caused it, if known.
+        doubted: it claims shared memory on a device that has its own. Intel's driver makes such
+            claims, and copies all the same.
+        maps_copy: this GPU copies when a buffer that the driver allocated is mapped, so it gets
+            other advice.
     """
 
     kind: Kind
@@ -76,14 +84,17 @@ class Hint:
 
     @property
     def title(self) -> str:
+        """What happened, in a few words, such as "the read copies"."""
         return self._wording()[0]
 
     @property
     def meaning(self) -> str:
+        """Why it happened, and what it costs."""
         return self._wording()[1]
 
     @property
     def remedy(self) -> str:
+        """What to try."""
         return self._wording()[2]
 
     def _wording(self) -> tuple[str, str, str]:
@@ -95,7 +106,12 @@ class Hint:
         return kind.title, kind.meaning, kind.remedy
 
     def on_device(self, *, unified_memory: bool, maps_copy: bool = False) -> Hint:
-        """This hint as it holds on a device: doubted if it promises what the device cannot give."""
+        """This hint as it holds on a device: doubted if it promises what the device cannot give.
+
+        Args:
+            unified_memory: whether the device works in the host's memory.
+            maps_copy: whether mapping a buffer that the driver allocated copies there.
+        """
         unshared = not unified_memory or (maps_copy and self.action == "initialise")
         doubted = self.doubted or (self.copies is False and unshared)
         return replace(self, doubted=doubted, maps_copy=maps_copy)
@@ -142,8 +158,14 @@ class Hint:
 def parse_hint(text: str | bytes, level: Level | int | None = None) -> Hint:
     """Read a message from a driver's context callback.
 
-    `level` is Intel's 1, 2 or 4, or a name; without one the kind's usual level stands. Text that
-    is no known hint gets the kind DRIVER_ERROR or UNKNOWN.
+    Text that is no known hint gets the kind DRIVER_ERROR or UNKNOWN.
+
+    Args:
+        text: the message.
+        level: Intel's 1, 2 or 4, or a level's name. Without one, the kind's usual level stands.
+
+    Example:
+        parse_hint("Performance hint: Profiling adds overhead").kind.name  # "PROFILING_ENABLED"
     """
     if isinstance(text, bytes):
         text = text.decode(errors="replace")

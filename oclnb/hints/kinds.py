@@ -34,8 +34,14 @@ _TOKEN = re.compile(r"(<\w+>|\.\.\.)")
 class Kind:
     """One thing that a driver can say.
 
-    `pattern` is the telling part of the message, with `<field>` for a value and `...` for words
-    that do not matter. `level` is the usual one; the driver's own choice can differ between calls.
+    Attributes:
+        name: Intel's name for it.
+        category: what it is about, such as "transfer" or "kernel".
+        level: the usual level. The driver's own choice can differ between calls.
+        copies: whether it reports a copy; None if it is not about copying.
+        pattern: the part of the message that identifies it, with `<field>` for a value and `...`
+            for words that do not matter.
+        title, meaning, remedy: what happened, why it matters, and what to try.
     """
 
     name: str
@@ -49,10 +55,13 @@ class Kind:
 
     @property
     def fields(self) -> tuple[str, ...]:
+        """The names of the values that its message carries."""
         return tuple(re.findall(r"<(\w+)>", self.pattern))
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
+        """`pattern` as a regular expression, with a named group for each field."""
+
         def translate(token: str) -> str:
             if token == "...":
                 return ".{0,200}?"

@@ -19,8 +19,14 @@ NOTHING_YET = "No hints yet. That does not mean that nothing is copied."
 class HintLog:
     """Hints from any thread, in bounded memory.
 
-    Iterating gives the latest 10,000. `total`, `counts()` and `groups()` cover every hint since
-    the last `clear()`. `catch_up` is called before each read, so that its owner can work lazily.
+    Iterating gives the latest 10,000. `total`, `counts()` and `groups()` cover every hint since the
+    last `clear()`.
+
+    Args:
+        catch_up: called before each read, so that the log's owner can add hints late.
+
+    Example:
+        copies = [hint for hint in rt.hints if hint.copies]
     """
 
     def __init__(self, *, catch_up: Callable[[], None] = lambda: None) -> None:
@@ -35,14 +41,24 @@ class HintLog:
 
     @classmethod
     def restored(cls, groups: Iterable[HintGroup], latest: Iterable[Hint]) -> HintLog:
-        """A log with the contents that another one had."""
+        """A log with the contents that another one had.
+
+        Args:
+            groups: the other log's `groups()`.
+            latest: its latest hints, oldest first.
+        """
         log = cls()
         log._groups = dict(enumerate(map(replace, groups)))
         log._latest.extend(latest)
         return log
 
     def add(self, hint: Hint, *, count: int = 1) -> HintGroup:
-        """Count a hint, and return the running tally of its repeats."""
+        """Count a hint, and return the running tally of its repeats.
+
+        Args:
+            hint: the hint.
+            count: how many times it occurred.
+        """
         key = hint.repeat_key
         with self._lock:
             self._latest.append(hint)
@@ -60,6 +76,7 @@ class HintLog:
         return group
 
     def changed(self) -> None:
+        """Call each of the `watchers`."""
         for watcher in self.watchers:
             watcher()
 
@@ -78,6 +95,7 @@ class HintLog:
 
     @property
     def total(self) -> int:
+        """The number of hints since the last `clear()`."""
         self._catch_up()
         with self._lock:
             return self._total()

@@ -25,7 +25,14 @@ class Step(Total):
 
 @dataclass(frozen=True, repr=False)
 class SecondOpinion:
-    """The result of `rt.second_opinion()`. `left_out` counts operations too old to be replayed."""
+    """The result of `rt.second_opinion()`.
+
+    Attributes:
+        device: the name of the device that the run was timed on.
+        model: the name of the dry-run device that replayed it.
+        steps: each set of like operations, with its times and Intel's hints, worst first.
+        left_out: how many operations were too old to be replayed.
+    """
 
     device: str
     model: str
@@ -34,7 +41,12 @@ class SecondOpinion:
 
     @classmethod
     def of(cls, device: str, model: str, steps: Iterable[Step], *, left_out: int) -> SecondOpinion:
-        """Merge the steps that got the same answer, and put the worst first."""
+        """Merge the steps that got the same answer, and put the worst first.
+
+        Args:
+            device, model, left_out: as for the class.
+            steps: the replayed steps, in any order.
+        """
         merged: dict[Hashable, Step] = {}
         for step in steps:
             said = tuple((hint.kind, hint.level, hint.detail) for hint in step.hints)

@@ -25,9 +25,18 @@ _FORMAT, _VERSION = "recording", 2
 
 @dataclass(frozen=True)
 class OperationRecord:
-    """A finished operation. `ms` is its device time, if it had one.
+    """A finished operation, as plain data.
 
-    The kind "message" stands for a hint that no traced operation caused.
+    Attributes:
+        kind: as for `Operation`, or "message" for a hint that no traced operation caused.
+        name: the buffer or kernel.
+        queue: the queue's name.
+        nbytes: the bytes that it moved or allocated.
+        start_ms: when it started, in ms.
+        ms: its device time in ms, if it had one.
+        copies, source: whether it copied between host and device, and who says so.
+        hints: the hints that it caused.
+        spec: how it was asked for, for replays. This is not saved.
     """
 
     kind: str
@@ -44,11 +53,21 @@ class OperationRecord:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Recording:
-    """What `rt.trace.recording()` saw. `groups` and `totals` cover more than the `operations` kept.
+    """What `rt.trace.recording()` saw, as plain data that shows on any machine.
 
-    `levels` are those that the driver was asked for; none if it was silent. `observed` counts the
-    operations behind the hints. `path` is the file that it was loaded from. `timer_fault` says
-    why the device's times were left out, if they were.
+    Attributes:
+        device, driver, date: where and when it was made.
+        dry_run: whether the device was the dry run, which has no times.
+        levels: the levels that the driver was asked for; none if it was silent.
+        observed: how many operations had the chance to cause a hint.
+        groups, totals: all hints and all operations, with repeats added up.
+        operations: the latest operations, one by one.
+        path: the file that it was loaded from.
+        timer_fault: why the device's times were left out, if they were.
+
+    Example:
+        rt.trace.recording().save("lecture.json")
+        oclnb.Recording.load("lecture.json").hints
     """
 
     device: str
@@ -65,18 +84,26 @@ class Recording:
 
     @property
     def label(self) -> str:
+        """The caption that marks it as a recording wherever it is shown."""
         return f"Recording from {self.device}"
 
     @cached_property
     def hints(self) -> HintLog:
+        """The hints, as the runtime's log had them."""
         latest = (hint for operation in self.operations for hint in operation.hints)
         return HintLog.restored(self.groups, latest)
 
     @property
     def copied_bytes(self) -> int:
+        """All bytes copied between host and device."""
         return sum(total.total_bytes for total in self.totals if total.copies)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write it as JSON, and return the path.
+
+        Args:
+            path: the file, which is replaced in one step.
+        """
         numbers: dict[Hint, int] = {}
 
         def number(hint: Hint) -> int:
@@ -93,6 +120,11 @@ class Recording:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Recording:
+        """Read a recording. A damaged one raises `InputError`.
+
+        Args:
+            path: a file that `save` wrote, in this release or an earlier one.
+        """
         document = storage.load_json(path, _FORMAT, _VERSION)
         try:
             if document["version"] == 1:
@@ -103,7 +135,11 @@ class Recording:
             raise InputError(f"is a damaged recording: {error.reason}", path) from None
 
     def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
-        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing."""
+        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing.
+
+        Args:
+            path: the JSON file to write.
+        """
         return save_chrome_trace(self, path)
 
     def __repr__(self) -> str:

@@ -43,10 +43,18 @@ _OUTSIDE = (
 def diagnose(
     script: str | os.PathLike[str], args: Sequence[str] = (), *, device: DeviceLike = None
 ) -> Diagnosis:
-    """Run a pyopencl script in this process, as `python script *args` would.
+    """Run a pyopencl script in this process, as `python script *args` would, and collect hints.
 
-    Whatever device it asks for, it gets `device`: by default an Intel GPU, or else the dry-run
-    device, or else the best that works. What the script raises is in the result's `outcome`.
+    What the script raises is in the result's `outcome`.
+
+    Args:
+        script: the Python file.
+        args: its command-line arguments.
+        device: the device that it gets, whichever it asks for. By default that is an Intel GPU, or
+            else the dry-run device, or else the best that works.
+
+    Example:
+        oclnb.diagnose("saxpy.py", ["1000"]).by_line()
     """
     path = Path(script)
     source = _read(path)

@@ -113,7 +113,13 @@ _DRIVER_FAULTS = {
 
 
 class OpenCLError(Error, RuntimeError):
-    """An OpenCL call returned an error code."""
+    """An OpenCL call returned an error code. `name` is the code's name, and `cause` a likely cause.
+
+    Args:
+        call: the OpenCL function, such as "clCreateBuffer".
+        code: what it returned, such as -61.
+        detail: what was being done.
+    """
 
     def __init__(self, call: str, code: int, detail: str = "") -> None:
         super().__init__(call, code, detail)

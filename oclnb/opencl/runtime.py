@@ -40,6 +40,11 @@ class Runtime:
         diagnostics: ask for Intel's performance hints. A device without them still opens; see
             `silence_reason`. None means "if GMX_OCL_SHOW_DIAGNOSTICS is set".
         levels: the hints to ask for, out of "good", "bad" and "neutral".
+
+    Example:
+        with oclnb.Runtime("cpu") as rt:
+            rt.buffer("x", data=np.zeros(256, np.float32))
+            print(rt.hints)
     """
 
     def __init__(
@@ -69,6 +74,7 @@ class Runtime:
 
     @property
     def context(self) -> cl.Context:
+        """The `pyopencl.Context`. Raises `InputError` once the runtime is closed."""
         if self._context is None:
             raise self._closed_error()
         return self._context
@@ -83,14 +89,17 @@ class Runtime:
 
     @property
     def hints(self) -> HintLog:
+        """What the driver has said so far, or oclnb's estimates where it is silent."""
         return self.trace.hints
 
     @property
     def dry_run(self) -> bool:
+        """Whether the device is Intel's driver without a GPU, which runs no kernel."""
         return self.device.dry_run
 
     @property
     def closed(self) -> bool:
+        """Whether `close` has been called."""
         return self._context is None
 
     @property
@@ -106,7 +115,11 @@ class Runtime:
         )
 
     def new_queue(self, name: str) -> cl.CommandQueue:
-        """Another in-order, profiled queue. The same name gives the same queue."""
+        """Another in-order, profiled queue.
+
+        Args:
+            name: what the timeline calls it. The same name gives the same queue.
+        """
         if name not in self._queues:
             with translated(f"for queue {name!r}"):
                 self._queues[name] = cl.CommandQueue(
@@ -115,7 +128,11 @@ class Runtime:
         return self._queues[name]
 
     def queue_name(self, queue: cl.CommandQueue) -> str:
-        """The name given to `new_queue`, or "other" for a queue made with plain pyopencl."""
+        """The name given to `new_queue`, or "other" for a queue made with plain pyopencl.
+
+        Args:
+            queue: a queue of this runtime's context.
+        """
         for name, known in self._queues.items():
             if known is queue or known == queue:
                 return name
@@ -128,7 +145,11 @@ class Runtime:
                 queue.finish()
 
     def require_results(self, what: str = "results") -> None:
-        """Raise `DryRunError` if this device cannot compute `what`."""
+        """Raise `DryRunError` if this device runs no kernel.
+
+        Args:
+            what: what the caller needs, such as "energies", for the message.
+        """
         if self.dry_run:
             raise DryRunError(
                 f"The dry-run device runs no kernel, so it has no {what}: it only compiles, and "
@@ -136,32 +157,65 @@ class Runtime:
             )
 
     def buffer(self, name: str, nbytes: int | None = None, **options: Any) -> Buffer:
-        """A named buffer whose transfers are traced. `Buffer` describes the options."""
+        """A named buffer whose transfers are traced.
+
+        Args:
+            name: what hints and the trace call it.
+            nbytes: its size in bytes, unless `data` or `host` gives that.
+            options: `data`, `host`, `pinned` and `access`, as for `Buffer`.
+        """
         return Buffer(self, name, nbytes, **options)
 
     def image(self, name: str, shape: Shape, dtype: DTypeLike = "float32", **options: Any) -> Image:
-        """A named, traced image. `Image` describes the options."""
+        """A named image whose transfers are traced.
+
+        Args:
+            name: what hints and the trace call it.
+            shape: in pixels and in NumPy's order, so (height, width).
+            dtype: the type of one channel.
+            options: `channels`, `data`, `host` and `access`, as for `Image`.
+        """
         return Image(self, name, shape, dtype, **options)
 
     def svm(
         self, name: str, shape: Shape, dtype: DTypeLike = "float32", *, fine_grained: bool = False
     ) -> SharedArray:
-        """A named, traced array in shared virtual memory."""
+        """A named, traced array in shared virtual memory.
+
+        Args:
+            name, shape, dtype, fine_grained: as for `SharedArray`.
+        """
         return SharedArray(self, name, shape, dtype, fine_grained=fine_grained)
 
     def build(self, path: StrPath | None = None, **options: Any) -> Program:
-        """Build a file, or `source=`, with `defines=`, `include_dirs=` and `options=`.
+        """Build a file or a source text. Raises `BuildError` with the compiler's log.
 
-        `BuildRequest` describes them all. Raises `BuildError` with the compiler's log.
+        Args:
+            path: the main file, unless `source` is given.
+            options: `source`, `defines`, `include_dirs`, `options`, `name` and `overrides`, as for
+                `BuildRequest`.
+
+        Example:
+            program = rt.build("kernel.cl", defines={"TILE": 16})
         """
         return build(self, path, **options)
 
     def build_request(self, request: BuildRequest) -> Program:
-        """Build what `request` describes. `request.build(rt)` does the same."""
+        """Build what a request describes. `request.build(rt)` does the same.
+
+        Args:
+            request: the source, defines and options.
+        """
         return build_request(self, request)
 
     def second_opinion(self, model: str = "integrated", **options: Any) -> SecondOpinion:
-        """What Intel's driver says about the run so far, from a replay on the dry-run device."""
+        """What Intel's driver says about the run so far, from a replay on the dry-run device.
+
+        Args:
+            model: "integrated", "discrete", or one of `DRY_RUN_MODELS`.
+            options: `progress`, a function that is told how many steps are done and how many there
+                are.
+        """
         return second_opinion(
             self, lambda: Runtime(dry_run_device(model), diagnostics=True), **options
         )

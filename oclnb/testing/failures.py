@@ -28,7 +28,16 @@ class Caught:
 
 @contextmanager
 def expect_error(kind: type[Exception] = Error, saying: str = "") -> Iterator[Caught]:
-    """The block must raise a `kind` whose message holds `saying`. A notebook shows the error."""
+    """A block that must raise. A notebook shows the error.
+
+    Args:
+        kind: the class of the error.
+        saying: words that its message must hold.
+
+    Example:
+        with expect_error(oclnb.BuildError, "undeclared"):
+            rt.build(source="__kernel void k(void) { x = 1; }")
+    """
     __tracebackhide__ = True
     if not (isinstance(kind, type) and issubclass(kind, Exception) and isinstance(saying, str)):
         raise InputError("expect_error takes a class of exception, then any words to look for")

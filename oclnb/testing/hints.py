@@ -29,10 +29,16 @@ class _Evidence(NamedTuple):
 def assert_no_bad_hints(
     run: object, *, allow: str | Iterable[str] = (), require_driver: bool = False
 ) -> None:
-    """Fail on any bad hint or driver error, except those of the kinds named in `allow`.
+    """Fail on any bad hint or driver error.
 
-    Estimates count where the driver is silent. They know nothing of kernels, so pass
-    `require_driver=True` to refuse them.
+    Args:
+        run: a `Runtime`, `Trace`, `Recording`, `Diagnosis` or `SecondOpinion`.
+        allow: the names of kinds that may occur.
+        require_driver: refuse oclnb's estimates, which otherwise count where the driver is silent,
+            although they know nothing of kernels.
+
+    Example:
+        assert_no_bad_hints(rt, allow="CL_ENQUEUE_READ_BUFFER_REQUIRES_COPY_DATA")
     """
     __tracebackhide__ = True
     allowed = {kind_named(name) for name in ([allow] if isinstance(allow, str) else allow)}
@@ -48,7 +54,12 @@ def assert_no_bad_hints(
 
 
 def assert_copied_at_most(run: object, nbytes: int) -> None:
-    """Fail if more than `nbytes` bytes in all were copied between host and device."""
+    """Fail if more than `nbytes` bytes in all were copied between host and device.
+
+    Args:
+        run: a `Runtime`, `Trace`, `Recording`, `Diagnosis` or `SecondOpinion`.
+        nbytes: the limit in bytes.
+    """
     __tracebackhide__ = True
     limit = as_count(nbytes, "the limit in bytes")
     groups, totals, _ = _evidence(run)
@@ -65,14 +76,24 @@ def assert_copied_at_most(run: object, nbytes: int) -> None:
 
 
 def save_hint_baseline(run: object, path: str | os.PathLike[str]) -> Path:
-    """Write the kinds of hint that `run` got, for `assert_no_new_hints`."""
+    """Write the kinds of hint that `run` got, for `assert_no_new_hints`.
+
+    Args:
+        run: a `Runtime`, `Trace`, `Recording`, `Diagnosis` or `SecondOpinion`.
+        path: the JSON file to write.
+    """
     groups, _, levels = _evidence(run)
     kinds = sorted({group.hint.kind.name for group in groups})
     return storage.save_json(path, _FORMAT, _VERSION, {"levels": list(levels), "kinds": kinds})
 
 
 def assert_no_new_hints(run: object, baseline: str | os.PathLike[str]) -> None:
-    """Fail on any kind of hint that is not in the file from `save_hint_baseline`."""
+    """Fail on any kind of hint that is not in the file from `save_hint_baseline`.
+
+    Args:
+        run: a `Runtime`, `Trace`, `Recording`, `Diagnosis` or `SecondOpinion`.
+        baseline: the path of that file.
+    """
     __tracebackhide__ = True
     if not os.path.exists(baseline):
         raise InputError("does not exist; write it with save_hint_baseline", baseline)

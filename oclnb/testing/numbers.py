@@ -19,6 +19,15 @@ def assert_close(
     The size is the expected element's own, or the median size of all if that is larger, so that
     an element which happens to be near zero needs no `atol`. The shapes must be the same, unless
     `expected` is one number. Integers on both sides are held to `atol` alone.
+
+    Args:
+        actual: the result, a number or an array.
+        expected: what it should be.
+        rtol: the relative tolerance, from 0 up to but not including 1.
+        atol: the absolute tolerance, in the units of the values.
+
+    Example:
+        assert_close(buffer.read(np.float32), 2 * x, rtol=1e-6)
     """
     __tracebackhide__ = True
     if not (0 <= _limit("rtol", rtol) < 1 and 0 <= _limit("atol", atol) < math.inf):
@@ -37,7 +46,12 @@ def assert_close(
 
 
 def assert_between(actual: ArrayLike, low: float, high: float) -> None:
-    """Fail unless every element lies from `low` to `high`. Either may be infinite."""
+    """Fail unless every element lies from `low` to `high`.
+
+    Args:
+        actual: the result, a number or an array.
+        low, high: the limits, which are themselves allowed. Either may be infinite.
+    """
     __tracebackhide__ = True
     if not _limit("low", low) <= _limit("high", high):
         raise InputError(f"there is no number from {low} to {high}")

@@ -34,7 +34,14 @@ _KINDS = {
 
 @dataclass(frozen=True, repr=False)
 class Device:
-    """One OpenCL device, with the facts that oclnb acts on."""
+    """One OpenCL device, with the facts that oclnb acts on. Get one from `oclnb.devices()`.
+
+    Attributes:
+        cl: the `pyopencl.Device`.
+        id: "platform:device", numbered as pyopencl does, or "intel-dry-run[:model]".
+        registered: whether plain pyopencl lists it too.
+        model: the Intel GPU that a dry-run device stands for.
+    """
 
     cl: pyopencl.Device
     id: str = field(compare=False)
@@ -46,6 +53,7 @@ class Device:
 
     @property
     def dry_run(self) -> bool:
+        """Whether it is Intel's driver without a GPU, which runs no kernel."""
         return self.model is not None
 
     @property
@@ -55,12 +63,14 @@ class Device:
 
     @functools.cached_property
     def name(self) -> str:
+        """The name that the driver gives it, or that of the dry run's model."""
         if self.model is not None:
             return dryrun.device_name(self.model)
         return self.cl.name.strip()
 
     @functools.cached_property
     def platform(self) -> str:
+        """The name of its driver's platform."""
         return self.cl.platform.name.strip()
 
     @functools.cached_property
@@ -81,6 +91,7 @@ class Device:
 
     @functools.cached_property
     def extensions(self) -> frozenset[str]:
+        """The names of its OpenCL extensions."""
         return frozenset(self.cl.extensions.split())
 
     @functools.cached_property
@@ -93,6 +104,7 @@ class Device:
 
     @property
     def supports_diagnostics(self) -> bool:
+        """Whether its driver can send Intel's performance hints."""
         return DIAGNOSTICS_EXTENSION in self.extensions
 
     def __repr__(self) -> str:

@@ -18,7 +18,12 @@ _checked: dict[Device, Health] = {}
 
 
 def check_device(device: Device, *, time_limit: float = TIME_LIMIT) -> Health:
-    """Try the device in a child process. The dry-run device must send a hint instead."""
+    """Build, run and check a small kernel in a child process, where a crash does no harm.
+
+    Args:
+        device: the device to try. The dry-run device must send a hint in place of a result.
+        time_limit: in seconds. A check that takes longer is inconclusive.
+    """
     return run_trial(device.selector, time_limit=time_limit)
 
 

@@ -105,13 +105,22 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    """One device, or several side by side. It shows as a table."""
+    """One device, or several side by side. It shows as a table.
+
+    Attributes:
+        devices: what each device says about itself.
+        rows: one for each limit, extension and feature, with a value for each device.
+    """
 
     devices: tuple[DeviceFacts, ...]
     rows: tuple[Row, ...]
 
     def search(self, text: str) -> Inspection:
-        """The rows that hold every word of `text`, in any case."""
+        """The rows that hold every word of `text`, in any case.
+
+        Args:
+            text: words with spaces between them, such as "local mem".
+        """
         words = text.lower().split()
 
         def matches(row: Row) -> bool:
@@ -154,7 +163,15 @@ def _cells(row: Row) -> list[object]:
 def inspect_device(
     device: DeviceLike | Runtime = None, *others: DeviceLike | Runtime
 ) -> Inspection:
-    """A device's limits, extensions and features, beside those of any others."""
+    """A device's limits, extensions and features, beside those of any others.
+
+    Args:
+        device: a `Runtime`, or anything that `select_device` takes.
+        others: more of those, for further columns.
+
+    Example:
+        oclnb.inspect_device("cpu", "gpu").differences()
+    """
     wishes = [wish.device if isinstance(wish, Runtime) else wish for wish in (device, *others)]
     facts = tuple(_facts(select_device(wish)) for wish in wishes)
     rows = [

@@ -25,7 +25,10 @@ DeviceLike = Device | cl.Device | str | None
 def select_device(wish: DeviceLike = None) -> Device:
     """The device that `wish` names. Where several match, the best one that works.
 
-    `None` stands for the OCLNB_DEVICE variable, and without it for any device that runs kernels.
+    Args:
+        wish: "gpu", "cpu", an id such as "0:1", part of a name, "intel-dry-run[:model]", a `Device`
+            or a `pyopencl.Device`. None stands for the OCLNB_DEVICE variable, and without it for
+            any device that runs kernels.
     """
     if isinstance(wish, Device):
         return wish

@@ -25,10 +25,17 @@ class _Pages(np.ndarray):
 def aligned_empty(
     shape: Shape, dtype: DTypeLike = np.float32, *, alignment: int = PAGE, offset: int = 0
 ) -> np.ndarray:
-    """Like `numpy.empty`, with the address and the allocated size multiples of `alignment`.
+    """Like `numpy.empty`, but aligned and padded so that a device can share it with the host.
 
-    `rt.buffer(host=array)` hands the driver the padded size. `offset` moves the start that many
-    bytes past the boundary, to misalign on purpose.
+    `rt.buffer(host=array)` hands the driver the padded size.
+
+    Args:
+        shape, dtype: as for `numpy.empty`.
+        alignment: a power of two, in bytes. The address and the allocated size are multiples of it.
+        offset: moves the start this many bytes past the boundary, to misalign on purpose.
+
+    Example:
+        x = rt.buffer("x", host=oclnb.aligned_empty(1000))
     """
     sizes, element = as_shape(shape), as_dtype(dtype)
     alignment, offset = as_count(alignment, "alignment"), as_count(offset, "offset")

@@ -36,10 +36,17 @@ class Buffer(Memory):
     """A buffer, made by `rt.buffer`. Sizes and offsets are in bytes.
 
     Args:
+        rt: the runtime that owns it.
+        name: what hints and the trace call it.
+        nbytes: its size, unless `data` or `host` gives that.
         data: an array to copy in.
         host: an array to use as the buffer's storage (CL_MEM_USE_HOST_PTR).
         pinned: let the driver allocate memory that the host can reach (CL_MEM_ALLOC_HOST_PTR).
         access: what kernels may do: "r", "w" or "rw".
+
+    Example:
+        x = rt.buffer("x", data=np.arange(256, dtype=np.float32))
+        x.read(np.float32)
     """
 
     def __init__(
@@ -75,7 +82,15 @@ class Buffer(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Write the whole of `array` into the buffer at `offset`."""
+        """Write the whole of `array` into the buffer at `offset`.
+
+        Args:
+            array: a C-contiguous array.
+            offset: in bytes.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._linear("write", array, offset, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
@@ -87,13 +102,28 @@ class Buffer(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Fill `out` from the buffer at `offset`."""
+        """Fill `out` from the buffer at `offset`.
+
+        Args:
+            out: a writable, C-contiguous array.
+            offset: in bytes.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._linear("read", out, offset, Scheduling(bool(blocking), queue, wait_for))
 
     def read(
         self, dtype: DTypeLike, shape: Shape | None = None, *, offset: int = 0, queue: Queue = None
     ) -> np.ndarray:
-        """The contents as a new array; without `shape`, all that follows `offset`."""
+        """The contents as a new array.
+
+        Args:
+            dtype: the type of its elements.
+            shape: its shape; by default all that follows `offset`, in one dimension.
+            offset: in bytes.
+            queue: the queue to use; by default the runtime's main one.
+        """
         out = aligned_empty(self._shape(dtype, shape, offset), dtype, alignment=64)
         self.download(out, offset=offset, queue=queue)
         return out
@@ -101,18 +131,29 @@ class Buffer(Memory):
     def upload_rect(
         self, array: np.ndarray, buffer_shape: Sequence[int], **where: Any
     ) -> Operation:
-        """Write a block of `array` into the buffer, seen as an array of `buffer_shape`.
+        """Write a block of an array into a block of the buffer.
 
-        `origin` (in the buffer), `host_origin` and `region` count elements, in NumPy's order. By
-        default the whole array goes to the buffer's corner. Also takes `blocking`, `queue` and
-        `wait_for`.
+        Args:
+            array: a C-contiguous array of one to three dimensions.
+            buffer_shape: the shape of the buffer, seen as an array of the same type.
+            where: `origin` (in the buffer), `host_origin` and `region`, counted in elements and in
+                NumPy's order. By default the whole array goes to the buffer's corner. Also
+                `blocking`, `queue` and `wait_for`, as for `upload`.
+
+        Example:
+            grid.upload_rect(tile, (64, 64), origin=(8, 16))
         """
         return self._rectangular("write", array, buffer_shape, **where)
 
     def download_rect(
         self, out: np.ndarray, buffer_shape: Sequence[int], **where: Any
     ) -> Operation:
-        """The reverse of `upload_rect`."""
+        """Read a block of the buffer into a block of an array.
+
+        Args:
+            out: a writable, C-contiguous array of one to three dimensions.
+            buffer_shape, where: as for `upload_rect`.
+        """
         return self._rectangular("read", out, buffer_shape, **where)
 
     def fill(
@@ -124,7 +165,15 @@ class Buffer(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Repeat a NumPy scalar or small vector over the buffer, without waiting. 0 clears it."""
+        """Repeat a value over the buffer, without waiting.
+
+        Args:
+            value: 0, or a NumPy scalar or small vector whose size is a power of two up to 128
+                bytes.
+            offset, nbytes: the range in bytes; by default the whole buffer.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         pattern = np.uint8(0) if type(value) in (int, float) and value == 0 else value
         if not isinstance(pattern, np.generic | np.ndarray):
             raise InputError(f"give the fill value a type, as in numpy.float32({value!r})")
@@ -152,7 +201,15 @@ class Buffer(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Copy within the device, without waiting."""
+        """Copy within the device, without waiting.
+
+        Args:
+            target: the buffer to write.
+            nbytes: how many bytes; by default all that follow `offset`.
+            offset, target_offset: where to start in this buffer and in the target, in bytes.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         if not isinstance(target, Buffer):
             raise InputError(f"copy_to needs a Buffer, not {type(target).__name__}")
         size = target._span(target_offset, self._span(offset, nbytes))
@@ -175,7 +232,18 @@ class Buffer(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> AbstractContextManager[np.ndarray]:
-        """The contents as an array that is valid inside the `with` block only."""
+        """The contents as an array that is valid inside the `with` block only.
+
+        Args:
+            dtype, shape, offset: as for `read`.
+            mode: what the host will do with it: "r", "w" or "rw".
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+
+        Example:
+            with x.mapped(np.float32) as values:
+                values *= 2
+        """
         sizes, element = self._shape(dtype, shape, offset), as_dtype(dtype)
 
         def enter(on: Any, flags: Any) -> Any:
@@ -188,7 +256,13 @@ class Buffer(Memory):
         return self._mapped(spec, queue, enter)
 
     def sub(self, offset: int, nbytes: int | None = None, *, name: str | None = None) -> Buffer:
-        """A buffer that is a window on this one. It stays valid if this one is released."""
+        """A buffer that is a window on this one. It stays valid if this one is released.
+
+        Args:
+            offset: where it starts, in bytes; a multiple of the device's base alignment.
+            nbytes: its size; by default all that follows.
+            name: what the trace calls it; by default this buffer's name and the range.
+        """
         size = self._span(offset, nbytes)
         alignment = self.rt.device.cl.mem_base_addr_align // 8
         if offset % alignment:

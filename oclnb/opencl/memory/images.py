@@ -45,8 +45,13 @@ _TYPES = {
 class Image(Memory):
     """An image of one to three dimensions, made by `rt.image`.
 
-    `shape` and origins count pixels in NumPy's order, so (height, width). With 2 or 4 `channels`,
-    host arrays have one more axis, the last. `data`, `host` and `access` are as for `Buffer`.
+    Args:
+        rt: the runtime that owns it.
+        name: what hints and the trace call it.
+        shape: in pixels and in NumPy's order, so (height, width).
+        dtype: the type of one channel.
+        channels: 1, 2 or 4. With 2 or 4, host arrays have one more axis, the last.
+        data, host, access: as for `Buffer`.
     """
 
     def __init__(
@@ -90,7 +95,15 @@ class Image(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Write the whole of `array` into the image, with its corner at `origin`."""
+        """Write the whole of `array` into the image, with its corner at `origin`.
+
+        Args:
+            array: a C-contiguous array of the image's type.
+            origin: in pixels and in NumPy's order; by default the image's corner.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._move("write", array, origin, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
@@ -102,7 +115,15 @@ class Image(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Fill `out` from the block of the image whose corner is at `origin`."""
+        """Fill `out` from the block of the image whose corner is at `origin`.
+
+        Args:
+            out: a writable, C-contiguous array of the image's type.
+            origin: in pixels and in NumPy's order; by default the image's corner.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._move("read", out, origin, Scheduling(bool(blocking), queue, wait_for))
 
     def read(self) -> np.ndarray:
@@ -114,7 +135,13 @@ class Image(Memory):
     def mapped(
         self, mode: str = "rw", *, queue: Queue = None, wait_for: WaitFor = None
     ) -> AbstractContextManager[np.ndarray]:
-        """The pixels as an array that is valid inside the `with` block only."""
+        """The pixels as an array that is valid inside the `with` block only.
+
+        Args:
+            mode: what the host will do with it: "r", "w" or "rw".
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
 
         def enter(on: Any, flags: Any) -> Any:
             whole, events = _xyz(self.shape, 1), events_of(wait_for)
@@ -132,7 +159,11 @@ class Image(Memory):
         return self._mapped(TransferSpec(self.spec, self.nbytes, mode=mode), queue, enter)
 
     def array_shape(self, region: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape of a host array for so many pixels."""
+        """The shape of a host array that holds a block of this image.
+
+        Args:
+            region: the block's sides in pixels, in NumPy's order.
+        """
         return (*region, self.channels) if self.channels > 1 else region
 
     def _move(

@@ -32,7 +32,14 @@ def has_svm(device: Device, *, fine_grained: bool = False) -> bool:
 
 
 class SharedArray(Memory):
-    """An array in shared virtual memory, made by `rt.svm`. Pass it to kernels like a buffer."""
+    """An array in shared virtual memory, made by `rt.svm`. Pass it to kernels like a buffer.
+
+    Args:
+        rt: the runtime that owns it.
+        name: what hints and the trace call it.
+        shape, dtype: as for a NumPy array.
+        fine_grained: ask for memory that host and device may use at the same time.
+    """
 
     def __init__(
         self,
@@ -67,7 +74,14 @@ class SharedArray(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Copy `array` to the start of the shared array."""
+        """Copy `array` to the start of the shared array.
+
+        Args:
+            array: a C-contiguous array that is no larger than this one.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._move("write", array, Scheduling(bool(blocking), queue, wait_for))
 
     def download(
@@ -78,7 +92,14 @@ class SharedArray(Memory):
         queue: Queue = None,
         wait_for: WaitFor = None,
     ) -> Operation:
-        """Fill `out` from the start of the shared array."""
+        """Fill `out` from the start of the shared array.
+
+        Args:
+            out: a writable, C-contiguous array that is no larger than this one.
+            blocking: whether to wait for the copy. If not, leave the array alone until it ends.
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
         return self._move("read", out, Scheduling(bool(blocking), queue, wait_for))
 
     def read(self) -> np.ndarray:
@@ -90,7 +111,13 @@ class SharedArray(Memory):
     def mapped(
         self, mode: str = "rw", *, queue: Queue = None, wait_for: WaitFor = None
     ) -> AbstractContextManager[np.ndarray]:
-        """The array itself, which the host may touch inside the `with` block only."""
+        """The array itself, which the host may touch inside the `with` block only.
+
+        Args:
+            mode: what the host will do with it: "r", "w" or "rw".
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+        """
 
         def enter(on: Any, flags: Any) -> Any:
             pointer = self.cl

@@ -59,7 +59,12 @@ def build(
     name: str | None = None,
     overrides: Mapping[Any, str] | None = None,
 ) -> Program:
-    """Build a file or a source text; `BuildRequest` describes the arguments."""
+    """Build a file or a source text. Raises `BuildError` with the compiler's log.
+
+    Args:
+        rt: the runtime to build for.
+        path, source, defines, include_dirs, options, name, overrides: as for `BuildRequest`.
+    """
     return BuildRequest(
         path,
         source=source,

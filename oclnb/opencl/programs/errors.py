@@ -13,7 +13,16 @@ _UNDECLARED = re.compile(r"""(?:use of undeclared identifier|unknown type name) 
 
 
 class BuildError(Error):
-    """A source did not build. `messages` is `log`, parsed; `device` is the device's name."""
+    """A source did not build.
+
+    Args:
+        summary: the first line of the message.
+        device: the device's name.
+        defines: the defines in force.
+        command: all options, as a compiler's command line.
+        log: the compiler's words, with the user's own files and lines.
+        messages: the log, parsed.
+    """
 
     def __init__(
         self,
@@ -46,6 +55,7 @@ class BuildError(Error):
 
     @property
     def line(self) -> int | None:
+        """The line of the first error that has a place, counted from 1."""
         return next((m.line for m in self.messages if m.severity == "error" and m.file), None)
 
     @property

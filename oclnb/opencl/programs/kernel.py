@@ -25,6 +25,14 @@ class Kernel:
     Arguments are buffers, images, `pyopencl.LocalMemory`, None for a null pointer, numbers, tuples
     for vectors, and NumPy arrays. An array is uploaded first, and afterwards written back unless
     the parameter is const or the array read-only.
+
+    Args:
+        program: the program that it belongs to.
+        symbol: the driver's name for it.
+        parameters: what it takes.
+
+    Example:
+        program.kernel("scale")(len(x), None, x, 2.0)
     """
 
     def __init__(self, program: Program, symbol: str, parameters: tuple[Parameter, ...]) -> None:
@@ -51,16 +59,29 @@ class Kernel:
                 launch.release()
 
     def bind(self, global_size: Size, local_size: Size | None, *args: Any) -> Launch:
-        """Check and set the arguments once, for a launch that will be repeated."""
+        """Check and set the arguments once, for a launch that will be repeated.
+
+        Args:
+            global_size: the number of work-items, as one number or one for each dimension.
+            local_size: the same for one work-group, or None to let the driver choose.
+            args: the kernel's arguments.
+
+        Example:
+            step = kernel.bind(1024, 64, positions, 0.002)
+            for _ in range(100):
+                step()
+        """
         return Launch(self, self._new_cl(), global_size, local_size, args)
 
     @functools.cached_property
     def info(self) -> KernelInfo:
+        """Its work-group limit, and the memory and registers that it uses."""
         # Drivers count the `__local` arguments of the last launch, so ask a fresh kernel.
         return kernel_info(self.program.rt.device, self._new_cl(), self.program.log)
 
     @property
     def signature(self) -> str:
+        """Its name and parameters, as in OpenCL C."""
         return f"{self.name}({', '.join(map(str, self.parameters))})"
 
     def _new_cl(self) -> cl.Kernel:

@@ -38,7 +38,15 @@ class _Staged:
 
 
 class Launch:
-    """A kernel with its sizes and arguments set. Call it to run it; see `Kernel.bind`."""
+    """A kernel with its sizes and arguments set. Call it to run it; see `Kernel.bind`.
+
+    Args:
+        kernel: the kernel.
+        handle: the `pyopencl.Kernel` that holds the arguments.
+        global_size: the number of work-items, as one number or one for each dimension.
+        local_size: the same for one work-group, or None to let the driver choose.
+        args: the kernel's arguments.
+    """
 
     def __init__(
         self,
@@ -88,7 +96,11 @@ class Launch:
         return operation
 
     def enqueue(self, queue: cl.CommandQueue | None = None) -> cl.Event:
-        """Enqueue the kernel and nothing else: no trace, no hints tied to it. For hot loops."""
+        """Enqueue the kernel and nothing else: no trace, no hints tied to it. For hot loops.
+
+        Args:
+            queue: the queue to use; by default the runtime's main one.
+        """
         if self._staged:
             raise InputError(f"{self.kernel.name}: enqueue() moves no arrays, so bind buffers")
         try:
@@ -97,7 +109,12 @@ class Launch:
             raise from_pyopencl(error, f"for {self.kernel.name}") from None
 
     def set(self, index: int | str, value: Any) -> None:
-        """Change one argument, given by position or by name."""
+        """Change one argument.
+
+        Args:
+            index: its position, counted from 0, or its name.
+            value: anything that the kernel takes there.
+        """
         parameters = self.kernel.parameters
         if isinstance(index, str):
             index = next((i for i, p in enumerate(parameters) if p.name == index), index)

@@ -28,7 +28,14 @@ _MAX_MESSAGE_LENGTH = 4000
 
 @dataclass(frozen=True)
 class Message:
-    """One error, warning or note. `file` is an absolute path, or the name of a bare source."""
+    """One error, warning or note of a compiler.
+
+    Attributes:
+        severity: "error", "warning", "note" or "remark".
+        text: what it says.
+        file: an absolute path, or the name of a source that has no file.
+        line, column: counted from 1.
+    """
 
     severity: str
     text: str

@@ -26,7 +26,19 @@ def _switch(default: bool, label: str, about: str, variable: str, *, forces: boo
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions:
-    """How to compile. `language` is an OpenCL C version; `extra` holds flags passed as they are."""
+    """How to compile.
+
+    Args:
+        fast_math: let the compiler reorder arithmetic and assume that all values are finite.
+        optimise: False turns the optimiser off.
+        debug: keep source lines for debuggers.
+        verbose: ask NVIDIA's compiler to log registers and spills.
+        language: an OpenCL C version, such as "1.2"; by default the driver's choice.
+        extra: more flags, as a list or as one line.
+
+    Example:
+        rt.build("kernel.cl", options=oclnb.BuildOptions(fast_math=True))
+    """
 
     fast_math: bool = _switch(
         False,
@@ -73,6 +85,11 @@ class BuildOptions:
         return f"BuildOptions({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in changed)})"
 
     def replace(self, **changes: Any) -> BuildOptions:
+        """A copy with some options changed.
+
+        Args:
+            changes: new values, by the options' names.
+        """
         if unknown := changes.keys() - {f.name for f in dataclasses.fields(self)}:
             raise InputError(f"there is no build option {', '.join(sorted(unknown))}")
         return dataclasses.replace(self, **changes)
@@ -87,7 +104,11 @@ class BuildOptions:
         return self.replace(**forced) if forced else self
 
     def flags(self, vendor: str) -> list[str]:
-        """The flags for one vendor's compiler, apart from defines and include folders."""
+        """The flags for one vendor's compiler, apart from defines and include folders.
+
+        Args:
+            vendor: the driver's maker, as in `Device.vendor`.
+        """
         flags = ["-cl-kernel-arg-info"]
         if self.language:
             flags.append(f"-cl-std=CL{self.language}")
@@ -102,14 +123,23 @@ class BuildOptions:
         return flags + [flag for flag in self._split()[""] if _owner(flag) in (None, vendor)]
 
     def foreign_flags(self, vendor: str) -> list[str]:
-        """The extra flags that are left out because they belong to another vendor."""
+        """The extra flags that are left out because they belong to another vendor.
+
+        Args:
+            vendor: the driver's maker, as in `Device.vendor`.
+        """
         return [flag for flag in self._split()[""] if _owner(flag) not in (None, vendor)]
 
     def values_of(self, flag: str) -> list[str]:
-        """What follows each `-D` or each `-I` among the extra flags."""
+        """What follows each `-D` or each `-I` among the extra flags.
+
+        Args:
+            flag: "-D" or "-I".
+        """
         return self._split()[flag]
 
     def without_defines(self) -> BuildOptions:
+        """A copy without the `-D` flags in `extra`."""
         if not self.values_of("-D"):
             return self
         folders = [f"-I{folder}" for folder in self.values_of("-I")]

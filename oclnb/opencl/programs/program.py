@@ -62,10 +62,15 @@ class Program:
 
     @property
     def defines(self) -> Mapping[str, DefineValue]:
+        """The defines that it was built with, those among the options included."""
         return self.request.all_defines
 
     def kernel(self, name: str | None = None) -> Kernel:
-        """The kernel of that name, made once. A program's only kernel needs no name."""
+        """One of its kernels. `program.name` gives the same.
+
+        Args:
+            name: the kernel's name, which a program with only one does not need.
+        """
         if name is None and len(self.kernel_names) == 1:
             name = self.kernel_names[0]
         if name is None or name not in self._symbols:
@@ -96,11 +101,16 @@ class Program:
 
     @property
     def binary_name(self) -> str:
+        """The default file name for `save_binary`."""
         stem = Path(self.request.title.strip("<>")).stem
         return stem + (".ptx" if self.rt.device.vendor == "nvidia" else ".bin")
 
     def save_binary(self, path: StrPath | None = None) -> Path:
-        """Write the binary or PTX, by default to `binary_name` in the working folder."""
+        """Write the binary or PTX, and return the path.
+
+        Args:
+            path: the file; by default `binary_name` in the working folder.
+        """
         target = Path(path or self.binary_name).expanduser()
         if str(target.resolve()) in self.unit.files:
             raise InputError("is one of the program's sources; choose another name", target)

@@ -38,13 +38,24 @@ if TYPE_CHECKING:
 class BuildRequest:
     """A file or a source text, with its defines, include folders and options.
 
-    Given both `path` and `source`, the source stands in for that file's text. `overrides` does the
-    same for included files. Paths are made absolute here, so a request keeps its meaning in a
-    process with another working folder.
+    Paths are made absolute here, so a request keeps its meaning in a process with another working
+    folder.
 
-    A key of `overrides` is a path, or the end of an included file's path, such as "atomics.clh".
-    Building refuses a key that matches no included file. `shared_with` names other files that are
-    built with the same overrides: a key may match one of them, or a file that they include.
+    Args:
+        path: the main file, as given or under `kernel_root()`.
+        source: its text. Given with `path`, it stands in for that file's text.
+        defines: macros and their values, by name.
+        include_dirs: folders to look in for included files.
+        options: a `BuildOptions`, or compiler flags.
+        overrides: texts that stand in for included files. A key is a path, or the end of an
+            included file's path, such as "atomics.clh". Building refuses a key that matches no
+            included file.
+        name: what messages call a source that has no file.
+        shared_with: other files that are built with the same overrides. A key may match one of
+            them, or a file that they include.
+
+    Example:
+        program = BuildRequest("kernel.cl", defines={"TILE": 16}).build(rt)
     """
 
     path: Path | None = None
@@ -92,34 +103,61 @@ class BuildRequest:
         return f"BuildRequest({self.title!r}, defines={self.defines!r}, options={self.options!r})"
 
     def build(self, rt: Runtime) -> Program:
+        """Build it, or take it from the cache. Raises `BuildError` with the compiler's log.
+
+        Args:
+            rt: the runtime to build for.
+        """
         return rt.build_request(self)
 
     def replace(self, **changes: Any) -> BuildRequest:
+        """A copy with some parts changed.
+
+        Args:
+            changes: new values, by the names of the class's arguments.
+        """
         return dataclasses.replace(self, **changes)
 
     def with_defines(self, defines: Mapping[str, Any]) -> BuildRequest:
-        """This request with some defines added or changed."""
+        """This request with some defines added or changed.
+
+        Args:
+            defines: values by name.
+        """
         return self.replace(defines={**self.defines, **defines})
 
     def sibling(self, path: StrPath, defines: Mapping[str, Any] | None = None) -> BuildRequest:
-        """The build of another file with this request's overrides, which it need not include."""
+        """The build of another file with this request's overrides, which it need not include.
+
+        Args:
+            path: the other file.
+            defines: its defines. This request's own are not passed on.
+        """
         edits = self.overrides
         return BuildRequest(path, defines=defines, overrides=edits, shared_with=edits)
 
     def includable(self, in_use: Iterable[str] = ()) -> list[str]:
         """The main file, then every file that an override could stand in for.
 
-        `in_use` adds files that the preprocessor has found through macros.
+        Args:
+            in_use: further files that the preprocessor has found through macros.
         """
         return list(self.tree().reachable([self.main_file, *in_use, *map(str, self.shared_with)]))
 
     def is_like(self, other: BuildRequest) -> bool:
-        """Equal as a compiler sees it: to Python, 1 is 1.0 and no NaN is another."""
+        """Whether a compiler would see two requests as equal.
+
+        `==` cannot tell, because to Python 1 equals 1.0, and no NaN equals another.
+
+        Args:
+            other: the request to compare with.
+        """
         facts = [(r.path, r.source, r.overrides, r.options, r.command("")) for r in (self, other)]
         return facts[0] == facts[1]
 
     @property
     def title(self) -> str:
+        """Its `name`, or else the main file's name, or else "<source>"."""
         return self.name or (self.path.name if self.path else "<source>")
 
     @property
@@ -143,13 +181,18 @@ class BuildRequest:
         return list(dict.fromkeys([*self.include_dirs, *extra, home, kernel_root()]))
 
     def tree(self) -> SourceTree:
+        """The files that this build can see, with its overrides in place."""
         texts = {str(file): text for file, text in self.overrides.items()}
         if self.source is not None:
             texts[self.main_file] = self.source
         return SourceTree(self.folders, texts)
 
     def command(self, vendor: str) -> str:
-        """All the options of this build, quoted as for a shell."""
+        """All the options of this build, quoted as for a shell.
+
+        Args:
+            vendor: the driver's maker, as in `Device.vendor`.
+        """
         return shlex.join(
             [
                 *(as_option(name, value) for name, value in self.all_defines.items()),

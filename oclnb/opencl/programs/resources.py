@@ -22,7 +22,18 @@ _KERNEL_SPILL_MEM_SIZE_INTEL = 0x4109
 
 @dataclass(frozen=True)
 class KernelInfo:
-    """Sizes are in bytes, and None where the driver does not tell."""
+    """What a compiled kernel uses of its device. None stands where the driver does not tell.
+
+    Attributes:
+        name: the kernel's name.
+        work_group_limit: the most work-items in a group.
+        preferred_multiple: what the size of a group should be a multiple of.
+        required_size: its `reqd_work_group_size`, if it has one.
+        local_memory: bytes for each work-group, without `__local` arguments.
+        private_memory: bytes for each work-item.
+        registers: registers for each work-item.
+        spills: bytes that did not fit in registers.
+    """
 
     name: str
     work_group_limit: int

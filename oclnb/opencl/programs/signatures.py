@@ -29,9 +29,13 @@ _SPACES = {
 class Parameter:
     """One argument of a kernel.
 
-    `space` is "global", "constant" or "local" for a pointer, "value", "object" for an image or
-    sampler, or "unknown" if the driver would not say. `builtin` is the OpenCL type behind the
-    value or pointer, such as "float4"; it is None for a struct.
+    Attributes:
+        name: its name in the source.
+        declared: its type, as the source spells it.
+        space: "global", "constant" or "local" for a pointer, "value", "object" for an image or
+            sampler, or "unknown" if the driver would not say.
+        builtin: the OpenCL type behind the value or pointer, such as "float4"; None for a struct.
+        const: whether it points to global memory that the kernel only reads.
     """
 
     name: str

@@ -75,8 +75,22 @@ class Verdict(NamedTuple):
 class Operation:
     """A transfer, launch or other call, with its bytes, device time and hints.
 
-    `kind` is "create", "write", "read", "map", "unmap", "fill", "copy", "launch", "marker" or
-    "flush". Making one costs next to nothing; hints and times are worked out when asked for.
+    Transfers and launches return one. Making it costs next to nothing, because hints and times are
+    worked out when they are asked for.
+
+    Args:
+        setting: what it needs to know of its runtime.
+        kind: "create", "write", "read", "map", "unmap", "fill", "copy", "launch", "marker" or
+            "flush".
+        name: the buffer or kernel.
+        nbytes: the bytes that it moves or allocates.
+        queue: the queue's name.
+        spec: how it was asked for, for estimates and replays.
+        where: the line of Python that made it, if known.
+
+    Example:
+        write = buffer.upload(values)
+        write.ms, write.copies, write.hints
     """
 
     __slots__ = (
@@ -110,6 +124,12 @@ class Operation:
 
     @classmethod
     def from_record(cls, setting: Setting, record: OperationRecord) -> Self:
+        """An operation that has already finished, usually in another process.
+
+        Args:
+            setting: that of the runtime that adopts it.
+            record: its times, verdict and hints.
+        """
         operation = cls(
             setting, record.kind, record.name, record.nbytes, record.queue, record.spec, None
         )
@@ -118,6 +138,7 @@ class Operation:
         return operation
 
     def wait(self) -> Self:
+        """Wait until it has finished, and return it. Raises `OpenCLError` if it failed."""
         if self.event is not None:
             try:
                 self.event.wait()
@@ -162,6 +183,7 @@ class Operation:
 
     @property
     def hints(self) -> tuple[Hint, ...]:
+        """The hints that it caused, or oclnb's estimates where the driver is silent."""
         return self.verdict.hints
 
     @property
@@ -176,6 +198,7 @@ class Operation:
 
     @property
     def verdict(self) -> Verdict:
+        """`hints`, `copies` and `source` together."""
         if self._verdict is None:
             # The transfers of a loop are alike, so each is judged once.
             judge = _judge_cached if type(self.spec) is TransferSpec else _judge

@@ -51,7 +51,18 @@ _COPYING_KINDS = frozenset({"create", "write", "read", "map", "unmap"})
 
 
 class Trace:
-    """Iterating gives the latest 10,000 operations. `totals()` and `hints` cover them all."""
+    """The record of a runtime's transfers and launches: `rt.trace`.
+
+    Iterating gives the latest 10,000 operations. `totals()` and `hints` cover them all.
+
+    Args:
+        rt: the runtime to record.
+
+    Example:
+        start = rt.trace.mark()
+        buffer.upload(values)
+        rt.trace.since(start)
+    """
 
     def __init__(self, rt: Runtime) -> None:
         self._runtime = weakref.ref(rt)
@@ -97,7 +108,12 @@ class Trace:
             self._setting = replace(self._setting, timer_fault=timer_fault(readings))
 
     def on_message(self, text: str, level: int | None = None) -> None:
-        """Take a message from the context's callback, on any thread. Makes no OpenCL call."""
+        """Take a message from the context's callback, on any thread. Makes no OpenCL call.
+
+        Args:
+            text: the driver's message.
+            level: Intel's 1, 2 or 4, if the driver gave one.
+        """
         thread = get_ident()
         if (messages := self._listening.get(thread)) is not None:
             messages.append((text, level))
@@ -127,8 +143,14 @@ class Trace:
     ) -> Operation:
         """Call `enqueue`, and tie to it whatever the driver says meanwhile on this thread.
 
-        `spec` describes the call for estimates and replays. `keep` stays alive until it ends.
-        With `nbytes=None`, the size is the spec's, once the call has been made.
+        Args:
+            kind, name: as for `Operation`.
+            enqueue: makes the OpenCL call, and returns its event if it has one.
+            queue: the queue that it uses; None for a call that needs none.
+            nbytes: the bytes that it moves. None takes the spec's size, once the call has been
+                made.
+            spec: describes the call for estimates and replays.
+            keep: an object that must stay alive until the command ends.
         """
         thread = get_ident()
         rt = self._runtime()
@@ -168,14 +190,24 @@ class Trace:
     def marker(
         self, queue: cl.CommandQueue | None = None, wait_for: WaitFor = None, *, name: str = ""
     ) -> Operation:
-        """An operation that ends when `wait_for`, and everything before it on `queue`, has."""
+        """An operation that ends when `wait_for`, and everything before it on `queue`, has.
+
+        Args:
+            queue: the queue to use; by default the runtime's main one.
+            wait_for: operations or events that must end first.
+            name: what the timeline calls it.
+        """
         on, events = self._queue(queue), events_of(wait_for)
         return self.record(
             "marker", name or "marker", lambda: cl.enqueue_marker(on, wait_for=events), queue=on
         )
 
     def flush(self, queue: cl.CommandQueue | None = None) -> Operation:
-        """Send a queue's commands to the device, as is needed before another waits for them."""
+        """Send a queue's commands to the device, as is needed before another waits for them.
+
+        Args:
+            queue: the queue to use; by default the runtime's main one.
+        """
         on = self._queue(queue)
         return self.record("flush", "flush", on.flush, queue=on)
 
@@ -198,7 +230,11 @@ class Trace:
             return self._count
 
     def since(self, token: int) -> list[Operation]:
-        """The operations after `mark()` gave `token`, as far as they are still kept."""
+        """The operations after a mark, as far as they are still kept.
+
+        Args:
+            token: what `mark()` returned.
+        """
         with self._lock:
             self._catch_up()
             return list(islice(reversed(self._operations), max(0, self._count - token)))[::-1]
@@ -215,11 +251,19 @@ class Trace:
         return sum(total.total_bytes for total in self.totals() if total.copies)
 
     def export(self, operations: Iterable[Operation]) -> list[OperationRecord]:
-        """Operations as records that can be sent to another process."""
+        """Operations as records that can be sent to another process.
+
+        Args:
+            operations: some of this trace's operations.
+        """
         return records_of(list(operations))
 
     def adopt(self, records: Iterable[OperationRecord]) -> None:
-        """Add operations that another process ran on this device, with their hints and times."""
+        """Add operations that another process ran on this device, with their hints and times.
+
+        Args:
+            records: what `export` gave in that process.
+        """
         self._new.extend(Operation.from_record(self._setting, record) for record in records)
         self._catch_up()
 
@@ -247,11 +291,19 @@ class Trace:
         )
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a `Recording`."""
+        """Write a `Recording`, and return the path.
+
+        Args:
+            path: the JSON file to write.
+        """
         return self.recording().save(path)
 
     def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
-        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing."""
+        """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing.
+
+        Args:
+            path: the JSON file to write.
+        """
         return self.recording().save_chrome_trace(path)
 
     def clear(self) -> None:

@@ -30,9 +30,15 @@ _CHOICES = re.compile(r"(.*?)\s*\[([^\[\]]*,[^\[\]]*)\]\.?")
 class Define:
     """A macro that a build may set.
 
-    `kind` is "bool" (0 or 1), "choice", "int", "float" or "text" for a macro with a default. One
-    with no default is a "flag" if the source only asks whether it is defined, and "text" if the
-    source also uses its value.
+    Attributes:
+        name: the macro's name.
+        kind: "bool" (0 or 1), "choice", "int", "float" or "text" for a macro with a default. One
+            with no default is a "flag" if the source only asks whether it is defined, and "text" if
+            the source also uses its value.
+        default: the value that the source gives it, if any.
+        choices: the values that its comment lists in square brackets.
+        comment: the rest of that comment.
+        file, line: where it was found.
     """
 
     name: str
@@ -81,7 +87,12 @@ class Discovery:
 
 
 def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
-    """Read a source and its includes without building. A device settles its extensions' macros."""
+    """Read a source and its includes without building.
+
+    Args:
+        request: what would be built.
+        device: settles the macros of its extensions and version, which otherwise stay unknown.
+    """
     tree = request.tree()
     unit = assemble_for(device, request, tree) if device else assemble(request, tree=tree)
     files = tree.reachable(unit.files)
