@@ -19,6 +19,18 @@ _SAMPLE_BYTES = 16_000_000  # how much of a file decides its encoding
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 
 
+def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
+    """All of a file that may hold at most `limit` bytes. Any failure raises `InputError`."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    if len(data) > limit:
+        raise InputError(f"is over the limit of {limit // 10**6} MB", path)
+    return data
+
+
 def open_text(file: IO[bytes]) -> io.TextIOWrapper:
     """The text of a seekable file in UTF-8, UTF-16, UTF-32 or Windows-1252. Line ends are kept."""
     import chardet  # It takes a tenth of a second, which only those who read a file should pay.

@@ -23,6 +23,7 @@ from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware.devices import Device, dry_run_device, real_devices
 from oclnb.opencl.hardware.dryrun import available_models, device_id
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
+from oclnb.storage import read_bytes
 
 MAX_SCRIPT_BYTES = 20_000_000
 
@@ -57,7 +58,9 @@ def diagnose(
         oclnb.diagnose("saxpy.py", ["1000"]).by_line()
     """
     path = Path(script)
-    source = _read(path)
+    source = read_bytes(path, MAX_SCRIPT_BYTES)
+    if path.suffix == ".ipynb":
+        raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
     code = _compile(source, path)
     chosen = hinting_device(device, source.decode(errors="replace"))
     module = types.ModuleType("__main__")
@@ -139,19 +142,6 @@ def _reason(error: BaseException, callers: Callers) -> str:
     where = callers.origin(error)
     line = callers.code.get(where or "", "")
     return ": ".join(filter(None, [where, type(error).__name__, text or line]))
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            source = file.read(MAX_SCRIPT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
-    if len(source) > MAX_SCRIPT_BYTES:
-        raise InputError(f"is over the limit of {MAX_SCRIPT_BYTES // 10**6} MB", path)
-    if path.suffix == ".ipynb":
-        raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
-    return source
 
 
 def _compile(source: bytes, path: Path) -> types.CodeType:

@@ -12,7 +12,7 @@ import pyopencl
 
 from oclnb.errors import InputError
 from oclnb.opencl.programs.preprocessor.directives import HEADER, parse_file
-from oclnb.storage import open_text
+from oclnb.storage import open_text, read_bytes
 
 StrPath = str | os.PathLike[str]
 
@@ -60,13 +60,7 @@ def clean_text(text: str) -> str:
 
 def read_source(path: StrPath) -> str:
     """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    try:
-        with open(path, "rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
-                raise InputError(f"is over the limit of {MAX_SOURCE_BYTES // 10**6} MB", path)
-            text = open_text(io.BytesIO(file.read())).read()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    text = open_text(io.BytesIO(read_bytes(path, MAX_SOURCE_BYTES))).read()
     # A UTF-8 mark left on Windows-1252 text, and the end-of-file mark of DOS tools.
     text = text.removeprefix("ï»¿").removesuffix("\x1a")
     if "\0" in text:
