@@ -81,6 +81,14 @@ def leading_integer(line: Line, word: str, what: str, notes: Notes) -> int:
     return int(values[0])
 
 
+def leading_real(line: Line, word: str, what: str, notes: Notes) -> float:
+    """The real number that `word` starts with."""
+    if NUMBER.fullmatch(word) or not (values := scan(line._replace(text=word), "r")):
+        return line.real(word, what)
+    notes.add(line, f"grompp reads {quoted(word)} as {values[0]:g} for {what}.")
+    return float(values[0])
+
+
 @lru_cache(maxsize=256)
 def _pattern(layout: str) -> re.Pattern[str]:
     """Each field is tried only if the one before it was found."""

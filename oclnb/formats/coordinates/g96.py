@@ -62,7 +62,7 @@ def parse_g96(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
 
 def _block(rows: Rows) -> Rows:
     for number, text in rows:
-        if text.strip().upper() == "END":
+        if text.split(None, 1)[0].upper() == "END":
             return
         yield number, text
 

@@ -31,7 +31,7 @@ _MAX_WIDTH = 24
 # Where each number of the last line goes: the diagonal comes first.
 _BOX_ROWS, _BOX_COLUMNS = [0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 1]
 _LOOSE_LABELS = re.compile(r"\s*(-?\d+)\s*(\S+)\s+(\S+)")
-_ONE_NUMBER = re.compile(rf"\s*({NUMBER.pattern})([A-Za-z]*)\s*")
+_ONE_NUMBER = re.compile(rf"\s*({NUMBER.pattern})([A-Za-z][\w+-]*)?\s*")
 
 
 def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
@@ -80,7 +80,7 @@ def _header(rows: Rows, path: Path) -> tuple[str, Line]:
     """The title, which may be empty, and the line with the number of atoms."""
     title = next(rows, (1, ""))[1].strip()
     for number, text in rows:
-        is_count = re.fullmatch(r"\s*\d+(\.0*| +atoms)?\s*", text)
+        is_count = re.fullmatch(r"\s*\d+(\.0*| +atoms)?\s*(;.*)?", text)
         if is_count or (title and text.strip()):
             return title, Line(text, path, number)
         title = text.strip()
@@ -127,7 +127,7 @@ def _in_columns(line: Line, width: int, notes: Notes) -> list[float] | None:
     if len(position) < 3 or re.search(r"\d\.\d", line.text[: _START + 1]):
         return None
     if any(found[2] for found in position):
-        notes.add(line, "grompp ignores the letters after a coordinate.")
+        notes.add(line, "grompp ignores a coordinate from its first letter on.")
     velocity = [NUMBER.match(field.strip()) for field in fields[3:]]
     if not all(velocity) and (rest := "".join(fields[3:])).strip():
         notes.add(line, f"{quoted(rest)} is no velocity. As in grompp, what is unreadable is 0.")

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from oclnb.formats.scanning import Notes, leading_integer, scan
+from oclnb.formats.scanning import Notes, leading_integer, leading_real, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.physics import combination
 from oclnb.physics.arrays import suggestion
@@ -89,8 +89,8 @@ class ForceField:
             fields[0],
             fields[1] if at == 5 or (at == 4 and not number.isdecimal()) else fields[0],
             int(number) if number.isdecimal() and len(number) < 4 else 0,
-            line.real(fields[at - 2], "the mass"),
-            line.real(fields[at - 1], "the charge"),
+            leading_real(line, fields[at - 2], "the mass", self._notes),
+            leading_real(line, fields[at - 1], "the charge", self._notes),
             fields[at].upper(),
             v,
             w,
