@@ -104,6 +104,16 @@ def text_table(
     )
 
 
+def format_count(count: int, noun: str) -> str:
+    """(1200, 'hint') -> '1,200 hints'."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def shorten(text: str, limit: int = 26) -> str:
+    """At most `limit` characters, of which the last shows that some are missing."""
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def format_bytes(count: float) -> str:
     """972000 -> '972 kB'."""
     for unit in ("B", "kB", "MB", "GB"):

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.exercises.verdicts import Mistake, Passed, prose
 from oclnb.opencl import Runtime
 from oclnb.opencl.memory.alignment import as_count
@@ -110,8 +110,7 @@ class Exercise(ABC):
         `answer` is source text or a `pathlib.Path`; for host code, it may be the function itself.
         `time_limit` is in seconds, for one run.
         """
-        if not isinstance(rt, Runtime):
-            raise InputError(f"check needs a Runtime first, not {type(rt).__name__}")
+        require_type(rt, Runtime, "a Runtime as the first argument")
         rt.require_results("results to check")
         if isinstance(answer, str) and re.fullmatch(rf"[^\n;(]+\{self.suffix}", answer):
             answer = Path(answer)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oclnb import display, storage
-from oclnb.errors import CheckError, InputError
+from oclnb.errors import CheckError, InputError, require_type
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
@@ -95,9 +95,7 @@ class Workbook:
     def __init__(
         self, rt: Runtime, folder: StrPath = "answers", exercises: Iterable[Exercise] = EXERCISES
     ) -> None:
-        if not isinstance(rt, Runtime):
-            raise InputError(f"a Workbook needs a Runtime first, not {type(rt).__name__}")
-        self.rt = rt
+        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
         self.folder = absolute(folder)
         self.exercises = tuple(map(get, exercises))
         names = [exercise.name for exercise in self.exercises]

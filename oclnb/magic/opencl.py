@@ -15,13 +15,13 @@ from oclnb.opencl.programs.options import LANGUAGES, split_words
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
 
 
-class _Parser(argparse.ArgumentParser):
+class _MagicParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"%%opencl: {message}\n{self.format_usage().strip()}")
 
 
-def _make_parser() -> _Parser:
-    parser = _Parser(
+def _make_parser() -> _MagicParser:
+    parser = _MagicParser(
         prog="opencl",
         usage="%%%%opencl [-D NAME[=VALUE]] [-r RT | --device D] [-o NAME] [--panel] [FLAG ...]",
         description="Build the cell as OpenCL C, and return the Program. Flags that are not "
@@ -92,8 +92,7 @@ def _read(line: str, cell: str) -> tuple[argparse.Namespace, BuildRequest]:
         _PARSER.error(f"-o needs the name of a variable, not {name!r}")
     chosen = ("fast_math", "optimise", "debug", "verbose", "language")
     return arguments, BuildRequest(
-        source="\n"
-        + cell,  # The magic is the cell's first line, and errors count as the cell does.
+        source=f"\n{cell}",  # The magic is the cell's first line, so line numbers count it.
         name="<cell>",
         defines=parse_defines(arguments.defines),
         include_dirs=arguments.folders,

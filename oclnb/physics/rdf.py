@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from oclnb import display
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.physics.arrays import Flags, Floats, Ints, floats
+from oclnb.physics.arrays import Flags, Floats, floats
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.neighbours import pairs_within
 from oclnb.physics.system import System, as_groups
+from oclnb.physics.terms.short_range import Exclusions
 
 Selection = str | ArrayLike | None
 
@@ -79,20 +80,17 @@ class RadialDistribution:
         same = (self.label, self.per_centre) == (other.label, other.per_centre)
         if not (same and np.array_equal(self.edges, other.edges)):
             raise InputError("only g(r) of the same atoms, reach and bin width can be added")
-        sums = {name: getattr(self, name) + getattr(other, name) for name in _SUMMED}
-        return replace(self, **sums)
+        counts, ideal = self.counts + other.counts, self.ideal + other.ideal
+        return replace(self, counts=counts, ideal=ideal, frames=self.frames + other.frames)
 
     def __repr__(self) -> str:
-        frames = f"{self.frames:,} frame{'s' * (self.frames != 1)}"
+        frames = display.format_count(self.frames, "frame")
         return f"<g(r) of {self.label}: {frames}, to {self.edges[-1]:.3g} nm>"
 
     def _repr_html_(self) -> str:
         peak = self.first_peak
         found = "No peak stands out." if peak is None else f"The first peak is at {peak:.3f} nm."
         return display.note(f"{repr(self)[1:-1]}. {found}")
-
-
-_SUMMED = "counts", "ideal", "frames"
 
 
 def radial_distribution(
@@ -180,17 +178,11 @@ def _select(system: System, selection: Selection) -> tuple[Flags, str]:
 def _histogram(system: System, positions: Floats, a: Flags, b: Flags, edges: Floats) -> Floats:
     """Of ordered pairs, so one whose atoms are both in both selections counts twice."""
     either, counts = a | b, np.zeros(len(edges) - 1)
-    atoms, size = np.flatnonzero(either), system.n_atoms
-    excluded = system.exclusions[either[system.exclusions].all(axis=1)] @ np.array([size, 1])
+    atoms, exclusions = np.flatnonzero(either), Exclusions(system)
     for pairs in pairs_within(positions[atoms].astype(np.float64), system.box, edges[-1]):
-        i, j = np.sort([atoms[pairs.i], atoms[pairs.j]], axis=0)
+        i, j = atoms[pairs.i], atoms[pairs.j]
         weights = (a[i] & b[j]).astype(float) + (a[j] & b[i])
-        if excluded.size:
-            weights[_is_among(i * size + j, excluded)] = 0
+        weights[exclusions.holds(i, j)] = 0
         bins = np.minimum((pairs.distances / edges[1]).astype(int), len(counts) - 1)
         counts += np.bincount(bins, weights, len(counts))
     return counts
-
-
-def _is_among(keys: Ints, ordered: Ints) -> Flags:
-    return ordered.take(ordered.searchsorted(keys), mode="clip") == keys

@@ -11,14 +11,13 @@ from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
+from oclnb.display import shorten
 from oclnb.errors import InputError, require_type
 from oclnb.physics import Comparison, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import wrap
 from oclnb.plots import style
-from oclnb.plots.stages import plain_log_ticks
-from oclnb.plots.style import Plot, plain_text
-from oclnb.plots.transfers import caption, shorten
+from oclnb.plots.style import Plot, caption, plain_log_ticks, plain_text
 
 MAX_DOTS = 20_000
 _SLICE_ATOMS = 1_500
@@ -34,8 +33,9 @@ def plot_force_error(comparison: Comparison) -> Plot:
         return figure
     sizes = np.linalg.norm(_expected_forces(comparison.expected), axis=1)
     broken = ~np.isfinite(errors)
-    remarks = [f"The result {'is ' * (not comparison.ok)}{verdict(comparison)}"]
-    remarks += [f"{broken.sum():,} of {len(errors):,} forces are not finite"] * bool(broken.any())
+    remarks = [("The result " if comparison.ok else "The result is ") + verdict(comparison)]
+    if broken.any():
+        remarks.append(f"{broken.sum():,} of {len(errors):,} forces are not finite")
     drawn = np.flatnonzero(~broken & (errors > 0))
     if len(drawn) > MAX_DOTS:
         remarks.append(f"{MAX_DOTS:,} of the atoms are drawn")
@@ -77,7 +77,7 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
     is_result = hasattr(values, "atom_lj")
     numbers = _per_atom(values.atom_lj + values.atom_coulomb if is_result else values, system)
     label = label or ("Energy of the atom (kJ/mol)" if is_result else "Value")
-    title += ": atoms by energy" * is_result
+    title = f"{title}: atoms by energy" if is_result else title
     figure, (axes, side) = style.new_figure(1, 2, size=(7.2, 4.0), title=title, width_ratios=[3, 2])
     dots, shown = _draw_atoms(axes, system)
     finite = numbers[np.isfinite(numbers)]
@@ -88,7 +88,7 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
     dots.set(array=numbers[shown], cmap=style.SEQUENTIAL)
     dots.set_cmap(dots.get_cmap().with_extremes(bad=style.VERMILION))
     low, high = finite.min(), finite.max()
-    pad = max(abs(low), abs(high), 1e-9) * 1e-3 * (high - low <= 1e-6 * abs(high))
+    pad = max(abs(low), abs(high), 1e-9) * 1e-3 if high - low <= 1e-6 * abs(high) else 0.0
     dots.set_clim(low - pad, high + pad)
     _, edges, bars = side.hist(finite, 40, range=(low - pad, high + pad), orientation="horizontal")
     for bar, middle in zip(bars, (edges[1:] + edges[:-1]) / 2, strict=True):
@@ -136,7 +136,7 @@ def _draw_atoms(axes: Axes, system: System) -> tuple[PathCollection, Ints]:
         about = f"A {np.ptp(depth[shown]):.2g} nm slice: {count:,} of {system.n_atoms:,} atoms"
     caption(axes, about)
     area = np.clip(40_000 / len(shown), 3, 90)
-    edge: dict[str, Any] = {"ec": style.PAPER, "lw": 0.3 * (area > 10)}
+    edge: dict[str, Any] = {"ec": style.PAPER, "lw": 0.3 if area > 10 else 0.0}
     dots = axes.scatter(points[shown, 0], points[shown, 1], s=area, **edge)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set(xlabel="x (nm)", ylabel="y (nm)")
@@ -151,6 +151,6 @@ def _colour_by_name(axes: Axes, system: System) -> None:
     order, last = (-counts).argsort(kind="stable"), len(style.PALETTE) - 1
     ranks = np.minimum(order.argsort(), last)
     dots.set_facecolor([style.PALETTE[rank] for rank in ranks[index[shown]]])
-    words = [plain_text(name) for name in names[order[:last]]] + ["others"] * (len(names) > last)
+    words = [*map(plain_text, names[order[:last]]), "others"][: len(names)]
     keys = [Line2D([], [], marker="o", ls="", color=c) for c in style.PALETTE[: len(words)]]
     style.legend(axes.figure, keys, words)  # type: ignore[arg-type]

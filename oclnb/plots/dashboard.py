@@ -83,7 +83,8 @@ class Dashboard:
         """Several times faster than `style.to_png`, as it draws the axes only when they change."""
         every, canvas, file = self.figure.axes, cast(Any, self.figure.canvas), io.BytesIO()
         moving = [artist for axes in every for artist in (*axes.lines, *axes.collections)]
-        moving += filter(None, [self._rdf.get_legend()])
+        if legend := self._rdf.get_legend():
+            moving.append(legend)
         fixed = [(a.get_xlim(), a.get_ylim(), len(a.lines), len(a.texts)) for a in every]
         for artist in moving:
             artist.set_animated(True)

@@ -49,7 +49,7 @@ def plot_energies(result: Any, reference: Any = None) -> Plot:
     figure, axes = style.new_figure(size=size, title="Energy terms")
     rows = dict(zip(terms, range(len(terms)), strict=True))
     paired = {name: value for name, value in expected.items() if name in terms}
-    places = [row - 0.19 * (name in paired) for name, row in rows.items()]
+    places = [row - 0.19 if name in paired else row for name, row in rows.items()]
     own = getattr(result, "kernel", "result")
     _bars(axes, places, terms.values(), color=style.BLUE, label=plain_text(own))
     if paired:
@@ -59,7 +59,7 @@ def plot_energies(result: Any, reference: Any = None) -> Plot:
     finite = [0.0, *filter(math.isfinite, [*terms.values(), *paired.values()])]
     low, high = min(finite), max(finite)
     room = 0.27 * (high - low or 1.0)  # for the numbers beside the bars
-    axes.set(xlim=(low - room * (low < 0), high + room), ylim=(len(terms) - 0.45, -0.55))
+    axes.set(xlim=(low - room if low < 0 else low, high + room), ylim=(len(terms) - 0.45, -0.55))
     axes.set_yticks(range(len(terms)), map(plain_text, terms))
     axes.axvline(0, color=style.GREY, linewidth=0.8)
     axes.grid(axis="y", visible=False)

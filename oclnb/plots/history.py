@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from oclnb.dynamics import Dynamics, History
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.plots import style
 from oclnb.plots.style import Plot
 
@@ -28,8 +28,7 @@ def plot_history(history: History | Dynamics) -> Plot:
     if isinstance(history, Dynamics):
         target = history.conditions.temperature if history.conditions.thermostat else None
         history = history.history
-    if not isinstance(history, History):
-        raise InputError(f"expected a History or a Dynamics, not {type(history).__name__}")
+    require_type(history, History, "a History or a Dynamics")
     title = f"Energy and temperature of {history.atoms:,} atoms"
     figure, (upper, lower) = style.new_figure(
         2, size=(7.2, 4.6), title=title, sharex=True, height_ratios=(3, 2)

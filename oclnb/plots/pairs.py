@@ -11,13 +11,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Patch
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.nonbonded import ListedPairs, Nonbonded
 from oclnb.physics.arrays import Flags, Floats
 from oclnb.physics.box import minimum_image
 from oclnb.plots import style
 from oclnb.plots.style import Plot
-from oclnb.profiling.work import checked, count_pairs
+from oclnb.profiling.work import count_pairs
 
 _USEFUL, _WASTED = style.BLUE, style.ORANGE
 _MOST_COLUMNS = 4
@@ -38,7 +38,8 @@ def plot_pairs(nonbonded: Nonbonded | Iterable[Nonbonded]) -> Plot:
     Give up to four, such as one for each CLUSTER, to see the trade side by side: a larger cluster
     wastes more pairs, but gets more useful ones out of each atom that it loads.
     """
-    runs = [checked(n) for n in (nonbonded if isinstance(nonbonded, Iterable) else [nonbonded])]
+    given = nonbonded if isinstance(nonbonded, Iterable) else [nonbonded]
+    runs = [require_type(run, Nonbonded) for run in given]
     if not 1 <= len(runs) <= _MOST_COLUMNS:
         raise InputError(f"plot_pairs takes from 1 to {_MOST_COLUMNS} lists, not {len(runs)}")
     lists = [run.pair_list() for run in runs]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from oclnb.display import shorten
 from oclnb.errors import InputError
 from oclnb.physics import Settings, System, lj_grid_c6, pair_potential
 from oclnb.physics.arrays import Floats, whole_number
 from oclnb.plots import style
-from oclnb.plots.style import Plot
-from oclnb.plots.transfers import caption, shorten
+from oclnb.plots.style import Plot, caption
 
 _POINTS = 400
 _TAIL = 0.75

@@ -47,8 +47,8 @@ def draw_rdf(
     axes.axhline(1, color=style.GREY, linewidth=1)
     for number, (name, rdf) in enumerate(curves):
         colour, peak = style.PALETTE[number % len(style.PALETTE)], rdf.first_peak
-        words = "peak" if brief else "first peak"
-        label = plain_text(name if peak is None else f"{name}, {words} {peak:.{3 - brief}f} nm")
+        words, digits = ("peak", 2) if brief else ("first peak", 3)
+        label = plain_text(name if peak is None else f"{name}, {words} {peak:.{digits}f} nm")
         dashes = _DASHES[number % len(_DASHES)]
         axes.plot(rdf.r, rdf.g, color=colour, linestyle=dashes, linewidth=1.5, label=label)
         if peak is not None:

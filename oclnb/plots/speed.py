@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.nonbonded import Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.plots import style
-from oclnb.plots.style import Plot, plain_text
-from oclnb.plots.transfers import caption
+from oclnb.plots.style import Plot, caption, plain_text
 from oclnb.profiling import Roofline, Scaling, measure_roofline, measure_scaling
 
 
@@ -21,23 +19,16 @@ def plot_scaling(scaling: Scaling | Runtime) -> Plot:
     """Kernel time against atoms, from `measure_scaling` or from a Runtime to call that on."""
     if isinstance(scaling, Runtime):
         scaling = measure_scaling(scaling)
-    if not isinstance(scaling, Scaling):
-        raise InputError(f"expected a Scaling or a Runtime, not {type(scaling).__name__}")
+    require_type(scaling, Scaling, "a Scaling or a Runtime")
     figure, axes = style.new_figure(size=(7.2, 4.2), title=f"Time against size, for {scaling.name}")
     for number, kernel in enumerate(scaling.kernels):
         runs = scaling.of(kernel)
-        median = np.array([run.kernel_ms for run in runs])
-        low, high = np.transpose([run.spread("kernel") for run in runs])
+        sizes = [run.atoms for run in runs]
+        quartiles = [(run.kernel_ms, *run.spread("kernel")) for run in runs]
         growth = rf": time $\propto N^{{{scaling.exponent(kernel):.1f}}}$" if runs[1:] else ""
-        axes.errorbar(
-            [run.atoms for run in runs],
-            median,
-            [median - low, high - median],
-            label=plain_text(kernel) + growth,
-            capsize=3,
-            **_look(number),
-        )
-    _log_axes(axes)
+        style.draw_medians(axes, number, sizes, quartiles, label=plain_text(kernel) + growth)
+    axes.set(xscale="log", yscale="log")
+    style.plain_log_ticks(axes.xaxis, axes.yaxis)
     clocks = " or ".join(sorted({run.clock("kernel") for run in scaling.runs}))
     style.label(axes, x="Atoms N", y="Time for all forces (ms)")
     caption(axes, f"Median and quartiles by {clocks}, on {scaling.device}")
@@ -51,18 +42,17 @@ def plot_roofline(roofline: Roofline | Runtime | Nonbonded) -> Plot:
         roofline = measure_roofline(roofline.rt, roofline)
     elif isinstance(roofline, Runtime):
         roofline = measure_roofline(roofline)
-    if not isinstance(roofline, Roofline):
-        kind = type(roofline).__name__
-        raise InputError(f"expected a Roofline, a Runtime or a Nonbonded, not {kind}")
+    require_type(roofline, Roofline, "a Roofline, a Runtime or a Nonbonded")
     points = roofline.points
     figure, axes = style.new_figure(size=(7.2, 4.0 + 0.22 * len(points)), title="Roofline")
     _draw_roof(axes, roofline)
     for number, point in enumerate(points):
-        look, x, y = _look(number), point.intensity, point.rate / 1e9
+        look, x, y = style.series_look(number), point.intensity, point.rate / 1e9
         label = f"{point.label}: {y:,.1f} GFLOP/s, {roofline.fraction(point):.0%} of its ceiling"
         axes.vlines(x, y, roofline.ceiling(x) / 1e9, color=look["color"], linestyle=":")
         axes.plot(x, y, linestyle="", markersize=8, label=plain_text(label), **look)
-    _log_axes(axes)
+    axes.set(xscale="log", yscale="log")
+    style.plain_log_ticks(axes.xaxis, axes.yaxis)
     style.label(axes, x="Arithmetic intensity (FLOP per byte)", y="Speed (GFLOP/s)")
     caption(axes, f"Peaks and times measured on {roofline.device}")
     if points:
@@ -86,16 +76,3 @@ def _draw_roof(axes: Axes, roofline: Roofline) -> None:
     axes.annotate(text, (right, peak), (-4, 5), ha="right", **words)
     text = f"Memory:\n{roofline.bandwidth / 1e9:,.0f} GB/s"
     axes.annotate(text, (ridge / 5, peak / 5), (-4, 4), ha="right", **words)
-
-
-def _look(number: int) -> dict[str, Any]:
-    return {"color": style.PALETTE[number % len(style.PALETTE)], "marker": "osD^v"[number % 5]}
-
-
-def _log_axes(axes: Axes) -> None:
-    axes.set(xscale="log", yscale="log")
-    for axis in (axes.xaxis, axes.yaxis):
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 400 else (1,)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-        axis.set_minor_formatter(NullFormatter())

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, NullFormatter
 
-from oclnb.display import format_ms
+from oclnb.display import format_ms, shorten
 from oclnb.errors import require_type
 from oclnb.nonbonded import Timings
 from oclnb.opencl.timing import EVENTS
 from oclnb.plots import style
-from oclnb.plots.style import Plot
-from oclnb.plots.transfers import caption, shorten
+from oclnb.plots.style import Plot, caption, plain_log_ticks
 
 
 def plot_timings(timings: Timings) -> Plot:
@@ -48,11 +45,3 @@ def plot_timings(timings: Timings) -> Plot:
     axes.set_xlabel("Time (ms): samples, quartiles and median")
     style.legend(figure, keys.values(), [f"by {clock}" for clock in keys], markerscale=2)
     return figure
-
-
-def plain_log_ticks(axis: Axis) -> None:
-    """Ordinary numbers on a logarithmic axis, never so many that they touch."""
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,), numticks=8))
-    axis.set_major_formatter(lambda value, _: f"{value:,g}")
-    axis.set_minor_formatter(NullFormatter())

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import io
+import textwrap
 import threading
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from oclnb.display import RULE, TONES
 
@@ -26,7 +31,7 @@ PURPLE = "#cc79a7"
 SKY = "#56b4e9"
 GREY = "#7f878f"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
-GOOD, BAD, NEUTRAL = BLUE, VERMILION, GREY
+GOOD, BAD = BLUE, VERMILION
 SEQUENTIAL = "viridis"
 
 INK, PAPER = TONES["plain"]
@@ -53,7 +58,7 @@ class Plot(Figure):
 
     def __repr__(self) -> str:
         titles = [self.get_suptitle(), *(a.get_title("left") or a.get_title() for a in self.axes)]
-        return f"<Plot: {next(filter(None, titles), 'untitled')}>"
+        return f"<Plot: {next((title for title in titles if title), 'untitled')}>"
 
 
 def new_figure(
@@ -93,6 +98,35 @@ def label(axes: Axes, *, title: str = "", x: str = "", y: str = "") -> None:
     axes.set_title(plain_text(title), loc="left", size=FONT_SIZE, weight="bold", color=INK)
     axes.set_xlabel(plain_text(x))
     axes.set_ylabel(plain_text(y))
+
+
+def caption(axes: Axes, text: str, width: int = 80) -> None:
+    """Small print above the axes, in lines of at most `width` characters."""
+    axes.set_title(
+        plain_text(textwrap.fill(text, width)), loc="left", size=FONT_SIZE - 2, color=MUTED
+    )
+
+
+def plain_log_ticks(*axes: Axis) -> None:
+    """Ordinary numbers on each logarithmic axis, never so many that they touch."""
+    for axis in axes:
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,), numticks=8))
+        axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+def series_look(number: int) -> dict[str, Any]:
+    """The colour and marker of the series with this number, counted from 0."""
+    return {"color": PALETTE[number % len(PALETTE)], "marker": "osD^v"[number % 5]}
+
+
+def draw_medians(axes: Axes, number: int, x: ArrayLike, rows: ArrayLike, **look: Any) -> None:
+    """A series with error bars. Each of `rows` is a median, a lower and an upper quartile."""
+    median, low, high = np.transpose(rows)
+    axes.errorbar(
+        x, median, np.abs([median - low, high - median]), capsize=3, **series_look(number), **look
+    )
 
 
 def legend(owner: Axes | Figure, *args: Any, **options: Any) -> Legend:

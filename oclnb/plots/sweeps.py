@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -27,7 +27,6 @@ _Look = dict[str, Any]
 
 _MAX_TICKS = 16
 _MAX_LABELLED_COLUMNS = 10
-_MARKERS = "osD^v"
 
 
 def plot_sweep(
@@ -95,19 +94,11 @@ def _best_cells(result: SweepResult, x: str, y: str | None) -> Cells:
 def _draw_lines(axes: Axes, result: SweepResult, cells: Cells, y: str | None) -> None:
     clock, best = result.clock, result.best
     names = [f"{y} = {format_value(v)}" for v in result.axes[y]] if y else ["median and quartiles"]
-    for (row, name), marker in zip(enumerate(names), itertools.cycle(_MARKERS)):
+    for row, name in enumerate(names):
         timed = {c: p.timing for (r, c), p in sorted(cells.items()) if r == row and p.timing}
         if timed:
-            medians = np.array([timing.median(clock) for timing in timed.values()])
-            spread = np.array([timing.spread(clock) for timing in timed.values()]).T
-            colour = style.PALETTE[row % len(style.PALETTE)]
-            look: _Look = {
-                "color": colour,
-                "marker": marker,
-                "label": plain_text(name),
-                "capsize": 3,
-            }
-            axes.errorbar(list(timed), medians, np.abs(spread - medians), **look)
+            quartiles = [(timing.median(clock), *timing.spread(clock)) for timing in timed.values()]
+            style.draw_medians(axes, row, list(timed), quartiles, label=plain_text(name))
     for (_, column), point in cells.items():
         if point is best and point.timing:
             ring: _Look = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
@@ -130,23 +121,17 @@ def _draw_heat_map(axes: Axes, result: SweepResult, cells: Cells, x: str, y: str
     )
     _add_colour_bar(axes, image, f"Median time by {clock} (ms)")
     roomy = times.shape[0] <= _MAX_TICKS and times.shape[1] <= _MAX_LABELLED_COLUMNS
+    centred: _Look = {"size": 9, "ha": "center", "va": "center"}
     for (row, column), point in cells.items():
         if not point.ok:
-            text, ink = point.status.replace(" ", "\n") if roomy else "×", style.BAD
+            text = point.status.replace(" ", "\n") if roomy else "×"
+            axes.text(column, row, text, color=style.BAD, **centred)
         elif roomy:
             text = format_ms(times[row, column]).removesuffix(" ms")
             ink = style.PAPER if norm(times[row, column]) > 0.45 else style.INK
-        else:
-            text = ink = ""
-        if text:
-            axes.text(column, row, text, color=ink, size=9, ha="center", va="center")
+            axes.text(column, row, text, color=ink, **centred)
         if point is best:
-            frame: _Look = {
-                "fill": False,
-                "edgecolor": style.INK,
-                "linewidth": 2.5,
-                "clip_on": False,
-            }
+            frame: _Look = {"fill": False, "ec": style.INK, "linewidth": 2.5, "clip_on": False}
             axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, **frame))
     axes.grid(False)
     _set_ticks(axes.yaxis, result.axes[y] if y else [""])
@@ -163,7 +148,7 @@ def _add_colour_bar(axes: Axes, image: AxesImage, name: str) -> None:
 
 def _set_ticks(axis: Axis, values: Sequence[Value]) -> None:
     """Values are evenly spaced whatever they are, since most double from one to the next."""
-    places = range(0, len(values), -(-len(values) // _MAX_TICKS))
+    places = range(0, len(values), math.ceil(len(values) / _MAX_TICKS))
     texts = [plain_text(format_value(values[place])) for place in places]
     crowded = isinstance(axis, XAxis) and len(texts) * max(map(len, texts)) > 60
     slant: _Look = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

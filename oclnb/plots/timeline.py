@@ -10,12 +10,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from oclnb.display import shorten
 from oclnb.errors import InputError
 from oclnb.hints import OperationRecord
 from oclnb.hints.recording import recording_of
 from oclnb.plots import style
-from oclnb.plots.style import Plot, plain_text
-from oclnb.plots.transfers import caption, origin_of, shorten
+from oclnb.plots.style import Plot, caption, plain_text
+from oclnb.plots.transfers import origin_of
 
 Lanes = dict[str, int]
 

@@ -2,42 +2,26 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter
 
-from oclnb.display import format_bytes, format_ms
+from oclnb.display import format_bytes, format_ms, shorten
 from oclnb.errors import InputError
 from oclnb.hints import Recording, SecondOpinion, Total
 from oclnb.hints.groups import verdict_text
 from oclnb.hints.recording import recording_of
 from oclnb.opencl import Runtime
 from oclnb.plots import style
-from oclnb.plots.style import Plot, plain_text
-from oclnb.profiling import compare_strategies
+from oclnb.plots.style import Plot, caption, plain_text
+from oclnb.profiling import StrategyRun, compare_strategies
 
 _MAX_BARS = 14
-
-
-class Measurement(Protocol):
-    """A row of `compare_strategies`: the times, in ms, of moving `nbytes` one way of several."""
-
-    @property
-    def strategy(self) -> str: ...
-    @property
-    def nbytes(self) -> int: ...
-    @property
-    def samples(self) -> Sequence[float]: ...
-    @property
-    def copies(self) -> bool | None: ...
-    @property
-    def source(self) -> str | None: ...
 
 
 def plot_transfers(run: object) -> Plot:
@@ -74,13 +58,13 @@ def plot_transfers(run: object) -> Plot:
 
 
 def plot_bandwidth(
-    runs: Runtime | Iterable[Measurement], sizes: Iterable[int] | None = None
+    runs: Runtime | Iterable[StrategyRun], sizes: Iterable[int] | None = None
 ) -> Plot:
     """Median bandwidth, with quartiles, of each transfer strategy. The legend has its verdict.
 
     Takes the result of `compare_strategies`, or a Runtime to compare them on, at `sizes` atoms.
     """
-    rows: Iterable[Measurement]
+    rows: Iterable[StrategyRun]
     if isinstance(runs, Runtime):
         rows = compare_strategies(runs) if sizes is None else compare_strategies(runs, sizes)
     elif isinstance(runs, Iterable) and not isinstance(runs, str) and sizes is None:
@@ -99,11 +83,8 @@ def plot_bandwidth(
         style.say(axes, "\n".join([reason, "", *labels.values()]))
         return figure
     axes.set(xscale="log", yscale="log")
-    for axis, formatter in ((axes.xaxis, EngFormatter("B")), (axes.yaxis, _plain_numbers())):
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 500 else (1,)))
-        axis.set_major_formatter(formatter)
-        axis.set_minor_formatter(NullFormatter())
+    style.plain_log_ticks(axes.xaxis, axes.yaxis)
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
     style.label(axes, x="Bytes in one step", y="Bandwidth (GB/s)")
     caption(axes, "Median and quartiles. Zero-copy moves nothing, so its rate is only apparent.")
     style.legend(figure, ncols=2)
@@ -112,15 +93,6 @@ def plot_bandwidth(
 
 def origin_of(run: object, recording: Recording) -> str:
     return recording.label if isinstance(run, Recording) else recording.device
-
-
-def caption(axes: Axes, text: str, width: int = 80) -> None:
-    lines = plain_text(textwrap.fill(text, width))
-    axes.set_title(lines, loc="left", size=style.FONT_SIZE - 2, color=style.MUTED)
-
-
-def shorten(name: str, limit: int = 26) -> str:
-    return name if len(name) <= limit else f"{name[: limit - 1]}…"
 
 
 def _look(total: Total) -> dict[str, Any]:
@@ -137,27 +109,14 @@ def _summary(total: Total) -> str:
     return f"{total.count:,} × {text}" if total.count > 1 else text
 
 
-def _verdicts(rows: Sequence[Measurement]) -> str:
+def _verdicts(rows: Sequence[StrategyRun]) -> str:
     verdicts = (verdict_text(row.copies, row.source) or "no verdict" for row in rows)
     return " or ".join(dict.fromkeys(verdicts))
 
 
-def _draw_strategy(axes: Axes, rows: Sequence[Measurement], label: str, number: int) -> None:
+def _draw_strategy(axes: Axes, rows: Sequence[StrategyRun], label: str, number: int) -> None:
     rates = [(r.nbytes, [r.nbytes / ms * 1e-6 for ms in r.samples if ms > 0]) for r in rows]
-    points = [(size, *np.percentile(each, [25, 50, 75])) for size, each in rates if each]
-    if points:
-        sizes, low, median, high = np.transpose(points)
-        axes.errorbar(
-            sizes,
-            median,
-            [median - low, high - median],
-            label=label,
-            color=style.PALETTE[number % len(style.PALETTE)],
-            marker="osD^v"[number % 5],
-            linestyle="--" if any(row.copies for row in rows) else "-",
-            capsize=3,
-        )
-
-
-def _plain_numbers() -> FuncFormatter:
-    return FuncFormatter(lambda value, _: f"{value:,g}")
+    if timed := [(size, np.percentile(each, [50, 25, 75])) for size, each in rates if each]:
+        sizes, quartiles = zip(*timed, strict=True)
+        dashes = "--" if any(row.copies for row in rows) else "-"
+        style.draw_medians(axes, number, sizes, quartiles, label=label, linestyle=dashes)

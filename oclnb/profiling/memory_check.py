@@ -138,11 +138,12 @@ def read_oclgrind_log(log: str) -> tuple[Message, ...]:
         for message, work_item in _messages(report):
             counts[message] += 1
             first.setdefault(message, work_item)
-    at_least = "at least " * ("suppressing further errors" in log)
+    at_least = "at least " if "suppressing further errors" in log else ""
     messages = []
     for message, count in counts.items():
         notes = [f"{at_least}{count:,} times"] if count > 1 else []
-        notes += [f"{'first ' * (count > 1)}in work-item {first[message]}"] * bool(first[message])
+        if work_item := first[message]:
+            notes.append(f"{'first in' if count > 1 else 'in'} work-item {work_item}")
         text = f"{message.text} ({', '.join(notes)})" if notes else message.text
         messages.append(replace(message, text=text))
     return tuple(messages)

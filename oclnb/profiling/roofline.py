@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.nonbonded import Nonbonded
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
@@ -14,7 +14,7 @@ from oclnb.opencl.timing import check_samples
 from oclnb.physics import water
 from oclnb.physics.arrays import floats
 from oclnb.profiling.peaks import peak_bandwidth, peak_flops
-from oclnb.profiling.work import checked, flops, memory_bytes
+from oclnb.profiling.work import flops, memory_bytes
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Roofline:
         return point.rate / self.ceiling(point.intensity)
 
     def __repr__(self) -> str:
-        return f"<Roofline with {len(self.points)} kernel{'s' * (len(self.points) != 1)}>"
+        return f"<Roofline with {display.format_count(len(self.points), 'kernel')}>"
 
     def _repr_html_(self) -> str:
         rows = [
@@ -95,8 +95,7 @@ def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10
 
     By default they are the all-pairs and the cluster kernel, on 3,000 atoms of water.
     """
-    if not isinstance(rt, Runtime):
-        raise InputError(f"the first argument must be a Runtime, not {type(rt).__name__}")
+    require_type(rt, Runtime, "a Runtime as the first argument")
     rt.require_results("roofline")
     check_samples(repeats)
     if runs is None:
@@ -108,14 +107,14 @@ def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10
     else:
         labelled = [(None, run) for run in (runs if isinstance(runs, Iterable) else [runs])]
     points = tuple(
-        run if isinstance(run, RooflinePoint) else _measure(rt, checked(run), label, repeats)
+        run if isinstance(run, RooflinePoint) else _measure(rt, run, label, repeats)
         for label, run in labelled
     )
     return Roofline(rt.device.name, peak_flops(rt), peak_bandwidth(rt), points)
 
 
 def _measure(rt: Runtime, run: Nonbonded, label: str | None, repeats: int) -> RooflinePoint:
-    if run.rt.device.id != rt.device.id:
+    if require_type(run, Nonbonded).rt.device.id != rt.device.id:
         raise InputError(f"{run!r} runs on {run.rt.device.name}, not on {rt.device.name}")
     if label is None:
         tuned = {k: v for k, v in run.request.all_defines.items() if k not in run.fixed_defines}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.nonbonded import Nonbonded, Timings
 from oclnb.nonbonded.programs import MAX_ALL_PAIRS_ATOMS, default_kernel
 from oclnb.opencl import Runtime
@@ -81,8 +81,7 @@ def measure_scaling(
 
     Once a kernel has two sizes, those at which it would take over `longest_ms` are skipped.
     """
-    if not isinstance(rt, Runtime):
-        raise InputError(f"the first argument must be a Runtime, not {type(rt).__name__}")
+    require_type(rt, Runtime, "a Runtime as the first argument")
     rt.require_results("times")
     check_samples(repeats)
     limit = float(floats("longest_ms", longest_ms, ()))
@@ -125,4 +124,4 @@ def _out_of_reach(kernel: str, done: list[Timings], atoms: int, longest_ms: floa
         return True
     if len(done) < 2:
         return False
-    return done[-1].kernel_ms * (atoms / done[-1].atoms) ** (1 + quadratic) > longest_ms
+    return done[-1].kernel_ms * (atoms / done[-1].atoms) ** (2 if quadratic else 1) > longest_ms

@@ -43,7 +43,7 @@ class PairCount:
 
 def count_pairs(nonbonded: Nonbonded) -> PairCount:
     """From the device's own list. The all-pairs kernel meets each pair from both sides."""
-    atoms = checked(nonbonded).system.n_atoms
+    atoms = require_type(nonbonded, Nonbonded).system.n_atoms
     listless = nonbonded.kernel == "all-pairs"
     computed = atoms * (atoms - 1) if listless else nonbonded.pair_list().computed
     return PairCount(_pairs_in_range(nonbonded), computed)
@@ -54,7 +54,7 @@ def flops(nonbonded: Nonbonded) -> int:
 
     Tabulated Ewald counts as the analytical form, and every form of LJ as the plain one.
     """
-    system = checked(nonbonded).system
+    system = require_type(nonbonded, Nonbonded).system
     coulomb = COULOMB_FLOPS[nonbonded.settings.coulombtype] if system.charges.any() else 0
     if nonbonded.kernel == "all-pairs":  # It goes no further than the distance if that is too long.
         in_range = 2 * _pairs_in_range(nonbonded)
@@ -69,17 +69,13 @@ def flops(nonbonded: Nonbonded) -> int:
 
 def memory_bytes(nonbonded: Nonbonded) -> int:
     """The least that one evaluation moves: each atom and list entry once, as with ideal caches."""
-    atoms = _ATOM_BYTES * checked(nonbonded).system.n_atoms
+    atoms = _ATOM_BYTES * require_type(nonbonded, Nonbonded).system.n_atoms
     if nonbonded.kernel == "all-pairs":
         return atoms
     listed = nonbonded.pair_list()
     return (
         atoms + _SLOT_BYTES * listed.clusters.size + _ENTRY_BYTES * sum(map(len, listed.partners))
     )
-
-
-def checked(nonbonded: object) -> Nonbonded:
-    return require_type(nonbonded, Nonbonded)
 
 
 def _pairs_in_range(nonbonded: Nonbonded) -> int:

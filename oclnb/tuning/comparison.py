@@ -189,6 +189,6 @@ def _labels(a: Workload, b: Workload) -> tuple[str, str]:
             parts.append(repr(mine.options).removeprefix("BuildOptions(").removesuffix(")"))
         if mine.title == theirs.title and source_texts(this) != source_texts(other):
             parts.append(changed)
-        return ", ".join(filter(None, parts))
+        return ", ".join(part for part in parts if part)
 
     return label(a, b, ""), label(b, a, "source changed")

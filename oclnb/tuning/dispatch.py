@@ -29,7 +29,7 @@ from oclnb.workloads.workload import Parcel
 MAX_LOCAL_WORKERS = 4
 MAX_SUBMITTED = 64
 
-Report = tuple[list[Any], list[Hint]]
+TraceReport = tuple[list[Any], list[Hint]]
 _Settled = tuple[futures.Future[Any], Measurement | BaseException]
 
 
@@ -64,9 +64,9 @@ class Task:
         return Measurement(variant, "ok", "", call.device, call.driver, error, timing)
 
 
-def measure_variant(task: Task, variant: Variant) -> tuple[Measurement, list[Report]]:
+def measure_variant(task: Task, variant: Variant) -> tuple[Measurement, list[TraceReport]]:
     """What an executor runs. It too uses a worker process, so that a kernel cannot take it down."""
-    reports: list[Report] = []
+    reports: list[TraceReport] = []
     return task.measure(variant, lambda *report: reports.append(report)), reports
 
 
@@ -75,17 +75,20 @@ class Dispatcher:
     """Keeps up to `width` variants under way, and hands each to `keep` the moment it is measured.
 
     `keep` runs on the thread that gets the result, so that a busy caller never delays saving.
+    Without an `executor`, this machine's workers compile side by side, and time in turn.
     """
 
     task: Task
     rt: Runtime | None
     keep: Callable[[Measurement], object]
     width: int
+    executor: futures.Executor | None
 
     def __post_init__(self) -> None:
         self._pending: set[futures.Future[Any]] = set()
         self._settled: queue.SimpleQueue[_Settled] = queue.SimpleQueue()
         self._closed = threading.Event()
+        self._threads = futures.ThreadPoolExecutor(self.width, "oclnb sweep")
 
     @property
     def busy(self) -> bool:
@@ -115,12 +118,32 @@ class Dispatcher:
         self._closed.set()
         for future in self._pending:
             future.cancel()
+        if self.executor is None:
+            self._threads.shutdown()
+            close_workers(keep=1)
 
     def _start(self, variant: Variant) -> futures.Future[Any]:
-        raise NotImplementedError
+        if self.executor is None:
+            listener = self._listener(variant)
+            return self._threads.submit(self.task.measure, variant, listener, self._closed)
+        try:
+            return self.executor.submit(measure_variant, self.task, variant)
+        except RuntimeError as error:
+            raise _executor_failed(error) from error
 
     def _unpack(self, future: futures.Future[Any]) -> Measurement:
-        return future.result()
+        if self.executor is None:
+            return future.result()
+        try:
+            point, reports = future.result()
+        except Error:
+            raise
+        except Exception as error:
+            raise _executor_failed(error) from error
+        if listener := self._listener(point.variant):
+            for report in reports:
+                listener(*report)
+        return point
 
     def _settle(self, future: futures.Future[Any]) -> None:
         if self._closed.is_set():
@@ -137,46 +160,6 @@ class Dispatcher:
         if self.rt is None or variant.get(DEVICE) not in (None, self.rt.device.selector):
             return None
         return relay(self.rt)
-
-
-class LocalDispatcher(Dispatcher):
-    """Compiling takes most of a sweep's time, so workers do that side by side, and time in turn."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._threads = futures.ThreadPoolExecutor(self.width, "oclnb sweep")
-
-    def close(self) -> None:
-        super().close()
-        self._threads.shutdown()
-        close_workers(keep=1)
-
-    def _start(self, variant: Variant) -> futures.Future[Any]:
-        listener = self._listener(variant)
-        return self._threads.submit(self.task.measure, variant, listener, self._closed)
-
-
-@dataclass
-class ExecutorDispatcher(Dispatcher):
-    executor: futures.Executor
-
-    def _start(self, variant: Variant) -> futures.Future[Any]:
-        try:
-            return self.executor.submit(measure_variant, self.task, variant)
-        except RuntimeError as error:
-            raise _executor_failed(error) from error
-
-    def _unpack(self, future: futures.Future[Any]) -> Measurement:
-        try:
-            point, reports = future.result()
-        except Error:
-            raise
-        except Exception as error:
-            raise _executor_failed(error) from error
-        if listener := self._listener(point.variant):
-            for report in reports:
-                listener(*report)
-        return point
 
 
 def _executor_failed(error: Exception) -> WorkerError:

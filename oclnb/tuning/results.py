@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oclnb import display
+from oclnb.display import shorten
 from oclnb.errors import CheckError
 from oclnb.opencl.timing import Clock, Timing, common_clock
 from oclnb.storage import write_atomically
@@ -101,11 +102,6 @@ class SweepResult:
 
 def _failure_table(failures: list[Measurement]) -> display.Html:
     shown = failures[:_ROWS_SHOWN]
-    rows = [[point.label, point.cells()[0], _brief(point.reason)] for point in shown]
+    rows = [[p.label, p.cells()[0], shorten(" ".join(p.reason.split()), 300)] for p in shown]
     more = f" (the first {len(shown)} of {len(failures)})" if len(shown) < len(failures) else ""
     return display.html_table(["Variant", "Status", "Reason"], rows, caption=f"Not ranked{more}")
-
-
-def _brief(reason: str, limit: int = 300) -> str:
-    text = " ".join(reason.split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"

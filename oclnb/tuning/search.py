@@ -118,8 +118,8 @@ def _predict(points: Array, scores: Array, candidates: Array) -> tuple[Array, Ar
         covariance = _matern(distances, scale) + _NOISE * np.eye(len(points))
         inverse = np.linalg.inv(covariance)
         variance = max(float(scores @ inverse @ scores) / len(scores), 1e-9)
-        misfit = len(scores) * math.log(variance) + np.linalg.slogdet(covariance)[1]
-        fits.append((misfit, scale, variance, inverse))
+        badness_of_fit = len(scores) * math.log(variance) + np.linalg.slogdet(covariance)[1]
+        fits.append((badness_of_fit, scale, variance, inverse))
     _, scale, variance, inverse = min(fits, key=lambda fit: fit[0])
     cross = _matern(_distances(candidates, points), scale)
     weights = cross @ inverse

@@ -17,14 +17,7 @@ from oclnb.opencl import DRY_RUN, DryRunError, Runtime, select_device
 from oclnb.opencl.programs.preprocessor.defines import checked_defines
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.timing import check_samples
-from oclnb.tuning.dispatch import (
-    MAX_SUBMITTED,
-    Dispatcher,
-    ExecutorDispatcher,
-    LocalDispatcher,
-    Task,
-    local_workers,
-)
+from oclnb.tuning.dispatch import MAX_SUBMITTED, Dispatcher, Task, local_workers
 from oclnb.tuning.files import GrowingFile
 from oclnb.tuning.results import SweepResult
 from oclnb.tuning.search import GridSearch, GuidedSearch
@@ -144,10 +137,11 @@ class Sweep:
         listening = rt if isinstance(rt, Runtime) else None
         if executor is None:
             width = local_workers(total - len(self.result.points))
-            return LocalDispatcher(task, listening, self._keep, width)
-        # A guided search learns only from variants that have come back.
-        width = max(2, total // 5) if total < len(self.variants) else total
-        return ExecutorDispatcher(task, listening, self._keep, min(width, MAX_SUBMITTED), executor)
+        elif total < len(self.variants):  # A guided search learns only from what has come back.
+            width = min(max(2, total // 5), MAX_SUBMITTED)
+        else:
+            width = min(total, MAX_SUBMITTED)
+        return Dispatcher(task, listening, self._keep, width, executor)
 
     def _measure(
         self, dispatcher: Dispatcher, total: int, progress: Progress | None, stop: threading.Event

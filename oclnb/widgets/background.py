@@ -5,15 +5,20 @@ from __future__ import annotations
 import atexit
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from IPython.core.getipython import get_ipython
 
 
 class BackgroundJob:
-    """Runs one job at a time on a thread. A job returns soon after `stopping` is set."""
+    """Runs one job at a time on a thread. A job returns soon after `stopping` is set.
 
-    def __init__(self) -> None:
+    Each job runs inside `guard()`, such as a panel's `showing_errors`.
+    """
+
+    def __init__(self, guard: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        self._guard = guard
         self.stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -24,7 +29,8 @@ class BackgroundJob:
     def start(self, job: Callable[[], object]) -> None:
         def work() -> None:
             try:
-                job()
+                with self._guard():
+                    job()
             finally:
                 atexit.unregister(self.stop)
 

@@ -79,10 +79,11 @@ class FigureView(ipywidgets.Image):
         layout = {"max_width": "100%", "height": "auto", "align_self": "flex-start"}
         super().__init__(format="png", layout={**layout, "display": "none"})
 
-    def show(self, figure: Figure) -> None:
+    def show(self, figure: Figure, png: bytes | None = None) -> None:
+        """`png` is the figure's picture, if that has been drawn already."""
         from oclnb.plots.style import screen_size, to_png
 
-        png = to_png(figure)
+        png = png or to_png(figure)
         with self.hold_sync():
             # With both sides known, the browser keeps the space while it decodes the new image.
             self.width, self.height = map(str, screen_size(figure))

@@ -190,7 +190,7 @@ class HintPanel(Panel):
         groups = rt.hints.groups()
         passing = self._passing(groups)
         total, kept = (sum(group.count for group in some) for some in (groups, passing))
-        summary = f"{total:,} hint{'s' * (total != 1)}"
+        summary = display.format_count(total, "hint")
         if kept < total:
             summary = f"{kept:,} of {summary} pass the filter"
         if len(passing) > MAX_ROWS:

@@ -50,7 +50,8 @@ class Throttle:
             timer = self._timer
         if timer is not None:
             timer.cancel()
-            _join(timer)
+            if timer is not threading.current_thread():
+                timer.join()
 
     def _fire(self) -> None:
         try:
@@ -61,41 +62,3 @@ class Throttle:
                 self._timer = None
                 if self._wanted:
                     self()
-
-
-class Ticker:
-    """Runs `update()` on a thread, at most ten times a second, between `start` and `stop`."""
-
-    def __init__(self, update: Callable[[], object], *, interval: float = INTERVAL) -> None:
-        self._update = update
-        self._interval = interval
-        self._stopped = threading.Event()
-        self._thread: threading.Thread | None = None
-
-    @property
-    def running(self) -> bool:
-        return self._thread is not None and self._thread.is_alive()
-
-    def start(self) -> None:
-        if not self.running:
-            self._stopped = threading.Event()
-            self._thread = threading.Thread(target=self._run, args=[self._stopped], daemon=True)
-            self._thread.start()
-
-    def stop(self) -> None:
-        """Wait for an update that is under way. `update` itself may call this."""
-        self._stopped.set()
-        thread, self._thread = self._thread, None
-        if thread is not None:
-            _join(thread)
-
-    close = stop
-
-    def _run(self, stopped: threading.Event) -> None:
-        while not stopped.wait(self._interval):
-            self._update()
-
-
-def _join(thread: threading.Thread) -> None:
-    if thread is not threading.current_thread():
-        thread.join()

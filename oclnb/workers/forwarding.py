@@ -49,9 +49,9 @@ class Forwarder:
             new = self._rt.trace.since(self._mark)
             self._mark += len(new)
             self._unsent += new
-            self._unfinished = [op for op in self._unfinished + new if not _done(op)]
+            self._unfinished = [op for op in self._unfinished + new if not op.done]
             ready, overdue = [], time.perf_counter() - patience
-            while self._unsent and (_done(self._unsent[0]) or self._unsent[0].issued <= overdue):
+            while self._unsent and (self._unsent[0].done or self._unsent[0].issued <= overdue):
                 ready.append(self._unsent.popleft())
             hints = [self._hints.popleft() for _ in range(len(self._hints))]
             if ready or hints:
@@ -70,10 +70,3 @@ class Forwarder:
         states = {op.event.command_execution_status for op in self._unfinished if op.event}
         status = cl.command_execution_status
         return status.SUBMITTED in states and status.RUNNING not in states
-
-
-def _done(operation: Operation) -> bool:
-    try:
-        return operation.done
-    except cl.Error:  # A broken context answers no questions.
-        return True

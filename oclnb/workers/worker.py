@@ -193,10 +193,10 @@ class _Watch(contextlib.ExitStack):
         if call.stop is not None and call.stop.is_set():
             raise StoppedError(f"{call.label} was stopped")
         if time.monotonic() > self._deadline:
-            advice = ". Look for an endless loop, or a barrier that some work-items never reach"
+            suspects = ". Look for an endless loop, or a barrier that some work-items never reach"
             raise KernelTimeoutError(
                 f"{call.label} was still {self.stage} after {self._limit:g} s, and was stopped"
-                f"{advice * (self.stage == 'running')}. time_limit= allows more time."
+                f"{suspects if self.stage == 'running' else ''}. time_limit= allows more time."
             )
 
 

@@ -214,7 +214,7 @@ class _DeviceArray:
         self.initial = np.ascontiguousarray(array)
         # Constant memory is scarce, and Oclgrind must see the true end of the buffer.
         guarded = parameter.space == "global" and rt.device.vendor != "oclgrind"
-        self._guard = np.full(_GUARD_BYTES * guarded, mark, np.uint8)
+        self._guard = np.full(_GUARD_BYTES if guarded else 0, mark, np.uint8)
         self.buffer = rt.buffer(self.name, array.nbytes + self._guard.nbytes)
         self.upload()
         if guarded:

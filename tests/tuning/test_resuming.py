@@ -71,10 +71,9 @@ def test_only_failures_that_may_not_recur_are_retried(rt, tmp_path, version, tim
     assert len(result.points) == 5 and SweepResult.load(path) == result
 
 
-def test_a_time_out_keeps_its_limit_and_a_kernels_fault_is_final(rt):
-    result = Sweep(w.twice(), {"FAULT": [w.ENDLESS, w.SYNTAX, w.CRASH]}, time_limit=2).run(rt)
-    assert [point.deserves_retry(2) for point in result.points] == [False] * 3
-    assert [p.status for p in result.points if p.deserves_retry(3)] == ["timed out"]
+def test_a_kernels_own_fault_is_final(rt):
+    result = Sweep(w.twice(), {"FAULT": [w.SYNTAX, w.CRASH]}).run(rt)
+    assert [point.deserves_retry(1000) for point in result.points] == [False] * 2
 
 
 @pytest.mark.parametrize("field", ["box", "charges", "c6", "c12", "types", "exclusions"])

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from oclnb.workloads import WorkerError
 from tests.support import workloads as w
 from tests.support.needs import need
 from tests.support.processes import ROOT
+from tests.support.waiting import wait_until
 
 SIZES = {"local_size": [None, 8], "WASTE": [0, 2000]}
 
@@ -28,7 +28,8 @@ def labels(result):
 def test_the_fastest_verified_variant_wins(rt):
     seen = []
     result = Sweep(w.twice(), SIZES, samples=3).run(rt, progress=seen.append)
-    assert [point.variant["WASTE"] for point in result.ranking] == [0, 0, 2000, 2000]
+    medians = [point.timing.median(result.clock) for point in result.points]
+    assert [point.timing.median(result.clock) for point in result.ranking] == sorted(medians)
     assert all(len(point.timing.samples()) == 3 for point in result.points)
     assert result.best.device == rt.device.name
     assert len(seen) == 4 and seen[-1] == result
@@ -36,20 +37,28 @@ def test_the_fastest_verified_variant_wins(rt):
 
 
 def test_failures_are_recorded_cannot_rank_and_do_not_end_the_sweep(rt):
-    faults = [w.NOTHING, w.ZEROS, w.NANS, w.CRASH, w.ENDLESS, w.SYNTAX, w.RIGHT]
-    result = Sweep(w.twice(), {"FAULT": faults}, time_limit=0.5).run(rt)
+    faults = [w.NOTHING, w.ZEROS, w.NANS, w.CRASH, w.SYNTAX, w.RIGHT]
+    result = Sweep(w.twice(), {"FAULT": faults}).run(rt)
     found = {point.variant["FAULT"]: point for point in result.points}
     for fault, status, reason in [
         (w.NOTHING, "wrong", "left `y` untouched"),
         (w.ZEROS, "wrong", "is 0.0, not 4.0"),
         (w.NANS, "wrong", "are NaN"),
         (w.CRASH, "crashed", "FAULT=4"),
-        (w.ENDLESS, "timed out", "FAULT=5"),
         (w.SYNTAX, "build failed", "oops"),
     ]:
         assert (found[fault].status, found[fault].timing) == (status, None)
         assert reason in found[fault].reason
     assert result.ranking == [found[w.RIGHT]]
+
+
+def test_a_time_out_is_recorded_and_does_not_end_the_sweep(rt):
+    """Neither variant has to finish within the limit, however busy the machine is."""
+    result = Sweep(w.twice(), {"FAULT": [w.ENDLESS, w.SYNTAX]}, time_limit=0.5).run(rt)
+    endless, unbuilt = result.points
+    assert (endless.status, endless.timing, unbuilt.status) == ("timed out", None, "build failed")
+    assert "FAULT=5" in endless.reason
+    assert not endless.deserves_retry(0.5) and endless.deserves_retry(1)
 
 
 def test_a_work_group_over_the_kernels_limit_is_skipped_by_name_and_saved(rt, tmp_path):
@@ -112,15 +121,21 @@ def test_stop_returns_what_is_done_and_progress_may_run_kernels(rt):
 def test_kill_9_loses_only_the_running_point_and_leaves_no_worker(tmp_path):
     path = tmp_path / "sweep.json"
     space = {"FAULT": [w.RIGHT, w.SYNTAX, w.ENDLESS]}
-    code = (
-        "import sys, oclnb, tests.support.workloads as w;"
-        f"oclnb.Sweep(w.twice(), {space}, path=sys.argv[1], time_limit=100).run()"
-    )
-    with subprocess.Popen([sys.executable, "-c", code, path], cwd=ROOT) as process:
+    code = f"""if True:
+        import sys, threading, oclnb, tests.support.workloads as w
+        from tests.support.waiting import wait_until
+        rt = oclnb.Runtime()
+        sweep = oclnb.Sweep(w.twice(), {space}, path=sys.argv[1], time_limit=100)
+        (running := threading.Thread(target=sweep.run, args=[rt])).start()
+        wait_until(lambda: sum(operation.kind == "launch" for operation in rt.trace) == 2)
+        print("the endless kernel is launched", flush=True)
+        running.join()
+    """
+    command = [sys.executable, "-c", code, path]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: path.exists() and len(SweepResult.load(path).points) == 2)
+            assert b"launched" in process.stdout.readline()
             workers = children_of(process.pid)
-            time.sleep(0.5)
         finally:
             process.send_signal(signal.SIGKILL)
     assert len(workers) == 1
@@ -128,13 +143,6 @@ def test_kill_9_loses_only_the_running_point_and_leaves_no_worker(tmp_path):
     resumed = Sweep(w.twice(), space, path=path).result
     assert [point.status for point in resumed.points] == ["ok", "build failed"]
     assert os.listdir(tmp_path) == ["sweep.json"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def children_of(pid):

@@ -2,7 +2,7 @@ import itertools
 import threading
 import time
 
-from oclnb.widgets.pacing import Throttle, Ticker
+from oclnb.widgets.pacing import Throttle
 
 PATIENCE = 30
 
@@ -34,18 +34,3 @@ def test_closed_throttle_drops_what_is_pending_and_leaves_no_thread():
     throttle()
     assert updates == [1]
     assert set(threading.enumerate()) <= threads
-
-
-def test_ticker_can_stop_itself_and_start_again():
-    ticks = threading.Semaphore(0)
-
-    def update():
-        ticker.stop()
-        ticks.release()
-
-    ticker = Ticker(update, interval=0.001)
-    for _ in range(2):
-        ticker.start()
-        assert ticks.acquire(timeout=PATIENCE)
-        assert not ticker.running
-    assert not ticks.acquire(timeout=0.02)

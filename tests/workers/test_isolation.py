@@ -17,6 +17,7 @@ from oclnb.workloads import (
 )
 from tests.support import workloads as w
 from tests.support.processes import environment
+from tests.support.waiting import wait_until
 
 
 def test_a_run_returns_output_and_samples_and_its_transfers_reach_the_runtime(rt):
@@ -57,9 +58,8 @@ def test_transfers_stream_while_the_kernel_still_runs_and_stop_ends_it(rt):
     stop = threading.Event()
 
     def stop_once_launched():
-        while not stop.wait(0.05):
-            if any(operation.kind == "launch" for operation in rt.trace):
-                stop.set()
+        wait_until(lambda: stop.is_set() or any(each.kind == "launch" for each in rt.trace))
+        stop.set()
 
     watcher = threading.Thread(target=stop_once_launched)
     watcher.start()

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import oclnb
+from oclnb.testing import assert_close
 from oclnb.workloads import InOut, KernelWorkload, Local, Output, WrongResultError
+from oclnb.workloads.outputs import relative_error
 from tests.support import workloads as w
 
 ADD = """
@@ -77,3 +79,18 @@ def test_a_check_fails_by_false_or_by_assertion(rt, check):
 def test_a_bad_workload_is_explained(rt, options, message):
     with pytest.raises(oclnb.InputError, match=message):
         verify(rt, w.twice(**options))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_outputs_are_judged_by_the_rule_of_assert_close(seed):
+    rng = np.random.default_rng(seed)
+    expected, tolerance = rng.normal(size=50) ** 3, 1e-3
+    atol = tolerance * np.abs(expected).mean()
+    allowed = atol + tolerance * np.maximum(np.abs(expected), np.median(np.abs(expected)))
+    step = allowed * (np.arange(50) == seed)
+    assert relative_error("y", expected + 0.99 * step, expected, tolerance) < tolerance
+    assert_close(expected + 0.99 * step, expected, rtol=tolerance, atol=atol)
+    with pytest.raises(WrongResultError, match=rf"y\[{seed}\]"):
+        relative_error("y", expected + 1.01 * step, expected, tolerance)
+    with pytest.raises(oclnb.CheckError, match=rf"\[{seed}\]"):
+        assert_close(expected + 1.01 * step, expected, rtol=tolerance, atol=atol)

@@ -75,7 +75,7 @@ def _exclusion_cases(rng: np.random.Generator) -> Iterator[Case]:
 
     def verdict(found: np.ndarray) -> None:
         if lost := _lost_pairs(drop, found[:, :3]):
-            pairs = ", ".join(f"({i}, {j})" for i, j in lost[:6]) + ", …" * (len(lost) > 6)
+            pairs = ", ".join(f"({i}, {j})" for i, j in lost[:6]) + (", …" if lost[6:] else "")
             raise Mistake(
                 "lost exclusions",
                 f"{len(lost)} of the {len(drop.system.exclusions)} excluded pairs interact in "

@@ -37,9 +37,7 @@ def fill_cube(liquid: Liquid, count: int, rng: np.random.Generator) -> Floats:
 
 def _cut(liquid: Liquid, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The first atoms of the molecules, and the vectors from them to every atom."""
-    with (resources.files("oclnb.physics.builders") / "data" / f"{liquid.name}.npy").open(
-        "rb"
-    ) as file:
+    with resources.files(__package__).joinpath(f"data/{liquid.name}.npy").open("rb") as file:
         sample = np.load(file).astype(np.float64)
     period, edge = liquid.edge(len(sample)), liquid.edge(count)
     turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]

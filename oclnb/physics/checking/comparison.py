@@ -54,7 +54,8 @@ class Comparison:
     def report(self) -> str:
         """The verdict, the table of errors and the worst atom, as plain text."""
         table = display.text_table(*self._table(), numeric=[1]) if self.errors else ""
-        return "\n".join(filter(None, [self._verdict(), table, self._worst(), *self.notes]))
+        parts = self._verdict(), table, self._worst(), *self.notes
+        return "\n".join(part for part in parts if part)
 
     def _verdict(self) -> str:
         if self.ok:

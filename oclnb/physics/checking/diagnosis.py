@@ -37,7 +37,7 @@ _FACTORS = {
 }
 
 
-class Diagnosis(NamedTuple):
+class LikelyCause(NamedTuple):
     cause: str
     explanation: str
 
@@ -63,24 +63,24 @@ class Evidence:
         return {term: np.asarray(getattr(result, term)) for term in TERM_NAMES}
 
 
-def diagnose(evidence: Evidence) -> Diagnosis:
+def diagnose(evidence: Evidence) -> LikelyCause:
     """The first suspect that fits. Those that need no further reference come first."""
-    suspects: list[Callable[[Evidence], Iterator[Diagnosis]]] = [
+    suspects: list[Callable[[Evidence], Iterator[LikelyCause]]] = [
         _overlap, _not_finite, _unwritten, _whole_factor, _order, _constants, _exclusions,
         _images, _one_part, _spread,
     ]  # fmt: skip
     for suspect in suspects:
         with suppress(OverlapError):  # the prediction is infinite, and the result is not
-            for diagnosis in suspect(evidence):
-                return diagnosis
-    return Diagnosis("unknown", f"No usual mistake explains the error in the {_names(evidence)}.")
+            for cause in suspect(evidence):
+                return cause
+    return LikelyCause("unknown", f"No usual mistake explains the error in the {_names(evidence)}.")
 
 
 def _names(e: Evidence) -> str:
     return " and ".join(TERM_NAMES[term] for term in e.wrong)
 
 
-def _overlap(e: Evidence) -> Iterator[Diagnosis]:
+def _overlap(e: Evidence) -> Iterator[LikelyCause]:
     if (atom := e.worst_atom) is None or e.wrong[0] != "forces":
         return
     arms = minimum_image(
@@ -92,26 +92,26 @@ def _overlap(e: Evidence) -> Iterator[Diagnosis]:
     other = int(distances.argmin())
     # A plain mistake also shows most on these atoms, but then as an error of the force's own size.
     if distances[other] < _TOO_CLOSE and not 0.1 < e.errors["forces"] < 10:
-        yield Diagnosis(
+        yield LikelyCause(
             "overlapping atoms",
             f"{e.system.atom_label(atom)} and {e.system.atom_label(other)} overlap: they are "
             f"{distances[other]:.2g} nm apart, which is beyond float32. Remove or move one.",
         )
 
 
-def _not_finite(e: Evidence) -> Iterator[Diagnosis]:
+def _not_finite(e: Evidence) -> Iterator[LikelyCause]:
     broken = [TERM_NAMES[term] for term in e.wrong if not np.isfinite(e.found[term]).all()]
     if broken:
-        yield Diagnosis(
+        yield LikelyCause(
             "NaN",
             f"There is NaN or infinity in the {' and '.join(broken)}. Look for a division by r = 0 "
             "(an atom with itself, or padding), and for output that is never written.",
         )
 
 
-def _unwritten(e: Evidence) -> Iterator[Diagnosis]:
+def _unwritten(e: Evidence) -> Iterator[LikelyCause]:
     if not e.found[e.wrong[0]].any():
-        yield Diagnosis(
+        yield LikelyCause(
             "zeros",
             f"The kernel left only zeros in the {TERM_NAMES[e.wrong[0]]}: it did not run, wrote "
             "nothing, or rejected every pair.",
@@ -120,57 +120,57 @@ def _unwritten(e: Evidence) -> Iterator[Diagnosis]:
         written = e.found["forces"].any(axis=1)
         if e.fits({"forces": e.expected["forces"] * written[:, None]}):
             missed = np.flatnonzero(~written & e.expected["forces"].any(axis=1))
-            yield Diagnosis(
+            yield LikelyCause(
                 "zeros",
                 f"The force is zero on {len(missed):,} of the atoms, from atom {missed[0]} to atom "
                 f"{missed[-1]}, and right on the rest. Check the launch size and the loop bounds.",
             )
 
 
-def _whole_factor(e: Evidence) -> Iterator[Diagnosis]:
+def _whole_factor(e: Evidence) -> Iterator[LikelyCause]:
     term = e.wrong[0]
     yield from _factor(e, e.expected[term], f"The {TERM_NAMES[term]}", any_factor=term == "forces")
 
 
-def _factor(e: Evidence, part: Floats, subject: str, *, any_factor: bool) -> Iterator[Diagnosis]:
+def _factor(e: Evidence, part: Floats, subject: str, *, any_factor: bool) -> Iterator[LikelyCause]:
     """Whether the first wrong term would be right if `part` of it were not scaled."""
     term = e.wrong[0]
     verb = "are" if subject.endswith("s") else "is"
     for factor, (cause, words) in _FACTORS.items():
         if e.fits({term: e.expected[term] + (factor - 1) * part}):
-            yield Diagnosis(cause, f"{subject} {verb} {words}.")
+            yield LikelyCause(cause, f"{subject} {verb} {words}.")
     if any_factor and part.any():
         excess = np.vdot(e.found[term] - e.expected[term], part) / np.vdot(part, part)
         if e.fits({term: e.expected[term] + excess * part}):
-            yield Diagnosis(
+            yield LikelyCause(
                 "wrong factor",
                 f"{subject} {verb} {1 + excess:.6g} times the reference: check constants and "
                 "units, and that the output is cleared before each launch.",
             )
 
 
-def _order(e: Evidence) -> Iterator[Diagnosis]:
+def _order(e: Evidence) -> Iterator[LikelyCause]:
     if e.wrong[0] == "forces":
         found, expected = (np.sort(terms["forces"], axis=0) for terms in (e.found, e.expected))
         if np.linalg.norm(found - expected) < 1e-4 * np.linalg.norm(expected) * e.errors["forces"]:
-            yield Diagnosis("atom order", "The forces are right, but belong to other atoms.")
+            yield LikelyCause("atom order", "The forces are right, but belong to other atoms.")
 
 
-def _constants(e: Evidence) -> Iterator[Diagnosis]:
+def _constants(e: Evidence) -> Iterator[LikelyCause]:
     """Mistakes that change an energy and no force."""
     if e.wrong[0] not in ("lj", "coulomb"):
         return
     own = dict(zip(("lj", "coulomb"), self_energies(e.system, e.settings), strict=True))
     if e.fits({term: e.expected[term] - own[term].sum() for term in own if term in e.expected}):
-        yield Diagnosis("self energy", f"Each atom's self term is missing from the {_names(e)}.")
+        yield LikelyCause("self energy", f"Each atom's self term is missing from the {_names(e)}.")
     vdw = "none" if e.settings.vdw_modifier == "potential-shift" else e.settings.vdw_modifier
     if e.fits(e.predict(e.settings.replace(vdw_modifier=vdw, coulomb_modifier="none"))):
-        yield Diagnosis(
+        yield LikelyCause(
             "no shift", f"The shift to zero at the cut-off is missing from the {_names(e)}."
         )
 
 
-def _exclusions(e: Evidence) -> Iterator[Diagnosis]:
+def _exclusions(e: Evidence) -> Iterator[LikelyCause]:
     system = e.system
     if not len(system.exclusions):
         return
@@ -193,31 +193,31 @@ def _exclusions(e: Evidence) -> Iterator[Diagnosis]:
     term = e.wrong[0]
     without = e.expected[term] - share(system)[term]
     if e.fits({term: without}):
-        yield Diagnosis(
+        yield LikelyCause(
             "excluded pairs skipped",
             "Excluded pairs are skipped altogether. They lose 1/r and Lennard-Jones, but keep the "
             "reaction-field or Ewald correction.",
         )
     if e.fits({term: without + share(system.replace(exclusions=None))[term]}):
-        yield Diagnosis(
+        yield LikelyCause(
             "lost exclusions", "Excluded pairs interact in full: the exclusions are not applied."
         )
 
 
-def _images(e: Evidence) -> Iterator[Diagnosis]:
+def _images(e: Evidence) -> Iterator[LikelyCause]:
     if (box := e.settings.box_for(e.system)) is None:
         return
     for positions in (e.system.positions, wrap(e.system.positions, box)):
         roomy = 2 * np.ptp(positions) + 4 * e.settings.max_cutoff
         if e.fits(e.predict(positions=positions, box=roomy)):
-            yield Diagnosis(
+            yield LikelyCause(
                 "no minimum image",
                 "Pairs that meet across a face of the box are missing: distances are taken "
                 "without the minimum image.",
             )
 
 
-def _one_part(e: Evidence) -> Iterator[Diagnosis]:
+def _one_part(e: Evidence) -> Iterator[LikelyCause]:
     term, noun = e.wrong[0], {"forces": "forces", "virial": "virial"}.get(e.wrong[0], "energy")
     lj = e.predict(charges=0.0)[term]
     dispersion = e.predict(charges=0.0, c12=0 * e.system.c12)[term]
@@ -231,7 +231,7 @@ def _one_part(e: Evidence) -> Iterator[Diagnosis]:
         yield from _factor(e, part, f"The {name} {noun}", any_factor=term == "forces")
 
 
-def _spread(e: Evidence) -> Iterator[Diagnosis]:
+def _spread(e: Evidence) -> Iterator[LikelyCause]:
     """With no formula to blame, say how the error is spread over the atoms."""
     if e.wrong[0] != "forces":
         return
@@ -239,13 +239,13 @@ def _spread(e: Evidence) -> Iterator[Diagnosis]:
     squares = np.sort(dot(misses, misses))[::-1]
     few = int(np.searchsorted(np.cumsum(squares), 0.999 * squares.sum())) + 1
     if few <= len(squares) // 10:
-        yield Diagnosis(
+        yield LikelyCause(
             "a few atoms",
             f"Nearly all of the error is on {few:,} of the {len(squares):,} atoms. Look for a race "
             "between work-items, a pair missing from the list, or the end of a loop.",
         )
     if e.errors["forces"] < 1e-3:
-        yield Diagnosis(
+        yield LikelyCause(
             "precision",
             "The error is small and on all atoms: low-precision maths (native_ or half_ "
             "functions, a coarse table, float32 positions in a large box) or a slightly wrong "

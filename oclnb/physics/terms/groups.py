@@ -85,7 +85,8 @@ def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], I
         index[atoms] = len(names)
         names.append(name)
     if (index < 0).any():
-        names += [REST] * (REST not in names)
+        if REST not in names:
+            names.append(REST)
         index[index < 0] = names.index(REST)
     if len(names) > MAX_GROUPS:
         raise InputError(f"there are {len(names)} groups, and the limit is {MAX_GROUPS}")

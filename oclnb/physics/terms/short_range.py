@@ -112,7 +112,7 @@ def interactions(system: System, settings: Settings) -> Iterator[Interactions]:
 def evaluate_pairs(
     system: System, settings: Settings, batches: Iterable[Pairs]
 ) -> Iterator[Interactions]:
-    exclusions = _Exclusions(system)
+    exclusions = Exclusions(system)
     tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
     has_lj = tables.any(axis=0)
     for pairs in batches:
@@ -144,7 +144,9 @@ def _refuse_overlap(system: System, pairs: Pairs, interacting: Flags) -> None:
         raise error
 
 
-class _Exclusions:
+class Exclusions:
+    """Tells quickly which of many pairs a system excludes."""
+
     def __init__(self, system: System) -> None:
         low, high = system.exclusions.T.astype(np.int64)
         self.n_atoms = system.n_atoms

@@ -6,7 +6,7 @@ import dataclasses
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ class DynamicsPanel(Panel):
         self._session: ScriptedRun | None = None
         self._preparing = threading.Lock()
         self._view = RunView()
-        self._job = self.own(BackgroundJob())
+        self._job = self.own(BackgroundJob(self.showing_errors))
         self.own(RerunWatch(self.close))
         self._build()
         self.choose(key)
@@ -79,7 +79,7 @@ class DynamicsPanel(Panel):
         self.pause_button = self.button("Pause", lambda: self.pause(wait=False))
         self.reset_button = self.button("Reset", self.reset, tooltip="Back to time 0")
         self.minimise_button = self.button(
-            "Minimise", lambda: self._in_background(self.minimise), tooltip="Relax close contacts"
+            "Minimise", lambda: self._job.start(self.minimise), tooltip="Relax close contacts"
         )
         self.path_box = control(ipywidgets.Text, "Trajectory", value="run.trr", width="20em")
         self.save_button = self.button("Save", self.save, tooltip="As .trr, with a .gro beside it")
@@ -155,7 +155,7 @@ class DynamicsPanel(Panel):
         if not self.running or self._job.stopping.is_set():
             self.pause()
             self.running = True
-            self._in_background(lambda: self._advance(MAX_STEP, live=True))
+            self._job.start(lambda: self._advance(MAX_STEP, live=True))
 
     def pause(self, *, wait: bool = True) -> None:
         """Stop at the next report."""
@@ -243,17 +243,9 @@ class DynamicsPanel(Panel):
                 self._session = ScriptedRun(self.rt, self.system, self.settings, self.conditions)
             return self._session
 
-    def _in_background(self, action: Callable[[], object]) -> None:
-        def job() -> None:
-            with self.showing_errors():
-                action()
-
-        self._job.start(job)
-
     def _first_picture(self) -> None:
         if not self._job.stopping.wait(_FIRST_PICTURE_DELAY):
-            with self.showing_errors():
-                self._draw(afresh=True)
+            self._draw(afresh=True)
 
     def _advance(self, steps: int, *, live: bool) -> None:
         self.running = True

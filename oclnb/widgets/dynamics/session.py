@@ -80,7 +80,8 @@ class Script:
             if step > reached:
                 lines.append(f"dynamics.run({step - reached}, report_every={self._every})")
                 reached = step
-            lines += [f"dynamics.{call}"] * bool(call)
+            if call:
+                lines.append(f"dynamics.{call}")
         return lines
 
 

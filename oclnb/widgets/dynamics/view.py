@@ -9,8 +9,7 @@ from oclnb import display
 from oclnb.dynamics import Conditions, Dynamics, Report
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
-from oclnb.plots.style import screen_size
-from oclnb.widgets.controls import FigureView, HtmlView, set_visible
+from oclnb.widgets.controls import FigureView, HtmlView
 from oclnb.widgets.dynamics.session import RecentStructure
 from oclnb.widgets.theme import MUTED
 
@@ -67,10 +66,7 @@ class RunView:
             history = dynamics.history if dynamics else None
             dashboard.update(history, target, positions, structure.curves())
             self.readout.show(self._numbers(latest))
-            with self.figure.hold_sync():
-                self.figure.width, self.figure.height = map(str, screen_size(dashboard.figure))
-                self.figure.value = dashboard.to_png()
-            set_visible(self.figure, True)
+            self.figure.show(dashboard.figure, dashboard.to_png())
             took = time.monotonic() - began
             self._next_drawing = began + max(_SHORTEST_FRAME, took / _DRAWING_SHARE)
 

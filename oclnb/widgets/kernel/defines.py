@@ -101,14 +101,17 @@ class DefineRow:
         else:
             self.input.value = literal(value) if is_given or value is not None else ""
         comment = display.escape(define.comment)
+        badge = display.badge(warning, "warning") if warning else ""
         self.label.value = (
-            f"<b>{_breakable(name)}</b> {display.badge(warning, 'warning') * bool(warning)}"
-            f'<small title="{comment}">{comment}</small>'
+            f'<b>{_breakable(name)}</b> {badge}<small title="{comment}">{comment}</small>'
         )
         back = "Remove" if define.default is None else f"Back to {literal(define.default)}"
         self.remove_button.tooltip = back
         self.remove_button.layout.visibility = "visible" if is_given else "hidden"
-        (self.widget.add_class if is_given else self.widget.remove_class)("oclnb-set")
+        if is_given:
+            self.widget.add_class("oclnb-set")
+        else:
+            self.widget.remove_class("oclnb-set")
 
     def _changed(self) -> None:
         value, default = self.input.value, self._define.default

@@ -70,7 +70,7 @@ def _licence_length(text: str) -> int:
 def _classes(inactive: bool, messages: Sequence[Message]) -> str:
     severities = {message.severity for message in messages}
     worst = [f"oclnb-{severity}" for severity in _TONES if severity in severities][:1]
-    return " ".join(["oclnb-line", *["oclnb-off"] * inactive, *worst])
+    return " ".join(["oclnb-line oclnb-off" if inactive else "oclnb-line", *worst])
 
 
 def _line(number: int, markup: str, inactive: bool, messages: Sequence[Message]) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from oclnb import display
+from oclnb.display import format_count
 from oclnb.opencl.programs import Program
 from oclnb.opencl.programs.resources import info_table
 from oclnb.widgets.kernel.files import shorten
@@ -28,18 +29,14 @@ def command(line: str) -> display.Html:
 
 
 def verdict(program: Program) -> tuple[str, display.Tone]:
-    words = f"built {_count(len(program.kernel_names), 'kernel')}"
+    words = f"built {format_count(len(program.kernel_names), 'kernel')}"
     if warnings := sum(message.severity == "warning" for message in program.messages):
-        return f"{words}, {_count(warnings, 'warning')}", "warning"
+        return f"{words}, {format_count(warnings, 'warning')}", "warning"
     return words, "good"
 
 
 def _log(log: str) -> display.Html:
     if not log:
         return display.Html("")
-    title = f"Build log, {_count(len(log.splitlines()), 'line')}"
+    title = f"Build log, {format_count(len(log.splitlines()), 'line')}"
     return display.Html(f"<details><summary>{title}</summary>{display.code_block(log)}</details>")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

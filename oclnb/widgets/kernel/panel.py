@@ -11,7 +11,7 @@ import ipywidgets
 import traitlets
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import require_type
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildError, BuildRequest, DefineValue, Discovery, Message, Program
 from oclnb.opencl.programs.draft import Draft
@@ -55,7 +55,7 @@ class KernelPanel(Panel):
         build: bool = True,
         **what: Any,
     ) -> None:
-        self.rt = _checked(rt)
+        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
         self.program: Program | None = None
         self._draft = Draft.of(path, **what)
         self.request, self.discovery = self._draft.read(rt.device)
@@ -83,7 +83,7 @@ class KernelPanel(Panel):
         self.notice = HtmlView()
         self._watcher = self.own(SaveWatcher(lambda: self.discovery.files, self._saved))
         self.save_box.observe(
-            lambda change: self._watcher.start() if change.new else self._watcher.stop(), "value"
+            lambda change: self._watcher.start() if change.new else self._watcher.close(), "value"
         )
         parts = (self.define_controls, self.option_controls, self.source_area)
         actions = row(self.build_button, self.change_box, self.save_box, self.binary_button)
@@ -133,7 +133,7 @@ class KernelPanel(Panel):
 
     def set_runtime(self, rt: Runtime) -> None:
         if rt is not self.rt:
-            self.rt = _checked(rt)
+            self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
             self._change(None, anyway=True)
 
     # The source. A `file` is a path or the end of one, such as "tile.clh".
@@ -299,9 +299,3 @@ class KernelPanel(Panel):
 
     def __repr__(self) -> str:
         return f"<KernelPanel {self.request.title}>"
-
-
-def _checked(rt: object) -> Runtime:
-    if not isinstance(rt, Runtime):
-        raise InputError(f"a KernelPanel needs a Runtime first, not {type(rt).__name__}")
-    return rt

@@ -67,10 +67,10 @@ class SourceArea:
         self._found, self._edited, self._messages = found, edited, messages
         wanted = next(file for file in (turn_to, self.file, *found.files) if file in found.files)
         counts = Counter(message.file for message in messages)
-        options = [
-            (name + " (edited)" * (file in edited) + f" ⚠ {counts[file]}" * (file in counts), file)
-            for file, name in short_names(found.files).items()
-        ]
+        options = []
+        for file, name in short_names(found.files).items():
+            label = f"{name} (edited)" if file in edited else name
+            options.append((f"{label} ⚠ {counts[file]}" if file in counts else label, file))
         self._filling = True
         try:
             with self.file_choice.hold_sync():

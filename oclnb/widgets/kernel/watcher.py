@@ -5,34 +5,43 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
-from oclnb.widgets.pacing import Ticker
+from oclnb.widgets.background import BackgroundJob
 
 INTERVAL = 0.2
 
 _Stamps = dict[str, tuple[int, int] | None]
 
 
-class SaveWatcher(Ticker):
+class SaveWatcher:
     """Calls `saved()`, on its own thread, when `files()` or their folders may have changed.
 
     It waits until two looks agree, since editors save in several steps.
     """
 
     def __init__(self, files: Callable[[], Iterable[str]], saved: Callable[[], object]) -> None:
-        super().__init__(self.poll, interval=INTERVAL)
         self._files = files
         self._saved = saved
-        self._last: _Stamps = {}
-        self._reported: _Stamps = {}
+        self._job = BackgroundJob()
 
-    def poll(self) -> None:
-        files = [file for file in self._files() if os.path.isabs(file)]
-        stamps = {path: _stamp(path) for path in [*files, *map(os.path.dirname, files)]}
-        settled = all(self._last.get(file, ()) == stamps[file] for file in files)
-        self._last = stamps
-        if settled and stamps != self._reported:
-            self._reported = stamps
-            self._saved()
+    def start(self) -> None:
+        self._job.start(self._watch)
+
+    def close(self) -> None:
+        """Stop watching, until the next `start`. `saved` itself may call this."""
+        self._job.stopping.set()
+        self._job.stop()
+
+    def _watch(self) -> None:
+        last: _Stamps = {}
+        reported: _Stamps = {}
+        while not self._job.stopping.wait(INTERVAL):
+            files = [file for file in self._files() if os.path.isabs(file)]
+            stamps = {path: _stamp(path) for path in [*files, *map(os.path.dirname, files)]}
+            settled = all(last.get(file, ()) == stamps[file] for file in files)
+            last = stamps
+            if settled and stamps != reported:
+                reported = stamps
+                self._saved()
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.opencl import BuildError, Runtime
 from oclnb.opencl.programs import Message
 from oclnb.opencl.programs.export import build_call
@@ -17,13 +17,11 @@ from oclnb.widgets.background import BackgroundJob
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import control
 from oclnb.widgets.export import python_cell
+from oclnb.widgets.kernel import KernelPanel
 from oclnb.workers.worker import check_time_limit
 from oclnb.workloads import StoppedError, Workload
 from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.workload import fingerprint
-
-if TYPE_CHECKING:
-    from oclnb.widgets.kernel import KernelPanel
 
 
 class WorkloadPanel(Panel):
@@ -37,16 +35,14 @@ class WorkloadPanel(Panel):
         editor: KernelPanel | None,
         time_limit: float,
     ) -> None:
-        if not isinstance(rt, Runtime):
-            raise InputError(f"the first argument must be a Runtime, not {type(rt).__name__}")
+        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
         check_time_limit(time_limit)
-        self.rt = rt
         self.editor = editor
         self._given = as_workload(workload)
-        self._job = BackgroundJob()
-        self._stop = self._job.stopping
         self._occupied = threading.Lock()
         super().__init__(title)
+        self._job = self.own(BackgroundJob(self.showing_errors))
+        self._stop = self._job.stopping
         self.time_limit_box = control(
             ipywidgets.FloatText, "Time limit (s)", value=time_limit, width="12em"
         )
@@ -74,14 +70,9 @@ class WorkloadPanel(Panel):
 
     def start(self, action: Callable[[], object]) -> None:
         """Run one of the panel's methods in the background, and show what it raises."""
-
-        def work() -> None:
-            with self.showing_errors():
-                action()
-
         if self.running:
             raise self._occupied_error()
-        self._job.start(work)
+        self._job.start(action)
 
     def wait(self) -> None:
         """Wait for what `start` or a button began, and raise what it raised."""
@@ -94,10 +85,8 @@ class WorkloadPanel(Panel):
             self._stop.set()
 
     def close(self) -> None:
-        if hasattr(self, "_job"):  # The constructor may have refused its arguments.
-            self._job.stop()
-        self.editor = None
         super().close()
+        self.editor = None
 
     def _starter(self, label: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
         return self.button(label, lambda: self.start(action), **look)

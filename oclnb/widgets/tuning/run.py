@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from oclnb import display
 from oclnb.opencl import Runtime
@@ -14,14 +13,12 @@ from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.controls import FigureView, HtmlView, row
 from oclnb.widgets.export import runtime_call
+from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.workers import IsolatedRun, collect_hints, run_isolated
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import Workload, WorkloadLike
 from oclnb.workloads.workload import describe_build, fingerprint, snapshot, source_texts
-
-if TYPE_CHECKING:
-    from oclnb.widgets.kernel import KernelPanel
 
 
 class RunPanel(WorkloadPanel):
@@ -43,6 +40,7 @@ class RunPanel(WorkloadPanel):
     ) -> None:
         super().__init__("Run and compare", rt, workload, editor, time_limit)
         self.hints_from = hints_from
+        self._depends_on_a = False
         self.result: IsolatedRun | MemoryReport | BuildComparison | None = None
         """What the panel shows."""
         self.run_button = self._starter("Run", self.run, primary=True)
@@ -93,7 +91,7 @@ class RunPanel(WorkloadPanel):
 
     def compare(self) -> BuildComparison:
         """Time build A against the current one, B."""
-        with self._showing("Comparing") as workload:
+        with self._showing("Comparing", depends_on_a=True) as workload:
             comparison = compare_builds(
                 self.rt,
                 self._frozen_a,
@@ -121,14 +119,14 @@ class RunPanel(WorkloadPanel):
         return self._cell(f"oclnb.{function}(rt, current, {limit})", current=self.workload)
 
     def _inputs(self) -> dict[str, object]:
-        compared = isinstance(self.result, BuildComparison)
-        return super()._inputs() | ({"A changed": fingerprint(self._frozen_a)} if compared else {})
+        a = fingerprint(self._frozen_a) if self._depends_on_a else None
+        return super()._inputs() | {"A changed": a}
 
     @contextmanager
-    def _showing(self, activity: str) -> Iterator[Workload]:
+    def _showing(self, activity: str, *, depends_on_a: bool = False) -> Iterator[Workload]:
         """An old result never stays on show beside a new error."""
         with self._working(activity) as workload, self._pinning():
-            self.result = None
+            self.result, self._depends_on_a = None, depends_on_a
             self._remember_inputs()
             self._view.clear()
             self.figure.clear()
@@ -138,8 +136,6 @@ class RunPanel(WorkloadPanel):
         self, result: IsolatedRun | MemoryReport | BuildComparison, status: str, tone: display.Tone
     ) -> None:
         self.result = result
-        if isinstance(result, BuildComparison):
-            self._inputs_on_show["A changed"] = fingerprint(self._frozen_a)
         self._view.show(result)
         self.set_status(status, tone)
         self.notify()

@@ -7,8 +7,9 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets
 
@@ -18,17 +19,13 @@ from oclnb.opencl import Runtime
 from oclnb.plots import plot_sweep
 from oclnb.tuning import Sweep, SweepResult
 from oclnb.widgets.controls import FigureView, HtmlView, column, control, row, set_visible
+from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.tuning.space import SpaceEditor, suggestions
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import WorkloadLike
 from oclnb.workloads.restriction import Restriction
 from oclnb.workloads.workload import fingerprint, varied
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from oclnb.widgets.kernel import KernelPanel
 
 _AUTOMATIC = ("automatic", "")
 _DRAWING_SHARE = 0.1  # No kernel is timed while the plot is drawn, so drawing must stay rare.
@@ -68,7 +65,8 @@ class SweepPanel(WorkloadPanel):
         self.space_editor.set(space)
         self._settings_changed()
         if path is not None and Path(path).expanduser().exists():
-            self.sweep, self._inputs_on_show = self._prepare(), self._inputs()
+            self.sweep = self._prepare()
+            self._remember_inputs()
             self._show_outcome()
 
     def _build_settings(self, where: str, path: object, budget: int | None, samples: int) -> None:
@@ -124,9 +122,9 @@ class SweepPanel(WorkloadPanel):
 
     def run(self) -> SweepResult:
         """Measure what is missing: start the sweep, or resume it if its settings are unchanged."""
-        unchanged = self._inputs_on_show == self._inputs()
+        self._judge_staleness()
         sweep = self._prepare()
-        if unchanged and self.result and len(self.result.points) > len(sweep.result.points):
+        if not self.stale and self.result and len(self.result.points) > len(sweep.result.points):
             sweep.result = self.result
         with self._working("Sweeping"):
             self.sweep = sweep
@@ -149,7 +147,8 @@ class SweepPanel(WorkloadPanel):
         """Forget the measurements. A file that keeps them is left as it is, and no longer used."""
         if self.running:
             raise self._occupied_error()
-        self.sweep, self._inputs_on_show = None, {}
+        self.sweep = None
+        self._remember_inputs(has_results=False)
         self.path_box.value = ""
         set_visible(self._outcome, False)
         self.set_status("")

@@ -248,7 +248,7 @@ def test_bad_arguments_are_refused_and_leave_the_panel_as_it_was(panel):
         (lambda: panel.edit(b"bytes"), "must be a str"),
         (lambda: panel.edit("", "other.h"), "none of this build's files: k.cl, value.h"),
         (lambda: panel.set_options(language="9"), "not an OpenCL C version"),
-        (lambda: oclnb.KernelPanel("k.cl"), "needs a Runtime first"),
+        (lambda: oclnb.KernelPanel("k.cl"), "a Runtime as the first argument"),
         (lambda: oclnb.KernelPanel(panel.rt, "nowhere.cl"), "no such kernel file"),
     ]:
         with pytest.raises(InputError, match=complaint):
