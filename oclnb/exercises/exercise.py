@@ -87,14 +87,17 @@ class Exercise(ABC):
 
     @property
     def file_name(self) -> str:
+        """The name of the starter's, the solution's and the answer's file."""
         return self.name + self.suffix
 
     @property
     def starter(self) -> str:
+        """The text that a student starts from."""
         return read_source(find_kernel_file(Path(self.folder, self.file_name)))
 
     @property
     def solution(self) -> str:
+        """The text of one right answer."""
         return read_source(find_kernel_file(Path(self.folder, "solutions", self.file_name)))
 
     def check(
@@ -107,8 +110,11 @@ class Exercise(ABC):
     ) -> Passed:
         """Run an answer on fresh input, and raise `Mistake` unless it is right.
 
-        `answer` is source text or a `pathlib.Path`; for host code, it may be the function itself.
-        `time_limit` is in seconds, for one run.
+        Args:
+            rt: the device.
+            answer: source text or a `pathlib.Path`. For host code, it may be the function itself.
+            seed: repeats the input of an earlier check, as given by `Mistake.seed`.
+            time_limit: seconds allowed for one run.
         """
         require_type(rt, Runtime, "a Runtime as the first argument")
         rt.require_results("results to check")

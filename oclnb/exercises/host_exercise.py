@@ -29,8 +29,10 @@ _RUINED_CONTEXT = (-5, -14, -36, -9999)  # What GPU drivers answer after an inva
 class HostRun:
     """What a function returned, and what it did on the way.
 
-    `operations` has the kind of each traced call: "create", "write", "launch", "read" and so on.
-    `hints` are estimates for the exercise's device, and so the same on every machine.
+    Attributes:
+        result: as an array, or None if it was neither an array nor a number.
+        operations: the kind of each traced call: "create", "write", "launch", "read" and so on.
+        hints: estimates for the exercise's device, and so the same on every machine.
     """
 
     result: Any
@@ -40,7 +42,13 @@ class HostRun:
 
 @dataclass(frozen=True)
 class HostCase:
-    """One call, `function(rt, kernel, *args)`. `judge` raises `Mistake` unless it went right."""
+    """One call of a student's function, as `function(rt, kernel, *args)`.
+
+    Attributes:
+        args: those after the runtime and the kernel.
+        judge: takes the `HostRun`, and raises `Mistake` unless it went right.
+        defines: the kernel is built with these.
+    """
 
     args: Sequence[Any]
     judge: Callable[[HostRun], object]

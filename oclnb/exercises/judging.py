@@ -17,7 +17,13 @@ TOLERANCE = 1e-4
 
 
 class Suspect(NamedTuple):
-    """A likely mistake. It is named only if the output is what it `predicts`."""
+    """A likely mistake. It is named only if the output is what it predicts.
+
+    Attributes:
+        cause: a few fixed words, such as "off by one".
+        predicts: the output that it would give. NaN stands for a value that is never written.
+        advice: what the student is told.
+    """
 
     cause: str
     predicts: ArrayLike
@@ -32,7 +38,15 @@ def judge(
     *,
     tolerance: float = TOLERANCE,
 ) -> None:
-    """Raise a `Mistake` unless the array called `name` is as expected."""
+    """Raise a `Mistake` unless an output is as expected.
+
+    Args:
+        name: what the student's code calls the array.
+        found: its contents.
+        expected: the right ones.
+        suspects: likely mistakes. The first that fits is named, or else the worst element.
+        tolerance: the relative error allowed, as for a `KernelWorkload`.
+    """
     difference = _difference(name, found, expected, tolerance)
     if difference is None:
         return

@@ -20,9 +20,11 @@ from oclnb.workloads import KernelWorkload, WrongResultError
 
 @dataclass(frozen=True)
 class Case:
-    """One launch. `judge` takes the outputs, and raises `Mistake` unless they are right.
+    """One launch of a student's kernel.
 
-    The arguments and sizes are those of a `KernelWorkload`.
+    Attributes:
+        args, global_size, local_size, defines: as for a `KernelWorkload`.
+        judge: takes the outputs, and raises `Mistake` unless they are right.
     """
 
     args: Sequence[Any]

@@ -48,7 +48,13 @@ class Mistake(CheckError):
 
 @dataclass(frozen=True, repr=False)
 class Passed:
-    """A right answer, with what to take away from the exercise, and what the answer printed."""
+    """A right answer.
+
+    Attributes:
+        name: the exercise's.
+        lesson: what to take away from it.
+        printed: what the answer printed.
+    """
 
     name: str
     lesson: str

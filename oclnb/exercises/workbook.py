@@ -25,7 +25,12 @@ _TONES: dict[str, display.Tone] = {"solved": "good", "not yet": "bad", "not star
 
 
 def get(which: Which, among: Iterable[Exercise] = EXERCISES) -> Exercise:
-    """An exercise by its name, or by its number, counted from 1."""
+    """An exercise of a course.
+
+    Args:
+        which: its name, or its number, counted from 1.
+        among: the course. By default it is the one that comes with oclnb.
+    """
     if isinstance(which, Exercise):
         return which
     numbered = list(enumerate(among, 1))
@@ -47,12 +52,17 @@ class Standing:
 
 @dataclass(frozen=True, repr=False)
 class Progress:
-    """Where each exercise of a workbook stands."""
+    """Where each exercise of a workbook stands.
+
+    Attributes:
+        standings: each exercise, with its status and any diagnosis.
+    """
 
     standings: tuple[Standing, ...]
 
     @property
     def solved(self) -> list[str]:
+        """The names of the exercises that are solved."""
         return [each.exercise.name for each in self.standings if each.status == "solved"]
 
     def check(self) -> None:
@@ -88,8 +98,17 @@ class Progress:
 class Workbook:
     """Exercises, with one student's answers to them.
 
-    An answer is the file `NAME.cl` or `NAME.py` in `folder`, which is made when the first is
-    written. Any editor may change it. Methods take an exercise's name or number.
+    An answer is the file `NAME.cl` or `NAME.py`, which any editor may change. In each method,
+    `which` is an exercise's name or number.
+
+    Args:
+        rt: the device that answers run on.
+        folder: holds the answers. It is made when the first is written.
+        exercises: the course. By default it is the one that comes with oclnb.
+
+    Example:
+        workbook = Workbook(rt)
+        workbook.open(1)
     """
 
     def __init__(
@@ -109,6 +128,7 @@ class Workbook:
         return iter(self.exercises)
 
     def path(self, which: Which) -> Path:
+        """Where the answer is kept, whether or not it has been written yet."""
         return self.folder / self[which].file_name
 
     def read(self, which: Which) -> str:
@@ -117,6 +137,7 @@ class Workbook:
         return read_source(path) if path.exists() else self[which].starter
 
     def write(self, which: Which, text: str) -> Path:
+        """Save `text` as the answer, and return the file."""
         if not isinstance(text, str):
             raise InputError(f"an answer must be a str, not {type(text).__name__}")
         try:

@@ -41,7 +41,13 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Timing:
-    """Every sample from both clocks. `fault` says why the device's are not to be trusted."""
+    """Every sample from both clocks.
+
+    Attributes:
+        event_ms: by the device's events, in ms.
+        wall_ms: by the wall clock, in ms. These include the overhead of a launch.
+        fault: why the device's times are not to be trusted, or None if they are.
+    """
 
     event_ms: tuple[float, ...]
     wall_ms: tuple[float, ...]
@@ -49,7 +55,12 @@ class Timing:
 
     @classmethod
     def from_readings(cls, readings: Sequence[Reading], *, warm_ups: int = 0) -> Timing:
-        """The first `warm_ups` readings help to check the device's timer, but are not samples."""
+        """Check the device's timer against the wall clock, and keep the samples.
+
+        Args:
+            readings: one for each launch, in ns.
+            warm_ups: this many readings at the start help the check, but are not samples.
+        """
         kept = readings[warm_ups:]
         return cls(
             tuple(sum(end - start for start, end in r.events) / 1e6 for r in kept),
@@ -59,6 +70,7 @@ class Timing:
 
     @property
     def clock(self) -> Clock:
+        """The best clock that can be trusted: "device events", or else "wall clock"."""
         return EVENTS if self.fault is None else WALL
 
     def samples(self, clock: Clock | None = None) -> tuple[float, ...]:
@@ -66,14 +78,16 @@ class Timing:
         return self.event_ms if (clock or self.clock) == EVENTS else self.wall_ms
 
     def median(self, clock: Clock | None = None) -> float:
+        """The median in ms, by `clock` as for `samples`."""
         return float(np.median(self.samples(clock)))
 
     def spread(self, clock: Clock | None = None) -> tuple[float, float]:
-        """The lower and upper quartiles."""
+        """The lower and upper quartiles in ms, by `clock` as for `samples`."""
         low, high = np.percentile(self.samples(clock), [25, 75])
         return float(low), float(high)
 
     def describe(self, clock: Clock | None = None) -> str:
+        """The median and quartiles by `clock`, as in "1.5 ms (1.4 to 1.7 ms)"."""
         low, high = self.spread(clock)
         return f"{format_ms(self.median(clock))} ({format_ms(low)[:-3]} to {format_ms(high)})"
 

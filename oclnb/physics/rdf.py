@@ -36,14 +36,23 @@ class Frames(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RadialDistribution:
-    """A histogram of distances. Add two with `+` to average over the frames of both."""
+    """A histogram of distances. Add two with `+` to average over the frames of both.
+
+    Attributes:
+        label: the two kinds of atom, such as "O–O".
+        edges: of the bins, in nm.
+        counts: the pairs found in each bin, in all frames.
+        ideal: those that an ideal gas of the same density would have.
+        frames: how many were counted.
+        per_centre: turns one frame's pairs into neighbours of one atom.
+    """
 
     label: str
-    edges: Floats  # of the bins, in nm
-    counts: Floats  # the pairs found in each bin, in all frames
-    ideal: Floats  # those that an ideal gas of the same density would have
+    edges: Floats
+    counts: Floats
+    ideal: Floats
     frames: int
-    per_centre: float  # turns one frame's pairs into neighbours of one atom
+    per_centre: float
 
     @property
     def r(self) -> Floats:
@@ -52,6 +61,7 @@ class RadialDistribution:
 
     @property
     def g(self) -> Floats:
+        """The density in each bin, over that of an ideal gas."""
         return self.counts / self.ideal
 
     @property
@@ -102,11 +112,19 @@ def radial_distribution(
     bin_width: float = 0.005,
     since: float = 0.0,
 ) -> RadialDistribution:
-    """g(r) of a System, or averaged over a Trajectory from `since` ps on.
+    """g(r), leaving out excluded pairs such as those within a water.
 
-    `first` and `second` are each an element, atom name, group, mask or list of indices. `first` is
-    by default all but hydrogens and virtual sites, and `second` the same as `first`. Excluded
-    pairs, such as those within a water, are left out. `reach` is 1 nm if the box allows that.
+    Args:
+        source: a `System`, or a `Trajectory` to average over.
+        first: an element, atom name, group, mask or list of indices. By default, all but
+            hydrogens and virtual sites.
+        second: the same for the other atom of each pair. By default it is `first`.
+        reach: the longest distance, in nm. By default it is 1, if the box allows that.
+        bin_width: in nm.
+        since: frames before this time, in ps, are left out.
+
+    Example:
+        radial_distribution(oclnb.water(1000), "O").first_peak
     """
     system, frames = _frames(source, float(floats("since", since, ())))
     if system.box is None or system.volume is None:

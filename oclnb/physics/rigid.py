@@ -13,7 +13,12 @@ from oclnb.physics.arrays import MAX_ATOMS, Floats, Ints, indices, per_atom
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RigidWaters:
-    """Each oxygen is followed by its two hydrogens. Distances are in nm, one for each water."""
+    """The water molecules that dynamics holds rigid.
+
+    Attributes:
+        oxygens: the index of each oxygen, which its two hydrogens follow.
+        d_oh, d_hh: the O-H and H-H distances in nm, one for each water.
+    """
 
     oxygens: Ints = field(default_factory=lambda: np.empty(0, np.int32))
     d_oh: Floats = field(default_factory=lambda: np.empty(0))
@@ -42,6 +47,7 @@ class RigidWaters:
 
     @classmethod
     def joined(cls, parts: Sequence[RigidWaters]) -> RigidWaters:
+        """The waters of all `parts` together, with their indices as they are."""
         return cls(
             np.concatenate([part.oxygens for part in parts]),
             np.concatenate([part.d_oh for part in parts]),

@@ -40,10 +40,31 @@ _MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch")
 
 @dataclass(frozen=True, init=False, repr=False)
 class Settings:
-    """Cut-offs and interaction forms. Give any field as a keyword; `cutoff` sets both radii.
+    """Cut-offs and interaction forms, under the names that a GROMACS .mdp file gives them.
 
-    Lengths are in nm. A permittivity of 0 stands for infinity. `ewald_beta`, in 1/nm, overrides
-    `ewald_rtol`. The default is reaction field at 1.0 nm, with shifted potentials.
+    The default is a reaction field at 1.0 nm, with shifted potentials.
+
+    Args:
+        cutoff: sets both `rcoulomb` and `rvdw`, in nm.
+        keywords: any of the attributes.
+
+    Attributes:
+        coulombtype: "cut-off", "reaction-field" or "ewald".
+        coulomb_modifier: "potential-shift" or "none".
+        rcoulomb, rvdw: the two cut-offs, in nm. `rvdw` may be shorter only with Ewald.
+        epsilon_r, epsilon_rf: the permittivity within the cut-off, and that of the reaction
+            field. 0 stands for infinity.
+        ewald_rtol, ewald_rtol_lj: the share of the potential that is left at the cut-off.
+        ewald_beta: in 1/nm. It overrides `ewald_rtol`.
+        vdwtype: "cut-off" or "ewald".
+        vdw_modifier: "potential-shift", "none", "force-switch" or "potential-switch".
+        rvdw_switch: where a switch starts, in nm.
+        lj_pme_comb_rule: that of LJ-Ewald's grid, "geometric" or "lorentz-berthelot".
+        dispcorr: the tail correction, "no", "ener", "enerpres", "allener" or "allenerpres".
+        pbc: "xyz", or "no" to ignore the box.
+
+    Example:
+        oclnb.Settings(coulombtype="ewald", cutoff=0.9)
     """
 
     coulombtype: Literal["cut-off", "reaction-field", "ewald"] = "reaction-field"
@@ -74,26 +95,28 @@ class Settings:
 
     @classmethod
     def from_mdp(cls, path: str | os.PathLike[str]) -> Settings:
-        """Read an .mdp file. What it leaves out takes GROMACS's default, not this class's."""
+        """Read the .mdp file at `path`. What it omits takes GROMACS's default, not this class's."""
         from oclnb.formats.mdp import read_mdp
 
         return read_mdp(path).settings()
 
     def replace(self, *, cutoff: float | None = None, **changes: Any) -> Settings:
+        """A copy with `changes` to any attributes. `cutoff`, in nm, sets both radii."""
         return Settings(**{**dataclasses.asdict(self), **_radii(cutoff), **changes})
 
     @property
     def max_cutoff(self) -> float:
+        """The longer of the two cut-offs, in nm."""
         return max(self.rcoulomb, self.rvdw)
 
     @property
     def coulomb_factor(self) -> float:
-        """f = 1/(4π ε0 εr)."""
+        """f = 1/(4π ε0 εr), in kJ/mol nm/e²."""
         return COULOMB_CONSTANT / self.epsilon_r if self.epsilon_r else 0.0
 
     @property
     def k_rf(self) -> float:
-        """k in 1/r + k r² − c; 0 unless there is a reaction field."""
+        """k in 1/r + k r² − c, in 1/nm³; 0 unless there is a reaction field."""
         if self.coulombtype != "reaction-field":
             return 0.0
         inner, outer = self.epsilon_r, self.epsilon_rf
@@ -101,7 +124,7 @@ class Settings:
 
     @property
     def c_rf(self) -> float:
-        """c in 1/r + k r² − c. A reaction field is always shifted; 0 for Ewald."""
+        """c in 1/r + k r² − c, in 1/nm. A reaction field is always shifted; 0 for Ewald."""
         unshifted = self.coulombtype == "cut-off" and self.coulomb_modifier == "none"
         if unshifted or self.coulombtype == "ewald":
             return 0.0
@@ -109,26 +132,26 @@ class Settings:
 
     @property
     def beta(self) -> float:
-        """Ewald's splitting parameter, from erfc(β rc) = ewald_rtol; 0 without Ewald."""
+        """Ewald's splitting parameter in 1/nm, from erfc(β rc) = ewald_rtol; 0 without Ewald."""
         if self.coulombtype != "ewald":
             return 0.0
         return self.ewald_beta or solve_decay(math.erfc, self.ewald_rtol) / self.rcoulomb
 
     @property
     def ewald_shift(self) -> float:
-        """h in erfc(β r)/r − h."""
+        """h in erfc(β r)/r − h, in 1/nm."""
         if self.coulombtype != "ewald" or self.coulomb_modifier == "none":
             return 0.0
         return math.erfc(self.beta * self.rcoulomb) / self.rcoulomb
 
     @property
     def coulomb_self(self) -> float:
-        """s in each atom's self energy, −f s q²."""
+        """s in each atom's self energy, −f s q², in 1/nm."""
         return self.beta / math.sqrt(math.pi) if self.coulombtype == "ewald" else self.c_rf / 2
 
     @property
     def lj_beta(self) -> float:
-        """LJ-Ewald's splitting parameter, from g(b rv) = ewald_rtol_lj; 0 without LJ-Ewald."""
+        """LJ-Ewald's splitting parameter in 1/nm, from g(b rv) = ewald_rtol_lj; otherwise 0."""
         if self.vdwtype != "ewald":
             return 0.0
         return solve_decay(_dispersion_decay, self.ewald_rtol_lj) / self.rvdw

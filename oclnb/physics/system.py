@@ -38,28 +38,44 @@ class System:
 
     The constructor checks and copies its arrays, drops unused types, reduces the box, sorts the
     exclusions and places the virtual sites. Indices start at 0.
+
+    Attributes:
+        positions: (N, 3), in nm.
+        charges: (N,), in e.
+        types: (N,), each atom's row and column in the tables.
+        c6, c12: (T, T), in kJ/mol nm⁶ and kJ/mol nm¹².
+        box: the rows a, b and c in nm, or None. One edge or three edges may be given.
+        exclusions: (M, 2), the pairs that do not interact directly, sorted and with i < j.
+        masses, velocities: (N,) in u and (N, 3) in nm/ps, or None.
+        name: for tables and plots.
+        atom_names, residue_names, residue_ids, elements: (N,). An unknown element is "".
+        groups: the indices of each named group.
+        virtual_sites: the massless sites, and how they are built.
+        rigid_waters: the molecules that dynamics holds rigid.
+        bonded_terms: what the topology has that nonbonded energies leave out.
+        notes: what a reader assumed, for showing to the user.
     """
 
-    positions: Floats  # (N, 3)
-    charges: Floats  # (N,)
-    types: Ints  # (N,), into the tables
-    c6: Floats  # (T, T)
-    c12: Floats  # (T, T)
+    positions: Floats
+    charges: Floats
+    types: Ints
+    c6: Floats
+    c12: Floats
     _: KW_ONLY
-    box: Floats | None = None  # rows a, b, c
-    exclusions: Ints = field(default_factory=_unset)  # (M, 2), i < j, sorted
+    box: Floats | None = None
+    exclusions: Ints = field(default_factory=_unset)
     masses: Floats | None = None
     velocities: Floats | None = None
     name: str = "system"
     atom_names: Labels = field(default_factory=_unset)
     residue_names: Labels = field(default_factory=_unset)
     residue_ids: Ints = field(default_factory=_unset)
-    elements: Labels = field(default_factory=_unset)  # "" where unknown
+    elements: Labels = field(default_factory=_unset)
     groups: Mapping[str, Ints] = field(default_factory=dict)
     virtual_sites: VirtualSites = field(default_factory=VirtualSites)
     rigid_waters: RigidWaters = field(default_factory=RigidWaters)
-    bonded_terms: tuple[str, ...] = ()  # what the topology has that nonbonded energies leave out
-    notes: tuple[str, ...] = ()  # what a reader assumed, for showing to the user
+    bonded_terms: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         positions = arrays.floats("positions", self.positions, (None, 3))
@@ -110,10 +126,18 @@ class System:
         rule: str | int = "lorentz-berthelot",
         **fields: Any,
     ) -> System:
-        """A system from a charge, σ and ε for each atom (or one for all).
+        """A system from a charge, σ and ε for each atom. A single number stands for all atoms.
 
-        `rule` is "lorentz-berthelot" or "geometric". Other keywords, such as `box`, `exclusions`
-        and `masses`, are fields of System.
+        Args:
+            positions: (N, 3), in nm.
+            charges: in e.
+            sigma: in nm.
+            epsilon: in kJ/mol.
+            rule: how σ and ε combine, "lorentz-berthelot" or "geometric".
+            fields: other attributes of a System, such as `box`, `exclusions` and `masses`.
+
+        Example:
+            System.from_arrays([[0, 0, 0], [0.4, 0, 0]], sigma=0.34, epsilon=0.996, box=3.0)
         """
         _check_field_names(fields, but=("types", "c6", "c12"))
         if squash(rule) not in _RULES:
@@ -132,13 +156,21 @@ class System:
     def from_openmm(
         cls, system: Any, positions: Any, *, topology: Any = None, box: Any = None
     ) -> System:
-        """The NonbondedForce of an `openmm.System`. A `topology` adds names and groups."""
+        """The NonbondedForce of an OpenMM system.
+
+        Args:
+            system: an `openmm.System`.
+            positions: a quantity, or plain numbers in nm.
+            topology: an `openmm.app.Topology`, which adds names and groups.
+            box: replaces the system's own box.
+        """
         from oclnb.formats.openmm import convert_openmm
 
         return convert_openmm(system, positions, topology=topology, box=box)
 
     @property
     def n_atoms(self) -> int:
+        """The number of atoms, with the virtual sites."""
         return len(self.positions)
 
     @property
@@ -147,19 +179,27 @@ class System:
         return None if self.box is None else float(np.diag(self.box).prod())
 
     def replace(self, **changes: Any) -> System:
-        """A copy with some fields changed, checked like a new system."""
+        """A copy with `changes` to any attributes, checked like a new system."""
         _check_field_names(changes)
         return dataclasses.replace(self, **changes)
 
     def with_positions(self, positions: ArrayLike) -> System:
-        """The same atoms elsewhere, with virtual sites placed anew. Shares all other arrays."""
+        """The same atoms elsewhere, with virtual sites placed anew. Shares all other arrays.
+
+        Args:
+            positions: (N, 3), in nm.
+        """
         moved = copy.copy(self)
         checked = arrays.floats("positions", positions, (self.n_atoms, 3))
         moved._set(positions=read_only(self.virtual_sites.place(checked)))
         return moved
 
     def replicate(self, nx: int, ny: int, nz: int) -> System:
-        """The box repeated along its three vectors, one whole copy of the atoms after another."""
+        """The box repeated along its three vectors, one whole copy of the atoms after another.
+
+        Args:
+            nx, ny, nz: the number of copies along a, b and c.
+        """
         if self.box is None:
             raise InputError(f"{self.name} has no box to replicate")
         counts = [arrays.whole_number("a count", count, 1, MAX_ATOMS) for count in (nx, ny, nz)]
@@ -199,7 +239,7 @@ class System:
         return positions
 
     def atom_label(self, index: int) -> str:
-        """Names an atom in a message: 'atom 12 (OW of SOL 5)'. The index starts at 0."""
+        """Names an atom in a message: 'atom 12 (OW of SOL 5)'. `index` starts at 0."""
         if self.residue_names[index] == _LABELS["residue_names"]:
             return f"atom {index}"
         residue = f"{self.residue_names[index]} {self.residue_ids[index]}"

@@ -104,10 +104,15 @@ class SiteBatch:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VirtualSites:
-    """All the sites of a system, in batches ordered so that parents are placed first."""
+    """All the sites of a system, in batches ordered so that parents are placed first.
+
+    Attributes:
+        batches: sites of one construction each.
+        box: in nm. It joins molecules that are broken over the boundary.
+    """
 
     batches: tuple[SiteBatch, ...] = ()
-    box: Floats | None = None  # joins molecules that are broken over the boundary
+    box: Floats | None = None
 
     def __len__(self) -> int:
         return sum(len(batch.sites) for batch in self.batches)
@@ -117,13 +122,19 @@ class VirtualSites:
 
     @property
     def indices(self) -> Ints:
+        """The index of each site among the system's atoms."""
         return np.concatenate([np.empty(0, np.int32), *(batch.sites for batch in self.batches)])
 
     def tiled(self, starts: Ints) -> VirtualSites:
+        """A copy of these sites for each offset of the atom indices in `starts`."""
         return replace(self, batches=tuple(batch.tiled(starts) for batch in self.batches))
 
     def place(self, positions: Floats) -> Floats:
-        """`positions` with every site rebuilt from its parents; a copy, if there are sites."""
+        """`positions` with every site rebuilt from its parents; a copy, if there are sites.
+
+        Args:
+            positions: (N, 3), in nm.
+        """
         if not self.batches:
             return positions
         placed = np.array(positions, dtype=np.float64)
@@ -139,11 +150,19 @@ class VirtualSites:
         return placed
 
     def spread(self, positions: Floats, forces: Floats) -> Floats:
-        """`forces` with each site's force moved onto its parents."""
+        """`forces` with each site's force moved onto its parents.
+
+        Args:
+            positions: (N, 3), in nm.
+            forces: (N, 3), in kJ/mol/nm.
+        """
         return self.spread_with_virial(positions, forces)[0]
 
     def spread_with_virial(self, positions: Floats, forces: Floats) -> tuple[Floats, Floats]:
-        """The spread forces, and what spreading adds to the virial: nothing for linear sites."""
+        """What `spread` gives for the same arguments, and what that adds to the virial.
+
+        The virial is in kJ/mol. Linear sites add nothing to it.
+        """
         virial = np.zeros((3, 3))
         if not self.batches:
             return forces, virial

@@ -24,7 +24,11 @@ _SLICE_ATOMS = 1_500
 
 
 def plot_force_error(comparison: Comparison) -> Plot:
-    """Each atom's force error against the size of its force, for what `physics.compare` gave."""
+    """Each atom's force error against the size of its force, both in kJ/mol/nm.
+
+    Args:
+        comparison: what `physics.compare` gave.
+    """
     require_type(comparison, Comparison, "what physics.compare gives")
     figure, axes = style.new_figure(size=(7.2, 3.6), title="Force error against the reference")
     errors, worst = comparison.atom_errors, comparison.worst_atom
@@ -65,8 +69,11 @@ def plot_force_error(comparison: Comparison) -> Plot:
 def plot_atoms(system: System, values: Any = None, *, label: str | None = None) -> Plot:
     """The atoms seen along z, coloured by `values`, beside a histogram of them.
 
-    `values` is a result, for each atom's energy, or one number an atom, which `label` names.
-    Without it, atoms are coloured by name. Of a large system, the middle slice is drawn.
+    Args:
+        system: the atoms. Of a large system, the middle slice is drawn.
+        values: a result, for each atom's energy in kJ/mol, or one number for each atom. Without
+            it, atoms are coloured by name.
+        label: names the values, with their unit.
     """
     require_type(system, System)
     title = shorten(system.name, 40)

@@ -13,7 +13,11 @@ from oclnb.tuning import BuildComparison
 
 
 def plot_comparison(comparison: BuildComparison) -> Plot:
-    """A dot for each sample, over a box from the lower to the upper quartile."""
+    """A dot for each sample, over a box from the lower to the upper quartile.
+
+    Args:
+        comparison: what `compare_builds` gave.
+    """
     require_type(comparison, BuildComparison, "what compare_builds gives")
     figure, axes = new_figure(size=(7.6, 2.6))
     clock = comparison.clock

@@ -39,9 +39,12 @@ def energy_terms(source: Any) -> dict[str, float]:
 
 
 def plot_energies(result: Any, reference: Any = None) -> Plot:
-    """A bar for each term of `result`, and one for the same term of `reference`.
+    """A bar for each energy term, in kJ/mol.
 
-    `reference` is what `oclnb.reference` or `physics.compare` gave, or a mapping of terms.
+    Args:
+        result: a result with energies, or a mapping of terms.
+        reference: adds a second bar to each term. It is what `oclnb.reference` or
+            `physics.compare` gave, or a mapping of terms.
     """
     terms = energy_terms(result)
     expected = {} if reference is None else energy_terms(reference)
@@ -77,9 +80,14 @@ def plot_cutoff(
     *,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Plot:
-    """Compute each term on `rt` at `cutoffs` in nm: by default from 0.5 to what the box allows.
+    """Compute each energy term at several cut-offs, and plot it against them.
 
-    A twin cut-off and the start of a switch keep their proportion to the cut-off.
+    Args:
+        rt: the device.
+        system: the atoms.
+        settings: a twin cut-off and the start of a switch keep their proportion to the cut-off.
+        cutoffs: in nm. By default they run from 0.5 to 1.5, as far as the box allows.
+        progress: called with the number of cut-offs done, and the total.
     """
     settings = settings or Settings()
     if not (isinstance(rt, Runtime) and isinstance(system, System)):

@@ -19,10 +19,12 @@ _ENERGIES: dict[str, dict[str, Any]] = {
 
 
 def plot_history(history: History | Dynamics) -> Plot:
-    """Each energy's change since the first report, and the temperature.
+    """Each energy's change since the first report in kJ/mol, and the temperature in K.
 
-    The changes share one scale, on which a conserved total is flat. Given a `Dynamics`, it also
-    marks the thermostat's temperature.
+    The changes share one scale, on which a conserved total is flat.
+
+    Args:
+        history: a `History`, or a `Dynamics`, whose thermostat's temperature is then marked too.
     """
     target = None
     if isinstance(history, Dynamics):

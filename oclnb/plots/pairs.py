@@ -35,8 +35,9 @@ class Neighbourhood(NamedTuple):
 def plot_pairs(nonbonded: Nonbonded | Iterable[Nonbonded]) -> Plot:
     """A typical cluster from the device's own list, and the useful share of all computed pairs.
 
-    Give up to four, such as one for each CLUSTER, to see the trade side by side: a larger cluster
-    wastes more pairs, but gets more useful ones out of each atom that it loads.
+    Args:
+        nonbonded: a calculation, or up to four. One for each CLUSTER shows the trade: a larger
+            cluster wastes more pairs, but gets more useful ones out of each atom that it loads.
     """
     given = nonbonded if isinstance(nonbonded, Iterable) else [nonbonded]
     runs = [require_type(run, Nonbonded) for run in given]

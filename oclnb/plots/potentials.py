@@ -23,9 +23,12 @@ _BEYOND = 1.12  # The curves go on past the cut-off, so that a jump there shows.
 def plot_potential(
     system: System, settings: Settings | None = None, pair: tuple[int, int] | None = None
 ) -> Plot:
-    """Lennard-Jones and Coulomb under `settings`, beside the plain r⁻¹², r⁻⁶ and r⁻¹ forms.
+    """Lennard-Jones and Coulomb as computed, beside the plain r⁻¹², r⁻⁶ and r⁻¹ forms.
 
-    `pair` holds two atoms' indices. By default both are like the commonest atom with LJ.
+    Args:
+        system: has the charges and the LJ parameters.
+        settings: the interactions. None stands for `Settings()`.
+        pair: two atoms' indices. By default both are like the commonest atom with LJ.
     """
     settings = settings or Settings()
     if not (isinstance(system, System) and isinstance(settings, Settings)):

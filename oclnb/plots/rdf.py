@@ -18,9 +18,11 @@ _DASHES = "-", "--", "-.", ":"
 
 
 def plot_rdf(curves: Curve | Iterable[Curve] | Mapping[str, Curve]) -> Plot:
-    """g(r), with its first peak marked. Takes one curve, a list, or a dict of labels to curves.
+    """g(r), with its first peak marked.
 
-    A curve is a result of `radial_distribution`, or a System or Trajectory to call that on.
+    Args:
+        curves: one curve, a list, or a mapping from labels to curves. A curve is a result of
+            `radial_distribution`, or a `System` or `Trajectory` to call that on.
     """
     labelled: list[tuple[object, Any]]
     if isinstance(curves, Mapping):

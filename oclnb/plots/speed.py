@@ -16,7 +16,11 @@ from oclnb.profiling import Roofline, Scaling, measure_roofline, measure_scaling
 
 
 def plot_scaling(scaling: Scaling | Runtime) -> Plot:
-    """Kernel time against atoms, from `measure_scaling` or from a Runtime to call that on."""
+    """Kernel time in ms against the number of atoms.
+
+    Args:
+        scaling: what `measure_scaling` gave, or a `Runtime` to call that on.
+    """
     if isinstance(scaling, Runtime):
         scaling = measure_scaling(scaling)
     require_type(scaling, Scaling, "a Scaling or a Runtime")
@@ -37,7 +41,11 @@ def plot_scaling(scaling: Scaling | Runtime) -> Plot:
 
 
 def plot_roofline(roofline: Roofline | Runtime | Nonbonded) -> Plot:
-    """Kernels under the device's measured limits, from `measure_roofline` or measured now."""
+    """Kernels under the device's measured limits, in GFLOP/s against operations per byte.
+
+    Args:
+        roofline: what `measure_roofline` gave, or a `Runtime` or `Nonbonded` to measure now.
+    """
     if isinstance(roofline, Nonbonded):
         roofline = measure_roofline(roofline.rt, roofline)
     elif isinstance(roofline, Runtime):

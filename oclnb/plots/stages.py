@@ -16,6 +16,9 @@ def plot_timings(timings: Timings) -> Plot:
     """Each stage's samples, quartiles and median, coloured by the clock that measured it.
 
     The axis is logarithmic, as a transfer may take a thousandth of the kernel's time.
+
+    Args:
+        timings: what `Nonbonded.time` gave.
     """
     require_type(timings, Timings, "what Nonbonded.time() gives")
     stages = list(timings.samples)

@@ -69,7 +69,14 @@ def new_figure(
     title: str | None = None,
     **subplots: Any,
 ) -> tuple[Plot, Any]:
-    """An opaque figure and its styled axes, as from `pyplot.subplots`. `size` is in inches."""
+    """An opaque figure and its styled axes, as from `pyplot.subplots`.
+
+    Args:
+        rows, columns: of the grid of axes.
+        size: the width and height, in inches.
+        title: shown above all the axes.
+        subplots: passed on to `Figure.subplots`.
+    """
     figure = Plot(figsize=size, dpi=_RENDER_DPI, facecolor=PAPER, layout="constrained")
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, **subplots)

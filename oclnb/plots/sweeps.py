@@ -36,9 +36,14 @@ def plot_sweep(
     y: str | None = None,
     kind: Literal["line", "heat map"] | None = None,
 ) -> Plot:
-    """Time against the parameter `x`, with a row of the heat map, or a line, for each value of `y`.
+    """A sweep's times in ms, against one or two parameters. Of the others, the best is shown.
 
-    They default to the parameters with the most values. Of the others, the best is shown.
+    Args:
+        result: what `Sweep.run` gave, finished or not.
+        x: the parameter that runs across. By default it is the one with the most values.
+        y: the parameter that has a row of the heat map, or a line, for each value. By default it
+            is the one with the next most values.
+        kind: "line" or "heat map". By default two parameters make a heat map.
     """
     require_type(result, SweepResult, "what Sweep.run gives")
     x, y = _choose_axes(result, x, y)

@@ -26,9 +26,12 @@ _CHARACTERS_ACROSS = 85
 
 
 def plot_timeline(run: object, *, last: int | None = None) -> Plot:
-    """One lane a queue, for a Runtime, Recording or Diagnosis; `last` keeps that many operations.
+    """Operations and their hints over time in ms, with one lane for each queue.
 
-    A dry run has no times, so it shows the order of the calls.
+    Args:
+        run: a `Runtime`, `Recording` or `Diagnosis`. A dry run has no times, so it shows the
+            order of the calls.
+        last: keeps only this many operations, from the end.
     """
     if last is not None and not (isinstance(last, int) and last > 0):
         raise InputError(f"last must be a number of operations, 1 or more, not {last!r}")

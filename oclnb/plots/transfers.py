@@ -25,7 +25,11 @@ _MAX_BARS = 14
 
 
 def plot_transfers(run: object) -> Plot:
-    """Bytes by operation and verdict, for a Runtime, Recording, Diagnosis or SecondOpinion."""
+    """The bytes that each transfer moved, and whether it copied them.
+
+    Args:
+        run: a `Runtime`, `Recording`, `Diagnosis` or `SecondOpinion`.
+    """
     totals: Sequence[Total]
     if isinstance(run, SecondOpinion):
         totals, origin = run.steps, f"Verdicts of {run.model}; times from {run.device}"
@@ -60,9 +64,11 @@ def plot_transfers(run: object) -> Plot:
 def plot_bandwidth(
     runs: Runtime | Iterable[StrategyRun], sizes: Iterable[int] | None = None
 ) -> Plot:
-    """Median bandwidth, with quartiles, of each transfer strategy. The legend has its verdict.
+    """The median GB/s, with quartiles, of each transfer strategy. The legend has its verdict.
 
-    Takes the result of `compare_strategies`, or a Runtime to compare them on, at `sizes` atoms.
+    Args:
+        runs: the result of `compare_strategies`, or a `Runtime` to compare them on.
+        sizes: with a `Runtime`, the numbers of atoms.
     """
     rows: Iterable[StrategyRun]
     if isinstance(runs, Runtime):

@@ -41,13 +41,19 @@ _ADDRESS = re.compile(r" at (\w+) memory address 0x[0-9a-f]+")
 
 @dataclass(frozen=True, repr=False)
 class MemoryReport:
-    """Invalid accesses, data races and divergent barriers, each once for each source line."""
+    """Invalid accesses, data races and divergent barriers, each once for each source line.
+
+    Attributes:
+        label: the kernel's title and defines.
+        messages: the faults, each with its file and line.
+    """
 
     label: str
     messages: tuple[Message, ...]
 
     @property
     def ok(self) -> bool:
+        """Whether no fault was found."""
         return not self.messages
 
     def check(self) -> None:
@@ -77,7 +83,20 @@ def check_memory(
     time_limit: float = 60.0,
     stop: threading.Event | None = None,
 ) -> MemoryReport:
-    """Launch `workload.small()` once under Oclgrind, in a process of its own."""
+    """Launch `workload.small()` once under Oclgrind, in a process of its own.
+
+    Args:
+        workload: a `KernelWorkload` or a `Nonbonded`.
+        variant: values for defines, and optionally for "local_size".
+        time_limit: seconds allowed for the simulated launch.
+        stop: another thread can end the check by setting it.
+
+    Raises:
+        UnsupportedError: Oclgrind is missing, or cannot simulate this kernel or so large an input.
+
+    Example:
+        oclnb.check_memory(workload).check()
+    """
     oclgrind = oclgrind_path()
     if oclgrind is None:
         raise UnsupportedError(

@@ -17,7 +17,11 @@ _STREAMED_BYTES = 512 << 20  # Several times the largest caches.
 
 
 def peak_flops(rt: Runtime) -> float:
-    """Float32 operations per second, from independent chains of multiply-adds."""
+    """Float32 operations per second, from independent chains of multiply-adds.
+
+    Args:
+        rt: the device to measure.
+    """
     rt.require_results("peak rate")
     lanes, items, _ = _shape(rt)
     with rt.trace.paused():
@@ -33,7 +37,11 @@ def peak_flops(rt: Runtime) -> float:
 
 
 def peak_bandwidth(rt: Runtime) -> float:
-    """Bytes per second, from reading a buffer that is too large for the caches."""
+    """Bytes per second, from reading a buffer that is too large for the caches.
+
+    Args:
+        rt: the device to measure.
+    """
     rt.require_results("peak bandwidth")
     _, items, _ = _shape(rt)
     device, per_round = rt.device.cl, 4 * _FLOATS_PER_ROUND * items

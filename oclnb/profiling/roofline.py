@@ -19,7 +19,14 @@ from oclnb.profiling.work import flops, memory_bytes
 
 @dataclass(frozen=True)
 class RooflinePoint:
-    """One run of a kernel. Make your own to place a kernel whose work you have counted."""
+    """One run of a kernel. Make your own to place a kernel whose work you have counted.
+
+    Attributes:
+        label: its name in tables and legends.
+        flops: the floating-point operations of the run.
+        nbytes: the bytes that it reads and writes.
+        ms: its time, in ms.
+    """
 
     label: str
     flops: float
@@ -47,9 +54,18 @@ class RooflinePoint:
 
 @dataclass(frozen=True, repr=False)
 class Roofline:
+    """The two measured limits of a device, and kernels placed under them.
+
+    Attributes:
+        device: its name.
+        peak_flops: float32 operations per second.
+        bandwidth: bytes per second.
+        points: the kernels.
+    """
+
     device: str
-    peak_flops: float  # per second
-    bandwidth: float  # bytes per second
+    peak_flops: float
+    bandwidth: float
     points: tuple[RooflinePoint, ...]
 
     @property
@@ -58,11 +74,11 @@ class Roofline:
         return self.peak_flops / self.bandwidth
 
     def ceiling(self, intensity: float) -> float:
-        """The most operations per second that a kernel of this intensity can reach."""
+        """The most operations per second that can be reached at `intensity` operations a byte."""
         return min(self.peak_flops, self.bandwidth * intensity)
 
     def fraction(self, point: RooflinePoint) -> float:
-        """How much of its ceiling a kernel reaches."""
+        """The share of its ceiling that the kernel `point` reaches."""
         return point.rate / self.ceiling(point.intensity)
 
     def __repr__(self) -> str:
@@ -91,9 +107,13 @@ Runs = Nonbonded | Iterable[Nonbonded | RooflinePoint] | Mapping[str, Nonbonded]
 
 
 def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10) -> Roofline:
-    """Measure the device's two peaks, and time `runs` on it. A mapping gives them their labels.
+    """Measure a device's two peaks, and time kernels on it.
 
-    By default they are the all-pairs and the cluster kernel, on 3,000 atoms of water.
+    Args:
+        rt: the device.
+        runs: a `Nonbonded`, a list of them and of `RooflinePoint`s, or a mapping from labels to
+            them. By default, the all-pairs and the cluster kernel on 3,000 atoms of water.
+        repeats: timed launches of each kernel.
     """
     require_type(rt, Runtime, "a Runtime as the first argument")
     rt.require_results("roofline")

@@ -22,19 +22,27 @@ _FITTED_SIZES = 4  # Smaller systems than the last few show a launch's overhead,
 
 @dataclass(frozen=True, repr=False)
 class Scaling:
-    """The "kernel" stage of each kernel at each size that was run."""
+    """The "kernel" stage of each kernel at each size that was run.
 
-    name: str  # of the systems
+    Attributes:
+        name: that of the systems.
+        device: its name.
+        runs: the times, in ms, of each kernel at each size.
+        skipped: a kernel and a number of atoms, for each run that was too slow or too large.
+    """
+
+    name: str
     device: str
     runs: tuple[Timings, ...]
-    skipped: tuple[tuple[str, int], ...]  # kernel and atoms: too slow, or past the kernel's limit
+    skipped: tuple[tuple[str, int], ...]
 
     @property
     def kernels(self) -> tuple[str, ...]:
+        """The names of the kernels that were run."""
         return tuple(dict.fromkeys(run.kernel for run in self.runs))
 
     def of(self, kernel: str) -> list[Timings]:
-        """One kernel's runs, from the smallest to the largest."""
+        """The runs of the kernel named `kernel`, from the smallest to the largest."""
         if kernel not in self.kernels:
             raise InputError(f"{kernel!r} was not run; choose from {', '.join(self.kernels)}")
         return [run for run in self.runs if run.kernel == kernel]
@@ -77,9 +85,19 @@ def measure_scaling(
     repeats: int = 5,
     longest_ms: float = 200.0,
 ) -> Scaling:
-    """Time `kernels` on `system(size)` for each size; by default all-pairs and the cluster kernel.
+    """Time the force kernels on systems of growing size.
 
-    Once a kernel has two sizes, those at which it would take over `longest_ms` are skipped.
+    Args:
+        rt: the device.
+        sizes: what `system` is called with. By default they double from 250.
+        kernels: their names. By default, all-pairs and the device's cluster kernel.
+        system: makes a `System` of a given size, as `oclnb.water` does.
+        settings: the interactions. None stands for `Settings()`.
+        repeats: timed launches at each size.
+        longest_ms: once a kernel has two sizes, those that would take longer are skipped.
+
+    Example:
+        measure_scaling(rt, [1000, 4000, 16000]).exponent("all-pairs")
     """
     require_type(rt, Runtime, "a Runtime as the first argument")
     rt.require_results("times")

@@ -22,17 +22,27 @@ _SAME_FORCES = 1e-6
 
 @dataclass(frozen=True)
 class StrategyRun:
-    """Positions up and forces down, by one strategy."""
+    """Positions up and forces down, by one strategy.
+
+    Attributes:
+        strategy: its name.
+        atoms: the size of the system.
+        nbytes: the bytes of both transfers together.
+        samples: ms by the wall clock. The dry-run device gives none.
+        copies: whether the driver copied, or None if that is unknown.
+        source: of that verdict, "driver" or "estimate".
+    """
 
     strategy: str
     atoms: int
     nbytes: int
-    samples: tuple[float, ...]  # ms by the wall clock; none on the dry-run device
-    copies: bool | None  # whether the driver copied, besides our own filling of the array
-    source: str | None  # of that verdict: "driver" or "estimate"
+    samples: tuple[float, ...]
+    copies: bool | None
+    source: str | None
 
     @property
     def gb_per_second(self) -> float | None:
+        """The median rate in GB/s, or None if nothing was timed."""
         return self.nbytes / float(np.median(self.samples)) / 1e6 if self.samples else None
 
 
@@ -62,9 +72,15 @@ class StrategyRuns(tuple[StrategyRun, ...]):
 def compare_strategies(
     rt: Runtime, sizes: Iterable[int] = (1_000, 10_000, 100_000), *, repeats: int = 10
 ) -> StrategyRuns:
-    """Run liquid argon of each size, in atoms, by every strategy. Raises if their forces differ.
+    """Run liquid argon by every transfer strategy.
 
-    On the dry-run device this gives Intel's verdicts and no times.
+    Args:
+        rt: the device. The dry run gives Intel's verdicts, and no times.
+        sizes: in atoms.
+        repeats: timed transfers at each size.
+
+    Raises:
+        CheckError: the strategies gave different forces.
     """
     runs = []
     for atoms in sizes:

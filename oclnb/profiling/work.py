@@ -30,6 +30,7 @@ class PairCount:
 
     @property
     def fraction(self) -> float:
+        """The share of the computed pairs that are useful, from 0 to 1."""
         return self.useful / self.computed if self.computed else 0.0
 
     def __repr__(self) -> str:
@@ -42,7 +43,13 @@ class PairCount:
 
 
 def count_pairs(nonbonded: Nonbonded) -> PairCount:
-    """From the device's own list. The all-pairs kernel meets each pair from both sides."""
+    """How many pairs a kernel computes, and how many of those lie within the cut-off.
+
+    The count comes from the device's own list. The all-pairs kernel meets each pair twice.
+
+    Args:
+        nonbonded: the calculation.
+    """
     atoms = require_type(nonbonded, Nonbonded).system.n_atoms
     listless = nonbonded.kernel == "all-pairs"
     computed = atoms * (atoms - 1) if listless else nonbonded.pair_list().computed
@@ -50,9 +57,12 @@ def count_pairs(nonbonded: Nonbonded) -> PairCount:
 
 
 def flops(nonbonded: Nonbonded) -> int:
-    """Of one evaluation, over all pairs that are computed, within the cut-off or not.
+    """The floating-point operations of one evaluation, over all the pairs that are computed.
 
     Tabulated Ewald counts as the analytical form, and every form of LJ as the plain one.
+
+    Args:
+        nonbonded: the calculation.
     """
     system = require_type(nonbonded, Nonbonded).system
     coulomb = COULOMB_FLOPS[nonbonded.settings.coulombtype] if system.charges.any() else 0

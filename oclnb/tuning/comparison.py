@@ -31,19 +31,26 @@ _SIGNIFICANCE = 0.01
 
 @dataclass(frozen=True, repr=False)
 class BuildComparison:
-    """What changes from build A to build B. A build that failed has a reason and no time."""
+    """What changes from build A to build B. A build that failed has a reason and no time.
+
+    Attributes:
+        a, b: the measurement of each build.
+        labels: each build's title, with what sets it apart from the other.
+        gained: hints that only B causes.
+        lost: hints that only A causes.
+        silence_reason: why only estimates could be compared, if the driver sent no hints.
+    """
 
     a: Measurement
     b: Measurement
     labels: tuple[str, str]
     gained: tuple[Hint, ...]
-    """Hints that only B causes."""
     lost: tuple[Hint, ...]
     silence_reason: str | None = None
-    """Why only our own estimates could be compared, if the driver sent no hints."""
 
     @property
     def clock(self) -> Clock:
+        """The clock that both are compared by: the wall clock if any event time was flagged."""
         return common_clock([side.timing for side in (self.a, self.b) if side.timing])
 
     @property
@@ -61,6 +68,7 @@ class BuildComparison:
         return 2 * tail / 2 ** (wins + losses) < _SIGNIFICANCE
 
     def verdict(self) -> str:
+        """The outcome in words, such as "B is 1.30 times faster"."""
         failed = [f"{name}: {side.status}" for name, side in self._sides() if not side.ok]
         if failed:
             return f"No comparison ({'; '.join(failed)})"
@@ -124,7 +132,16 @@ def compare_builds(
 ) -> BuildComparison:
     """Verify two workloads in a worker process, then time them in turns.
 
-    `hints_from` is another runtime to ask for hints, such as Intel's dry run with diagnostics.
+    Args:
+        rt: the device.
+        a, b: each a `KernelWorkload` or a `Nonbonded`.
+        samples: timed launches of each, after the warm-up.
+        hints_from: another runtime to ask for hints, such as Intel's dry run with diagnostics.
+        time_limit: seconds allowed for one launch.
+        stop: another thread can end the comparison by setting it.
+
+    Example:
+        oclnb.compare_builds(rt, workload, workload.with_defines({"TILE": 32})).verdict()
     """
     check_samples(samples)
     rt.require_results("results or times")

@@ -21,14 +21,20 @@ _ROWS_SHOWN = 8
 
 @dataclass(frozen=True, repr=False)
 class SweepResult:
-    """A snapshot of a sweep, finished or not. `points` are in the order they were measured."""
+    """A snapshot of a sweep, finished or not.
+
+    Attributes:
+        name: the title of the kernel's source.
+        fingerprint: tells one kernel and problem from another, so that only the same one resumes.
+        axes: the values of each parameter.
+        size: how many variants the restriction allows.
+        points: the measurements, in the order that they were made.
+    """
 
     name: str
     fingerprint: str
-    """Tells one kernel and problem size from another, so that only the same sweep resumes."""
     axes: Axes
     size: int
-    """How many variants the restriction allows."""
     points: tuple[Measurement, ...] = ()
 
     @property
@@ -45,6 +51,7 @@ class SweepResult:
 
     @property
     def failures(self) -> list[Measurement]:
+        """The variants that were not verified, each with its reason."""
         return [point for point in self.points if not point.ok]
 
     @property
@@ -63,16 +70,18 @@ class SweepResult:
         return f"{done}: {', '.join(parts)}" if parts else done
 
     def to_csv(self) -> str:
+        """A table with one row for each variant. Times are in ms, by `clock`."""
         return files.to_csv(self.axes, self.points, self.clock)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a table if the name ends in .csv, and otherwise JSON that `load` reads."""
+        """Write a table if `path` ends in .csv, and otherwise JSON that `load` reads."""
         if Path(path).suffix.lower() == ".csv":
             return write_atomically(path, self.to_csv().encode("utf-8-sig", "replace"))
         return files.save(path, self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> SweepResult:
+        """Read the JSON file at `path`, which `save` or a running `Sweep` wrote."""
         return cls(**files.load(path))
 
     def __repr__(self) -> str:

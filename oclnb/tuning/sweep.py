@@ -45,6 +45,10 @@ class Sweep:
         path: a JSON file that takes each variant once measured. If it exists, the sweep resumes.
         samples: timed launches for each variant, after the warm-up.
         time_limit: seconds allowed for one launch.
+
+    Example:
+        sweep = oclnb.Sweep(workload, {"TILE": [8, 16, 32]}, path="sweep.json")
+        sweep.run(rt).best.variant
     """
 
     def __init__(

@@ -32,6 +32,9 @@ class Panel(ipywidgets.VBox):
     A subclass calls `arrange` once, defines `to_python`, and offers each action as a public method
     that raises on failure. `button` and `watch` tie such methods to controls, and show what they
     raise.
+
+    Args:
+        title: shown at the top of the card.
     """
 
     _style_sheet = ""
@@ -78,7 +81,12 @@ class Panel(ipywidgets.VBox):
     def arrange(
         self, controls: list[ipywidgets.Widget], results: list[ipywidgets.Widget] | None = None
     ) -> None:
-        """Fill the card. The results are what `mark_stale` dims."""
+        """Fill the card. The results are what `mark_stale` dims.
+
+        Args:
+            controls: the widgets above the error area.
+            results: those below it.
+        """
         self._controls.children = controls
         self._results.children = results or []
 
@@ -125,7 +133,15 @@ class Panel(ipywidgets.VBox):
         tooltip: str = "",
         while_busy: bool = False,
     ) -> ipywidgets.Button:
-        """A button for `action()`. It is disabled during `busy`, unless `while_busy` (Stop)."""
+        """A button whose failures the panel shows.
+
+        Args:
+            label: its text.
+            action: called with no argument at each click.
+            primary: whether it stands out as the panel's main action.
+            tooltip: shown under the pointer.
+            while_busy: whether it stays usable during `busy`, as Stop must.
+        """
         button = ipywidgets.Button(
             description=label,
             tooltip=tooltip,
@@ -164,6 +180,7 @@ class Panel(ipywidgets.VBox):
     # Errors and status
 
     def show_error(self, error: BaseException) -> None:
+        """Show `error` between the controls and the results, and keep it as `self.error`."""
         self.error = error
         if isinstance(error, KeyboardInterrupt):
             self._error_view.show(display.note("Interrupted.", "warning"))
@@ -177,11 +194,12 @@ class Panel(ipywidgets.VBox):
         self._error_view.show(box(text, "bad"))
 
     def clear_error(self) -> None:
+        """Empty the error area."""
         self.error = None
         self._error_view.clear()
 
     def set_status(self, text: str, tone: display.Tone = "neutral") -> None:
-        """A few words beside the title."""
+        """Show `text`, a few words, beside the title. `tone` is its colour, such as "good"."""
         self._status = (text, tone)
         self._draw_header()
 
@@ -191,11 +209,13 @@ class Panel(ipywidgets.VBox):
         return bool(self._stale_reason)
 
     def mark_stale(self, reason: str = "settings changed") -> None:
+        """Dim the results, and show `reason` beside the title."""
         self._stale_reason = reason
         self._results.add_class("oclnb-stale")
         self._draw_header()
 
     def mark_fresh(self) -> None:
+        """Show the results at full strength again."""
         self._stale_reason = ""
         self._results.remove_class("oclnb-stale")
         self._draw_header()
@@ -241,7 +261,11 @@ class Panel(ipywidgets.VBox):
             self._draw_header()
 
     def progress(self, done: float, total: float) -> None:
-        """Move the bar under the title. Call it as often as you like, inside `busy`."""
+        """Move the bar under the title. Call it as often as you like, inside `busy`.
+
+        Args:
+            done, total: in any one unit.
+        """
         now = time.monotonic()
         if now >= self._next_progress or done >= total:
             self._next_progress = now + INTERVAL

@@ -34,8 +34,13 @@ def device_choices() -> list[tuple[str, str]]:
 class ContextPanel(Panel):
     """Chooses the device and the driver hints. Each change opens a new `runtime`.
 
-    It takes the arguments of `Runtime`, or a `Runtime` to start from. `on_change` callbacks get
-    the panel. A runtime that the panel has left stays usable for whoever still holds it.
+    `on_change` callbacks get the panel. A runtime that the panel has left stays usable for
+    whoever still holds it.
+
+    Args:
+        device: as for `Runtime`, or a `Runtime` to start from.
+        diagnostics: whether to ask Intel's driver for hints.
+        levels: the levels of hints to ask for.
     """
 
     def __init__(
@@ -91,7 +96,11 @@ class ContextPanel(Panel):
         diagnostics: bool | None = None,
         levels: str | Iterable[str] | None = None,
     ) -> Runtime:
-        """Open a runtime with these changes. After a failure, the previous one stays."""
+        """Open a runtime with these changes. After a failure, the previous one stays.
+
+        Args:
+            device, diagnostics, levels: as for the panel itself. None keeps what is in force.
+        """
         wanted = self._wanted if diagnostics is None else diagnostics
         try:
             names = self._levels if levels is None else level_names(levels)
@@ -118,7 +127,7 @@ class ContextPanel(Panel):
         return self.select(self._last_real or best_working(real_devices()))
 
     def set_runtime(self, rt: Runtime) -> None:
-        """Show a runtime that was opened elsewhere."""
+        """Show `rt`, a runtime that was opened elsewhere."""
         if rt is self.runtime:
             return
         self.runtime, self._levels = rt, rt.levels
@@ -131,9 +140,11 @@ class ContextPanel(Panel):
         self.notify()
 
     def to_python(self) -> str:
+        """A cell that opens a runtime like the present one."""
         return python_cell(self.runtime, "rt" if self.runtime else "oclnb.devices()")
 
     def close(self) -> None:
+        """Close the panel, and let go of its runtime."""
         self.runtime = None
         super().close()
 

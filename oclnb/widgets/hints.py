@@ -37,7 +37,11 @@ _TIMELINE_OPERATIONS = 200
 
 
 class HintPanel(Panel):
-    """Shows the hints of a Runtime, also while a cell is running, or those of a Recording."""
+    """Shows the hints of a Runtime, also while a cell is running, or those of a Recording.
+
+    Args:
+        rt: a `Runtime` or a `Recording`.
+    """
 
     def __init__(self, rt: Runtime | Recording) -> None:
         self.rt = _checked(rt)
@@ -84,7 +88,7 @@ class HintPanel(Panel):
         )
 
     def set_runtime(self, rt: Runtime | Recording) -> None:
-        """Follow another runtime, or show a recording."""
+        """Follow `rt`, another runtime, or show it if it is a recording."""
         _checked(rt)
         self._stop_watching()
         self.rt = rt
@@ -104,7 +108,12 @@ class HintPanel(Panel):
         return self._passing(self.rt.hints.groups())
 
     def filter(self, show: str = "all", text: str = "") -> list[HintGroup]:
-        """Keep "bad", "good", "neutral", "copies", "zero-copy" or "kernels", with these words."""
+        """Show only some of the hints, and return their groups.
+
+        Args:
+            show: "all", "bad", "good", "neutral", "copies", "zero-copy" or "kernels".
+            text: words that a hint must all contain.
+        """
         self._choose(self.filter_choice, show)
         with self.quietly():
             self.search_box.value = str(text)
@@ -112,7 +121,7 @@ class HintPanel(Panel):
         return self.shown
 
     def show_plot(self, plot: str) -> None:
-        """Keep a plot below the hints: "transfers", "timeline" or "none"."""
+        """Keep a plot below the hints. `plot` is "transfers", "timeline" or "none"."""
         self._choose(self.plot_choice, plot)
         self._plot_updates.flush()
 
@@ -131,7 +140,11 @@ class HintPanel(Panel):
         return count
 
     def second_opinion(self, model: str | None = None) -> SecondOpinion:
-        """Replay the run on the dry-run device: a model's name, "integrated" or "discrete"."""
+        """Replay the run on the dry-run device, and show what Intel's driver says of it.
+
+        Args:
+            model: a model's name, "integrated" or "discrete". By default it is the one chosen.
+        """
         rt = self._live("replayed")
         if model is not None:
             self._choose(self.model_choice, dryrun.resolve(model))
@@ -142,14 +155,15 @@ class HintPanel(Panel):
         return opinion
 
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Write a recording; by default to a new file in the working folder."""
+        """Write a recording to `path`; by default to a new file in the working folder."""
         return self._announce(recording_of(self.rt).save(path or _unused("hints")))
 
     def save_chrome_trace(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Write the timeline for Perfetto or chrome://tracing."""
+        """Write the timeline for Perfetto or chrome://tracing. `path` is as for `save`."""
         return self._announce(recording_of(self.rt).save_chrome_trace(path or _unused("timeline")))
 
     def to_python(self) -> str:
+        """A cell that prints the hints, and draws the plot on show."""
         if isinstance(self.rt, Runtime):
             live, lines = self.rt, ["# Run your transfers and kernels on rt here."]
         else:
@@ -163,6 +177,7 @@ class HintPanel(Panel):
         return python_cell(live, *lines)
 
     def close(self) -> None:
+        """Stop following the runtime, and close the panel."""
         if hasattr(self, "rt"):
             self._stop_watching()
         super().close()

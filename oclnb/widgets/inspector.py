@@ -14,7 +14,12 @@ from oclnb.widgets.export import python_cell
 
 
 class DevicePanel(Panel):
-    """Limits, extensions and OpenCL C features, searchable. `inspection` is what it shows."""
+    """Limits, extensions and OpenCL C features, searchable. `inspection` is what it shows.
+
+    Args:
+        device: a name, a `Device` or a `Runtime`. By default it is the best device.
+        other: a second device, to show beside the first.
+    """
 
     def __init__(self, device: DeviceLike | Runtime = None, other: DeviceLike = None) -> None:
         first = device.device if isinstance(device, Runtime) else device
@@ -40,6 +45,7 @@ class DevicePanel(Panel):
             self.refresh()
 
     def set_runtime(self, rt: Runtime) -> None:
+        """Show the device of `rt`."""
         self.device_choice.value = rt.device.id
 
     def refresh(self) -> Inspection:
@@ -66,6 +72,7 @@ class DevicePanel(Panel):
         return shown
 
     def to_python(self) -> str:
+        """A cell that gives the rows on show."""
         other, words = self.other_choice.value, self.search_box.value.strip()
         ids = [repr(device) for device in (self.device_choice.value, other) if device]
         call = f"oclnb.inspect_device({', '.join(ids)})"

@@ -35,13 +35,20 @@ _STATUSES: dict[type[Error], Status] = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class IsolatedRun:
-    """A verified run. `output` is an array, a tuple of them, or a nonbonded result."""
+    """A verified run.
+
+    Attributes:
+        output: an array, a tuple of them, or a nonbonded result.
+        error: the output's relative error, where the workload can tell.
+        timing: the samples, in ms.
+        printed: what the kernel wrote with printf.
+        measurement: the same run as a sweep would record it.
+    """
 
     output: Any
     error: float | None
     timing: Timing
     printed: str
-    """What the kernel wrote with printf."""
     measurement: Measurement
 
     def __repr__(self) -> str:
@@ -61,14 +68,22 @@ def run_isolated(
     time_limit: float = TIME_LIMIT_S,
     stop: threading.Event | None = None,
 ) -> IsolatedRun:
-    """Build, verify and time a workload in a worker process, on the device of `rt`.
+    """Build, verify and time a workload in a worker process.
 
-    Hints and transfers reach `rt` as they happen. `time_limit` is in seconds for one launch;
-    building has its own allowance. Another thread can end the run by setting `stop`.
+    Args:
+        rt: the device. It gets the hints and transfers as they happen.
+        workload: a `KernelWorkload` or a `Nonbonded`.
+        variant: values for defines, and optionally for "local_size".
+        samples: timed launches, after the warm-up.
+        time_limit: seconds allowed for one launch. Building has its own allowance.
+        stop: another thread can end the run by setting it.
 
     Raises:
         BuildError, WrongResultError, KernelCrashError, KernelTimeoutError: each names the kernel
             and its defines, and the next run works as usual.
+
+    Example:
+        oclnb.run_isolated(rt, workload, {"TILE": 16}).timing.median()
     """
     check_samples(samples)
     rt.require_results("results or times")
@@ -91,7 +106,15 @@ def collect_hints(
     time_limit: float = TIME_LIMIT_S,
     stop: threading.Event | None = None,
 ) -> list[Hint]:
-    """The hints from building a workload and launching it once. This works on the dry run too."""
+    """The hints from building a workload and launching it once in a worker process.
+
+    Args:
+        rt: the device, which may be the dry run.
+        workload: a `KernelWorkload` or a `Nonbonded`.
+        variant: values for defines, and optionally for "local_size".
+        time_limit: seconds allowed for the launch.
+        stop: another thread can end the run by setting it.
+    """
     variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload))
     hints: list[Hint] = []
     job = functools.partial(jobs.launch_once, variant=variant)

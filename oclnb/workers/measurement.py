@@ -14,36 +14,45 @@ Status = Literal["ok", "wrong", "build failed", "skipped", "crashed", "timed out
 
 @dataclass(frozen=True, repr=False)
 class Measurement:
-    """Only a variant whose output was verified has the status "ok" and a `timing`."""
+    """What became of one variant. Only a verified one has the status "ok" and a `timing`.
+
+    Attributes:
+        variant: the value of each parameter.
+        status: "ok", "wrong", "build failed", "skipped", "crashed", "timed out" or "failed".
+        reason: the error's message, unless the status is "ok".
+        device, driver: their names, if the variant got as far as a device.
+        error: the output's relative error, where the workload can tell.
+        timing: the samples, in ms.
+        time_limit: for a variant that timed out, the seconds that one launch was allowed.
+        outside_cause: whether the failure may lie outside the kernel, as with a full disk.
+    """
 
     variant: Variant
     status: Status
     reason: str = ""
     device: str = ""
-    """The name of the device, if the variant got as far as one."""
     driver: str = ""
     error: float | None = None
-    """The output's relative error, where the workload can tell."""
     timing: Timing | None = None
     time_limit: float | None = None
-    """For a variant that timed out, the seconds that one launch was allowed."""
     outside_cause: bool = False
-    """Whether the failure may lie outside the kernel, as with a full disk or a lack of memory."""
 
     def deserves_retry(self, time_limit: float) -> bool:
-        """Whether a sweep that resumes with this limit, in seconds, measures the variant again."""
+        """Whether a sweep that resumes with `time_limit`, in seconds, measures this again."""
         return self.outside_cause or (self.time_limit is not None and self.time_limit < time_limit)
 
     @property
     def ok(self) -> bool:
+        """Whether the variant was verified."""
         return self.status == "ok"
 
     @property
     def label(self) -> str:
+        """The variant in words, such as "TILE=16, local_size=8x8"."""
         return format_variant(self.variant) or "as given"
 
     def cells(self, clock: Clock | None = None) -> tuple[display.Html, str, str]:
-        """The status, the time and the error, for a table."""
+        """The status, the time by `clock` (by default the best one) and the error, for a table."""
         tone: display.Tone = "good" if self.ok else "warning" if self.status == "skipped" else "bad"
         return (
             display.badge("verified" if self.ok else self.status, tone),

@@ -249,7 +249,11 @@ _POOL = _Pool()
 
 
 def close_workers(*, keep: int = 0) -> None:
-    """End the idle worker processes, and so free their memory. New ones start when needed."""
+    """End the idle worker processes, and so free their memory. New ones start when needed.
+
+    Args:
+        keep: how many idle workers stay. They are the ones that were used last.
+    """
     with contextlib.suppress(IndexError):
         while len(_POOL.idle) > keep:
             _POOL.idle.pop(0).close()

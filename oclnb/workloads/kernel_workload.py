@@ -45,13 +45,23 @@ class KernelWorkload:
     define, the source's defaults included, and "local_size".
 
     Args:
-        program: a kernel file, a `BuildRequest`, or a built `Program`; or give `source`.
+        program: a kernel file, a `BuildRequest`, or a built `Program`.
+        source: OpenCL C text, in place of a file.
         kernel: its name, if the program has several.
+        defines: the values of macros, before a variant adds its own.
         args: arrays, numbers, `Local`, and at least one `Output` or `InOut`.
-        global_size: rounded up to a multiple of the local size.
-        expected: the output, or a list of them, to within the relative `tolerance`.
+        global_size: in work-items. It is rounded up to a multiple of the local size.
+        local_size: the work-items in a group. None leaves that to the driver.
+        expected: the output, or a list of them.
         check: in place of `expected`; takes the outputs, and returns True or asserts.
+        tolerance: the relative error that `expected` allows.
         small: the same kernel on a small input, for `check_memory`.
+
+    Example:
+        x = np.ones(1000, np.float32)
+        workload = oclnb.KernelWorkload(
+            "twice.cl", args=[x, oclnb.Output(1000), 1000], global_size=1000, expected=2 * x
+        )
     """
 
     def __init__(
@@ -88,28 +98,40 @@ class KernelWorkload:
             self._answers(self.args, expected)
 
     def with_request(self, request: BuildRequest) -> Self:
+        """A copy that builds `request`, such as an edited source, for the same input and answer."""
         changed = copy.copy(self)
         changed.request = request
         return changed
 
     def with_defines(self, defines: Variant) -> Self:
+        """A copy with `defines`, a mapping of names to values, added or changed."""
         return self.with_request(self.request.with_defines(defines))
 
     def tunable(self) -> Mapping[str, Define]:
+        """The defines that the source has, by name. A sweep may set any of them."""
         return discover(self.request).defines
 
     def describe(self) -> str:
+        """The kernel's name, its arguments' types and shapes, its sizes and its tolerance."""
         arguments = ", ".join(map(_describe, self.args))
         sizes = f"global {_describe(self.global_size)}, local {_describe(self.local_size)}"
         return f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}"
 
     def small(self) -> KernelWorkload:
+        """The workload given as `small`, with this one's source; without one, this workload."""
         return self._small.with_request(self.request) if self._small else self
 
     def with_answer(self) -> Self:
+        """This workload itself, as its answer was given and needs no working out."""
         return self
 
     def prepare(self, rt: Runtime, variant: Variant) -> KernelTrial:
+        """Build a variant, and put its arguments on the device.
+
+        Args:
+            rt: the device.
+            variant: values for defines, and optionally for "local_size".
+        """
         request = varied(self.request, variant)
         kernel = request.build(rt).kernel(self.kernel)
         values = _Values(request, variant)

@@ -16,13 +16,19 @@ _POISON_BYTE = 0xA5
 
 
 class Output:
-    """An argument that the kernel must fill. It starts as NaN, or as wrong integers."""
+    """An argument that the kernel must fill. It starts as NaN, or as wrong integers.
+
+    Args:
+        shape: of the array.
+        dtype: a type of plain numbers. A vector type such as float4 takes a last axis instead.
+    """
 
     def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> None:
         self.shape = as_shape(shape)
         self.dtype = _numeric(as_dtype(dtype))
 
     def initial(self, expected: np.ndarray | None) -> np.ndarray:
+        """The contents before a launch. Integers differ from `expected`, if that is known."""
         if self.dtype.kind in "fc":
             return np.full(self.shape, np.nan, self.dtype)
         if expected is not None:
@@ -34,13 +40,18 @@ class Output:
 
 
 class InOut(Output):
-    """An argument that the kernel updates. Every launch starts from a copy of `array`."""
+    """An argument that the kernel updates. Every launch starts from a copy of `array`.
+
+    Args:
+        array: the contents before the launch, which also give the shape and the type.
+    """
 
     def __init__(self, array: ArrayLike) -> None:
         self.array = np.array(array, order="C", ndmin=1)
         super().__init__(self.array.shape, self.array.dtype)
 
     def initial(self, expected: np.ndarray | None) -> np.ndarray:
+        """The contents before a launch, which do not depend on `expected`."""
         return self.array
 
     def __repr__(self) -> str:

@@ -21,6 +21,8 @@ from oclnb.workloads.space import LOCAL_SIZE, Variant, defines_of, format_value
 
 
 class Verified(NamedTuple):
+    """A result that was found right: its `output`, and its relative `error`."""
+
     output: Any
     error: float | None
     """The relative error, where the workload can tell."""
@@ -51,7 +53,7 @@ class Workload(Protocol):
         """What is compiled, before a variant adds its defines."""
 
     def with_request(self, request: BuildRequest) -> Self:
-        """The same problem for an edited source, or other defines or options."""
+        """The same problem for another `request`: an edited source, or other defines or options."""
 
     def tunable(self) -> Mapping[str, Define]:
         """The defines that a sweep may set."""
@@ -66,7 +68,12 @@ class Workload(Protocol):
         """The same, with anything costly that verifying needs worked out beforehand."""
 
     def prepare(self, rt: Runtime, variant: Variant) -> Trial:
-        """Build a variant, and put fresh inputs and poisoned outputs on the device."""
+        """Build a variant, and put fresh inputs and poisoned outputs on the device.
+
+        Args:
+            rt: the device.
+            variant: values for defines, and optionally for "local_size".
+        """
 
 
 @dataclass(frozen=True)

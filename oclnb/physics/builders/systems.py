@@ -31,14 +31,24 @@ _ION_SPACING = 0.45  # nm: keeps ions out of each other's first shell
 
 
 def water(n_molecules: int = 1000, *, seed: int = 0) -> System:
-    """Rigid SPC water at 0.998 g/cm³ in a cube. A 1 nm cut-off needs 267 molecules or more."""
+    """Rigid SPC water at 0.998 g/cm³ in a cube.
+
+    Args:
+        n_molecules: of three atoms each. A 1 nm cut-off needs 267 or more.
+        seed: the same one gives the same positions.
+    """
     count = whole_number("n_molecules", n_molecules, 1, MAX_ATOMS // 3)
     molecules = fill_cube(SPC, count, _generator(seed))
     return _solution("SPC water", molecules, np.empty((0, 3)), SPC.edge(count))
 
 
 def argon(n_atoms: int = 1000, *, seed: int = 0) -> System:
-    """Liquid argon at 1.393 g/cm³ (87 K) in a cube. A 1 nm cut-off needs 168 atoms or more."""
+    """Liquid argon at 1.393 g/cm³ (87 K) in a cube.
+
+    Args:
+        n_atoms: a 1 nm cut-off needs 168 or more.
+        seed: the same one gives the same positions.
+    """
     count = whole_number("n_atoms", n_atoms, 1, MAX_ATOMS)
     return _assemble(
         fill_cube(ARGON, count, _generator(seed))[:, 0],
@@ -52,7 +62,12 @@ def argon(n_atoms: int = 1000, *, seed: int = 0) -> System:
 
 
 def salt(cells: int = 4, *, lattice_constant: float = ROCK_SALT_EDGE) -> System:
-    """A perfect rock-salt crystal of `cells`³ cubic cells, each of four Na⁺ and four Cl⁻."""
+    """A perfect rock-salt crystal.
+
+    Args:
+        cells: the cubic cells along each edge. Each has four Na⁺ and four Cl⁻.
+        lattice_constant: the edge of one cell, in nm.
+    """
     per_edge = 2 * whole_number("cells", cells, 1, int((MAX_ATOMS / 8) ** (1 / 3)))
     spacing = float(floats("lattice_constant", lattice_constant, ())) / 2
     if spacing <= 0:
@@ -71,7 +86,13 @@ def salt(cells: int = 4, *, lattice_constant: float = ROCK_SALT_EDGE) -> System:
 
 
 def salt_water(n_molecules: int = 1000, *, molarity: float = 0.5, seed: int = 0) -> System:
-    """`water(n_molecules)` with molecules swapped for Na⁺ and Cl⁻: at least one pair of them."""
+    """Water with some of its molecules swapped for Na⁺ and Cl⁻: at least one pair of them.
+
+    Args:
+        n_molecules: waters and ions together.
+        molarity: of the salt in mol/l, up to 6.
+        seed: the same one gives the same positions.
+    """
     count = whole_number("n_molecules", n_molecules, 3, MAX_ATOMS // 3)
     if not 0 < float(floats("molarity", molarity, ())) <= _MAX_MOLARITY:
         raise InputError(f"molarity must be above 0 and at most {_MAX_MOLARITY:g}, not {molarity}")

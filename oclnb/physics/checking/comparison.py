@@ -28,26 +28,39 @@ _ATOM_ALLOWANCE = 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """True if the result is right. `check()` raises if it is not."""
+    """A result held against the reference. It is true if the result is right.
 
-    errors: Mapping[str, float]  # relative, by term; infinite for NaN
+    Attributes:
+        errors: the relative error of each term. It is infinite for NaN.
+        tolerance: the largest relative error that is right.
+        expected: what the result was held against.
+        worst_atom, worst_atom_label: the index and the name of the atom whose force is most off.
+        atom_errors: the size of each atom's force error, in kJ/mol/nm.
+        cause: a few fixed words, such as "flipped sign". None if the result is right.
+        explanation: the likely mistake, in a sentence.
+        notes: what was allowed for.
+    """
+
+    errors: Mapping[str, float]
     tolerance: float
-    expected: Any = None  # what the result was held against
+    expected: Any = None
     worst_atom: int | None = None
     worst_atom_label: str = ""
-    atom_errors: Floats = field(default_factory=lambda: np.empty(0))  # |ΔF| in kJ/mol/nm
-    cause: str | None = None  # a few fixed words, such as "flipped sign"; None if right
+    atom_errors: Floats = field(default_factory=lambda: np.empty(0))
+    cause: str | None = None
     explanation: str = ""
     notes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
+        """Whether the result is right."""
         return self.cause is None
 
     def __bool__(self) -> bool:
         return self.ok
 
     def check(self) -> None:
+        """Raise `CheckError`, with the report as its message, unless the result is right."""
         if not self.ok:
             raise CheckError(self.report())
 
@@ -97,10 +110,17 @@ def compare(
     expected: Any = None,
     tolerance: float | None = None,
 ) -> Comparison:
-    """Hold `result` against the float64 reference, or against `expected` if that is at hand.
+    """Hold a result against the float64 reference, and name the likely mistake if it is wrong.
 
-    `result` is an array of forces, or has any of `lj`, `coulomb`, `forces` and `virial`. The
-    default tolerance is 1e-5.
+    Args:
+        result: forces in kJ/mol/nm, or anything with `lj`, `coulomb`, `forces` or `virial`.
+        system: the atoms that it was computed for.
+        settings: the interactions. None stands for `Settings()`.
+        expected: the right result, if that is at hand. It saves computing the reference.
+        tolerance: the relative error allowed in each term, by default 1e-5.
+
+    Example:
+        oclnb.physics.compare(nb.compute(), system, settings).check()
     """
     if not isinstance(system, System):
         raise InputError("compare takes the result, then the System, then the Settings")

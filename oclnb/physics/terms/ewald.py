@@ -19,11 +19,18 @@ _PHASES_PER_BATCH = 200_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WaveVectors:
-    """One of each ±k. The energy is Σ weight |S(k)|², where S(k) = Σ q exp(i k·r)."""
+    """One of each ±k. The energy is Σ weight |S(k)|², where S(k) = Σ q exp(i k·r).
 
-    indices: Ints  # (K, 3): k·r is 2π times indices · (r in box coordinates)
-    vectors: Floats  # (K, 3), in 1/nm
-    weights: Floats  # (K,), in kJ/mol/e²
+    Attributes:
+        indices: (K, 3) whole numbers. k·r is 2π times indices · (r in box coordinates).
+        vectors: (K, 3), in 1/nm.
+        weights: (K,), in kJ/mol/e².
+        beta: the splitting parameter, in 1/nm.
+    """
+
+    indices: Ints
+    vectors: Floats
+    weights: Floats
     beta: float
 
     def __len__(self) -> int:
@@ -33,7 +40,7 @@ class WaveVectors:
         return f"WaveVectors({len(self):,} waves)"
 
     def virial(self, energies: Floats) -> Floats:
-        """(3, 3), from the energy of each wave."""
+        """The (3, 3) virial, from `energies`, one for each wave. Both are in kJ/mol."""
         k = self.vectors
         strain = energies * (1 / dot(k, k) + 1 / (4 * self.beta**2))
         return (strain * k.T) @ k - energies.sum() / 2 * np.eye(3)
@@ -41,9 +48,17 @@ class WaveVectors:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reciprocal:
-    energy: float  # kJ/mol, with the neutralising background of a charged system
-    forces: Floats  # (N, 3), with those on virtual sites moved to their parents
-    virial: Floats  # (3, 3)
+    """The reciprocal part of an Ewald sum: GROMACS's "Coul. recip.".
+
+    Attributes:
+        energy: in kJ/mol, with the neutralising background of a charged system.
+        forces: (N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents.
+        virial: (3, 3), in kJ/mol.
+    """
+
+    energy: float
+    forces: Floats
+    virial: Floats
 
     def __repr__(self) -> str:
         return f"Reciprocal(energy={self.energy:.7g}, {len(self.forces)} atoms)"
@@ -52,9 +67,13 @@ class Reciprocal:
 def wave_vectors(
     box: Floats | None, settings: Settings, *, tolerance: float = 1e-7, max_n2: int | None = None
 ) -> WaveVectors:
-    """The waves whose Gaussian exp(−k²/4β²) is above `tolerance`.
+    """The waves that a direct Ewald sum runs over.
 
-    `max_n2` instead takes those whose indices have n·n ≤ max_n2, as NIST's tables do with 26.
+    Args:
+        box: in nm, as one edge, three edges or three vectors.
+        settings: must ask for Ewald. They give β.
+        tolerance: a wave is kept if its Gaussian exp(−k²/4β²) is above this.
+        max_n2: keeps instead the waves with indices n·n ≤ max_n2. NIST's tables use 26.
     """
     if settings.coulombtype != "ewald":
         raise InputError(f"only Ewald has a reciprocal sum; coulombtype is {settings.coulombtype}")
@@ -82,7 +101,14 @@ def wave_vectors(
 
 
 def background_energy(system: System, settings: Settings) -> float:
-    """Of the uniform charge that neutralises the box. Its virial is −energy/2 on the diagonal."""
+    """The energy in kJ/mol of the uniform charge that neutralises the box.
+
+    Its virial is −energy/2 on the diagonal.
+
+    Args:
+        system: the atoms.
+        settings: the interactions. Without Ewald, the energy is 0.
+    """
     if settings.coulombtype != "ewald" or system.volume is None:
         return 0.0
     charge = float(system.charges.sum())
@@ -92,7 +118,13 @@ def background_energy(system: System, settings: Settings) -> float:
 def reference_reciprocal(
     system: System, settings: Settings, waves: WaveVectors | None = None
 ) -> Reciprocal:
-    """Evaluate in float64, with conducting boundaries. The cost is atoms times waves."""
+    """The reciprocal sum in float64, with conducting boundaries. It costs atoms times waves.
+
+    Args:
+        system: the atoms, in a box.
+        settings: must ask for Ewald.
+        waves: from `wave_vectors`, which by default is called with its own tolerance.
+    """
     if waves is None:
         waves = wave_vectors(settings.box_for(system), settings)
     energies, field = np.empty(len(waves)), np.zeros((system.n_atoms, 3))

@@ -30,10 +30,18 @@ class PairEnergy(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupEnergies:
-    """`energies["Protein", "Water"].lj`, in kJ/mol. Self terms count within their own group."""
+    """Short-range energies between groups of atoms. Self terms count within their own group.
+
+    Attributes:
+        names: of the G groups.
+        lj, coulomb: (G, G) in kJ/mol, symmetric. The upper triangle adds up to the total.
+
+    Example:
+        energies["Protein", "Water"].lj
+    """
 
     names: tuple[str, ...]
-    lj: Floats  # (G, G), symmetric; the upper triangle adds up to the total
+    lj: Floats
     coulomb: Floats
 
     def __getitem__(self, pair: tuple[str, str]) -> PairEnergy:
@@ -61,10 +69,12 @@ class GroupEnergies:
 
 
 def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], Ints]:
-    """Names, and the index into them of each atom. Atoms in no group make up "rest".
+    """The names of some groups, and each atom's index into them. Other atoms make up "rest".
 
-    `groups` holds names from `system.groups`, or maps new names to indices or masks. By default
-    it is each of the system's groups that overlaps no earlier one.
+    Args:
+        system: the atoms.
+        groups: names from `system.groups`, or a mapping from new names to indices or masks. By
+            default, each of the system's groups that overlaps no earlier one.
     """
     if groups is None:
         members = dict(system.groups)
@@ -96,7 +106,13 @@ def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], I
 def group_energies(
     system: System, settings: Settings | None = None, groups: Groups = None
 ) -> GroupEnergies:
-    """The reference's energies for every two groups. `groups` is as for `partition`."""
+    """The reference's energies for every two groups, in kJ/mol.
+
+    Args:
+        system: the atoms.
+        settings: the interactions. None stands for `Settings()`.
+        groups: as for `partition`.
+    """
     settings = settings or Settings()
     names, index = partition(system, groups)
     size = len(names)

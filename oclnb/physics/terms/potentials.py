@@ -127,7 +127,12 @@ def lennard_jones(
 
 
 class PairPotential(NamedTuple):
-    """Energies in kJ/mol and forces in kJ/mol/nm; a positive force repels."""
+    """One pair's curves, with a value for each distance.
+
+    Attributes:
+        v_lj, v_coulomb: the energies, in kJ/mol.
+        f_lj, f_coulomb: the forces, in kJ/mol/nm. A positive force repels.
+    """
 
     v_lj: Floats
     v_coulomb: Floats
@@ -145,7 +150,16 @@ def pair_potential(
     grid_c6: float | None = None,
     excluded: bool = False,
 ) -> PairPotential:
-    """V(r) and F(r) of one pair with charge product `qq`. `grid_c6` defaults to `c6`."""
+    """V(r) and F(r) of one pair of atoms.
+
+    Args:
+        r: distances, in nm.
+        settings: the interactions.
+        qq: the product of the two charges, in e².
+        c6, c12: in kJ/mol nm⁶ and kJ/mol nm¹².
+        grid_c6: the c6 of LJ-Ewald's grid. By default it is `c6`.
+        excluded: whether the pair keeps only its long-range corrections.
+    """
     distances = np.asarray(r, dtype=np.float64).ravel()
     if not (np.isfinite(distances) & (distances >= 0 if excluded else distances > 0)).all():
         raise InputError("distances must be positive and finite")

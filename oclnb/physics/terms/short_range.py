@@ -22,22 +22,34 @@ OVERLAP_DISTANCE = 1e-5
 
 
 class OverlapError(InputError):
-    """Two atoms that interact are in the same place, so the energy is infinite."""
+    """Two atoms that interact are in the same place, so the energy is infinite.
+
+    Attributes:
+        atoms: their two indices, counted from 0.
+    """
 
     atoms: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """GROMACS's "LJ (SR)" and "Coulomb (SR)" in kJ/mol, with their forces and virial."""
+    """GROMACS's "LJ (SR)" and "Coulomb (SR)" in kJ/mol, with their forces and virial.
+
+    Attributes:
+        lj, coulomb: the energies, in kJ/mol.
+        forces: (N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents.
+        virial: (3, 3), −½ Σ r ⊗ F in kJ/mol.
+        atom_lj, atom_coulomb: (N,), half of each of an atom's pairs, plus its self term.
+        pair_force_norm: the norm that the forces would have if none of them cancelled.
+    """
 
     lj: float
     coulomb: float
-    forces: Floats  # (N, 3) kJ/mol/nm, with those on virtual sites moved to their parents
-    virial: Floats  # (3, 3): −½ Σ r ⊗ F
-    atom_lj: Floats  # (N,): half of each of the atom's pairs, plus its self term
+    forces: Floats
+    virial: Floats
+    atom_lj: Floats
     atom_coulomb: Floats
-    pair_force_norm: float  # the norm that the forces would have if none of them cancelled
+    pair_force_norm: float
 
     def __repr__(self) -> str:
         return f"Evaluation(lj={self.lj:.7g}, coulomb={self.coulomb:.7g}, {len(self.forces)} atoms)"
@@ -58,7 +70,18 @@ class Interactions(NamedTuple):
 
 
 def reference(system: System, settings: Settings | None = None) -> Evaluation:
-    """Evaluate in float64, sharing no code and no pair list with the kernels."""
+    """The short-range energies, forces and virial in float64, sharing no code with the kernels.
+
+    Args:
+        system: the atoms.
+        settings: the interactions. None stands for `Settings()`.
+
+    Raises:
+        OverlapError: two atoms that interact are in the same place.
+
+    Example:
+        oclnb.reference(oclnb.water(500)).coulomb
+    """
     settings = settings or Settings()
     require_type(system, System)
     require_type(settings, Settings)
@@ -80,7 +103,13 @@ def reference(system: System, settings: Settings | None = None) -> Evaluation:
 
 
 def left_out(system: System, settings: Settings, *, reciprocal: bool = False) -> tuple[str, ...]:
-    """The terms of GROMACS's potential energy that oclnb does not compute for this input."""
+    """The terms of GROMACS's potential energy that oclnb does not compute for this input.
+
+    Args:
+        system: the atoms, whose topology may have had bonded terms.
+        settings: the interactions.
+        reciprocal: whether the reciprocal Coulomb sum was computed.
+    """
     terms = [term for term in system.bonded_terms if term != "constraints"]  # they have no energy
     if settings.coulombtype == "ewald" and not reciprocal:
         terms.append("reciprocal Coulomb sum")
@@ -90,7 +119,12 @@ def left_out(system: System, settings: Settings, *, reciprocal: bool = False) ->
 
 
 def lj_grid_c6(system: System, settings: Settings) -> Floats:
-    """(T, T): the c6 that LJ-Ewald's grid uses, whatever the force field's own rule."""
+    """(T, T): the c6 that LJ-Ewald's grid uses, whatever the force field's own rule.
+
+    Args:
+        system: has the T atom types. Their c6 are in kJ/mol nm⁶, and so is the result.
+        settings: has the grid's rule, as `lj_pme_comb_rule`.
+    """
     if settings.lj_pme_comb_rule == "geometric":
         return combination.geometric_mean(np.diag(system.c6))
     sigma, epsilon = combination.to_sigma_epsilon(np.diag(system.c6), np.diag(system.c12))

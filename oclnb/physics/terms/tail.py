@@ -19,19 +19,30 @@ BAR_PER_KJ_MOL_NM3 = 16.6053906717
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TailCorrection:
-    energy: float  # kJ/mol
-    virial: Floats  # (3, 3)
-    pressure: float  # bar
+    """What the Lennard-Jones cut-off leaves out: GROMACS's "Disper. corr." and "Pres. DC".
+
+    Attributes:
+        energy: in kJ/mol.
+        virial: (3, 3), in kJ/mol.
+        pressure: in bar.
+    """
+
+    energy: float
+    virial: Floats
+    pressure: float
 
     def __repr__(self) -> str:
         return f"TailCorrection(energy={self.energy:.7g}, pressure={self.pressure:.7g})"
 
 
 def tail_correction(system: System, settings: Settings) -> TailCorrection:
-    """What the cut-off and its modifier take from a uniform fluid, as `settings.dispcorr` asks.
+    """What the cut-off and its modifier take from a uniform fluid.
 
-    "ener" corrects the energy for dispersion, "allener" for repulsion too, and the "...pres" forms
-    also correct the virial. With "no", everything is zero.
+    Args:
+        system: the atoms, in a box.
+        settings: their `dispcorr` says what is corrected. "ener" corrects the energy for
+            dispersion, "allener" for repulsion too, and the "...pres" forms also correct the
+            virial. With "no", everything is zero.
     """
     if settings.dispcorr == "no":
         return TailCorrection(0.0, np.zeros((3, 3)), 0.0)

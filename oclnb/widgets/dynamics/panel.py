@@ -36,9 +36,14 @@ _EXAMPLE_STEPS = 500
 
 
 class DynamicsPanel(Panel):
-    """Dynamics to watch and steer. `system` is a System, "argon", "salt", "salt_water" or "water".
+    """Dynamics to watch and steer.
 
     `start` runs it in the background, while other cells work. `run` blocks, and raises on failure.
+
+    Args:
+        rt: the device.
+        system: a `System`, "argon" (the default), "salt", "salt_water" or "water".
+        settings: the interactions.
     """
 
     def __init__(
@@ -109,7 +114,7 @@ class DynamicsPanel(Panel):
         return session.dynamics
 
     def choose(self, system: System | str) -> None:
-        """Start afresh with another system, under conditions that suit it."""
+        """Start afresh with `system`, given as for the panel, under conditions that suit it."""
         key = self._offer(system)
         self.pause()
         self._subject = subject = self._subjects[key]
@@ -123,7 +128,7 @@ class DynamicsPanel(Panel):
         self.set_runtime(self.rt)
 
     def set_runtime(self, rt: Runtime) -> None:
-        """Start afresh on another device. What cannot run there is explained, not raised."""
+        """Start afresh on the device of `rt`. What cannot run there is explained, not raised."""
         self.pause()
         self.rt, self._session = rt, None
         self._note.clear()
@@ -139,7 +144,11 @@ class DynamicsPanel(Panel):
         self._job.start(self._first_picture)
 
     def adjust(self, **changes: Any) -> None:
-        """Set `dt` (in ps), `temperature` or `thermostat`, also during a run."""
+        """Change the conditions, also during a run.
+
+        Args:
+            changes: `dt` in ps, `temperature` in K, and `thermostat` as True or False.
+        """
         for name in changes.keys() - ADJUSTABLE:
             raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(ADJUSTABLE)}")
         self.conditions = now = dataclasses.replace(self.conditions, **changes)
@@ -158,7 +167,7 @@ class DynamicsPanel(Panel):
             self._job.start(lambda: self._advance(MAX_STEP, live=True))
 
     def pause(self, *, wait: bool = True) -> None:
-        """Stop at the next report."""
+        """Stop at the next report. Without `wait`, return before the run has got there."""
         if wait:
             self._job.stop()
         elif self.running:
@@ -166,7 +175,7 @@ class DynamicsPanel(Panel):
             self._show_state("paused")
 
     def run(self, steps: int) -> History:
-        """Take this many steps now, showing them as they go, and give the history so far."""
+        """Take `steps` steps now, showing them as they go, and give the history so far."""
         count = whole_number("steps", steps, 0, MAX_STEP)
         self.pause()
         self._advance(count, live=False)
@@ -189,7 +198,11 @@ class DynamicsPanel(Panel):
             self._draw(afresh=True)
 
     def save(self, path: str | os.PathLike[str] | None = None) -> tuple[Path, Path]:
-        """Write the trajectory so far, as `Trajectory.save` does. Also during a run."""
+        """Write the trajectory so far, as `Trajectory.save` does. Also during a run.
+
+        Args:
+            path: the .trr file. By default it is the name in the box.
+        """
         if self._session is None:
             raise InputError("there is no trajectory yet: start the run first")
         trajectory = self._session.dynamics.trajectory
@@ -198,6 +211,7 @@ class DynamicsPanel(Panel):
         return names, frames
 
     def to_python(self) -> str:
+        """A cell that repeats the run, with each adjustment at the step where it was made."""
         code, session = self._subject.code, self._session
         if session and session.dynamics.latest.step:
             script, end = session.script, session.dynamics.latest.step

@@ -99,8 +99,11 @@ class KernelPanel(Panel):
     ) -> None:
         """Show another source. Edits are kept, and apply again wherever their file turns up.
 
-        Takes a `BuildRequest` or the arguments of `Runtime.build`, and `fixed_defines`, which are
-        shown but cannot be changed. If the first build fails, the panel shows why.
+        Args:
+            path: a kernel file or a `BuildRequest`.
+            build: whether to build it at once. If that fails, the panel shows why.
+            what: the keywords of `Runtime.build`, and `fixed_defines`, which are shown but cannot
+                be changed.
         """
         if self.comm is None and path is None:  # ipywidgets opens a widget's channel by this name.
             return super().open()
@@ -117,13 +120,15 @@ class KernelPanel(Panel):
         return dict(self._draft.base.defines)
 
     def set_defines(self, defines: Mapping[str, Any]) -> None:
-        """Add or change defines. Takes what `Runtime.build` takes."""
+        """Add or change `defines`, a mapping of names to values as for `Runtime.build`."""
         self._change(self._draft.with_defines(defines))
 
     def remove_define(self, name: str) -> None:
+        """Take back the define `name`, so that the source's default applies again."""
         self._change(self._draft.without_define(name))
 
     def set_fixed_defines(self, fixed: Mapping[str, Any]) -> None:
+        """Set `fixed`, the defines that are shown but that the user cannot change."""
         self._change(self._draft.with_fixed(fixed))
 
     def set_options(self, **changes: Any) -> None:
@@ -132,6 +137,7 @@ class KernelPanel(Panel):
         self._change(self._draft.with_options(options))
 
     def set_runtime(self, rt: Runtime) -> None:
+        """Build on the device of `rt` from now on."""
         if rt is not self.rt:
             self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
             self._change(None, anyway=True)
@@ -139,16 +145,20 @@ class KernelPanel(Panel):
     # The source. A `file` is a path or the end of one, such as "tile.clh".
 
     def text(self, file: StrPath | None = None) -> str:
-        """A file's text as it would be built; by default the main file's."""
+        """A file's text as it would be built; by default the main file's.
+
+        Args:
+            file: a path or the end of one, such as "tile.clh".
+        """
         return self.discovery.files[self._find(file)]
 
     def edit(self, text: str, file: StrPath | None = None) -> None:
-        """Build with `text` in place of a file. The file itself is never written."""
+        """Build with `text` in place of `file`, named as for `text`. Nothing is written to disk."""
         text = clean_text(text) if isinstance(text, str) else text
         self._change(self._draft.with_edit(self._find(file), text))
 
     def reset(self, file: StrPath | None = None) -> None:
-        """Drop the edits to one file, or to all."""
+        """Drop the edits to `file`, or by default to all files."""
         dropped = self._draft.edits if file is None else [self._find(file)]
         self._change(self._draft.without_edits(dropped))
 
@@ -157,10 +167,11 @@ class KernelPanel(Panel):
         return self._change(None)
 
     def show_file(self, file: StrPath) -> None:
+        """Turn to `file`, which is a path or the end of one."""
         self._show_source(self._find(file))
 
     def pin(self, messages: Iterable[Message]) -> None:
-        """Show findings at their lines, in place of earlier ones, until the next change."""
+        """Show `messages` at their lines, in place of earlier ones, until the next change."""
         with self._lock:
             self._pinned = files.located(messages, self.discovery.files)
             self._show_source(files.first_at_fault(self._pinned))
@@ -188,18 +199,20 @@ class KernelPanel(Panel):
                 self.notify()
 
     def save_binary(self, path: StrPath | None = None) -> Path:
-        """Write the binary, or PTX, of `request`; by default into the working folder."""
+        """Write the binary, or PTX, of `request` to `path`; by default into the working folder."""
         return self._announce(self.build().save_binary(path))
 
     def save_source(self, path: StrPath | None = None, file: StrPath | None = None) -> Path:
-        """Write a file's text, by default the one on show, to a file that does not exist yet."""
+        """Write the text of `file`, by default the one on show, to `path`, which must be new."""
         file = self.source_area.file if file is None else self._find(file)
         return self._announce(save_new(self.discovery.files[file], path, like=file))
 
     def to_python(self) -> str:
+        """A cell that builds `request`, edits included."""
         return python_cell(self.rt, f"program = {build_call(self.request)}", "program")
 
     def show_error(self, error: BaseException) -> None:
+        """Show `error`, with the paths in a compiler's log cut down to the files' names."""
         short = files.shorten(str(error), self._names) if isinstance(error, BuildError) else ""
         super().show_error(BuildError(short) if short else error)
         self.error = error

@@ -58,13 +58,16 @@ class WorkloadPanel(Panel):
 
     @property
     def running(self) -> bool:
+        """Whether one of the panel's actions is under way."""
         return self._occupied.locked() or self._job.running
 
     def set_runtime(self, rt: Runtime) -> None:
+        """Run on the device of `rt` from now on."""
         self.rt = rt
         self._judge_staleness()
 
     def set_workload(self, workload: WorkloadLike) -> None:
+        """Run `workload`, a `KernelWorkload` or a `Nonbonded`, from now on."""
         self._given = as_workload(workload)
         self._judge_staleness()
 
@@ -81,10 +84,12 @@ class WorkloadPanel(Panel):
             raise self.error
 
     def stop(self) -> None:
+        """Ask the action that is under way to end."""
         if self.running:
             self._stop.set()
 
     def close(self) -> None:
+        """Stop any action, and close the panel."""
         super().close()
         self.editor = None
 

@@ -24,9 +24,13 @@ from oclnb.workloads.workload import describe_build, fingerprint, snapshot, sour
 class RunPanel(WorkloadPanel):
     """Runs a workload where a mistake cannot kill the notebook.
 
-    With `editor`, a `KernelPanel`, it runs the source and defines shown there, and pins compiler
-    messages and Oclgrind's findings to their lines. Build A starts as the workload given.
-    `hints_from` is a runtime that an A/B comparison asks for hints, such as Intel's dry run.
+    Args:
+        rt: the device.
+        workload: a `KernelWorkload` or a `Nonbonded`. It is also the first build A.
+        editor: a `KernelPanel`. Its source and defines are run, and compiler messages and
+            Oclgrind's findings are pinned to its lines.
+        hints_from: a runtime that an A/B comparison asks for hints, such as Intel's dry run.
+        time_limit: seconds allowed for one launch.
     """
 
     def __init__(
@@ -76,6 +80,7 @@ class RunPanel(WorkloadPanel):
         return run
 
     def check_memory(self) -> MemoryReport:
+        """Run a small input under Oclgrind, and pin what it finds in the editor."""
         with self._showing("Checking under Oclgrind") as workload:
             report = check_memory(workload, stop=self._stop)
             self._pin(report.messages)
@@ -83,7 +88,7 @@ class RunPanel(WorkloadPanel):
         return report
 
     def keep_as_a(self, workload: Workload | None = None) -> None:
-        """Make the current build, as it is now, the one that later ones are compared with."""
+        """Make `workload`, by default the current build, the one that others are compared with."""
         self._a = workload or self.workload
         self._frozen_a = snapshot(self._a)
         self._a_view.show(f"A is {describe_build(self._a.request)}")
@@ -107,6 +112,7 @@ class RunPanel(WorkloadPanel):
         return comparison
 
     def to_python(self) -> str:
+        """A cell that repeats the run, check or comparison on show."""
         limit = f"time_limit={self.time_limit_box.value:g}"
         if isinstance(self.result, BuildComparison):
             other = f", hints_from={runtime_call(self.hints_from)}" if self.hints_from else ""

@@ -32,10 +32,15 @@ _DRAWING_SHARE = 0.1  # No kernel is timed while the plot is drawn, so drawing m
 
 
 class SweepPanel(WorkloadPanel):
-    """Tries variants of a workload. The keywords are those of `Sweep` and its `run`.
+    """Tries variants of a workload, and plots their times as they come.
 
-    Without `space`, it starts with the defines for which the source lists choices. With `editor`,
-    a `KernelPanel`, it sweeps the source shown there, and can set the best defines there.
+    Args:
+        rt: the device.
+        workload: a `KernelWorkload` or a `Nonbonded`.
+        space: the values to try. By default, the defines for which the source lists choices.
+        editor: a `KernelPanel`. Its source is swept, and the best defines can be set there.
+        where, path, samples, time_limit: as for `Sweep`.
+        budget, executor: as for `Sweep.run`.
     """
 
     def __init__(
@@ -118,6 +123,7 @@ class SweepPanel(WorkloadPanel):
 
     @property
     def result(self) -> SweepResult | None:
+        """What has been measured so far, or None before the first sweep."""
         return self.sweep.result if self.sweep else None
 
     def run(self) -> SweepResult:
@@ -155,7 +161,7 @@ class SweepPanel(WorkloadPanel):
         self._settings_changed()
 
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Export the measurements as CSV or JSON, by default under the name in the box."""
+        """Export the measurements to `path`, a .csv or .json; by default the name in the box."""
         target = Path(path or self.export_box.value.strip()).expanduser()
         if target.suffix.lower() not in (".csv", ".json"):
             raise InputError("the name must end in .csv or .json", target)
@@ -179,6 +185,7 @@ class SweepPanel(WorkloadPanel):
         editor.set_defines(defines)
 
     def to_python(self) -> str:
+        """A cell that runs the same sweep, and plots it."""
         where = "where" if self._function else repr(self.where_box.value.strip() or None)
         budget = f", budget={self.budget_box.value}" if self.budget_box.value else ""
         executor = ", executor=executor" if self.executor else ""
