@@ -96,7 +96,7 @@ def test_input_is_fresh_and_a_seed_repeats_it(rt):
 
 def test_bad_arguments_are_no_mistake_of_the_student(rt):
     for call, words in [
-        (lambda: KERNEL.check(KERNEL.solution, rt), "Runtime first"),
+        (lambda: KERNEL.check(KERNEL.solution, rt), "a Runtime as the first argument"),
         (lambda: KERNEL.check(rt, 5), "must be a str"),
         (lambda: HOST.check(rt, 5), "text or a function"),
         (lambda: KERNEL.check(rt, "absent.cl"), "absent.cl: cannot be read"),
