@@ -59,6 +59,7 @@ def test_the_trace_shows_no_time_from_a_faulty_timer(rate, monkeypatch, tmp_path
         return (span := honest(operation)) and (int(span[0] * rate), int(span[1] * rate))
 
     monkeypatch.setattr(Operation, "span", scaled)
+    monkeypatch.setattr("oclnb.opencl.timing._timestamps", lambda ops: list(map(scaled, ops)))
     with oclnb.Runtime() as rt:
         rt.buffer("data", 1 << 20).read("uint8")
     sound = rate == 1

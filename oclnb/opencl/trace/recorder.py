@@ -27,7 +27,7 @@ from oclnb.errors import InputError
 from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
 from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
 from oclnb.opencl.errors import OpenCLError, from_pyopencl
-from oclnb.opencl.timing import Reading, timer_fault
+from oclnb.opencl.timing import time_in_turns
 from oclnb.opencl.trace.holding import Holding
 from oclnb.opencl.trace.interrupts import pass_on_interrupts
 from oclnb.opencl.trace.operation import (
@@ -96,16 +96,14 @@ class Trace:
 
     def check_timer(self) -> None:
         """Hold a few writes' events against the wall clock, as `Timing` does with launches."""
-        queue, data, readings = self._queue(None), bytes(_TIMER_CHECK_BYTES), []
+        queue, data = self._queue(None), bytes(_TIMER_CHECK_BYTES)
+        pause = partial(time.sleep, 0.0005)  # Two clocks can be compared only if time passes.
         with self.paused(), suppress(cl.Error, OpenCLError):
             buffer = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, len(data))
-            write = partial(cl.enqueue_copy, queue, buffer, data)
-            for _ in range(3):
-                time.sleep(0.0005)  # Two clocks can be compared only if time passes.
-                start = time.perf_counter_ns()
-                span = self.record("write", "timer check", write, queue=queue).wait().span()
-                readings.append(Reading(start, time.perf_counter_ns(), [span] if span else []))
-            self._setting = replace(self._setting, timer_fault=timer_fault(readings))
+            # Not `cl.enqueue_copy`, whose inner call `%%hints` would take for the user's own.
+            write = partial(cl._cl._enqueue_write_buffer, queue, buffer, data)
+            turn = (lambda: [self.record("write", "timer check", write, queue=queue)]), pause
+            self._setting = replace(self._setting, timer_fault=time_in_turns([turn], 3, 0)[0].fault)
 
     def on_message(self, text: str, level: int | None = None) -> None:
         """Take a message from the context's callback, on any thread. Makes no OpenCL call.
