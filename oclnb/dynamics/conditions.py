@@ -16,10 +16,20 @@ BOLTZMANN = 0.00831446261815324  # kJ/mol/K
 
 @dataclass(frozen=True)
 class Conditions:
-    dt: float  # ps
-    temperature: float  # K
-    thermostat: bool  # Langevin's; without it the energy is constant
-    friction: float  # 1/ps
+    """What `Dynamics.adjust` can change.
+
+    Attributes:
+        dt: the time step, in ps.
+        temperature: of the thermostat, in K.
+        thermostat: whether Langevin's is on. Without it the energy is constant.
+        friction: of the thermostat, in 1/ps.
+        seed: of the thermostat's noise, and of the first velocities.
+    """
+
+    dt: float
+    temperature: float
+    thermostat: bool
+    friction: float
     seed: int
 
     def __post_init__(self) -> None:
@@ -33,6 +43,7 @@ class Conditions:
         whole_number("seed", self.seed, 0, 2**32 - 1)
 
     def record(self) -> np.void:
+        """The struct `Step` of dynamics/motion.cl."""
         # Rounded first, so that the noise balances exactly the friction that the kernel applies.
         kept = float(np.float32(math.exp(-self.friction * self.dt))) if self.thermostat else 1.0
         noise = math.sqrt(BOLTZMANN * self.temperature * (1 - kept**2))

@@ -14,7 +14,15 @@ from oclnb.physics.arrays import Floats
 
 
 class Report(NamedTuple):
-    """One instant, in ps, kJ/mol and K. `coulomb` includes the reciprocal sum if that is on."""
+    """One instant of a run. `Dynamics.energies` has the latest energies term by term.
+
+    Attributes:
+        step, time: since the start; the time is in ps.
+        lj: Lennard-Jones, with any added term that is not Coulomb's, in kJ/mol.
+        coulomb: with the reciprocal sum if that is on, in kJ/mol.
+        kinetic: in kJ/mol.
+        temperature: in K.
+    """
 
     step: int
     time: float
@@ -25,10 +33,12 @@ class Report(NamedTuple):
 
     @property
     def potential(self) -> float:
+        """`lj` plus `coulomb`, in kJ/mol."""
         return self.lj + self.coulomb
 
     @property
     def total(self) -> float:
+        """`potential` plus `kinetic`, in kJ/mol."""
         return self.potential + self.kinetic
 
 
@@ -37,7 +47,12 @@ _COLUMNS = (*Report._fields, "potential", "total")
 
 @dataclass(frozen=True, repr=False)
 class History:
-    """A sequence of reports. Each field of a `Report` is an array here, as in `history.total`."""
+    """A sequence of reports. Each field of a `Report` is an array here, as in `history.total`.
+
+    Attributes:
+        reports: in the order of time.
+        atoms: how many the system has.
+    """
 
     reports: tuple[Report, ...]
     atoms: int

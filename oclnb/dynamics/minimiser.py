@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +17,16 @@ _FIRST_MOVE, _LONGEST_MOVE, _LEAST_MOVE = 0.01, 0.02, 1e-6
 
 @dataclass(frozen=True, repr=False)
 class Minimisation:
-    energies: tuple[float, ...]  # kJ/mol: at the start, and after each step that was kept
-    max_force: float  # kJ/mol/nm
+    """What `Dynamics.minimise` achieved.
+
+    Attributes:
+        energies: in kJ/mol, at the start and after each step that was kept.
+        max_force: the largest force that is left, in kJ/mol/nm.
+        converged: whether that is within the tolerance.
+    """
+
+    energies: tuple[float, ...]
+    max_force: float
     converged: bool
 
     def __repr__(self) -> str:
@@ -33,22 +40,18 @@ class Minimisation:
         )
 
 
-def minimise(
-    stepper: Stepper,
-    lowest: Buffer,
-    potential: Callable[[], float],
-    max_steps: int,
-    tolerance: float,
-) -> Minimisation:
+def minimise(stepper: Stepper, lowest: Buffer, max_steps: int, tolerance: float) -> Minimisation:
     """Copies the positions to `lowest` whenever they are the lowest found so far."""
     find_downhill = stepper.over_bodies("find_downhill")
     descend = stepper.over_bodies("descend", scale=0.0)
 
+    def potential() -> float:
+        return sum(stepper.assembly.energies().values())
+
     def accept() -> float:
         stepper.space["positions"].copy_to(lowest)
         find_downhill()
-        downhill = stepper.space["downhill"].read(np.float32).reshape(-1, 3).astype(np.float64)
-        return float(np.sqrt((downhill**2).sum(axis=1).max()))
+        return float(np.linalg.norm(stepper.vectors("downhill"), axis=1).max())
 
     energies, largest, move = [potential()], accept(), _FIRST_MOVE
     for _ in range(max_steps):

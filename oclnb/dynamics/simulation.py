@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,19 +16,20 @@ from oclnb.dynamics.minimiser import Minimisation, minimise
 from oclnb.dynamics.stepper import BlownUp, Checkpoint, Stepper
 from oclnb.dynamics.trajectory import Trajectory
 from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.forces import ForceTerm
 from oclnb.forces.frame import Frame, to_fixed, to_nm
 from oclnb.forces.guard import Guarded, guarded
-from oclnb.nonbonded.calculator import ARGUMENTS, resolve
-from oclnb.nonbonded.engine import Clusters, load_atoms, physics_defines
+from oclnb.nonbonded.assembly import Assembly, load_atoms
+from oclnb.nonbonded.calculation import Calculation
+from oclnb.nonbonded.calculator import ARGUMENTS
+from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
-from oclnb.nonbonded.programs import Programs
-from oclnb.opencl import Runtime
-from oclnb.physics import Settings, System, left_out
+from oclnb.opencl import BuildOptions, Runtime
+from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats, floats, whole_number
-from oclnb.physics.terms.short_range import self_energies
 
 MAX_STEP = 2**32 - 1
 
@@ -41,14 +42,26 @@ class Dynamics(Guarded):
     """Velocity Verlet on the device, for single atoms, ions and rigid water.
 
     Args:
+        rt, system, settings: as for `Nonbonded`. The system needs masses and a box.
         dt: the time step in ps.
         temperature: in K; of the thermostat, and of the first velocities if the system has none.
         thermostat: Langevin's, with `friction` in 1/ps. Without it the energy is constant.
+        seed: for the first velocities and the thermostat.
         reciprocal: add Ewald's reciprocal sum to the forces, which is slow for large systems.
         buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
             They change the speed only: either list is renewed before it could miss a pair.
         split: run the forces as local and non-local work on two queues.
-        kernel, flavour, defines: as for `Nonbonded`.
+        kernel, flavour, defines, source, overrides, options, terms: as for `Nonbonded`.
+
+    Attributes:
+        calculation: the `Calculation` that gives the forces.
+        trajectory: the positions at each report.
+        left_out: the terms of GROMACS's potential energy that do not act.
+
+    Example:
+        dynamics = oclnb.Dynamics(oclnb.Runtime(), oclnb.water(500), temperature=300)
+        dynamics.minimise(20)
+        dynamics.run(200).temperature
     """
 
     _READ_ONLY: ClassVar = {
@@ -77,24 +90,32 @@ class Dynamics(Guarded):
         kernel: str | None = None,
         flavour: FlavourLike | None = None,
         defines: Mapping[str, Any] | None = None,
+        source: str | None = None,
+        overrides: Mapping[Any, str] | None = None,
+        options: BuildOptions | Sequence[str] | str | None = None,
+        terms: Iterable[ForceTerm] = (),
     ) -> None:
-        self.rt, self.system = rt, system
-        self.settings, self.flavour = settings, flavour = resolve(rt, system, settings, flavour)
+        if kernel == "all-pairs":
+            raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
+        terms = [*terms, ReciprocalSum()] if reciprocal else terms
+        edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
+        how: dict[str, Any] = {"kernel": kernel, "flavour": flavour, "split": split}
+        self.calculation = calculation = Calculation.of(
+            rt, system, settings, defines=defines, terms=terms, **edits, **how
+        )
+        self.rt, self.system, self.flavour = rt, system, calculation.flavour
+        self.settings = settings = calculation.settings
         self._conditions = Conditions(dt, temperature, thermostat, friction, seed)
-        self.left_out = left_out(system, settings, reciprocal=reciprocal)
+        self.left_out = calculation.left_out()
         if settings.dispcorr != "no":
             self.left_out += ("the LJ tail correction",)
         self._bodies = bodies = Bodies(system, settings)
         rt.require_results("dynamics")
-        if kernel == "all-pairs":
-            raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
         self._buffers = Buffers.of(rt.device, buffer, inner_buffer)
-        self._programs = Programs(rt, kernel, physics_defines(system, settings, flavour), defines)
+        self._programs = Programs(rt, calculation)
         start = Frame(bodies.box, to_fixed(system.positions, bodies.box), settings.max_cutoff)
-        self._start, self._shift = start.centred()
-        self._split, self._reciprocal = split, reciprocal
+        self._start = start.centred()
         self._stepper = self._new_stepper()
-        self._self_energies = [float(each.sum()) for each in self_energies(system, settings)]
         self._checkpoints = [Checkpoint.allocate(rt, system.n_atoms) for _ in range(2)]
         self._log: list[tuple[Report, Checkpoint]] = []  # Only the last checkpoint still holds.
         self.trajectory = Trajectory(system)
@@ -103,10 +124,12 @@ class Dynamics(Guarded):
 
     @property
     def conditions(self) -> Conditions:
+        """The time step and the thermostat, as `adjust` last left them."""
         return self._conditions
 
     @property
     def latest(self) -> Report:
+        """The last report, which is that of the present state."""
         return self._log[-1][0]
 
     @property
@@ -121,6 +144,12 @@ class Dynamics(Guarded):
 
     @property
     @guarded
+    def energies(self) -> dict[str, float]:
+        """The terms of the potential energy now, in kJ/mol, under the names of GROMACS's md.log."""
+        return self._stepper.assembly.energies()
+
+    @property
+    @guarded
     def positions(self) -> Floats:
         """(N, 3) in nm, with whole molecules whose first atom is in the box."""
         return self._read_positions()
@@ -128,27 +157,34 @@ class Dynamics(Guarded):
     @property
     @guarded
     def velocities(self) -> Floats:
-        return self._read_vectors("velocities")
+        """(N, 3) in nm/ps."""
+        return self._stepper.vectors("velocities")
 
     @property
     @guarded
     def forces(self) -> Floats:
+        """(N, 3) in kJ/mol/nm, of all terms, with those on virtual sites moved to their parents."""
         return self.system.virtual_sites.spread(
-            self._read_positions(), self._read_vectors("forces")
+            self._read_positions(), self._stepper.vectors("forces")
         )
 
     @guarded
     def state(self) -> System:
         """The system as it is now, with its velocities."""
-        positions, velocities = self._read_positions(), self._read_vectors("velocities")
+        positions, velocities = self._read_positions(), self._stepper.vectors("velocities")
         return self.system.replace(positions=positions, velocities=velocities)
 
     @guarded
     def run(self, steps: int, *, report_every: int = 50, snapshots: bool = True) -> History:
         """Advance, and give the reports of this run, from its start to its end.
 
-        Each report adds to `history`, and with `snapshots` to `trajectory`. After a blow-up or an
-        interrupt, the state is that of the last report.
+        Args:
+            steps: how many time steps to take.
+            report_every: the steps between reports. Each report adds to `history`.
+            snapshots: whether each report also adds its positions to `trajectory`.
+
+        Raises:
+            BlowUpError: after it, as after an interrupt, the state is that of the last report.
         """
         end = self.latest.step + whole_number("steps", steps, 0, MAX_STEP - self.latest.step)
         every = whole_number("report_every", report_every, 1, MAX_STEP)
@@ -162,7 +198,12 @@ class Dynamics(Guarded):
 
     @guarded
     def minimise(self, max_steps: int = 200, *, tolerance: float = 100.0) -> Minimisation:
-        """Go downhill until no force is above `tolerance`, in kJ/mol/nm. The clock stands still."""
+        """Go downhill by steepest descent. The clock stands still.
+
+        Args:
+            max_steps: the most steps to try.
+            tolerance: stop once no force is above this, in kJ/mol/nm.
+        """
         limit = whole_number("max_steps", max_steps, 0, MAX_STEP)
         enough = float(floats("tolerance", tolerance, ()))
         lowest = self._spare_checkpoint()
@@ -170,9 +211,7 @@ class Dynamics(Guarded):
             self._stepper.save(lowest)
         try:
             with self.rt.trace.paused():
-                outcome = minimise(
-                    self._stepper, lowest.positions, lambda: sum(self._potential()), limit, enough
-                )
+                outcome = minimise(self._stepper, lowest.positions, limit, enough)
         except KeyboardInterrupt:  # The stepper may have stopped anywhere, but the gain stays.
             self._recover()
             self._settle_at(lowest)
@@ -200,22 +239,20 @@ class Dynamics(Guarded):
         stepper.space["velocities"].upload(np.asarray(velocities, np.float32))
         stepper.over_bodies("descend", scale=0.0).enqueue()
         stepper.start(0)
-        refuse_overlaps(self.system, self.settings, self._read_vectors("forces"), None)
-        if drawn and (found := self._temperature(stepper.total("kinetic", 1)[0])) > 0:
-            exact = self._read_vectors("velocities") * math.sqrt(now.temperature / found)
+        refuse_overlaps(self.system, self.settings, self._stepper.vectors("forces"), None)
+        if drawn and (found := self._temperature(stepper.kinetic_energy())) > 0:
+            exact = self._stepper.vectors("velocities") * math.sqrt(now.temperature / found)
             stepper.space["velocities"].upload(exact.astype(np.float32))
             stepper.close(kick=0.0)
         self._report(0.0, snapshot=True, anew=True)
 
     def _new_stepper(self) -> Stepper:
-        system, settings = self.system, self.settings
-        atoms = load_atoms(self.rt, system, settings, self.flavour)
+        atoms = load_atoms(self.rt, self.calculation)
         atoms["step"] = self.conditions.record()
         for name in ("positions", "forces"):
-            atoms.allocate(name, system.n_atoms, 12)
-        engine = Clusters(atoms, self._programs, self._start, self._buffers, split=self._split)
-        waves = ReciprocalSum(atoms, system, settings) if self._reciprocal else None
-        return Stepper(engine, self._bodies, waves)
+            atoms.allocate(name, self.system.n_atoms, 12)
+        assembly = Assembly(atoms, self._programs, self.system, self._start, self._buffers)
+        return Stepper(assembly, self._bodies)
 
     def _recover(self) -> None:
         """Go back to the last report."""
@@ -240,19 +277,20 @@ class Dynamics(Guarded):
         return History(tuple(report for report, _ in self._log[first:]), self.system.n_atoms)
 
     def _potential(self) -> tuple[float, float]:
-        lj, coulomb = np.add(self._stepper.total("energies", 2), self._self_energies).tolist()
-        waves = self._stepper.reciprocal
-        return lj, coulomb + (waves.energy_and_virial()[0] if waves else 0.0)
+        """The energies as a `Report` has them: all that is not Coulomb's counts as `lj`."""
+        energies = self._stepper.assembly.energies()
+        coulomb = [energies.pop(name) for name in list(energies) if name.startswith("Coul")]
+        return sum(energies.values()), sum(coulomb)
 
     def _temperature(self, kinetic: float) -> float:
         freedom = self._bodies.degrees_of_freedom(thermostat=self.conditions.thermostat)
         return 2 * kinetic / (BOLTZMANN * freedom)
 
     def _report(self, time: float, *, snapshot: bool, anew: bool = False) -> None:
-        step, (kinetic,) = self._stepper.step, self._stepper.total("kinetic", 1)
+        step, kinetic = self._stepper.step, self._stepper.kinetic_energy()
         report = Report(step, time, *self._potential(), kinetic, self._temperature(kinetic))
         if not anew and not math.isfinite(report.total):
-            atom = np.isfinite(self._read_vectors("forces")).all(axis=1).argmin()
+            atom = np.isfinite(self._stepper.vectors("forces")).all(axis=1).argmin()
             raise self._blow_up(BlownUp(int(atom), step))
         positions = self._read_positions() if snapshot else None
         trajectory = Trajectory(self.system) if anew else self.trajectory
@@ -266,10 +304,8 @@ class Dynamics(Guarded):
             trajectory.add(step, time, positions)
 
     def _read_positions(self) -> Floats:
-        return self._bodies.whole(to_nm(self._stepper.positions() - self._shift, self._bodies.box))
-
-    def _read_vectors(self, name: str) -> Floats:
-        return self._stepper.space[name].read(np.float32).reshape(-1, 3).astype(np.float64)
+        fixed = self._stepper.positions() - np.array([self._start.shift, 0, 0], np.uint32)
+        return self._bodies.whole(to_nm(fixed, self._bodies.box))
 
     def _blow_up(self, blown: BlownUp) -> BlowUpError:
         return BlowUpError(

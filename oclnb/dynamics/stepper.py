@@ -15,11 +15,12 @@ from oclnb.dynamics.bodies import Bodies
 from oclnb.forces import layout
 from oclnb.forces.frame import Fixed
 from oclnb.forces.transfers import staging_array
+from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
-from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.pairlist.lists import read_status
 from oclnb.nonbonded.split import NON_LOCAL_QUEUE, hand_over
 from oclnb.opencl import Buffer, Launch, Runtime
+from oclnb.physics.arrays import Floats
 
 _SHORTEST_BATCH, _LONGEST_BATCH = 4, 200
 # Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
@@ -43,9 +44,13 @@ class Checkpoint(NamedTuple):
 
 
 class Stepper:
-    def __init__(self, engine: Clusters, bodies: Bodies, reciprocal: ReciprocalSum | None) -> None:
-        self.engine, self.space, self.rt = engine, engine.space, engine.space.rt
-        self.reciprocal = reciprocal
+    """Moves `bodies` under all terms of `assembly`, whose engine must be a cluster kernel."""
+
+    def __init__(self, assembly: Assembly, bodies: Bodies) -> None:
+        engine = assembly.engine
+        assert isinstance(engine, Clusters)
+        self.assembly, self.engine = assembly, engine
+        self.space, self.rt = engine.space, engine.space.rt
         self.step = 0
         self.searches = 0
         self._searched_at, self._lifetime = 0, _SHORTEST_BATCH
@@ -58,7 +63,7 @@ class Stepper:
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
         self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
-        self._always_collect = reciprocal is not None or atoms > _MANY_ATOMS
+        self._always_collect = bool(assembly.terms) or atoms > _MANY_ATOMS
         self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
@@ -120,10 +125,13 @@ class Stepper:
         self._close.set("kick", kick)
         self._close.enqueue()
 
-    def total(self, name: str, columns: int) -> list[float]:
-        """The column sums of a buffer of floats, in float64."""
-        values = self.space[name].read(np.float32).reshape(-1, columns)
-        return [float(column.sum(dtype=np.float64)) for column in values.T]
+    def kinetic_energy(self) -> float:
+        """In kJ/mol, as of the last `close`."""
+        return float(self.space["kinetic"].read(np.float32).sum(dtype=np.float64))
+
+    def vectors(self, name: str) -> Floats:
+        """A buffer of three floats for each atom, as (N, 3) in float64."""
+        return self.space[name].read(np.float32).reshape(-1, 3).astype(np.float64)
 
     def positions(self) -> Fixed:
         if self._positions_came:
@@ -141,7 +149,7 @@ class Stepper:
         """A move and a search both leave the positions `placed` in the slots."""
         work = self.engine.work(energies)
         run = Launch.__call__ if traced else Launch.enqueue
-        for launch in work.before[1:] if placed else work.before:  # The first one places them.
+        for launch in work.prune if placed else work.place + work.prune:
             run(launch)
         if len(work.parts) == 1:
             run(work.parts[layout.LOCAL])
@@ -152,7 +160,7 @@ class Stepper:
                 self._split(work.parts, download=False)
         self._collected = energies or self._always_collect
         if self._collected:
-            for launch in (*work.after, *(self.reciprocal.launches if self.reciprocal else ())):
+            for launch in work.collect + self.assembly.term_launches(energies):
                 run(launch)
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:

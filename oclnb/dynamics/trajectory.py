@@ -26,7 +26,13 @@ class Snapshot(NamedTuple):
 
 
 class Trajectory:
-    """Snapshots in order. Past `MAX_BYTES`, every other one is dropped and `stride` doubles."""
+    """Snapshots in order, each with a `step`, a `time` in ps and (N, 3) `positions` in nm.
+
+    Past `MAX_BYTES`, every other one is dropped and `stride` doubles.
+
+    Args:
+        system: gives the atoms' names and the box.
+    """
 
     def __init__(self, system: System) -> None:
         self.system = system
@@ -35,6 +41,7 @@ class Trajectory:
         self._offered = 0
 
     def add(self, step: int, time: float, positions: Floats) -> None:
+        """Offer the (N, 3) `positions` in nm at `time` in ps. One offer in `stride` is kept."""
         if self._offered % self.stride == 0:
             self._snapshots.append(Snapshot(step, time, positions.astype(np.float32)))
         self._offered += 1

@@ -33,22 +33,23 @@ class Frame(NamedTuple):
     box: Floats  # (3, 3) nm
     fixed: Fixed  # (N, 3)
     reach: float  # nm: no two atoms that interact are further apart
+    shift: int = 0  # what `centred` has added to each atom's first fraction
+    squeezed: bool = False  # whether empty stretches may have been cut out of the box
 
-    def centred(self) -> tuple[Frame, Fixed]:
-        """This frame with the widest gap along a at the box's faces, and the shift that did that.
+    def centred(self) -> Frame:
+        """This frame, shifted so that the widest gap along a is at the box's faces.
 
         Clusters are runs of atoms along a. One that took atoms from both halves of a droplet on
         the face would be as long as the box.
         """
-        shift = np.zeros(3, np.uint32)
         if self.box[0, 0] <= _SHORT_EDGE:
-            return self, shift
+            return self
         slices = np.flatnonzero(np.bincount(self.fixed[:, 0] >> 24))  # those of 256 with atoms
         gaps = np.diff(slices, append=slices[0] + 256)
         if gaps.max() == 1:
-            return self, shift
-        shift[0] = (-(slices[gaps.argmax()] + (gaps.max() + 1) // 2) % 256) << 24
-        return self._replace(fixed=self.fixed + shift), shift
+            return self
+        shift = int(-(slices[gaps.argmax()] + (gaps.max() + 1) // 2) % 256) << 24
+        return self._replace(fixed=self.fixed + np.array([shift, 0, 0], np.uint32), shift=shift)
 
 
 def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
@@ -57,7 +58,7 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
     Without a box, the atoms get one so wide that no pair reaches across its faces.
     """
     if box is not None and box.max() <= _LONG_EDGE:
-        return Frame(box, to_fixed(positions, box), cutoff).centred()[0]
+        return Frame(box, to_fixed(positions, box), cutoff).centred()
     if box is None:  # A cut-off far beyond the furthest pair would only widen the box.
         cutoff = min(cutoff, float(np.linalg.norm(np.ptp(positions, axis=0))) + 1)
     if box is None or not np.tril(box, -1).any():
@@ -68,7 +69,7 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
         positions, box = squeezed, np.diag(edges)
     fixed = to_fixed(positions, box)
     _refuse_coarse_steps(positions, box, cutoff)
-    return Frame(box, fixed, cutoff).centred()[0]
+    return Frame(box, fixed, cutoff, squeezed=True).centred()
 
 
 def to_fixed(positions: Floats, box: Floats) -> Fixed:

@@ -18,7 +18,19 @@ _GROUP = 64
 
 
 class Workspace:
-    """An edited kernel may drop, reorder or add parameters, as long as it keeps to these names."""
+    """Buffers and values by name, which a kernel gets by the names of its parameters.
+
+    An edited kernel may so drop, reorder or add parameters, as long as it keeps to these names.
+
+    Args:
+        rt: where buffers are made.
+        values: the first entries.
+
+    Example:
+        space["stiffness"] = 100.0
+        space.allocate("spring_energies", space["atoms"])
+        launch = space.over_items(program.kernel("springs"), space["atoms"])
+    """
 
     def __init__(self, rt: Runtime, **values: Any) -> None:
         self.rt = rt
@@ -43,10 +55,12 @@ class Workspace:
         return Workspace(self.rt, **{**self._values, **values})
 
     def put(self, name: str, array: np.ndarray) -> Buffer:
+        """Upload `array` to a new buffer, which becomes the entry `name`."""
         self[name] = buffer = self.rt.buffer(name, data=np.ascontiguousarray(array))
         return buffer
 
     def allocate(self, name: str, count: int, itemsize: int = 4, *, clear: bool = True) -> Buffer:
+        """Make the entry `name` a buffer of `count` times `itemsize` bytes, zeros if `clear`."""
         buffer = self.rt.buffer(name, count * itemsize)
         if clear:
             buffer.fill(np.uint32(0))
@@ -54,13 +68,15 @@ class Workspace:
         return buffer
 
     def over_items(self, kernel: Kernel, items: int, **own: Any) -> Launch:
-        """A launch of at least `items` work-items. See `over_groups` for `own`."""
+        """A launch of `kernel` with at least `items` work-items. See `over_groups` for `own`."""
         return self.over_groups(kernel, -(-items // group_size(kernel)), **own)
 
     def over_groups(self, kernel: Kernel, groups: int, size: int = 0, **own: Any) -> Launch:
-        """A launch of `groups` work-groups.
+        """A launch of `kernel` with `groups` work-groups.
 
-        `own` gives a parameter another value, or as text the name of another entry.
+        Args:
+            size: the work-items in a group; by default what the kernel requires, or 64.
+            own: gives a parameter another value, or as text the name of another entry.
         """
         size = size or group_size(kernel)
         sources = {p.name: own.get(p.name, p.name) for p in kernel.parameters}

@@ -2,8 +2,10 @@
 
 from oclnb import aliases
 from oclnb.forces.transfers import STRATEGIES
+from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
+from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
@@ -16,9 +18,11 @@ __all__ = [
     "STAGES",
     "STRATEGIES",
     "VAN_DER_WAALS",
+    "Calculation",
     "Flavour",
     "ListedPairs",
     "Nonbonded",
+    "ReciprocalSum",
     "Result",
     "Timings",
 ]

@@ -5,51 +5,67 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.forces.frame import Frame, frame_of
+from oclnb.forces import BoundTerm, Contribution, ForceTerm
+from oclnb.forces.frame import frame_of
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.transfers import Channel
 from oclnb.nonbonded import parameters
-from oclnb.nonbonded.engine import Clusters, Engine, load_atoms, make_engine, physics_defines
-from oclnb.nonbonded.flavours import Flavour, FlavourLike
-from oclnb.nonbonded.longrange.reciprocal import compute_reciprocal
+from oclnb.nonbonded.assembly import Assembly, load_atoms
+from oclnb.nonbonded.calculation import Calculation, check_terms
+from oclnb.nonbonded.engine import Clusters, Programs
+from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
 from oclnb.nonbonded.overlaps import refuse_overlaps
-from oclnb.nonbonded.pairlist.lists import ListedPairs
-from oclnb.nonbonded.programs import Programs
+from oclnb.nonbonded.pairlist.lists import Buffers, ListedPairs
 from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
 from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
-from oclnb.opencl import BuildOptions, BuildRequest, Operation, Runtime
+from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
-from oclnb.physics import Settings, System, left_out
+from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
-from oclnb.physics.terms.ewald import WaveVectors
+from oclnb.physics.terms.ewald import Reciprocal, WaveVectors
 from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
 from oclnb.physics.terms.short_range import self_energies
 from oclnb.physics.terms.tail import TailCorrection, tail_correction
 
-ARGUMENTS = "rt system settings kernel flavour defines source overrides options transfer split"
+ARGUMENTS = (
+    "rt system settings kernel flavour defines source overrides options transfer split terms "
+    "calculation"
+)
 
 
 class Nonbonded(Guarded):
     """Lennard-Jones and Coulomb within the cut-off. Kernels are built on first use.
 
     Args:
+        rt: the runtime whose device computes.
+        system: the atoms.
         settings: by default `Settings()`, or what the flavour needs if one is given.
         kernel: a key of `KERNELS`; by default the tuned one for the device.
         flavour: one of `FLAVOURS`, or text such as "ewald-tabulated/table"; by default the
             cheapest that is exact.
-        defines: the kernel's tuning choices, such as CLUSTER.
+        defines: the tuning choices of the kernel, such as CLUSTER, and of the terms.
         source, overrides, options: an edited kernel, its edited headers, and how to compile them,
-            as in `BuildRequest`.
+            as in `BuildRequest`. The overrides apply to the files of the terms too.
         transfer: a key of `STRATEGIES`.
         split: run as local and non-local work on two queues, with transfers beside the kernels.
+        terms: `ForceTerm`s to compute, time and verify as well.
+
+    Attributes:
+        calculation: all arguments but `rt`, as one `Calculation`.
+
+    Example:
+        nonbonded = oclnb.Nonbonded(oclnb.Runtime(), oclnb.water(500))
+        result = nonbonded.compute()
+        result.lj, result.coulomb, result.forces
     """
 
     _READ_ONLY: ClassVar = {
@@ -71,34 +87,48 @@ class Nonbonded(Guarded):
         options: BuildOptions | Sequence[str] | str | None = None,
         transfer: str = "copy",
         split: bool = False,
+        terms: Iterable[ForceTerm] = (),
     ) -> None:
-        self.rt, self.system, self.transfer, self.split = rt, system, transfer, split
-        self.settings, self.flavour = resolve(rt, system, settings, flavour)
-        if split:
+        edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
+        how: dict[str, Any] = {"kernel": kernel, "transfer": transfer, "split": split}
+        calculation = Calculation.of(
+            rt, system, settings, flavour=flavour, defines=defines, terms=terms, **edits, **how
+        )
+        self._start(rt, calculation)
+
+    @classmethod
+    def of(cls, rt: Runtime, calculation: Calculation) -> Self:
+        """A calculator on `rt` for a `Calculation`, which may have been made for another device."""
+        made = cls.__new__(cls)
+        made._start(rt, calculation.on(rt))
+        return made
+
+    def _start(self, rt: Runtime, calculation: Calculation) -> None:
+        self.rt, self.calculation, self.kernel = rt, calculation, calculation.kernel
+        self.system, self.settings = calculation.system, calculation.settings
+        self.flavour, self.transfer = calculation.flavour, calculation.transfer
+        self.split = calculation.split
+        if self.split:
             rt.require_results("pair list to split")
-        if split and transfer != "copy":
-            raise UnsupportedError(f"split work moves data by 'copy', not by {transfer!r}")
-        physics = physics_defines(system, self.settings, self.flavour)
-        edits = {"source": source, "overrides": overrides, "options": options}
-        self._programs = Programs(rt, kernel, physics, defines, **edits)
-        self._programs.check_fit(system.n_atoms, split=split)
+        self._programs = Programs(rt, calculation)
         self._this_thread = threading.local()  # Its `system` has the positions last computed.
         self._allocate()
         super().__init__()
 
     @property
-    def kernel(self) -> str:
-        return self._programs.kernel
+    def program(self) -> Program:
+        """The build of `request`, which is made on first use."""
+        return self._programs.force_kernel(energies=False).program
 
     @property
     def request(self) -> BuildRequest:
         """The build of the force kernel, without energies."""
-        return self._programs.request
+        return self.calculation.request
 
     @property
     def fixed_defines(self) -> dict[str, DefineValue]:
         """The defines of `request` that follow from the system, the settings and the device."""
-        return dict(self._programs.fixed_defines)
+        return dict(self.calculation.fixed_defines)
 
     @guarded
     def compute(
@@ -108,23 +138,46 @@ class Nonbonded(Guarded):
         energies: bool = True,
         reciprocal: bool | WaveVectors = False,
     ) -> Result:
-        """Evaluate at `positions` (N, 3) in nm, or else at the system's own.
+        """Evaluate the energies, forces and virial.
 
-        `energies=False` gives forces only, faster. `reciprocal=True` adds Ewald's reciprocal sum,
-        and `physics.wave_vectors` in its place chooses the waves.
+        Args:
+            positions: (N, 3) in nm; by default the system's own.
+            energies: False gives forces only, faster.
+            reciprocal: True adds Ewald's reciprocal sum. The result of `physics.wave_vectors` in
+                its place also chooses the waves.
         """
         self.rt.require_results("energies or forces")
         system = self.system if positions is None else self.system.with_positions(positions)
         self._this_thread.system = system
-        return self._compute(system, energies, reciprocal)
+        waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
+        more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
+        check_terms([*self.calculation.terms, *more])
+        return self._compute(system, energies, more)
+
+    @guarded
+    def compute_term(self, term: ForceTerm, *, energies: bool = True) -> Contribution:
+        """Evaluate any one term by itself, at the system's own positions.
+
+        Args:
+            term: it need not be one of `terms`, and is built with the same defines and edits.
+            energies: False gives forces only.
+        """
+        self.rt.require_results("energies or forces")
+        check_terms([term])
+        return self._contribution(self._prepare(self.system).bind(term), self.system, energies)
 
     @guarded
     def group_energies(
         self, groups: Groups = None, *, positions: ArrayLike | None = None
     ) -> GroupEnergies:
-        """Energies between groups: by default the system's own; see `physics.partition`.
+        """The short-range energies between groups of atoms, in kJ/mol.
 
-        They are for `positions` (N, 3) in nm, or else for those of this thread's last `compute`.
+        Args:
+            groups: by default the system's own; see `physics.partition`.
+            positions: (N, 3) in nm; by default those of this thread's last `compute`.
+
+        Example:
+            nonbonded.group_energies(["Water", "NA"])["Water", "NA"].coulomb
         """
         self.rt.require_results("energies")
         system = getattr(self._this_thread, "system", self.system)
@@ -136,8 +189,9 @@ class Nonbonded(Guarded):
         for other in range(len(names)):
             rows[:, 3] = index == other  # Only energy with these atoms counts.
             self._reload_lj(rows)
-            result = self._compute(system)
-            halves = np.array([result.atom_lj, result.atom_coulomb]) - own * (index != other)
+            _, parts = self._short_range(system, energies=True)
+            assert parts is not None
+            halves = np.array([parts.atom_lj, parts.atom_coulomb]) - own * (index != other)
             tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
         rows[:, 3] = 1
         self._reload_lj(rows)
@@ -156,7 +210,10 @@ class Nonbonded(Guarded):
         Unlike `compute`, this works on the dry-run device.
         """
         with np.errstate(invalid="ignore"):  # The dry run's "forces" are whatever was in memory.
-            self._evaluate(self.system, energies=False)
+            assembly = self._prepare(self.system)
+            self._pair_forces(assembly, energies=False)
+        for launch in assembly.term_launches(energies=False):
+            launch()
 
     @guarded
     def launch(self) -> list[Operation]:
@@ -165,7 +222,12 @@ class Nonbonded(Guarded):
 
     @guarded
     def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
-        """Time each stage after warming up. The repeats stay out of the trace and the hints."""
+        """Time each stage in ms, after warming up. The repeats stay out of the trace and hints.
+
+        Args:
+            repeats: how many samples to take of each stage.
+            stages: keys of `STAGES`.
+        """
         rt, wanted = self.rt, set(stages)
         rt.require_results("times")
         check_samples(repeats)
@@ -173,8 +235,8 @@ class Nonbonded(Guarded):
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
             self._compute(self.system, energies=False)
-            frame = self._frame(self.system)
-            engine = self._prepare(frame)
+            assembly = self._prepare(self.system)
+            engine, frame = assembly.engine, assembly.frame
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
             actions: dict[str, tuple[Callable[[], object], ...]] = {
                 "upload": (lambda: self._positions.send(frame.fixed),),
@@ -198,7 +260,7 @@ class Nonbonded(Guarded):
     def pair_list(self) -> ListedPairs:
         """The list that the cluster kernels use for the system's own positions."""
         self.rt.require_results("pair list")
-        engine = self._prepare(self._frame(self.system))
+        engine = self._prepare(self.system).engine
         if not isinstance(engine, Clusters):
             raise UnsupportedError("the all-pairs kernel has no pair list")
         return engine.list.read()
@@ -211,12 +273,12 @@ class Nonbonded(Guarded):
 
     def _allocate(self) -> None:
         rt, shape = self.rt, (self.system.n_atoms, 3)
-        self._engine: Engine | None = None
-        self._listed: Frame | None = None  # what the engine last searched
+        self._assembly: Assembly | None = None
+        self._searched = False  # Whether the list is that of the assembly's frame.
         self._split: SplitEvaluation | None = None
         self._positions = Channel(rt, "positions", shape, np.uint32, self.transfer)
         self._forces = Channel(rt, "forces", shape, np.float32, self.transfer)
-        self._atoms = load_atoms(rt, self.system, self.settings, self.flavour).extended(
+        self._atoms = load_atoms(rt, self.calculation).extended(
             positions=self._positions.buffer, forces=self._forces.buffer
         )
 
@@ -224,89 +286,77 @@ class Nonbonded(Guarded):
         self.rt.finish()
         self._allocate()
 
-    def _compute(
-        self, system: System, energies: bool = True, reciprocal: bool | WaveVectors = False
-    ) -> Result:
-        forces = self._evaluate(system, energies)
-        parts = self._read_energies() if energies else None
-        refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
-        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
-        waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
-        summed = waves is not None or bool(reciprocal)
+    def _compute(self, system: System, energies: bool, more: Sequence[ForceTerm] = ()) -> Result:
+        """`more` are terms for this call only. They always give their energies."""
+        forces, parts = self._short_range(system, energies)
+        assembly, found, reciprocal = self._assembly, {}, None
+        assert assembly is not None
+        for term, bound in zip(self.calculation.terms, assembly.terms, strict=True):
+            found[term.name] = self._contribution(bound, system, energies)
+        for term in more:
+            found[term.name] = self._contribution(assembly.bind(term), system, energies=True)
+        for each in found.values():
+            if ENERGY in each.energies and each.virial is not None:
+                reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
+        device, left_out = self.rt.device.name, self.calculation.left_out(*more)
+        tail = self._tail if energies else None
         return Result(
-            forces,
-            self.kernel,
-            self.flavour,
-            self.rt.device.name,
-            left_out(system, self.settings, reciprocal=summed),
-            parts and parts._replace(virial=parts.virial + from_sites),
-            compute_reciprocal(self._atoms, system, self.settings, waves) if summed else None,
-            self._tail if energies else None,
+            forces, self.kernel, self.flavour, device, left_out, parts, reciprocal, tail, found
         )
 
-    def _launch(self) -> list[Operation]:
-        engine = (self._listed and self._engine) or self._prepare(self._frame(self.system))
-        return [launch() for launch in engine.work(energies=False).in_order]
+    def _short_range(self, system: System, energies: bool) -> tuple[Floats, Energies | None]:
+        assembly, parts = self._prepare(system), None
+        forces = self._pair_forces(assembly, energies)
+        if energies:
+            pairs = self._split.atom_energies() if self._split else None
+            parts = Energies(*assembly.engine.atom_energies(pairs), assembly.engine.virial())
+        refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
+        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
+        return forces, parts and parts._replace(virial=parts.virial + from_sites)
 
-    def _reload_lj(self, rows: np.ndarray) -> None:
-        self._atoms["atom_lj"].upload(rows)
-        self._listed = None  # The sort is what takes them to the slots.
-
-    def _frame(self, system: System) -> Frame:
-        return frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)
-
-    def _prepare(self, frame: Frame) -> Engine:
-        """Upload the positions, and search if they are new."""
-        listed, engine = self._listed, self._engine
-        if engine is None or not engine.fits(frame):
-            listed = self._engine = self._split = None
-            engine = make_engine(self._atoms, self._programs, frame, split=self.split)
-        unchanged = listed is not None and np.array_equal(listed.fixed, frame.fixed)
-        if not (unchanged and self.split):
-            self._positions.send(frame.fixed)
-        if not unchanged:
-            self._listed = None
-            engine.search()
-            if self.split and isinstance(engine, Clusters):
-                self._split = SplitEvaluation(engine)
-        self._engine, self._listed = engine, frame
-        return engine
-
-    def _evaluate(self, system: System, energies: bool) -> Floats:
-        frame = self._frame(system)
-        engine = self._prepare(frame)
+    def _pair_forces(self, assembly: Assembly, energies: bool) -> Floats:
         if self._split:
-            return self._split.run(frame.fixed, energies)
-        for launch in engine.work(energies).in_order:
+            return self._split.run(assembly.frame.fixed, energies)
+        for launch in assembly.engine.launches(energies):
             launch()
         return self._forces.receive(np.float64)
 
-    def _read_energies(self) -> Energies:
-        assert self._engine is not None
-        if self._split:
-            pairs = self._split.atom_energies()
-        else:
-            pairs = self._atoms["energies"].read(np.float32).reshape(-1, 2)
-        lj, coulomb = self_energies(self.system, self.settings)
-        return Energies(lj + pairs[:, 0], coulomb + pairs[:, 1], self._engine.virial())
+    def _contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
+        """A term adds to the forces, so it starts from zeros to give its own."""
+        self._forces.buffer.fill(np.uint32(0))
+        for launch in term.launches(energies):
+            launch()
+        forces = self._forces.receive(np.float64)
+        if not energies:
+            return Contribution({}, forces, None).spread(system)
+        return Contribution(term.energies(), forces, term.virial()).spread(system)
+
+    def _launch(self) -> list[Operation]:
+        assembly = (self._searched and self._assembly) or self._prepare(self.system)
+        launches = assembly.engine.launches(energies=False) + assembly.term_launches(energies=False)
+        return [launch() for launch in launches]
+
+    def _reload_lj(self, rows: np.ndarray) -> None:
+        self._atoms["atom_lj"].upload(rows)
+        self._searched = False  # The cluster kernels read a sorted copy, which a search renews.
+
+    def _prepare(self, system: System) -> Assembly:
+        """Upload the positions, and search if they are new."""
+        frame = frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)
+        assembly = self._assembly
+        if assembly is None or not assembly.fits(system, frame):
+            self._searched, self._assembly, self._split = False, None, None
+            assembly = Assembly(self._atoms, self._programs, system, frame, Buffers())
+        unchanged = self._searched and np.array_equal(assembly.frame.fixed, frame.fixed)
+        assembly.follow(system, frame)
+        if not (unchanged and self.split):
+            self._positions.send(frame.fixed)
+        if not unchanged:
+            assembly.engine.search()
+            if self.split and isinstance(assembly.engine, Clusters):
+                self._split = SplitEvaluation(assembly.engine)
+        self._assembly, self._searched = assembly, True
+        return assembly
 
     def __repr__(self) -> str:
         return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"
-
-
-def resolve(
-    rt: Runtime, system: System, settings: Settings | None, flavour: FlavourLike | None
-) -> tuple[Settings, Flavour]:
-    """The settings and flavour in force, checked against each other and the system."""
-    for value, kind in ((rt, Runtime), (system, System), (settings or Settings(), Settings)):
-        if not isinstance(value, kind):
-            raise InputError(
-                f"expected an oclnb.{kind.__name__}, not {type(value).__name__}: "
-                "the arguments are a runtime, a system and settings, in that order"
-            )
-    chosen = None if flavour is None else Flavour.of(flavour)
-    settings = settings or (chosen.settings() if chosen else Settings())
-    settings.box_for(system)
-    chosen = chosen or Flavour.cheapest(system, settings)
-    chosen.check(system, settings)
-    return settings, chosen

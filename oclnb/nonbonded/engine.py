@@ -1,4 +1,4 @@
-"""The device's work for one evaluation: from the workspace's positions to its forces."""
+"""The short-range term on the device: from the workspace's positions to its forces."""
 
 from __future__ import annotations
 
@@ -8,65 +8,83 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oclnb.forces import layout
+from oclnb.errors import InputError
+from oclnb.forces import ForceTerm, Workspace, layout
 from oclnb.forces.frame import Frame, box_record
-from oclnb.forces.workspace import Workspace
-from oclnb.nonbonded import constants, parameters
-from oclnb.nonbonded.flavours import Flavour
+from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.pairlist.lists import Buffers, PairList
-from oclnb.nonbonded.programs import Programs
+from oclnb.nonbonded.programs import PAIRLIST, check_defines, device_defines
 from oclnb.opencl import Runtime
-from oclnb.opencl.programs import Launch
-from oclnb.physics import Settings, System
+from oclnb.opencl.programs import Kernel, Launch, Program, discover
 from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.short_range import self_energies
 
 # Fewer cores work on a system so large that their force buffers would take more than this.
 _SHARE_BYTES = 512_000_000
 
 
+class Programs:
+    """The builds of a calculation, each made on first use. They hold for every box."""
+
+    def __init__(self, rt: Runtime, calculation: Calculation) -> None:
+        self.rt, self.calculation = rt, calculation
+        self._kernels: dict[bool, Kernel] = {}
+        self._of_terms: dict[object, list[Program]] = {}
+
+    def force_kernel(self, energies: bool) -> Kernel:
+        if energies not in self._kernels:
+            request = self.calculation.request.with_defines({"ENERGIES": int(energies)})
+            name = self.calculation.kernel.replace("-", "_")
+            self._kernels[energies] = request.build(self.rt).kernel(name)
+        return self._kernels[energies]
+
+    def of_term(self, term: ForceTerm) -> list[Program]:
+        calculation = self.calculation
+        asked = tuple(term.requests(calculation.system, calculation.settings, self.rt.device))
+        if asked not in self._of_terms:
+            self._of_terms[asked] = [calculation.edited(each).build(self.rt) for each in asked]
+        return self._of_terms[asked]
+
+    def build_all(self) -> list[Program]:
+        forces = [self.force_kernel(energies).program for energies in (False, True)]
+        terms = [program for term in self.calculation.terms for program in self.of_term(term)]
+        return forces + terms + ([] if self.calculation.kernel == "all-pairs" else [self.pairlist])
+
+    @functools.cached_property
+    def pairlist(self) -> Program:
+        """Built from the same edited headers and the same CLUSTER as the force kernel."""
+        device, request = self.rt.device, self.calculation.request
+        if (offered := discover(request).defines.get("CLUSTER")) is None:
+            raise InputError(f"{request.title} must include pairlist/grid.clh for its lists")
+        cluster = {"CLUSTER": request.all_defines.get("CLUSTER", offered.default)}
+        check_defines(cluster, {})
+        if device.kind == "cpu":
+            team = {"TEAM": 1, "LANES": device_defines(device)["NATIVE_LANES"]}
+        else:
+            team = {"TEAM": 32, "LANES": 1}
+        return request.sibling(PAIRLIST, cluster | team).build(self.rt)
+
+
 class Work(NamedTuple):
-    """The launches of one evaluation. Its parts may run side by side."""
+    """The launches of one evaluation, stage by stage. A stage may be empty."""
 
-    before: list[Launch]
-    parts: list[Launch]
-    after: list[Launch]
-
-    @property
-    def in_order(self) -> list[Launch]:
-        return [*self.before, *self.parts, *self.after]
-
-
-def physics_defines(system: System, settings: Settings, flavour: Flavour) -> dict[str, str | int]:
-    return {**flavour.defines(system), "FIT_DEGREE": constants.fit_degree(settings)}
-
-
-def load_atoms(rt: Runtime, system: System, settings: Settings, flavour: Flavour) -> Workspace:
-    """A workspace with everything that does not depend on the positions."""
-    table = parameters.lj_table(system, settings)
-    k = constants.constants(settings, len(table))
-    space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
-    space.put("charges", parameters.scaled_charges(system, settings))
-    space.put("atom_lj", parameters.atom_lj(system, flavour.rule(system)))
-    space.put("atom_tags", parameters.atom_tags(system, table))
-    space.put("lj_table", table)
-    if flavour.forms[0].function == "ewald_tabulated":
-        space.put("ewald_table", constants.ewald_table(settings))
-    start, partners = parameters.exclusion_lists(system)
-    space.put("exclusion_start", start)
-    space.put("partners", partners)
-    space.allocate("energies", system.n_atoms, 8)
-    return space
+    place: list[Launch]  # Puts the positions into the slots of the clusters.
+    prune: list[Launch]  # Shortens the list, if the atoms have moved far enough.
+    parts: list[Launch]  # Compute the pairs, and may run side by side.
+    collect: list[Launch]  # Takes the forces out of the slots, atom by atom.
 
 
 class Engine(ABC):
-    """One force kernel, bound to one box."""
+    """One force kernel, bound to one box. It is the `BoundTerm` that writes the forces first."""
 
     def __init__(self, atoms: Workspace, programs: Programs, frame: Frame) -> None:
-        self.programs, self._box, self._reach = programs, frame.box, frame.reach
+        self.programs = programs
         self.space = atoms.extended(box=box_record(frame.box), virials=None, slot_energies=None)
         self.space.allocate("status", 1, layout.STATUS.itemsize)
         self._work: dict[bool, Work] = {}
         self._virial_rows = 0
+        calculation = programs.calculation
+        self._self_energies = self_energies(calculation.system, calculation.settings)
 
     @abstractmethod
     def search(self, *, traced: bool = True) -> None:
@@ -75,13 +93,27 @@ class Engine(ABC):
     @abstractmethod
     def _bind(self, energies: bool) -> Work: ...
 
-    def fits(self, frame: Frame) -> bool:
-        return frame.reach == self._reach and np.array_equal(frame.box, self._box)
-
     def work(self, energies: bool) -> Work:
         if energies not in self._work:
             self._work[energies] = self._bind(energies)
         return self._work[energies]
+
+    def launches(self, energies: bool) -> list[Launch]:
+        return [launch for stage in self.work(energies) for launch in stage]
+
+    def atom_energies(self, pairs: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each atom's LJ and Coulomb energy: its self term, and its half of `pairs` (N, 2).
+
+        By default those are read from the device.
+        """
+        if pairs is None:
+            pairs = self.space["energies"].read(np.float32).reshape(-1, 2)
+        lj, coulomb = self._self_energies
+        return lj + pairs[:, 0], coulomb + pairs[:, 1]
+
+    def energies(self) -> dict[str, float]:
+        lj, coulomb = self.atom_energies()
+        return {"LJ (SR)": float(lj.sum()), "Coulomb (SR)": float(coulomb.sum())}
 
     def virial(self) -> Floats:
         """Of the last evaluation with energies. The device's partial sums are added in float64."""
@@ -99,26 +131,20 @@ class AllPairs(Engine):
         if energies:
             space.allocate("virials", space["atoms"], 24)
         kernel = self.programs.force_kernel(energies)
-        return Work([], [space.over_items(kernel, space["atoms"])], [])
+        return Work([], [], [space.over_items(kernel, space["atoms"])], [])
 
 
 class Clusters(Engine):
     """Either cluster kernel. On a CPU each core has a share; a GPU adds into a single one."""
 
     def __init__(
-        self,
-        atoms: Workspace,
-        programs: Programs,
-        frame: Frame,
-        buffers: Buffers,
-        *,
-        split: bool,
+        self, atoms: Workspace, programs: Programs, frame: Frame, buffers: Buffers
     ) -> None:
         super().__init__(atoms, programs, frame)
-        space = self.space
+        space, split = self.space, programs.calculation.split
         self.list = PairList(space, programs.pairlist, frame, buffers, split=split)
         self.parts = 2 if split else 1
-        self._shared = programs.kernel == "cpu-clusters"
+        self._shared = programs.calculation.kernel == "cpu-clusters"
         slots = space["stride"] = self.list.grid.slots
         affordable = max(_SHARE_BYTES // (32 * slots * self.parts), 2)
         space["shares_per_part"] = min(space.rt.device.cl.max_compute_units, affordable)
@@ -157,13 +183,4 @@ class Clusters(Engine):
             for part in range(self.parts)
         ]
         collect = self.collector(0, grid.spare_slot, energies="energies" if energies else None)
-        return Work(self.list.refresh, parts, [collect])
-
-
-def make_engine(
-    atoms: Workspace, programs: Programs, frame: Frame, *, split: bool = False
-) -> Engine:
-    """An engine for positions that stay as they are: its list has no buffer."""
-    if programs.kernel == "all-pairs":
-        return AllPairs(atoms, programs, frame)
-    return Clusters(atoms, programs, frame, Buffers(), split=split)
+        return Work([self.list.place], self.list.prune, parts, [collect])

@@ -66,7 +66,15 @@ _SWITCH_FRACTION, _TWIN_FRACTION = 0.8, 0.9
 
 @dataclass(frozen=True)
 class Flavour:
-    """A key of `ELECTROSTATICS` with a key of `VAN_DER_WAALS`."""
+    """One form of electrostatics with one of van der Waals, which together make a kernel.
+
+    Args:
+        coulomb: a key of `ELECTROSTATICS`.
+        vdw: a key of `VAN_DER_WAALS`.
+
+    Example:
+        oclnb.nonbonded.Flavour.of("ewald/force-switch").settings()
+    """
 
     coulomb: str
     vdw: str
@@ -90,25 +98,27 @@ class Flavour:
     def cheapest(cls, system: System, settings: Settings) -> Flavour:
         """The fastest exact flavour, as far as GROMACS's GMX_GPU_NB_* variables leave a choice."""
         rules = exact_rules(system)
-        coulomb = [name for name, form in ELECTROSTATICS.items() if not _misfit(form, settings)]
+        coulomb = [n for n, form in ELECTROSTATICS.items() if not _unmet_need(form, settings)]
         if settings.coulombtype == "ewald":
             twin = settings.rvdw < settings.rcoulomb or "GMX_GPU_NB_EWALD_TWINCUT" in os.environ
-            coulomb = ["ewald" + "-tabulated" * _tables_wanted() + "-twin" * twin]
+            name = "ewald-tabulated" if _tables_wanted() else "ewald"
+            coulomb = [f"{name}-twin" if twin else name]
         vdw = [
             name
             for name, form in VAN_DER_WAALS.items()
-            if not _misfit(form, settings) and form.rule in (None, *rules)
+            if not _unmet_need(form, settings) and form.rule in (None, *rules)
         ]
         return cls(coulomb[0], vdw[0])
 
     @property
     def forms(self) -> tuple[Form, Form]:
+        """The entries of `ELECTROSTATICS` and `VAN_DER_WAALS`."""
         return ELECTROSTATICS[self.coulomb], VAN_DER_WAALS[self.vdw]
 
     def check(self, system: System, settings: Settings) -> None:
         """Raise, naming the clash, unless this flavour computes exactly these settings."""
         coulomb, vdw = self.forms
-        reason = _misfit(coulomb, settings) or _misfit(vdw, settings)
+        reason = _unmet_need(coulomb, settings) or _unmet_need(vdw, settings)
         if reason is None and settings.rvdw < settings.rcoulomb and not coulomb.twin:
             reason = "it has one cut-off, but rvdw is shorter than rcoulomb; use a twin flavour"
         if reason is None and vdw.rule not in (None, *exact_rules(system)):
@@ -135,10 +145,11 @@ class Flavour:
         return base.replace(**changes)
 
     def rule(self, system: System) -> str:
-        """The function that gives a pair's LJ parameters."""
+        """The function in interactions.clh that gives the LJ parameters of a pair in `system`."""
         return self.forms[1].rule or exact_rules(system)[0]
 
     def defines(self, system: System) -> dict[str, str | int]:
+        """The defines that choose this flavour in the kernels, for `system`."""
         coulomb, vdw = self.forms
         return {
             "COULOMB": coulomb.function if system.charges.any() else "no_charges",
@@ -156,7 +167,7 @@ FlavourLike = Flavour | tuple[str, str] | str
 FLAVOURS = tuple(Flavour(coulomb, vdw) for coulomb in ELECTROSTATICS for vdw in VAN_DER_WAALS)
 
 
-def _misfit(form: Form, settings: Settings) -> str | None:
+def _unmet_need(form: Form, settings: Settings) -> str | None:
     for name, values in form.needs.items():
         if getattr(settings, name) not in values:
             return f"it needs {name} = {' or '.join(values)}, not {getattr(settings, name)}"

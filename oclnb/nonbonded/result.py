@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.forces import Contribution
 from oclnb.nonbonded.flavours import Flavour
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import Reciprocal
@@ -21,13 +23,21 @@ class Energies(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """GROMACS's "LJ (SR)" and "Coulomb (SR)" with their forces, in kJ/mol and nm.
+    """GROMACS's "LJ (SR)" and "Coulomb (SR)" with their forces. Atoms are in input order.
 
-    Atoms are in input order. `reciprocal` and `tail` are terms of their own: they are not part of
-    `lj`, `coulomb`, `forces` or `virial`, and are None unless they were asked for.
+    `reciprocal`, `tail` and `contributions` are terms of their own: they are in `terms` and
+    `total`, but not in `lj`, `coulomb`, `forces` or `virial`.
+
+    Attributes:
+        forces: (N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents.
+        kernel, flavour, device: what computed it.
+        left_out: the terms of GROMACS's potential energy that were not computed.
+        reciprocal: Ewald's reciprocal sum, or None if it was not asked for.
+        tail: the LJ tail correction, or None if the settings have none.
+        contributions: what each `ForceTerm` gave, by its name.
     """
 
-    forces: Floats  # (N, 3), with those on virtual sites moved to their parents
+    forces: Floats
     kernel: str
     flavour: Flavour
     device: str
@@ -35,41 +45,46 @@ class Result:
     _energies: Energies | None = None
     reciprocal: Reciprocal | None = None
     tail: TailCorrection | None = None
+    contributions: Mapping[str, Contribution] = field(default_factory=dict)
 
     @property
     def lj(self) -> float:
+        """The row "LJ (SR)", in kJ/mol."""
         return float(self.atom_lj.sum())
 
     @property
     def coulomb(self) -> float:
+        """The row "Coulomb (SR)", in kJ/mol."""
         return float(self.atom_coulomb.sum())
 
     @property
     def virial(self) -> Floats:
-        """(3, 3): −½ Σ r ⊗ F."""
+        """(3, 3) in kJ/mol: −½ Σ r ⊗ F."""
         return self._computed().virial
 
     @property
     def atom_lj(self) -> Floats:
-        """(N,): half of each of the atom's pairs, plus its self term."""
+        """(N,) in kJ/mol: half of each of the atom's pairs, plus its self term."""
         return self._computed().atom_lj
 
     @property
     def atom_coulomb(self) -> Floats:
+        """(N,) in kJ/mol, shared out as `atom_lj` is."""
         return self._computed().atom_coulomb
 
     @property
     def terms(self) -> dict[str, float]:
-        """Every energy that was computed, under GROMACS's names."""
+        """Every energy that was computed, in kJ/mol, under GROMACS's names."""
         terms = {"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}
-        if self.reciprocal is not None:
-            terms["Coul. recip."] = self.reciprocal.energy
+        for contribution in self.contributions.values():
+            terms.update(contribution.energies)
         if self.tail is not None:
             terms["Disper. corr."] = self.tail.energy
         return terms
 
     @property
     def total(self) -> float:
+        """The sum of `terms`, in kJ/mol."""
         return sum(self.terms.values())
 
     def _computed(self) -> Energies:

@@ -35,26 +35,31 @@ class Timings:
     fault: str | None = None
 
     def median(self, stage: str) -> float:
+        """The median of a stage's samples, in ms."""
         return float(np.median(self.samples[stage]))
 
     def spread(self, stage: str) -> tuple[float, float]:
-        """The lower and upper quartiles."""
+        """The lower and upper quartiles of a stage's samples, in ms."""
         low, high = np.percentile(self.samples[stage], [25, 75])
         return float(low), float(high)
 
     def clock(self, stage: str) -> str:
+        """The name of the clock that timed a stage."""
         return EVENTS if stage == "kernel" and self.fault is None else WALL
 
     @property
     def kernel_ms(self) -> float:
+        """The median of all device work on a built list."""
         return self.median("kernel")
 
     @property
     def step_ms(self) -> float:
+        """The median from positions in to forces out, on a built list."""
         return self.median("step")
 
     @property
     def pairlist_ms(self) -> float:
+        """The median of sorting and searching; 0 for the all-pairs kernel."""
         return self.median("pairlist") if "pairlist" in self.samples else 0.0
 
     def __repr__(self) -> str:

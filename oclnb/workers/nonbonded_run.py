@@ -5,46 +5,48 @@ from __future__ import annotations
 import functools
 import math
 import threading
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.nonbonded import STAGES, Nonbonded, Result, Timings
+from oclnb.nonbonded import STAGES, Calculation, Nonbonded, ReciprocalSum, Result, Timings
+from oclnb.opencl import Runtime
+from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.timing import WARM_UPS, check_samples
-from oclnb.physics import (
-    Comparison,
-    GroupEnergies,
-    Settings,
-    System,
-    reference_reciprocal,
-    wave_vectors,
-)
+from oclnb.physics import Comparison, GroupEnergies, Settings, System
 from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, relay
 from oclnb.workers.jobs import first_run
 from oclnb.workers.worker import TIME_LIMIT_S, Call
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload, wrong_result
+from oclnb.workloads.nonbonded_workload import NonbondedWorkload, TermAnswer, wrong_result
 from oclnb.workloads.workload import Parcel
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
-_QUICK_WAVE_TERMS = 1e8  # Atoms times waves that NumPy sums in a few seconds.
 _LIQUID_DENSITY = 100  # atoms in a nm³, for a system with no box
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NonbondedRun:
+    """What `run_nonbonded` gives.
+
+    Attributes:
+        result: the energies and forces.
+        comparison: of `result` with the float64 reference. None if that was left out.
+        timings: of each stage. None if the result is wrong.
+        printed: what the kernel wrote with printf.
+        groups: the energies between groups, if they were asked for.
+        expected_terms: the float64 energies, in kJ/mol, of the added terms that were checked whole.
+        build: the compiler's log for the force kernel, and what the kernel uses of its device.
+    """
+
     result: Result
     comparison: Comparison | None
-    """Of `result` with the float64 reference. None if that was left out."""
     timings: Timings | None
-    """None if the result is wrong."""
     printed: str = ""
-    """What the kernel wrote with printf."""
     groups: GroupEnergies | None = None
-    expected_reciprocal: float | None = None
-    """The float64 energy of the reciprocal sum, if all of it was checked."""
+    expected_terms: Mapping[str, float] = field(default_factory=dict)
+    build: BuildSummary | None = None
 
     def __repr__(self) -> str:
         if self.comparison is None:
@@ -74,22 +76,51 @@ def run_nonbonded(
 ) -> NonbondedRun:
     """`nb.compute()` and `nb.time(repeats)` in a worker process, checked against the reference.
 
-    Hints and transfers reach `nb.rt` as they happen. It raises what `run_isolated` raises, but
-    with `check=False` a wrong result is returned, for its comparison. `reference=False` leaves
-    the check out. `reciprocal` adds Ewald's reciprocal sum, and `groups` the group energies.
+    Hints and transfers reach `nb.rt` as they happen. It raises what `run_isolated` raises.
+
+    Args:
+        nb: what to run, with its terms. It launches nothing in this process.
+        repeats: how many samples to take of each stage.
+        check: False returns a wrong result, for its comparison, instead of raising.
+        reference: False leaves the comparison out.
+        reciprocal: add Ewald's reciprocal sum to the result, but not to the times.
+        groups: add the energies between the system's groups.
+        time_limit: in seconds, for one launch.
+        stop: another thread can set it to end the run.
+
+    Example:
+        run = oclnb.run_nonbonded(oclnb.Nonbonded(rt, system, defines={"CLUSTER": 4}))
+        run.result.terms, run.timings.kernel_ms
     """
     if not isinstance(nb, Nonbonded):
         raise InputError(f"expected a Nonbonded, not {type(nb).__name__}")
+    extras = {"check": check, "reference": reference, "reciprocal": reciprocal, "groups": groups}
+    return run_calculation(nb.rt, nb.calculation, time_limit, stop, repeats=repeats, **extras)
+
+
+def run_calculation(
+    rt: Runtime,
+    calculation: Calculation,
+    time_limit: float,
+    stop: threading.Event | None,
+    *,
+    repeats: int = 20,
+    check: bool = True,
+    reference: bool = True,
+    reciprocal: bool = False,
+    groups: bool = False,
+) -> NonbondedRun:
+    """`run_nonbonded` for a calculation, which has taken no memory on the device of `rt`."""
     check_samples(repeats)
-    nb.rt.require_results("energies or times")
-    workload = NonbondedWorkload(nb)
+    rt.require_results("energies or times")
+    workload = NonbondedWorkload(calculation)
     # A long reference is left to the worker, where it can be stopped.
-    here = reference and reference_is_quick(nb.system, nb.settings)
+    here = reference and reference_is_quick(calculation.system, calculation.settings)
     parcel = Parcel.of(workload.with_answer() if here else workload)
     job = functools.partial(
         _evaluate, repeats=repeats, reference=reference, reciprocal=reciprocal, groups=groups
     )
-    call = Call(job, [parcel], parcel.label({}), Target.of(nb.rt), time_limit, relay(nb.rt), stop)
+    call = Call(job, [parcel], parcel.label({}), Target.of(rt), time_limit, relay(rt), stop)
     run: NonbondedRun = call.run()
     if check and run.comparison is not None and not run.comparison.ok:
         raise named(wrong_result(run.comparison), call)
@@ -120,52 +151,19 @@ def _evaluate(
     first_run(session, trial)
     session.stage("checking")
     result, comparison = trial.judged() if reference else (trial.result, None)
-    nb, expected = trial.nb, None
+    nb, answers = trial.nb, list(workload.answers)
     if reciprocal and (comparison is None or comparison.ok):
         result = nb.compute(reciprocal=True)
         if comparison is not None:
-            comparison, expected = _check_reciprocal(nb, result, comparison)
+            answers.append(TermAnswer.of(ReciprocalSum(), nb.system, nb.settings))
+            comparison = trial.with_term(comparison, result, answers[-1])
+    whole = [answer.expected.energies for answer in answers if not answer.note]
+    expected = {name: value for energies in whole for name, value in energies.items()}
+    run = NonbondedRun(result, comparison, None, expected_terms=expected, build=nb.program.summary)
     if comparison is not None and not comparison.ok:
         session.distrust()
-        return NonbondedRun(result, comparison, None, expected_reciprocal=expected)
+        return run
     with session.rt.trace.paused():
         split = nb.group_energies() if groups else None
     session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
-    timings = nb.time(repeats)
-    return NonbondedRun(result, comparison, timings, groups=split, expected_reciprocal=expected)
-
-
-def _check_reciprocal(
-    nb: Nonbonded, result: Result, short_range: Comparison
-) -> tuple[Comparison, float | None]:
-    """The verdict with the reciprocal sum in it. A long sum is checked on a part of its waves."""
-    waves, notes = wave_vectors(nb.settings.box_for(nb.system), nb.settings), short_range.notes
-    if (every := math.ceil(len(waves) * nb.system.n_atoms / _QUICK_WAVE_TERMS)) > 1:
-        some = {name: getattr(waves, name)[::every] for name in ("indices", "vectors", "weights")}
-        waves = replace(waves, **some)
-        notes += (f"The reciprocal sum was checked on one wave in {every}.",)
-        with nb.rt.trace.paused():
-            result = nb.compute(reciprocal=waves)
-    expected, errors = reference_reciprocal(nb.system, nb.settings, waves), {}
-    # In a crystal the sum is almost nothing, so errors are relative to a small part of the rest.
-    floor = 1e-3 * np.abs(short_range.expected.atom_coulomb).sum()
-    floors = {
-        "energy": floor,
-        "forces": 1e-2 * short_range.expected.pair_force_norm,
-        "virial": floor,
-    }
-    for part, least in floors.items():
-        found, wanted = getattr(result.reciprocal, part), getattr(expected, part)
-        error = np.linalg.norm(found - wanted) / max(np.linalg.norm(wanted), least, 1e-30)
-        errors[f"Coul. recip. {part}"] = float(np.nan_to_num(error, nan=np.inf, posinf=np.inf))
-    verdict = replace(short_range, errors={**short_range.errors, **errors}, notes=notes)
-    if wrong := [name for name, error in errors.items() if error > verdict.tolerance]:
-        explanation = f"The short-range part is right, but not {' or '.join(wrong)}."
-        verdict = replace(
-            verdict,
-            cause="reciprocal sum",
-            explanation=explanation,
-            worst_atom=None,
-            worst_atom_label="",
-        )
-    return verdict, expected.energy if every <= 1 else None
+    return replace(run, timings=nb.time(repeats), groups=split)

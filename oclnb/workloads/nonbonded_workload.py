@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 import weakref
 from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from oclnb.errors import InputError
-from oclnb.nonbonded import Nonbonded, Result
+from oclnb.forces import Contribution, ForceTerm
+from oclnb.forces.checking import with_term
+from oclnb.nonbonded import Calculation, Nonbonded, Result
 from oclnb.opencl import Operation, Runtime
-from oclnb.opencl.programs import BuildRequest, Define, discover, kernel_root
+from oclnb.opencl.programs import BuildRequest, Define, discover
 from oclnb.physics import Comparison, Evaluation, Settings, System, compare, reference
 from oclnb.physics.box import minimum_image
 from oclnb.workloads.errors import WrongResultError
@@ -27,38 +29,59 @@ _references: weakref.WeakKeyDictionary[System, tuple[Settings, Evaluation]]
 _references = weakref.WeakKeyDictionary()
 
 
-class NonbondedWorkload:
-    """All that a `Nonbonded` was given but its runtime, so that a worker can make it again."""
+class TermAnswer(NamedTuple):
+    """What a term must give. If `note` says so, `checked` is only a part of the term."""
 
-    def __init__(self, nb: Nonbonded) -> None:
-        self.system, self.settings, self.request = nb.system, nb.settings, nb.request
-        self.kernel, self.flavour = nb.kernel, nb.flavour
-        self.transfer, self.split = nb.transfer, nb.split
-        self._fixed = nb.fixed_defines
-        self._root = kernel_root()
-        self._expected: Evaluation | None = None
+    name: str
+    checked: ForceTerm
+    note: str
+    expected: Contribution
+
+    @classmethod
+    def of(cls, term: ForceTerm, system: System, settings: Settings) -> TermAnswer:
+        checked, note = term.sample(system, settings)
+        return cls(term.name, checked, note, checked.reference(system, settings).spread(system))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NonbondedWorkload:
+    """A calculation, and after `with_answer` what its short-range part and its terms must give."""
+
+    calculation: Calculation
+    expected: Evaluation | None = None
+    answers: tuple[TermAnswer, ...] = ()
+
+    @property
+    def system(self) -> System:
+        return self.calculation.system
+
+    @property
+    def settings(self) -> Settings:
+        return self.calculation.settings
+
+    @property
+    def request(self) -> BuildRequest:
+        return self.calculation.request
 
     def with_request(self, request: BuildRequest) -> Self:
-        if request.path != self.request.path:
-            raise InputError(f"this workload runs {self.request.title}, not {request.title}")
-        return self._with(request=request)
+        return replace(self, calculation=self.calculation.with_request(request))
 
     def with_defines(self, defines: Variant) -> Self:
         return self.with_request(self.request.with_defines(defines))
 
     def tunable(self) -> Mapping[str, Define]:
-        return {n: d for n, d in discover(self.request).defines.items() if n not in self._fixed}
+        return self.calculation.tunable()
 
     def describe(self) -> str:
+        how = self.calculation
         positions = hashlib.sha256(self.system.positions.tobytes()).hexdigest()[:8]
-        return (
-            f"{self.system.n_atoms} atoms at {positions}, {self.settings!r}, {self.flavour}, "
-            f"{self.transfer}{', split' * self.split}"
-        )
+        parts = [f"{self.system.n_atoms} atoms at {positions}", repr(self.settings), how.flavour]
+        parts += [f"{how.transfer}, split" if how.split else how.transfer, *how.terms]
+        return ", ".join(map(str, parts))
 
     @property
     def input_digest(self) -> str:
-        """Changes with anything in the system that bears on the energies or the work."""
+        """Changes with anything in the system or the terms' kernels that bears on the result."""
         system, digest = self.system, hashlib.sha256()
         arrays = [system.positions, system.charges, system.types, system.c6, system.c12]
         arrays += [system.exclusions, np.empty(0) if system.box is None else system.box]
@@ -67,54 +90,31 @@ class NonbondedWorkload:
             arrays += [batch.sites, batch.parents, batch.parameters]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
+        for request in self.calculation.term_requests:
+            digest.update("".join(discover(request).files.values()).encode())
         return digest.hexdigest()[:16]
 
     def small(self) -> Self:
-        return self._with(system=_around_origin(self.system, SMALL_ATOMS), _expected=None)
+        system = _around_origin(self.system, SMALL_ATOMS)
+        return type(self)(replace(self.calculation, system=system))
 
     def with_answer(self) -> Self:
         """The reference is computed here, once, and not again by each worker."""
-        if self._expected is not None:
+        if self.expected is not None:
             return self
         settings, expected = _references.get(self.system, (None, None))
         if expected is None or settings != self.settings:
             expected = reference(self.system, self.settings)
             _references[self.system] = self.settings, expected
-        return self._with(_expected=expected)
-
-    def compare(self, result: Result | np.ndarray) -> Comparison:
-        return compare(result, self.system, self.settings, expected=self._expected)
+        answers = [TermAnswer.of(t, self.system, self.settings) for t in self.calculation.terms]
+        return replace(self, expected=expected, answers=tuple(answers))
 
     def prepare(self, rt: Runtime, variant: Variant) -> NonbondedTrial:
         if LOCAL_SIZE in variant:
             raise InputError("the nonbonded kernels take their work-group size from their defines")
-        request = varied(self.request, variant)
-        # This device may need other fixed defines, and this machine may keep its kernels elsewhere.
-        defines = {n: v for n, v in request.defines.items() if (n, v) not in self._fixed.items()}
-        overrides = {
-            file.relative_to(self._root) if file.is_relative_to(self._root) else file: text
-            for file, text in request.overrides.items()
-        }
-        nb = Nonbonded(
-            rt,
-            self.system,
-            self.settings,
-            kernel=self.kernel,
-            flavour=self.flavour,
-            defines=defines,
-            source=request.source,
-            overrides=overrides,
-            options=request.options,
-            transfer=self.transfer,
-            split=self.split,
-        )
+        nb = Nonbonded.of(rt, self.calculation.with_request(varied(self.request, variant)))
         nb.build()
         return NonbondedTrial(self, nb)
-
-    def _with(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
-        return changed
 
     def __repr__(self) -> str:
         return f"<NonbondedWorkload {self.request.title}: {self.system.n_atoms:,} atoms>"
@@ -148,10 +148,30 @@ class NonbondedTrial:
     def judged(self) -> tuple[Result, Comparison]:
         """The full result, unless only the forces-only one is wrong."""
         bare, full = self._results
-        comparison = self._workload.compare(full)
-        if comparison.ok and not (fault := self._workload.compare(bare.forces)).ok:
+        workload = self._workload.with_answer()
+        comparison = self._compare(full, workload, energies=True)
+        if comparison.ok and not (fault := self._compare(bare, workload, energies=False)).ok:
             return bare, fault
         return full, comparison
+
+    def with_term(
+        self, verdict: Comparison, result: Result, answer: TermAnswer, *, energies: bool = True
+    ) -> Comparison:
+        """`verdict` with one more term of `result` in it, unless it has found a fault already."""
+        if not verdict.ok:
+            return verdict
+        found = result.contributions[answer.name]
+        if answer.note:
+            verdict = replace(verdict, notes=(*verdict.notes, answer.note))
+            with self.nb.rt.trace.paused():
+                found = self.nb.compute_term(answer.checked, energies=energies)
+        return with_term(verdict, answer.name, found, answer.expected)
+
+    def _compare(self, result: Result, workload: NonbondedWorkload, energies: bool) -> Comparison:
+        verdict = compare(result, workload.system, workload.settings, expected=workload.expected)
+        for answer in workload.answers:
+            verdict = self.with_term(verdict, result, answer, energies=energies)
+        return verdict
 
     def verify(self) -> Verified:
         result, comparison = self.judged()
@@ -160,12 +180,14 @@ class NonbondedTrial:
         return Verified(result, max(comparison.errors.values()))
 
 
-WorkloadLike = Workload | Nonbonded
+WorkloadLike = Workload | Nonbonded | Calculation
 
 
 def as_workload(subject: WorkloadLike) -> Workload:
-    """A workload as it is, and a `Nonbonded` as one."""
+    """A workload as it is, and a `Nonbonded` or its `Calculation` as one."""
     if isinstance(subject, Nonbonded):
+        subject = subject.calculation
+    if isinstance(subject, Calculation):
         return NonbondedWorkload(subject)
     if not isinstance(subject, Workload):
         raise InputError(f"expected a KernelWorkload or a Nonbonded, not {type(subject).__name__}")

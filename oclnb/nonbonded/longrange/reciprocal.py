@@ -3,48 +3,99 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from oclnb.errors import UnsupportedError
-from oclnb.forces import layout
-from oclnb.forces.frame import to_fixed
-from oclnb.forces.workspace import Workspace
+from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace, layout
 from oclnb.nonbonded.programs import device_defines
+from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
-from oclnb.physics.terms.ewald import Reciprocal, WaveVectors, background_energy, wave_vectors
+from oclnb.physics.terms import ewald
+from oclnb.physics.terms.ewald import WaveVectors
 
+ENERGY = "Coul. recip."
 # Atoms times waves: about a minute on a laptop's CPU, and seconds on its GPU.
 MAX_TERMS = 5e10
+_QUICK_TERMS = 1e8  # Atoms times waves that NumPy sums in a few seconds.
 
 
-class ReciprocalSum:
-    """Launches that read the workspace's `positions`, and add to its `forces`."""
+@dataclass(frozen=True)
+class ReciprocalSum(ForceTerm):
+    """GROMACS's "Coul. recip.", summed exactly over waves. `reciprocal=True` stands for this term.
+
+    Args:
+        waves: from `physics.wave_vectors`; by default all that matter in float32.
+    """
+
+    waves: WaveVectors | None = None
+    name = "reciprocal sum"
+    covers = ("reciprocal Coulomb sum",)
+
+    def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
+        """One program, whose vectors are as wide as the device's."""
+        lanes = device_defines(device).get("NATIVE_LANES", 1)
+        return [BuildRequest("nonbonded/reciprocal.cl", defines={"LANES": lanes})]
+
+    def bind(
+        self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
+    ) -> BoundTerm:
+        """Upload the waves of this box. More than 5e10 atoms times waves are refused."""
+        return BoundWaves(space, programs[0], system, settings, self._waves(system, settings))
+
+    def reference(self, system: System, settings: Settings) -> Contribution:
+        """The same sum by NumPy, in float64."""
+        exact = ewald.reference_reciprocal(system, settings, self.waves)
+        return Contribution({ENERGY: exact.energy}, exact.forces, exact.virial)
+
+    def sample(self, system: System, settings: Settings) -> tuple[ForceTerm, str]:
+        """A long sum is checked on a part of its waves."""
+        waves = self._waves(system, settings)
+        if (every := math.ceil(len(waves) * system.n_atoms / _QUICK_TERMS)) <= 1:
+            return self, ""
+        some = WaveVectors(
+            waves.indices[::every], waves.vectors[::every], waves.weights[::every], waves.beta
+        )
+        return ReciprocalSum(some), f"The reciprocal sum was checked on one wave in {every}."
+
+    def _waves(self, system: System, settings: Settings) -> WaveVectors:
+        if self.waves is None:
+            return ewald.wave_vectors(settings.box_for(system), settings)
+        return self.waves
+
+
+class BoundWaves:
+    """Two launches: one finds each wave's structure factor, and one the forces of all waves."""
 
     def __init__(
-        self, atoms: Workspace, system: System, settings: Settings, waves: WaveVectors | None = None
+        self,
+        space: Workspace,
+        program: Program,
+        system: System,
+        settings: Settings,
+        waves: WaveVectors,
     ) -> None:
-        self._waves = wave_vectors(settings.box_for(system), settings) if waves is None else waves
-        count = len(self._waves)
+        self._space, self._waves, count = space, waves, len(waves)
         if count * system.n_atoms > MAX_TERMS:
             raise UnsupportedError(
                 f"The direct reciprocal sum has {system.n_atoms:,} atoms times {count:,} waves "
                 f"here, and the limit is {MAX_TERMS:.0e}. Leave it out, or use a smaller system."
             )
-        self._background = background_energy(system, settings)
-        self._factor = settings.coulomb_factor
+        self._background = ewald.background_energy(system, settings)
         # The kernels' charges carry the square root of the Coulomb factor, and so do the weights.
-        pulls = 2 * self._waves.vectors * self._waves.weights[:, None] / (self._factor or math.inf)
+        self._weights = waves.weights / (settings.coulomb_factor or math.inf)
+        pulls = 2 * waves.vectors * self._weights[:, None]
         padding = (0, layout.MAX_LANES - count % layout.MAX_LANES), (0, 0)
-        self._space = space = atoms.extended(wave_count=count + padding[0][1])
-        space.put("waves", np.pad(self._waves.indices, padding).T.astype(np.uint32))
+        space["wave_count"] = count + padding[0][1]
+        space.put("waves", np.pad(waves.indices, padding).T.astype(np.uint32))
         space.put("pulls", np.pad(pulls, padding).astype(np.float32))
         space.allocate("factors", space["wave_count"], 8)
-        lanes = device_defines(space.rt.device).get("NATIVE_LANES", 1)
-        program = space.rt.build("nonbonded/reciprocal.cl", defines={"LANES": lanes})
+        lanes = int(program.defines["LANES"] or 1)
         size = 1 if lanes > 1 else 32  # Small groups keep every core busy on a small system.
-        self.launches = [
+        self._launches = [
             space.over_groups(program.kernel(name), -(-items // (lanes * size)), size)
             for name, items in (
                 ("structure_factors", space["wave_count"]),
@@ -52,29 +103,15 @@ class ReciprocalSum:
             )
         ]
 
-    def energy_and_virial(self) -> tuple[float, Floats]:
-        """Of the last run of `launches`, summed in float64."""
+    def launches(self, energies: bool) -> list[Launch]:
+        return self._launches
+
+    def energies(self) -> dict[str, float]:
+        return {ENERGY: float(self._by_wave().sum()) + self._background}
+
+    def virial(self) -> Floats:
+        return self._waves.virial(self._by_wave()) - self._background / 2 * np.eye(3)
+
+    def _by_wave(self) -> Floats:
         factors = self._space["factors"].read(np.float32).reshape(2, -1)[:, : len(self._waves)]
-        squared = (factors.astype(np.float64) ** 2).sum(axis=0)
-        energies = self._waves.weights * squared / (self._factor or math.inf)
-        virial = self._waves.virial(energies) - self._background / 2 * np.eye(3)
-        return float(energies.sum()) + self._background, virial
-
-
-def compute_reciprocal(
-    atoms: Workspace, system: System, settings: Settings, waves: WaveVectors | None
-) -> Reciprocal:
-    """The sum as a term of its own. It uses the true box, never a frame with gaps cut out."""
-    space = atoms.extended()
-    if (box := settings.box_for(system)) is not None:
-        space.put("positions", to_fixed(system.positions, box))
-    space["forces"] = space.rt.buffer(
-        "reciprocal forces", data=np.zeros((system.n_atoms, 3), np.float32)
-    )
-    kernels = ReciprocalSum(space, system, settings, waves)
-    for launch in kernels.launches:
-        launch()
-    forces = space["forces"].read(np.float32, (system.n_atoms, 3)).astype(np.float64)
-    forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
-    energy, virial = kernels.energy_and_virial()
-    return Reciprocal(energy, forces, virial + from_sites)
+        return self._weights * (factors.astype(np.float64) ** 2).sum(axis=0)

@@ -48,10 +48,15 @@ class Buffers:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ListedPairs:
-    """A pair list read back from the device. Atoms are numbered as in the input; -1 is padding."""
+    """A pair list read back from the device. Atoms are numbered as in the input; -1 is padding.
 
-    clusters: NDArray[np.int64]  # (C, atoms per cluster)
-    partners: list[NDArray[np.int64]]  # for each cluster, the atoms that all of its own meet
+    Attributes:
+        clusters: (C, atoms per cluster), the atoms of each cluster.
+        partners: for each cluster, the atoms that all of its own meet.
+    """
+
+    clusters: NDArray[np.int64]
+    partners: list[NDArray[np.int64]]
 
     @property
     def computed(self) -> int:
@@ -91,8 +96,7 @@ class PairList:
                 ("fill_slots", grid.atoms),
             )
         ] + [space.over_groups(program.kernel("search"), grid.max_clusters)]
-        self.refresh = self._refresh(program, frame.reach)
-        """The launch that puts the positions into the slots, and then any that prunes."""
+        self.place, self.prune = self._place_and_prune(program, frame.reach)
 
     @property
     def for_kernel(self) -> dict[str, Any]:
@@ -148,19 +152,18 @@ class PairList:
             space.allocate("pruned_lists", grid.max_clusters, layout.LIST.itemsize)
             space.allocate("pruned_at", grid.slots, 16)
 
-    def _refresh(self, program: Program, cutoff: float) -> list[Launch]:
+    def _place_and_prune(self, program: Program, cutoff: float) -> tuple[Launch, list[Launch]]:
+        """The launch that puts the positions into the slots, and any that prunes the list."""
         space, buffers, atoms = self.space, self.buffers, self.grid.atoms
         if not buffers.pruned:
-            return [space.over_items(program.kernel("place"), atoms)]
+            return space.over_items(program.kernel("place"), atoms), []
         halves = {"search": (buffers.outer / 2) ** 2, "prune": (buffers.inner / 2) ** 2}
         space["limits"] = layout.record(layout.LIMITS, **halves)
         # Enough teams to fill any device, and few enough to cost nothing when no pruning is due.
         teams = min(self.grid.max_clusters, 32 * space.rt.device.cl.max_compute_units)
         radius = (cutoff + buffers.inner) * (1 + _ROUNDING) + _ROUNDING
-        return [
-            space.over_items(program.kernel("place_and_check"), atoms),
-            space.over_groups(program.kernel("prune"), teams, prune_radius=radius),
-        ]
+        place = space.over_items(program.kernel("place_and_check"), atoms)
+        return place, [space.over_groups(program.kernel("prune"), teams, prune_radius=radius)]
 
     def _expected_blocks(self) -> float:
         """A cluster takes room for the atoms in half of a ball around it, and for some details."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyopencl as cl
 
@@ -13,18 +13,26 @@ from oclnb.errors import InputError
 from oclnb.opencl.programs.compilation.cache import Entry
 from oclnb.opencl.programs.compilation.compiler import binary_of
 from oclnb.opencl.programs.kernel import Kernel
-from oclnb.opencl.programs.messages import read_log
+from oclnb.opencl.programs.messages import Message, read_log
 from oclnb.opencl.programs.preprocessor.defines import DefineValue, describe_defines
 from oclnb.opencl.programs.preprocessor.discovery import Discovery, discover
 from oclnb.opencl.programs.preprocessor.unit import Unit
 from oclnb.opencl.programs.request import BuildRequest
-from oclnb.opencl.programs.resources import info_table
+from oclnb.opencl.programs.resources import KernelInfo, info_table
 from oclnb.opencl.programs.signatures import source_name
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.storage import write_atomically
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
+
+
+class BuildSummary(NamedTuple):
+    """What a build has to show, as plain data that can come back from another process."""
+
+    log: str
+    messages: Sequence[Message]
+    kernels: Sequence[KernelInfo]
 
 
 class Program:
@@ -90,6 +98,12 @@ class Program:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.kernel_names]
 
+    @property
+    def summary(self) -> BuildSummary:
+        """The compiler's words, and what each kernel uses of the device."""
+        infos = [self.kernel(name).info for name in self.kernel_names]
+        return BuildSummary(self.log, self.messages, infos)
+
     def discover(self) -> Discovery:
         """The defines that the source offers, and those given that it never uses."""
         return discover(self.request, self.rt.device)
@@ -123,6 +137,6 @@ class Program:
     def _repr_html_(self) -> str:
         return display.join(
             display.note(f"{self.request.title}, defines: {describe_defines(self.defines)}"),
-            info_table(self.kernel(name).info for name in self.kernel_names),
+            info_table(self.summary.kernels),
             display.code_block(self.log) if self.log else "",
         )

@@ -18,7 +18,7 @@ from oclnb.dynamics import BlowUpError, Conditions, Dynamics, History, Minimisat
 from oclnb.dynamics.bodies import Bodies
 from oclnb.dynamics.simulation import MAX_STEP
 from oclnb.errors import InputError
-from oclnb.nonbonded.calculator import resolve
+from oclnb.nonbonded.calculation import resolve
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import whole_number

@@ -7,17 +7,17 @@ from collections.abc import Mapping
 
 from oclnb import display
 from oclnb.display import format_count
-from oclnb.opencl.programs import Program
+from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.resources import info_table
 from oclnb.widgets.kernel.files import shorten
 
 
-def describe(program: Program, names: Mapping[str, str]) -> display.Html:
-    infos = [program.kernel(name).info for name in program.kernel_names]
+def describe(built: BuildSummary, names: Mapping[str, str], *, untold: bool) -> display.Html:
+    """`untold` says that the driver would give registers and spills if it were asked."""
+    infos = built.kernels
     table = info_table(infos) if infos else display.note("The source has no kernel.", "warning")
-    untold = program.rt.device.vendor == "nvidia" and "-cl-nv-verbose" not in program.command
     advice = display.note("Tick “Verbose” for registers and spills.") if untold else ""
-    return display.join(table, advice, _log(shorten(program.log, names)))
+    return display.join(table, advice, _log(shorten(built.log, names)))
 
 
 def command(line: str) -> display.Html:
@@ -28,9 +28,9 @@ def command(line: str) -> display.Html:
     return display.join(*options, separator=" ")
 
 
-def verdict(program: Program) -> tuple[str, display.Tone]:
-    words = f"built {format_count(len(program.kernel_names), 'kernel')}"
-    if warnings := sum(message.severity == "warning" for message in program.messages):
+def verdict(built: BuildSummary) -> tuple[str, display.Tone]:
+    words = f"built {format_count(len(built.kernels), 'kernel')}"
+    if warnings := sum(message.severity == "warning" for message in built.messages):
         return f"{words}, {format_count(warnings, 'warning')}", "warning"
     return words, "good"
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildError, BuildRequest, DefineValue, Discovery, Message, Program
 from oclnb.opencl.programs.draft import Draft
 from oclnb.opencl.programs.export import build_call
+from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, control, row
@@ -36,7 +38,6 @@ class KernelPanel(Panel):
 
     Attributes:
         request: what `build` would build now, edits included.
-        program: the last build; None after a failure, and out of date while `stale`.
         discovery: the defines and files that the source has.
         build_on_change, rebuild_on_save: the checkboxes. The second watches the files on disk.
     """
@@ -56,7 +57,7 @@ class KernelPanel(Panel):
         **what: Any,
     ) -> None:
         self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
-        self.program: Program | None = None
+        self._get_program: Callable[[], Program] | None = None
         self._draft = Draft.of(path, **what)
         self.request, self.discovery = self._draft.read(rt.device)
         self._compiled: Sequence[Message] = ()
@@ -183,6 +184,17 @@ class KernelPanel(Panel):
 
     # Results
 
+    @property
+    def program(self) -> Program | None:
+        """The last build; None after a failure, and out of date while `stale`."""
+        return None if self._get_program is None else self._get_program()
+
+    def show_build(self, built: BuildSummary) -> None:
+        """Show a worker's build of `request`. This process builds only if `program` is read."""
+        with self._lock:
+            self._forget_build()
+            self._show_build(built, functools.cache(functools.partial(self.request.build, self.rt)))
+
     def build(self) -> Program:
         """Build `request`. A failure clears the last result, shows in the panel, and is raised."""
         changed = False
@@ -228,7 +240,7 @@ class KernelPanel(Panel):
             self.clear_error()
             self.notice.clear()
             self._judge_staleness()
-            if not self.program:
+            if self._get_program is None:
                 self.set_status("not built")
         self._show(turn_to)
         return changed
@@ -265,15 +277,20 @@ class KernelPanel(Panel):
 
     def _compile(self) -> Program:
         program = self.request.build(self.rt)
-        self.result_view.show(outcome.describe(program, self._names))
-        self.program, self._compiled = program, program.messages
-        self._remember_inputs()
-        self.set_status(*outcome.verdict(program))
-        self._show_source()
+        self._show_build(program.summary, lambda: program)
         return program
 
+    def _show_build(self, built: BuildSummary, get_program: Callable[[], Program]) -> None:
+        vendor = self.rt.device.vendor
+        untold = vendor == "nvidia" and "-cl-nv-verbose" not in self.request.command(vendor)
+        self.result_view.show(outcome.describe(built, self._names, untold=untold))
+        self._get_program, self._compiled = get_program, built.messages
+        self._remember_inputs()
+        self.set_status(*outcome.verdict(built))
+        self._show_source()
+
     def _forget_build(self) -> None:
-        self.program, self._compiled = None, ()
+        self._get_program, self._compiled = None, ()
         self.result_view.clear()
         self.clear_error()
         self._remember_inputs(has_results=False)

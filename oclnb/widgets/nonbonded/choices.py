@@ -8,9 +8,10 @@ from typing import Any, TypedDict
 
 from oclnb.errors import InputError, require_type
 from oclnb.forces.transfers import check_strategy
-from oclnb.nonbonded import KERNELS, Flavour, Nonbonded
+from oclnb.nonbonded import Calculation, Flavour
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
+from oclnb.nonbonded.programs import check_kernel
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System, partition
 from oclnb.physics.arrays import suggestion
@@ -43,7 +44,7 @@ class Changes(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Choices:
-    """Each part is valid by itself. Whether they fit together shows in `calculator`."""
+    """Each part is valid by itself. Whether they fit together shows in `calculation`."""
 
     source: Source
     settings: Settings
@@ -86,8 +87,8 @@ class Choices:
         rest: dict[str, Any] = dict(changes)
         for name in rest.keys() - (known := Changes.__annotations__.keys()):
             raise InputError(f"there is no control {name!r}.{suggestion(name, known)}")
-        if (kernel := rest.get("kernel")) not in (None, *KERNELS):
-            raise InputError(f"there is no kernel {kernel!r}; choose from {', '.join(KERNELS)}")
+        if rest.get("kernel") is not None:
+            check_kernel(rest["kernel"])
         for name in rest.keys() & _SWITCHES:
             if rest[name] not in (True, False) and (name, rest[name]) != ("reference", None):
                 raise InputError(f"{name} must be True or False, not {rest[name]!r:.60}")
@@ -148,15 +149,10 @@ class Choices:
             options["repeats"] = _FEW_REPEATS
         return options if self.checks else options | {"reference": False}
 
-    def calculator(self, rt: Runtime, **edits: Any) -> Nonbonded:
-        """Only the worker's copy of it runs, so its buffers stay out of the trace."""
-        chosen: dict[str, Any] = {
-            "kernel": self.kernel,
-            "flavour": self.flavour,
-            "transfer": self.transfer,
-        }
-        with rt.trace.paused():
-            return Nonbonded(rt, self.system, self.settings, **chosen | edits)
+    def calculation(self, rt: Runtime, **edits: Any) -> Calculation:
+        """Raises if the choices do not fit together. `edits` are those of the editor."""
+        edits.update(kernel=self.kernel, flavour=self.flavour, transfer=self.transfer)
+        return Calculation.of(rt, self.system, self.settings, **edits)
 
 
 def _cheapest(system: System, settings: Settings) -> Flavour:

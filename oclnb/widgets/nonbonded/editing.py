@@ -1,11 +1,11 @@
-"""Between a Nonbonded and the KernelPanel in which its kernel is edited."""
+"""Between a calculation and the KernelPanel in which its kernel is edited."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
 
-from oclnb.nonbonded import KERNELS, Nonbonded
+from oclnb.nonbonded import KERNELS, Calculation
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildError, DefineValue
@@ -22,20 +22,20 @@ def kernel_of(editor: KernelPanel | None, rt: Runtime) -> str | None:
     return name if name in KERNELS and name != default_kernel(rt.device) else None
 
 
-def turn_to(editor: KernelPanel, nb: Nonbonded, tunings: Tunings) -> None:
-    """Show the kernel of `nb`, with the defines that its physics and its device fix."""
-    editor.set_runtime(nb.rt)
-    if editor.request.path == nb.request.path:
-        editor.set_fixed_defines(nb.fixed_defines)
+def turn_to(editor: KernelPanel, rt: Runtime, calculation: Calculation, tunings: Tunings) -> None:
+    """Show the kernel of `calculation`, with the defines that its physics and its device fix."""
+    editor.set_runtime(rt)
+    if editor.request.path == calculation.request.path:
+        editor.set_fixed_defines(calculation.fixed_defines)
         return
     tunings[editor.request.path] = editor.defines
-    request = nb.request.replace(options=editor.request.options)
+    request = calculation.request.replace(options=editor.request.options)
     request = request.with_defines(tunings.get(request.path, {}))
-    editor.open(request, fixed_defines=nb.fixed_defines, build=False)
+    editor.open(request, fixed_defines=calculation.fixed_defines, build=False)
 
 
 def edits(editor: KernelPanel) -> dict[str, Any]:
-    """The keywords that give a `Nonbonded` the editor's changes."""
+    """The keywords that give a `Calculation` the editor's changes."""
     request = editor.request
     texts = {"source": request.source, "overrides": request.overrides}
     return {"defines": editor.defines, "options": request.options, **texts}

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oclnb.nonbonded import Nonbonded
+from oclnb.nonbonded import Calculation
+from oclnb.opencl import Runtime
 from oclnb.opencl.programs.export import build_arguments
 from oclnb.widgets.export import python_cell
 from oclnb.widgets.nonbonded.choices import Choices
 
 
-def run_cell(nb: Nonbonded, choices: Choices, time_limit: float, plot: Sequence[str]) -> str:
-    lines = [choices.source.line, f"settings = oclnb.{nb.settings!r}", f"nb = {_call(nb)}"]
+def run_cell(
+    rt: Runtime, what: Calculation, choices: Choices, time_limit: float, plot: Sequence[str]
+) -> str:
+    lines = [choices.source.line, f"settings = oclnb.{what.settings!r}", f"nb = {_call(what)}"]
     options = f"time_limit={time_limit:g}"
-    if nb.rt.dry_run:
+    if rt.dry_run:
         lines += [f"oclnb.workers.collect_hints(rt, nb, {options})", "print(rt.hints)"]
     else:
         options += "".join(f", {name}={value}" for name, value in choices.run_options().items())
         lines += [f"run = oclnb.run_nonbonded(nb, {options})", "print(run.result.terms)"]
-    return python_cell(nb.rt, *lines, *plot)
+    return python_cell(rt, *lines, *plot)
 
 
-def _call(nb: Nonbonded) -> str:
-    fixed = nb.fixed_defines
-    own = {name: value for name, value in nb.request.defines.items() if name not in fixed}
-    chosen = {"kernel": nb.kernel, "flavour": str(nb.flavour), "transfer": nb.transfer}
-    _path, *edits = build_arguments(nb.request.replace(defines=own))
+def _call(what: Calculation) -> str:
+    fixed = what.fixed_defines
+    own = {name: value for name, value in what.request.defines.items() if name not in fixed}
+    chosen = {"kernel": what.kernel, "flavour": str(what.flavour), "transfer": what.transfer}
+    _path, *edits = build_arguments(what.request.replace(defines=own))
     arguments = ["rt, system, settings", *(f"{k}={v!r}" for k, v in chosen.items()), *edits]
     return "oclnb.Nonbonded(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

@@ -12,7 +12,7 @@ from oclnb.errors import InputError
 from oclnb.plots.style import Plot
 from oclnb.widgets.controls import FigureView, HtmlView, column, control
 from oclnb.widgets.nonbonded.choices import Choices
-from oclnb.widgets.nonbonded.report import Report
+from oclnb.widgets.nonbonded.report import RunReport
 
 if TYPE_CHECKING:
     from oclnb.widgets.nonbonded.panel import NonbondedPanel
@@ -53,7 +53,7 @@ class PlotArea:
         with self._panel.quietly():
             self.choice.value = name
 
-    def draw(self, choices: Choices, report: Report | None) -> None:
+    def draw(self, choices: Choices, report: RunReport | None) -> None:
         """Nothing is drawn again unless what it shows has changed."""
         with self._lock:
             name = self.choice.value
@@ -85,13 +85,13 @@ class PlotArea:
             return []
         return [f"oclnb.plots.plot_{name}({PLOTS[name].arguments})"]
 
-    def _footnote(self, name: str, report: Report | None) -> str:
+    def _footnote(self, name: str, report: RunReport | None) -> str:
         if name == "timings" and report is not None and report.run.timings is None:
             return "A wrong kernel is not timed."
         editable = name == "cutoff" and self._panel.editor is not None
         return "Computed by the shipped kernel, without your edits." * editable
 
-    def _plot(self, name: str, choices: Choices, report: Report | None) -> Plot | str:
+    def _plot(self, name: str, choices: Choices, report: RunReport | None) -> Plot | str:
         """The figure, or why there is none."""
         if name == "potential":
             return plots.plot_potential(choices.system, choices.settings)

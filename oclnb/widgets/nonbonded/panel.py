@@ -10,7 +10,7 @@ from typing import Unpack
 from oclnb import display
 from oclnb.errors import CheckError, Error, InputError
 from oclnb.formats.text import PathLike
-from oclnb.nonbonded import Nonbonded
+from oclnb.nonbonded import Calculation, Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.profiling import MemoryReport, check_memory
@@ -21,11 +21,12 @@ from oclnb.widgets.nonbonded.choices import Changes, Choices
 from oclnb.widgets.nonbonded.export import run_cell
 from oclnb.widgets.nonbonded.figures import PlotArea
 from oclnb.widgets.nonbonded.form import ChoiceForm
-from oclnb.widgets.nonbonded.report import Report
+from oclnb.widgets.nonbonded.report import RunReport
 from oclnb.widgets.nonbonded.sources import Files, Source, Uploads
 from oclnb.widgets.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.tuning.base import WorkloadPanel
-from oclnb.workers import NonbondedRun, collect_hints, run_nonbonded
+from oclnb.workers import NonbondedRun, collect_hints
+from oclnb.workers.nonbonded_run import run_calculation
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import StoppedError, Workload, as_workload
 
@@ -34,10 +35,18 @@ class NonbondedPanel(WorkloadPanel):
     """Runs a nonbonded kernel in a worker process, where a mistake cannot kill the notebook.
 
     Args:
+        rt: the runtime whose device computes.
         system: a `System`, or "water" (the default), "salt_water", "argon" or "salt".
+        settings: by default `Settings()`, with a cut-off that fits the box.
         editor: a `KernelPanel`. The panel keeps it on the kernel in use, and runs its edits.
         hints_from: a second runtime, such as Intel's dry run, on which each run is repeated.
         clear_hints: forget the runtimes' hints and traces at the start of each run.
+        time_limit: in seconds, for one launch.
+
+    Example:
+        panel = oclnb.NonbondedPanel(rt, "salt_water")
+        panel.select(flavour="ewald/table", cutoff=1.2)
+        panel.run().result.terms
     """
 
     _style_sheet = STYLE_SHEET
@@ -57,11 +66,11 @@ class NonbondedPanel(WorkloadPanel):
             raise InputError("NonbondedPanel takes a Runtime first, and a KernelPanel as editor=")
         choices = Choices.of(Source.of("water" if system is None else system), settings)
         self._choices = replace(choices, kernel=editing.kernel_of(editor, rt))
-        self._shipped = self._choices.calculator(rt)
-        self._misfit: InputError | None = None
+        self._shipped = self._choices.calculation(rt)
+        self._clash: InputError | None = None
         self._files, self._uploads, self._awaiting_files = Files(), Uploads(), False
         self._tunings: editing.Tunings = {}
-        self._report: Report | None = None
+        self._report: RunReport | None = None
         self.hints_from, self.clear_hints = hints_from, clear_hints
         super().__init__("Nonbonded", rt, self._shipped, editor, time_limit)
         self.add_class("oclnb-nonbonded")
@@ -86,10 +95,12 @@ class NonbondedPanel(WorkloadPanel):
 
     @property
     def system(self) -> System:
+        """The system that is chosen."""
         return self._choices.system
 
     @property
     def settings(self) -> Settings:
+        """The settings that the controls amount to."""
         return self._choices.settings
 
     @property
@@ -97,12 +108,17 @@ class NonbondedPanel(WorkloadPanel):
         """The workload without the editor's changes."""
         return self._given
 
-    def calculator(self) -> Nonbonded:
+    def calculation(self) -> Calculation:
         """What `run` would run now, edits included. Raises if the choices do not fit together."""
         self._require_fit()
         if self.editor is None:
             return self._shipped
-        return self._choices.calculator(self.rt, **editing.edits(self.editor))
+        return self._choices.calculation(self.rt, **editing.edits(self.editor))
+
+    def calculator(self) -> Nonbonded:
+        """A new `Nonbonded` for `calculation`, to compute with in the notebook's own process."""
+        with self.rt.trace.paused():
+            return Nonbonded.of(self.rt, self.calculation())
 
     def select(self, **changes: Unpack[Changes]) -> None:
         """Set controls, by the names in `Changes`: `select(system="argon", cutoff=1.2)`.
@@ -136,6 +152,7 @@ class NonbondedPanel(WorkloadPanel):
         self.load_files(*self._uploads.save(contents))
 
     def set_runtime(self, rt: Runtime) -> None:
+        """Move the panel and its editor to the device of `rt`."""
         if not isinstance(rt, Runtime):
             raise InputError(f"expected a Runtime, not {type(rt).__name__}")
         if rt is self.rt:
@@ -162,9 +179,10 @@ class NonbondedPanel(WorkloadPanel):
         """
         with self._acting("Building and running") as workload:
             other = self.hints_from
-            for rt in filter(None, (self.rt, other) * self.clear_hints):
-                rt.trace.clear()
-                rt.hints.clear()
+            for rt in (self.rt, other):
+                if rt is not None and self.clear_hints:
+                    rt.trace.clear()
+                    rt.hints.clear()
             self._results.add_class("oclnb-stale")  # Clearing them would make the page jump.
             self.progress(1, 3)
             try:
@@ -202,10 +220,12 @@ class NonbondedPanel(WorkloadPanel):
         self.plots.draw(self._choices, self._report)
 
     def to_python(self) -> str:
-        nb, choices = self.calculator(), self._choices
-        return run_cell(nb, choices, self.time_limit_box.value, self.plots.python(choices))
+        """A cell that repeats the run without the panel."""
+        calculation, choices, limit = self.calculation(), self._choices, self.time_limit_box.value
+        return run_cell(self.rt, calculation, choices, limit, self.plots.python(choices))
 
     def show_error(self, error: BaseException) -> None:
+        """Show `error`, unless it is a wrong result that the report has explained."""
         if not (isinstance(error, CheckError) and self._report):  # The report has said it.
             super().show_error(editing.with_short_paths(error, self.editor))
         self.error = error
@@ -213,10 +233,8 @@ class NonbondedPanel(WorkloadPanel):
     def _evaluate(self) -> None:
         rt, choices, limit = self.rt, self._choices, self.time_limit_box.value
         options = choices.run_options()
-        run = run_nonbonded(
-            self.calculator(), check=False, time_limit=limit, stop=self._stop, **options
-        )
-        report = Report.of(run, rt, choices)
+        run = run_calculation(rt, self.calculation(), limit, self._stop, check=False, **options)
+        report = RunReport.of(run, rt, choices)
         self._show(report, report)
         self.set_status(*report.status)
 
@@ -248,28 +266,28 @@ class NonbondedPanel(WorkloadPanel):
             self._aside.clear()
             yield workload
 
-    def _show(self, report: Report | None, content: object) -> None:
+    def _show(self, report: RunReport | None, content: object) -> None:
         self._report = report
         self.plots.draw(self._choices, report)
         self._view.show(content)
 
     def _adopt(self, choices: Choices) -> None:
-        self._choices, self._misfit = choices, None
+        self._choices, self._clash = choices, None
         try:
-            self._shipped = choices.calculator(self.rt)
+            self._shipped = choices.calculation(self.rt)
         except InputError as error:
-            self._misfit = error
+            self._clash = error
         else:
             self._given = as_workload(self._shipped)
             if self.editor is not None:
-                editing.turn_to(self.editor, self._shipped, self._tunings)
+                editing.turn_to(self.editor, self.rt, self._shipped, self._tunings)
             self.clear_error()
         self._show_choices()
         self._judge_staleness()
         self.plots.draw(choices, self._report)
         self.notify()
-        if self._misfit is not None:
-            raise self._misfit
+        if self._clash is not None:
+            raise self._clash
 
     def _show_choices(self) -> None:
         self.form.show(self._choices, self._files, awaiting_files=self._awaiting_files)
@@ -283,11 +301,11 @@ class NonbondedPanel(WorkloadPanel):
     def _require_fit(self) -> None:
         if self._awaiting_files:
             self._read_files()
-        if self._misfit is not None:
-            raise self._misfit
+        if self._clash is not None:
+            raise self._clash
 
     def _inputs(self) -> dict[str, object]:
-        if self._misfit is not None or self._awaiting_files:
+        if self._clash is not None or self._awaiting_files:
             raise InputError("there is nothing to run")
         choices = self._choices
         asked = [(rt.diagnostics, rt.levels) for rt in (self.rt, self.hints_from) if rt]

@@ -16,12 +16,11 @@ from oclnb.plots.energies import energy_terms
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.workers import NonbondedRun
 
-_RECIPROCAL = "Coul. recip."
 _ERROR_KEYS = {"LJ (SR)": "lj", "Coulomb (SR)": "coulomb"}
 
 
 @dataclass(frozen=True)
-class Report:
+class RunReport:
     """A run with what it was made from, which the controls may since have left behind."""
 
     run: NonbondedRun
@@ -32,14 +31,12 @@ class Report:
     expected: dict[str, float]
 
     @classmethod
-    def of(cls, run: NonbondedRun, rt: Runtime, choices: Choices) -> Report:
+    def of(cls, run: NonbondedRun, rt: Runtime, choices: Choices) -> RunReport:
         terms: dict[str, float] = {}
         with suppress(InputError):
             terms = run.result.terms
         expected = {} if run.comparison is None else energy_terms(run.comparison)
-        if run.expected_reciprocal is not None:
-            expected[_RECIPROCAL] = run.expected_reciprocal
-        return cls(run, rt, choices, terms, expected)
+        return cls(run, rt, choices, terms, {**expected, **run.expected_terms})
 
     @property
     def status(self) -> tuple[str, display.Tone]:

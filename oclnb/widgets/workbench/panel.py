@@ -82,18 +82,22 @@ class Workbench(Panel):
 
     @property
     def kernel(self) -> KernelPanel:
+        """The editor of the nonbonded kernel."""
         return self._opened()[0]
 
     @property
     def nonbonded(self) -> NonbondedPanel:
+        """The panel that chooses the physics, runs, and shows the energies."""
         return self._opened()[1]
 
     @property
     def hints(self) -> HintPanel:
+        """The panel with the hints of the last run."""
         return self._opened()[2]
 
     @property
     def sweep(self) -> SweepPanel:
+        """The panel that sweeps the kernel's defines. It is made on first use."""
         if self._sweep is None:
             workload = self.nonbonded.shipped
             space = _first_space(workload)
@@ -129,6 +133,7 @@ class Workbench(Panel):
             self.tool_choice.value = name
 
     def to_python(self) -> str:
+        """A cell that repeats the run, and collects its hints, without the workbench."""
         if self._parts is None:
             return self.context.to_python()
         cell, other = self.nonbonded.to_python(), self.context.stand_in
@@ -206,9 +211,8 @@ class Workbench(Panel):
         kernel, nonbonded = self.kernel, self.nonbonded
         run, known = nonbonded.last_run, self._built_for
         self._built_for = run
-        if run not in (None, known) and not nonbonded.stale:
-            with kernel.showing_errors():
-                kernel.build()  # From the cache that the run has filled, for its log and limits.
+        if run is not known and run and run.build and not nonbonded.stale:
+            kernel.show_build(run.build)
         self.notify()
 
 

@@ -1,0 +1,38 @@
+"""Holds a term against its float64 reference, as a part of the verdict on a whole result."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from oclnb.forces.term import Contribution
+from oclnb.physics import Comparison
+
+
+def with_term(
+    verdict: Comparison, name: str, found: Contribution, expected: Contribution
+) -> Comparison:
+    """`verdict`, which has passed the short-range part, with the errors of the term `name`."""
+    # In a crystal a term can be almost nothing, so errors are relative to a small part of the rest.
+    least_energy = 1e-3 * np.abs(verdict.expected.atom_coulomb).sum()
+    least_force = 1e-2 * verdict.expected.pair_force_norm
+    label, errors = " and ".join(expected.energies), {}
+    errors[f"{label} forces"] = _error(found.forces, expected.forces, least_force)
+    if found.virial is not None:
+        for row, wanted in expected.energies.items():
+            errors[f"{row} energy"] = _error(found.energies.get(row, np.nan), wanted, least_energy)
+        errors[f"{label} virial"] = _error(found.virial, expected.virial, least_energy)
+    verdict = replace(verdict, errors={**verdict.errors, **errors})
+    if wrong := [part for part, error in errors.items() if error > verdict.tolerance]:
+        explanation = f"The short-range part is right, but not {' or '.join(wrong)}."
+        return replace(
+            verdict, cause=name, explanation=explanation, worst_atom=None, worst_atom_label=""
+        )
+    return verdict
+
+
+def _error(found: object, wanted: object, least: float) -> float:
+    found, wanted = np.asarray(found, float), np.asarray(wanted, float)
+    error = np.linalg.norm(found - wanted) / max(np.linalg.norm(wanted), least, 1e-30)
+    return float(np.nan_to_num(error, nan=np.inf, posinf=np.inf))

@@ -1,0 +1,106 @@
+"""What a term of the potential energy must offer to be computed, verified, timed and swept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+
+from oclnb.forces.workspace import Workspace
+from oclnb.opencl import BuildRequest, Device, Launch, Program
+from oclnb.physics import Settings, System
+from oclnb.physics.arrays import Floats
+
+
+class Contribution(NamedTuple):
+    """What one term adds to the energy and the forces.
+
+    Attributes:
+        energies: in kJ/mol, under the names of GROMACS's md.log. Empty if only forces were asked.
+        forces: (N, 3) in kJ/mol/nm.
+        virial: (3, 3) in kJ/mol, −½ Σ r ⊗ F. None if only forces were asked.
+    """
+
+    energies: Mapping[str, float]
+    forces: Floats
+    virial: Floats | None
+
+    def spread(self, system: System) -> Contribution:
+        """The same, with the forces on the virtual sites of `system` moved to their parents."""
+        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, self.forces)
+        virial = None if self.virial is None else self.virial + from_sites
+        return Contribution(self.energies, forces, virial)
+
+
+class BoundTerm(Protocol):
+    """A term on a device, for one box: its buffers, and launches whose arguments are set."""
+
+    def launches(self, energies: bool) -> Sequence[Launch]:
+        """The launches of one evaluation, in order. They add to the workspace's `forces`.
+
+        Dynamics asks at every step, so make them once. It may also repeat an evaluation, so they
+        must overwrite or clear every other buffer that they add into.
+
+        Args:
+            energies: whether `energies` and `virial` may be asked for afterwards.
+        """
+
+    def energies(self) -> dict[str, float]:
+        """Those of the last evaluation with energies, in kJ/mol, under md.log's names."""
+
+    def virial(self) -> Floats:
+        """That of the last evaluation with energies: (3, 3), in kJ/mol."""
+
+
+@runtime_checkable
+class ForceTerm(Protocol):
+    """A term that is added to the short-range forces, as `terms=` of `Nonbonded` or `Dynamics`.
+
+    A term is a frozen dataclass that inherits from this class. It holds no buffer, because it is
+    pickled for worker processes, and its `repr` shows all that bears on its result.
+
+    Attributes:
+        name: its key in `Result.contributions`, and the cause that a failed check gives.
+        covers: the entries of `physics.left_out` that it computes.
+
+    Example:
+        term = oclnb.nonbonded.ReciprocalSum()
+        result = oclnb.Nonbonded(rt, system, settings, terms=[term]).compute()
+        result.contributions[term.name].energies, term.reference(system, settings).energies
+    """
+
+    name: ClassVar[str]
+    covers: tuple[str, ...] = ()
+
+    def requests(
+        self, system: System, settings: Settings, device: Device
+    ) -> Sequence[BuildRequest]:
+        """What to compile for `device`. It must not depend on the positions or the box.
+
+        The defines of these requests are fixed. Every other define that their sources offer can
+        be set and swept, and `overrides` can stand in for their files.
+        """
+
+    def bind(
+        self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
+    ) -> BoundTerm:
+        """Allocate buffers and set arguments. It is called again whenever the box changes.
+
+        Args:
+            space: the term's own workspace. It starts with `atoms` (their number), `box`,
+                `positions` (fixed-point fractions of the box, as in common/box.clh), `shift` (what
+                was added to each first fraction), `forces` (three floats an atom, in kJ/mol/nm),
+                `charges` (times the root of the Coulomb factor) and the other atomic parameters.
+            programs: the builds of `requests`, with the user's defines and edits.
+            system, settings: what is computed. The positions will change without a new call.
+        """
+
+    def reference(self, system: System, settings: Settings) -> Contribution:
+        """The right answer in float64. Forces on virtual sites may be left on the sites."""
+
+    def sample(self, system: System, settings: Settings) -> tuple[ForceTerm, str]:
+        """The term to verify: this one, or a part of it if the reference would take minutes.
+
+        Returns:
+            The term, and for a part a sentence that tells the user so.
+        """
+        return self, ""

@@ -1,0 +1,94 @@
+"""All terms of a calculation on a device. `Nonbonded` and `Dynamics` both run one of these."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oclnb.forces import BoundTerm, ForceTerm, Workspace
+from oclnb.forces.frame import Frame, box_record, to_fixed
+from oclnb.nonbonded import constants, parameters
+from oclnb.nonbonded.calculation import Calculation
+from oclnb.nonbonded.engine import AllPairs, Clusters, Programs
+from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.opencl import Launch, Runtime
+from oclnb.physics import System
+
+
+def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
+    """A workspace with everything that depends on neither the positions nor the box."""
+    system, settings, flavour = calculation.system, calculation.settings, calculation.flavour
+    table = parameters.lj_table(system, settings)
+    k = constants.constants(settings, len(table))
+    space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
+    space.put("charges", parameters.scaled_charges(system, settings))
+    space.put("atom_lj", parameters.atom_lj(system, flavour.rule(system)))
+    space.put("atom_tags", parameters.atom_tags(system, table))
+    space.put("lj_table", table)
+    if flavour.forms[0].function == "ewald_tabulated":
+        space.put("ewald_table", constants.ewald_table(settings))
+    start, partners = parameters.exclusion_lists(system)
+    space.put("exclusion_start", start)
+    space.put("partners", partners)
+    space.allocate("energies", system.n_atoms, 8)
+    return space
+
+
+class Assembly:
+    """The short-range `engine`, which writes the forces, and the `terms` that add to them.
+
+    It holds for one box. Another box needs another assembly, but no new build and no new `atoms`.
+
+    Args:
+        atoms: from `load_atoms`, with buffers for `positions` and `forces` added.
+        system, frame: the atoms in their box, and the same as the short-range kernel sees them.
+        buffers: how far the pair lists reach past the cut-off.
+    """
+
+    def __init__(
+        self, atoms: Workspace, programs: Programs, system: System, frame: Frame, buffers: Buffers
+    ) -> None:
+        calculation, self._programs = programs.calculation, programs
+        self.system, self.frame, self._atoms = system, frame, atoms
+        self.engine = (
+            AllPairs(atoms, programs, frame)
+            if calculation.kernel == "all-pairs"
+            else Clusters(atoms, programs, frame, buffers)
+        )
+        self._spaces = [atoms.extended() for _ in calculation.terms]
+        self.terms = list(map(self.bind, calculation.terms, self._spaces))
+
+    def fits(self, system: System, frame: Frame) -> bool:
+        """Whether these positions can be computed without a new assembly."""
+        boxes = (frame.box, self.frame.box), (system.box, self.system.box)
+        return frame.reach == self.frame.reach and all(np.array_equal(*pair) for pair in boxes)
+
+    def follow(self, system: System, frame: Frame) -> None:
+        """Take note of new positions. The caller uploads those of `frame`."""
+        self.system, self.frame = system, frame
+        for space in self._spaces:
+            self._place(space)
+
+    def bind(self, term: ForceTerm, space: Workspace | None = None) -> BoundTerm:
+        """Put a term on the device. Unless it is one of `terms`, it holds for these positions."""
+        space = space or self._atoms.extended()
+        self._place(space)
+        settings = self._programs.calculation.settings
+        return term.bind(space, self._programs.of_term(term), self.system, settings)
+
+    def term_launches(self, energies: bool) -> list[Launch]:
+        """The launches that follow the engine's."""
+        return [launch for term in self.terms for launch in term.launches(energies)]
+
+    def energies(self) -> dict[str, float]:
+        """Those of the last evaluation with energies, in kJ/mol, under md.log's names."""
+        everything: list[BoundTerm] = [self.engine, *self.terms]
+        return {name: value for term in everything for name, value in term.energies().items()}
+
+    def _place(self, space: Workspace) -> None:
+        """Terms may reach past the cut-off, so they get the true box, with no gaps cut out."""
+        box, shift = self.frame.box, self.frame.shift
+        true_box = self._programs.calculation.settings.box_for(self.system)
+        if self.frame.squeezed and true_box is not None:
+            box, shift = true_box, 0
+            space.put("positions", to_fixed(self.system.positions, box))
+        space["box"], space["shift"] = box_record(box), shift
