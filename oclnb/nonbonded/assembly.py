@@ -59,8 +59,8 @@ class Assembly:
 
     def fits(self, system: System, frame: Frame) -> bool:
         """Whether these positions can be computed without a new assembly."""
-        boxes = (frame.box, self.frame.box), (system.box, self.system.box)
-        return frame.reach == self.frame.reach and all(np.array_equal(*pair) for pair in boxes)
+        same_frame = frame.reach == self.frame.reach and np.array_equal(frame.box, self.frame.box)
+        return same_frame and np.array_equal(np.asarray(system.box), np.asarray(self.system.box))
 
     def follow(self, system: System, frame: Frame) -> None:
         """Take note of new positions. The caller uploads those of `frame`."""

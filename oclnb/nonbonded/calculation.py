@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from oclnb.errors import InputError, UnsupportedError, require_type
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import ForceTerm
 from oclnb.forces.transfers import check_strategy
 from oclnb.nonbonded import constants, programs
@@ -176,7 +176,8 @@ def resolve(
 def check_terms(terms: Sequence[ForceTerm]) -> None:
     """Refuse what is no term, and two terms that would count the same energy twice."""
     for term in terms:
-        require_type(term, ForceTerm, "an oclnb.forces.ForceTerm")
+        if not isinstance(term, ForceTerm):
+            raise InputError(f"expected an oclnb.forces.ForceTerm, not {type(term).__name__}")
     for first, second in itertools.combinations(terms, 2):
         for shared in {first.name, *first.covers} & {second.name, *second.covers}:
             raise InputError(f"{first!r} and {second!r} both compute the {shared}; keep one")

@@ -91,19 +91,33 @@ def test_an_interrupt_after_any_command_of_dynamics_leaves_the_last_report(rt, a
 
 
 def test_an_interrupt_while_a_kernel_is_created_does_not_abort_python():
+    """A signal comes at pyopencl's first Python call, then at its second, and so on."""
     code = """
-        import signal, pyopencl, oclnb
+        import signal, sys, oclnb
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         kernel = oclnb.Runtime().build(source="__kernel void idle() {}").idle
-        plain = pyopencl.Kernel.num_args.fget
-        pyopencl.Kernel.num_args = property(
-            lambda self: signal.raise_signal(signal.SIGINT) or plain(self)
-        )
-        try:
-            kernel.bind(1, None)
-        except KeyboardInterrupt:
-            print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+
+        def count_down(frame, event, argument):
+            global left
+            if event == "call" and "pyopencl" in frame.f_code.co_filename:
+                if (left := left - 1) == 0:
+                    signal.raise_signal(signal.SIGINT)
+
+        for calls in range(1, 7):
+            left = calls
+            try:
+                sys.setprofile(count_down)
+                kernel.bind(1, None)
+            except KeyboardInterrupt:
+                print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+            sys.setprofile(None)
     """
-    assert output_of(code).strip() == "True"
+    assert output_of(code).split() == ["True"] * 6
+
+
+def test_real_interrupts_at_random_times_leave_no_wrong_result():
+    code = "from tests.support.interrupts import survive; print(survive(45, seed=0))"
+    assert output_of(code).strip() == "45"
 
 
 def test_threads_take_turns_on_one_calculator(rt):

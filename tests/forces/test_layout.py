@@ -27,13 +27,12 @@ def ask_compiler(rt, headers, expressions):
     lines += ["__kernel void ask(__global uint *answers) {"]
     lines += [f"{name.title()} a_{name.title()};" for name in STRUCTS]
     lines += [f"answers[{n}] = {text};" for n, text in enumerate(expressions)]
-    defines = oclnb.nonbonded.Calculation.of(rt, oclnb.argon(200)).fixed_defines
+    defines = oclnb.nonbonded.Calculation.of(rt, oclnb.argon(200)).fixed_defines | {"LANES": 1}
     answers = np.zeros(len(expressions), np.uint32)
     rt.build(source="\n".join([*lines, "}"]), defines=defines).ask(1, None, answers)
     return dict(zip(expressions, answers.tolist(), strict=True))
 
 
-@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 def test_sizes_offsets_types_and_constants_match(on_device):
     expected = {name: getattr(layout, name) for name in CONSTANTS}
     for name, struct in STRUCTS.items():

@@ -65,6 +65,7 @@ def test_it_is_verified_and_timed_in_a_worker(rt, argon):
     assert [info.name for info in run.build.kernels] == [nonbonded.kernel.replace("-", "_")]
 
 
+@pytest.mark.filterwarnings("error:.*never uses")
 def test_its_defines_are_swept_and_a_wrong_variant_cannot_rank(rt, argon):
     calculation = Calculation.of(rt, argon, SETTINGS, terms=[SPRINGS])
     assert as_workload(calculation).tunable()["PULL"].choices == (1, 2)

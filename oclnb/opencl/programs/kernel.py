@@ -13,6 +13,7 @@ from oclnb.opencl.errors import translated
 from oclnb.opencl.programs.launch import Launch, Size
 from oclnb.opencl.programs.resources import KernelInfo, kernel_info
 from oclnb.opencl.programs.signatures import Parameter, source_name
+from oclnb.opencl.trace.interrupts import new_kernel
 from oclnb.opencl.trace.operation import Operation, WaitFor
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ class Kernel:
 
     def _new_cl(self) -> cl.Kernel:
         with translated(f"for {self.name}"):
-            return cl.Kernel(self.program.cl, self._symbol)
+            return new_kernel(self.program.cl, self._symbol)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.signature}>"

@@ -14,6 +14,7 @@ import pyopencl as cl
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.preprocessor.macros import ExpansionError
 from oclnb.opencl.programs.preprocessor.unit import Unit
+from oclnb.opencl.trace.interrupts import new_kernel
 
 BUILTIN_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
 _TYPEDEF = re.compile(r"\btypedef\s+(?:([^;{}\[*]+?)\s+|(enum)\b[^;{]*\{[^;}]*\}\s*)(\w+)\s*;")
@@ -65,7 +66,7 @@ def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Paramete
     if not program.get_info(cl.program_info.NUM_KERNELS):
         return {}  # NVIDIA's driver crashes when asked for the names of none.
     names = filter(None, str(program.get_info(cl.program_info.KERNEL_NAMES) or "").split(";"))
-    kernels = {name: cl.Kernel(program, name) for name in names}
+    kernels = {name: new_kernel(program, name) for name in names}
     return {
         name: tuple(_parameter(kernel, index, resolve) for index in range(kernel.num_args))
         for name, kernel in kernels.items()

@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C working while a driver is talking.
+"""Keeps Ctrl-C working while a driver is talking, and while pyopencl makes a kernel.
 
 A signal that arrives during an OpenCL call is handled by the next Python code to run. With
 diagnostics on, that is the context's callback, which cannot raise: ctypes reports the exception as
@@ -8,10 +8,13 @@ unraisable and carries on. No `try` helps, as it is raised on entry to the funct
 from __future__ import annotations
 
 import _thread
+import signal
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
+
+import pyopencl as cl
 
 from oclnb.opencl import context
 
@@ -34,3 +37,33 @@ class _Hook:
 def pass_on_interrupts() -> None:
     if not isinstance(sys.unraisablehook, _Hook):
         sys.unraisablehook = _Hook(sys.unraisablehook)
+
+
+def new_kernel(program: cl.Program, name: str) -> cl.Kernel:
+    """`cl.Kernel(program, name)`, with Python's signal handlers held back until it is made.
+
+    pyopencl's constructor calls from C++ into Python, and an exception there aborts the process.
+    """
+    if threading.current_thread() is not threading.main_thread():  # No handler runs here.
+        return cl.Kernel(program, name)
+    handlers: dict[int, Callable[..., object]]
+    handlers = {n: h for n in signal.valid_signals() if callable(h := signal.getsignal(n))}
+    held: list[tuple[int, Any]] = []
+    holding = True
+
+    def hold(number: int, frame: Any) -> None:
+        if holding:
+            held.append((number, frame))
+        else:  # Another signal has cut short the restoring below.
+            handlers[number](number, frame)
+
+    try:
+        for number in handlers:
+            signal.signal(number, hold)
+        return cl.Kernel(program, name)
+    finally:
+        holding = False
+        for number in handlers:
+            signal.signal(number, handlers[number])
+        for number, frame in held:
+            handlers[number](number, frame)
