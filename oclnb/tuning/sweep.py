@@ -200,12 +200,12 @@ class Sweep:
             for value in values:
                 checked_defines({name: value})
         found = discover(self.workload.request.with_defines(defines_of(self.variants[0])))
-        given = self.workload.request.defines
-        fixed = (given.keys() & found.defines.keys()) - self.workload.tunable().keys()
+        given, tunable = self.workload.request.defines, self.workload.tunable()
+        fixed = (given.keys() & found.defines.keys()) - tunable.keys()
         for name in axes:
             if name in fixed:
                 raise InputError(f"{name} follows from the problem and the device: leave it out")
-            if name in found.unused:
+            if name in found.unused and name not in tunable:  # A term may use it.
                 warnings.warn(f"{self.result.name} never uses {name}", stacklevel=3)
             elif name in found.overridden:
                 raise InputError(
