@@ -78,6 +78,8 @@ class Result:
         terms = {"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}
         for contribution in self.contributions.values():
             terms.update(contribution.energies)
+        if self.reciprocal is not None:
+            terms["Coul. recip."] = self.reciprocal.energy
         if self.tail is not None:
             terms["Disper. corr."] = self.tail.energy
         return terms

@@ -107,3 +107,13 @@ def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
     """
     shown = output_of(code, OCL_ICD_VENDORS=tmp_path, OCLNB_INTEL_DRIVER="")
     assert str(tmp_path) in shown and "conda install -c conda-forge pocl" in shown
+
+
+def test_a_run_brings_its_build_along_so_that_the_notebook_builds_nothing(bench, monkeypatch):
+    bench.kernel.edit("constant int rounded = 1.5f;\n" + bench.kernel.text())
+    with monkeypatch.context() as patch:
+        patch.setattr(oclnb.opencl.BuildRequest, "build", lambda *_: pytest.fail("it built"))
+        patch.setattr(oclnb.Nonbonded, "_allocate", lambda _: pytest.fail("it allocated"))
+        bench.run()
+    assert "implicit conversion" in bench.kernel.result_view.value
+    assert "implicit conversion" in bench.kernel.program.log
