@@ -1,7 +1,6 @@
 """The host's structs and constants are those that the device's compiler finds in the kernels."""
 
 import numpy as np
-import pytest
 
 import oclnb
 from oclnb.forces import layout

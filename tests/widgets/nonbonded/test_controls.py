@@ -154,9 +154,9 @@ def test_other_files_are_refused_by_name(panel, names, cause):
 
 def test_files_can_be_named_and_their_warnings_show(panel, tmp_path):
     shutil.copytree(DATA, tmp_path / "my files")
-    (tmp_path / "odd.MDP").write_text("frobnicate = 1\n")
+    (tmp_path / "odd.MDP").write_text("; only a comment\n")
     panel.form.paths_box.value = '"my files/brine.pdb" "my files/brine.top" odd.MDP'
-    assert panel.system.n_atoms == 7 and "frobnicate" in visible_html(panel)
+    assert panel.system.n_atoms == 7 and "sets nothing" in visible_html(panel)
     panel.form.paths_box.value = "gone.gro"
     assert "gone.gro: there is no such file" in visible_html(panel)
 

@@ -111,9 +111,11 @@ def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
 
 def test_a_run_brings_its_build_along_so_that_the_notebook_builds_nothing(bench, monkeypatch):
     bench.kernel.edit("constant int rounded = 1.5f;\n" + bench.kernel.text())
-    with monkeypatch.context() as patch:
-        patch.setattr(oclnb.opencl.BuildRequest, "build", lambda *_: pytest.fail("it built"))
-        patch.setattr(oclnb.Nonbonded, "_allocate", lambda _: pytest.fail("it allocated"))
-        bench.run()
-    assert "implicit conversion" in bench.kernel.result_view.value
-    assert "implicit conversion" in bench.kernel.program.log
+    builds, build = [], oclnb.opencl.BuildRequest.build
+    monkeypatch.setattr(
+        oclnb.opencl.BuildRequest, "build", lambda *args: builds.append(args) or build(*args)
+    )
+    monkeypatch.setattr(oclnb.Nonbonded, "_allocate", lambda _: pytest.fail("it allocated"))
+    bench.run()
+    assert "implicit conversion" in bench.kernel.result_view.value and not builds
+    assert "implicit conversion" in bench.kernel.program.log and len(builds) == 1
