@@ -9,3 +9,7 @@ dependencies:
   - numpy
   - pyopencl
   - pocl>=7
+  # For the profiler and the assembly view. This is the release that PoCL is built with.
+  - clang-19
+  - llvm-spirv-19
+  - rocm-device-libs
