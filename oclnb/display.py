@@ -19,6 +19,7 @@ TONES: dict[Tone, tuple[str, str]] = {
     "muted": ("#565e67", "#f6f8fa"),
 }
 RULE = "#d0d7de"
+THEMED_RULE = f"var(--oclnb-rule,{RULE})"
 
 
 class Html(str):
@@ -33,9 +34,15 @@ def join(*parts: object, separator: str = "") -> Html:
     return Html(escape(separator).join(escape(part) for part in parts))
 
 
+def themed(tone: Tone) -> tuple[str, str]:
+    """A tone's ink and paper as CSS values. Inside a panel they follow the page's theme."""
+    ink, paper = TONES[tone]
+    return f"var(--oclnb-{tone}-ink,{ink})", f"var(--oclnb-{tone}-paper,{paper})"
+
+
 def colours(tone: Tone) -> str:
     """The CSS that sets a tone's text and background colours."""
-    ink, paper = TONES[tone]
+    ink, paper = themed(tone)
     return f"color:{ink};background:{paper}"
 
 
@@ -72,7 +79,8 @@ def html_table(
     """A table whose `numeric` columns are right-aligned."""
 
     def cells(tag: str, values: Sequence[object], tone: Tone) -> str:
-        style = f"{colours(tone)};padding:3px 10px;border-bottom:1px solid {RULE};line-height:1.4"
+        rule = f"border-bottom:1px solid {THEMED_RULE}"
+        style = f"{colours(tone)};padding:3px 10px;{rule};line-height:1.4"
         return "".join(
             f'<{tag} style="{style};text-align:{"right" if column in numeric else "left"}">'
             f"{escape(value)}</{tag}>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import ipywidgets
 from oclnb import display
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.widgets.controls import HtmlView, column, dispose, set_visible
-from oclnb.widgets.pacing import INTERVAL
+from oclnb.widgets.pacing import INTERVAL, Stopwatch
 from oclnb.widgets.theme import STYLE_SHEET
 
 _log = logging.getLogger("oclnb")
@@ -52,11 +53,15 @@ class Panel(ipywidgets.VBox):
         self._stale_reason = ""
         self._inputs_on_show: dict[str, object] = {}
         self._activity = ""
+        self._device_name = ""
+        self._stopwatch = Stopwatch(self._draw_header)
+        self._drawing_header = threading.RLock()
+        self._editing_thread: threading.Thread | None = None
         self._quiet = 0
         self._next_progress = 0.0
         self._buttons: list[ipywidgets.Button] = []
 
-        self._header = ipywidgets.HTML(layout={"flex": "1 1 auto"})
+        self._header = ipywidgets.HTML(layout={"flex": "1 1 0"})
         self.python_toggle = ipywidgets.ToggleButton(
             description="As Python",
             tooltip="Show a cell that does the same without a panel",
@@ -74,8 +79,9 @@ class Panel(ipywidgets.VBox):
         style = f"<style>{STYLE_SHEET}{self._style_sheet}</style>"
         sheet = ipywidgets.HTML(style, layout={"display": "none"})
         self._title_row = ipywidgets.HBox([self._header, self.python_toggle])
-        top = [self._title_row, self._bar, self._python_view]
-        self.children = [sheet, *top, self._controls, self._error_view, self._results]
+        # Whatever comes and goes lies below the controls, so that they hold still.
+        changing = [self._error_view, self._python_view, self._results]
+        self.children = [sheet, self._title_row, self._bar, self._controls, *changing]
         self._draw_header()
 
     def arrange(
@@ -148,15 +154,25 @@ class Panel(ipywidgets.VBox):
             button_style="primary" if primary else "",
             layout={"width": "auto", "flex": "0 0 auto"},
         )
-        button.on_click(self.guarded(action))
+        handler = self.guarded(action)
+        # The second half of a double click may have left the browser before the button rested.
+        button.on_click(lambda button: None if button.disabled else handler())
         if not while_busy:
             self._buttons.append(button)
         return button
 
     def watch(self, action: Callable[[], object], *controls: ipywidgets.Widget) -> None:
         """Run `action()`, guarded, whenever one of the controls gets a new value."""
+
+        def edited() -> None:
+            outer, self._editing_thread = self._editing_thread, threading.current_thread()
+            try:
+                action()
+            finally:
+                self._editing_thread = outer
+
         for control in controls:
-            control.observe(self.guarded(action), "value")
+            control.observe(self.guarded(edited), "value")
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -170,6 +186,11 @@ class Panel(ipywidgets.VBox):
     def on_change(self, callback: Callable[[Self], object]) -> None:
         """Call `callback(panel)` after each change that others may need to follow."""
         self._listeners.append(callback)
+
+    def off_change(self, callback: Callable[[Self], object]) -> None:
+        """Stop calling `callback`, which was given to `on_change`."""
+        if callback in self._listeners:
+            self._listeners.remove(callback)
 
     def notify(self) -> None:
         """Tell the `on_change` callbacks."""
@@ -201,6 +222,11 @@ class Panel(ipywidgets.VBox):
     def set_status(self, text: str, tone: display.Tone = "neutral") -> None:
         """Show `text`, a few words, beside the title. `tone` is its colour, such as "good"."""
         self._status = (text, tone)
+        self._draw_header()
+
+    def name_device(self, name: str) -> None:
+        """Show `name`, that of the device that the panel works on, in the title's row."""
+        self._device_name = name
         self._draw_header()
 
     @property
@@ -243,11 +269,20 @@ class Panel(ipywidgets.VBox):
 
     @contextmanager
     def busy(self, activity: str) -> Iterator[None]:
-        """Show that the panel is at work ("Building"), and disable its buttons meanwhile."""
+        """Show what the panel is doing and for how long, and rest its buttons meanwhile.
+
+        Args:
+            activity: the first stage, such as "Building". `stage` names the later ones.
+        """
         outer, self._activity = self._activity, activity
-        paused = [button for button in self._buttons if not button.disabled]
+        # Pressing a button makes a text box send its value. If that rested the button, the
+        # browser would drop the click before the finger came up.
+        editing = self._editing_thread is threading.current_thread()
+        paused = [button for button in self._buttons if not (button.disabled or editing)]
         for button in paused:
             button.disabled = True
+        if not outer:
+            self._stopwatch.start()
         self._draw_header()
         try:
             yield
@@ -256,8 +291,15 @@ class Panel(ipywidgets.VBox):
             for button in paused:
                 button.disabled = False
             if not outer:
+                self._stopwatch.stop()
                 self._bar.layout.visibility = "hidden"
                 self._next_progress = 0.0
+            self._draw_header()
+
+    def stage(self, activity: str) -> None:
+        """Inside `busy`, say that the work has come to `activity`. The clock runs on."""
+        if self._activity:
+            self._activity = activity
             self._draw_header()
 
     def progress(self, done: float, total: float) -> None:
@@ -273,14 +315,16 @@ class Panel(ipywidgets.VBox):
             self._bar.layout.visibility = "visible"
 
     def _draw_header(self) -> None:
-        text, tone = self._status
-        if self._activity:
-            text, tone = f"{self._activity}…", "neutral"
-        elif self._stale_reason:
-            text, tone = f"Stale: {self._stale_reason}", "warning"
-        badge = display.badge(text, tone) if text else ""
-        title = display.escape(self.title)
-        self._header.value = f'<div class="oclnb-title"><b>{title}</b>{badge}</div>'
+        with self._drawing_header:
+            text, tone = self._status
+            if self._activity:
+                text, tone = f"{self._activity}… {self._stopwatch.seconds} s", "neutral"
+            elif self._stale_reason:
+                text, tone = f"Stale: {self._stale_reason}", "warning"
+            badge = display.badge(text, tone) if text else ""
+            title, name = display.escape(self.title), display.escape(self._device_name)
+            device = f'<small class="oclnb-device" title="{name}">on {name}</small>' if name else ""
+            self._header.value = f'<div class="oclnb-title"><b>{title}</b>{badge}{device}</div>'
 
     # Lifetime
 

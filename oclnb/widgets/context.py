@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
 
 import ipywidgets
@@ -22,6 +23,15 @@ _DRY_RUN_NOTE = (
     "This is Intel's real driver with no GPU behind it. It compiles kernels and sends hints, "
     "but runs nothing, so it gives no energies and no times."
 )
+_OPENERS: weakref.WeakKeyDictionary[Runtime, weakref.ref[ContextPanel]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def panel_that_opened(rt: object) -> ContextPanel | None:
+    """The panel that opened the runtime `rt`, if that is still the one it shows."""
+    panel = _OPENERS[rt]() if isinstance(rt, Runtime) and rt in _OPENERS else None
+    return panel if panel is not None and panel.runtime is rt else None
 
 
 def device_choices() -> list[tuple[str, str]]:
@@ -113,6 +123,7 @@ class ContextPanel(Panel):
             self._refresh()
             raise
         self._wanted = wanted
+        _OPENERS[runtime] = weakref.ref(self)
         self.set_runtime(runtime)
         return runtime
 

@@ -1,16 +1,34 @@
 """The style sheet of all panels.
 
-A panel is a light card on any page. Front ends disagree on what lies behind a widget (VS Code
-keeps it white under a dark theme), so the card sets its own background and every text colour.
+A panel is a card that is light or dark, as its page is. Front ends disagree on what lies behind a
+widget (VS Code keeps it white under a dark theme), so the card sets its own background and every
+text colour. The colours here are CSS values that follow the theme, as are `display.themed`'s.
 """
 
 from __future__ import annotations
 
-from oclnb.display import RULE, TONES
+from oclnb.display import THEMED_RULE, Tone, themed
 
-INK, PAPER = TONES["plain"]
-MUTED, SHADE = TONES["muted"]
-ACCENT = "#0072b2"
+INK, PAPER = themed("plain")
+MUTED, SHADE = themed("muted")
+RULE = THEMED_RULE
+ACCENT = "var(--oclnb-accent,#0072b2)"
+_OUTLINE = "var(--oclnb-outline,#8c959f)"
+
+DARK_PAGE = ':is([data-jp-theme-light="false"], .vscode-dark, html[theme="dark"])'
+"""Selects the page under a dark theme: in JupyterLab and Voilà, in VS Code, and in Colab."""
+_DARK_TONES: dict[Tone, tuple[str, str]] = {
+    "plain": ("#e6e9ed", "#1a1a1a"),
+    "good": ("#a8d8ff", "#12334d"),
+    "bad": ("#ffc2a3", "#4d2210"),
+    "warning": ("#f5d98b", "#40330d"),
+    "neutral": ("#dde2e7", "#343a41"),
+    "muted": ("#aab3bd", "#24272b"),
+}
+_DARK_COLOURS = "--oclnb-rule:#3d444d;--oclnb-accent:#56b4e9;--oclnb-outline:#6e7781;" + "".join(
+    f"--oclnb-{tone}-ink:{ink};--oclnb-{tone}-paper:{paper};"
+    for tone, (ink, paper) in _DARK_TONES.items()
+)
 
 # The theme variables that core widgets read.
 _VARIABLES = {
@@ -19,9 +37,9 @@ _VARIABLES = {
     MUTED: "ui-font-color2 content-font-color2",
     PAPER: "widgets-input-background-color widgets-slider-handle-background-color layout-color0 "
     "layout-color1 ui-inverse-font-color0 ui-inverse-font-color1 inverse-ui-font-color1",
-    TONES["neutral"][1]: "layout-color2",
+    themed("neutral")[1]: "layout-color2",
     RULE: "layout-color3 border-color1 border-color2",
-    "#8c959f": "widgets-input-border-color widgets-slider-handle-border-color",
+    _OUTLINE: "widgets-input-border-color widgets-slider-handle-border-color",
     ACCENT: "brand-color0 brand-color1 widgets-input-focus-border-color",
     "14px": "widgets-font-size",
 }
@@ -37,6 +55,9 @@ STYLE_SHEET = f"""
   border: 1px solid {RULE}; border-radius: 8px; padding: 8px 14px 12px; margin: 4px 0;
   box-sizing: border-box; min-width: 0; overflow: visible;
 }}
+{DARK_PAGE} .oclnb-panel {{ {_DARK_COLOURS} color-scheme: dark; }}
+/* Plots are drawn once, in light colours. This swaps light for dark, and keeps each hue. */
+{DARK_PAGE} .oclnb-panel img.widget-image {{ filter: invert(0.898) hue-rotate(180deg); }}
 .oclnb-panel > * {{ flex-shrink: 0; }}
 .oclnb-panel .widget-html-content {{ line-height: 1.45; min-width: 0; overflow-x: auto; }}
 .oclnb-panel .widget-html {{ min-width: 0; }}
@@ -57,6 +78,10 @@ STYLE_SHEET = f"""
 .oclnb-title {{ display: flex; align-items: center; gap: 10px; height: 28px; white-space: nowrap; }}
 .oclnb-title b {{ font-size: 16px; }}
 .oclnb-title span {{ overflow: hidden; text-overflow: ellipsis; }}
+.oclnb-title .oclnb-device {{
+  color: {MUTED}; font-size: 13px; flex: 1 1 0; min-width: 4em; text-align: right;
+  overflow: hidden; text-overflow: ellipsis;
+}}
 .oclnb-panel .oclnb-quiet:not(.mod-active) {{ background: {PAPER}; color: {MUTED}; }}
 .oclnb-panel .oclnb-quiet {{ font-size: 13px; border: 1px solid {RULE}; box-shadow: none; }}
 .oclnb-panel .oclnb-scroll {{ font-size: 13px; border: 1px solid {RULE}; border-radius: 4px; }}

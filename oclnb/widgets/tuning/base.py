@@ -9,12 +9,12 @@ from typing import Any
 
 import ipywidgets
 
-from oclnb.errors import InputError, require_type
-from oclnb.opencl import BuildError, Runtime
+from oclnb.errors import InputError
+from oclnb.opencl import BuildError
 from oclnb.opencl.programs import Message
 from oclnb.opencl.programs.export import build_call
 from oclnb.widgets.background import BackgroundJob
-from oclnb.widgets.base import Panel
+from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
 from oclnb.widgets.controls import control
 from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import KernelPanel
@@ -24,23 +24,23 @@ from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.workload import fingerprint
 
 
-class WorkloadPanel(Panel):
+class WorkloadPanel(RuntimePanel):
     """Its methods block and raise. Its buttons `start` them on a thread, so that Stop is heard."""
 
     def __init__(
         self,
         title: str,
-        rt: Runtime,
+        rt: RuntimeLike,
         workload: WorkloadLike,
         editor: KernelPanel | None,
         time_limit: float,
     ) -> None:
-        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
+        runtime_of(rt)
         check_time_limit(time_limit)
         self.editor = editor
         self._given = as_workload(workload)
         self._occupied = threading.Lock()
-        super().__init__(title)
+        super().__init__(title, rt)
         self._job = self.own(BackgroundJob(self.showing_errors))
         self._stop = self._job.stopping
         self.time_limit_box = control(
@@ -60,11 +60,6 @@ class WorkloadPanel(Panel):
     def running(self) -> bool:
         """Whether one of the panel's actions is under way."""
         return self._occupied.locked() or self._job.running
-
-    def set_runtime(self, rt: Runtime) -> None:
-        """Run on the device of `rt` from now on."""
-        self.rt = rt
-        self._judge_staleness()
 
     def set_workload(self, workload: WorkloadLike) -> None:
         """Run `workload`, a `KernelWorkload` or a `Nonbonded`, from now on."""
@@ -94,7 +89,8 @@ class WorkloadPanel(Panel):
         self.editor = None
 
     def _starter(self, label: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
-        return self.button(label, lambda: self.start(action), **look)
+        """A button that starts `action`. The second half of a double click does nothing."""
+        return self.button(label, lambda: None if self.running else self.start(action), **look)
 
     @contextmanager
     def _working(self, activity: str) -> Iterator[Workload]:
@@ -138,6 +134,7 @@ class WorkloadPanel(Panel):
     def _follow_editor(self) -> None:
         if self.editor is not None:
             self.set_runtime(self.editor.rt)
+            self._judge_staleness()
 
     def _cell(self, *lines: str, **builds: Workload) -> str:
         """Arrays and functions cannot be written out, so the cell starts from `workload`."""
