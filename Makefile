@@ -2,6 +2,7 @@
 # how .venv is made; the default is the first of those that exists, pip last.
 PYTHON := .venv/bin/python
 RECIPE := pyproject.toml environment.yml scripts/make-env.sh
+NPM := PATH="$(CURDIR)/.venv/bin:$$PATH" npm
 WORKERS ?= 2
 export INSTALLER
 
@@ -25,7 +26,9 @@ ifneq ($(shell head -n 1 .venv/.made-from 2> /dev/null || pwd -P),$(shell pwd -P
 .PHONY: .venv/.has-lab .venv/.has-dev
 endif
 
+# Installing bundles the front end. Here and in `test`, it follows any change to its sources.
 lab: env
+	@$(PYTHON) scripts/bundle.py || true
 	$(PYTHON) -m oclnb lab $(ARGS)
 
 demo: env
@@ -33,6 +36,7 @@ demo: env
 
 # With loadscope, the cells of a notebook stay on one worker, as do tests that share a fixture.
 test: env-dev
+	$(PYTHON) scripts/bundle.py
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope tests $(ARGS)
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
 		--nbval-sanitize-with oclnb/testing/nbval.cfg notebooks
@@ -41,3 +45,5 @@ lint: env-dev
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	$(NPM) ci --ignore-scripts --no-audit --no-fund
+	$(NPM) run lint

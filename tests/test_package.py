@@ -18,6 +18,7 @@ from tests.support.needs import need
 from tests.support.processes import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+FRONT_END_FILES = ("package.json", "package-lock.json", "tsconfig.json")
 MAIN_JOB = """
 import json, oclnb
 
@@ -71,10 +72,10 @@ def repository(tmp_path_factory):
     need(shutil.which("git"), "git is not installed")
     folder = tmp_path_factory.mktemp("source") / "dépôt git"
     folder.mkdir()
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", *FRONT_END_FILES):
         shutil.copy(ROOT / name, folder)
-    for name in ("oclnb", "kernels", "notebooks"):
-        shutil.copytree(ROOT / name, folder / name)
+    for name in ("oclnb", "kernels", "notebooks", "scripts"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("static"))
     identity = ["-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
     for step in (["init"], ["add", "."], ["commit", "--message", "Snapshot"]):
         succeed("git", *identity, *step, cwd=folder)

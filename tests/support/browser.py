@@ -27,7 +27,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.needs import need
-from tests.support.processes import environment
+from tests.support.processes import ROOT, environment
 
 TIMEOUT = 60
 THEMES = ("light", "dark")
@@ -54,11 +54,12 @@ class Server(NamedTuple):
 
 @contextmanager
 def chromium():
-    """The Chromium on PATH, headless."""
+    """The Chromium on PATH, headless. The front end is bundled first, if it has changed."""
     program = next(filter(None, map(shutil.which, _CHROMIUM_NAMES)), None)
     need(program and importlib.util.find_spec("playwright"), "needs Playwright, and Chromium")
     from playwright.sync_api import expect, sync_playwright
 
+    subprocess.run([sys.executable, ROOT / "scripts/bundle.py"], check=True)
     expect.set_options(timeout=TIMEOUT * 1000 / 2)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
@@ -117,6 +118,11 @@ def new_page(browser, size=(1280, 900)):
     page = browser.new_page(viewport={"width": size[0], "height": size[1]})
     page.set_default_timeout(TIMEOUT * 1000)
     return page
+
+
+def click(locator):
+    """Click as a hand does: the button is down for 100 ms, in which the page may move."""
+    locator.click(delay=100)
 
 
 def legibility_faults(area):

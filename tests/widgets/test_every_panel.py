@@ -45,7 +45,7 @@ def test_every_public_panel_is_listed():
 
 def test_uses_only_widgets_that_every_front_end_shows(panel):
     for widget in descendants(panel):
-        assert widget._view_module == "@jupyter-widgets/controls", widget
+        assert widget._view_module in ("@jupyter-widgets/controls", "anywidget"), widget
         assert not isinstance(widget, ipywidgets.Tab), "Colab may not show a Tab"
 
 
