@@ -28,14 +28,6 @@ def amber(tmp_path_factory):
     return gromacs
 
 
-def load(gmx, conf="conf.gro"):
-    mdp = gmx.folder / "run.mdp"
-    system = oclnb.load_system(
-        gmx.folder / conf, gmx.folder / "topol.top", mdp=mdp, include_dirs=gmx.library
-    )
-    return system, oclnb.Settings.from_mdp(mdp)
-
-
 def assert_same(result, energies):
     assert result.lj == pytest.approx(energies["LJ (SR)"], rel=TOLERANCE, abs=2e-4)
     assert result.coulomb == pytest.approx(energies["Coulomb (SR)"], rel=TOLERANCE)
@@ -53,7 +45,7 @@ def assert_same(result, energies):
 def test_untouched_pdb2gmx_and_solvate_output(gmx, rt, forcefield, water, shape, options):
     gmx.solvated_peptide(forcefield, water, shape=shape)
     energies = gmx.energies(options)
-    system, settings = load(gmx)
+    system, settings = gmx.load()
     assert_same(physics.reference(system, settings), energies)
     assert_same(oclnb.Nonbonded(rt, system, settings).compute(), energies)
     assert list(system.groups) == ["Protein", "Water"]
@@ -68,7 +60,7 @@ def test_virtual_hydrogens_are_placed_from_ideal_lengths_and_angles(gmx, forcefi
     gmx(f"pdb2gmx -f peptide.pdb -o dry.gro -ff {forcefield} -water none -vsite hydrogens")
     gmx("editconf -f dry.gro -o conf.gro -box 4")
     energies = gmx.energies("constraints = all-bonds")
-    system, settings = load(gmx)
+    system, settings = gmx.load()
     assert len(system.virtual_sites) > 15
     assert_same(physics.reference(system, settings), energies)
 
@@ -86,7 +78,7 @@ def test_virtual_hydrogens_are_placed_from_ideal_lengths_and_angles(gmx, forcefi
 )
 def test_defaults_permittivities_and_old_spellings(amber, options):
     energies = amber.energies(options)
-    assert_same(physics.reference(*load(amber)), energies)
+    assert_same(physics.reference(*amber.load()), energies)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +93,7 @@ def test_defaults_permittivities_and_old_spellings(amber, options):
 )
 def test_tail_correction(amber, options):
     energies = amber.energies(options)
-    tail = physics.tail_correction(*load(amber))
+    tail = physics.tail_correction(*amber.load())
     assert tail.energy == pytest.approx(energies["Disper. corr."], rel=1e-4, abs=1e-4)
     assert tail.pressure == pytest.approx(energies["Pres. DC"], rel=1e-4, abs=1e-4)
 
@@ -109,7 +101,7 @@ def test_tail_correction(amber, options):
 def test_groups_and_the_reciprocal_sum_of_a_charged_system(amber):
     fine = "fourierspacing = 0.05, pme-order = 8"
     energies = amber.energies(f"{PME}, {fine}, energygrps = Protein Water")
-    system, settings = load(amber)
+    system, settings = amber.load()
     assert system.charges.sum() == pytest.approx(1)
     reciprocal = physics.reference_reciprocal(system, settings)
     assert reciprocal.energy == pytest.approx(energies["Coul. recip."], rel=TOLERANCE)
@@ -121,7 +113,7 @@ def test_groups_and_the_reciprocal_sum_of_a_charged_system(amber):
 def test_gromacs_and_oclnb_read_each_others_coordinates(amber):
     amber("editconf -f conf.gro -o conf.pdb")
     energies = amber.energies(PME, "conf.pdb")
-    system, settings = load(amber, "conf.pdb")
+    system, settings = amber.load("conf.pdb")
     assert_same(physics.reference(system, settings), energies)
     write_gro(amber.folder / "ours.gro", system, decimals=6)
     assert_same(physics.reference(system, settings), amber.energies(PME, "ours.gro"))
@@ -216,4 +208,4 @@ def test_rules_overrides_exclusions_and_every_virtual_site(gmx, rule, nrexcl):
         gmx.folder / "conf.gro", oclnb.System.from_arrays(chains.reshape(-1, 3) % 2.2, box=2.2)
     )
     energies = gmx.energies("coulombtype = reaction-field")
-    assert_same(physics.reference(*load(gmx)), energies)
+    assert_same(physics.reference(*gmx.load()), energies)

@@ -1,14 +1,34 @@
-"""A live GROMACS as an oracle: OCLNB_GMX, or gmx on the path."""
+"""A live GROMACS as an oracle: OCLNB_GMX or gmx on the path, and gmx_d for double precision."""
 
+import functools
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+import oclnb
 from tests.support.needs import need
+
+# For each family: the force field, its water, the shape of the box, and its usual .mdp options.
+FAMILIES = {
+    "amber": ("amber99sb-ildn", "tip3p", "dodecahedron", "coulombtype = PME, DispCorr = EnerPres"),
+    "charmm": (
+        *("charmm27", "tip3p", "octahedron"),
+        "coulombtype = PME, vdw-modifier = force-switch, rvdw-switch = 0.8",
+    ),
+    "opls": ("oplsaa", "tip4p", "cubic", "coulombtype = PME, DispCorr = Ener"),
+    "gromos": ("gromos54a7", "spc", "cubic", "coulombtype = reaction-field, epsilon-rf = 61"),
+}
+ROWS = (
+    *("LJ-14", "Coulomb-14", "LJ (SR)", "Disper. corr.", "Coulomb (SR)"),
+    *("Coul. recip.", "LJ recip."),
+)
+_ONE_CORE = "-ntmpi 1 -ntomp 1 -nb cpu -pin off"
 
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -59,12 +79,41 @@ def peptide_pdb(sequence="LYS ALA PHE ASP SER LYS GLY"):
     return "\n".join([*rows, "END", ""])
 
 
-class Gromacs:
-    """Runs gmx in one folder."""
+def without_bonded_terms(topology):
+    """The text of a preprocessed topology with the same exclusions and only nonbonded forces."""
+    kept, section = [], ""
+    for line in topology.splitlines():
+        words = line.partition(";")[0].split()
+        if header := re.match(r"\s*\[\s*(\w+)", line):
+            section = header[1]
+        elif words and section == "bonds":
+            line = f"{words[0]} {words[1]} 5"
+        elif section in ("angles", "dihedrals", "cmap") or section.endswith("restraints"):
+            continue
+        kept.append(line)
+    return "\n".join(kept) + "\n"
 
-    def __init__(self, folder):
-        program = shutil.which(os.environ.get("OCLNB_GMX") or "gmx")
-        need(program, "GROMACS was not found: put gmx on the path, or name it in OCLNB_GMX")
+
+class Answer(NamedTuple):
+    """What GROMACS gives for one frame, and the same input as oclnb reads it."""
+
+    system: oclnb.System
+    settings: oclnb.Settings
+    rows: dict  # Those of ROWS that md.log has, in kJ/mol.
+    forces: np.ndarray  # The sum of all nonbonded forces, with those on virtual sites spread.
+
+
+class Gromacs:
+    """Runs gmx, or gmx_d if `double`, in one folder."""
+
+    def __init__(self, folder, double=False):
+        if double:
+            program = shutil.which("gmx_d")
+            need(program, "gmx_d was not found: install Debian's gromacs")
+        else:
+            program = shutil.which(os.environ.get("OCLNB_GMX") or "gmx")
+            need(program, "GROMACS was not found: put gmx on the path, or name it in OCLNB_GMX")
+        self.double = double
         self.program, self.folder = program, Path(folder)
         self.library = Path(program).resolve().parent.parent / "share" / "gromacs" / "top"
 
@@ -90,12 +139,67 @@ class Gromacs:
         self(f"solvate -cp boxed.gro -cs {solvent}.gro -p topol.top -o conf.gro")
 
     def energies(self, options, conf="conf.gro"):
-        """Every energy term of step 0, by name. Leaves the parameters in run.mdp."""
+        """Every energy term of step 0, by name. Leaves run.mdp, run.tpr, run.log and run.edr."""
+        self.prepare(options, conf)
+        self(f"mdrun -deffnm run {_ONE_CORE} -noconfout")
+        return {name: values[-1] for name, values in self.series("run.edr").items()}
+
+    def prepare(self, options, conf="conf.gro", top="topol.top", extra=""):
+        """Write run.mdp and run.tpr, for one step. Commas separate the `options`."""
         fixed = "nsteps = 0\ncontinuation = yes\nverlet-buffer-tolerance = -1\nrlist = 1.05\n"
         (self.folder / "run.mdp").write_text(fixed + options.replace(", ", "\n") + "\n")
-        self(f"grompp -f run.mdp -c {conf} -r {conf} -p topol.top -o run.tpr -maxwarn 9")
-        self("mdrun -deffnm run -ntmpi 1 -ntomp 1 -nb cpu -pin off -noconfout")
-        self("energy -f run.edr -o run.xvg -dp", " ".join(map(str, range(1, 90))) + "\n\n")
+        self(f"grompp -f run.mdp -c {conf} -r {conf} -p {top} -o run.tpr -maxwarn 9 {extra}")
+
+    def series(self, edr):
+        """Each term of an .edr file over its frames, by name."""
+        self(f"energy -f {edr} -o run.xvg -dp", " ".join(map(str, range(1, 200))) + "\n\n")
         text = (self.folder / "run.xvg").read_text()
         names = re.findall(r'@ s\d+ legend "(.*)"', text)
-        return dict(zip(names, map(float, text.splitlines()[-1].split()[1:]), strict=True))
+        table = np.loadtxt(text.splitlines(), comments=("#", "@"), ndmin=2)
+        return dict(zip(names, table.T[1:], strict=True))
+
+    def rerun(self, trajectory):
+        """The `series` of `mdrun -rerun` with run.tpr. Leaves run.log and run.edr."""
+        self(f"mdrun -deffnm run -rerun {trajectory} -rerunvsite {_ONE_CORE}")
+        return self.series("run.edr")
+
+    def nonbonded(self, options, conf="conf.gro"):
+        """The `Answer` for topol.top. Leaves the files that `energies` does."""
+        options += ", nstfout = 1"
+        self.prepare(options, conf, extra="-pp whole.top")
+        stripped = without_bonded_terms((self.folder / "whole.top").read_text())
+        (self.folder / "nonbonded.top").write_text(stripped)
+        self.prepare(options, conf, "nonbonded.top")
+        rows = {name: values[0] for name, values in self.rerun(conf).items() if name in ROWS}
+        system, settings = self.load(conf)
+        # The forces are the last block of the only frame.
+        frame = (self.folder / "run.trr").read_bytes()
+        kind = np.dtype(">f8" if self.double else ">f4")
+        forces = np.frombuffer(frame[-3 * system.n_atoms * kind.itemsize :], kind)
+        return Answer(system, settings, rows, forces.reshape(-1, 3).astype(float))
+
+    def load(self, conf="conf.gro"):
+        """The system and the settings of topol.top and run.mdp, as oclnb reads them."""
+        mdp = self.folder / "run.mdp"
+        system = oclnb.load_system(
+            self.folder / conf, self.folder / "topol.top", mdp=mdp, include_dirs=self.library
+        )
+        return system, oclnb.Settings.from_mdp(mdp)
+
+
+def peptide_in_water(family, folder):
+    """A `Gromacs` in double precision, with conf.gro and topol.top of one of FAMILIES in `folder`.
+
+    Example:
+        answer = peptide_in_water("amber", tmp_path).nonbonded(FAMILIES["amber"][-1])
+    """
+    shutil.copytree(_made_once(family).name, folder, dirs_exist_ok=True)
+    return Gromacs(folder, double=True)
+
+
+@functools.cache
+def _made_once(family):
+    forcefield, water, shape, _ = FAMILIES[family]
+    folder = tempfile.TemporaryDirectory(prefix="oclnb-peptide-")
+    Gromacs(folder.name, double=True).solvated_peptide(forcefield, water, shape=shape)
+    return folder
