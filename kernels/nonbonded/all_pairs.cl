@@ -4,7 +4,7 @@
 
 #define LANES 1
 #include "common/box.clh"
-#include "nonbonded/interactions.clh"
+#include "nonbonded/van_der_waals.clh"
 
 // The shortest vector from q to p, over all periodic images.
 static inline float3 minimum_image(const Box box, const uint3 p, const uint3 q)
@@ -61,7 +61,7 @@ __kernel void all_pairs(const uint atoms, const Box box, const Constants k,
         Term vdw = {0.0f, 0.0f};
         if (r2 < k.rvdw2) {
             const Columns other = {atom_lj[j].x, atom_lj[j].y, atom_lj[j].z, atom_lj[j].w};
-            vdw = LJ_SHAPE(pair, LJ_PARAMETERS(atom_lj[i], other, &k, lj_table), &k);
+            vdw = van_der_waals(pair, atom_lj[i], other, &k, lj_table);
         }
 
         const float3 f = (qq * coulomb.force + vdw.force) * d;

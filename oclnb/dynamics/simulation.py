@@ -22,6 +22,7 @@ from oclnb.forces.guard import Guarded, guarded
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import ARGUMENTS
+from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
@@ -51,7 +52,7 @@ class Dynamics(Guarded):
         buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
             They change the speed only: either list is renewed before it could miss a pair.
         split: run the forces as local and non-local work on two queues.
-        kernel, flavour, defines, source, overrides, options, terms: as for `Nonbonded`.
+        kernel, flavour, defines, source, overrides, options, terms, arguments: as for `Nonbonded`.
 
     Attributes:
         calculation: the `Calculation` that gives the forces.
@@ -94,6 +95,7 @@ class Dynamics(Guarded):
         overrides: Mapping[Any, str] | None = None,
         options: BuildOptions | Sequence[str] | str | None = None,
         terms: Iterable[ForceTerm] = (),
+        arguments: Arguments | None = None,
     ) -> None:
         if kernel == "all-pairs":
             raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
@@ -101,7 +103,7 @@ class Dynamics(Guarded):
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
         how: dict[str, Any] = {"kernel": kernel, "flavour": flavour, "split": split}
         self.calculation = calculation = Calculation.of(
-            rt, system, settings, defines=defines, terms=terms, **edits, **how
+            rt, system, settings, defines=defines, terms=terms, arguments=arguments, **edits, **how
         )
         self.rt, self.system, self.flavour = rt, system, calculation.flavour
         self.settings = settings = calculation.settings

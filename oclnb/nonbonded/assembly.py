@@ -8,6 +8,8 @@ from oclnb.forces import BoundTerm, ForceTerm, Workspace
 from oclnb.forces.frame import Frame, box_record, to_fixed
 from oclnb.nonbonded import constants, parameters
 from oclnb.nonbonded.calculation import Calculation
+from oclnb.nonbonded.custom.arguments import load_arguments, name_taken
+from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.engine import AllPairs, Clusters, Programs
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import Launch, Runtime
@@ -22,7 +24,8 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
     space.put("charges", parameters.scaled_charges(system, settings))
     space.put("atom_lj", parameters.atom_lj(system, flavour.rule(system)))
-    space.put("atom_tags", parameters.atom_tags(system, table))
+    has_lj = table[1:].any(axis=(1, 2))[system.types] | is_masked(calculation.request)
+    space.put("atom_tags", parameters.atom_tags(has_lj))
     space.put("lj_table", table)
     if flavour.forms[0].function == "ewald_tabulated":
         space.put("ewald_table", constants.ewald_table(settings))
@@ -30,6 +33,7 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     space.put("exclusion_start", start)
     space.put("partners", partners)
     space.allocate("energies", system.n_atoms, 8)
+    load_arguments(space, calculation.arguments, calculation.request)
     return space
 
 
@@ -54,6 +58,9 @@ class Assembly:
             if calculation.kernel == "all-pairs"
             else Clusters(atoms, programs, frame, buffers)
         )
+        for name in calculation.arguments:
+            if name in atoms and self.engine.space[name] is not atoms[name]:
+                raise name_taken(name)
         self._spaces = [atoms.extended() for _ in calculation.terms]
         self.terms = list(map(self.bind, calculation.terms, self._spaces))
 

@@ -12,11 +12,14 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import ForceTerm
 from oclnb.forces.transfers import check_strategy
 from oclnb.nonbonded import constants, programs
+from oclnb.nonbonded.custom.arguments import Arguments, checked_arguments
+from oclnb.nonbonded.custom.header import with_header
+from oclnb.nonbonded.custom.reference import OwnReference, ReferenceLike, own_reference
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
 from oclnb.opencl import BuildOptions, BuildRequest, Runtime
 from oclnb.opencl.programs import Define, DefineValue, discover, kernel_root
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides
-from oclnb.physics import Settings, System, left_out
+from oclnb.physics import Evaluation, Settings, System, left_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +29,8 @@ class Calculation:
     Make one with `Calculation.of`. Every call that takes a workload takes a calculation too.
 
     Attributes:
-        system, settings, flavour, kernel, terms, transfer, split: see `Nonbonded`.
+        system, settings, flavour, kernel, terms, transfer, split, arguments: see `Nonbonded`.
+        reference: the user's own right answer, or None.
         request: the build of the force kernel without energies, with all defines and edits.
         fixed_defines: those of its defines that follow from the system, settings and device.
         term_requests: what the terms ask to have built, before the user's defines and edits.
@@ -49,6 +53,8 @@ class Calculation:
     fixed_defines: Mapping[str, DefineValue]
     term_requests: tuple[BuildRequest, ...]
     root: Path = field(default_factory=kernel_root)
+    arguments: Arguments = field(default_factory=dict)
+    reference: Evaluation | OwnReference | None = None
 
     @classmethod
     def of(
@@ -66,6 +72,8 @@ class Calculation:
         transfer: str = "copy",
         split: bool = False,
         terms: Iterable[ForceTerm] = (),
+        arguments: Arguments | None = None,
+        reference: ReferenceLike | OwnReference | None = None,
     ) -> Calculation:
         """Check the arguments of `Nonbonded`, and fill in the defaults for the device of `rt`."""
         settings, flavour = resolve(rt, system, settings, flavour)
@@ -88,13 +96,16 @@ class Calculation:
             shared_with=[*lists, *(other.path for other in others if other.path)],
         )
         check_overrides(request)
+        request = with_header(request, settings)
         made = cls(
             system, settings, flavour, kernel, terms, transfer, split, request, fixed, others
         )
         # A term may fix for itself a name, such as LANES, that is free in another kernel.
         of_terms = {n: v for r in others for n, v in r.defines.items() if n not in made.tunable()}
         programs.check_defines(request.all_defines, of_terms | fixed)
-        return made
+        arguments = checked_arguments(arguments, request)
+        answer = own_reference(reference, system, settings)
+        return replace(made, arguments=arguments, reference=answer)
 
     def on(self, rt: Runtime) -> Calculation:
         """The same, checked, for the device of `rt` and the kernels' folder on this machine."""
@@ -115,6 +126,8 @@ class Calculation:
             transfer=self.transfer,
             split=self.split,
             terms=self.terms,
+            arguments=self.arguments,
+            reference=self.reference,
         )
 
     def with_request(self, request: BuildRequest) -> Calculation:

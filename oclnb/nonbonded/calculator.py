@@ -18,6 +18,8 @@ from oclnb.forces.transfers import Channel
 from oclnb.nonbonded import parameters
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.calculation import Calculation, check_terms
+from oclnb.nonbonded.custom.arguments import Arguments
+from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
@@ -38,7 +40,7 @@ from oclnb.physics.terms.tail import TailCorrection, tail_correction
 
 ARGUMENTS = (
     "rt system settings kernel flavour defines source overrides options transfer split terms "
-    "calculation"
+    "arguments reference calculation"
 )
 
 
@@ -58,6 +60,11 @@ class Nonbonded(Guarded):
         transfer: a key of `STRATEGIES`.
         split: run as local and non-local work on two queues, with transfers beside the kernels.
         terms: `ForceTerm`s to compute, time and verify as well.
+        arguments: numbers and arrays, by name, for parameters that an edited kernel adds, and for
+            fields added to the end of `Constants` in interactions.clh.
+        reference: what sweeps and runs hold hand-edited physics against: a mapping with "forces"
+            and any of "lj", "coulomb" and "virial", or a function of the system and the settings
+            that gives one.
 
     Attributes:
         calculation: all arguments but `rt`, as one `Calculation`.
@@ -88,8 +95,11 @@ class Nonbonded(Guarded):
         transfer: str = "copy",
         split: bool = False,
         terms: Iterable[ForceTerm] = (),
+        arguments: Arguments | None = None,
+        reference: ReferenceLike | None = None,
     ) -> None:
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
+        edits |= {"arguments": arguments, "reference": reference}
         how: dict[str, Any] = {"kernel": kernel, "transfer": transfer, "split": split}
         calculation = Calculation.of(
             rt, system, settings, flavour=flavour, defines=defines, terms=terms, **edits, **how

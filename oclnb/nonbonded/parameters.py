@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oclnb.physics import Settings, System, combination, lj_grid_c6
-from oclnb.physics.arrays import Floats
+from oclnb.physics.arrays import Flags, Floats
 
 # A rule is exact if it gives every entry of the table as closely as float32 could store it.
 _RULE_TOLERANCE = 1e-7
@@ -54,10 +54,9 @@ def atom_lj(system: System, rule: str) -> NDArray[np.float32]:
     return rows[system.types]
 
 
-def atom_tags(system: System, table: NDArray[np.float32]) -> NDArray[np.uint32]:
+def atom_tags(has_lj: Flags) -> NDArray[np.uint32]:
     """Twice each atom's index, plus one if it has LJ with any type (pairlist/grid.clh)."""
-    has_lj = table[1:].any(axis=(1, 2))
-    return 2 * np.arange(system.n_atoms, dtype=np.uint32) + has_lj[system.types]
+    return 2 * np.arange(len(has_lj), dtype=np.uint32) + has_lj
 
 
 def exclusion_lists(system: System) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -14,6 +14,8 @@ from oclnb.errors import InputError
 from oclnb.forces import Contribution, ForceTerm
 from oclnb.forces.checking import with_term
 from oclnb.nonbonded import Calculation, Nonbonded, Result
+from oclnb.nonbonded.custom.header import is_masked
+from oclnb.nonbonded.custom.reference import OwnReference
 from oclnb.opencl import Operation, Runtime
 from oclnb.opencl.programs import BuildRequest, Define, discover
 from oclnb.physics import Comparison, Evaluation, Settings, System, compare, reference
@@ -23,6 +25,10 @@ from oclnb.workloads.space import LOCAL_SIZE, Variant
 from oclnb.workloads.workload import Verified, Workload, varied
 
 SMALL_ATOMS = 64
+_OWN_PHYSICS = (
+    "If the van der Waals function is meant to differ, give the right answer as "
+    "Nonbonded(..., reference=...)."
+)
 
 # Editing a kernel changes the workload at every run, but not its right answer.
 _references: weakref.WeakKeyDictionary[System, tuple[Settings, Evaluation]]
@@ -48,7 +54,7 @@ class NonbondedWorkload:
     """A calculation, and after `with_answer` what its short-range part and its terms must give."""
 
     calculation: Calculation
-    expected: Evaluation | None = None
+    expected: Evaluation | OwnReference | None = None
     answers: tuple[TermAnswer, ...] = ()
 
     @property
@@ -88,6 +94,11 @@ class NonbondedWorkload:
         for batch in system.virtual_sites.batches:
             digest.update(batch.kind.encode())
             arrays += [batch.sites, batch.parents, batch.parameters]
+        for name, value in sorted(self.calculation.arguments.items()):
+            digest.update(name.encode())
+            arrays.append(np.asarray(value))
+        if self.calculation.reference is not None:  # It decides which variants count as right.
+            arrays.append(self.calculation.reference.forces.astype(np.float32))
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
         for request in self.calculation.term_requests:
@@ -96,16 +107,13 @@ class NonbondedWorkload:
 
     def small(self) -> Self:
         system = _around_origin(self.system, SMALL_ATOMS)
-        return type(self)(replace(self.calculation, system=system))
+        return type(self)(replace(self.calculation, system=system, reference=None))
 
     def with_answer(self) -> Self:
         """The reference is computed here, once, and not again by each worker."""
         if self.expected is not None:
             return self
-        settings, expected = _references.get(self.system, (None, None))
-        if expected is None or settings != self.settings:
-            expected = reference(self.system, self.settings)
-            _references[self.system] = self.settings, expected
+        expected = self.calculation.reference or _reference(self.system, self.settings)
         answers = [TermAnswer.of(t, self.system, self.settings) for t in self.calculation.terms]
         return replace(self, expected=expected, answers=tuple(answers))
 
@@ -169,6 +177,9 @@ class NonbondedTrial:
 
     def _compare(self, result: Result, workload: NonbondedWorkload, energies: bool) -> Comparison:
         verdict = compare(result, workload.system, workload.settings, expected=workload.expected)
+        how = self.nb.calculation
+        if not verdict.ok and how.reference is None and is_masked(how.request):
+            verdict = replace(verdict, explanation=f"{verdict.explanation} {_OWN_PHYSICS}")
         for answer in workload.answers:
             verdict = self.with_term(verdict, result, answer, energies=energies)
         return verdict
@@ -197,6 +208,14 @@ def as_workload(subject: WorkloadLike) -> Workload:
 def wrong_result(comparison: Comparison) -> WrongResultError:
     errors = list(comparison.errors.values())
     return WrongResultError(comparison.report(), max(errors) if np.isfinite(errors).all() else None)
+
+
+def _reference(system: System, settings: Settings) -> Evaluation:
+    known_for, expected = _references.get(system, (None, None))
+    if expected is None or known_for != settings:
+        expected = reference(system, settings)
+        _references[system] = settings, expected
+    return expected
 
 
 def _around_origin(system: System, count: int) -> System:

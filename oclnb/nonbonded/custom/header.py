@@ -1,0 +1,87 @@
+"""Writes custom.clh, which adapts the kernels to a van der Waals function that is not ours."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from oclnb.opencl import BuildRequest
+from oclnb.opencl.programs.preprocessor.directives import parse_file
+from oclnb.opencl.programs.sources import read_source
+from oclnb.physics import Settings
+
+HEADER = "custom.clh"
+# Of the code in the Lennard-Jones part of the shipped interactions.clh. Comparing with the file
+# itself would miss an edit that was saved to it.
+SHIPPED_LJ_CHECKSUM = 0xE531021F
+_LJ_PART = re.compile(
+    r"^// -+ Lennard-Jones parameters.*?^// -+ One pair", re.DOTALL | re.MULTILINE
+)
+_CHOOSES_LJ = re.compile(r"#\s*undef\s+LJ_(SHAPE|PARAMETERS)\b")
+
+
+def with_header(request: BuildRequest, settings: Settings) -> BuildRequest:
+    """`request` with the custom.clh that its physics needs. One that the user edited stays."""
+    files = build_files(request)
+    header = next((file for file in files if file.name == HEADER), None)
+    if header is None or _is_edited(header, files[header]):
+        return request
+    del files[header]
+    overrides = {file: text for file, text in request.overrides.items() if file != header}
+    if _has_own_lj(files):
+        overrides[header] = _signed(_masks(settings))
+    elif header not in request.overrides or not _is_signed(request.overrides[header]):
+        return request
+    return request.replace(overrides=overrides)
+
+
+def is_masked(request: BuildRequest) -> bool:
+    """Whether the build's function may act between atoms that have no LJ coefficients."""
+    return any(
+        file.name == HEADER and re.search(r"#define MASK_PADDING 1", text)
+        for file, text in request.overrides.items()
+    )
+
+
+def build_files(request: BuildRequest) -> dict[Path, str]:
+    """The text of every file that the force kernel can include, with the user's edits."""
+    files = request.tree().reachable([request.main_file])
+    return {Path(file): text for file, text in files.items()}
+
+
+def lj_checksum(interactions: str) -> int:
+    """Changes with the code of the Lennard-Jones functions, but not with comments or spacing."""
+    part = _LJ_PART.search(interactions)
+    code = "".join(parse_file(part[0]).code) if part else ""
+    return zlib.crc32("".join(code.split()).encode())
+
+
+def _has_own_lj(files: Mapping[Path, str]) -> bool:
+    return any(
+        _CHOOSES_LJ.search(text)
+        or (file.name == "interactions.clh" and lj_checksum(text) != SHIPPED_LJ_CHECKSUM)
+        for file, text in files.items()
+    )
+
+
+def _masks(settings: Settings) -> str:
+    excluded = int(settings.vdwtype != "ewald")
+    return (
+        "#define MASK_PADDING 1\n"
+        f"#define MASK_EXCLUDED {excluded} // Under LJ-Ewald, excluded pairs keep a correction.\n"
+    )
+
+
+def _signed(body: str) -> str:
+    """The checksum tells a text that we wrote, and may replace, from one that was edited since."""
+    return f"// Written by oclnb, checksum {zlib.crc32(body.encode()):08x}.\n{body}"
+
+
+def _is_signed(text: str) -> bool:
+    return text == _signed(text.partition("\n")[2])
+
+
+def _is_edited(header: Path, text: str) -> bool:
+    return not _is_signed(text) and not (header.is_file() and text == read_source(header))
