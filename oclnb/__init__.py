@@ -62,6 +62,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         water as water,
     )
     from oclnb.profiling import (
+        assembly as assembly,
         check_memory as check_memory,
         compare_strategies as compare_strategies,
     )
@@ -101,7 +102,7 @@ _EXPORTS = {
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device",
     "physics": "Settings System argon reference salt salt_water water",
-    "profiling": "check_memory compare_strategies",
+    "profiling": "assembly check_memory compare_strategies",
     "tuning": "Sweep SweepResult compare_builds",
     "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "
     "RunPanel SweepPanel Workbench",

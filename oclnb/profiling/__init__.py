@@ -1,5 +1,8 @@
 """Why a kernel takes the time that it does: the roofline, scaling, memory checks, transfers."""
 
+from oclnb.profiling.listings.changes import ListingChanges, compare_listings
+from oclnb.profiling.listings.listing import Listing
+from oclnb.profiling.listings.targets import assembly
 from oclnb.profiling.memory_check import MemoryReport, check_memory
 from oclnb.profiling.peaks import peak_bandwidth, peak_flops
 from oclnb.profiling.roofline import Roofline, RooflinePoint, measure_roofline
@@ -8,6 +11,8 @@ from oclnb.profiling.strategies import StrategyRun, StrategyRuns, compare_strate
 from oclnb.profiling.work import PairCount, count_pairs, flops
 
 __all__ = [
+    "Listing",
+    "ListingChanges",
     "MemoryReport",
     "PairCount",
     "Roofline",
@@ -15,7 +20,9 @@ __all__ = [
     "Scaling",
     "StrategyRun",
     "StrategyRuns",
+    "assembly",
     "check_memory",
+    "compare_listings",
     "compare_strategies",
     "count_pairs",
     "flops",
