@@ -38,6 +38,17 @@ class Tally:
     def mean_ms(self) -> float | None:
         return self.total_ms / self.timed if self.timed else None
 
+    def add(self, other: Tally) -> None:
+        """Count another tally into this one.
+
+        Args:
+            other: the tally to add, which stays as it is.
+        """
+        self.count += other.count
+        self.total_bytes += other.total_bytes
+        self.total_ms += other.total_ms
+        self.timed += other.timed
+
 
 @dataclass(repr=False)
 class Total(Tally):

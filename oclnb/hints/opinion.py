@@ -52,10 +52,7 @@ class SecondOpinion:
             said = tuple((hint.kind, hint.level, hint.detail) for hint in step.hints)
             key = step.kind, step.name, step.total_bytes // step.count, step.refusal, said
             if (known := merged.setdefault(key, step)) is not step:
-                known.count += step.count
-                known.total_bytes += step.total_bytes
-                known.total_ms += step.total_ms
-                known.timed += step.timed
+                known.add(step)
         return cls(device, model, tuple(sorted(merged.values(), key=_rank)), left_out)
 
     @cached_property
