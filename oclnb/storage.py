@@ -115,6 +115,13 @@ def load_json(
         raise InputError(f"is not valid JSON: {error.msg}", path, error.lineno) from None
     except (UnicodeDecodeError, RecursionError):
         raise InputError("is not a JSON text file", path) from None
+    return checked_header(document, kind, newest, path)
+
+
+def checked_header(
+    document: object, kind: str, newest: int, path: str | os.PathLike[str]
+) -> dict[str, Any]:
+    """`document`, if it names this `kind` of format and a version up to `newest`."""
     if not isinstance(document, dict) or document.get("format") != f"oclnb-{kind}":
         raise InputError(f"is not an oclnb {kind} file", path)
     version = document.get("version")

@@ -9,7 +9,7 @@ from oclnb.workloads.errors import (
 )
 from oclnb.workloads.kernel_workload import KernelWorkload, Local
 from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
-from oclnb.workloads.outputs import InOut, Output
+from oclnb.workloads.outputs import InOut, Output, SameAs
 from oclnb.workloads.workload import Trial, Verified, Workload
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "KernelWorkload",
     "Local",
     "Output",
+    "SameAs",
     "StoppedError",
     "Trial",
     "Verified",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +19,9 @@ from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.opencl.trace.operation import Operation
 from oclnb.workloads import outputs
+from oclnb.workloads.archive import load_workload, save_workload
 from oclnb.workloads.errors import WrongResultError
-from oclnb.workloads.outputs import InOut, Output
+from oclnb.workloads.outputs import InOut, Observed, Output, SameAs
 from oclnb.workloads.space import LOCAL_SIZE, Variant
 from oclnb.workloads.workload import Verified, varied
 
@@ -49,7 +51,7 @@ class KernelWorkload:
         source: OpenCL C text, in place of a file.
         kernel: its name, if the program has several.
         defines: the values of macros, before a variant adds its own.
-        args: arrays, numbers, `Local`, and at least one `Output` or `InOut`.
+        args: arrays, numbers, `Local`, `SameAs`, and at least one `Output` or `InOut`.
         global_size: in work-items. It is rounded up to a multiple of the local size.
         local_size: the work-items in a group. None leaves that to the driver.
         expected: the output, or a list of them.
@@ -96,6 +98,29 @@ class KernelWorkload:
         self._small = small
         if not any(map(callable, [*args, expected])):
             self._answers(self.args, expected)
+
+    @classmethod
+    def load(cls, path: StrPath) -> KernelWorkload:
+        """Read a file from `save` or `oclnb capture`. A damaged one raises `InputError`.
+
+        Args:
+            path: the file. It holds all the sources, so it opens on any machine.
+
+        Example:
+            workload = oclnb.KernelWorkload.load("blur.oclnb")
+            oclnb.run_isolated(rt, workload)
+        """
+        return load_workload(cls, path)
+
+    def save(self, path: StrPath) -> Path:
+        """Write the sources, options, arguments and answer, up to 1,000 MB, and return the path.
+
+        The file holds no code, so a workload with a function in it raises `UnsupportedError`.
+
+        Args:
+            path: the file, which is replaced in one step.
+        """
+        return save_workload(self, path)
 
     def with_request(self, request: BuildRequest) -> Self:
         """A copy that builds `request`, such as an edited source, for the same input and answer."""
@@ -148,6 +173,11 @@ class KernelWorkload:
             raise InputError(
                 "mark what the kernel writes with Output(shape, dtype) or InOut(array)"
             )
+        for index, arg in enumerate(args):
+            if isinstance(arg, SameAs) and not (
+                0 <= arg.index < index and isinstance(args[arg.index], np.ndarray | Output)
+            ):
+                raise InputError(f"args[{index}] is {arg}, which is not an earlier array")
         return None if self.check else outputs.match_expected(expected, written)
 
     def __repr__(self) -> str:
@@ -175,7 +205,11 @@ class KernelTrial:
         self._updated: list[_DeviceArray] = []
         self.found: list[np.ndarray] = []
         """The outputs of the last `run`, right or wrong."""
-        bound = [self._place(kernel, *pair) for pair in zip(kernel.parameters, args, strict=True)]
+        self._marks = [arg for arg in args if isinstance(arg, Output)]
+        bound: list[Any] = []
+        for parameter, arg in zip(kernel.parameters, args, strict=True):
+            shared = isinstance(arg, SameAs)
+            bound.append(bound[arg.index] if shared else self._place(kernel, parameter, arg))
         self._launch = kernel.bind(*sizes, *bound)
 
     def run(self) -> None:
@@ -201,9 +235,17 @@ class KernelTrial:
         outputs.require_written(names, found, [array.initial for array in self._outputs])
         error = None
         if self._answers is not None:
-            cases = zip(names, found, self._answers, strict=True)
-            error = max(outputs.relative_error(*case, self._workload.tolerance) for case in cases)
+            pairs = [
+                mark.comparable(array, answer) if isinstance(mark, Observed) else (array, answer)
+                for mark, array, answer in zip(self._marks, found, self._answers, strict=True)
+            ]
+            outputs.require_numbers(names, [array for array, _ in pairs])
+            error = max(
+                outputs.relative_error(name, *pair, self._workload.tolerance)
+                for name, pair in zip(names, pairs, strict=True)
+            )
         elif self._workload.check is not None:
+            outputs.require_numbers(names, found)
             outputs.apply_check(self._workload.check, found)
         return Verified(found[0] if len(found) == 1 else tuple(found), error)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -58,6 +59,50 @@ class InOut(Output):
         return f"InOut({self.shape}, {self.dtype})"
 
 
+class Observed(InOut):
+    """A buffer as a captured launch found it. What the launch left alone may be junk, even NaN.
+
+    Args:
+        array: the contents before the launch.
+        padded: each row is a vector of 3, whose fourth element means nothing.
+    """
+
+    def __init__(self, array: ArrayLike, *, padded: bool = False) -> None:
+        super().__init__(array)
+        self.padded = padded
+
+    def comparable(self, found: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of both in which junk that agrees has become a typical result.
+
+        Otherwise a NaN would fail the check, and one huge value would loosen its tolerance.
+
+        Args:
+            found, expected: the contents after this launch, and after the captured one.
+        """
+        with np.errstate(invalid="ignore"):
+            junk = (expected == self.array) | np.isnan(expected)
+            agrees = junk & ((found == expected) | (np.isnan(found) & np.isnan(expected)))
+        if self.padded:
+            junk[..., -1] = agrees[..., -1] = True
+        results = np.abs(expected[~junk & np.isfinite(expected)])
+        typical = np.asarray(np.median(results) if results.size else 0).astype(expected.dtype)
+        return np.where(agrees, typical, found), np.where(agrees, typical, expected)
+
+
+class SameAs:
+    """A pointer to the very buffer of an earlier argument, as when a kernel works in place.
+
+    Args:
+        index: the position of that argument, counted from 0.
+    """
+
+    def __init__(self, index: int) -> None:
+        self.index = operator.index(index)
+
+    def __repr__(self) -> str:
+        return f"SameAs({self.index})"
+
+
 def _numeric(dtype: np.dtype) -> np.dtype:
     if dtype.kind not in "iufc":
         raise InputError(f"an output holds plain numbers, not {dtype}; give vectors a last axis")
@@ -72,7 +117,8 @@ def match_expected(expected: object, outputs: Sequence[Output]) -> list[np.ndarr
     given = list(expected) if isinstance(expected, list | tuple) and several else [expected]
     arrays = []
     for array, output in zip(map(np.asarray, given), outputs, strict=True):
-        if array.dtype.kind not in "biufc" or np.isnan(array).any():
+        numbers = array.dtype.kind in "biufc"
+        if not numbers or (np.isnan(array).any() and not isinstance(output, Observed)):
             raise InputError("expected= must hold numbers, and no NaN")
         if array.size != np.prod(output.shape):
             raise InputError(f"expected= has the shape {array.shape}, which does not fit {output}")
@@ -83,9 +129,13 @@ def match_expected(expected: object, outputs: Sequence[Output]) -> list[np.ndarr
 def require_written(
     names: Sequence[str], found: Sequence[np.ndarray], initial: Sequence[np.ndarray]
 ) -> None:
-    """The failures that no check may excuse."""
+    """A failure that no check may excuse."""
     if all(a.tobytes() == b.tobytes() for a, b in zip(found, initial, strict=True)):
         raise WrongResultError(f"the kernel left `{'` and `'.join(names)}` untouched")
+
+
+def require_numbers(names: Sequence[str], found: Sequence[np.ndarray]) -> None:
+    """No check may excuse a NaN either."""
     for name, array in zip(names, found, strict=True):
         if (bad := np.isnan(array)).any():
             raise WrongResultError(

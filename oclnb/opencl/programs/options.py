@@ -138,6 +138,10 @@ class BuildOptions:
         """
         return self._split()[flag]
 
+    def other_flags(self) -> list[str]:
+        """The extra flags that are neither `-D` nor `-I`."""
+        return self._split()[""]
+
     def without_defines(self) -> BuildOptions:
         """A copy without the `-D` flags in `extra`."""
         if not self.values_of("-D"):
