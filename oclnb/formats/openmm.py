@@ -10,6 +10,8 @@ import numpy as np
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.formats import naming
 from oclnb.physics.arrays import Floats, floats
+from oclnb.physics.combination import from_sigma_epsilon
+from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.system import System
 from oclnb.physics.virtual_sites import Site, order_sites
@@ -31,7 +33,7 @@ _NO_ENERGY = ("CMMotionRemover", "AndersenThermostat", "MonteCarlo")
 
 
 def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: Any = None) -> System:
-    """Every exception becomes an exclusion. Scaled ones are listed as 1-4 pairs left out."""
+    """Every exception becomes an exclusion. Those that keep some energy are 1-4 pairs too."""
     if not hasattr(system, "getForces"):
         raise InputError(f"expected an openmm.System, not a {type(system).__name__}")
     force, terms = _sort_forces(system)
@@ -40,9 +42,7 @@ def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: An
         raise InputError(f"the NonbondedForce has {force.getNumParticles()} particles, not {n}")
     charges, sigma, epsilon = _plain([force.getParticleParameters(k) for k in range(n)]).T
     exceptions = [force.getExceptionParameters(k) for k in range(force.getNumExceptions())]
-    i, j, qq, _, strength = _plain(exceptions).reshape(-1, 5).T
-    if qq.any() or strength.any():
-        terms.append("1-4 pairs")
+    table = _plain(exceptions).reshape(-1, 5)
     masses = _plain([system.getParticleMass(k) for k in range(n)])
     waters = _rigid_waters(system, masses)
     if system.getNumConstraints() > 3 * len(waters):
@@ -56,7 +56,8 @@ def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: An
         sigma=sigma,
         epsilon=epsilon,
         box=None if box is None else _plain(box),
-        exclusions=np.column_stack([i, j]).astype(int),
+        exclusions=table[:, :2].astype(int),
+        pairs=_pairs(table),
         masses=masses,
         name="OpenMM system",
         virtual_sites=order_sites(sites),
@@ -64,6 +65,13 @@ def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: An
         bonded_terms=tuple(dict.fromkeys(terms)),
         **({} if topology is None else _labels(topology, charges)),
     )
+
+
+def _pairs(exceptions: Floats) -> OneFourPairs:
+    """From rows of two atoms, the product of their charges, σ and ε."""
+    kept = exceptions[exceptions[:, [2, 4]].any(axis=1)]
+    c6, c12 = from_sigma_epsilon(np.abs(kept[:, 3]), kept[:, 4])
+    return OneFourPairs(kept[:, :2].astype(int), c6, c12, np.zeros(len(kept)), kept[:, 2])
 
 
 def _plain(value: Any) -> Floats:

@@ -7,6 +7,7 @@ from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.pairlist.lists import ListedPairs
+from oclnb.nonbonded.pairs14 import Pairs14
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.timings import STAGES, Timings
@@ -22,6 +23,7 @@ __all__ = [
     "Flavour",
     "ListedPairs",
     "Nonbonded",
+    "Pairs14",
     "ReciprocalSum",
     "Result",
     "Timings",

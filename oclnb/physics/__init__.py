@@ -3,6 +3,7 @@
 from oclnb import aliases
 from oclnb.physics.builders.systems import argon, salt, salt_water, water
 from oclnb.physics.checking.comparison import Comparison, compare
+from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rdf import RadialDistribution, radial_distribution
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import Settings
@@ -15,6 +16,7 @@ from oclnb.physics.terms.ewald import (
     wave_vectors,
 )
 from oclnb.physics.terms.groups import GroupEnergies, group_energies, partition
+from oclnb.physics.terms.one_four import OneFourEnergies, reference_pairs
 from oclnb.physics.terms.potentials import PairPotential, pair_potential
 from oclnb.physics.terms.short_range import (
     Evaluation,
@@ -30,6 +32,8 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "GroupEnergies",
+    "OneFourEnergies",
+    "OneFourPairs",
     "OverlapError",
     "PairPotential",
     "RadialDistribution",
@@ -50,6 +54,7 @@ __all__ = [
     "partition",
     "radial_distribution",
     "reference",
+    "reference_pairs",
     "reference_reciprocal",
     "salt",
     "salt_water",

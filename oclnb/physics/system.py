@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.physics import arrays, combination
 from oclnb.physics.arrays import MAX_ATOMS, MAX_TYPES, Floats, Ints, Labels, read_only
 from oclnb.physics.box import as_box, describe_box, minimum_image
+from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import squash
 from oclnb.physics.virtual_sites import VirtualSites
@@ -52,8 +53,9 @@ class System:
         groups: the indices of each named group.
         virtual_sites: the massless sites, and how they are built.
         rigid_waters: the molecules that dynamics holds rigid.
-        bonded_terms: what the topology has that nonbonded energies leave out.
+        bonded_terms: what the topology has that the short-range energies leave out.
         notes: what a reader assumed, for showing to the user.
+        pairs: the 1-4 pairs, with their own parameters.
     """
 
     positions: Floats
@@ -76,6 +78,7 @@ class System:
     rigid_waters: RigidWaters = field(default_factory=RigidWaters)
     bonded_terms: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    pairs: OneFourPairs = field(default_factory=OneFourPairs)
 
     def __post_init__(self) -> None:
         positions = arrays.floats("positions", self.positions, (None, 3))
@@ -83,6 +86,9 @@ class System:
         box = as_box(self.box)
         arrays.indices("virtual_sites", self.virtual_sites.indices, (None,), n)
         arrays.indices("rigid_waters", self.rigid_waters.oxygens + 2, (None,), n)
+        require_type(self.pairs, OneFourPairs)
+        arrays.indices("pairs", self.pairs.atoms, (None, 2), n)
+        terms = [*self.bonded_terms, "1-4 pairs"] if self.pairs else self.bonded_terms
         sites = dataclasses.replace(self.virtual_sites, box=box)
         self._set(
             positions=read_only(sites.place(positions)),
@@ -91,7 +97,7 @@ class System:
             exclusions=_sorted_pairs(self.exclusions, n),
             groups=as_groups(self.groups, n),
             virtual_sites=sites,
-            bonded_terms=tuple(self.bonded_terms),
+            bonded_terms=tuple(dict.fromkeys(terms)),
             notes=tuple(self.notes),
             **_types_in_use(self.types, self.c6, self.c12, n),
         )
@@ -183,15 +189,19 @@ class System:
         _check_field_names(changes)
         return dataclasses.replace(self, **changes)
 
-    def with_positions(self, positions: ArrayLike) -> System:
+    def with_positions(self, positions: ArrayLike, *, box: ArrayLike | None = None) -> System:
         """The same atoms elsewhere, with virtual sites placed anew. Shares all other arrays.
 
         Args:
             positions: (N, 3), in nm.
+            box: another box, in nm: one edge, three edges or three vectors.
         """
         moved = copy.copy(self)
+        if box is not None:
+            moved._set(box=as_box(box))
+            moved._set(virtual_sites=dataclasses.replace(self.virtual_sites, box=moved.box))
         checked = arrays.floats("positions", positions, (self.n_atoms, 3))
-        moved._set(positions=read_only(self.virtual_sites.place(checked)))
+        moved._set(positions=read_only(moved.virtual_sites.place(checked)))
         return moved
 
     def replicate(self, nx: int, ny: int, nz: int) -> System:
@@ -221,12 +231,13 @@ class System:
             groups={key: np.add.outer(starts, atoms).ravel() for key, atoms in self.groups.items()},
             virtual_sites=self.virtual_sites.tiled(starts),
             rigid_waters=self.rigid_waters.tiled(starts),
+            pairs=self.pairs.tiled(starts),
             **repeated,
         )
 
     def _whole_molecules(self) -> Floats:
-        """Positions in which atoms tied by exclusions or sites are in the same periodic image."""
-        links = [self.exclusions]
+        """Positions in which atoms tied by exclusions, pairs or sites are in the same image."""
+        links = [self.exclusions, self.pairs.atoms]
         for batch in self.virtual_sites.batches:
             links += [np.column_stack([batch.sites, parents]) for parents in batch.parents.T]
         i, j = np.concatenate([*links, *(link[:, ::-1] for link in links)]).T
@@ -256,6 +267,7 @@ class System:
             "Net charge": f"{round(self.charges.sum(), 4) + 0:g} e",
             "LJ types": len(self.c6),
             "Excluded pairs": f"{len(self.exclusions):,}",
+            "1-4 pairs": len(self.pairs) and f"{len(self.pairs):,}",
             "Virtual sites": len(self.virtual_sites),
             "Groups": ", ".join(f"{key} ({len(atoms):,})" for key, atoms in self.groups.items()),
             "Left out": ", ".join(self.bonded_terms),

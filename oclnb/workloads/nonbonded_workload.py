@@ -99,6 +99,9 @@ class NonbondedWorkload:
             arrays.append(np.asarray(value))
         if self.calculation.reference is not None:  # It decides which variants count as right.
             arrays.append(self.calculation.reference.forces.astype(np.float32))
+        if any("1-4 pairs" in term.covers for term in self.calculation.terms):
+            pairs = system.pairs
+            arrays += [pairs.atoms, pairs.c6, pairs.c12, pairs.charge_products(system.charges)]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
         for request in self.calculation.term_requests:
@@ -234,4 +237,5 @@ def _around_origin(system: System, count: int) -> System:
         system.c12,
         box=box,
         exclusions=kept.searchsorted(exclusions),
+        pairs=system.pairs.among(kept),
     )

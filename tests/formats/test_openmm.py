@@ -96,6 +96,8 @@ def test_what_is_left_out_is_named_and_what_would_mislead_is_refused(mm):
     force.addException(0, 1, 0.1, 0.3, 0.2)
     system = oclnb.System.from_openmm(theirs, positions)
     assert (system.bonded_terms, system.exclusions.tolist()) == (("1-4 pairs",), [[0, 1]])
+    assert system.pairs.charge_products(system.charges) == pytest.approx([0.1])
+    assert system.pairs.c12 == pytest.approx([4 * 0.2 * 0.3**12])
     with pytest.raises(oclnb.InputError, match=r"shape \(125, 3\)"):
         oclnb.System.from_openmm(theirs, positions[1:])
     force.addGlobalParameter("lambda", 0)

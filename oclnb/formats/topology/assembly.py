@@ -14,6 +14,7 @@ from oclnb.formats.text import located
 from oclnb.formats.topology.molecule import MAX_EXCLUSIONS, Molecule
 from oclnb.formats.topology.sections import Topology
 from oclnb.physics.arrays import MAX_TYPES, Ints, Labels, ragged_range, whole_number
+from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.system import System
 from oclnb.physics.virtual_sites import SiteBatch, VirtualSites, order_sites
@@ -61,6 +62,7 @@ def assemble(topology: Topology, structure: Structure, name: str) -> System:
         name=name,
         residue_ids=residues[0] + np.cumsum(begins),
         exclusions=_exclusions(copies),
+        pairs=_pairs(topology, copies),
         groups=_groups(copies),
         virtual_sites=_sites(copies),
         rigid_waters=_rigid_waters(copies),
@@ -80,6 +82,16 @@ def _exclusions(copies: dict[Molecule, Ints]) -> Ints:
             raise InputError(f"the system has more than {MAX_EXCLUSIONS:,} excluded pairs")
         parts.append(np.add.outer(starts, pairs).reshape(-1, 2))
     return np.concatenate(parts)
+
+
+def _pairs(topology: Topology, copies: dict[Molecule, Ints]) -> OneFourPairs:
+    for line in topology.intermolecular_pairs:
+        error = line.refusal("pairs under [ intermolecular_interactions ] are not supported")
+        return OneFourPairs(refusal=str(error))
+    parts = topology.pairs
+    if sum(len(parts[molecule]) * len(copies[molecule]) for molecule in copies) > MAX_EXCLUSIONS:
+        return OneFourPairs(refusal=f"there are more than {MAX_EXCLUSIONS:,}")
+    return OneFourPairs.joined([parts[molecule].tiled(copies[molecule]) for molecule in copies])
 
 
 def _sites(copies: dict[Molecule, Ints]) -> VirtualSites:

@@ -53,6 +53,8 @@ class ForceField:
         self.rule = 0
         self.types: dict[str, AtomType] = {}
         self.overrides: dict[tuple[str, str], tuple[float, float]] = {}
+        self.generates_pairs, self.fudge_lj, self.fudge_qq = False, 1.0, 1.0
+        self.pair_types: list[Line] = []
         self.bonded_lines: dict[str, list[Line]] = {}  # by section; virtual sites may need them
 
     def read_defaults(self, line: Line) -> None:
@@ -67,7 +69,10 @@ class ForceField:
         self.rule = self._choice(line, words[1], "the combination rule", _RULES)
         if self.rule not in _COMBINE:
             raise line.error(f"the combination rule must be 1, 2 or 3, not {quoted(words[1])}")
-        for power in scan(line, "wwwrrr", self._notes)[5:]:
+        values = scan(line, "wwwrrr", self._notes)
+        self.generates_pairs = any(word[0] in "Yy" for word in values[2:3])
+        self.fudge_lj, self.fudge_qq, *_ = *values[3:5], 1.0, 1.0
+        for power in values[5:]:
             if power != 12:
                 raise line.refusal(f"a repulsion power of {power:g} is not supported, only 12")
 
@@ -115,6 +120,14 @@ class ForceField:
     def atom_type(self, name: str, line: Line) -> AtomType:
         return look_up(name, self.types, "atom type", line)
 
+    def coefficients(self, v: float, w: float) -> tuple[float, float]:
+        """c6 and c12 from a pair's two parameters, which are σ and ε unless the rule is 1."""
+        if self.rule == 1:
+            return v, w
+        with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is refused later.
+            c6, c12 = combination.from_sigma_epsilon(np.array(v), np.array(w))
+        return float(c6), float(c12)
+
     def tables(self, names: Sequence[str]) -> combination.Tables:
         """c6 and c12 for every two of these types. Types that look alike are never merged."""
         v, w = np.array([self.types[name][-2:] for name in names]).T
@@ -124,10 +137,5 @@ class ForceField:
             for (first, second), given in self.overrides.items():
                 if first in index and second in index:
                     i, j = index[first], index[second]
-                    pair = (
-                        given
-                        if self.rule == 1
-                        else combination.from_sigma_epsilon(*np.array(given))
-                    )
-                    c6[i, j], c12[i, j] = c6[j, i], c12[j, i] = pair
+                    c6[i, j], c12[i, j] = c6[j, i], c12[j, i] = self.coefficients(*given)
         return c6, c12

@@ -63,6 +63,7 @@ class Molecule:
         self._sites: list[Site | OpenSite] = []
         self._bonded_lines: dict[str, list[Line]] = {"bonds": [], "constraints": [], "angles": []}
         self._states: dict[tuple[str, ...], State] = {}  # most atoms repeat an earlier one
+        self.pair_lines: dict[str, list[Line]] = {"pairs": [], "pairsnb": []}
         self.bonds: list[tuple[int, int]] = []
         self._excluded: list[tuple[int, int]] = []
 
@@ -100,7 +101,7 @@ class Molecule:
         kind = self._forcefield.atom_type(name, line)
         return kind, given[0] if given else kind.charge, given[1] if given[1:] else kind.mass
 
-    def _interaction(self, line: Line, n_atoms: int, layout: str) -> tuple[list[int], int]:
+    def interaction(self, line: Line, n_atoms: int, layout: str) -> tuple[list[int], int]:
         """The atoms that a line starts with, and the function after them, which is 1 if absent."""
         head = line._replace(text=" ".join(line.fields(n_atoms, layout)[: n_atoms + 1]))
         numbers = scan(head, "i" * (n_atoms + 1), self._notes)
@@ -110,7 +111,7 @@ class Molecule:
         return [self._index(line, number) for number in numbers], function
 
     def read_bond(self, line: Line, section: str) -> None:
-        (first, second), function = self._interaction(line, 2, "two atom numbers")
+        (first, second), function = self.interaction(line, 2, "two atom numbers")
         if not 1 <= function <= _LAST_FUNCTION[section]:
             raise line.error(f"[ {section} ] has no function {function}")
         if function in _CONNECTING[section]:
@@ -119,6 +120,9 @@ class Molecule:
 
     def read_angle(self, line: Line) -> None:
         self._bonded_lines["angles"].append(line)
+
+    def read_pair(self, line: Line, section: str) -> None:
+        self.pair_lines[section].append(line)
 
     def read_exclusion(self, line: Line) -> None:
         numbers = self._repeated(line, "", "i")
@@ -136,7 +140,7 @@ class Molecule:
 
     def read_settle(self, line: Line) -> None:
         layout = "the oxygen's number, the function 1, and the O-H and H-H lengths"
-        (oxygen,), _ = self._interaction(line, 1, layout)
+        (oxygen,), _ = self.interaction(line, 1, layout)
         if len(lengths := scan(line, "wwrr", self._notes)[2:]) < 2:
             raise line.error(f"expected {layout}, found {quoted(line.text)}")
         d_oh, d_hh = lengths
@@ -148,7 +152,7 @@ class Molecule:
 
     def read_site(self, line: Line, n_parents: int) -> None:
         layout = f"a site and the {n_parents} atoms that it is built on"
-        (site, *parents), function = self._interaction(line, n_parents + 1, layout)
+        (site, *parents), function = self.interaction(line, n_parents + 1, layout)
         kind, needed = _SITES.get((n_parents, abs(function)), (None, 0))
         given = scan(line, "w" * (n_parents + 2) + "r" * (needed if kind else 9), self._notes)
         del given[: n_parents + 2]

@@ -9,6 +9,7 @@ from oclnb.formats.scanning import Notes, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.formats.topology.forcefield import ForceField, look_up
 from oclnb.formats.topology.molecule import Molecule
+from oclnb.formats.topology.pairs import PairReader
 from oclnb.formats.topology.site_geometry import TYPE_SECTIONS
 from oclnb.physics.arrays import MAX_ATOMS, suggestion
 from oclnb.physics.settings import squash
@@ -34,20 +35,22 @@ _BONDED = {
 _POLARISATION = ("polarization", "waterpolarization", "tholepolarization")
 # Parameters of bonded terms, and leftovers of implicit solvent that GROMACS skips too.
 _SKIPPED = (
-    *(f"{term}types" for term in ("pair", "dihedral", "cmap")),
+    "dihedraltypes",
+    "cmaptypes",
     "implicitgenbornparams",
     "implicitsurfaceparams",
 )
 
 
 class Topology:
-    """Everything in a topology that short-range nonbonded energies depend on."""
+    """Everything in a topology that nonbonded energies depend on."""
 
     def __init__(self, lines: Iterable[Line], state: str | None, notes: Notes) -> None:
         self.forcefield = ForceField(notes)
         self.title = ""
         self.blocks: list[tuple[Molecule, int]] = []  # [ molecules ], without those of count 0
         self.intermolecular = False
+        self.intermolecular_pairs: list[Line] = []
         self.n_atoms = 0
         self._state, self._notes = state, notes
         self._molecules: dict[str, Molecule] = {}
@@ -59,6 +62,8 @@ class Topology:
                 read = self._open(line)
             else:
                 read(line)
+        reader = PairReader(self.forcefield, state, notes)
+        self.pairs = {molecule: reader.pairs_of(molecule) for molecule in dict(self.blocks)}
 
     def _open(self, header: Line) -> Reader:
         title = header.text[1:].partition("]")[0].strip()
@@ -67,6 +72,7 @@ class Topology:
             "defaults": self.forcefield.read_defaults,
             "atomtypes": self.forcefield.read_atom_type,
             "nonbondparams": self.forcefield.read_override,
+            "pairtypes": self.forcefield.pair_types.append,
             "moleculetype": self._read_molecule_type,
             "system": self._read_title,
             "molecules": self._read_block,
@@ -82,6 +88,8 @@ class Topology:
             self._current = None
         if name in general:
             return general[name]
+        if self.intermolecular and name in ("pairs", "pairsnb"):
+            return self.intermolecular_pairs.append
         if self.intermolecular and name in _BONDED:
             return _skip  # these never make exclusions
         if name not in _MOLECULE_SECTIONS:
@@ -140,6 +148,8 @@ _MOLECULE_SECTIONS: dict[str, Callable[[Molecule, Line], None]] = {
     "atoms": Molecule.read_atom,
     "bonds": partial(Molecule.read_bond, section="bonds"),
     "constraints": partial(Molecule.read_bond, section="constraints"),
+    "pairs": partial(Molecule.read_pair, section="pairs"),
+    "pairsnb": partial(Molecule.read_pair, section="pairsnb"),
     "angles": Molecule.read_angle,
     "exclusions": Molecule.read_exclusion,
     "settles": Molecule.read_settle,

@@ -1,0 +1,92 @@
+"""The 1-4 pairs on the device (kernels/nonbonded/pairs14.cl)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
+from oclnb.opencl import BuildRequest, Device, Launch, Program
+from oclnb.physics import Settings, System
+from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.one_four import reference_pairs
+
+ENERGIES = ("LJ-14", "Coulomb-14")
+_LINK = np.dtype([("partner", "u4"), ("pair", "u4"), ("c6", "f4"), ("c12", "f4"), ("qq", "f4")])
+
+
+@dataclass(frozen=True)
+class Pairs14(ForceTerm):
+    """GROMACS's "LJ-14" and "Coulomb-14", from `system.pairs`.
+
+    Example:
+        oclnb.Nonbonded(rt, system, settings, terms=[Pairs14()]).compute().terms["LJ-14"]
+    """
+
+    name = "1-4 pairs"
+    covers = ("1-4 pairs",)
+
+    def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
+        """One program, the same for every system. Pairs that cannot be computed are refused."""
+        system.pairs.check()
+        return [BuildRequest("nonbonded/pairs14.cl")]
+
+    def bind(
+        self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
+    ) -> BoundTerm:
+        """Upload each atom's partners and their parameters."""
+        return BoundPairs(space, programs[0], system, settings)
+
+    def reference(self, system: System, settings: Settings) -> Contribution:
+        """The same sums by NumPy, in float64."""
+        lj, coulomb, forces, virial = reference_pairs(system, settings)
+        sums = float(lj.sum()), float(coulomb.sum())
+        return Contribution(dict(zip(ENERGIES, sums, strict=True)), forces, virial)
+
+
+class BoundPairs:
+    def __init__(
+        self, space: Workspace, program: Program, system: System, settings: Settings
+    ) -> None:
+        self._space, self._count, pairs = space, len(system.pairs), system.pairs
+        ends = pairs.atoms.ravel()  # Those of pair k are at 2k and 2k + 1.
+        order = np.argsort(ends, kind="stable")
+        owners, first_links = np.unique(ends[order], return_index=True)
+        products = settings.coulomb_factor * pairs.charge_products(system.charges)
+        links = np.zeros(len(ends) + 1, _LINK)  # A buffer cannot be empty.
+        links["partner"][:-1], links["pair"][:-1] = ends[order ^ 1], order // 2
+        for name, values in (("c6", pairs.c6), ("c12", pairs.c12), ("qq", products)):
+            links[name][:-1] = values[order // 2]
+
+        space["owner_count"] = len(owners)
+        space.put("owners", np.append(owners, 0).astype(np.uint32))
+        space.put("link_start", np.append(first_links, len(ends)).astype(np.uint32))
+        space.put("links", links.view(np.uint32))
+        space.allocate("pair_energies", self._count + 1, 8)
+        space.allocate("pair_virials", len(owners) + 1, 24)
+        kernel = program.kernel("pairs14")
+        self._launches = {
+            True: [space.over_items(kernel, len(owners))],
+            False: [space.over_items(kernel, len(owners), pair_energies=None, pair_virials=None)],
+        }
+
+    def set_box(self, system: System) -> None:
+        """Nothing here depends on the box."""
+
+    def launches(self, energies: bool) -> list[Launch]:
+        return self._launches[energies]
+
+    def pair_energies(self) -> Floats:
+        """(2, M) in kJ/mol: the LJ and the Coulomb energy of each pair."""
+        rows = self._space["pair_energies"].read(np.float32).reshape(-1, 2)
+        return rows[: self._count].T.astype(np.float64, order="C")
+
+    def energies(self) -> dict[str, float]:
+        return dict(zip(ENERGIES, self.pair_energies().sum(axis=1).tolist(), strict=True))
+
+    def virial(self) -> Floats:
+        rows = self._space["pair_virials"].read(np.float32).reshape(-1, 6)
+        xx, yy, zz, xy, yz, zx = rows.sum(axis=0, dtype=np.float64)
+        return np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
