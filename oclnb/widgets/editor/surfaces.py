@@ -1,0 +1,107 @@
+"""What an `Editor` puts on the page: CodeMirror, or a text area where there is no bundle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+import traitlets
+
+from oclnb import display
+from oclnb.widgets.controls import HtmlView
+from oclnb.widgets.frontend import BundledWidget
+
+Receiver = Callable[[dict[str, Any]], object]
+
+
+class CodeMirror(BundledWidget):
+    """Its traits go one way, to the browser, where `browser/protocol.ts` describes them.
+
+    What the user does comes back as messages. While Python is busy, ipywidgets holds a changed
+    trait back and lets a later click pass it, but it keeps messages in order.
+    """
+
+    text = traitlets.Unicode().tag(sync=True)
+    document = traitlets.Unicode().tag(sync=True)
+    documents: Any = traitlets.List().tag(sync=True)
+    revision = traitlets.Int().tag(sync=True)
+    receipt: Any = traitlets.Dict({"view": "", "serial": 0}).tag(sync=True)
+    language = traitlets.Unicode().tag(sync=True)
+    read_only = traitlets.Bool().tag(sync=True)
+    messages: Any = traitlets.List().tag(sync=True)
+    dimmed: Any = traitlets.List().tag(sync=True)
+    highlighted: Any = traitlets.List().tag(sync=True)
+    costs: Any = traitlets.List().tag(sync=True)
+    cursor: Any = traitlets.Dict({"line": None, "count": 0}).tag(sync=True)
+    scroll: Any = traitlets.Dict({"line": None, "count": 0}).tag(sync=True)
+
+    def __init__(self, receive: Receiver) -> None:
+        super().__init__("editor")
+        self.on_msg(lambda widget, event, buffers: receive(event))
+
+
+_SPARE_ROWS = 20
+_MOST_ROWS = 5000
+_FONT = 'font: 14px/20px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace'
+_STYLE_SHEET = f"""<style>
+.oclnb-text-area {{
+  flex: 1 1 0; overflow: auto; align-items: flex-start; border: 1px solid {display.THEMED_RULE};
+}}
+.oclnb-text-area > * {{ margin: 0; height: auto; }}
+.oclnb-text-area .oclnb-margin {{ {_FONT}; white-space: pre; text-align: right; padding: 0 6px; }}
+.oclnb-text-area.oclnb-text-area .widget-textarea textarea {{
+  {_FONT}; padding: 0 8px; border: none; outline: none; resize: none; white-space: pre;
+}}
+</style>"""
+
+
+class TextAreaStandIn(ipywidgets.VBox):
+    """Takes the same values as `CodeMirror`. Typing is reported when the user leaves it."""
+
+    text, document, language = traitlets.Unicode(), traitlets.Unicode(), traitlets.Unicode()
+    revision, read_only = traitlets.Int(), traitlets.Bool()
+    messages: Any = traitlets.List()
+    dimmed: Any = traitlets.List()
+    highlighted: Any = traitlets.List()
+    costs: Any = traitlets.List()
+    documents = receipt = cursor = scroll = None  # A text area has no use for these.
+
+    def __init__(self, receive: Receiver, fault: str) -> None:
+        self._receive = receive
+        self._margin = ipywidgets.HTML(layout={"flex": "0 0 auto"})
+        self._notes = HtmlView(max_height="6em")
+        self.area = ipywidgets.Textarea(
+            continuous_update=False, layout={"width": "auto", "flex": "1 1 0"}
+        )
+        self.area.observe(self._changed, "value")
+        frame = ipywidgets.HBox([self._margin, self.area]).add_class("oclnb-text-area")
+        reason = display.note(f"This is a plain text area, because {fault}.", "muted")
+        children = [frame, self._notes, ipywidgets.HTML(_STYLE_SHEET + reason)]
+        super().__init__(children, layout={"width": "100%"})
+
+    def _changed(self, change: object) -> None:
+        if self.area.value != self.text:
+            typed = {"text": self.area.value, "view": "text area", "seen": self.revision}
+            self._receive({"kind": "typing", "document": self.document, **typed})
+            self._receive({"kind": "leave"})
+
+    @traitlets.observe("text", "language", "read_only", "messages", "costs", "highlighted")
+    def _draw(self, change: object) -> None:
+        rows = min(self.text.count("\n") + _SPARE_ROWS, _MOST_ROWS)
+        self.area.value, self.area.rows, self.area.disabled = self.text, rows, self.read_only
+        labels = {cost["line"]: cost["label"] for cost in self.costs}
+        tones: dict[int, display.Tone] = dict.fromkeys(self.highlighted, "good")
+        notes = []
+        for message in self.messages:
+            if not message["outdated"]:
+                line, severity = message["line"], message["severity"]
+                tones[line] = "bad" if severity == "error" else "warning"
+                words = f"Line {line}: {severity}: {message['text']}"
+                notes.append(display.note(words, tones[line]))
+        self._notes.show(display.join(*notes))
+        self._margin.value = "".join(
+            f'<div class="oclnb-margin" style="{display.colours(tones.get(line, "muted"))}">'
+            f"{display.escape(labels.get(line, ''))} {line:3}</div>"
+            for line in range(1, rows + 1)
+        )
