@@ -32,7 +32,11 @@ class Contribution(NamedTuple):
 
 
 class BoundTerm(Protocol):
-    """A term on a device, for one box: its buffers, and launches whose arguments are set."""
+    """A term on a device, for one box: its buffers, and launches whose arguments are set.
+
+    When the box changes, the term is bound again, unless it has a method `set_box(system)`. That
+    is called after the workspace's `box` has changed, and need only renew what else depends on it.
+    """
 
     def launches(self, energies: bool) -> Sequence[Launch]:
         """The launches of one evaluation, in order. They add to the workspace's `forces`.
@@ -83,7 +87,7 @@ class ForceTerm(Protocol):
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
-        """Allocate buffers and set arguments. It is called again whenever the box changes.
+        """Allocate buffers and set arguments. It may be called again for another box.
 
         Args:
             space: the term's own workspace. It starts with `atoms` (their number), `box`,

@@ -15,6 +15,9 @@ from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import Launch, Runtime
 from oclnb.physics import System
 
+# The pair list's grid suits a box whose vectors are within this share of those it was made for.
+_BOX_LEEWAY = 0.1
+
 
 def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     """A workspace with everything that depends on neither the positions nor the box."""
@@ -40,7 +43,7 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
 class Assembly:
     """The short-range `engine`, which writes the forces, and the `terms` that add to them.
 
-    It holds for one box. Another box needs another assembly, but no new build and no new `atoms`.
+    It holds for boxes near its first. Others need another assembly, but no build and no `atoms`.
 
     Args:
         atoms: from `load_atoms`, with buffers for `positions` and `forces` added.
@@ -53,6 +56,7 @@ class Assembly:
     ) -> None:
         calculation, self._programs = programs.calculation, programs
         self.system, self.frame, self._atoms = system, frame, atoms
+        self._first_box = frame.box
         self.engine = (
             AllPairs(atoms, programs, frame)
             if calculation.kernel == "all-pairs"
@@ -66,14 +70,32 @@ class Assembly:
 
     def fits(self, system: System, frame: Frame) -> bool:
         """Whether these positions can be computed without a new assembly."""
-        same_frame = frame.reach == self.frame.reach and np.array_equal(frame.box, self.frame.box)
+        if frame.reach != self.frame.reach or frame.squeezed != self.frame.squeezed:
+            return False
+        if frame.squeezed or self._programs.calculation.split:
+            return self.has_box_of(system, frame)
+        change = np.abs(frame.box - self._first_box)
+        return bool((change <= _BOX_LEEWAY * np.diag(self._first_box)).all())
+
+    def has_box_of(self, system: System, frame: Frame) -> bool:
+        """Whether the box is exactly that of the latest positions."""
+        same_frame = np.array_equal(frame.box, self.frame.box)
         return same_frame and np.array_equal(np.asarray(system.box), np.asarray(self.system.box))
 
     def follow(self, system: System, frame: Frame) -> None:
-        """Take note of new positions. The caller uploads those of `frame`."""
+        """Take note of new positions in a box that `fits`. The caller uploads those of `frame`."""
+        same_box = self.has_box_of(system, frame)
         self.system, self.frame = system, frame
         for space in self._spaces:
             self._place(space)
+        if same_box:
+            return
+        self.engine.set_box(frame.box)
+        for n, term in enumerate(self._programs.calculation.terms):
+            if set_box := getattr(self.terms[n], "set_box", None):
+                set_box(system)
+            else:
+                self.terms[n] = self.bind(term, self._spaces[n])
 
     def bind(self, term: ForceTerm, space: Workspace | None = None) -> BoundTerm:
         """Put a term on the device. Unless it is one of `terms`, it holds for these positions."""

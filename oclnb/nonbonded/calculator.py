@@ -145,6 +145,7 @@ class Nonbonded(Guarded):
         self,
         positions: ArrayLike | None = None,
         *,
+        box: ArrayLike | None = None,
         energies: bool = True,
         reciprocal: bool | WaveVectors = False,
     ) -> Result:
@@ -152,12 +153,14 @@ class Nonbonded(Guarded):
 
         Args:
             positions: (N, 3) in nm; by default the system's own.
+            box: one edge, three edges or three vectors in nm; by default the system's own. The
+                positions are not scaled with it, and nothing is built again.
             energies: False gives forces only, faster.
             reciprocal: True adds Ewald's reciprocal sum. The result of `physics.wave_vectors` in
                 its place also chooses the waves.
         """
         self.rt.require_results("energies or forces")
-        system = self.system if positions is None else self.system.with_positions(positions)
+        system = _moved(self.system, positions, box)
         self._this_thread.system = system
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
         more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
@@ -178,20 +181,24 @@ class Nonbonded(Guarded):
 
     @guarded
     def group_energies(
-        self, groups: Groups = None, *, positions: ArrayLike | None = None
+        self,
+        groups: Groups = None,
+        *,
+        positions: ArrayLike | None = None,
+        box: ArrayLike | None = None,
     ) -> GroupEnergies:
         """The short-range energies between groups of atoms, in kJ/mol.
 
         Args:
             groups: by default the system's own; see `physics.partition`.
-            positions: (N, 3) in nm; by default those of this thread's last `compute`.
+            positions, box: in nm; by default those of this thread's last `compute`.
 
         Example:
             nonbonded.group_energies(["Water", "NA"])["Water", "NA"].coulomb
         """
         self.rt.require_results("energies")
         system = getattr(self._this_thread, "system", self.system)
-        system = system if positions is None else system.with_positions(positions)
+        system = _moved(system, positions, box)
         names, index = partition(system, groups)
         rows = parameters.atom_lj(system, self.flavour.rule(system))
         own = np.array(self_energies(system, self.settings))
@@ -281,6 +288,12 @@ class Nonbonded(Guarded):
             None if self.settings.dispcorr == "no" else tail_correction(self.system, self.settings)
         )
 
+    def _tail_in(self, system: System) -> TailCorrection | None:
+        """The correction depends on the volume."""
+        if self._tail is None or system.box is self.system.box:
+            return self._tail
+        return tail_correction(system, self.settings)
+
     def _allocate(self) -> None:
         rt, shape = self.rt, (self.system.n_atoms, 3)
         self._assembly: Assembly | None = None
@@ -309,7 +322,7 @@ class Nonbonded(Guarded):
             if ENERGY in each.energies and each.virial is not None:
                 reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
         device, left_out = self.rt.device.name, self.calculation.left_out(*more)
-        tail = self._tail if energies else None
+        tail = self._tail_in(system) if energies else None
         return Result(
             forces, self.kernel, self.flavour, device, left_out, parts, reciprocal, tail, found
         )
@@ -357,7 +370,8 @@ class Nonbonded(Guarded):
         if assembly is None or not assembly.fits(system, frame):
             self._searched, self._assembly, self._split = False, None, None
             assembly = Assembly(self._atoms, self._programs, system, frame, Buffers())
-        unchanged = self._searched and np.array_equal(assembly.frame.fixed, frame.fixed)
+        unchanged = self._searched and assembly.has_box_of(system, frame)
+        unchanged = unchanged and np.array_equal(assembly.frame.fixed, frame.fixed)
         assembly.follow(system, frame)
         if not (unchanged and self.split):
             self._positions.send(frame.fixed)
@@ -370,3 +384,9 @@ class Nonbonded(Guarded):
 
     def __repr__(self) -> str:
         return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"
+
+
+def _moved(system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
+    if positions is None and box is None:
+        return system
+    return system.with_positions(system.positions if positions is None else positions, box=box)

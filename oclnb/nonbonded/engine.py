@@ -93,6 +93,10 @@ class Engine(ABC):
     @abstractmethod
     def _bind(self, energies: bool) -> Work: ...
 
+    def set_box(self, box: Floats) -> None:
+        """Take another box, in nm, that is not far from the first. A search must follow."""
+        self.space["box"] = box_record(box)
+
     def work(self, energies: bool) -> Work:
         if energies not in self._work:
             self._work[energies] = self._bind(energies)
@@ -156,6 +160,10 @@ class Clusters(Engine):
         self._virial_rows = self.list.search(traced=traced)
         if self._shared:
             self._deal() if traced else self._deal.enqueue()
+
+    def set_box(self, box: Floats) -> None:
+        super().set_box(box)
+        self.list.set_box(box)
 
     def clear(self) -> None:
         """Forget the sums of an evaluation that was cut short."""

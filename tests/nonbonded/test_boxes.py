@@ -96,3 +96,25 @@ def test_a_large_box_loses_no_precision(on_device):
 def test_a_cutoff_past_half_the_box_is_refused(rt):
     with pytest.raises(oclnb.InputError, match="more than half the box"):
         Nonbonded(rt, oclnb.water(100))
+
+
+def test_each_call_may_bring_its_own_box(on_device, kernel):
+    """Small changes keep the grid and the buffers, and a large one makes them anew."""
+    system = oclnb.water(300)
+    settings = oclnb.Settings(coulombtype="ewald", cutoff=0.8, dispcorr="enerpres")
+    term = oclnb.nonbonded.ReciprocalSum()
+    nonbonded = oclnb.Nonbonded(on_device, system, settings, kernel=kernel, terms=[term])
+    first = nonbonded.compute()
+    program = nonbonded.program
+    sheared = np.array([[1, 0, 0], [0.05, 1, 0], [-0.08, 0.03, 0.92]])
+    for strain in (1.02 * np.eye(3), sheared, np.diag([1.5, 0.9, 1])):
+        moved = system.replace(positions=system.positions @ strain, box=system.box @ strain)
+        result = nonbonded.compute(moved.positions, box=moved.box)
+        expected = oclnb.Nonbonded(on_device, moved, settings, kernel=kernel, terms=[term])
+        assert result.terms == pytest.approx(expected.compute().terms, rel=1e-5)
+        assert result.lj == pytest.approx(oclnb.reference(moved, settings).lj, rel=1e-5)
+        assert nonbonded.group_energies().lj.sum() == pytest.approx(result.lj, rel=1e-5)
+    assert nonbonded.compute().terms == pytest.approx(first.terms, rel=1e-5)
+    assert nonbonded.program is program
+    with pytest.raises(oclnb.InputError, match="more than half the box"):
+        nonbonded.compute(box=1.5)

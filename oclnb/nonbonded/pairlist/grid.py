@@ -36,7 +36,7 @@ class Grid:
         width = (cluster / density) ** (1 / 3)
         wanted = edges / (width * np.array([min(_ATOMS_PER_BIN / cluster, 1), 1, 1]))
         bins, rows, layers = _within(wanted, budget=4 * atoms + 2**18)
-        above = math.ceil(radius * fractions_per_nm(frame.box)[2] * layers + 0.05)
+        above = layers_reached(frame.box, radius, layers)
         local = max(layers - _halo_layers(layers) - above, 0) if split else layers
         return cls(bins, rows, layers, atoms, cluster, above, local, density)
 
@@ -66,6 +66,11 @@ class Grid:
     def record(self) -> np.void:
         fields = layout.GRID.names or ()
         return layout.record(layout.GRID, **{name: getattr(self, name) for name in fields})
+
+
+def layers_reached(box: Floats, radius: float, layers: int) -> int:
+    """How many of the `layers` above its own a list of `radius` nm can reach."""
+    return math.ceil(radius * fractions_per_nm(box)[2] * layers + 0.05)
 
 
 def local_density(frame: Frame, radius: float) -> float:

@@ -13,9 +13,9 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
 from oclnb.forces.frame import Frame, fractions_per_nm
 from oclnb.forces.workspace import Workspace
-from oclnb.nonbonded.pairlist.grid import Grid
+from oclnb.nonbonded.pairlist.grid import Grid, layers_reached
 from oclnb.opencl import Device, Launch, Program
-from oclnb.physics.arrays import floats
+from oclnb.physics.arrays import Floats, floats
 
 MAX_ENTRIES = 2**31
 # Added to a list's radius, so that rounding in the search cannot lose a pair at the cut-off.
@@ -83,7 +83,8 @@ class PairList:
         self.radius = frame.reach + buffers.outer
         cluster = int(program.defines["CLUSTER"] or 0)
         self.grid = grid = Grid.for_frame(frame, self.radius, cluster, split=split)
-        self._allocate(frame)
+        self.set_box(frame.box)
+        self._allocate()
         self._size_pool(self._expected_blocks())
         self._sort_and_search = [
             space.over_items(program.kernel(name), items)
@@ -127,16 +128,21 @@ class PairList:
         partners = [atoms[pool[each["entries"] :][: each["end"]]] for each in lists]
         return ListedPairs(atoms[: count * size].reshape(-1, size), partners)
 
-    def _allocate(self, frame: Frame) -> None:
-        space, grid = self.space, self.grid
-        per_nm, radius = fractions_per_nm(frame.box), self.radius * (1 + _ROUNDING) + _ROUNDING
-        space["grid"], space["layers_above"] = grid.record(), grid.layers_above
+    def set_box(self, box: Floats) -> None:
+        """Search in this box from now on. The grid divides fractions of a box, so it stays."""
+        space = self.space
+        per_nm, radius = fractions_per_nm(box), self.radius * (1 + _ROUNDING) + _ROUNDING
+        space["layers_above"] = layers_reached(box, self.radius, self.grid.layers)
         space["range"] = layout.record(
             layout.RANGE,
             radius=radius,
             reach=radius * per_nm,
             drift=self.buffers.outer / 2 * per_nm,
         )
+
+    def _allocate(self) -> None:
+        space, grid = self.space, self.grid
+        space["grid"] = grid.record()
         for name in ("bin_count", "bin_start"):
             space.allocate(name, grid.columns * (grid.bins + 1))
         space.allocate("layer_size", grid.layers)

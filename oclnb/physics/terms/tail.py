@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -75,6 +76,7 @@ def _pair_average(system: System, table: Floats) -> float:
     return float(total / n_pairs) if n_pairs else 0.0
 
 
+@functools.lru_cache(maxsize=16)  # A trajectory asks for every frame.
 def _lost(n: int, settings: Settings) -> tuple[float, float, float]:
     """For r⁻ⁿ less its cut and modified form: ∫ V, ∫ r F over all space, and V at short range."""
     cutoff = settings.rvdw
