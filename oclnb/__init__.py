@@ -40,7 +40,12 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
     from oclnb.formats import load_system as load_system
     from oclnb.hints import Hint as Hint, Recording as Recording, parse_hint as parse_hint
     from oclnb.intercept import diagnose as diagnose
-    from oclnb.nonbonded import Nonbonded as Nonbonded
+    from oclnb.nonbonded import (
+        LJPME as LJPME,
+        PME as PME,
+        Nonbonded as Nonbonded,
+        all_terms as all_terms,
+    )
     from oclnb.opencl import (
         BuildError as BuildError,
         BuildOptions as BuildOptions,
@@ -98,7 +103,7 @@ _EXPORTS = {
     "formats": "load_system",
     "hints": "Hint Recording parse_hint",
     "intercept": "diagnose",
-    "nonbonded": "Nonbonded",
+    "nonbonded": "LJPME Nonbonded PME all_terms",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device",
     "physics": "Settings System argon reference salt salt_water water",

@@ -13,11 +13,15 @@ from typing import Any
 from oclnb.errors import InputError
 from oclnb.formats.mdp_options import NUMBERED_OPTIONS, OTHER_OPTIONS
 from oclnb.formats.text import Line, PathLike, as_path, located, quoted, read_lines
-from oclnb.physics.settings import CHOICES, Settings, normalise, squash
+from oclnb.physics.settings import CHOICES, WHOLE_NUMBERS, Settings, normalise, squash
 
 MAX_MDP_BYTES = 1_000_000
 
-_FIELDS = {squash(f.name): f.name for f in dataclasses.fields(Settings) if f.name != "ewald_beta"}
+_FIELDS = {
+    squash(field.name): field.name
+    for field in dataclasses.fields(Settings)
+    if field.name not in ("ewald_beta", "ewald_method")  # These are no options of GROMACS.
+}
 _DIGITS = re.compile("[0-9]+")
 _OFF = ("no", "false", "0")
 _MIXING = ("freeenergy", "simulatedtempering")
@@ -84,6 +88,7 @@ class Mdp:
         self._translate_old_forms(fields)
         if fields["coulombtype"] == "ewald":
             self._refuse(_REFUSED_WITH_EWALD)
+            fields["ewald_method"] = self._word("coulombtype")
         with located(self.path):
             return Settings(**fields)
 
@@ -120,6 +125,8 @@ class Mdp:
         return squash(self._values[key].text) if key in self._values else ""
 
     def _read(self, name: str, line: Line) -> Any:
+        if name in WHOLE_NUMBERS:  # To grompp, a negative number of points is one that is not set.
+            return normalise(name, max(line.integer(line.text, self._names[squash(name)]), 0))
         if name not in CHOICES:
             infinite = name.startswith("epsilon") and line.text.lower() in ("inf", "infinity")
             return normalise(

@@ -7,8 +7,8 @@ include define integrator tinit dt nsteps init-step simulation-part mass-reparti
 comm-mode nstcomm comm-grps bd-fric ld-seed emtol emstep niter fcstep nstcgsteep nbfgscorr rtpi
 nstxout nstvout nstfout nstlog nstcalcenergy nstenergy nstxout-compressed compressed-x-precision
 compressed-x-grps energygrps nstlist periodic-molecules verlet-buffer-tolerance
-verlet-buffer-pressure-tolerance rlist rcoulomb-switch table-extension fourierspacing fourier-nx
-fourier-ny fourier-nz pme-order ensemble-temperature-setting ensemble-temperature tcoupl nsttcouple
+verlet-buffer-pressure-tolerance rlist rcoulomb-switch table-extension
+ensemble-temperature-setting ensemble-temperature tcoupl nsttcouple
 nh-chain-length print-nose-hoover-chain-variables tc-grps tau-t ref-t pcoupl pcoupltype nstpcouple
 tau-p compressibility ref-p refcoord-scaling annealing annealing-npoints annealing-time
 annealing-temp gen-vel gen-temp gen-seed constraints constraint-algorithm continuation shake-sor

@@ -5,17 +5,21 @@ from oclnb.forces.transfers import STRATEGIES
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
+from oclnb.nonbonded.longrange.pme import LJPME, PME
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.pairs14 import Pairs14
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
+from oclnb.nonbonded.selection import all_terms
 from oclnb.nonbonded.timings import STAGES, Timings
 
 __all__ = [
     "ELECTROSTATICS",
     "FLAVOURS",
     "KERNELS",
+    "LJPME",
+    "PME",
     "STAGES",
     "STRATEGIES",
     "VAN_DER_WAALS",
@@ -27,6 +31,7 @@ __all__ = [
     "ReciprocalSum",
     "Result",
     "Timings",
+    "all_terms",
 ]
 
 aliases.serve(__name__)

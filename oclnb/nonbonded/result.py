@@ -89,6 +89,17 @@ class Result:
         """The sum of `terms`, in kJ/mol."""
         return sum(self.terms.values())
 
+    @property
+    def total_forces(self) -> Floats:
+        """(N, 3) in kJ/mol/nm: `forces`, and those of all `contributions`."""
+        return sum((each.forces for each in self.contributions.values()), self.forces)
+
+    @property
+    def total_virial(self) -> Floats:
+        """(3, 3) in kJ/mol: `virial`, and those of all `contributions` and of the `tail`."""
+        others = [each.virial for each in (*self.contributions.values(), self.tail) if each]
+        return sum((virial for virial in others if virial is not None), self.virial)
+
     def _computed(self) -> Energies:
         if self._energies is None:
             raise InputError("this result has forces only, as it was computed with energies=False")

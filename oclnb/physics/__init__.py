@@ -17,6 +17,7 @@ from oclnb.physics.terms.ewald import (
 )
 from oclnb.physics.terms.groups import GroupEnergies, group_energies, partition
 from oclnb.physics.terms.one_four import OneFourEnergies, reference_pairs
+from oclnb.physics.terms.pme import pme_grid, reference_pme
 from oclnb.physics.terms.potentials import PairPotential, pair_potential
 from oclnb.physics.terms.short_range import (
     Evaluation,
@@ -52,9 +53,11 @@ __all__ = [
     "lj_grid_c6",
     "pair_potential",
     "partition",
+    "pme_grid",
     "radial_distribution",
     "reference",
     "reference_pairs",
+    "reference_pme",
     "reference_reciprocal",
     "salt",
     "salt_water",

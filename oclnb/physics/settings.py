@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from oclnb import display
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.physics.arrays import Floats, suggestion
+from oclnb.physics.arrays import Floats, suggestion, whole_number
 from oclnb.physics.box import describe_box, longest_cutoff
 
 if TYPE_CHECKING:
@@ -34,8 +34,14 @@ CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
     "dispcorr": {"no": ("false",), "ener": (), "enerpres": ("true",), "allener": (),
                  "allenerpres": ()},
     "pbc": {"xyz": (), "no": ()},
+    "ewald_method": {"pme": (), "ewald": (), "p3m-ad": ()},
 }  # fmt: skip
-_MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch")
+_MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch", "fourierspacing")
+WHOLE_NUMBERS = ("fourier_nx", "fourier_ny", "fourier_nz", "pme_order")
+
+
+def _of_mesh(default: Any) -> Any:
+    return dataclasses.field(default=default, compare=False, repr=False)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -62,6 +68,15 @@ class Settings:
         lj_pme_comb_rule: that of LJ-Ewald's grid, "geometric" or "lorentz-berthelot".
         dispcorr: the tail correction, "no", "ener", "enerpres", "allener" or "allenerpres".
         pbc: "xyz", or "no" to ignore the box.
+        fourierspacing: the widest spacing of PME's grid, in nm.
+        fourier_nx, fourier_ny, fourier_nz: its points along each box vector. 0 leaves that number
+            to the spacing.
+        pme_order: the points that an atom touches along each axis, from 3 to 12.
+        ewald_method: how GROMACS sums Coulomb's reciprocal part: "pme", "p3m-ad", or "ewald" for a
+            direct sum. It is what the .mdp gives as coulombtype.
+
+    The last six say how a sum is approximated, and not what is summed. They take no part in `==`
+    or `repr`; `oclnb.nonbonded.all_terms` shows what they lead to.
 
     Example:
         oclnb.Settings(coulombtype="ewald", cutoff=0.9)
@@ -84,11 +99,19 @@ class Settings:
     lj_pme_comb_rule: Literal["geometric", "lorentz-berthelot"] = "geometric"
     dispcorr: Literal["no", "ener", "enerpres", "allener", "allenerpres"] = "no"
     pbc: Literal["xyz", "no"] = "xyz"
+    fourierspacing: float = _of_mesh(0.12)
+    fourier_nx: int = _of_mesh(0)
+    fourier_ny: int = _of_mesh(0)
+    fourier_nz: int = _of_mesh(0)
+    pme_order: int = _of_mesh(4)
+    ewald_method: Literal["pme", "ewald", "p3m-ad"] = _of_mesh("pme")
 
     def __init__(self, *, cutoff: float | None = None, **keywords: Any) -> None:
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
         for name in keywords.keys() - defaults.keys():
             raise InputError(f"Settings has no {name!r}.{suggestion(name, [*defaults, 'cutoff'])}")
+        if squash(keywords.get("coulombtype")) == "p3mad":
+            defaults["ewald_method"] = "p3m-ad"
         for name, value in {**defaults, **_radii(cutoff), **keywords}.items():
             object.__setattr__(self, name, normalise(name, value))
         self._check_combination()
@@ -215,7 +238,7 @@ class Settings:
         shown = [
             f"{field.name}={value!r}"
             for field in dataclasses.fields(self)
-            if (value := getattr(self, field.name)) != field.default
+            if ((value := getattr(self, field.name)) != field.default and field.repr)
             or field.name in ("coulombtype", "rcoulomb", "rvdw")
         ]
         return f"Settings({', '.join(shown)})"
@@ -239,6 +262,8 @@ def normalise(name: str, value: Any) -> Any:
         raise UnsupportedError(
             f"{name} = {value} is not supported; choose from {', '.join(CHOICES[name])}"
         )
+    if name in WHOLE_NUMBERS:
+        return whole_number(name, value, 0, 2**31 - 1)
     if name == "ewald_beta" and value is None:
         return None
     if name.startswith("epsilon") and isinstance(value, numbers.Real) and value == math.inf:

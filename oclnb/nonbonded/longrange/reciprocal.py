@@ -13,7 +13,7 @@ from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace, layout
 from oclnb.nonbonded.programs import device_defines
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
-from oclnb.physics.arrays import Floats
+from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.terms import ewald
 from oclnb.physics.terms.ewald import WaveVectors
 
@@ -29,9 +29,11 @@ class ReciprocalSum(ForceTerm):
 
     Args:
         waves: from `physics.wave_vectors`; by default all that matter in float32.
+        limits: leaves out the waves with more periods than this along the three box vectors.
     """
 
     waves: WaveVectors | None = None
+    limits: tuple[int, int, int] | None = None
     name = "reciprocal sum"
     covers = ("reciprocal Coulomb sum",)
 
@@ -48,7 +50,7 @@ class ReciprocalSum(ForceTerm):
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """The same sum by NumPy, in float64."""
-        exact = ewald.reference_reciprocal(system, settings, self.waves)
+        exact = ewald.reference_reciprocal(system, settings, self._waves(system, settings))
         return Contribution({ENERGY: exact.energy}, exact.forces, exact.virial)
 
     def sample(self, system: System, settings: Settings) -> tuple[ForceTerm, str]:
@@ -56,15 +58,20 @@ class ReciprocalSum(ForceTerm):
         waves = self._waves(system, settings)
         if (every := math.ceil(len(waves) * system.n_atoms / _QUICK_TERMS)) <= 1:
             return self, ""
-        some = WaveVectors(
-            waves.indices[::every], waves.vectors[::every], waves.weights[::every], waves.beta
-        )
+        some = _part_of(waves, np.arange(0, len(waves), every))
         return ReciprocalSum(some), f"The reciprocal sum was checked on one wave in {every}."
 
     def _waves(self, system: System, settings: Settings) -> WaveVectors:
-        if self.waves is None:
-            return ewald.wave_vectors(settings.box_for(system), settings)
-        return self.waves
+        waves = self.waves
+        if waves is None:
+            waves = ewald.wave_vectors(settings.box_for(system), settings)
+        if self.limits is None:
+            return waves
+        return _part_of(waves, np.flatnonzero((np.abs(waves.indices) <= self.limits).all(axis=1)))
+
+
+def _part_of(waves: WaveVectors, kept: Ints) -> WaveVectors:
+    return WaveVectors(waves.indices[kept], waves.vectors[kept], waves.weights[kept], waves.beta)
 
 
 class BoundWaves:

@@ -1,0 +1,112 @@
+"""Smooth particle-mesh Ewald as force terms: "Coul. recip." and "LJ recip." (kernels/pme)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from oclnb.errors import InputError
+from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
+from oclnb.nonbonded.longrange.mesh import BoundMesh, fits_local_memory
+from oclnb.nonbonded.programs import device_defines
+from oclnb.opencl import BuildRequest, Device, Program
+from oclnb.physics import Settings, System
+from oclnb.physics.terms.pme import Grid, MeshSum, checked_mesh, pme_grid, reference_pme
+
+
+@dataclass(frozen=True, repr=False)
+class PME(ForceTerm):
+    """GROMACS's "Coul. recip.", by smooth particle-mesh Ewald.
+
+    Args:
+        grid: the points along the three box vectors, or one number for all. By default the grid
+            is the one that grompp would choose for the settings and the box.
+        order: the points that an atom touches along each axis; by default `settings.pme_order`.
+        kernels: "cpu" or "gpu", the form of the kernels; by default the one for the device.
+            Either runs on any device.
+
+    Example:
+        settings = oclnb.Settings(coulombtype="pme", fourierspacing=0.12, pme_order=4)
+        nonbonded = oclnb.Nonbonded(rt, oclnb.water(500), settings, terms=[oclnb.PME()])
+        nonbonded.compute().terms["Coul. recip."]
+    """
+
+    grid: Grid | int | None = None
+    order: int | None = None
+    kernels: Literal["cpu", "gpu"] | None = None
+    name = "PME"
+    covers = ("reciprocal Coulomb sum",)
+    _ROW: ClassVar = "Coul. recip."
+    _DISPERSION: ClassVar = False
+
+    def __post_init__(self) -> None:
+        if self.kernels not in (None, "cpu", "gpu"):
+            raise InputError(f"PME's kernels are 'cpu' or 'gpu', not {self.kernels!r}")
+        if self.grid is not None:
+            points = np.asarray(self.grid, object)
+            object.__setattr__(self, "grid", tuple(points.flat) * (1 if points.ndim else 3))
+
+    def fixed_for(self, system: System, settings: Settings) -> Self:
+        """This term with its grid and order filled in, so that it keeps them in any other box.
+
+        Args:
+            system, settings: the box and the options that they follow from.
+        """
+        grid, order = self._mesh(system, settings)
+        return replace(self, grid=grid, order=order)
+
+    def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
+        """One program for the atoms, which depends on the order, and one for the transforms."""
+        grid, order = self._mesh(system, settings)
+        form = self.kernels or ("cpu" if device.kind == "cpu" else "gpu")
+        defines = {"LANES": device_defines(device).get("NATIVE_LANES", 4) if form == "cpu" else 1}
+        if form == "gpu" and not fits_local_memory(grid, device):
+            defines["PME_LOCAL"] = 0
+        return [
+            BuildRequest(f"pme/{form}_atoms.cl", defines={"PME_ORDER": order}),
+            BuildRequest("pme/convolve.cl", defines=defines),
+        ]
+
+    def bind(
+        self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
+    ) -> BoundTerm:
+        """Allocate the grids. The result holds for any box that the workspace is given later."""
+        what = MeshSum.of(system, settings, dispersion=self._DISPERSION)
+        return BoundMesh(space, programs, system, what, self._ROW, *self._mesh(system, settings))
+
+    def reference(self, system: System, settings: Settings) -> Contribution:
+        """PME on the same grid by NumPy, in float64."""
+        (a, b, c), order = self._mesh(system, settings)
+        settings = settings.replace(fourier_nx=a, fourier_ny=b, fourier_nz=c, pme_order=order)
+        found = reference_pme(system, settings, dispersion=self._DISPERSION)
+        return Contribution({self._ROW: found.energy}, found.forces, found.virial)
+
+    def _mesh(self, system: System, settings: Settings) -> tuple[Grid, int]:
+        MeshSum.of(system, settings, dispersion=self._DISPERSION)  # Refuses other settings early.
+        order = settings.pme_order if self.order is None else self.order
+        if isinstance(self.grid, tuple):
+            return checked_mesh(self.grid, order)
+        grid = pme_grid(settings.box_for(system), settings.replace(pme_order=order))
+        return checked_mesh(grid, order)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+
+@dataclass(frozen=True, repr=False)
+class LJPME(PME):
+    """GROMACS's "LJ recip.", with the geometric rule. Its arguments are those of `PME`.
+
+    Example:
+        settings = oclnb.Settings(coulombtype="pme", vdwtype="pme")
+        oclnb.Nonbonded(rt, oclnb.water(500), settings, terms=[oclnb.PME(), oclnb.LJPME()])
+    """
+
+    name = "LJ-PME"
+    covers = ("reciprocal LJ sum",)
+    _ROW: ClassVar = "LJ recip."
+    _DISPERSION: ClassVar = True
