@@ -77,6 +77,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         compare_builds as compare_builds,
     )
     from oclnb.widgets import (
+        AssemblyPanel as AssemblyPanel,
         ContextPanel as ContextPanel,
         DevicePanel as DevicePanel,
         DynamicsPanel as DynamicsPanel,
@@ -109,8 +110,8 @@ _EXPORTS = {
     "physics": "Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies",
     "tuning": "Sweep SweepResult compare_builds",
-    "widgets": "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel NonbondedPanel "
-    "RunPanel SweepPanel Workbench",
+    "widgets": "AssemblyPanel ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
+    "NonbondedPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",
     "workloads": "InOut KernelWorkload Local Output",
 }

@@ -1,5 +1,6 @@
 """Panels that show and drive the rest of oclnb, made of core ipywidgets only."""
 
+from oclnb.widgets.assembly import AssemblyPanel
 from oclnb.widgets.base import Panel
 from oclnb.widgets.context import ContextPanel
 from oclnb.widgets.dynamics import DynamicsPanel
@@ -11,6 +12,7 @@ from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.workbench import Workbench
 
 __all__ = [
+    "AssemblyPanel",
     "ContextPanel",
     "DevicePanel",
     "DynamicsPanel",

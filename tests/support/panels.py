@@ -29,6 +29,9 @@ class Case(NamedTuple):
 
 
 PANELS = [
+    Case(
+        "oclnb.AssemblyPanel(rt, 'examples/saxpy.cl', target='amd', build=False)", "panel.compile()"
+    ),
     Case("oclnb.ContextPanel(rt)", "panel.select(rt.device)"),
     Case("oclnb.DevicePanel(rt, rt.device)", "panel.refresh()"),
     Case("oclnb.DynamicsPanel(rt)", "panel.run(40)"),

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest, Kernel
 from oclnb.opencl.hardware.devices import Device, real_devices
+from oclnb.opencl.programs import Discovery
+from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.profiling.listings import amd, cpu, intel, nvidia
 from oclnb.profiling.listings.listing import Listing
 from oclnb.workloads import KernelWorkload
 
 TARGETS = ("amd", "intel", "nvidia", "cpu")
+# `__kernel`, or a macro such as TEAM_KERNEL, then attributes, `void` and the name.
+_DECLARATION = re.compile(
+    r"(?i:kernel)\b[^;{}]*?\bvoid\b[^;{}]*?\b(?!__attribute__|reqd_)(\w+)\s*\("
+)
 
 
 def assembly(
@@ -66,6 +73,17 @@ def request_of(program: object) -> tuple[BuildRequest, str | None]:
         wanted = "a program, a kernel, a workload or a file's path"
         raise InputError(f"expected {wanted}, not {type(program).__name__}")
     return request, program.kernel if isinstance(program, KernelWorkload) else None
+
+
+def kernels_in(found: Discovery) -> list[str]:
+    """The kernels that a source seems to declare. Only a compiler can be sure."""
+    code = [
+        line
+        for file, text in found.files.items()
+        for number, line in enumerate(parse_file(text).code, 1)
+        if number not in found.inactive.get(file, ())
+    ]
+    return list(dict.fromkeys(_DECLARATION.findall("\n".join(code))))
 
 
 def _compile(

@@ -20,6 +20,7 @@ from oclnb.opencl.programs.preprocessor.defines import (
 from oclnb.widgets.controls import HtmlView, column, control, dispose, row, set_visible
 
 if TYPE_CHECKING:
+    from oclnb.widgets.assembly import AssemblyPanel
     from oclnb.widgets.kernel.panel import KernelPanel
 
 # More macros than this, tested but neither given nor defaulted, wait behind a button.
@@ -73,7 +74,7 @@ def _input(shape: _Shape) -> Any:
 
 
 class DefineRow:
-    def __init__(self, panel: KernelPanel, define: Define, shape: _Shape) -> None:
+    def __init__(self, panel: KernelPanel | AssemblyPanel, define: Define, shape: _Shape) -> None:
         self._panel = panel
         self._define = define
         self.shape = shape
@@ -135,7 +136,7 @@ class DefineRow:
 class DefineControls:
     """`rows` holds the row of each define on show, by name."""
 
-    def __init__(self, panel: KernelPanel) -> None:
+    def __init__(self, panel: KernelPanel | AssemblyPanel) -> None:
         self._panel = panel
         self._defines: dict[str, Define] = {}
         self._given: Mapping[str, DefineValue] = {}
