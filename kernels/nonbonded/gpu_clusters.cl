@@ -1,16 +1,17 @@
 // The cluster kernel for GPUs: one work-group for each cluster.
 //
 // Each work-item takes one atom from the cluster's list (pairlist/list.clh), meets all atoms of
-// the cluster with it, and adds the atom's force to memory atomically. Forces on the cluster stay
-// in registers until the list is done. Work-items meet only at barriers, never by lockstep.
+// the cluster with it, and adds the atom's force to memory atomically (slot_sums.clh). Forces on
+// the cluster stay in registers until the list is done. Work-items meet only at barriers, never by
+// lockstep.
 
 #ifndef GROUP
 #define GROUP 32 // Work-items that share a cluster. [16, 32, 64, 128]
 #endif
 
 #define LANES 1
-#include "common/atomics.clh"
 #include "common/status.clh"
+#include "nonbonded/slot_sums.clh"
 #include "nonbonded/tile.clh"
 
 // What the work-group adds up at the end: the fields of Sums for each atom, then the virial.
@@ -35,7 +36,8 @@ void gpu_clusters(
     __global const float4 *restrict slot_lj, __global const List *restrict lists,
     __global const uint *pool, __global const uint *details,
     __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
-    __global float4 *slot_forces, __global float4 *slot_energies, __global float *restrict virials)
+    __global float4 *slot_forces, __global float4 *slot_energies, __global FixedWord *FIXED_SUMS,
+    const uint stride, const float steps_per_unit, __global float *restrict virials)
 {
     __local Atom cluster[CLUSTER];
     __local float parts[TOTALS][GROUP + 1]; // The odd width spreads a column over the memory banks.
@@ -44,6 +46,7 @@ void gpu_clusters(
         return;
     const List list = lists[c];
     const Tables tables = {lj_table, ewald_table};
+    const SlotSums results = {slot_forces, slot_energies, FIXED_SUMS, stride, steps_per_unit};
 
     if (me < CLUSTER)
         cluster[me] = load_atom(box, list, c * CLUSTER + me, slots, searched, slot_lj);
@@ -67,11 +70,8 @@ void gpu_clusters(
         else
             sum = RUN(PLAIN_TILE);
 
-        add_float3(&slot_forces[j[0]], sum.x, sum.y, sum.z);
-        if (ENERGIES) {
-            add_float((__global float *)&slot_energies[j[0]], sum.lj);
-            add_float((__global float *)&slot_energies[j[0]] + 1, sum.coulomb);
-        }
+        const float fields[5] = {sum.x, sum.y, sum.z, sum.lj, sum.coulomb};
+        add_to_slot(results, j[0], 0, FIELDS, fields);
     }
 
     // Each work-item writes a column of `parts` and then sums a row: a third of the instructions
@@ -96,13 +96,10 @@ void gpu_clusters(
 #pragma unroll
         for (int column = 0; column < GROUP; column++)
             total += parts[row][column];
-        const uint slot = c * CLUSTER + row / FIELDS, field = row % FIELDS;
-        if (row >= CLUSTER * FIELDS)
-            virials[6 * c + row - CLUSTER * FIELDS] = -0.5f * total;
-        else if (field < 3)
-            add_float((__global float *)&slot_forces[slot] + field, total);
+        if (row < CLUSTER * FIELDS)
+            add_to_slot(results, c * CLUSTER + row / FIELDS, row % FIELDS, 1, &total);
         else
-            add_float((__global float *)&slot_energies[slot] + field - 3, total);
+            virials[6 * c + row - CLUSTER * FIELDS] = -0.5f * total;
     }
     // Without a barrier after them, PoCL 7 sends the whole group down one of the branches above.
     barrier(CLK_LOCAL_MEM_FENCE);

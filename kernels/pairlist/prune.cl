@@ -3,14 +3,15 @@
 // searching again. The kernel is launched at every step, and returns at once unless it is due.
 // Since it runs between any two moves, it also keeps the books for the kernel that moves atoms.
 #include "common/status.clh"
-#include "pairlist/team.clh"
+#include "pairlist/votes.clh"
 
 INLINE void keep_near(const Box box, const List list, const float radius2,
                       const float3 own[CLUSTER], __global const float4 *restrict slots,
                       __global const uint *restrict from, const uint begin, const uint end,
-                      __global uint *restrict to, SHARED uint *kept)
+                      __global uint *restrict to, SHARED uint *ballot, uint *kept)
 {
-    for (uint k = begin + get_local_id(0) * LANES; k < end; k += TEAM * LANES) {
+    for (uint first = begin; first < end; first += TEAM * LANES) {
+        const uint k = first + get_local_id(0) * LANES;
         uint index[LANES];
         int near[LANES];
 #pragma unroll
@@ -20,7 +21,7 @@ INLINE void keep_near(const Box box, const List list, const float radius2,
         store_lanes((r2 < radius2) & (k + LANE_NUMBERS < end), near);
 #pragma unroll
         for (int lane = 0; lane < LANES; lane++)
-            append(to, 1, kept, near[lane] & 1, index[lane]);
+            append_in_order(ballot, to, 1, kept, near[lane] & 1, index[lane]);
     }
 }
 
@@ -31,7 +32,7 @@ TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
                        __global uint *restrict pruned_pool, __global uint4 *restrict pruned_at,
                        __global Status *status)
 {
-    SHARED uint kept;
+    SHARED uint ballot;
     if (get_global_id(0) == 0) {
         status->halted = status->expired;
         status->forces_step = status->moved_step;
@@ -42,6 +43,9 @@ TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
     const uint each = (clusters + get_num_groups(0) - 1) / get_num_groups(0);
     const uint begin = get_group_id(0) * each, end = min(begin + each, clusters);
     const float radius2 = prune_radius * prune_radius;
+    if (member == 0)
+        ballot = 0;
+    team_barrier();
     for (uint cluster = begin; cluster < end; cluster++) {
         const uint first = cluster * CLUSTER;
         List list = lists[cluster];
@@ -57,16 +61,11 @@ TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
         // Special entries are few, and all stay, so that their details still line up.
         for (uint k = member; k < list.special_end; k += TEAM)
             to[k] = from[k];
-        if (member == 0)
-            kept = list.special_end;
-        team_barrier();
         __global const float4 *places = (__global const float4 *)slots;
-        keep_near(box, list, radius2, own, places, from, list.special_end, list.lj_end, to, &kept);
-        team_barrier();
+        uint kept = list.special_end;
+        keep_near(box, list, radius2, own, places, from, kept, list.lj_end, to, &ballot, &kept);
         const uint lj_end = kept;
-        team_barrier();
-        keep_near(box, list, radius2, own, places, from, list.lj_end, list.end, to, &kept);
-        team_barrier();
+        keep_near(box, list, radius2, own, places, from, list.lj_end, list.end, to, &ballot, &kept);
 
         list.lj_end = lj_end;
         list.end = kept;

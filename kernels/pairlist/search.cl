@@ -6,6 +6,26 @@
 #include "pairlist/candidates.clh"
 #include "pairlist/room.clh"
 
+// Tests the candidates of one run, and adds those in range to their section of the list.
+INLINE void file_run(const Run run, const Home *home, const Exclusions *exclusions, const Box box,
+                     const float radius, __global const uint4 *slots, __global const uint *tags,
+                     __global const uint *partners, const Room room, SHARED uint *ballot,
+                     Lengths *lengths)
+{
+    for (uint first = run.begin; first < run.end; first += TEAM * LANES) {
+        const uint j = min(first + (uint)get_local_id(0) * LANES, run.end);
+        uint kinds[LANES], places[LANES];
+        classify(home, exclusions, box, radius, run, j, slots, tags, kinds, places);
+        for (int lane = 0; lane < LANES; lane++) {
+            const uint slot = j + lane, kind = kinds[lane];
+            uint details = 0;
+            if (kind & DOUBTFUL)
+                details = details_of(home, exclusions, run, slot, places[lane], tags, partners);
+            add_entry(room, ballot, lengths, slot, details, kind & LJ, kind & PLAIN);
+        }
+    }
+}
+
 TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
                         __global const uint *restrict column_start,
                         __global const uint *restrict bin_start,
@@ -15,13 +35,13 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
                         __global uint *restrict pool, const uint pool_blocks,
                         __global Status *status)
 {
-    SHARED uint candidates, first_block;
-    SHARED Lengths lengths;
+    SHARED uint candidates, first_block, ballot;
+    SHARED Run runs[TEAM];
     const uint cluster = get_group_id(0), member = get_local_id(0);
     if (cluster >= status->part_start[ALL_PARTS])
         return;
     if (member == 0)
-        candidates = lengths.special = lengths.lj = lengths.plain = 0;
+        candidates = ballot = 0;
     team_barrier();
 
     // 1. Look at the cluster itself: where its atoms are, and which atoms they exclude.
@@ -49,27 +69,17 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
         return;
     const Room room = room_at(pool, first_block, blocks, most_special);
 
-    // 4. Test each candidate, and add those in range to their section of the list.
-    for (int k = 0; k < home.window.runs; k++) {
-        const Run run = run_of(grid, box, range, home.window, k, column_start, bin_start);
-        for (uint j = run.begin + member * LANES; j < run.end; j += TEAM * LANES) {
-            uint kinds[LANES], places[LANES];
-            classify(&home, &exclusions, box, range.radius, run, j, slots, tags, kinds, places);
-            for (int lane = 0; lane < LANES; lane++) {
-                const uint slot = j + lane, kind = kinds[lane];
-                if (kind & DOUBTFUL) {
-                    const uint details =
-                        details_of(&home, &exclusions, run, slot, places[lane], tags, partners);
-                    if (details) {
-                        add_special(room, &lengths, slot, details);
-                        continue;
-                    }
-                }
-                add_ordinary(room, &lengths, slot, kind & LJ, kind & PLAIN);
-            }
-        }
+    // 4. Test the candidates. Each member works out one run, and then all take the runs in turn.
+    Lengths lengths = {0};
+    for (int first = 0; first < home.window.runs; first += TEAM) {
+        const int count = min(home.window.runs - first, TEAM), k = first + member % count;
+        runs[member] = run_of(grid, box, range, home.window, k, column_start, bin_start);
+        team_barrier();
+        for (int n = 0; n < count; n++)
+            file_run(runs[n], &home, &exclusions, box, range.radius, slots, tags, partners, room,
+                     &ballot, &lengths);
+        team_barrier();
     }
-    team_barrier();
 
     // 5. Join the sections, pad the list to whole blocks, and say where it is.
     close_gap(room, lengths);

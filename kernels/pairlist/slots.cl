@@ -1,4 +1,5 @@
 // Before and after a cluster kernel: between atoms in input order and sorted slots.
+#include "common/fixed_point.clh"
 #include "pairlist/grid.clh"
 #include "pairlist/slots.clh"
 
@@ -34,14 +35,21 @@ __kernel void collect(const uint first_slot, const uint end_slot,
                       const uint share_count, const uint stride,
                       __global float4 *restrict slot_forces, __global float *restrict forces,
                       __global float4 *restrict slot_energies, __global float *restrict energies,
-                      __global const Status *restrict status)
+                      __global long *wide_sums, __global int *split_sums,
+                      const float units_per_step, __global const Status *restrict status)
 {
     const uint slot = first_slot + get_global_id(0);
     if (status->expired || slot >= min(end_slot, status->part_start[ALL_PARTS] * CLUSTER))
         return;
-    const float4 force = take(slot_forces, slot, shares, share_count, stride);
-    const float4 energy =
+    float4 force = take(slot_forces, slot, shares, share_count, stride);
+    float4 energy =
         energies ? take(slot_energies, slot, shares, share_count, stride) : (float4)0.0f;
+    if (wide_sums || split_sums) {
+#define FIXED(field) (units_per_step * take_steps(wide_sums, split_sums, field, slot, stride))
+        force.xyz += (float3)(FIXED(0), FIXED(1), FIXED(2));
+        if (energies)
+            energy.xy += (float2)(FIXED(3), FIXED(4));
+    }
     if (tags[slot] == PADDING_TAG)
         return;
     const uint atom = tags[slot] / 2;

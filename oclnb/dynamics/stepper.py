@@ -158,7 +158,7 @@ class Stepper:
         else:
             with self.rt.trace.paused():
                 self._split(work.parts, download=False)
-        self._collected = energies or self._always_collect
+        self._collected = energies or self._always_collect or self.engine.fixed_point
         if self._collected:
             for launch in work.collect + self.assembly.term_launches(energies):
                 run(launch)

@@ -25,6 +25,8 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     table = parameters.lj_table(system, settings)
     k = constants.constants(settings, len(table))
     space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
+    steps = parameters.steps_per_unit(system, settings, custom=is_masked(calculation.request))
+    space["steps_per_unit"], space["units_per_step"] = steps, 1 / steps
     space.put("charges", parameters.scaled_charges(system, settings))
     space.put("atom_lj", parameters.atom_lj(system, flavour.rule(system)))
     has_lj = table[1:].any(axis=(1, 2))[system.types] | is_masked(calculation.request)

@@ -16,11 +16,13 @@ from oclnb.nonbonded.pairlist.lists import Buffers, PairList
 from oclnb.nonbonded.programs import PAIRLIST, check_defines, device_defines
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import Kernel, Launch, Program, discover
+from oclnb.opencl.programs.preprocessor.defines import literal
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.short_range import self_energies
 
 # Fewer cores work on a system so large that their force buffers would take more than this.
 _SHARE_BYTES = 512_000_000
+_FIXED_SUMS = ("wide_sums", "split_sums")  # common/fixed_point.clh
 
 
 class Programs:
@@ -61,7 +63,8 @@ class Programs:
         if device.kind == "cpu":
             team = {"TEAM": 1, "LANES": device_defines(device)["NATIVE_LANES"]}
         else:
-            team = {"TEAM": 32, "LANES": 1}
+            portable = literal(request.all_defines.get("PORTABLE", 0)) != "0"
+            team = {"TEAM": 32, "LANES": 1} | ({} if portable else device_defines(device))
         return request.sibling(PAIRLIST, cluster | team).build(self.rt)
 
 
@@ -155,6 +158,8 @@ class Clusters(Engine):
         space["share_count"] = space["shares_per_part"] * self.parts if self._shared else 1
         space.allocate("shares", space["share_count"], layout.SHARE.itemsize)
         space.allocate("slot_forces", space["share_count"] * slots, 16)
+        for name in (*_FIXED_SUMS, "no_sums"):
+            space[name] = None
 
     def search(self, *, traced: bool = True) -> None:
         self._virial_rows = self.list.search(traced=traced)
@@ -167,8 +172,14 @@ class Clusters(Engine):
 
     def clear(self) -> None:
         """Forget the sums of an evaluation that was cut short."""
-        for buffer in filter(None, (self.space["slot_forces"], self.space["slot_energies"])):
-            buffer.fill(np.uint32(0))
+        for name in ("slot_forces", "slot_energies", *_FIXED_SUMS):
+            if self.space[name] is not None:
+                self.space[name].fill(np.uint32(0))
+
+    @property
+    def fixed_point(self) -> bool:
+        """Whether a force kernel that is bound leaves sums that only `collect` can read."""
+        return any(self.space[name] is not None for name in _FIXED_SUMS)
 
     def collector(self, first: int, end: int, **own: str | None) -> Launch:
         """A launch that adds up the forces of some slots, and writes them atom by atom."""
@@ -179,12 +190,22 @@ class Clusters(Engine):
     def _deal(self) -> Launch:
         return self.space.over_groups(self.programs.pairlist.kernel("deal_shares"), self.parts, 1)
 
+    def _allocate_fixed_sums(self, kernel: Kernel) -> None:
+        """A force kernel asks for a kind of fixed-point sums by having a parameter of its name."""
+        collected = {each.name for each in self.programs.pairlist.kernel("collect").parameters}
+        for name in (each.name for each in kernel.parameters if each.name in _FIXED_SUMS):
+            if name not in collected:  # An edited slots.cl reads only floats, so nothing may fit.
+                self.space["steps_per_unit"] = np.inf
+            elif self.space[name] is None:
+                self.space.allocate(name, 5 * self.space["stride"], 8)
+
     def _bind(self, energies: bool) -> Work:
         space, grid = self.space, self.list.grid
         kernel = self.programs.force_kernel(energies)
         if energies:
             space.allocate("slot_energies", space["share_count"] * grid.slots, 16)
             space.allocate("virials", grid.max_clusters, 24)
+        self._allocate_fixed_sums(kernel)
         groups = space["shares_per_part"] if self._shared else grid.max_clusters
         parts = [
             space.over_groups(kernel, groups, part=part, **self.list.for_kernel)

@@ -13,6 +13,8 @@ from oclnb.physics.arrays import Flags, Floats
 
 # A rule is exact if it gives every entry of the table as closely as float32 could store it.
 _RULE_TOLERANCE = 1e-7
+_BITS_OF_A_FORCE = 28
+_WEAK_FORCE = 0.01  # kJ/mol/nm
 
 
 def exact_rules(system: System) -> list[str]:
@@ -35,6 +37,19 @@ def exact_rules(system: System) -> list[str]:
 def scaled_charges(system: System, settings: Settings) -> NDArray[np.float32]:
     """Charges whose product over a distance is an energy in kJ/mol."""
     return (math.sqrt(settings.coulomb_factor) * system.charges).astype(np.float32)
+
+
+def steps_per_unit(system: System, settings: Settings, *, custom: bool) -> float:
+    """The scale of fixed-point sums (common/fixed_point.clh), for forces and energies alike.
+
+    A step is well below what float32 resolves of the force between two average atoms at the
+    cut-off. Finer steps would only carry into the high word more often. The strength of a `custom`
+    potential is not known, so it gets the steps of a very weak one.
+    """
+    coulomb = settings.coulomb_factor * np.mean(system.charges**2) / settings.rcoulomb**2
+    dispersion = 6 * np.abs(np.diag(system.c6))[system.types].mean() / settings.rvdw**7
+    force = _WEAK_FORCE if custom else coulomb + dispersion or _WEAK_FORCE
+    return 2.0 ** np.clip(_BITS_OF_A_FORCE - round(math.log2(force)), 8, 64)
 
 
 def lj_table(system: System, settings: Settings) -> NDArray[np.float32]:
