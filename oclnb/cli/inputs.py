@@ -1,4 +1,4 @@
-"""The options that `oclnb energy` and `oclnb bench` share."""
+"""The options that `oclnb energy`, `oclnb bench` and `oclnb rerun` share."""
 
 from __future__ import annotations
 
@@ -7,18 +7,22 @@ import sys
 import warnings
 
 from oclnb.cli import add_device_option
+from oclnb.errors import InputError
 from oclnb.formats import load_system
+from oclnb.formats.runs.dump import is_run_file
+from oclnb.formats.text import as_path
 from oclnb.nonbonded import KERNELS, Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
-from oclnb.physics import Settings
+from oclnb.physics import Settings, System
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-c", "--conf", required=True, help="coordinates: .gro, .g96, .pdb or .xyz")
-    add("-p", "--top", required=True, help="topology: .top")
-    add("-f", "--mdp", required=True, help="settings: .mdp")
+    add("-c", "--conf", help="coordinates: .gro, .g96, .pdb or .xyz")
+    add("-p", "--top", help="topology: .top")
+    add("-f", "--mdp", help="settings: .mdp")
+    add("-s", "--tpr", metavar="RUN.tpr", help="stands for those of the three that are not given")
     add_device_option(parser)
     add("--kernel", choices=KERNELS, help="default: the tuned one for the device")
     add("--flavour", help="such as ewald-tabulated/table (default: the cheapest exact one)")
@@ -26,14 +30,26 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
 
 
-def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
-    """Read the files and open the device. What the readers assumed goes to standard error."""
+def read_inputs(args: argparse.Namespace) -> tuple[System, Settings]:
+    """Read the files. What the readers assumed goes to standard error."""
+    if args.tpr and not is_run_file(as_path(args.tpr)):
+        raise InputError("-s takes a .tpr; give text files with -c, -p and -f", args.tpr)
+    args.conf, args.top, args.mdp = (name or args.tpr for name in (args.conf, args.top, args.mdp))
+    given = {"-c": args.conf, "-p": args.top, "-f": args.mdp}
+    if missing := [flag for flag, name in given.items() if not name]:
+        raise InputError(f"{', '.join(missing)} missing: give -c CONF -p TOP -f MDP, or -s RUN.tpr")
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
         settings = Settings.from_mdp(args.mdp)
         system = load_system(args.conf, args.top, mdp=args.mdp)
     for note in dict.fromkeys([*(str(remark.message) for remark in remarks), *system.notes]):
         print(f"Note: {note}", file=sys.stderr)
+    return system, settings
+
+
+def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
+    """Read the files and open the device."""
+    system, settings = read_inputs(args)
     rt = Runtime(args.device)
     rt.require_results(results)
     defines = parse_defines(args.defines or ())

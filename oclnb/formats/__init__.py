@@ -3,8 +3,24 @@
 from oclnb import aliases
 from oclnb.formats.coordinates.gro import write_gro
 from oclnb.formats.coordinates.structure import Structure
+from oclnb.formats.index import read_index, usual_groups
 from oclnb.formats.load import load_system, read_structure
+from oclnb.formats.runs.energies import EnergyFile, read_energies
+from oclnb.formats.runs.trajectory import Snapshot, TrajectoryFile
+from oclnb.formats.selection import select_groups
 
-__all__ = ["Structure", "load_system", "read_structure", "write_gro"]
+__all__ = [
+    "EnergyFile",
+    "Snapshot",
+    "Structure",
+    "TrajectoryFile",
+    "load_system",
+    "read_energies",
+    "read_index",
+    "read_structure",
+    "select_groups",
+    "usual_groups",
+    "write_gro",
+]
 
 aliases.serve(__name__)

@@ -19,6 +19,8 @@ from oclnb.formats.coordinates.pdb import parse_pdb
 from oclnb.formats.coordinates.structure import MAX_STRUCTURE_BYTES, Structure
 from oclnb.formats.coordinates.xyz import parse_xyz
 from oclnb.formats.mdp import Mdp, read_mdp
+from oclnb.formats.runs.dump import is_run_file
+from oclnb.formats.runs.tpr import RunFile
 from oclnb.formats.scanning import Notes
 from oclnb.formats.text import PathLike, as_path, extension, located, read_lines
 from oclnb.formats.topology.assembly import assemble
@@ -44,7 +46,7 @@ def read_structure(path: PathLike) -> Structure:
     """Read the first frame of a coordinate file, without a topology.
 
     Args:
-        path: a .gro, .g96, .pdb or .xyz file, which may be gzipped.
+        path: a .gro, .g96, .pdb or .xyz file, which may be gzipped, or a .tpr.
 
     Returns:
         The frame, with lengths in nm whatever the unit of the file.
@@ -56,16 +58,22 @@ def read_structure(path: PathLike) -> Structure:
         frame = read_structure("argon.gro")
         oclnb.System.from_arrays(frame.positions, sigma=0.34, epsilon=1.0, box=frame.box)
     """
+    if is_run_file(as_path(path)):
+        system = load_system(path, state="A")
+        names = system.atom_names, system.residue_names, system.residue_ids
+        return Structure(system.name, system.positions, system.box, *names, system.velocities)
     return _read_structure(_coordinate_file(path), None)
 
 
 def _coordinate_file(path: PathLike) -> Path:
-    if extension(file := as_path(path)) not in _PARSERS:
+    if not is_run_file(file := as_path(path)) and extension(file) not in _PARSERS:
         raise UnsupportedError("coordinates must be in a .gro, .g96, .pdb or .xyz file", file)
     return file
 
 
 def _read_structure(file: Path, n_atoms: int | None) -> Structure:
+    if is_run_file(file):
+        return RunFile(file).structure()
     with closing(read_lines(file, MAX_STRUCTURE_BYTES)) as lines:
         for blank, first in enumerate(lines):
             if first.strip():
@@ -87,8 +95,9 @@ def load_system(
     """Join coordinates with a GROMACS topology, as grompp does.
 
     Args:
-        conf: a .gro, .g96, .pdb or .xyz file. Its first frame is read.
-        top: the topology, a .top file. Without one, the error says what to do instead.
+        conf: a .gro, .g96, .pdb or .xyz file. Its first frame is read. A .tpr, which is read
+            through `gmx dump`, brings its own topology too.
+        top: the topology, a .top or .tpr file. Without one, the error says what to do instead.
         mdp: run parameters, whose `define`, `include` and `mass-repartition-factor` are applied.
             `Settings.from_mdp` reads the cut-offs and the rest.
         defines: for the topology's preprocessor, as `{"FLEXIBLE": True}`, `["FLEXIBLE"]` or
@@ -110,6 +119,8 @@ def load_system(
     if state not in (None, "A", "B"):
         raise InputError(f'state must be "A" or "B", not {state!r}')
     file = _coordinate_file(conf)
+    if top is None and is_run_file(file):
+        top = file
     if top is None:
         _read_structure(file, None)  # A fault in the file itself is the more useful message.
         raise InputError(
@@ -118,12 +129,16 @@ def load_system(
             conf,
         )
     macros, folders = _macros(defines or ()), _folders(include_dirs or ())
-    parameters = None if mdp is None else read_mdp(mdp)
+    run = RunFile(as_path(top)) if is_run_file(as_path(top)) else None
+    if run and macros:
+        raise InputError("a .tpr has been preprocessed, so defines cannot change it", top)
+    parameters = read_mdp(top) if run else None if mdp is None else read_mdp(mdp)
     if parameters:
         macros, folders = parameters.defines() | macros, folders + parameters.include_dirs()
     notes = Notes()
     with notes.explaining_errors():
-        topology = Topology(Preprocessor(macros, folders, notes).lines(as_path(top)), state, notes)
+        lines = run.topology() if run else Preprocessor(macros, folders, notes).lines(as_path(top))
+        topology = Topology(lines, state, notes)
         if not topology.blocks:
             raise InputError("no molecules are listed. A topology ends with [ molecules ].", top)
     structure = _read_structure(file, topology.n_atoms)
@@ -140,7 +155,8 @@ def load_system(
     box = structure.box if box is None else as_box(box)
     structure = dataclasses.replace(structure, box=box, notes=remarks)
     with located(top):
-        return assemble(topology, structure, topology.title or file.stem)
+        system = assemble(topology, structure, topology.title or file.stem)
+    return system.replace(groups={**system.groups, **run.energy_groups()}) if run else system
 
 
 def _check_count(topology: Topology, n_atoms: int, conf: PathLike) -> None:

@@ -12,6 +12,8 @@ from typing import Any
 
 from oclnb.errors import InputError
 from oclnb.formats.mdp_options import NUMBERED_OPTIONS, OTHER_OPTIONS
+from oclnb.formats.runs.dump import is_run_file
+from oclnb.formats.runs.tpr import RunFile
 from oclnb.formats.text import Line, PathLike, as_path, located, quoted, read_lines
 from oclnb.physics.settings import CHOICES, WHOLE_NUMBERS, Settings, normalise, squash
 
@@ -59,7 +61,7 @@ class Mdp:
         self._values: dict[str, Line] = {}  # each holds a value, and where it was given
         self._names: dict[str, str] = {}
         for number, raw in enumerate(lines, 1):
-            line = Line(raw.partition(";")[0].strip(), path, number)
+            line = Line(raw.partition(";")[0].strip(), path, 0 if is_run_file(path) else number)
             if not line.text:
                 continue
             name, equals, value = (part.strip() for part in line.text.partition("="))
@@ -83,7 +85,7 @@ class Mdp:
         fields: dict[str, Any] = {"coulombtype": "cut-off"}
         for key, name in _FIELDS.items():
             if given := self._values.get(key):
-                with located(self.path, given.number):
+                with located(self.path, given.number or None):
                     fields[name] = self._read(name, given)
         self._translate_old_forms(fields)
         if fields["coulombtype"] == "ewald":
@@ -99,6 +101,10 @@ class Mdp:
         """A relative folder may start from the .mdp or, as in grompp, from the current folder."""
         names = self._flags("include", "-I")
         return [base / as_path(name) for name in names for base in (self.path.parent, Path())]
+
+    def energy_groups(self) -> list[str]:
+        """The names in `energygrps`."""
+        return self._values["energygrps"].text.split() if "energygrps" in self._values else []
 
     def mixes_states(self) -> bool:
         """Whether the run would use the B states of a topology."""
@@ -175,7 +181,11 @@ def _unknown(name: str) -> str:
 
 
 def read_mdp(path: PathLike) -> Mdp:
+    """From an .mdp, or from the .tpr that was made with one."""
     file = as_path(path)
+    if is_run_file(file):
+        options = {squash(name): (name, value) for name, value in RunFile(file).options().items()}
+        return Mdp(file, (" = ".join(options[key]) for key in options if key in _KNOWN))
     if file.suffix.lower() in (".gro", ".g96", ".pdb", ".xyz", ".top", ".itp"):
         raise InputError(f"expected run parameters (.mdp), not a {file.suffix} file", file)
     return Mdp(file, read_lines(file, MAX_MDP_BYTES))

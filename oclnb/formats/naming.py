@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 _SYMBOLS = (
@@ -15,6 +16,8 @@ _AMINO_ACIDS = (
     "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL "
     "ACE NME NH2 ASH CYM CYX GLH HID HIE HIP HSD HSE HSP LYN"
 )
+_RARE_AMINO_ACIDS = "ABU AIB CT3 DAB DALA HYP LSN LYP CYN MELEU MEVAL NAC NHE ORN PGLU PHL"
+_IONS = "K NA CA MG CL ZN CU CU1 LI RB CS F BR I OH CAL IB SOD CLA POT"
 _PROTEIN = {end + name for name in _AMINO_ACIDS.split() for end in ("", "N", "C")}
 
 
@@ -33,3 +36,19 @@ def family(residue_names: Collection[str], *, is_ion: bool) -> str | None:
     if is_ion:
         return "Ions"
     return "Protein" if any({name, name[:3]} & _PROTEIN for name in names) else None
+
+
+def residue_kind(residue_name: str) -> str:
+    """As GROMACS sorts residues: "Protein", "DNA", "RNA", "Water", "Ion" or "Other"."""
+    name = residue_name.upper()
+    if name in _WATER or re.fullmatch("OHH|TIP|T[345]P|T3H", name):
+        return "Water"
+    if name.rstrip("+-") in _IONS.split():
+        return "Ion"
+    if re.fullmatch("D[ACGT][35N]?", name):
+        return "DNA"
+    if re.fullmatch("[ACGU]|R[ACGTU][35N]?", name):
+        return "RNA"
+    return (
+        "Protein" if {name, name[:3]} & _PROTEIN or name in _RARE_AMINO_ACIDS.split() else "Other"
+    )

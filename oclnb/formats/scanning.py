@@ -6,7 +6,6 @@ first thing that is not one. So `8.0` is the count 8, and `4.0d-1` is 4.
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +34,7 @@ class Notes:
 
     def add(self, line: Line, message: str) -> None:
         if len(self._texts) < MAX_NOTES:
-            self._texts[f"{os.fspath(line.path)}:{line.number}: {message}"] = None
+            self._texts[str(line.error(message))] = None
         else:
             self._left_out += 1
 

@@ -19,10 +19,13 @@ from oclnb.storage import open_text
 PathLike = str | os.PathLike[str]
 
 _BRING_TEXT = (
-    "a .tpr is a binary run file whose layout changes between GROMACS releases. Bring the text "
+    "this is a binary run file. Give it alone, uncompressed and named .tpr, or bring the text "
     "files that it was made from: the .gro, the .top with its .itp files, and the .mdp"
 )
-_BRING_FRAME = "trajectories cannot be read. Save one frame as .gro with `gmx trjconv -dump`"
+_BRING_FRAME = (
+    "this is no structure. Follow a trajectory with `oclnb rerun`, or save one frame as .gro with "
+    "`gmx trjconv -dump`"
+)
 _BINARY = {
     **dict.fromkeys((".tpr", ".tpb", ".tpa"), _BRING_TEXT),
     **dict.fromkeys((".xtc", ".trr", ".tng", ".cpt", ".dcd"), _BRING_FRAME),
@@ -40,17 +43,17 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
 class Line(NamedTuple):
-    """Some text and where it came from."""
+    """Some text and where it came from. Text that stands for a binary file has the number 0."""
 
     text: str
     path: PathLike
     number: int
 
     def error(self, message: str) -> InputError:
-        return InputError(message, self.path, self.number)
+        return InputError(message, self.path, self.number or None)
 
     def refusal(self, message: str) -> UnsupportedError:
-        return UnsupportedError(message, self.path, self.number)
+        return UnsupportedError(message, self.path, self.number or None)
 
     def fields(self, at_least: int, layout: str) -> list[str]:
         fields = self.text.split()
@@ -101,6 +104,11 @@ def extension(path: Path) -> str:
     return suffix
 
 
+def require_file(path: Path) -> None:
+    if not os.path.isfile(path):
+        raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
+
+
 def read_lines(path: Path, max_bytes: int) -> Generator[str]:
     """The file's lines without their ends, whatever its encoding and even if it is gzipped.
 
@@ -108,8 +116,7 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
     """
     extension(path)
     too_large = InputError(f"larger than the limit of {display.format_bytes(max_bytes)}", path)
-    if not os.path.isfile(path):
-        raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
+    require_file(path)
     try:
         if path.stat().st_size > max_bytes:
             raise too_large

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from oclnb import display
+from oclnb.formats.gmx import gmx_programs
 from oclnb.formats.scanning import Notes
 from oclnb.formats.text import Line, quoted, read_lines
 from oclnb.formats.topology.macros import Macros
@@ -25,16 +25,15 @@ MAX_DEPTH = 64
 
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)(\s*)(.*)")
 _BRANCHES = ("ifdef", "ifndef", "else", "endif")
-_PROGRAMS = ("gmx", "gmx_mpi", "gmx_d", "gmx_mpi_d")
 
 
 def library_folders() -> list[Path]:
-    """Where force fields live: GMXLIB, then GMXDATA, then beside any gmx on the path."""
+    """Where force fields live: GMXLIB, then GMXDATA, then beside any gmx that is found."""
     folders = [Path(name) for name in os.environ.get("GMXLIB", "").split(os.pathsep) if name]
     if data := os.environ.get("GMXDATA"):
         older = Path(data, "gromacs", "top")
         folders.append(older if os.path.isdir(older) else Path(data, "top"))
-    for program in filter(None, map(shutil.which, _PROGRAMS)):
+    for program in gmx_programs():
         for place in (Path(program).resolve(), Path(program).absolute()):
             folders.append(place.parent.parent / "share" / "gromacs" / "top")
     return folders

@@ -23,6 +23,7 @@ def load(tmp_path, monkeypatch):
     monkeypatch.delenv("GMXLIB", raising=False)
     monkeypatch.delenv("GMXDATA", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "gromacs" / "bin"))
+    monkeypatch.delenv("OCLNB_GMX", raising=False)
 
     def write_and_load(text, files=(), **options):
         for name, content in {"topol.top": text, **dict(files)}.items():

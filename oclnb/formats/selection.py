@@ -1,0 +1,137 @@
+"""From the ways in which people name atoms to their indices."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oclnb.errors import InputError, UnsupportedError
+from oclnb.formats.index import read_index, usual_groups
+from oclnb.formats.runs.trajectory import mdanalysis
+from oclnb.formats.text import PathLike, quoted
+from oclnb.physics.arrays import Ints, suggestion
+from oclnb.physics.system import System, as_groups
+
+Atoms = str | ArrayLike
+GroupChoice = Iterable[str] | Mapping[str, Atoms]
+Index = PathLike | Mapping[str, ArrayLike]
+
+_NAMED_SELECTION = re.compile(r"([\w+-]+)=(.*)", re.DOTALL)
+_MOST_NAMES_SHOWN = 40
+
+
+def select_groups(
+    system: System, groups: GroupChoice, *, index: Index | None = None
+) -> dict[str, Ints]:
+    """The atoms of some groups, for any call that takes `groups`.
+
+    A name is looked for in `index`, in `system.groups` and among `usual_groups`, in this order and
+    in any case of letters. Other text is an MDAnalysis selection, whose lengths are in Å. It is
+    made once, at the system's own positions, and "NAME=SELECTION" gives it a name.
+
+    Args:
+        system: the atoms.
+        groups: such texts, or a mapping from new names to texts, indices, masks or AtomGroups.
+        index: an .ndx file, or a mapping from names to indices.
+
+    Returns:
+        The atoms of each group, as indices from 0.
+
+    Example:
+        select_groups(system, ["Backbone", "SOL", "lysines=resname LYS and not backbone"])
+    """
+    known = known_groups(system, index)
+    if isinstance(groups, Mapping):
+        entries = [(str(name), atoms) for name, atoms in groups.items()]
+    else:
+        entries = [
+            _entry(text, known) for text in ([groups] if isinstance(groups, str) else groups)
+        ]
+    chosen: dict[str, Any] = {}
+    for name, atoms in entries:
+        if name in chosen:
+            raise InputError(f"the group {name} is given twice")
+        chosen[name] = _atoms(atoms, system, known) if isinstance(atoms, str) else atoms
+    return as_groups({k: getattr(v, "indices", v) for k, v in chosen.items()}, system.n_atoms)
+
+
+def known_groups(system: System, index: Index | None = None) -> dict[str, ArrayLike]:
+    """Every group that has a name. Those that take precedence come first."""
+    listed = {} if index is None else index if isinstance(index, Mapping) else read_index(index)
+    known: dict[str, ArrayLike] = {}
+    for source in (listed, system.groups, usual_groups(system)):
+        taken = {name.lower() for name in known}
+        known |= {name: atoms for name, atoms in source.items() if name.lower() not in taken}
+    return known
+
+
+def _entry(text: object, known: Mapping[str, ArrayLike]) -> tuple[str, Atoms]:
+    if not isinstance(text, str):
+        raise InputError(f"a group in a list must be text, not {type(text).__name__}; use a dict")
+    if name := _spelling(text, known):
+        return name, name
+    named = _NAMED_SELECTION.fullmatch(text)
+    return (named[1], named[2]) if named else (text, text)
+
+
+def _spelling(text: str, known: Iterable[str]) -> str | None:
+    alike = [name for name in known if name.lower() == text.strip().lower()]
+    return text if text in alike else next(iter(alike), None)
+
+
+def _atoms(text: str, system: System, known: Mapping[str, ArrayLike]) -> ArrayLike:
+    if name := _spelling(text, known):
+        if np.size(known[name]) and (last := np.max(known[name])) >= system.n_atoms:
+            raise InputError(
+                f"the group {name} holds atom {last + 1:,}, but there are only "
+                f"{system.n_atoms:,} atoms. Is the index that of another system?"
+            )
+        return known[name]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            atoms = _universe(system).select_atoms(text).indices
+    except Exception as error:  # MDAnalysis may be missing, and its parser fails in several ways.
+        if len(text.split()) > 1:
+            kind = UnsupportedError if isinstance(error, UnsupportedError) else InputError
+            raise kind(f"the selection {quoted(text)} cannot be made: {error}") from None
+        names = [*known][:_MOST_NAMES_SHOWN]
+        raise InputError(
+            f"there is no group {quoted(text)}; choose from {', '.join(names)}, or give an "
+            f"MDAnalysis selection.{suggestion(text[:64], known)}"
+        ) from None
+    if not len(atoms):
+        raise InputError(f"the selection {quoted(text)} holds no atoms")
+    return atoms
+
+
+def _universe(system: System) -> Any:
+    library = mdanalysis("it")
+    residue, firsts = residues_of(system)
+    universe = library.Universe.empty(
+        system.n_atoms, len(firsts), atom_resindex=residue, trajectory=True
+    )
+    attributes = {
+        **{"names": system.atom_names, "elements": system.elements, "charges": system.charges},
+        **{"resnames": system.residue_names[firsts], "masses": system.masses},
+        **dict.fromkeys(("resids", "resnums"), system.residue_ids[firsts]),
+    }
+    for name, values in attributes.items():
+        if values is not None:
+            universe.add_TopologyAttr(name, values.tolist())
+    universe.atoms.positions = 10 * system.positions
+    if system.box is not None:
+        universe.dimensions = library.lib.mdamath.triclinic_box(*(10 * system.box))
+    return universe
+
+
+def residues_of(system: System) -> tuple[Ints, Ints]:
+    """Each atom's residue, counted from 0, and each residue's first atom."""
+    ids, names = system.residue_ids, system.residue_names
+    begins = np.concatenate([[True], (ids[1:] != ids[:-1]) | (names[1:] != names[:-1])])
+    return np.cumsum(begins) - 1, np.flatnonzero(begins)

@@ -1,0 +1,60 @@
+"""md.log and .edr, against what `gmx energy` reads."""
+
+import pytest
+
+import oclnb
+from oclnb.formats import read_energies
+from tests.support.gromacs import ROWS, Gromacs, peptide_in_water
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["gmx_d", "gmx"])
+def run(request, tmp_path_factory):
+    """A folder with three steps, and their energies by `gmx energy`."""
+    gmx = Gromacs(peptide_in_water("amber", tmp_path_factory.mktemp("run")).folder, request.param)
+    gmx.prepare(
+        "coulombtype = PME, vdwtype = PME, DispCorr = EnerPres, dt = 0.0001, nstlog = 1, "
+        "nstenergy = 1, nstcalcenergy = 1"
+    )
+    gmx("mdrun -deffnm run -nsteps 2 -nt 1 -noconfout")
+    return gmx.folder, gmx.series("run.edr")
+
+
+@pytest.mark.parametrize("name", ["run.log", "run.edr"])
+def test_every_row_of_every_step(run, name):
+    folder, expected = run
+    found = read_energies(folder / name)
+    assert found.time == pytest.approx([0, 1e-4, 2e-4])
+    for row in ROWS:
+        assert found.terms[row] == pytest.approx(expected[row], rel=1e-5), row
+    assert found.first()["LJ-14"] == found.terms["LJ-14"][0]
+    assert found.at(2e-4)["LJ-14"] == found.terms["LJ-14"][2]
+    with pytest.raises(oclnb.InputError, match=r"the nearest is at 0\.0002 ps"):
+        found.at(1)
+
+
+def test_files_of_a_run_that_is_still_going(run, tmp_path):
+    folder, expected = run
+    text = (folder / "run.log").read_text().partition("<======")[0]
+    last = text.rindex("Energies (kJ/mol)")
+    for extra in range(0, 700, 7):
+        (tmp_path / "md.log").write_bytes(text[: last + extra].replace("\n", "\r\n").encode())
+        found = read_energies(tmp_path / "md.log").terms["Potential"]
+        assert len(found) == 3 if extra > 600 else len(found) >= 2
+        assert found == pytest.approx(expected["Potential"][: len(found)], rel=1e-5)
+    (tmp_path / "md.edr").write_bytes((folder / "run.edr").read_bytes()[:-30])
+    assert len(read_energies(tmp_path / "md.edr").time) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("md.log", "nothing\n", "holds no energies"),
+        ("md.edr", "", "cannot be read as an .edr"),
+        ("md.edr", "some text", "cannot be read as an .edr"),
+        ("md.log", "Step Time\n0 0\nEnergies (kJ/mol)\n  LJ-14\n1,5\n\n", "md.log:5: expected 1"),
+    ],
+)
+def test_other_files_are_refused(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(oclnb.InputError, match=message):
+        read_energies(tmp_path / name)
