@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import shutil
 import tempfile
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,11 +29,12 @@ with suppress(ImportError):
 
 
 def pytest_configure(config):
-    """Keep the tests out of the user's cache. Parallel workers share their parent's folder."""
+    """Keep the tests out of the user's cache and drafts. Workers share their parent's folder."""
     if hasattr(config, "workerinput"):
         return
     folder = tempfile.mkdtemp(prefix="oclnb-tests-")
     os.environ["OCLNB_CACHE_DIR"] = folder
+    os.environ["OCLNB_DRAFT_DIR"] = os.path.join(folder, "drafts")
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
@@ -68,6 +70,14 @@ def device(request):
     if not health.ok:
         pytest.skip(f"{request.param.name}: {health.fault}")
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def draft_folder(monkeypatch):
+    """No test is offered another's drafts. The folder is made only if a draft is written."""
+    folder = Path(os.environ["OCLNB_DRAFT_DIR"], uuid.uuid4().hex)
+    monkeypatch.setenv("OCLNB_DRAFT_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oclnb import display, storage
-from oclnb.errors import CheckError, InputError, require_type
+from oclnb.errors import CheckError, InputError
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
@@ -18,6 +18,7 @@ from oclnb.opencl.programs.sources import StrPath, absolute, read_source
 
 if TYPE_CHECKING:
     from oclnb.exercises.panel import ExercisePanel
+    from oclnb.widgets.connected import RuntimeLike
 
 Which = Exercise | str | int
 
@@ -102,7 +103,7 @@ class Workbook:
     `which` is an exercise's name or number.
 
     Args:
-        rt: the device that answers run on.
+        rt: the device that answers run on: a `Runtime`, or a `ContextPanel` to follow.
         folder: holds the answers. It is made when the first is written.
         exercises: the course. By default it is the one that comes with oclnb.
 
@@ -112,14 +113,31 @@ class Workbook:
     """
 
     def __init__(
-        self, rt: Runtime, folder: StrPath = "answers", exercises: Iterable[Exercise] = EXERCISES
+        self,
+        rt: RuntimeLike,
+        folder: StrPath = "answers",
+        exercises: Iterable[Exercise] = EXERCISES,
     ) -> None:
-        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
+        self.rt = rt
         self.folder = absolute(folder)
         self.exercises = tuple(map(get, exercises))
         names = [exercise.name for exercise in self.exercises]
         if not names or len(set(names)) < len(names):
             raise InputError(f"a Workbook needs exercises with different names, not {names}")
+
+    @property
+    def rt(self) -> Runtime:
+        """The runtime on which answers are checked now."""
+        from oclnb.widgets.connected import runtime_of
+
+        return runtime_of(self._source)
+
+    @rt.setter
+    def rt(self, rt: RuntimeLike) -> None:
+        from oclnb.widgets.connected import runtime_of
+        from oclnb.widgets.context import panel_that_opened
+
+        self._source = panel_that_opened(runtime_of(rt)) or rt
 
     def __getitem__(self, which: Which) -> Exercise:
         return get(which, self.exercises)

@@ -76,6 +76,7 @@ def serving(command, *, cwd=None, **variables):
             file.parent.mkdir(parents=True)
             file.write_text(json.dumps(settings))
         private = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+        variables = {"OCLNB_DRAFT_DIR": Path(home, "drafts")} | variables
         log = Path(home, "server.log")
         with log.open("wb") as output:
             process = subprocess.Popen(
@@ -125,6 +126,25 @@ def click(locator):
     locator.click(delay=100)
 
 
+def type_at_end(editor, text):
+    """Click into the editor within a locator, and type `text` after all that it holds."""
+    click(editor.locator(".cm-scroller"))
+    editor.page.keyboard.press("Control+End")
+    editor.page.keyboard.type(text)
+
+
+def replace_in(editor, old, new):
+    """Find `old` with the search of the editor within a locator, and type `new` over it."""
+    keyboard = editor.page.keyboard
+    click(editor.locator(".cm-scroller"))
+    keyboard.press("Control+Home")
+    keyboard.press("Control+f")
+    keyboard.type(old)
+    keyboard.press("Enter")
+    keyboard.press("Escape")
+    keyboard.type(new)
+
+
 def legibility_faults(area):
     """What is too faint or cut off in the first panel within a locator."""
     script = Path(__file__).with_name("legibility.js").read_text()
@@ -159,6 +179,9 @@ class View:
         self.page.screenshot(path=path)
         self.page.set_viewport_size(size)
 
+    def reload(self):
+        self.page.reload()
+
     def close(self):
         self.page.close()
 
@@ -188,6 +211,16 @@ class LabView(View):
             self.check()
         else:
             self.page.evaluate("name => { window.jupyterapp.commands.execute(name); }", name)
+
+    def reload(self):
+        """Save the notebook, and load the page again. The kernel lives on."""
+        self.command("docmanager:save")
+        self.page.reload()
+        self.wait_for_kernel()
+
+    def restart_kernel(self):
+        self.page.evaluate(f"async () => {{ await {_CURRENT}.sessionContext.restartKernel(); }}")
+        self.wait_for_kernel()
 
     def output(self, index):
         """A locator for what one cell shows."""

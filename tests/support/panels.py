@@ -47,7 +47,9 @@ PANELS = [
 def live_widgets():
     """The ids of all widgets that have not been closed."""
     registry = getattr(ipywidgets.widgets.widget, "_instances", None)  # Since ipywidgets 8.
-    return set(ipywidgets.Widget.widgets if registry is None else registry)
+    widgets = dict(ipywidgets.Widget.widgets if registry is None else registry)
+    # A bundle is shared by all widgets that it draws, and so outlives them.
+    return {name for name, widget in widgets.items() if type(widget).__name__ != "_Bundle"}
 
 
 def descendants(widget):

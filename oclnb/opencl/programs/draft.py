@@ -30,7 +30,7 @@ class Draft:
     Attributes:
         base: the source as it is saved, with the options and the user's defines.
         fixed: defines that belong to the host program, and that the user may not change.
-        edits: texts that stand in for files. They live here alone, never on disk.
+        edits: texts that stand in for files. The files themselves are not changed.
     """
 
     base: BuildRequest
@@ -108,8 +108,7 @@ class Draft:
 
     def with_edit(self, file: str, text: str) -> Draft:
         edited = dataclasses.replace(self, edits={**self.edits, file: text})
-        unchanged = self._is_saved(file) and self.base.tree().text(file) == text
-        return self.without_edits([file]) if unchanged else edited
+        return self.without_edits([file]) if self.saved_text(file) == text else edited
 
     def with_edits_of(self, earlier: Draft) -> Draft:
         kept = {file: text for file, text in earlier.edits.items() if os.path.isfile(file)}
@@ -120,8 +119,16 @@ class Draft:
         kept = {file: text for file, text in self.edits.items() if file not in files}
         return dataclasses.replace(self, edits=kept)
 
-    def _is_saved(self, file: str) -> bool:
-        return os.path.isfile(file) or not os.path.isabs(file) or Path(file) in self.base.overrides
+    def is_on_disk(self, file: str) -> bool:
+        """Whether the saved text of `file` comes from the disk, and not from the request."""
+        is_given_source = file == self.base.main_file and self.base.source is not None
+        return os.path.isabs(file) and not is_given_source and Path(file) not in self.base.overrides
+
+    def saved_text(self, file: str) -> str | None:
+        """The text of `file` without edits, or None if the file is gone."""
+        if self.is_on_disk(file) and not os.path.isfile(file):
+            return None
+        return self.base.tree().text(file)
 
     def _refuse_fixed(self, names: Iterable[str]) -> None:
         for name in names:

@@ -69,13 +69,18 @@ def read_source(path: StrPath) -> str:
     return clean_text(text)
 
 
+def unused_name(like: str, tag: str, folder: Path) -> Path:
+    """The first free one of NAME-TAG.cl, NAME-TAG2.cl and so on, for a file `like` NAME.cl."""
+    model = Path(os.path.basename(like).strip("<>"))
+    numbers = itertools.chain([""], map(str, itertools.count(2)))
+    paths = (folder / f"{model.stem}-{tag}{number}{model.suffix or '.cl'}" for number in numbers)
+    return next(path for path in paths if not os.path.lexists(path))
+
+
 def save_new(text: str, path: StrPath | None, *, like: str) -> Path:
     """Write a file that does not exist yet. Without a path, name it after the file `like`."""
     if path is None:
-        model = Path(os.path.basename(like).strip("<>"))
-        tags = itertools.chain([""], map(str, itertools.count(2)))
-        names = (f"{model.stem}-edited{tag}{model.suffix or '.cl'}" for tag in tags)
-        path = next(name for name in names if not os.path.lexists(name))
+        path = unused_name(like, "edited", Path())
     target = absolute(path)
     try:
         with open(target, "x", encoding="utf-8", errors="replace") as file:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets
@@ -21,6 +22,12 @@ from oclnb.widgets.frontend import bundle_fault
 LANGUAGES = ("opencl", "python", "assembly", "text")
 MAX_MESSAGES = 200
 _PYTHON = ""  # The author of a text that no browser typed.
+_LINE_PX = 19  # as in browser/editor.css
+
+
+def height_for(text: str, most_lines: int) -> str:
+    """A height at which an editor shows `text`, and a few lines more."""
+    return f"{min(max(len(text.splitlines()) + 4, 8), most_lines) * _LINE_PX + 10}px"
 
 
 class Editor(ipywidgets.Box):
@@ -116,10 +123,17 @@ class Editor(ipywidgets.Box):
             self._known_documents = sorted({document, *others} - {""})
             self._publish_text()
 
+    @contextmanager
+    def updating(self) -> Iterator[None]:
+        """Send what the block changes as one update, so that no mark lands on the wrong text."""
+        with self._lock, self._surface.hold_sync():
+            yield
+
     def scroll_to(self, line: int) -> None:
         """Bring `line` into sight. Neither the cursor nor the page moves."""
-        self._scrolls += 1
-        self._surface.scroll = {"line": int(line), "count": self._scrolls}
+        with self.updating():
+            self._scrolls += 1
+            self._surface.scroll = {"line": int(line), "count": self._scrolls}
 
     def type(self, text: str) -> None:
         """Replace the text by `text` as if the user had typed it, and so call `on_typing`."""
@@ -199,7 +213,7 @@ class Editor(ipywidgets.Box):
     # To the browser
 
     def _publish_text(self, receipt: dict[str, Any] | None = None) -> None:
-        with self._lock, self._surface.hold_sync():
+        with self.updating():
             self._surface.text = self._text
             self._surface.document = self._document
             self._surface.documents = self._known_documents
@@ -210,7 +224,7 @@ class Editor(ipywidgets.Box):
     @traitlets.observe("language", "read_only", "messages", "dimmed", "costs", "highlighted")
     def _publish_marks(self, change: object = None) -> None:
         surface = self._surface
-        with self._lock, surface.hold_sync():
+        with self.updating():
             surface.language, surface.read_only = self.language, self.read_only
             surface.messages = [dataclasses.asdict(each) for each in self.messages[:MAX_MESSAGES]]
             surface.dimmed, surface.highlighted = sorted(self.dimmed), sorted(self.highlighted)

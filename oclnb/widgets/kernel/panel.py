@@ -12,33 +12,35 @@ import ipywidgets
 import traitlets
 
 from oclnb import display
-from oclnb.errors import require_type
-from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildError, BuildRequest, DefineValue, Discovery, Message, Program
 from oclnb.opencl.programs.draft import Draft
 from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
-from oclnb.widgets.base import Panel
-from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
+from oclnb.widgets.controls import HtmlView, control
+from oclnb.widgets.editor import StoredDraft
 from oclnb.widgets.export import python_cell
-from oclnb.widgets.kernel import files, outcome
+from oclnb.widgets.kernel import files, layout, outcome
 from oclnb.widgets.kernel.defines import DefineControls
 from oclnb.widgets.kernel.options import OptionControls
 from oclnb.widgets.kernel.source import SourceArea
 from oclnb.widgets.kernel.style import STYLE_SHEET
 from oclnb.widgets.kernel.watcher import SaveWatcher
+from oclnb.workloads import Workload
 
 
-class KernelPanel(Panel):
+class KernelPanel(RuntimePanel):
     """Shows a source with a control for each of its defines, and builds it.
 
-    It takes the arguments of `open`. `on_change` callbacks get the panel whenever `request`, the
-    runtime or a saved file has changed; with `rebuild_on_save`, that can be on another thread.
+    It takes a `Runtime` or a `ContextPanel`, and then the arguments of `open`. `on_change`
+    callbacks get the panel whenever `request`, the runtime or a saved file has changed, and so
+    while the user types; with `rebuild_on_save`, that can be on another thread.
 
     Attributes:
         request: what `build` would build now, edits included.
         discovery: the defines and files that the source has.
+        editor: the `Editor`, whose `layout.height` may be set.
         build_on_change, rebuild_on_save: the checkboxes. The second watches the files on disk.
     """
 
@@ -50,20 +52,21 @@ class KernelPanel(Panel):
 
     def __init__(
         self,
-        rt: Runtime,
-        path: StrPath | BuildRequest | None = None,
+        rt: RuntimeLike,
+        path: StrPath | BuildRequest | Workload | None = None,
         *,
         build: bool = True,
         **what: Any,
     ) -> None:
-        self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
+        device = runtime_of(rt).device
         self._get_program: Callable[[], Program] | None = None
-        self._draft = Draft.of(path, **what)
-        self.request, self.discovery = self._draft.read(rt.device)
+        self._draft = Draft.of(_request_of(path), **what)
+        self.request, self.discovery = self._draft.read(device)
+        self._runners: list[Callable[[], object]] = []
         self._compiled: Sequence[Message] = ()
         self._pinned: Sequence[Message] = ()
         self._lock = threading.RLock()
-        super().__init__("Kernel")
+        super().__init__("Kernel", rt)
         self.add_class("oclnb-kernel")
         self._build_controls()
         self._show()
@@ -72,8 +75,13 @@ class KernelPanel(Panel):
     def _build_controls(self) -> None:
         self.define_controls = DefineControls(self)
         self.option_controls = OptionControls(self)
-        self.source_area = SourceArea(self)
-        self.build_button = self.button("Build", self.build, primary=True)
+        self.source_area = SourceArea(self, self._draft, self.discovery)
+        self.editor = self.source_area.editor
+        self.editor.on_run(self.guarded(self._run))
+        self.editor.on_leave(self._left_editor)
+        self.build_button = self.button(
+            "Build", self.build, primary=True, tooltip="Shift+Enter in the editor"
+        )
         self.change_box = control(ipywidgets.Checkbox, "Build on change")
         self.save_box = control(ipywidgets.Checkbox, "Rebuild on save")
         traitlets.link((self, "build_on_change"), (self.change_box, "value"))
@@ -86,29 +94,36 @@ class KernelPanel(Panel):
         self.save_box.observe(
             lambda change: self._watcher.start() if change.new else self._watcher.close(), "value"
         )
-        parts = (self.define_controls, self.option_controls, self.source_area)
-        actions = row(self.build_button, self.change_box, self.save_box, self.binary_button)
-        self.arrange(
-            [*(part.widget for part in parts), actions, self.command_view, self.notice],
-            [self.result_view],
-        )
+        layout.side_by_side(self)
+
+    def compact(self) -> None:
+        """Fit a narrow column: the editor, then the defines, with all else folded away."""
+        layout.stacked(self)
+
+    def on_run(self, callback: Callable[[], object]) -> None:
+        """Make Shift+Enter in the editor call `callback()`, which builds and runs the kernel."""
+        self._runners.append(callback)
 
     # What to build
 
     def open(
-        self, path: StrPath | BuildRequest | None = None, *, build: bool = True, **what: Any
+        self,
+        path: StrPath | BuildRequest | Workload | None = None,
+        *,
+        build: bool = True,
+        **what: Any,
     ) -> None:
         """Show another source. Edits are kept, and apply again wherever their file turns up.
 
         Args:
-            path: a kernel file or a `BuildRequest`.
+            path: a kernel file, a `BuildRequest`, or a workload.
             build: whether to build it at once. If that fails, the panel shows why.
             what: the keywords of `Runtime.build`, and `fixed_defines`, which are shown but cannot
                 be changed.
         """
         if self.comm is None and path is None:  # ipywidgets opens a widget's channel by this name.
             return super().open()
-        draft = Draft.of(path, **what).with_edits_of(self._draft)
+        draft = Draft.of(_request_of(path), **what).with_edits_of(self._draft)
         with self._lock:
             self._adopt(draft, turn_to=draft.base.main_file)
             self._forget_build()
@@ -137,12 +152,6 @@ class KernelPanel(Panel):
         options = self.request.options.replace(**changes)
         self._change(self._draft.with_options(options))
 
-    def set_runtime(self, rt: Runtime) -> None:
-        """Build on the device of `rt` from now on."""
-        if rt is not self.rt:
-            self.rt = require_type(rt, Runtime, "a Runtime as the first argument")
-            self._change(None, anyway=True)
-
     # The source. A `file` is a path or the end of one, such as "tile.clh".
 
     def text(self, file: StrPath | None = None) -> str:
@@ -159,9 +168,49 @@ class KernelPanel(Panel):
         self._change(self._draft.with_edit(self._find(file), text))
 
     def reset(self, file: StrPath | None = None) -> None:
-        """Drop the edits to `file`, or by default to all files."""
+        """Drop the edits to `file`, or by default to all files. What was typed stays a draft."""
         dropped = self._draft.edits if file is None else [self._find(file)]
         self._change(self._draft.without_edits(dropped))
+
+    def save(self, file: StrPath | None = None, *, replace: bool = False) -> Path:
+        """Write a file's edits to disk, and return where they went.
+
+        They go to the file itself if it is the user's own, and has not changed on disk meanwhile.
+        Otherwise they go to a copy, NAME-edited.cl, and the panel says why.
+
+        Args:
+            file: a path or the end of one; by default the file on show.
+            replace: whether to write to a file that has changed on disk too. What it held is then
+                kept as NAME-old.cl.
+        """
+        with self._lock:
+            file = self.source_area.file if file is None else self._find(file)
+            if file not in self._draft.edits:
+                self.notice.show(display.note(f"{self._names[file]} has no edits to save."))
+                return Path(file)
+            saved = self.source_area.saver.save(self._draft, file, replace=replace)
+            changed = self._adopt(self._draft.with_edit(file, self._draft.edits[file]))
+            self.notice.show(display.note(saved.words, "good"))
+            if self.rebuild_on_save:
+                with self.showing_errors():
+                    self.build()
+        if changed:
+            self.notify()
+        return saved.path
+
+    @property
+    def drafts(self) -> list[StoredDraft]:
+        """What was typed into these files elsewhere or earlier, and not saved; the newest first."""
+        self._show_source()
+        return self.source_area.offer.drafts
+
+    def restore_draft(self, draft: StoredDraft | None = None) -> None:
+        """Go on with `draft`, one of `drafts`; by default the chosen one. Nothing is built."""
+        self.source_area.offer.restore(draft)
+
+    def discard_draft(self, draft: StoredDraft | None = None) -> None:
+        """Delete `draft`, one of `drafts`; by default the chosen one."""
+        self.source_area.offer.discard(draft)
 
     def reload(self) -> bool:
         """Read the files again, and say whether any of them had changed."""
@@ -233,9 +282,12 @@ class KernelPanel(Panel):
 
     def _adopt(self, draft: Draft, *, anyway: bool = False, turn_to: str | None = None) -> bool:
         request, found = draft.read(self.rt.device)
-        changed = anyway or not request.is_like(self.request) or found != self.discovery
+        # Saving changes the request, but nothing that a compiler sees.
+        before = self.request.replace(source=request.source, overrides=request.overrides)
+        builds_differ = anyway or found != self.discovery or not request.is_like(before)
+        changed = builds_differ or not request.is_like(self.request)
         self._draft, self.request, self.discovery = draft, request, found
-        if changed:
+        if builds_differ:
             self._compiled = self._pinned = ()
             self.clear_error()
             self.notice.clear()
@@ -255,12 +307,35 @@ class KernelPanel(Panel):
             self.notify()
         return changed
 
+    def _runtime_changed(self) -> None:
+        self._change(None, anyway=True)
+
+    def _take_typing(self, file: str, text: str) -> None:
+        """Unlike `edit`, this never builds: the text is half finished, or nobody has read it."""
+        with self._lock:
+            changed = self._adopt(self._draft.with_edit(file, text), turn_to=file)
+        if changed:
+            self.notify()
+
+    def _left_editor(self) -> None:
+        if self.build_on_change and (self.stale or self._get_program is None):
+            # The user may be pressing a button, which must stay usable for the click to count.
+            self._editing_thread = threading.current_thread()
+            try:
+                self.guarded(self.build)()
+            finally:
+                self._editing_thread = None
+
+    def _run(self) -> None:
+        for run in self._runners or [self.build]:
+            run()
+
     def _inputs(self) -> dict[str, object]:
         return {
-            "device changed": self.rt,
             "options changed": self.request.options,
-            "defines changed": self.request.command(self.rt.device.vendor),
+            "defines changed": self.request.command(""),
             "source changed": self.discovery.files,
+            "device changed": self.rt,
         }
 
     def _saved(self) -> None:
@@ -314,7 +389,8 @@ class KernelPanel(Panel):
         self._show_source(turn_to)
 
     def _show_source(self, turn_to: str | None = None) -> None:
-        self.source_area.show(self.discovery, self._draft.edits, self.messages, turn_to)
+        with self._lock:
+            self.source_area.show(self._draft, self.discovery, self.messages, turn_to)
 
     def _announce(self, path: Path) -> Path:
         self.notice.show(display.note(f"Saved {path.resolve()}", "good"))
@@ -329,3 +405,7 @@ class KernelPanel(Panel):
 
     def __repr__(self) -> str:
         return f"<KernelPanel {self.request.title}>"
+
+
+def _request_of(source: StrPath | BuildRequest | Workload | None) -> Any:
+    return getattr(source, "request", source)

@@ -1,57 +1,72 @@
-"""The source area: a choice of file, and its listing or its editor."""
+"""The source area: a choice of file, its editor, and what keeps the typing safe."""
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ipywidgets
 
 from oclnb import display
 from oclnb.opencl.programs import Discovery, Message
-from oclnb.widgets.controls import HtmlView, column, control, row, set_visible
+from oclnb.opencl.programs.draft import Draft
+from oclnb.widgets.controls import HtmlView, column, row, set_visible
+from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
+from oclnb.widgets.editor.editor import MAX_MESSAGES, height_for
+from oclnb.widgets.editor.offer import DraftOffer, OpenDocument
 from oclnb.widgets.kernel.files import short_names
-from oclnb.widgets.kernel.listing import MAX_LINES, MAX_PINS, gutter, listing
+from oclnb.widgets.kernel.saving import FileSaver
 
 if TYPE_CHECKING:
     from oclnb.widgets.kernel.panel import KernelPanel
 
-_SPARE_ROWS = 20
-
 
 class SourceArea:
-    def __init__(self, panel: KernelPanel) -> None:
-        self._found: Discovery | None = None
-        self._edited: Collection[str] = ()
-        self._messages: Sequence[Message] = ()
-        self._panel = panel
-        self._filling = False
-        self._editing = ""
+    """`toolbar` goes above `widget`. Nothing in it comes, goes or changes its size."""
 
-        self.file_choice = control(ipywidgets.Dropdown, "Source")
-        self.mode = ipywidgets.ToggleButtons(
-            options=["View", "Edit", "Hide"], style={"button_width": "auto"}
-        ).add_class("oclnb-modes")
-        self.reset_button = panel.button(
-            "Reset", lambda: panel.reset(self.file), tooltip="Drop the edits to this file"
-        )
-        self.save_button = panel.button(
+    def __init__(self, panel: KernelPanel, draft: Draft, found: Discovery) -> None:
+        self._panel = panel
+        self._draft, self._found = draft, found
+        self._messages: Sequence[Message] = ()
+        self._outdated: Sequence[LineMessage] = ()
+        self._folder = Path.cwd()
+        self._files_by_document: dict[str, str] = {}
+        self._filling = False
+        self.saver = FileSaver()
+
+        self.file_choice = ipywidgets.Dropdown(
+            layout={"width": "9em", "flex": "1 1 9em", "max_width": "22em"}
+        ).add_class("oclnb-files")
+        self.save_button = panel.button("Save", panel.save, tooltip="Save this file (Ctrl+S)")
+        self.copy_button = panel.button(
             "Save a copy", panel.save_source, tooltip="Write this text to a new file"
         )
-        self.listing = ipywidgets.HTML()
-        self.editor = ipywidgets.Textarea(
-            continuous_update=False, layout={"width": "auto", "flex": "1 1 0"}
+        self.reset_button = panel.button(
+            "Reset",
+            lambda: panel.reset(self.file),
+            tooltip="Go back to the saved text. Ctrl+Z in the editor undoes this",
         )
-        self._elsewhere = HtmlView(max_height="8em")
-        self.frame = ipywidgets.HBox([self.listing, self.editor]).add_class("oclnb-source")
-        toolbar = row(self.file_choice, self.mode, self.reset_button, self.save_button)
-        self.widget = column(toolbar, self.frame, self._elsewhere)
+        self.toolbar = row(self.file_choice, self.save_button, self.copy_button, self.reset_button)
+        self.editor = Editor(height=height_for(max(found.files.values(), key=len), most_lines=20))
+        self.offer = DraftOffer(panel, self._restore)
+        self.replace_button = panel.button(
+            "Save over it",
+            lambda: panel.save(replace=True),
+            tooltip="The version on disk is kept under another name",
+        )
+        self._clash, self._elsewhere = HtmlView(), HtmlView(max_height="8em")
+        below = self.offer.widget, self._clash, self.replace_button, self._elsewhere
+        self.replace_button.layout.align_self = "flex-start"
+        self.widget = column(self.editor, *below)
 
-        panel.watch(lambda: panel.edit(self.editor.value, self._editing), self.editor)
+        self.editor.on_typing(self._typed)
+        self.editor.on_rescue(lambda typing: self.offer.rescue(typing.document, typing.text))
+        self.editor.on_save(panel.guarded(panel.save))
         # Looking around is no action: the error of the last build must stay.
-        for chooser in (self.file_choice, self.mode):
-            chooser.observe(lambda change: self._draw(), "value")
+        self.file_choice.observe(lambda change: self._draw(), "value")
 
     @property
     def file(self) -> str:
@@ -59,51 +74,91 @@ class SourceArea:
 
     def show(
         self,
+        draft: Draft,
         found: Discovery,
-        edited: Collection[str],
         messages: Sequence[Message],
         turn_to: str | None = None,
     ) -> None:
-        self._found, self._edited, self._messages = found, edited, messages
+        self._draft, self._found, self._messages = draft, found, messages
         wanted = next(file for file in (turn_to, self.file, *found.files) if file in found.files)
         counts = Counter(message.file for message in messages)
-        options = []
+        options, documents = [], []
         for file, name in short_names(found.files).items():
-            label = f"{name} (edited)" if file in edited else name
+            is_edited = file in draft.edits
+            label = f"{name} (edited)" if is_edited else name
             options.append((f"{label} ⚠ {counts[file]}" if file in counts else label, file))
+            saved = draft.saved_text(file) if is_edited else found.files[file]
+            self.saver.follow(file, saved, is_edited=is_edited)
+            documents.append(OpenDocument(self._document(file), name, found.files[file], saved))
+            self._files_by_document[self._document(file)] = file
         self._filling = True
         try:
             with self.file_choice.hold_sync():
-                self.file_choice.options = tuple(options)
+                if self.file_choice.options != tuple(options):
+                    self.file_choice.options = tuple(options)
                 self.file_choice.value = wanted
         finally:
             self._filling = False
+        self.offer.show(documents)
         self._draw()
 
+    def _document(self, file: str) -> str:
+        """A source without a file is known by its name and the notebook's folder."""
+        return os.path.join(self._folder, file)
+
+    def _typed(self, typing: Typing) -> None:
+        file = self._files_by_document[typing.document]
+        if typing.overtakes and file not in self._draft.edits:
+            self.saver.step_back(file)
+        self.offer.keep(typing.document, typing.text, self.saver.bases[file])
+        # A compiler's messages stay in sight while they are being mended.
+        found_again = {problem.text for problem in self._found.problems}
+        if typing.document == self.editor.document:
+            self._outdated = [each for each in self.editor.messages if each.text not in found_again]
+        try:
+            with self._panel.showing_errors():
+                self._panel._take_typing(file, typing.text)
+        finally:
+            self._outdated = ()
+
+    def _restore(self, draft: StoredDraft) -> None:
+        file = self._files_by_document[draft.document]
+        self.saver.bases[file] = draft.base
+        self._panel._take_typing(file, draft.text)
+
     def _draw(self) -> None:
-        if self._found is None or self._filling:
+        if self._filling:
             return
-        file, mode, files = self.file, self.mode.value, self._found.files
-        text = files[file]
-        here = [message for message in self._messages if message.file == file]
-        if mode == "Edit":
-            rows = min(text.count("\n") + _SPARE_ROWS, MAX_LINES)
-            with self._panel.quietly():
-                self._editing, self.editor.value, self.editor.rows = file, text, rows
-            self.listing.value = gutter(rows, here)
-        elif mode == "View":
-            self.listing.value = listing(text, self._found.inactive[file], here)
-        self.listing.layout.flex = "0 0 auto" if mode == "Edit" else "1 1 0"
-        # Messages that the listing cannot show go below it.
-        pinned = files if mode == "View" else ()
-        rest = [m for m in self._messages if m.file not in pinned and m.severity != "note"]
-        lines = [f"{m.place} {m.severity}: {m.text}".strip() for m in rest[:MAX_PINS]]
+        file, files, editor = self.file, self._found.files, self.editor
+        here = [
+            LineMessage(m.line or 1, m.severity, m.text) for m in self._messages if m.file == file
+        ]
+        are_new = not set(here) <= set(editor.messages) or editor.document != self._document(file)
+        with editor.updating():
+            editor.show(files[file], self._document(file), map(self._document, files))
+            editor.dimmed = set(self._found.inactive[file])
+            editor.messages = [*here, *self._outdated]
+            if here and are_new:
+                editor.scroll_to(min(here, key=lambda message: message.severity != "error").line)
+        self._draw_unplaced_messages()
+        self._draw_clash()
+
+    def _draw_unplaced_messages(self) -> None:
+        rest = [
+            m for m in self._messages if m.file not in self._found.files and m.severity != "note"
+        ]
+        lines = [f"{m.place} {m.severity}: {m.text}".strip() for m in rest[:MAX_MESSAGES]]
         tone: display.Tone = "bad" if any(m.severity == "error" for m in rest) else "warning"
         repeats_error = self._panel.error is not None
         self._elsewhere.show(
             display.note("\n".join(lines), tone) if lines and not repeats_error else None
         )
-        set_visible(self.editor, mode == "Edit")
-        set_visible(self.frame, mode != "Hide")
-        set_visible(self.reset_button, file in self._edited)
-        set_visible(self.save_button, file in self._edited or mode == "Edit")
+
+    def _draw_clash(self) -> None:
+        clashes = self.saver.clashes(self._draft, self.file)
+        words = (
+            f"{os.path.basename(self.file)} has changed both on disk and here. Your text is the "
+            "one that is built. Save keeps both, and Reset shows the one on disk."
+        )
+        self._clash.show(display.note(words, "warning") if clashes else None)
+        set_visible(self.replace_button, clashes)

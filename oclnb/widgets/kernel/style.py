@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from oclnb.display import RULE, TONES, colours
-from oclnb.widgets.theme import ACCENT, INK, MUTED, PAPER, SHADE
+from oclnb.display import colours
+from oclnb.widgets.theme import ACCENT, MUTED, RULE, SHADE
 
 _MONO = 'ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace'
-# The listing, the editor and its gutter share these, so that their lines match up.
-_CODE = f"font: 14px/20px {_MONO}; tab-size: 4; font-variant-ligatures: none"
 
 STYLE_SHEET = f"""
 .oclnb-defines {{
@@ -37,39 +35,10 @@ STYLE_SHEET = f"""
   font: 13px/1.6 {_MONO}; {colours("neutral")}; padding: 1px 5px; border-radius: 4px;
   white-space: nowrap;
 }}
-.oclnb-modes > div {{ flex-wrap: nowrap; }}
-.oclnb-source {{
-  max-height: 342px; overflow: auto; margin: 2px; align-items: flex-start;
-  border: 1px solid {RULE}; border-radius: 5px; background: {PAPER}; resize: vertical;
-}}
-.oclnb-source[style*="height"] {{ max-height: none; }} /* Once its corner has been dragged. */
-.oclnb-source > * {{ margin: 0; height: auto; }}
-.oclnb-panel .oclnb-source .widget-html-content {{ overflow: visible; }}
-.oclnb-panel .oclnb-source textarea {{
-  {_CODE}; padding: 0 8px; border: none; border-radius: 0; outline: none; resize: none;
-  white-space: pre; overflow-x: auto; background: #fffdf5;
-}}
-.oclnb-listing {{ {_CODE}; color: {INK}; }}
-.oclnb-line {{ display: flex; }}
-.oclnb-line > i {{
-  flex: 0 0 4ch; padding: 0 8px 0 4px; text-align: right; font-style: normal;
-  {colours("muted")}; user-select: none; box-sizing: content-box;
-}}
-.oclnb-line > span {{ padding-left: 8px; white-space: pre-wrap; overflow-wrap: anywhere; }}
-.oclnb-off {{ background: {SHADE}; }}
-.oclnb-off > span {{ opacity: 0.45; filter: grayscale(1); }}
-.oclnb-error, .oclnb-error > i {{ background: {TONES["bad"][1]}; }}
-.oclnb-warning, .oclnb-warning > i {{ background: {TONES["warning"][1]}; }}
-.oclnb-pin {{
-  margin: 1px 8px 3px calc(4ch + 20px); padding: 1px 8px; border-left: 3px solid;
-  white-space: pre-wrap; overflow-wrap: anywhere; font-weight: 600;
-}}
-.oclnb-listing summary {{ {colours("muted")}; padding-left: calc(4ch + 20px); cursor: pointer; }}
-.oclnb-keyword {{ color: #8f1d73; font-weight: 600; }}
-.oclnb-type {{ color: #005a8c; }}
-.oclnb-literal {{ color: #0a6640; }}
-.oclnb-comment {{ color: {MUTED}; font-style: italic; }}
-.oclnb-directive {{ color: #8a4600; }}
+.oclnb-kernel .widget-vbox {{ overflow: visible; }}
+.oclnb-halves {{ flex-flow: row wrap; gap: 4px 10px; align-items: flex-start; overflow: visible; }}
+.oclnb-halves > :first-child {{ flex: 5 1 560px; }}
+.oclnb-halves > :last-child {{ flex: 1 1 310px; }}
 .oclnb-command .widget-html-content {{
   font: 12.5px/1.4 {_MONO}; color: {MUTED}; overflow-wrap: anywhere;
 }}

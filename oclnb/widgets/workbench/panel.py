@@ -172,7 +172,7 @@ class Workbench(Panel):
     def _open_panels(self, rt: Runtime) -> tuple[KernelPanel, NonbondedPanel, HintPanel]:
         file = f"nonbonded/{default_kernel(rt.device).replace('-', '_')}.cl"
         kernel = self.own(KernelPanel(rt, file, build=False))
-        _abridge(kernel)
+        kernel.compact()
         nonbonded = NonbondedPanel(rt, *self._start, editor=kernel, clear_hints=True)
         hints = HintPanel(rt).add_class("oclnb-hints").add_class("oclnb-inline")
         hints.opinion_button.button_style = ""  # Run is the one to press first.
@@ -223,29 +223,3 @@ def _first_space(workload: Workload) -> dict[str, Iterable[object]]:
     }
     longest = sorted(numbers.items(), key=lambda item: -len(item[1]))
     return {name: choices for name, choices in longest[:_SWEPT_AT_FIRST] if choices}
-
-
-def _abridge(kernel: KernelPanel) -> None:
-    """While the source is hidden, show only the defines."""
-    details = [
-        kernel.define_controls.fixed,
-        kernel.define_controls.new_define,
-        kernel.option_controls.widget,
-        kernel.source_area.file_choice,
-        kernel.source_area.save_button,
-        kernel.build_button,
-        kernel.change_box,
-        kernel.save_box,
-        kernel.binary_button,
-        kernel.command_view,
-        kernel.result_view,
-    ]
-    for widget in details:
-        widget.add_class("oclnb-detail")
-    mode = kernel.source_area.mode
-
-    def follow(change: object) -> None:
-        (kernel.add_class if mode.value == "Hide" else kernel.remove_class)("oclnb-brief")
-
-    mode.observe(follow, "value")
-    mode.value = "Hide"

@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import ipywidgets
@@ -18,7 +19,7 @@ from tests.support.kernels import (
     stored,
     write_files,
 )
-from tests.support.panels import live_widgets, visible_html
+from tests.support.panels import descendants, live_widgets, visible_html
 from tests.support.waiting import wait_until
 
 FILES = {
@@ -46,20 +47,6 @@ FILES = {
 #endif
 """,
 }
-
-
-@pytest.fixture
-def open_panel(rt, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    panels = []
-
-    def opened(*arguments, **keywords):
-        panels.append(oclnb.KernelPanel(rt, *arguments, **keywords))
-        return panels[-1]
-
-    yield opened
-    for panel in panels:
-        panel.close()
 
 
 @pytest.fixture
@@ -218,13 +205,11 @@ def test_clicking_build_on_bad_source_shows_the_error_and_clears_the_result(pane
     assert "Group limit" not in visible_html(panel)
     assert "\nvalue.h:3:18: error" in visible_html(panel)
     assert panel.source_area.file == str(tmp_path / "lib/value.h")
-    line, pin = (
-        panel.source_area.listing.value.split("<i>3</i>")[1].split("<i>4</i>")[0].split("pin")
-    )
-    assert "oops" in line and "undeclared identifier" in pin
+    (pin,) = panel.editor.messages
+    assert pin.line == 3 and "undeclared identifier" in pin.text
 
-    panel.source_area.mode.value = "Edit"
-    assert panel.error is not None and "oclnb-error" in panel.source_area.listing.value
+    panel.show_file("k.cl")
+    assert panel.error is not None and not panel.editor.messages
     with pytest.raises(BuildError, match="oops"):
         panel.build()
     panel.reset()
@@ -248,7 +233,7 @@ def test_bad_arguments_are_refused_and_leave_the_panel_as_it_was(panel):
         (lambda: panel.edit(b"bytes"), "must be a str"),
         (lambda: panel.edit("", "other.h"), "none of this build's files: k.cl, value.h"),
         (lambda: panel.set_options(language="9"), "not an OpenCL C version"),
-        (lambda: oclnb.KernelPanel("k.cl"), "a Runtime as the first argument"),
+        (lambda: oclnb.KernelPanel("k.cl"), "a Runtime or a ContextPanel as the first"),
         (lambda: oclnb.KernelPanel(panel.rt, "nowhere.cl"), "no such kernel file"),
     ]:
         with pytest.raises(InputError, match=complaint):
@@ -277,7 +262,7 @@ def test_each_change_marks_the_result_stale_and_tells_listeners_once(panel, rt):
 
 def test_warnings_are_pinned_and_the_log_stays_in_the_panel(open_panel, capfd):
     panel = open_panel(source=WARNS)
-    assert "oclnb-warning" in panel.source_area.listing.value
+    assert panel.editor.messages[0].severity == "warning"
     assert "Build log" in panel.result_view.value and "1 warning" in visible_html(panel)
     assert capfd.readouterr() == ("", "")
 
@@ -285,7 +270,7 @@ def test_warnings_are_pinned_and_the_log_stays_in_the_panel(open_panel, capfd):
 def test_a_missing_extension_is_pinned_before_any_build(rt, open_panel):
     rt.device = device_like(rt.device, extensions=frozenset())
     panel = open_panel(source="__kernel void k(__global double *x) {}", build=False)
-    assert "needs cl_khr_fp64" in panel.source_area.listing.value
+    assert "needs cl_khr_fp64" in panel.editor.messages[0].text
 
 
 def test_findings_are_pinned_from_any_thread_until_the_next_change(panel, tmp_path):
@@ -294,7 +279,7 @@ def test_findings_are_pinned_from_any_thread_until_the_next_change(panel, tmp_pa
     worker.start()
     worker.join()
     assert panel.source_area.file == str(tmp_path / "lib/value.h")
-    assert "&lt;race&gt;" in panel.source_area.listing.value and "somewhere" in visible_html(panel)
+    assert panel.editor.messages[0].text == "<race>" and "somewhere" in visible_html(panel)
     panel.pin([])
     assert panel.messages == []
     panel.pin(findings)
@@ -325,16 +310,15 @@ def test_the_exported_cell_makes_the_same_build(panel):
 def test_the_editor_changes_the_build_and_never_the_file(panel, tmp_path):
     area = panel.source_area
     panel.show_file("value.h")
-    area.mode.value = "Edit"
-    area.editor.value = "#ifndef FRESH\n#define FRESH 5\n#endif\n#define VALUE FRESH\n"
+    area.editor.type("#ifndef FRESH\n#define FRESH 5\n#endif\n#define VALUE FRESH\n")
     assert list(inputs(panel)) == ["FRESH"] and "(edited)" in area.file_choice.label
     panel.show_file("k.cl")
-    assert area.editor.value == FILES["k.cl"] and panel.request.source is None
+    assert area.editor.text == FILES["k.cl"] and panel.request.source is None
     assert stored(panel.build()) == 5
     assert (tmp_path / "lib/value.h").read_text() == FILES["lib/value.h"]
     panel.show_file("value.h")
     area.reset_button.click()
-    assert area.editor.value == FILES["lib/value.h"] and not panel.request.overrides
+    assert area.editor.text == FILES["lib/value.h"] and not panel.request.overrides
 
 
 def test_an_edit_that_is_undone_is_no_edit(panel):
@@ -350,7 +334,7 @@ def test_a_copy_is_saved_under_a_new_name_only(open_panel, tmp_path):
     panel = open_panel("examples/saxpy.cl", build=False)
     panel.edit("// mine é\n")
     for _ in range(2):
-        panel.source_area.save_button.click()
+        panel.source_area.copy_button.click()
     copies = {file.name: file.read_text("utf-8") for file in tmp_path.iterdir()}
     assert copies == dict.fromkeys(["saxpy-edited.cl", "saxpy-edited2.cl"], "// mine é\n")
     with pytest.raises(InputError, match="exists already"):
@@ -444,3 +428,42 @@ def test_a_define_whose_value_is_used_gets_no_checkbox(open_panel):
     panel = open_panel(source=f"#ifdef VALUE\n{STORE}#endif")
     inputs(panel)["VALUE"].value = "5"
     assert stored(panel.build()) == 5
+
+
+def test_branches_that_the_defines_switch_off_are_dimmed(panel):
+    panel.show_file("value.h")
+    assert 17 in panel.editor.dimmed and 19 not in panel.editor.dimmed
+    panel.set_defines({"SEVEN": None})
+    assert 19 in panel.editor.dimmed and 17 not in panel.editor.dimmed
+
+
+def test_errors_stay_faintly_on_their_lines_while_others_are_mended(panel):
+    panel.editor.type("int f() { return a; }\nint g() { return b; }\n")
+    panel.build_button.click()
+    panel.editor.type("\nint f() { return 1; }\nint g() { return b; }\n")
+    assert [(each.line, each.outdated) for each in panel.editor.messages] == [(3, True)]
+    assert panel.messages == []
+    panel.build_button.click()
+    assert [(each.line, each.outdated) for each in panel.editor.messages] == [(3, False)]
+
+
+def test_the_panel_follows_a_context_and_names_its_device(rt):
+    with closing(oclnb.ContextPanel(rt.device)) as context:
+        panel = oclnb.KernelPanel(context, source=WARNS)
+        assert oclnb.display.escape(rt.device.name) in visible_html(panel)
+        context.select(rt.device, diagnostics=not context.runtime.diagnostics)
+        assert panel.rt is context.runtime and "device changed" in visible_html(panel)
+        assert panel.build().rt is context.runtime
+        panel.close()
+
+
+def test_a_compact_panel_folds_its_options_and_leaves_no_widget(open_panel):
+    before = live_widgets()
+    panel = open_panel(source=WARNS)
+    panel.compact()
+    assert "Build log" not in visible_html(panel)
+    (more,) = [w for w in descendants(panel) if "build log" in getattr(w, "description", "")]
+    more.value = True
+    assert "Build log" in visible_html(panel)
+    panel.close()
+    assert live_widgets() == before

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import oclnb
-from tests.support.browser import legibility_faults
+from tests.support.browser import legibility_faults, type_at_end
 from tests.support.needs import need_dry_run
 from tests.support.processes import ROOT
 
@@ -58,17 +58,12 @@ def test_ticking_diagnostics_and_changing_a_define(notebook, bench):
 
 
 def test_breaking_and_mending_a_build(bench):
-    press(bench, "Edit")
-    editor = bench.locator("textarea")
-    expect(editor).to_have_value(re.compile("__kernel"))
-    source = editor.input_value()
-    editor.fill(f"oops\n{source}")
+    type_at_end(bench, "oops")
     run(bench, "failed")
-    expect(bench.locator(".oclnb-nonbonded")).to_contain_text("cpu_clusters.cl:1:")
+    expect(bench.locator(".oclnb-nonbonded")).to_contain_text("cpu_clusters.cl:")
     expect(bench).not_to_contain_text("LJ (SR)")
-    editor.fill(source)
+    press(bench, "Reset")
     run(bench, "matches the reference")
-    press(bench, "Hide")
 
 
 def test_running_a_sweep(bench):

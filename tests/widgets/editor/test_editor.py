@@ -1,0 +1,63 @@
+from contextlib import closing
+
+import pytest
+from hypothesis import given, strategies
+
+from oclnb.widgets.editor import Editor, LineCost, LineMessage, Typing
+from oclnb.widgets.editor.lines import after_edit
+from oclnb.widgets.frontend import bundled
+from tests.support.panels import descendants, live_widgets, visible_html
+
+LINES = strategies.lists(strategies.sampled_from(["a", "b", "c", ""]), min_size=1)
+
+
+@given(LINES, LINES)
+def test_a_message_moves_only_to_a_line_with_the_same_text(before, after):
+    messages = [LineMessage(number, "error", text) for number, text in enumerate(before, 1)]
+    moved = after_edit(messages, "\n".join(before), "\n".join(after))
+    assert all(after[each.line - 1] == each.text and each.outdated for each in moved)
+    assert before != after or len(moved) == len(before)
+
+
+def test_typing_that_crosses_a_text_from_python_says_so():
+    with closing(Editor("old")) as editor:
+        heard = []
+        editor.on_typing(heard.append)
+        event = {"kind": "typing", "document": "", "view": "a", "seen": 0}
+        editor.text = "new"
+        editor._receive(event | {"text": "old!", "serial": 1})
+        editor._receive(event | {"text": "old!!", "serial": 2})
+        assert heard == [Typing("", "old!", overtakes=True), Typing("", "old!!")]
+        assert editor.text == "old!!"
+
+
+def test_the_bundle_is_sent_once_and_closing_leaves_nothing_else():
+    before = live_widgets()
+    with closing(Editor()) as one, closing(Editor()) as other:
+        states = [editor.children[0].get_state() for editor in (one, other)]
+        assert states[0]["_bundle"] == states[1]["_bundle"]
+        assert len(str(states[0])) < 2000
+    assert live_widgets() == before
+
+
+@pytest.fixture
+def without_bundle(monkeypatch, tmp_path):
+    (tmp_path / "fault.txt").write_text("Node.js with npm was not found")
+    monkeypatch.setattr(bundled, "STATIC", tmp_path)
+
+
+def test_without_a_bundle_a_text_area_does_the_work_and_says_why(without_bundle):
+    marks = {"messages": [LineMessage(2, "error", "<b>")], "costs": {1: LineCost("9 %")}}
+    before = live_widgets()
+    with closing(Editor("a\nb", **marks)) as editor:
+        heard = []
+        editor.on_typing(heard.append)
+        assert {each._view_module for each in descendants(editor)} == {"@jupyter-widgets/controls"}
+        for words in ("because Node.js with npm was not found", "Line 2: error: &lt;b&gt;", "9 %"):
+            assert words in visible_html(editor)
+        editor.text = "from Python"
+        area = editor.children[0].area
+        assert area.value == "from Python" and not heard
+        area.value = "typed"
+        assert heard == [Typing("", "typed")] and editor.text == "typed"
+    assert live_widgets() == before
