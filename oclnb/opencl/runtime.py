@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,7 +18,7 @@ from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
-from oclnb.opencl.programs import BuildRequest, Program, build
+from oclnb.opencl.programs import BuildRequest, Launch, Program, build
 from oclnb.opencl.programs.builder import build_request
 from oclnb.opencl.replay import second_opinion
 from oclnb.opencl.trace.recorder import Trace
@@ -63,6 +63,8 @@ class Runtime:
         wanted = diagnostics_by_default() if diagnostics is None else bool(diagnostics)
         self.diagnostics = wanted and self.device.supports_diagnostics
         """Whether the driver really sends hints."""
+        self.make_launch: Callable[..., Launch] = Launch
+        """What `Kernel.bind` makes its launches with. The profiler puts in its own."""
         self._queues: dict[str, cl.CommandQueue] = {}
         self.trace = Trace(self)  # Drivers already talk while the context is being created.
         self._context: cl.Context | None = create_context(

@@ -53,6 +53,19 @@ def clang_version() -> str:
     return f"clang {number[0]}" if number else "clang"
 
 
+def run_tool(name: str, arguments: Sequence[str], given: bytes) -> bytes:
+    """What an LLVM program prints when it reads `given`. A failure raises `UnsupportedError`."""
+    command = [find_tool(name), *arguments]
+    try:
+        done = subprocess.run(command, input=given, capture_output=True, timeout=_TIME_LIMIT)
+    except subprocess.TimeoutExpired:
+        raise UnsupportedError(f"{name} did not finish in {_TIME_LIMIT} s") from None
+    if done.returncode != 0:
+        words = "\n".join(done.stderr.decode(errors="replace").strip().splitlines()[:6])
+        raise UnsupportedError(f"{name} cannot translate this kernel:\n{words}")
+    return done.stdout
+
+
 def compile_with_clang(request: BuildRequest, flags: Sequence[str], device: str) -> str:
     """What clang prints for a request. Its line tables name the user's own files and lines.
 

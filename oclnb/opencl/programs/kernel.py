@@ -72,7 +72,7 @@ class Kernel:
             for _ in range(100):
                 step()
         """
-        return Launch(self, self._new_cl(), global_size, local_size, args)
+        return self.program.rt.make_launch(self, self._new_cl(), global_size, local_size, args)
 
     @functools.cached_property
     def info(self) -> KernelInfo:
