@@ -26,7 +26,7 @@ def dump(path: Path) -> str:
     if not (programs := gmx_programs()):
         raise UnsupportedError(
             "a .tpr is read through `gmx dump`, and there is no gmx. Put it on the path or name it "
-            "in OCLNB_GMX, or bring the text files: the .gro, the .top and the .mdp",
+            "in OCLNB_GMX, or bring the .gro, the .top with its .itp files, and the .mdp",
             path,
         )
     status = path.stat()
@@ -48,7 +48,7 @@ def _run(program: str, path: Path, version: tuple[int, ...]) -> str:
         reason = " ".join(said[1].split()) if said else f"it ended with status {done.returncode}"
         raise InputError(
             f"{program} dump cannot read it: {reason[-500:].rstrip('.')}. Name another gmx in "
-            "OCLNB_GMX, or bring the text files: the .gro, the .top and the .mdp",
+            "OCLNB_GMX, or bring the .gro, the .top with its .itp files, and the .mdp",
             path,
         )
     return done.stdout
