@@ -58,6 +58,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         inspect_device as inspect_device,
     )
     from oclnb.physics import (
+        Potential as Potential,
         Settings as Settings,
         System as System,
         argon as argon,
@@ -107,7 +108,7 @@ _EXPORTS = {
     "nonbonded": "LJPME Nonbonded PME all_terms",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device",
-    "physics": "Settings System argon reference salt salt_water water",
+    "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies",
     "tuning": "Sweep SweepResult compare_builds",
     "widgets": "AssemblyPanel ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "

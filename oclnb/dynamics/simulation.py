@@ -29,7 +29,7 @@ from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import BuildOptions, Runtime
-from oclnb.physics import Settings, System
+from oclnb.physics import Potential, Settings, System
 from oclnb.physics.arrays import Floats, floats, whole_number
 
 MAX_STEP = 2**32 - 1
@@ -52,7 +52,8 @@ class Dynamics(Guarded):
         buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
             They change the speed only: either list is renewed before it could miss a pair.
         split: run the forces as local and non-local work on two queues.
-        kernel, flavour, defines, source, overrides, options, terms, arguments: as for `Nonbonded`.
+        kernel, flavour, defines, source, overrides, options: as for `Nonbonded`.
+        terms, potential, arguments: likewise.
 
     Attributes:
         calculation: the `Calculation` that gives the forces.
@@ -95,21 +96,24 @@ class Dynamics(Guarded):
         overrides: Mapping[Any, str] | None = None,
         options: BuildOptions | Sequence[str] | str | None = None,
         terms: Iterable[ForceTerm] = (),
+        potential: Potential | None = None,
         arguments: Arguments | None = None,
     ) -> None:
         if kernel == "all-pairs":
             raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
         terms = [*terms, ReciprocalSum()] if reciprocal else terms
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
+        edits |= {"potential": potential, "arguments": arguments}
         how: dict[str, Any] = {"kernel": kernel, "flavour": flavour, "split": split}
         self.calculation = calculation = Calculation.of(
-            rt, system, settings, defines=defines, terms=terms, arguments=arguments, **edits, **how
+            rt, system, settings, defines=defines, terms=terms, **edits, **how
         )
-        self.rt, self.system, self.flavour = rt, system, calculation.flavour
+        self.rt, self.flavour = rt, calculation.flavour
+        self.system, self.potential = calculation.system, calculation.system.potential
         self.settings = settings = calculation.settings
         self._conditions = Conditions(dt, temperature, thermostat, friction, seed)
         self.left_out = calculation.left_out()
-        if settings.dispcorr != "no":
+        if settings.dispcorr != "no" and self.potential is None:
             self.left_out += ("the LJ tail correction",)
         self._bodies = bodies = Bodies(system, settings)
         rt.require_results("dynamics")
@@ -120,7 +124,7 @@ class Dynamics(Guarded):
         self._stepper = self._new_stepper()
         self._checkpoints = [Checkpoint.allocate(rt, system.n_atoms) for _ in range(2)]
         self._log: list[tuple[Report, Checkpoint]] = []  # Only the last checkpoint still holds.
-        self.trajectory = Trajectory(system)
+        self.trajectory = Trajectory(self.system)
         super().__init__()
         self.reset()
 

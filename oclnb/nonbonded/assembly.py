@@ -14,6 +14,7 @@ from oclnb.nonbonded.engine import AllPairs, Clusters, Programs
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import Launch, Runtime
 from oclnb.physics import System
+from oclnb.physics.potential.pairs import BoundPotential
 
 # The pair list's grid suits a box whose vectors are within this share of those it was made for.
 _BOX_LEEWAY = 0.1
@@ -22,14 +23,13 @@ _BOX_LEEWAY = 0.1
 def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     """A workspace with everything that depends on neither the positions nor the box."""
     system, settings, flavour = calculation.system, calculation.settings, calculation.flavour
-    table = parameters.lj_table(system, settings)
-    k = constants.constants(settings, len(table))
+    table, atom_lj, has_lj = _van_der_waals(calculation)
+    k = constants.constants(settings, len(system.c6) + 1)
     space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
     steps = parameters.steps_per_unit(system, settings, custom=is_masked(calculation.request))
     space["steps_per_unit"], space["units_per_step"] = steps, 1 / steps
     space.put("charges", parameters.scaled_charges(system, settings))
-    space.put("atom_lj", parameters.atom_lj(system, flavour.rule(system)))
-    has_lj = table[1:].any(axis=(1, 2))[system.types] | is_masked(calculation.request)
+    space.put("atom_lj", atom_lj)
     space.put("atom_tags", parameters.atom_tags(has_lj))
     space.put("lj_table", table)
     if flavour.forms[0].function == "ewald_tabulated":
@@ -40,6 +40,19 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     space.allocate("energies", system.n_atoms, 8)
     load_arguments(space, calculation.arguments, calculation.request)
     return space
+
+
+def _van_der_waals(calculation: Calculation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The table, each atom's row, and whether each atom must meet the van der Waals function."""
+    system, settings = calculation.system, calculation.settings
+    if system.potential is not None:
+        from oclnb.nonbonded.custom.values import potential_arrays  # It loads SymPy.
+
+        bound = BoundPotential(system, settings)
+        return *potential_arrays(bound), bound.acts
+    table = parameters.lj_table(system, settings)
+    has_lj = table[1:].any(axis=(1, 2))[system.types] | is_masked(calculation.request)
+    return table, parameters.atom_lj(system, calculation.flavour.rule(system)), has_lj
 
 
 class Assembly:

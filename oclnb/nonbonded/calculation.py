@@ -19,7 +19,8 @@ from oclnb.nonbonded.flavours import Flavour, FlavourLike
 from oclnb.opencl import BuildOptions, BuildRequest, Runtime
 from oclnb.opencl.programs import Define, DefineValue, discover, kernel_root
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides
-from oclnb.physics import Evaluation, Settings, System, left_out
+from oclnb.physics import Evaluation, Potential, Settings, System, left_out
+from oclnb.physics.system import with_potential
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,11 +73,13 @@ class Calculation:
         transfer: str = "copy",
         split: bool = False,
         terms: Iterable[ForceTerm] = (),
+        potential: Potential | None = None,
         arguments: Arguments | None = None,
         reference: ReferenceLike | OwnReference | None = None,
     ) -> Calculation:
         """Check the arguments of `Nonbonded`, and fill in the defaults for the device of `rt`."""
         settings, flavour = resolve(rt, system, settings, flavour)
+        system = with_potential(system, potential)
         kernel = programs.default_kernel(rt.device) if kernel is None else kernel
         programs.check_kernel(kernel, system.n_atoms, split=split)
         check_strategy(transfer)
@@ -96,7 +99,7 @@ class Calculation:
             shared_with=[*lists, *(other.path for other in others if other.path)],
         )
         check_overrides(request)
-        request = with_header(request, settings)
+        request = with_header(request, system, settings)
         made = cls(
             system, settings, flavour, kernel, terms, transfer, split, request, fixed, others
         )

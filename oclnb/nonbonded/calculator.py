@@ -15,7 +15,6 @@ from oclnb.forces import BoundTerm, Contribution, ForceTerm
 from oclnb.forces.frame import frame_of
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.transfers import Channel
-from oclnb.nonbonded import parameters
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.calculation import Calculation, check_terms
 from oclnb.nonbonded.custom.arguments import Arguments
@@ -31,7 +30,7 @@ from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
-from oclnb.physics import Settings, System
+from oclnb.physics import Potential, Settings, System
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import Reciprocal, WaveVectors
 from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
@@ -40,7 +39,7 @@ from oclnb.physics.terms.tail import TailCorrection, tail_correction
 
 ARGUMENTS = (
     "rt system settings kernel flavour defines source overrides options transfer split terms "
-    "arguments reference calculation"
+    "potential arguments reference calculation"
 )
 
 
@@ -60,6 +59,7 @@ class Nonbonded(Guarded):
         transfer: a key of `STRATEGIES`.
         split: run as local and non-local work on two queues, with transfers beside the kernels.
         terms: `ForceTerm`s to compute, time and verify as well.
+        potential: stands in for Lennard-Jones. The attribute `system` is a copy that has it.
         arguments: numbers and arrays, by name, for parameters that an edited kernel adds, and for
             fields added to the end of `Constants` in interactions.clh.
         reference: what sweeps and runs hold hand-edited physics against: a mapping with "forces"
@@ -95,11 +95,12 @@ class Nonbonded(Guarded):
         transfer: str = "copy",
         split: bool = False,
         terms: Iterable[ForceTerm] = (),
+        potential: Potential | None = None,
         arguments: Arguments | None = None,
         reference: ReferenceLike | None = None,
     ) -> None:
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
-        edits |= {"arguments": arguments, "reference": reference}
+        edits |= {"potential": potential, "arguments": arguments, "reference": reference}
         how: dict[str, Any] = {"kernel": kernel, "transfer": transfer, "split": split}
         calculation = Calculation.of(
             rt, system, settings, flavour=flavour, defines=defines, terms=terms, **edits, **how
@@ -116,6 +117,7 @@ class Nonbonded(Guarded):
     def _start(self, rt: Runtime, calculation: Calculation) -> None:
         self.rt, self.calculation, self.kernel = rt, calculation, calculation.kernel
         self.system, self.settings = calculation.system, calculation.settings
+        self.potential = calculation.system.potential
         self.flavour, self.transfer = calculation.flavour, calculation.transfer
         self.split = calculation.split
         if self.split:
@@ -200,7 +202,7 @@ class Nonbonded(Guarded):
         system = getattr(self._this_thread, "system", self.system)
         system = _moved(system, positions, box)
         names, index = partition(system, groups)
-        rows = parameters.atom_lj(system, self.flavour.rule(system))
+        rows = self._atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
         tables = np.empty((2, len(names), len(names)))
         for other in range(len(names)):
@@ -284,9 +286,9 @@ class Nonbonded(Guarded):
 
     @functools.cached_property
     def _tail(self) -> TailCorrection | None:
-        return (
-            None if self.settings.dispcorr == "no" else tail_correction(self.system, self.settings)
-        )
+        if self.settings.dispcorr == "no" or self.potential is not None:
+            return None
+        return tail_correction(self.system, self.settings)
 
     def _tail_in(self, system: System) -> TailCorrection | None:
         """The correction depends on the volume."""
@@ -323,9 +325,8 @@ class Nonbonded(Guarded):
                 reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
         device, left_out = self.rt.device.name, self.calculation.left_out(*more)
         tail = self._tail_in(system) if energies else None
-        return Result(
-            forces, self.kernel, self.flavour, device, left_out, parts, reciprocal, tail, found
-        )
+        computed = parts, reciprocal, tail, found, self.potential
+        return Result(forces, self.kernel, self.flavour, device, left_out, *computed)
 
     def _short_range(self, system: System, energies: bool) -> tuple[Floats, Energies | None]:
         assembly, parts = self._prepare(system), None

@@ -7,6 +7,7 @@ import numpy as np
 from oclnb.physics import OverlapError, Settings, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import minimum_image
+from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.terms.short_range import OVERLAP_DISTANCE
 
 # Closer than this in nm, the repulsion's r^-14 can leave the range of float32.
@@ -24,19 +25,39 @@ def refuse_overlaps(
     if not np.isfinite(forces.sum()):
         suspects = np.flatnonzero(~np.isfinite(forces).all(axis=1))
         _search(system, settings, suspects, _OVERFLOW_DISTANCE)
+        if system.potential is not None:
+            _refuse_undefined(system, settings, suspects)
     if atom_coulomb is not None:
         usual = _USUAL_POTENTIAL * settings.coulomb_factor * np.abs(system.charges)
         _search(system, settings, np.flatnonzero(np.abs(atom_coulomb) > usual), OVERLAP_DISTANCE)
 
 
+def _distances(system: System, settings: Settings, i: int) -> Floats:
+    """From atom `i` to every atom. Those to itself and to its excluded partners are infinite."""
+    apart = minimum_image(system.positions - system.positions[i], settings.box_for(system))
+    distances = np.linalg.norm(apart, axis=1)
+    distances[system.exclusions[(system.exclusions == i).any(axis=1)]] = np.inf
+    distances[i] = np.inf
+    return distances
+
+
+def _refuse_undefined(system: System, settings: Settings, suspects: Ints) -> None:
+    """The reference names a pair for which the potential's formula has no value."""
+    bound, everyone = BoundPotential(system, settings), np.arange(system.n_atoms)
+    for i in suspects[:_MOST_SUSPECTS].tolist():
+        bound.term(np.full_like(everyone, i), everyone, _distances(system, settings, i))
+
+
 def _search(system: System, settings: Settings, suspects: Ints, limit: float) -> None:
     for i in suspects[:_MOST_SUSPECTS].tolist():
-        apart = minimum_image(system.positions - system.positions[i], settings.box_for(system))
-        distances = np.linalg.norm(apart, axis=1)
-        with_lj = ((system.c6 != 0) | (system.c12 != 0))[system.types[i], system.types]
+        distances, everyone = _distances(system, settings, i), np.arange(system.n_atoms)
+        if system.potential is None:
+            with_lj = ((system.c6 != 0) | (system.c12 != 0))[system.types[i], system.types]
+        else:
+            with_lj = BoundPotential(system, settings).is_singular(
+                np.full_like(everyone, i), everyone
+            )
         distances[~with_lj & (system.charges * system.charges[i] == 0)] = np.inf
-        distances[system.exclusions[(system.exclusions == i).any(axis=1)]] = np.inf
-        distances[i] = np.inf
         if distances[j := int(distances.argmin())] < limit:
             first, second = map(system.atom_label, sorted((i, j)))
             raise OverlapError(

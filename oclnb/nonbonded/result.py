@@ -10,6 +10,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.forces import Contribution
 from oclnb.nonbonded.flavours import Flavour
+from oclnb.physics import Potential
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import Reciprocal
 from oclnb.physics.terms.tail import TailCorrection
@@ -35,6 +36,7 @@ class Result:
         reciprocal: Ewald's reciprocal sum, or None if it was not asked for.
         tail: the LJ tail correction, or None if the settings have none.
         contributions: what each `ForceTerm` gave, by its name.
+        potential: what stood in for Lennard-Jones in `lj`, or None.
     """
 
     forces: Floats
@@ -46,6 +48,7 @@ class Result:
     reciprocal: Reciprocal | None = None
     tail: TailCorrection | None = None
     contributions: Mapping[str, Contribution] = field(default_factory=dict)
+    potential: Potential | None = None
 
     @property
     def lj(self) -> float:
@@ -121,5 +124,7 @@ class Result:
         rows = [(name, f"{value:,.2f}") for name, value in self.terms.items()]
         rows.append(("Sum", f"{self.total:,.2f}"))
         table = display.html_table(("Term", "kJ/mol"), rows, caption=caption, numeric=[1])
+        if self.potential is not None:
+            table = display.join(table, display.note(f"LJ (SR) is that of {self.potential!r}."))
         note = display.note(f"Left out: {', '.join(self.left_out)}.") if self.left_out else ""
         return display.join(table, note)

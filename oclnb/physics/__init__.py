@@ -4,6 +4,7 @@ from oclnb import aliases
 from oclnb.physics.builders.systems import argon, salt, salt_water, water
 from oclnb.physics.checking.comparison import Comparison, compare
 from oclnb.physics.pairs import OneFourPairs
+from oclnb.physics.potential.definition import Potential
 from oclnb.physics.rdf import RadialDistribution, radial_distribution
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import Settings
@@ -37,6 +38,7 @@ __all__ = [
     "OneFourPairs",
     "OverlapError",
     "PairPotential",
+    "Potential",
     "RadialDistribution",
     "Reciprocal",
     "RigidWaters",

@@ -41,5 +41,12 @@ def geometric(sigma: Floats, epsilon: Floats) -> Tables:
     return from_sigma_epsilon(geometric_mean(sigma) * _pair_signs(sigma), geometric_mean(epsilon))
 
 
+def buckingham(a: Floats, b: Floats, c: Floats) -> Floats:
+    """(3, T, T) by GROMACS's rule: geometric A and C, and a harmonic B that is 0 if either is."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # NaN is refused later.
+        harmonic = 2 / np.add.outer(1 / b, 1 / b)
+        return np.array([np.sqrt(np.outer(a, a)), harmonic, np.sqrt(np.outer(c, c))])
+
+
 def _pair_signs(sigma: Floats) -> Floats:
     return np.where(np.logical_or.outer(sigma < 0, sigma < 0), -1.0, 1.0)

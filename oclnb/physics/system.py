@@ -17,6 +17,7 @@ from oclnb.physics import arrays, combination
 from oclnb.physics.arrays import MAX_ATOMS, MAX_TYPES, Floats, Ints, Labels, read_only
 from oclnb.physics.box import as_box, describe_box, minimum_image
 from oclnb.physics.pairs import OneFourPairs
+from oclnb.physics.potential.definition import Potential
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import squash
 from oclnb.physics.virtual_sites import VirtualSites
@@ -56,6 +57,7 @@ class System:
         bonded_terms: what the topology has that the short-range energies leave out.
         notes: what a reader assumed, for showing to the user.
         pairs: the 1-4 pairs, with their own parameters.
+        potential: a `Potential` that stands in for Lennard-Jones, or None.
     """
 
     positions: Floats
@@ -79,6 +81,7 @@ class System:
     bonded_terms: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     pairs: OneFourPairs = field(default_factory=OneFourPairs)
+    potential: Potential | None = None
 
     def __post_init__(self) -> None:
         positions = arrays.floats("positions", self.positions, (None, 3))
@@ -99,7 +102,7 @@ class System:
             virtual_sites=sites,
             bonded_terms=tuple(dict.fromkeys(terms)),
             notes=tuple(self.notes),
-            **_types_in_use(self.types, self.c6, self.c12, n),
+            **_types_in_use(self.types, self.c6, self.c12, self.potential, n),
         )
         self._check_optional_fields(n)
 
@@ -218,6 +221,7 @@ class System:
         shifts = np.indices(counts).reshape(3, -1).T @ self.box
         starts = np.arange(copies) * self.n_atoms
         residues = np.arange(copies) * (np.ptp(self.residue_ids) + 1)
+        originals = np.tile(np.arange(self.n_atoms), copies)
         repeated = {
             name: np.concatenate([values] * copies)
             for name in ("charges", "types", "masses", "velocities", *_LABELS)
@@ -232,6 +236,7 @@ class System:
             virtual_sites=self.virtual_sites.tiled(starts),
             rigid_waters=self.rigid_waters.tiled(starts),
             pairs=self.pairs.tiled(starts),
+            potential=self.potential and self.potential.for_atoms(originals),
             **repeated,
         )
 
@@ -266,6 +271,7 @@ class System:
             "Atoms per nm³": self.volume and f"{self.n_atoms / self.volume:.1f}",
             "Net charge": f"{round(self.charges.sum(), 4) + 0:g} e",
             "LJ types": len(self.c6),
+            "Potential": self.potential,
             "Excluded pairs": f"{len(self.exclusions):,}",
             "1-4 pairs": len(self.pairs) and f"{len(self.pairs):,}",
             "Virtual sites": len(self.virtual_sites),
@@ -274,6 +280,18 @@ class System:
         }
         table = display.html_table((), [row for row in rows.items() if row[1]], caption=self.name)
         return display.join(table, *(display.note(note, "warning") for note in self.notes))
+
+
+def with_potential(system: System, potential: Potential | None) -> System:
+    """What a `potential=` argument means: the system with it, or as it is for None."""
+    if potential is None or potential is require_type(system, System).potential:
+        return system
+    changed = copy.copy(system)
+    every_type = np.ones(len(system.c6), bool)
+    changed._set(
+        potential=require_type(potential, Potential)._for_types(system.n_atoms, every_type)
+    )
+    return changed
 
 
 def as_groups(groups: Mapping[str, ArrayLike], n_atoms: int) -> dict[str, Ints]:
@@ -292,17 +310,21 @@ def _check_field_names(given: Mapping[str, Any], *, but: tuple[str, ...] = ()) -
         raise InputError(f"{name!r} is not a keyword here.{arrays.suggestion(name, known)}")
 
 
-def _types_in_use(types: object, c6: object, c12: object, n_atoms: int) -> dict[str, Any]:
+def _types_in_use(
+    types: object, c6: object, c12: object, potential: object, n_atoms: int
+) -> dict[str, Any]:
     size = len(arrays.floats("c6", c6, (None, None)))
     numbers = arrays.indices("types", types, (n_atoms,), size)
     used = np.bincount(numbers, minlength=size) > 0
     arrays.whole_number("the number of atom types", used.sum(), 1, MAX_TYPES)
-    fields = {"types": read_only((np.cumsum(used, dtype=np.int32) - 1)[numbers])}
+    fields: dict[str, Any] = {"types": read_only((np.cumsum(used, dtype=np.int32) - 1)[numbers])}
     for name, values in (("c6", c6), ("c12", c12)):
         table = arrays.floats(name, values, (size, size))
         if not np.allclose(table, table.T, rtol=1e-12, atol=0):
             raise InputError(f"{name} must be symmetric")
         fields[name] = read_only(((table + table.T) / 2)[np.ix_(used, used)])
+    if potential is not None:
+        fields["potential"] = require_type(potential, Potential)._for_types(n_atoms, used)
     return fields
 
 

@@ -110,7 +110,8 @@ def plot_cutoff(
     lj = np.array([result.lj for result in results])
     look: dict[str, Any] = {"marker": "o", "markersize": 4}
     panes[0, 0].plot(radii, lj, color=style.BLUE, label="LJ (SR)", **look)
-    if settings.vdwtype == "cut-off" and settings.pbc == "xyz" and system.box is not None:
+    plain_lj = settings.vdwtype == "cut-off" and system.potential is None
+    if plain_lj and settings.pbc == "xyz" and system.box is not None:
         tails = [tail_correction(system, v.replace(dispcorr="ener")).energy for v in variants]
         panes[0, 0].plot(radii, lj + tails, "s--", color=style.GREEN, markersize=4,
                          label="LJ with tail correction")  # fmt: skip

@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 
 from oclnb.display import shorten
 from oclnb.errors import InputError
-from oclnb.physics import Settings, System, lj_grid_c6, pair_potential
+from oclnb.physics import PairPotential, Potential, Settings, System, lj_grid_c6, pair_potential
 from oclnb.physics.arrays import Floats, whole_number
+from oclnb.physics.potential.pairs import BoundPotential
+from oclnb.physics.system import with_potential
 from oclnb.plots import style
 from oclnb.plots.style import Plot, caption
 
@@ -21,7 +23,11 @@ _BEYOND = 1.12  # The curves go on past the cut-off, so that a jump there shows.
 
 
 def plot_potential(
-    system: System, settings: Settings | None = None, pair: tuple[int, int] | None = None
+    system: System,
+    settings: Settings | None = None,
+    pair: tuple[int, int] | None = None,
+    *,
+    potential: Potential | None = None,
 ) -> Plot:
     """Lennard-Jones and Coulomb as computed, beside the plain r⁻¹², r⁻⁶ and r⁻¹ forms.
 
@@ -29,16 +35,19 @@ def plot_potential(
         system: has the charges and the LJ parameters.
         settings: the interactions. None stands for `Settings()`.
         pair: two atoms' indices. By default both are like the commonest atom with LJ.
+        potential: stands in for Lennard-Jones. By default it is the system's own, if it has one.
     """
     settings = settings or Settings()
     if not (isinstance(system, System) and isinstance(settings, Settings)):
         raise InputError("plot_potential takes a system and settings, in that order")
-    i, j = _pair(system, pair)
+    system = with_potential(system, potential)
+    own = system.potential and BoundPotential(system, settings)
+    i, j = _pair(system, pair, own)
     kinds = system.types[i], system.types[j]
     c6, c12, qq = system.c6[kinds], system.c12[kinds], system.charges[i] * system.charges[j]
     sigma = (c12 / c6) ** (1 / 6) if c6 > 0 and c12 > 0 else 0.3
     end = _BEYOND * settings.max_cutoff
-    r = np.linspace(min(0.9 * sigma, end / 3), end, _POINTS)
+    r = np.linspace(_start(own, i, j) if own else min(0.9 * sigma, end / 3), end, _POINTS)
     edges = np.outer([settings.rvdw, settings.rcoulomb], [1 - 1e-9, 1 + 1e-9])
     r = np.union1d(r, edges[edges > r[0]])
     grid = lj_grid_c6(system, settings)[kinds]
@@ -48,10 +57,12 @@ def plot_potential(
         epsilon_r=settings.epsilon_r,
     )  # fmt: skip
     plain = pair_potential(r, endless, qq=qq, c6=c6, c12=c12)
+    if own:
+        used, plain = _with_own(used, plain, own, i, j, r)
 
     names = " and ".join(shorten(str(system.atom_names[atom]), 12) for atom in (i, j))
     title = f"Potential and force between {names}"
-    present = {"LJ": c6 or c12, "Coulomb": qq}
+    present = {"LJ": own.acts[[i, j]].all() if own else c6 or c12, "Coulomb": qq}
     terms = [term for term, strength in present.items() if strength]
     figure, panes = style.new_figure(
         2, max(len(terms), 1), size=(7.2, 4.4), title=title, sharex=True, squeeze=False
@@ -68,17 +79,21 @@ def plot_potential(
             if term == "LJ":
                 _magnify(axes, r, *curves, cutoff=cutoff)
             axes.set_ylabel(f"{letter} ({unit})")
-        caption(top, f"{term}: {settings.describe()[term]}", 76 // len(terms))
+        label = "Potential" if own and term == "LJ" else term
+        caption(top, f"{label}: {settings.describe()[term]}", 76 // len(terms))
         bottom.set_xlabel("Distance r (nm)")
     figure.align_ylabels()
     style.legend(figure, *panes[0, 0].get_legend_handles_labels())
     return figure
 
 
-def _pair(system: System, pair: tuple[int, int] | None) -> tuple[int, int]:
+def _pair(
+    system: System, pair: tuple[int, int] | None, own: BoundPotential | None
+) -> tuple[int, int]:
     if pair is None:
-        counts = np.bincount(system.types) * (np.diag(system.c6) > 0)
-        atom = int(np.argmax(system.types == counts.argmax()))
+        acts = own.acts if own else np.diag(system.c6)[system.types] > 0
+        commonest = system.types == np.bincount(system.types, acts).argmax()
+        atom = int(np.argmax(2 * commonest + acts))
         return atom, atom
     if np.shape(pair) != (2,):
         raise InputError(f"pair is the indices of two atoms, such as (0, 1), not {pair!r}")
@@ -86,13 +101,36 @@ def _pair(system: System, pair: tuple[int, int] | None) -> tuple[int, int]:
     return i, j
 
 
+def _start(own: BoundPotential, i: int, j: int) -> float:
+    """Just inside the wall if there is a well, and else near r = 0."""
+    r = np.linspace(0.02, 1, _POINTS) * own.settings.rvdw
+    v = own.unmodified(r, own.of_pairs(np.array(i), np.array(j)))[0]
+    wells = np.flatnonzero((v[1:-1] < v[:-2]) & (v[1:-1] <= v[2:]) & (v[1:-1] < 0))
+    if not wells.size:
+        return float(r[0] if v[0] < 30 * abs(v[_POINTS // 4]) else r[_POINTS // 8])
+    wall = np.flatnonzero(v[: wells[0]] > -2 * v[wells[0] + 1])
+    return float(r[wall[-1] if wall.size else 0])
+
+
+def _with_own(
+    used: PairPotential, plain: PairPotential, own: BoundPotential, i: int, j: int, r: Floats
+) -> tuple[PairPotential, PairPotential]:
+    """The two sets of curves, with the potential's in place of Lennard-Jones."""
+    values = own.of_pairs(np.array(i), np.array(j))
+    with np.errstate(all="ignore"):
+        v, f = np.where(r < own.settings.rvdw, own.curves(r, values), 0)
+    known = r <= own.spline.end if own.spline else True
+    plain_v, plain_f = np.where(known, own.unmodified(r, values), np.nan)
+    return used._replace(v_lj=v, f_lj=f), plain._replace(v_lj=plain_v, f_lj=plain_f)
+
+
 def _draw(axes: Axes, r: Floats, used: Floats, plain: Floats, *, cutoff: float) -> None:
     axes.axhline(0, color=style.GREY, linewidth=0.8)
     axes.plot(r, used, color=style.BLUE, linewidth=2, label="as computed", zorder=3)
     axes.plot(r, plain, "--", color=style.ORANGE, label="with no cut-off", zorder=4)
     axes.axvline(cutoff, color=style.GREY, linestyle=":", label="cut-off")
-    depth = -min(used.min(), plain.min())
-    if plain[0] > 0 > plain.min():  # The well matters, not the wall.
+    depth = -np.nanmin([used, plain])
+    if plain[0] > 0 > np.nanmin(plain):  # The well matters, not the wall.
         axes.set_ylim(-1.15 * depth, 0.35 * depth)
     axes.set_xlim(r[0], r[-1])
 
@@ -100,7 +138,7 @@ def _draw(axes: Axes, r: Floats, used: Floats, plain: Floats, *, cutoff: float) 
 def _magnify(axes: Axes, r: Floats, used: Floats, plain: Floats, *, cutoff: float) -> None:
     """Shifts and switches are too small to see beside the well, so its tail is drawn again."""
     tail = r > _TAIL * cutoff
-    depth, size = -plain.min(), np.abs(plain[tail]).max()
+    depth, size = -np.nanmin(plain), np.nanmax(np.abs(plain[tail]))
     if size > 0 and depth > 10 * size:
         factor = 10 ** math.floor(math.log10(depth / size))
         factor *= max(step for step in (1, 2, 5) if step * factor * size <= depth)

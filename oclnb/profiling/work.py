@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from oclnb import display
 from oclnb.errors import require_type
 from oclnb.nonbonded import Nonbonded
+from oclnb.nonbonded.custom.header import is_masked
 from oclnb.physics.neighbours import pairs_within
+from oclnb.physics.potential.pairs import BoundPotential
 
 # Per pair, counted in kernels/nonbonded; a multiply-add is two, a root or quotient one.
 DISTANCE_FLOPS = 9  # Separation 3, and its square 6.
@@ -59,22 +61,28 @@ def count_pairs(nonbonded: Nonbonded) -> PairCount:
 def flops(nonbonded: Nonbonded) -> int:
     """The floating-point operations of one evaluation, over all the pairs that are computed.
 
-    Tabulated Ewald counts as the analytical form, and every form of LJ as the plain one.
+    Tabulated Ewald counts as the analytical form, and every form of LJ as the plain one. So does a
+    function written by hand. A `Potential` is counted in its generated code, where `exp` and other
+    functions are one operation each.
 
     Args:
         nonbonded: the calculation.
     """
     system = require_type(nonbonded, Nonbonded).system
     coulomb = COULOMB_FLOPS[nonbonded.settings.coulombtype] if system.charges.any() else 0
+    lj, has_lj = LJ_FLOPS, system.c12.any(axis=1)[system.types] | is_masked(nonbonded.request)
+    if system.potential is not None:
+        bound = BoundPotential(system, nonbonded.settings)
+        lj, has_lj = bound.code.flops + 1, bound.acts  # And one to add it to Coulomb's force.
     if nonbonded.kernel == "all-pairs":  # It goes no further than the distance if that is too long.
         in_range = 2 * _pairs_in_range(nonbonded)
-        return DISTANCE_FLOPS * system.n_atoms**2 + (FORCE_FLOPS + coulomb + LJ_FLOPS) * in_range
-    listed, has_lj = nonbonded.pair_list(), system.c12.any(axis=1)[system.types]
+        return DISTANCE_FLOPS * system.n_atoms**2 + (FORCE_FLOPS + coulomb + lj) * in_range
+    listed = nonbonded.pair_list()
     # The CPU kernel leaves LJ out for a cluster's own atoms too.
     rows = has_lj[listed.clusters] | (nonbonded.kernel == "gpu-clusters")
     with_lj = int(rows.sum(axis=1) @ [has_lj[partners].sum() for partners in listed.partners])
     per_pair = DISTANCE_FLOPS + FORCE_FLOPS + PARTNER_FLOPS + coulomb
-    return per_pair * listed.computed + LJ_FLOPS * with_lj
+    return per_pair * listed.computed + lj * with_lj
 
 
 def memory_bytes(nonbonded: Nonbonded) -> int:

@@ -83,6 +83,7 @@ class NonbondedWorkload:
         positions = hashlib.sha256(self.system.positions.tobytes()).hexdigest()[:8]
         parts = [f"{self.system.n_atoms} atoms at {positions}", repr(self.settings), how.flavour]
         parts += [f"{how.transfer}, split" if how.split else how.transfer, *how.terms]
+        parts += [self.system.potential] if self.system.potential else []
         return ", ".join(map(str, parts))
 
     @property
@@ -94,6 +95,8 @@ class NonbondedWorkload:
         for batch in system.virtual_sites.batches:
             digest.update(batch.kind.encode())
             arrays += [batch.sites, batch.parents, batch.parameters]
+        if system.potential is not None:
+            digest.update(system.potential.digest.encode())
         for name, value in sorted(self.calculation.arguments.items()):
             digest.update(name.encode())
             arrays.append(np.asarray(value))
@@ -181,7 +184,11 @@ class NonbondedTrial:
     def _compare(self, result: Result, workload: NonbondedWorkload, energies: bool) -> Comparison:
         verdict = compare(result, workload.system, workload.settings, expected=workload.expected)
         how = self.nb.calculation
-        if not verdict.ok and how.reference is None and is_masked(how.request):
+        if (
+            not verdict.ok
+            and is_masked(how.request)
+            and not (how.reference or how.system.potential)
+        ):
             verdict = replace(verdict, explanation=f"{verdict.explanation} {_OWN_PHYSICS}")
         for answer in workload.answers:
             verdict = self.with_term(verdict, result, answer, energies=energies)
@@ -237,5 +244,6 @@ def _around_origin(system: System, count: int) -> System:
         system.c12,
         box=box,
         exclusions=kept.searchsorted(exclusions),
+        potential=system.potential and system.potential.for_atoms(kept),
         pairs=system.pairs.among(kept),
     )

@@ -57,6 +57,7 @@ def assemble(topology: Topology, structure: Structure, name: str) -> System:
         np.array([atom.charge for atom in atoms])[source],
         types[source],
         *topology.forcefield.tables(type_names.tolist()),
+        potential=topology.forcefield.potential(type_names.tolist()),
         box=structure.box,
         velocities=structure.velocities,
         name=name,

@@ -11,6 +11,7 @@ from oclnb.formats.scanning import Notes, leading_integer, leading_real, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.physics import combination
 from oclnb.physics.arrays import suggestion
+from oclnb.physics.potential.definition import Potential
 
 T = TypeVar("T")
 
@@ -21,7 +22,6 @@ _COMBINE = {
     2: combination.lorentz_berthelot,
     3: combination.geometric,
 }
-_BUCKINGHAM = "the Buckingham potential is not supported, only Lennard-Jones"
 
 
 class AtomType(NamedTuple):
@@ -50,7 +50,9 @@ class ForceField:
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self.rule = 0
+        self.function, self.rule = 1, 0
+        # A, B and C under the function 2, by one type's name or by two.
+        self._buckingham: dict[tuple[str, ...], list[float]] = {}
         self.types: dict[str, AtomType] = {}
         self.overrides: dict[tuple[str, str], tuple[float, float]] = {}
         self.generates_pairs, self.fudge_lj, self.fudge_qq = False, 1.0, 1.0
@@ -61,11 +63,9 @@ class ForceField:
         if self.rule:
             raise line.error("[ defaults ] is given twice. Are two force fields included?")
         words = line.fields(2, "the nonbonded function and the combination rule")
-        function = self._choice(line, words[0], "the nonbonded function", _FUNCTIONS)
-        if function == 2:
-            raise line.refusal(_BUCKINGHAM)
-        if function != 1:
-            raise line.error(f"the nonbonded function must be 1, not {quoted(words[0])}")
+        self.function = self._choice(line, words[0], "the nonbonded function", _FUNCTIONS)
+        if self.function not in _FUNCTIONS.values():
+            raise line.error(f"the nonbonded function must be 1 or 2, not {quoted(words[0])}")
         self.rule = self._choice(line, words[1], "the combination rule", _RULES)
         if self.rule not in _COMBINE:
             raise line.error(f"the combination rule must be 1, 2 or 3, not {quoted(words[1])}")
@@ -88,7 +88,9 @@ class ForceField:
         at = next((k for k in (5, 3, 4) if len(fields[k]) == 1 and fields[k].isalpha()), None)
         if at is None or len(fields) < at + 3:
             raise line.error(f"expected {layout}, found {quoted(line.text)}")
-        v, w = self._lennard_jones(line, at + 1)
+        if self.function == 2:
+            self._buckingham[fields[0],] = self._buckingham_parameters(line, at + 1)
+        v, w = self._lennard_jones(line, at + 1) if self.function == 1 else (0.0, 0.0)
         number = fields[at - 3] if at > 3 else ""
         self.types[fields[0]] = AtomType(
             fields[0],
@@ -103,10 +105,12 @@ class ForceField:
 
     def read_override(self, line: Line) -> None:
         fields = line.fields(5, "two atom types, the function 1 and two Lennard-Jones parameters")
-        if leading_integer(line, fields[2], "the function", self._notes) != 1:
-            raise line.refusal(_BUCKINGHAM)
+        if leading_integer(line, fields[2], "the function", self._notes) != self.function:
+            raise line.error(f"the function must be {self.function}, as in [ defaults ]")
         first, second = sorted(self.atom_type(name, line).name for name in fields[:2])
-        if len(scan(line, "wwwrrr")) == 6:
+        if self.function == 2:
+            self._buckingham[first, second] = self._buckingham_parameters(line, 3)
+        elif len(scan(line, "wwwrrr")) == 6:
             self._notes.add(line, "grompp skips this line, which has more than two parameters.")
         else:
             self.overrides[first, second] = self._lennard_jones(line, 3)
@@ -116,6 +120,24 @@ class ForceField:
         if len(numbers) < 2:
             raise line.error(f"expected two Lennard-Jones parameters in {quoted(line.text)}")
         return numbers[0], numbers[1]
+
+    def _buckingham_parameters(self, line: Line, column: int) -> list[float]:
+        numbers = scan(line, "w" * column + "rrr", self._notes)[column:]
+        if len(numbers) < 3:
+            raise line.error(f"expected Buckingham's a, b and c in {quoted(line.text)}")
+        return numbers
+
+    def potential(self, names: Sequence[str]) -> Potential | None:
+        """Buckingham's potential for these types, or None for Lennard-Jones."""
+        if self.function == 1:
+            return None
+        own = np.array([self._buckingham[name,] for name in names])
+        tables, index = combination.buckingham(*own.T), {name: k for k, name in enumerate(names)}
+        for pair, given in self._buckingham.items():
+            if len(pair) == 2 and index.keys() >= set(pair):
+                i, j = (index[name] for name in pair)
+                tables[:, i, j] = tables[:, j, i] = given
+        return Potential.buckingham(*tables)
 
     def atom_type(self, name: str, line: Line) -> AtomType:
         return look_up(name, self.types, "atom type", line)

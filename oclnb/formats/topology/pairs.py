@@ -86,6 +86,8 @@ class PairReader:
             raise line.error(
                 f"[ pairtypes ] has no entry for {names[0]} and {names[1]}, and gen-pairs is no"
             )
+        if forcefield.function == 2:
+            raise line.error("gen-pairs cannot make a 1-4 pair from Buckingham's parameters")
         c6, c12 = forcefield.tables(list(dict.fromkeys(names)))
         return forcefield.fudge_lj * c6[0, -1], forcefield.fudge_lj * c12[0, -1]
 

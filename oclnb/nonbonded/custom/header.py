@@ -7,10 +7,12 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.sources import read_source
-from oclnb.physics import Settings
+from oclnb.physics import Settings, System
+from oclnb.physics.potential.pairs import BoundPotential
 
 HEADER = "custom.clh"
 # Of the code in the Lennard-Jones part of the shipped interactions.clh. Comparing with the file
@@ -20,17 +22,34 @@ _LJ_PART = re.compile(
     r"^// -+ Lennard-Jones parameters.*?^// -+ One pair", re.DOTALL | re.MULTILINE
 )
 _CHOOSES_LJ = re.compile(r"#\s*undef\s+LJ_(SHAPE|PARAMETERS)\b")
+_CHOICE = """\
+#undef LJ_PARAMETERS
+#define LJ_PARAMETERS potential_values
+#undef LJ_SHAPE
+#define LJ_SHAPE potential
+"""
 
 
-def with_header(request: BuildRequest, settings: Settings) -> BuildRequest:
+def with_header(request: BuildRequest, system: System, settings: Settings) -> BuildRequest:
     """`request` with the custom.clh that its physics needs. One that the user edited stays."""
     files = build_files(request)
     header = next((file for file in files if file.name == HEADER), None)
+    if system.potential is not None:
+        BoundPotential(system, settings)  # Refuses now what the system or the settings rule out.
+        if header is None:
+            raise InputError(
+                f"to run a Potential, {request.title} must call the function in "
+                "nonbonded/van_der_waals.clh, as the shipped kernels do"
+            )
     if header is None or _is_edited(header, files[header]):
         return request
     del files[header]
     overrides = {file: text for file, text in request.overrides.items() if file != header}
-    if _has_own_lj(files):
+    if system.potential is not None:
+        overrides[header] = _signed(
+            f"{system.potential.opencl(settings)}\n{_CHOICE}{_masks(settings)}"
+        )
+    elif _has_own_lj(files):
         overrides[header] = _signed(_masks(settings))
     elif header not in request.overrides or not _is_signed(request.overrides[header]):
         return request

@@ -15,8 +15,9 @@ from oclnb.errors import CheckError, InputError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.checking.borderline import borderline_pairs
 from oclnb.physics.checking.diagnosis import TERM_NAMES, Evidence, Terms, diagnose
+from oclnb.physics.potential.definition import Potential
 from oclnb.physics.settings import Settings
-from oclnb.physics.system import System
+from oclnb.physics.system import System, with_potential
 from oclnb.physics.terms.short_range import OverlapError, reference
 
 # Float32 holds a coordinate near 3 nm to 1e-7 nm. Between atoms 0.3 nm apart, that moves an r⁻¹³
@@ -109,6 +110,7 @@ def compare(
     *,
     expected: Any = None,
     tolerance: float | None = None,
+    potential: Potential | None = None,
 ) -> Comparison:
     """Hold a result against the float64 reference, and name the likely mistake if it is wrong.
 
@@ -118,12 +120,16 @@ def compare(
         settings: the interactions. None stands for `Settings()`.
         expected: the right result, if that is at hand. It saves computing the reference.
         tolerance: the relative error allowed in each term, by default 1e-5.
+        potential: stands in for Lennard-Jones. By default it is the system's, or else the result's.
 
     Example:
         oclnb.physics.compare(nb.compute(), system, settings).check()
     """
     if not isinstance(system, System):
         raise InputError("compare takes the result, then the System, then the Settings")
+    system = with_potential(
+        system, potential or system.potential or getattr(result, "potential", None)
+    )
     settings = settings or Settings()
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < 1:

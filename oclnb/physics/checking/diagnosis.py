@@ -220,13 +220,13 @@ def _images(e: Evidence) -> Iterator[LikelyCause]:
 def _one_part(e: Evidence) -> Iterator[LikelyCause]:
     term, noun = e.wrong[0], {"forces": "forces", "virial": "virial"}.get(e.wrong[0], "energy")
     lj = e.predict(charges=0.0)[term]
-    dispersion = e.predict(charges=0.0, c12=0 * e.system.c12)[term]
-    parts = {
-        "Coulomb": e.expected[term] - lj,
-        "Lennard-Jones": lj,
-        "dispersion (r⁻⁶)": dispersion,
-        "repulsion (r⁻¹²)": lj - dispersion,
-    }
+    parts = {"Coulomb": e.expected[term] - lj}
+    if e.system.potential is None:
+        dispersion = e.predict(charges=0.0, c12=0 * e.system.c12)[term]
+        parts["Lennard-Jones"] = lj
+        parts |= {"dispersion (r⁻⁶)": dispersion, "repulsion (r⁻¹²)": lj - dispersion}
+    else:
+        parts["potential's"] = lj
     for name, part in parts.items():
         yield from _factor(e, part, f"The {name} {noun}", any_factor=term == "forces")
 

@@ -13,8 +13,10 @@ from oclnb.errors import InputError, require_type
 from oclnb.physics import combination
 from oclnb.physics.arrays import Flags, Floats, Ints
 from oclnb.physics.neighbours import Pairs, pairs_within
+from oclnb.physics.potential.definition import Potential
+from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.settings import Settings
-from oclnb.physics.system import System
+from oclnb.physics.system import System, with_potential
 from oclnb.physics.terms import potentials
 
 # A tenth of the resolution of .gro and .pdb files: closer atoms were given the same position.
@@ -69,12 +71,15 @@ class Interactions(NamedTuple):
     coulomb_force: Floats
 
 
-def reference(system: System, settings: Settings | None = None) -> Evaluation:
+def reference(
+    system: System, settings: Settings | None = None, *, potential: Potential | None = None
+) -> Evaluation:
     """The short-range energies, forces and virial in float64, sharing no code with the kernels.
 
     Args:
         system: the atoms.
         settings: the interactions. None stands for `Settings()`.
+        potential: stands in for Lennard-Jones. By default it is the system's own, if it has one.
 
     Raises:
         OverlapError: two atoms that interact are in the same place.
@@ -83,7 +88,7 @@ def reference(system: System, settings: Settings | None = None) -> Evaluation:
         oclnb.reference(oclnb.water(500)).coulomb
     """
     settings = settings or Settings()
-    require_type(system, System)
+    system = with_potential(require_type(system, System), potential)
     require_type(settings, Settings)
     atom_lj, atom_coulomb = self_energies(system, settings)
     forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
@@ -115,6 +120,8 @@ def left_out(system: System, settings: Settings, *, reciprocal: bool = False) ->
         terms.append("reciprocal Coulomb sum")
     if settings.vdwtype == "ewald":
         terms.append("reciprocal LJ sum")
+    if settings.dispcorr != "no" and system.potential is not None:
+        terms.append("tail correction of the potential")
     return tuple(terms)
 
 
@@ -149,20 +156,27 @@ def evaluate_pairs(
     exclusions = Exclusions(system)
     tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
     has_lj = tables.any(axis=0)
+    own = system.potential and BoundPotential(system, settings)
     for pairs in batches:
         i, j, _, r = pairs
         qq = settings.coulomb_factor * system.charges[i] * system.charges[j]
         kind = system.types[i] * len(system.c6) + system.types[j]
         with_lj, included = has_lj[kind], ~exclusions.holds(i, j)
+        if own:
+            with_lj = r < OVERLAP_DISTANCE
+            with_lj[with_lj] = own.is_singular(i[with_lj], j[with_lj])
         _refuse_overlap(system, pairs, included & (with_lj | (qq != 0)))
 
         v, f = potentials.coulomb(r, included & (qq != 0), settings)
         lj, lj_force = np.zeros((2, len(r)))
-        some = np.flatnonzero(with_lj)
-        c6, c12, grid_c6 = tables[:, kind[some]]
-        lj[some], lj_force[some] = potentials.lennard_jones(
-            r[some], included[some], c6, c12, grid_c6, settings
-        )
+        some = np.flatnonzero(included if own else with_lj)
+        if own:
+            lj[some], lj_force[some] = own.term(i[some], j[some], r[some])
+        else:
+            c6, c12, grid_c6 = tables[:, kind[some]]
+            lj[some], lj_force[some] = potentials.lennard_jones(
+                r[some], included[some], c6, c12, grid_c6, settings
+            )
         yield Interactions(pairs, lj, qq * v, lj_force, qq * f)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
@@ -47,6 +47,8 @@ def tail_correction(system: System, settings: Settings) -> TailCorrection:
     """
     if settings.dispcorr == "no":
         return TailCorrection(0.0, np.zeros((3, 3)), 0.0)
+    if system.potential is not None:
+        raise UnsupportedError("the tail correction is for Lennard-Jones, not for a Potential")
     if settings.box_for(system) is None or system.volume is None:
         raise InputError(f"dispcorr = {settings.dispcorr} needs a periodic box to give a density")
     on_grid = lj_grid_c6(system, settings) if settings.vdwtype == "ewald" else 0.0

@@ -175,7 +175,6 @@ def test_molecules_in_the_wrong_order_are_pointed_out(load):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (edited("1 2 yes", "2 1 yes"), ":3: the Buckingham"),
         (edited("0.8333", "0.8333 9"), ":3: a repulsion power of 9"),
         (edited("1.0 A", "1.0 S"), ":35: shell particles"),
         (edited(ION, ION + "\n[ polarization ]\n1 1 1 0.1"), ":37: polarization"),

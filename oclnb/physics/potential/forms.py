@@ -1,0 +1,134 @@
+"""Equal ways to write a potential for the kernels, and the numbers that its modifier needs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import sympy
+
+from oclnb.physics.potential.formula import Formula
+from oclnb.physics.potential.lowering import Lowering, Operation32, reachable
+from oclnb.physics.potential.symbols import CUTOFF, SWITCH_WIDTH, R, Together, absolute
+
+# Apart, the two halves of a steeper (σ/r)ⁿ could leave the range of float32.
+_STEEPEST_APART = 16
+_FETCH_COST = 10  # What a row of the table counts as, in operations, when forms are compared.
+# The results that the forces need, under each modifier that needs more than the plain force.
+_FOR_FORCES = {"force-switch": ("force", "a", "b"), "potential-switch": ("force", "energy")}
+
+
+def cheapest(
+    formula: Formula, scopes: Mapping[str, str], modifier: str
+) -> tuple[dict[str, Operation32], int]:
+    """The results by name, those that the forces need first, and the operations that these take.
+
+    They are "force" (F/r) and "energy"; then "shift", and a force switch's "a" and "b".
+    """
+    needed, sorter = _FOR_FORCES.get(modifier, ("force",)), Lowering(scopes)
+    energies = dict.fromkeys([formula.energy, _apart(formula.energy)])
+    forms = [(energy, force) for energy in energies for force in _forces(energy, sorter)]
+    extras = [_modifier_numbers(energy, sorter, modifier) for energy in energies]
+    candidates = []
+    for (energy, force), numbers in itertools.product(forms, extras):
+        lowering, expressions = Lowering(scopes), {"force": force, "energy": energy, **numbers}
+        results = {
+            name: lowering.lower(_with_roots_apart(expressions[name], lowering))
+            for name in dict.fromkeys([*needed, *expressions])
+        }
+        for_forces = reachable(results[name] for name in needed)
+        costs = _cost(for_forces), _cost(reachable(results.values()))
+        candidates.append((costs, results, sum(each.flops for each in for_forces)))
+    return min(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _cost(operations: list[Operation32]) -> int:
+    """An atom carries two values with it. All others are fetched from the table, four at a time."""
+    scopes = Counter(each.host.scope for each in operations if each.host)
+    fetches = math.ceil(max(scopes["j"] - 2, 0) / 4) + math.ceil(scopes["pair"] / 4)
+    return sum(each.flops for each in operations) + _FETCH_COST * fetches
+
+
+def _forces(energy: sympy.Expr, sorter: Lowering) -> list[sympy.Expr]:
+    """F/r as SymPy gives it, term by term, and with common factors taken out."""
+    force = -energy.diff(R)
+    over_r = sympy.Add(*(term / R for term in sympy.Add.make_args(force)))
+    # These stay closed, so that the force goes on sharing them with the energy.
+    closed = {
+        part: sympy.Symbol(f"[{n}]")
+        for n, part in enumerate(sympy.preorder_traversal(force))
+        if isinstance(part, Together) or (part.is_Add and sorter.scope_of(part) != "r")
+    }
+    factored = sympy.factor_terms(force.xreplace(closed) / R)
+    factored = factored.xreplace({symbol: part for part, symbol in closed.items()})
+    return list(dict.fromkeys([force / R, over_r, factored]))
+
+
+def _apart(expression: sympy.Expr) -> sympy.Expr:
+    """With each (σ/r)ⁿ as σⁿ r⁻ⁿ."""
+    powers = [power for power in expression.atoms(sympy.Pow) if isinstance(power.base, Together)]
+    steep = {
+        power.base
+        for power in powers
+        if not power.exp.is_Integer
+        or abs(power.exp * (R * power.base.diff(R) / power.base)) > _STEEPEST_APART
+    }
+    return expression.xreplace({each: each.args[0] for each in expression.atoms(Together) - steep})
+
+
+def _modifier_numbers(
+    energy: sympy.Expr, lowering: Lowering, modifier: str
+) -> dict[str, sympy.Expr]:
+    if modifier not in ("potential-shift", "force-switch"):
+        return {}
+    if modifier == "potential-shift":
+        numbers = {"shift": energy}
+    else:
+        force, width = -energy.diff(R), SWITCH_WIDTH
+        slope = force.diff(R)
+        numbers = {
+            "a": slope / width - 3 * force / width**2,
+            "b": 2 * force / width**3 - slope / width**2,
+            "shift": energy + force * width / 2 - slope * width**2 / 12,
+        }
+    return {
+        name: _collected(each.xreplace({R: CUTOFF}), lowering) for name, each in numbers.items()
+    }
+
+
+def _collected(expression: sympy.Expr, lowering: Lowering) -> sympy.Expr:
+    """As a sum in which each product of the atoms' values occurs once, with one global factor."""
+
+    def is_open(part: sympy.Expr) -> bool:
+        return bool(part.is_Add and part.has(CUTOFF) and lowering.scope_of(part) == "mixed")
+
+    def terms(part: sympy.Expr) -> list[sympy.Expr]:
+        if is_open(part):
+            return [term for each in part.args for term in terms(each)]
+        sums = [factor for factor in sympy.Mul.make_args(part) if is_open(factor)]
+        return [part / sums[0] * term for term in terms(sums[0])] if len(sums) == 1 else [part]
+
+    factors_of: dict[sympy.Expr, list[sympy.Expr]] = defaultdict(list)
+    for term in terms(expression):
+        own, shared = sympy.sift(
+            sympy.Mul.make_args(term), lambda f: lowering.scope_of(f) != "global", binary=True
+        )
+        factors_of[sympy.Mul(*own)].append(sympy.Mul(*shared))
+    return sympy.Add(*(own * sympy.Add(*factors) for own, factors in factors_of.items()))
+
+
+def _with_roots_apart(expression: sympy.Expr, lowering: Lowering) -> sympy.Expr:
+    """√(ε1 ε2) as √|ε1| √|ε2|, whose roots the host takes. Where it is real, they are equal."""
+
+    def is_root_of_product(part: sympy.Expr) -> bool:
+        if not (part.is_Pow and part.exp.is_Number and not part.exp.is_Integer):
+            return False
+        scopes = {lowering.scope_of(factor) for factor in sympy.Mul.make_args(part.base)}
+        return {"i", "j"} <= scopes and not scopes & {"r", "mixed"}
+
+    def apart(root: sympy.Expr) -> sympy.Expr:
+        return sympy.Mul(*(absolute(factor) ** root.exp for factor in root.base.args))
+
+    return expression.replace(is_root_of_product, apart)
