@@ -89,7 +89,10 @@ def _app_options() -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     path = write_atomically(folder / "workbench.ipynb", json.dumps(notebook).encode())
     # The workbench runs code that is typed into it, so other users of this machine need the token.
-    return [str(path.resolve()), "--Voila.ip=127.0.0.1", "--token", "--show_tracebacks=True"]
+    private = ["--Voila.ip=127.0.0.1", "--token"]
+    # A page that is left ends its own kernel. This is for one that could not, as in a crash.
+    culling = [f"--MappingKernelManager.cull_{name}=60" for name in ("idle_timeout", "interval")]
+    return [str(path.resolve()), *private, *culling, "--show_tracebacks=True"]
 
 
 def _has_screen() -> bool:

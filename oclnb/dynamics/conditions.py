@@ -42,6 +42,11 @@ class Conditions:
             raise InputError(f"thermostat must be True or False, not {self.thermostat!r}")
         whole_number("seed", self.seed, 0, 2**32 - 1)
 
+    @property
+    def target(self) -> float | None:
+        """The thermostat's temperature in K; None while it is off."""
+        return self.temperature if self.thermostat else None
+
     def record(self) -> np.void:
         """The struct `Step` of dynamics/motion.cl."""
         # Rounded first, so that the noise balances exactly the friction that the kernel applies.

@@ -52,10 +52,13 @@ class History:
     Attributes:
         reports: in the order of time.
         atoms: how many the system has.
+        thermostat: each time in ps at which the thermostat was set, with its temperature in K
+            from then on, or None if it was turned off.
     """
 
     reports: tuple[Report, ...]
     atoms: int
+    thermostat: tuple[tuple[float, float | None], ...] = ()
 
     def __getattr__(self, name: str) -> Floats:
         if name not in _COLUMNS:

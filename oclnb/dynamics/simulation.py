@@ -124,6 +124,7 @@ class Dynamics(Guarded):
         self._stepper = self._new_stepper()
         self._checkpoints = [Checkpoint.allocate(rt, system.n_atoms) for _ in range(2)]
         self._log: list[tuple[Report, Checkpoint]] = []  # Only the last checkpoint still holds.
+        self._thermostat: tuple[tuple[float, float | None], ...] = ()
         self.trajectory = Trajectory(self.system)
         super().__init__()
         self.reset()
@@ -233,6 +234,8 @@ class Dynamics(Guarded):
             raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(known)}")
         self._conditions = dataclasses.replace(self.conditions, **changes)
         self._stepper.space["step"] = self.conditions.record()
+        earlier = [setting for setting in self._thermostat if setting[0] < self.latest.time]
+        self._thermostat = (*earlier, (self.latest.time, self.conditions.target))
 
     @guarded
     def reset(self) -> None:
@@ -251,6 +254,7 @@ class Dynamics(Guarded):
             stepper.space["velocities"].upload(exact.astype(np.float32))
             stepper.close(kick=0.0)
         self._report(0.0, snapshot=True, anew=True)
+        self._thermostat = ((0.0, now.target),)
 
     def _new_stepper(self) -> Stepper:
         atoms = load_atoms(self.rt, self.calculation)
@@ -280,7 +284,8 @@ class Dynamics(Guarded):
         return second if self._log and self._log[-1][1] is first else first
 
     def _history_from(self, first: int) -> History:
-        return History(tuple(report for report, _ in self._log[first:]), self.system.n_atoms)
+        reports = tuple(report for report, _ in self._log[first:])
+        return History(reports, self.system.n_atoms, self._thermostat)
 
     def _potential(self) -> tuple[float, float]:
         """The energies as a `Report` has them: all that is not Coulomb's counts as `lj`."""

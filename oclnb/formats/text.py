@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -17,6 +18,9 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.storage import open_text
 
 PathLike = str | os.PathLike[str]
+Stamps = dict[Path, tuple[int, int] | None]
+
+_noted: ContextVar[Stamps] = ContextVar("noted")
 
 _BRING_TEXT = (
     "this is a binary run file. Give it alone, uncompressed and named .tpr, or bring the text "
@@ -107,6 +111,26 @@ def extension(path: Path) -> str:
 def require_file(path: Path) -> None:
     if not os.path.isfile(path):
         raise InputError("not a regular file" if os.path.exists(path) else "no such file", path)
+    _noted.get({}).setdefault(path.absolute(), stamp(path))
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Differs once the file has been written to. None if it cannot be looked at."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+@contextmanager
+def noting_files() -> Iterator[Stamps]:
+    """Gives the `stamp` of each file that a reader opens meanwhile on this thread."""
+    token = _noted.set(stamps := {})
+    try:
+        yield stamps
+    finally:
+        _noted.reset(token)
 
 
 def read_lines(path: Path, max_bytes: int) -> Generator[str]:

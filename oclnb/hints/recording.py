@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -160,6 +161,32 @@ def recording_of(run: object) -> Recording:
             f"expected a Runtime, a trace, a Recording or a Diagnosis, not {type(run).__name__}"
         )
     return found
+
+
+def with_times(hinted: Recording, timed: Recording) -> Recording:
+    """The operations of `timed`, each with the hints of its twin in the dry run `hinted`.
+
+    An operation without a twin keeps oclnb's own estimates.
+    """
+    twins: defaultdict[tuple[str, str], deque[OperationRecord]] = defaultdict(deque)
+    for operation in hinted.operations:
+        twins[operation.kind, operation.name].append(operation)
+
+    def merged(operation: OperationRecord) -> OperationRecord:
+        if not (waiting := twins[operation.kind, operation.name]):
+            return operation
+        twin = waiting.popleft()
+        return dataclasses.replace(
+            operation, hints=twin.hints, copies=twin.copies, source=twin.source
+        )
+
+    return dataclasses.replace(
+        timed,
+        device=f"{timed.device}, with hints from {hinted.device}",
+        operations=tuple(map(merged, timed.operations)),
+        groups=hinted.groups,
+        totals=hinted.totals,
+    )
 
 
 def _plain(record: Any, **converted: object) -> dict[str, Any]:

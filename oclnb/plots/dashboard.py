@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -63,15 +64,14 @@ class Dashboard:
     def update(
         self,
         history: History | None,
-        target: float | None,
         positions: Floats,
         curves: Sequence[RadialDistribution],
     ) -> None:
-        """`history` is None before the first step, and `target` without a thermostat."""
+        """`history` is None before the first step."""
         for axes in self.figure.axes:
             for artist in [*axes.lines, *axes.collections, *axes.texts]:
                 artist.remove()
-        self._draw_history(history or History((), self.system.n_atoms), target)
+        self._draw_history(history or History((), self.system.n_atoms))
         self._draw_atoms(positions)
         if curves:
             draw_rdf(self._rdf, [(curve.label, curve) for curve in curves], brief=True)
@@ -98,11 +98,11 @@ class Dashboard:
         imsave(file, canvas.buffer_rgba(), format="png", pil_kwargs={"compress_level": 3})
         return file.getvalue()
 
-    def _draw_history(self, history: History, target: float | None) -> None:
+    def _draw_history(self, history: History) -> None:
         stride = 2 ** max(0, math.ceil(math.log2(max(len(history), 1) / _MOST_POINTS)))
-        shown = History(history.reports[:-1:stride] + history.reports[-1:], history.atoms)
+        shown = replace(history, reports=history.reports[:-1:stride] + history.reports[-1:])
         draw_energies(self._energy, shown)
-        draw_temperature(self._temperature, shown, target)
+        draw_temperature(self._temperature, shown)
         for axes in (self._energy, self._temperature):
             axes.set_xlim(0, _round_up(shown[-1].time if shown else 0))
             self._hold(axes, np.concatenate([line.get_ydata() for line in axes.lines]))
@@ -113,6 +113,7 @@ class Dashboard:
 
     def _hold(self, axes: Axes, values: Floats, floor: float | None = None) -> None:
         """Keep the vertical range while the values fit in it and fill a fair part of it."""
+        values = values[np.isfinite(values)]
         low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
         span = max(high - low, 0.04 * abs(high), 1.0)
         bottom, top = self._limits.get(axes, (0.0, 0.0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from oclnb.dynamics import Dynamics, History
@@ -24,11 +25,10 @@ def plot_history(history: History | Dynamics) -> Plot:
     The changes share one scale, on which a conserved total is flat.
 
     Args:
-        history: a `History`, or a `Dynamics`, whose thermostat's temperature is then marked too.
+        history: a `History` or a `Dynamics`. The thermostat's temperature is marked as it was at
+            each time.
     """
-    target = None
     if isinstance(history, Dynamics):
-        target = history.conditions.temperature if history.conditions.thermostat else None
         history = history.history
     require_type(history, History, "a History or a Dynamics")
     title = f"Energy and temperature of {history.atoms:,} atoms"
@@ -36,7 +36,7 @@ def plot_history(history: History | Dynamics) -> Plot:
         2, size=(7.2, 4.6), title=title, sharex=True, height_ratios=(3, 2)
     )
     draw_energies(upper, history)
-    draw_temperature(lower, history, target)
+    draw_temperature(lower, history)
     for axes in (upper, lower):
         axes.margins(x=0.01)
         axes.ticklabel_format(axis="y", useOffset=False)
@@ -53,13 +53,29 @@ def draw_energies(axes: Axes, history: History) -> None:
     legend_above(axes)
 
 
-def draw_temperature(axes: Axes, history: History, target: float | None) -> None:
+def draw_temperature(axes: Axes, history: History) -> None:
     look: dict[str, Any] = {"color": style.VERMILION, "linewidth": 1.2, "marker": _marker(history)}
     axes.plot(history.time, history.temperature, label="temperature", **look)
-    if target is not None:
-        axes.axhline(target, color=style.MUTED, linestyle="--", linewidth=1, label="thermostat")
+    times, targets = _thermostat_line(history)
+    if np.isfinite(targets).any():
+        dashes: dict[str, Any] = {"color": style.MUTED, "linestyle": "--", "linewidth": 1}
+        axes.plot(times, targets, label="thermostat", **dashes)
     legend_above(axes)
     axes.set(xlabel="Time (ps)", ylabel="Temperature (K)")
+
+
+def _thermostat_line(history: History) -> tuple[list[float], list[float]]:
+    """The two ends of a level stretch for each setting, at NaN where the thermostat was off."""
+    first, last = (history[0].time, history[-1].time) if history else (0.0, 0.0)
+    changes = [*(time for time, _ in history.thermostat[1:]), last]
+    times: list[float] = []
+    targets: list[float] = []
+    for (start, target), end in zip(history.thermostat, changes, strict=False):
+        start, end = max(start, first), min(end, last)
+        if start < end or start == end == first == last:
+            times += [start, end]
+            targets += [np.nan if target is None else target] * 2
+    return times, targets
 
 
 def legend_above(axes: Axes, *entries: Any, **options: Any) -> None:

@@ -13,11 +13,14 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import Error, InputError, UnsupportedError
-from oclnb.widgets.controls import HtmlView, column, dispose, set_visible
+from oclnb.widgets.controls import HtmlView, changed_in_browser, column, dispose, set_visible
 from oclnb.widgets.pacing import INTERVAL, Stopwatch
 from oclnb.widgets.theme import STYLE_SHEET
+from oclnb.widgets.wording import in_panel
+from oclnb.workloads import StoppedError
 
 _log = logging.getLogger("oclnb")
+_LONGEST_CLICK = 0.4  # seconds
 
 
 class _Closable(Protocol):
@@ -40,6 +43,9 @@ class Panel(ipywidgets.VBox):
 
     _style_sheet = ""
     """A subclass's own CSS."""
+    _refusing_until = 0.0
+    """Pressing Run makes a text box send its value. If that is refused, the click that follows must
+    not wipe the message away and run with the old value, whichever panel the button is in."""
 
     def __init__(self, title: str) -> None:
         self._owned: list[_Closable] = []
@@ -57,7 +63,7 @@ class Panel(ipywidgets.VBox):
         self._stopwatch = Stopwatch(self._draw_header)
         self._drawing_header = threading.RLock()
         self._editing_thread: threading.Thread | None = None
-        self._quiet = 0
+        self._quiet = threading.local()  # A hand may change a control while a job sets others.
         self._next_progress = 0.0
         self._buttons: list[ipywidgets.Button] = []
 
@@ -104,7 +110,7 @@ class Panel(ipywidgets.VBox):
         try:
             shown = display.code_block(self.to_python()) if self.python_toggle.value else None
         except Error as error:
-            shown = display.note(error, "warning")
+            shown = display.note(in_panel(str(error)), "warning")
         self._python_view.show(shown)
 
     # Actions
@@ -113,7 +119,7 @@ class Panel(ipywidgets.VBox):
         """A handler that runs `action()` and shows what it raises, which Jupyter would hide."""
 
         def handler(*event: object) -> None:
-            if self._quiet:
+            if getattr(self._quiet, "on", False):
                 return
             self.clear_error()
             with self.showing_errors():
@@ -155,8 +161,13 @@ class Panel(ipywidgets.VBox):
             layout={"width": "auto", "flex": "0 0 auto"},
         )
         handler = self.guarded(action)
-        # The second half of a double click may have left the browser before the button rested.
-        button.on_click(lambda button: None if button.disabled else handler())
+
+        def clicked(button: ipywidgets.Button) -> None:
+            # The second half of a double click may have left the browser before the button rested.
+            if not button.disabled and (while_busy or time.monotonic() >= Panel._refusing_until):
+                handler()
+
+        button.on_click(clicked)
         if not while_busy:
             self._buttons.append(button)
         return button
@@ -166,8 +177,13 @@ class Panel(ipywidgets.VBox):
 
         def edited() -> None:
             outer, self._editing_thread = self._editing_thread, threading.current_thread()
+            Panel._refusing_until = 0.0
             try:
                 action()
+            except InputError:
+                if any(map(changed_in_browser, controls)):
+                    Panel._refusing_until = time.monotonic() + _LONGEST_CLICK
+                raise
             finally:
                 self._editing_thread = outer
 
@@ -177,11 +193,11 @@ class Panel(ipywidgets.VBox):
     @contextmanager
     def quietly(self) -> Iterator[None]:
         """Set controls from code without running their handlers."""
-        self._quiet += 1
+        outer, self._quiet.on = getattr(self._quiet, "on", False), True
         try:
             yield
         finally:
-            self._quiet -= 1
+            self._quiet.on = outer
 
     def on_change(self, callback: Callable[[Self], object]) -> None:
         """Call `callback(panel)` after each change that others may need to follow."""
@@ -203,16 +219,19 @@ class Panel(ipywidgets.VBox):
     def show_error(self, error: BaseException) -> None:
         """Show `error` between the controls and the results, and keep it as `self.error`."""
         self.error = error
-        if isinstance(error, KeyboardInterrupt):
-            self._error_view.show(display.note("Interrupted.", "warning"))
+        if isinstance(error, KeyboardInterrupt | StoppedError):
+            text = "Stopped." if isinstance(error, StoppedError) else "Interrupted."
+            self._error_view.show(display.note(text, "warning"))
             return
-        text = str(error)
-        if not isinstance(error, Error):
-            text = f"{type(error).__name__}: {text}"
+        if isinstance(error, Error):
+            text = in_panel(str(error))
+        else:
+            text = f"{type(error).__name__}: {error}"
             _log.debug("Unexpected error in %r", self, exc_info=error)
+        summary, _, details = text.partition("\n")
         # Compiler logs and tables depend on their columns lining up.
-        box = display.code_block if "\n" in text else display.note
-        self._error_view.show(box(text, "bad"))
+        log = display.code_block(details) if details.strip() else ""
+        self._error_view.show(display.join(display.note(summary, "bad"), log))
 
     def clear_error(self) -> None:
         """Empty the error area."""
@@ -255,15 +274,18 @@ class Panel(ipywidgets.VBox):
         self._inputs_on_show = self._inputs() if has_results else {}
         self.mark_fresh()
 
+    def _change_since(self, inputs: dict[str, object]) -> str:
+        """The words for the first of some earlier `_inputs` that has changed; empty if none has."""
+        try:
+            now = self._inputs() if inputs else {}
+        except InputError:  # A half-typed define, or a file that is gone.
+            return "settings changed"
+        return next((what for what, old in inputs.items() if now.get(what) != old), "")
+
     def _judge_staleness(self) -> None:
         """Dim the results while any input differs from the one that they were made with."""
-        try:
-            now = self._inputs() if self._inputs_on_show else {}
-            changes = [what for what, old in self._inputs_on_show.items() if now.get(what) != old]
-        except InputError:  # A half-typed define, or a file that is gone.
-            changes = ["settings changed"]
-        if changes:
-            self.mark_stale(changes[0])
+        if change := self._change_since(self._inputs_on_show):
+            self.mark_stale(change)
         else:
             self.mark_fresh()
 

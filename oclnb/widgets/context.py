@@ -48,14 +48,14 @@ class ContextPanel(Panel):
     whoever still holds it.
 
     Args:
-        device: as for `Runtime`, or a `Runtime` to start from.
+        device: as for `Runtime`, a `Runtime` to start from, or another `ContextPanel` to follow.
         diagnostics: whether to ask Intel's driver for hints.
         levels: the levels of hints to ask for.
     """
 
     def __init__(
         self,
-        device: DeviceLike | Runtime = None,
+        device: DeviceLike | Runtime | ContextPanel = None,
         diagnostics: bool | None = None,
         *,
         levels: str | Iterable[str] = ALL_LEVELS,
@@ -66,9 +66,13 @@ class ContextPanel(Panel):
         self._last_real: Device | None = None
         self.runtime: Runtime | None = None
         """None only while there is no device to open."""
+        self._leader = device if isinstance(device, ContextPanel) else panel_that_opened(device)
+        if isinstance(device, ContextPanel):
+            device = device.runtime
         if not isinstance(device, Runtime | None):
             device = select_device(device)
         super().__init__("Device and context")
+        self.add_class("oclnb-context")
         self._build_controls()
         if isinstance(device, Runtime):
             self.set_runtime(device)
@@ -76,6 +80,8 @@ class ContextPanel(Panel):
             with self.showing_errors():
                 self.select(device or select_device())
             self._refresh()
+        if self._leader is not None:
+            self._leader.on_change(self._follow_leader)
 
     def _build_controls(self) -> None:
         self.device_choice = control(
@@ -83,6 +89,8 @@ class ContextPanel(Panel):
         )
         self.diagnostics_box = control(ipywidgets.Checkbox, "Intel diagnostics")
         self.level_boxes = {name: control(ipywidgets.Checkbox, name) for name in ALL_LEVELS}
+        for name, box in self.level_boxes.items():
+            box.tooltip = f"Ask the driver for the hints that it calls {name}"
         self.hints_button = self.button("", self.use_hinting_device)
         self.back_button = self.button("Back to a real device", self.use_real_device)
         self._explanation = HtmlView()
@@ -93,11 +101,16 @@ class ContextPanel(Panel):
         self.watch(self._levels_ticked, *self.level_boxes.values())
         self.arrange(
             [
-                row(self.device_choice, self.hints_button, self.back_button),
-                row(self.diagnostics_box, ipywidgets.Label("Levels:"), *self.level_boxes.values()),
+                row(self.device_choice, self.diagnostics_box, *self.level_boxes.values()),
+                row(self.hints_button, self.back_button),
                 self._explanation,
             ]
         )
+
+    @property
+    def hinting_runtime(self) -> Runtime | None:
+        """Where the hints arrive. That is `runtime`, except in the workbench during a dry run."""
+        return self.runtime
 
     def select(
         self,
@@ -157,7 +170,13 @@ class ContextPanel(Panel):
     def close(self) -> None:
         """Close the panel, and let go of its runtime."""
         self.runtime = None
+        if leader := getattr(self, "_leader", None):
+            leader.off_change(self._follow_leader)
         super().close()
+
+    def _follow_leader(self, leader: ContextPanel) -> None:
+        if leader.runtime is not None:
+            self.set_runtime(leader.runtime)
 
     def _levels_ticked(self) -> None:
         ticked = [name for name, box in self.level_boxes.items() if box.value]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from pathlib import Path
 
@@ -11,17 +10,30 @@ import ipywidgets
 from oclnb import display
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.hints import HintGroup, Recording, SecondOpinion
-from oclnb.hints.groups import groups_table
+from oclnb.hints.diagnosis import Diagnosis
 from oclnb.hints.log import NOTHING_YET
-from oclnb.hints.recording import recording_of
+from oclnb.hints.recording import recording_of, with_times
+from oclnb.hints.sections import in_sections
 from oclnb.opencl import DRY_RUN_MODELS, Runtime
 from oclnb.opencl.hardware import dryrun
 from oclnb.widgets.base import Panel
-from oclnb.widgets.controls import FigureView, HtmlView, control, row, set_visible
-from oclnb.widgets.export import python_cell
+from oclnb.widgets.connected import ContextLink, RuntimeLike, runtime_of
+from oclnb.widgets.context import ContextPanel
+from oclnb.widgets.controls import (
+    FigureView,
+    HtmlView,
+    column,
+    control,
+    row,
+    set_class,
+    set_visible,
+)
+from oclnb.widgets.export import given_line, python_cell
+from oclnb.widgets.frontend.steady import steady_view
+from oclnb.widgets.hint_list import STYLE_SHEET, hint_list
 from oclnb.widgets.pacing import Throttle
+from oclnb.widgets.saving import saved_note, unused
 
-MAX_ROWS = 100
 _FILTERS = {
     "all": lambda hint: True,
     "bad": lambda hint: hint.level in ("bad", "error"),
@@ -40,13 +52,19 @@ class HintPanel(Panel):
     """Shows the hints of a Runtime, also while a cell is running, or those of a Recording.
 
     Args:
-        rt: a `Runtime` or a `Recording`.
+        rt: a `Runtime`, a `Recording`, a `Diagnosis`, or a `ContextPanel` to follow.
     """
 
-    def __init__(self, rt: Runtime | Recording) -> None:
-        self.rt = _checked(rt)
+    _style_sheet = STYLE_SHEET
+
+    def __init__(self, rt: RuntimeLike | Recording | Diagnosis) -> None:
+        self.rt = _source_of_hints(rt)
         self.opinion: SecondOpinion | None = None
+        self._timed_on: Runtime | None = None  # The real device, while `rt` is its dry run.
+        self._subject = self._outdated = ""
         super().__init__("Hints")
+        self.add_class("oclnb-hints")
+        self._link = ContextLink(self, self.set_runtime)
         self._table_updates = self.own(Throttle(self._draw_table))
         self._plot_updates = self.own(Throttle(self._draw_plot, interval=_PLOT_INTERVAL))
         self._build_controls()
@@ -69,43 +87,62 @@ class HintPanel(Panel):
         )
         self.save_button = self.button("Save recording", self.save)
         self.trace_button = self.button("Save for Perfetto", self.save_chrome_trace)
-        self.table = HtmlView(max_height="26em")
+        self.table = steady_view().add_class("oclnb-hint-list")
+        self.table.layout.max_height = "26em"
         self.figure = FigureView()
-        self._origin, self._saved, self._opinion_view = HtmlView(), HtmlView(), HtmlView()
+        self._origin = HtmlView().add_class("oclnb-hint-origin")
+        self._saved, self._opinion_view = HtmlView(), HtmlView()
         self.watch(self._table_updates.flush, self.filter_choice, self.search_box)
         self.watch(self._plot_updates.flush, self.plot_choice)
-        actions = self.opinion_button, self.model_choice, self.save_button, self.trace_button
+        self._listing = column(self.table, self.figure).add_class("oclnb-results")
+        filters = row(self.filter_choice, self.search_box, self.plot_choice, self.clear_button)
+        actions = row(self.save_button, self.trace_button, self.opinion_button, self.model_choice)
         self.arrange(
             [
+                filters.add_class("oclnb-hint-filters"),
+                actions.add_class("oclnb-hint-actions"),
+                self._saved.add_class("oclnb-hint-saved"),
+                self._listing,
                 self._origin,
-                row(self.filter_choice, self.search_box, self.plot_choice, self.clear_button),
-                self.table,
-                self.figure,
-                row(*actions),
-                self._saved,
             ],
             [self._opinion_view],
         )
 
-    def set_runtime(self, rt: Runtime | Recording) -> None:
-        """Follow `rt`, another runtime, or show it if it is a recording."""
-        _checked(rt)
+    def set_runtime(self, rt: RuntimeLike | Recording | Diagnosis) -> None:
+        """Show `rt`, which is another runtime, a recording, or a `ContextPanel` to follow."""
+        source = _source_of_hints(rt)
+        self._link.follow(rt)
         self._stop_watching()
-        self.rt = rt
-        live = isinstance(rt, Runtime)
-        if live:
-            rt.hints.watchers.append(self._changed)
-        for widget in (self.clear_button, self.opinion_button, self.model_choice):
-            set_visible(widget, live)
-        status, tone, explanation = _origin(rt)
+        self.rt, self._subject, self._outdated = source, "", ""
+        real = rt.runtime if isinstance(rt, ContextPanel) else None
+        self._timed_on = None if real is source else real
+        if isinstance(source, Runtime):
+            source.hints.watchers.append(self._changed)
+        set_visible(self.clear_button, isinstance(source, Runtime))
+        for widget in (self.opinion_button, self.model_choice):
+            set_visible(widget, isinstance(source, Runtime) and self._timed_on is None)
+        self.name_device(source.device.name if isinstance(source, Runtime) else source.device)
+        status, tone, explanation = _origin(source, self._timed_on)
         self.set_status(status, tone)
-        self._origin.show(display.note(explanation) if explanation else None)
+        self._origin.show(explanation)
+        self._saved.clear()
         self.refresh()
+
+    def describe(self, subject: str, *, outdated: str = "") -> None:
+        """Say what the hints on show belong to.
+
+        Args:
+            subject: such as "the last run". It is shown with the number of hints.
+            outdated: what has changed since, such as "defines changed". That dims the hints.
+        """
+        if (subject, outdated) != (self._subject, self._outdated):
+            self._subject, self._outdated = subject, outdated
+            self._table_updates.flush()
 
     @property
     def shown(self) -> list[HintGroup]:
-        """The groups that pass the filter, worst first."""
-        return self._passing(self.rt.hints.groups())
+        """The groups that pass the filter, in the order of the list."""
+        return [group for found in self._sections().values() for group in self._passing(found)]
 
     def filter(self, show: str = "all", text: str = "") -> list[HintGroup]:
         """Show only some of the hints, and return their groups.
@@ -134,6 +171,9 @@ class HintPanel(Panel):
         """Forget the hints, the trace and the second opinion. Returns the number of hints."""
         rt = self._live("cleared")
         rt.trace.clear()
+        if self._timed_on is not None:
+            self._timed_on.trace.clear()
+        self._saved.clear()
         count = rt.hints.clear()
         self._show_opinion(None)
         self.refresh()
@@ -156,19 +196,21 @@ class HintPanel(Panel):
 
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write a recording to `path`; by default to a new file in the working folder."""
-        return self._announce(recording_of(self.rt).save(path or _unused("hints")))
+        return self._announce(recording_of(self.rt).save(path or unused(Path("hints.json"))))
 
     def save_chrome_trace(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the timeline for Perfetto or chrome://tracing. `path` is as for `save`."""
-        return self._announce(recording_of(self.rt).save_chrome_trace(path or _unused("timeline")))
+        target = path or unused(Path("timeline.json"))
+        return self._announce(self._timeline().save_chrome_trace(target))
 
     def to_python(self) -> str:
         """A cell that prints the hints, and draws the plot on show."""
         if isinstance(self.rt, Runtime):
             live, lines = self.rt, ["# Run your transfers and kernels on rt here."]
+        elif self.rt.path is None:
+            live, lines = None, [given_line("rt", self.rt)]
         else:
-            file = str(self.rt.path or "the file from Save recording")
-            live, lines = None, [f"rt = oclnb.Recording.load({file!r})"]
+            live, lines = None, [f"rt = oclnb.Recording.load({str(self.rt.path)!r})"]
         lines.append("print(rt.hints)")
         if live and self.opinion is not None:
             lines += ["if rt.trace:", f"    print(rt.second_opinion({self.model_choice.value!r}))"]
@@ -191,6 +233,11 @@ class HintPanel(Panel):
         if self._changed in self.rt.hints.watchers:
             self.rt.hints.watchers.remove(self._changed)
 
+    def _sections(self) -> dict[str, list[HintGroup]]:
+        timed = self._timed_on or self.rt
+        totals = timed.trace.totals() if isinstance(timed, Runtime) else timed.totals
+        return in_sections(self.rt.hints.groups(), totals)
+
     def _passing(self, groups: list[HintGroup]) -> list[HintGroup]:
         wanted, words = _FILTERS[self.filter_choice.value], self.search_box.value.lower().split()
 
@@ -201,20 +248,28 @@ class HintPanel(Panel):
         return [group for group in groups if wanted(group.hint) and (not words or found(group))]
 
     def _draw_table(self) -> None:
-        rt = self.rt
-        groups = rt.hints.groups()
-        passing = self._passing(groups)
-        total, kept = (sum(group.count for group in some) for some in (groups, passing))
-        summary = display.format_count(total, "hint")
+        everything = self._sections()
+        groups = [group for found in everything.values() for group in found]
+        passing = {heading: self._passing(found) for heading, found in everything.items()}
+        total = sum(group.count for group in groups)
+        kept = sum(group.count for found in passing.values() for group in found)
+        count = display.format_count(total, "hint")
+        count += f" from {self._subject}" if self._subject else ""
         if kept < total:
-            summary = f"{kept:,} of {summary} pass the filter"
-        if len(passing) > MAX_ROWS:
-            summary += f"; these are the {MAX_ROWS} worst of {len(passing):,} groups"
-        if passing:
-            self.table.show(groups_table(passing[:MAX_ROWS], caption=summary))
+            count = f"{kept:,} of {count} pass the filter"
+        sections = {heading: found for heading, found in passing.items() if found}
+        self.table.show(hint_list(sections, count=f"{count}." if groups else NOTHING_YET))
+        outdated = self._outdated if groups else ""
+        set_class(self._listing, "oclnb-stale", bool(outdated))
+        if outdated:
+            self.mark_stale(outdated)
         else:
-            self.table.show(display.note(f"{summary}." if groups else NOTHING_YET))
-        self._judge_staleness()
+            self._judge_staleness()
+
+    def _timeline(self) -> Recording:
+        """A dry run has no times, so they come from the device whose run it repeated."""
+        hinted = recording_of(self.rt)
+        return with_times(hinted, recording_of(self._timed_on)) if self._timed_on else hinted
 
     def _inputs(self) -> dict[str, object]:
         mark = self.rt.trace.mark() if isinstance(self.rt, Runtime) else None
@@ -232,7 +287,7 @@ class HintPanel(Panel):
         if self.plot_choice.value == "transfers":
             self.figure.show(plot_transfers(self.rt))
         else:
-            self.figure.show(plot_timeline(self.rt, last=_TIMELINE_OPERATIONS))
+            self.figure.show(plot_timeline(self._timeline(), last=_TIMELINE_OPERATIONS))
 
     def _show_opinion(self, opinion: SecondOpinion | None) -> None:
         self.opinion = opinion
@@ -252,17 +307,23 @@ class HintPanel(Panel):
         return self.rt
 
     def _announce(self, path: Path) -> Path:
-        self._saved.show(display.note(f"Saved to {path.absolute()}"))
+        self._saved.show(saved_note(path))
         return path
 
 
-def _checked(rt: Runtime | Recording) -> Runtime | Recording:
+def _source_of_hints(rt: RuntimeLike | Recording | Diagnosis) -> Runtime | Recording:
+    if isinstance(rt, Diagnosis):
+        return recording_of(rt)
+    if isinstance(rt, ContextPanel):
+        return rt.hinting_runtime or runtime_of(rt)
     if not isinstance(rt, Runtime | Recording):
-        raise InputError(f"HintPanel needs a Runtime or a Recording, not {type(rt).__name__}")
+        raise InputError(
+            f"HintPanel needs a Runtime, a ContextPanel or a Recording, not {type(rt).__name__}"
+        )
     return rt
 
 
-def _origin(rt: Runtime | Recording) -> tuple[str, display.Tone, str]:
+def _origin(rt: Runtime | Recording, timed_on: Runtime | None) -> tuple[str, display.Tone, str]:
     """A badge and a sentence that say whose word the hints are."""
     if isinstance(rt, Recording):
         return "recording", "warning", f"{rt.label} ({rt.driver}), made on {rt.date}."
@@ -270,11 +331,9 @@ def _origin(rt: Runtime | Recording) -> tuple[str, display.Tone, str]:
         more = "These are oclnb's estimates, for its own buffers; plain pyopencl calls go unseen."
         return "estimates", "warning", f"{rt.silence_reason} {more}"
     notes = ["A dry run: the hints are real, but no kernel runs."] if rt.dry_run else []
+    if timed_on is not None:
+        notes.append(f"Energies and times come from {timed_on.device.name}.")
     if len(rt.levels) < 3:
         notes.append(f"The driver was asked for {' and '.join(rt.levels)} hints only.")
-    return "from the driver", "good", " ".join(notes)
-
-
-def _unused(stem: str) -> Path:
-    names = (Path(f"{stem}-{number}.json") for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+    status = "from Intel's driver, in a dry run" if rt.dry_run else "from the driver"
+    return status, "good", " ".join(notes)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ipywidgets
 
 from oclnb import display
-from oclnb.opencl import Inspection, Runtime, inspect_device, select_device
+from oclnb.opencl import Inspection, inspect_device, select_device
 from oclnb.opencl.hardware.selection import DeviceLike
 from oclnb.widgets.base import Panel
+from oclnb.widgets.connected import ContextLink, RuntimeLike, runtime_of
 from oclnb.widgets.context import device_choices
 from oclnb.widgets.controls import HtmlView, control, row
 from oclnb.widgets.export import python_cell
@@ -17,12 +18,13 @@ class DevicePanel(Panel):
     """Limits, extensions and OpenCL C features, searchable. `inspection` is what it shows.
 
     Args:
-        device: a name, a `Device` or a `Runtime`. By default it is the best device.
+        device: a name, a `Device`, a `Runtime`, or a `ContextPanel` to follow. By default it is
+            the best device.
         other: a second device, to show beside the first.
     """
 
-    def __init__(self, device: DeviceLike | Runtime = None, other: DeviceLike = None) -> None:
-        first = device.device if isinstance(device, Runtime) else device
+    def __init__(self, device: DeviceLike | RuntimeLike = None, other: DeviceLike = None) -> None:
+        first = runtime_of(device).device if isinstance(device, RuntimeLike) else device
         ids = [None if wish is None else select_device(wish).id for wish in (first, other)]
         super().__init__("Device inspector")
         self.inspection: Inspection | None = None
@@ -41,12 +43,15 @@ class DevicePanel(Panel):
         inputs = [self.device_choice, self.other_choice, self.search_box, self.differences_box]
         self.arrange([row(*inputs[:2]), row(*inputs[2:])], [self._table, self._options])
         self.watch(self.refresh, *inputs)
+        self._link = ContextLink(self, self.set_runtime)
+        self._link.follow(device)
         with self.showing_errors():
             self.refresh()
 
-    def set_runtime(self, rt: Runtime) -> None:
-        """Show the device of `rt`."""
-        self.device_choice.value = rt.device.id
+    def set_runtime(self, rt: RuntimeLike) -> None:
+        """Show the device of `rt`, a `Runtime` or a `ContextPanel` to follow."""
+        self.device_choice.value = runtime_of(rt).device.id
+        self._link.follow(rt)
 
     def refresh(self) -> Inspection:
         """Show, and return, the rows that the controls ask for."""
@@ -61,6 +66,7 @@ class DevicePanel(Panel):
             raise
         with self.quietly():
             self.device_choice.value = first.id
+        self.name_device(first.name)
         self.differences_box.disabled = not other
         shown = everything.search(self.search_box.value)
         if other and self.differences_box.value:

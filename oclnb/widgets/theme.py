@@ -7,7 +7,7 @@ text colour. The colours here are CSS values that follow the theme, as are `disp
 
 from __future__ import annotations
 
-from oclnb.display import THEMED_RULE, Tone, themed
+from oclnb.display import THEMED_RULE, Tone, colours, themed
 
 INK, PAPER = themed("plain")
 MUTED, SHADE = themed("muted")
@@ -94,4 +94,20 @@ STYLE_SHEET = f"""
 .oclnb-results {{ border-left: 3px solid transparent; margin-left: -9px; padding-left: 6px; }}
 .oclnb-stale {{ border-left-color: #e69f00; }}
 .oclnb-stale > * {{ opacity: 0.6; }}
+.oclnb-panel .widget-vbox {{ overflow: visible; }}
+.oclnb-panel .oclnb-actions input[type=number] {{ width: 4.5em; flex: 0 0 auto; }}
+.oclnb-results:not(.oclnb-stale) .oclnb-when-stale {{ display: none; }}
+/* A line of text among controls. It never wraps, which would move the controls after it. */
+.oclnb-panel .oclnb-one-line {{ flex: 1 1 0; min-width: 4em; color: {MUTED}; }}
+.oclnb-panel .oclnb-one-line .widget-html-content {{
+  align-self: center; white-space: nowrap; overflow: hidden; text-overflow: ellipsis;
+}}
+/* ipywidgets gives this class to the widgets of a kernel that has been restarted. */
+.oclnb-panel.jupyter-widgets-disconnected > * {{ opacity: 0.45; }}
+.oclnb-panel.jupyter-widgets-disconnected:not(.oclnb-panel *)::before {{
+  content: "This panel's kernel has stopped. Run the panel's cell again."; font: inherit;
+  {colours("warning")}; padding: 6px 10px; margin: 4px 0; border-radius: 4px;
+}}
+.oclnb-panel .jupyter-widgets-disconnected::before {{ display: none; }}
+.oclnb-panel .oclnb-panel.jupyter-widgets-disconnected > * {{ opacity: 1; }}
 """

@@ -10,6 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,18 @@ _POLL_S = 0.05
 
 Listener = Callable[[list[Any], list[Hint]], None]
 """Takes a worker's operation records, and the hints that belong to no operation."""
+
+_stage_watcher: ContextVar[Callable[[Stage], object]] = ContextVar("stage watcher")
+
+
+@contextlib.contextmanager
+def watching_stages(watcher: Callable[[Stage], object]) -> Iterator[None]:
+    """Tell `watcher` of each stage of the jobs that this thread runs meanwhile."""
+    token = _stage_watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _stage_watcher.reset(token)
 
 
 @dataclass
@@ -173,6 +186,8 @@ class _Watch(contextlib.ExitStack):
         return self
 
     def enter(self, stage: Stage, launches: int) -> None:
+        if watcher := _stage_watcher.get(None):
+            watcher(stage)
         if "timing" in (stage, self.stage):
             self.close()
             self.enter_context(GATE.alone() if stage == "timing" else GATE.shared())

@@ -21,3 +21,14 @@ def test_a_thermostat_is_marked_only_while_it_is_on(rt):
     assert len(plot_history(dynamics).axes[1].lines) == 1
     with pytest.raises(oclnb.InputError, match="not Trajectory"):
         plot_history(dynamics.trajectory)
+
+
+def test_the_thermostat_is_drawn_as_it_was_at_each_time(rt):
+    dynamics = oclnb.Dynamics(rt, oclnb.argon(200), temperature=90, dt=0.01)
+    for change in ({}, {"temperature": 200}, {"thermostat": False}):
+        dynamics.adjust(**change)
+        dynamics.run(10)
+    dynamics.adjust(thermostat=True, temperature=50)  # It has governed no step yet.
+    times, targets = plot_history(dynamics).axes[1].lines[1].get_data()
+    assert list(times) == pytest.approx([0, 0.1, 0.1, 0.2, 0.2, 0.3])
+    assert list(targets) == pytest.approx([90, 90, 200, 200, *[float("nan")] * 2], nan_ok=True)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import ipywidgets
 
+from oclnb.widgets.frontend.steady import SteadyView
+
 SET_UP = "import oclnb\nrt = oclnb.Runtime()"
 SYSTEM = "import oclnb; system = oclnb.water(300)"
 WORKLOAD = "from tests.support.workloads import twice; workload = twice()"
@@ -17,7 +19,7 @@ class Case(NamedTuple):
     use: str = ""
     """Statements that make `panel` show results."""
     given: str = ""
-    """Statements that make what a user brings. The panel's exported cell may use it too."""
+    """Statements that make what a user brings."""
 
     @property
     def name(self):
@@ -62,5 +64,5 @@ def visible_html(widget):
     """The markup that a widget shows."""
     if widget.layout.display == "none":
         return ""
-    own = widget.value if isinstance(widget, ipywidgets.HTML) else ""
+    own = widget.value if isinstance(widget, ipywidgets.HTML | SteadyView) else ""
     return own + "".join(map(visible_html, getattr(widget, "children", ())))

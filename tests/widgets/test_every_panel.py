@@ -10,6 +10,7 @@ import ipywidgets
 import pytest
 
 import oclnb
+from tests.support.needs import need_dry_run
 from tests.support.panels import PANELS, SET_UP, descendants, live_widgets, visible_html
 
 
@@ -61,8 +62,20 @@ def test_exported_cell_runs_by_itself_without_widgets(case, panel):
     cell = panel.to_python()
     assert any(isinstance(node, ast.Call) for node in ast.walk(ast.parse(cell)))
     before = live_widgets()
-    exec(f"{case.given}\n{cell}", {})
+    exec(cell, {})
     assert live_widgets() == before
+
+
+def test_it_takes_a_context_panel_follows_it_and_names_its_device(case, names):
+    need_dry_run()
+    with (
+        closing(oclnb.ContextPanel(names["rt"])) as context,
+        closing(eval(case.make.replace("(rt", "(context"), names | {"context": context})) as panel,
+    ):
+        dry_run = context.select("intel-dry-run", diagnostics=True)
+        chosen = [getattr(part, "label", None) or "" for part in descendants(panel)]
+        assert dry_run.device.name in " ".join([visible_html(panel), *chosen])
+        assert names["rt"].device.name not in panel._header.value
 
 
 def test_toggle_shows_the_exported_cell(panel):

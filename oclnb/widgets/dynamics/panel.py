@@ -18,43 +18,46 @@ from oclnb.dynamics import BlowUpError, Conditions, Dynamics, History, Minimisat
 from oclnb.dynamics.bodies import Bodies
 from oclnb.dynamics.simulation import MAX_STEP
 from oclnb.errors import InputError
+from oclnb.forces import ForceTerm
+from oclnb.nonbonded import LJPME, PME
 from oclnb.nonbonded.calculation import resolve
-from oclnb.opencl import Runtime
-from oclnb.physics import Settings, System
+from oclnb.physics import Settings, System, left_out
 from oclnb.physics.arrays import whole_number
 from oclnb.widgets.background import BackgroundJob, RerunWatch
-from oclnb.widgets.base import Panel
-from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
+from oclnb.widgets.context import ContextPanel
+from oclnb.widgets.controls import HtmlView, control, row, set_visible
 from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, ScriptedRun, report_interval
 from oclnb.widgets.dynamics.subjects import BUILT_IN, GIVEN, subject_of
 from oclnb.widgets.dynamics.view import RunView
-from oclnb.widgets.export import python_cell
+from oclnb.widgets.export import given_line, python_cell
+from oclnb.widgets.saving import saved_note, unused
 
 _SHORTEST_REPORT = 1 / 30  # Seconds. A small system would flash by, and fill the memory.
 _FIRST_PICTURE_DELAY = 0.1  # The cell ends first, and one that goes on to `run` needs none.
 _EXAMPLE_STEPS = 500
 
 
-class DynamicsPanel(Panel):
+class DynamicsPanel(RuntimePanel):
     """Dynamics to watch and steer.
 
     `start` runs it in the background, while other cells work. `run` blocks, and raises on failure.
 
     Args:
-        rt: the device.
+        rt: a `Runtime`, or a `ContextPanel` to follow.
         system: a `System`, "argon" (the default), "salt", "salt_water" or "water".
         settings: the interactions.
     """
 
     def __init__(
-        self, rt: Runtime, system: System | str | None = None, settings: Settings | None = None
+        self, rt: RuntimeLike, system: System | str | None = None, settings: Settings | None = None
     ) -> None:
         self._subjects = dict(BUILT_IN)
         key = self._offer("argon" if system is None else system)
-        if not isinstance(rt, Runtime) or not isinstance(settings, Settings | None):
+        if not isinstance(rt, RuntimeLike) or not isinstance(settings, Settings | None):
             raise InputError("the arguments are a Runtime, a System and Settings, in that order")
-        super().__init__("Dynamics")
-        self.rt, self.settings = rt, settings
+        super().__init__("Dynamics", rt)
+        self.settings = settings
         self.running = False
         """Whether steps are being taken."""
         self._session: ScriptedRun | None = None
@@ -77,27 +80,30 @@ class DynamicsPanel(Panel):
         )
         self.thermostat_box = control(ipywidgets.Checkbox, "Thermostat", value=True)
         self.dt_box = control(ipywidgets.FloatText, "Time step (fs)", step=0.5, width="11.5em")
+        self.pme_box = control(ipywidgets.Checkbox, "Reciprocal sum (PME)")
+        self.pme_box.tooltip = "Changing this starts the run afresh"
+        set_visible(self.pme_box, bool(_mesh_terms(self.settings)))
+        self.watch(self._start_afresh, self.pme_box)
         inputs = self.temperature_slider, self.thermostat_box, self.dt_box
         self.watch(lambda: self.choose(self.system_choice.value), self.system_choice)
         self.watch(self._read_conditions, *inputs)
         self.start_button = self.button("Start", self.start, primary=True)
-        self.pause_button = self.button("Pause", lambda: self.pause(wait=False))
+        self.pause_button = self.button("Pause", lambda: self.pause(wait=False), while_busy=True)
         self.reset_button = self.button("Reset", self.reset, tooltip="Back to time 0")
         self.minimise_button = self.button(
-            "Minimise", lambda: self._job.start(self.minimise), tooltip="Relax close contacts"
+            "Minimise", self._start_minimising, tooltip="Relax close contacts"
         )
-        self.path_box = control(ipywidgets.Text, "Trajectory", value="run.trr", width="20em")
+        self.path_box = control(ipywidgets.Text, "Trajectory", value="run.trr", width="15em")
         self.save_button = self.button("Save", self.save, tooltip="As .trr, with a .gro beside it")
-        self._note = HtmlView()
+        self._note, self._left_out = HtmlView(), HtmlView()
         buttons = self.start_button, self.pause_button, self.reset_button, self.minimise_button
         self.arrange(
-            [row(self.system_choice, *buttons), row(*inputs)],
             [
-                self._view.readout,
-                self._view.figure,
-                row(self.path_box, self.save_button),
-                self._note,
+                row(self.system_choice, *buttons, self.path_box, self.save_button),
+                row(*inputs, self.pme_box),
+                self._left_out,
             ],
+            [self._note, self._view.readout, self._view.figure],
         )
 
     @property
@@ -125,13 +131,26 @@ class DynamicsPanel(Panel):
             self.temperature_slider.max = subject.hottest
         self.conditions = Conditions(subject.dt, subject.temperature, True, friction=1.0, seed=0)
         self.adjust()
-        self.set_runtime(self.rt)
+        self._start_afresh()
 
-    def set_runtime(self, rt: Runtime) -> None:
-        """Start afresh on the device of `rt`. What cannot run there is explained, not raised."""
+    def set_runtime(self, rt: RuntimeLike) -> None:
+        """Start afresh on the device of `rt`. What cannot run there is explained, not raised.
+
+        A `ContextPanel` is followed. While it keeps to the same device, the run goes on.
+        """
+        runtime = runtime_of(rt)
+        goes_on = isinstance(rt, ContextPanel) and runtime.device == self.rt.device
+        if not goes_on:
+            self.pause()
+        super().set_runtime(rt)
+        if not goes_on:
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self.pause()
-        self.rt, self._session = rt, None
+        self._session = None
         self._note.clear()
+        self._say_what_is_left_out()
         self.clear_error()
         with self.showing_errors():
             self._check()
@@ -184,7 +203,7 @@ class DynamicsPanel(Panel):
     def minimise(self) -> Minimisation:
         """Relax close contacts, which would blow a run up."""
         self.pause()
-        with self._working("minimising…", "minimised") as session:
+        with self._working("minimising", "minimised") as session, self.busy("Minimising"):
             outcome = session.minimise()
             self._draw(afresh=True)
         self._note.show(outcome)
@@ -201,13 +220,16 @@ class DynamicsPanel(Panel):
         """Write the trajectory so far, as `Trajectory.save` does. Also during a run.
 
         Args:
-            path: the .trr file. By default it is the name in the box.
+            path: the .trr file. By default it is the name in the box, with a number added if
+                that or its .gro exists.
         """
         if self._session is None:
             raise InputError("there is no trajectory yet: start the run first")
         trajectory = self._session.dynamics.trajectory
-        names, frames = trajectory.save(self.path_box.value.strip() if path is None else path)
-        self._note.show(display.note(f"Saved {frames}, with the atoms' names in {names}.", "good"))
+        asked = Path(self.path_box.value.strip() if path is None else path).expanduser()
+        numbered = path is None and asked.suffix.lower() == ".trr"
+        names, frames = trajectory.save(unused(asked, ".gro") if numbered else asked)
+        self._note.show(saved_note(frames, names, instead_of=asked))
         return names, frames
 
     def to_python(self) -> str:
@@ -220,8 +242,8 @@ class DynamicsPanel(Panel):
             script, end = session.script if session else fresh, _EXAMPLE_STEPS
         return python_cell(
             self.rt,
-            f"system = {code}" if code else "# `system` is the one that the panel was given.",
-            *script.lines(end, self.settings),
+            f"system = {code}" if code else given_line("system", self.system),
+            *script.lines(end, self.settings, self._terms()),
             "oclnb.plots.plot_history(dynamics)",
         )
 
@@ -234,6 +256,24 @@ class DynamicsPanel(Panel):
             names = ", ".join(map(repr, BUILT_IN))
             raise InputError(f"system must be a System or one of {names}, not {system!r:.60}")
         return system
+
+    def _terms(self) -> list[ForceTerm]:
+        return _mesh_terms(self.settings) if self.pme_box.value else []
+
+    def _say_what_is_left_out(self) -> None:
+        settings = self.settings or Settings()
+        covered = {name for term in self._terms() for name in term.covers}
+        missing = [f"the {name}" for name in left_out(self.system, settings) if name not in covered]
+        missing = [name for name in missing if "reciprocal" in name]  # Bonded terms are refused.
+        offer = " Tick “Reciprocal sum (PME)” to include it." if missing else ""
+        tail = "" if settings.dispcorr == "no" else " The LJ tail correction is left out."
+        text = f"The forces and energies leave out {' and '.join(missing)}." if missing else ""
+        text = f"{text}{offer}{tail}".strip()
+        self._left_out.show(display.note(text, "warning") if text else None)
+
+    def _start_minimising(self) -> None:
+        self.minimise_button.disabled = True  # At once, or a double click would minimise twice.
+        self._job.start(self.minimise)
 
     def _check(self) -> None:
         Bodies(self.system, resolve(self.rt, self.system, self.settings, None)[0])
@@ -254,7 +294,8 @@ class DynamicsPanel(Panel):
     def _prepare(self) -> ScriptedRun:
         with self._preparing:
             if self._session is None:
-                self._session = ScriptedRun(self.rt, self.system, self.settings, self.conditions)
+                problem = self.system, self.settings, self.conditions, self._terms()
+                self._session = ScriptedRun(self.rt, *problem)
             return self._session
 
     def _first_picture(self) -> None:
@@ -291,7 +332,9 @@ class DynamicsPanel(Panel):
         self._note.clear()
         try:
             if self._session is None:
-                self._show_state("building the kernels…", working=True)
+                self._show_state("building", working=True)
+                with self.busy("Building the kernels"):
+                    self._prepare()
             session = self._prepare()
             self._show_state(during, "good" if self.running else "neutral", working=True)
             yield session
@@ -306,11 +349,19 @@ class DynamicsPanel(Panel):
 
     def _draw(self, *, afresh: bool = False) -> None:
         dynamics = self._session.dynamics if self._session else None
-        with self.rt.trace.paused():
-            self._view.draw(self.system, dynamics, self.conditions, afresh=afresh)
+        with (dynamics.rt if dynamics else self.rt).trace.paused():
+            self._view.draw(self.system, dynamics, afresh=afresh)
 
     def _show_state(self, text: str, tone: display.Tone = "neutral", working: bool = False) -> None:
         self.set_status(text, tone)
         self.start_button.disabled = self.minimise_button.disabled = working
         self.pause_button.disabled = not (working and self.running)
         self.reset_button.disabled = self.save_button.disabled = self._session is None
+
+
+def _mesh_terms(settings: Settings | None) -> list[ForceTerm]:
+    """The reciprocal sums that `settings` call for."""
+    if settings is None:
+        return []
+    kinds = (settings.coulombtype, PME), (settings.vdwtype, LJPME)
+    return [term() for kind, term in kinds if kind == "ewald"]

@@ -6,7 +6,7 @@ import threading
 import time
 
 from oclnb import display
-from oclnb.dynamics import Conditions, Dynamics, Report
+from oclnb.dynamics import Dynamics, Report
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
 from oclnb.widgets.controls import FigureView, HtmlView
@@ -44,7 +44,6 @@ class RunView:
         self,
         system: System,
         dynamics: Dynamics | None,
-        conditions: Conditions,
         *,
         afresh: bool = False,
     ) -> None:
@@ -62,9 +61,8 @@ class RunView:
             if afresh or latest is None or latest is not self._seen:
                 structure.add(positions)
             self._seen = latest
-            target = conditions.temperature if conditions.thermostat else None
             history = dynamics.history if dynamics else None
-            dashboard.update(history, target, positions, structure.curves())
+            dashboard.update(history, positions, structure.curves())
             self.readout.show(self._numbers(latest))
             self.figure.show(dashboard.figure, dashboard.to_png())
             took = time.monotonic() - began

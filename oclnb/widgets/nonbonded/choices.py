@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict
 
 from oclnb.errors import InputError, require_type
@@ -18,7 +18,7 @@ from oclnb.physics.arrays import suggestion
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.settings import normalise
 from oclnb.plots.energies import scaled_to
-from oclnb.widgets.nonbonded.sources import Source
+from oclnb.widgets.nonbonded.sources import FILES, Source
 from oclnb.workers.nonbonded_run import reference_is_quick
 
 _SHORTEST, _LONGEST = 0.01, 1000
@@ -83,6 +83,16 @@ class Choices:
             return reference_is_quick(self.system, self.settings)
         return self.reference
 
+    @property
+    def notes(self) -> list[str]:
+        """What reading the files had to say, and where the controls have left the .mdp behind."""
+        notes = [*self.system.notes, *self.source.notes]
+        if self.source.settings is not None:
+            asked, used = asdict(self.source.settings), asdict(self.settings)
+            if names := [name.replace("_", "-") for name in asked if asked[name] != used[name]]:
+                notes.append(f"The controls override the .mdp's {', '.join(names)}.")
+        return notes
+
     def changed(self, changes: Changes) -> Choices:
         rest: dict[str, Any] = dict(changes)
         for name in rest.keys() - (known := Changes.__annotations__.keys()):
@@ -108,10 +118,13 @@ class Choices:
         return replace(choices, **rest)
 
     def with_source(self, source: Source) -> Choices:
-        """A combination rule that is not exact for the new system gives way to one that is."""
-        changed = replace(self, source=source, reference=None)
-        if source.settings is not None:
-            return changed.with_settings(source.settings)
+        """A combination rule that is not exact for the new system gives way to one that is.
+
+        An .mdp sets the controls when it is new or has changed, and not at each later reading.
+        """
+        changed = replace(self, source=source, reference=False if self.reference is False else None)
+        if source.settings != self.source.settings and source.kind == FILES:
+            return changed.with_settings(Choices.of(source, source.settings).settings)
         if self.flavour.forms[1].rule in (None, *exact_rules(source.system)):
             return changed
         vdw = _cheapest(source.system, self.settings).vdw

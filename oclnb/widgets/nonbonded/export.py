@@ -14,7 +14,7 @@ from oclnb.widgets.nonbonded.choices import Choices
 def run_cell(
     rt: Runtime, what: Calculation, choices: Choices, time_limit: float, plot: Sequence[str]
 ) -> str:
-    lines = [choices.source.line, f"settings = oclnb.{what.settings!r}", f"nb = {_call(what)}"]
+    lines = calculator_lines(choices, nb=what)
     options = f"time_limit={time_limit:g}"
     if rt.dry_run:
         lines += [f"oclnb.workers.collect_hints(rt, nb, {options})", "print(rt.hints)"]
@@ -22,6 +22,12 @@ def run_cell(
         options += "".join(f", {name}={value}" for name, value in choices.run_options().items())
         lines += [f"run = oclnb.run_nonbonded(nb, {options})", "print(run.result.terms)"]
     return python_cell(rt, *lines, *plot)
+
+
+def calculator_lines(choices: Choices, **builds: Calculation) -> list[str]:
+    """Lines that make the system and the settings, and then a `Nonbonded` under each name."""
+    problem = [choices.source.line, f"settings = oclnb.{choices.settings!r}"]
+    return [*problem, *(f"{name} = {_call(what)}" for name, what in builds.items())]
 
 
 def _call(what: Calculation) -> str:

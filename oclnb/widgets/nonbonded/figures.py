@@ -10,7 +10,7 @@ import ipywidgets
 from oclnb import display, plots
 from oclnb.errors import InputError
 from oclnb.plots.style import Plot
-from oclnb.widgets.controls import FigureView, HtmlView, column, control
+from oclnb.widgets.controls import FigureView, HtmlView, column, control, set_class
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.widgets.nonbonded.report import RunReport
 
@@ -60,6 +60,7 @@ class PlotArea:
             follows = name == "potential"
             subject = name, (choices.system, choices.settings) if follows else report and report.run
             if subject == self._drawn:
+                self.widget.remove_class("oclnb-old")
                 return
             self._drawn = None
             try:
@@ -74,8 +75,13 @@ class PlotArea:
             remark = outcome if isinstance(outcome, str) else self._footnote(name, report)
             self._remark.show(display.note(remark) if remark else None)
             for look, on in (("oclnb-current", follows), ("oclnb-wide", name != "timings")):
-                (self.widget.add_class if on else self.widget.remove_class)(look)
+                set_class(self.widget, look, on)
+            self.widget.remove_class("oclnb-old")
             self._drawn = subject
+
+    def outdate(self) -> None:
+        """Dim the plot of the last run until `draw` has replaced it."""
+        set_class(self.widget, "oclnb-old", self.choice.value != "potential")
 
     def python(self, choices: Choices) -> list[str]:
         """The line that draws the plot in an exported cell, if there can be one."""

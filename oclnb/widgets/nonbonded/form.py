@@ -11,12 +11,13 @@ from oclnb import display
 from oclnb.nonbonded import ELECTROSTATICS, KERNELS, STRATEGIES, VAN_DER_WAALS
 from oclnb.nonbonded.flavours import Form
 from oclnb.nonbonded.programs import default_kernel
-from oclnb.opencl.programs.options import split_words
 from oclnb.physics import System
 from oclnb.physics.box import describe_box
 from oclnb.widgets.controls import HtmlView, column, control, row, set_visible
 from oclnb.widgets.nonbonded.choices import Choices
+from oclnb.widgets.nonbonded.files import FileRow, what_is_missing
 from oclnb.widgets.nonbonded.sources import BUILDERS, FILES, GIVEN, Files
+from oclnb.widgets.wording import in_panel
 
 if TYPE_CHECKING:
     from oclnb.widgets.nonbonded.panel import NonbondedPanel
@@ -42,22 +43,16 @@ class ChoiceForm:
             "reference": control(box, "Verify"),
         }
         self.inputs["reference"].tooltip = "Hold the result against the float64 reference"
-        self.upload = ipywidgets.FileUpload(multiple=True, layout={"width": "auto"})
-        self.paths_box = control(
-            ipywidgets.Text,
-            "or name them",
-            width="32em",
-            placeholder="conf.gro topol.top md.mdp, then Enter",
-            continuous_update=False,
-        )
-        self._summary, self._files_note, self._notes = HtmlView(), HtmlView(), HtmlView()
-        self._file_area = column(row(self.upload, self.paths_box), self._files_note)
-        rows = [
+        self.file_row = FileRow(panel)
+        self.upload, self.paths_box = self.file_row.upload, self.file_row.paths_box
+        self._summary = HtmlView().add_class("oclnb-one-line")
+        self.notes = HtmlView()
+        """They come and go, so they belong below the buttons."""
+        self.widget = column(
             row(*self._some("system size kernel transfer"), self._summary),
-            self._file_area,
+            self.file_row.widget,
             row(*self._some("coulomb vdw cutoff shift reciprocal")),
-        ]
-        self.widget = column(*rows, self._notes)
+        ).add_class("oclnb-form")
         self._tie()
 
     def _tie(self) -> None:
@@ -71,8 +66,6 @@ class ChoiceForm:
         halves = self._some("coulomb vdw")
         panel.watch(lambda: panel.select(flavour=(halves[0].value, halves[1].value)), *halves)
         panel.watch(self._system_picked, inputs["system"])
-        panel.watch(lambda: panel.upload(_contents(self.upload.value)), self.upload)
-        panel.watch(lambda: panel.load_files(*split_words(self.paths_box.value)), self.paths_box)
 
     def show(self, choices: Choices, files: Files, *, awaiting_files: bool) -> None:
         """Make the controls tell the truth about `choices`."""
@@ -102,13 +95,14 @@ class ChoiceForm:
         inputs["transfer"].tooltip = STRATEGIES[choices.transfer]
         set_visible(inputs["reciprocal"], choices.settings.coulombtype == "ewald")
         set_visible(inputs["size"], kind in BUILDERS)
-        set_visible(self._file_area, kind == FILES)
-        self._files_note.show(display.note(_about(files)))
+        set_visible(self.file_row.widget, kind == FILES)
+        self.file_row.show(files)
         summary = f"{system.n_atoms:,} atoms"
         summary += f", {describe_box(system.box)}" * (kind not in BUILDERS)
         self._summary.show(None if awaiting_files else summary)
-        notes = [] if awaiting_files else [*system.notes, *source.notes]
-        self._notes.show(display.note("\n".join(notes), "warning") if notes else None)
+        notes = what_is_missing(files) if awaiting_files else "\n".join(choices.notes)
+        tone: display.Tone = "muted" if awaiting_files else "warning"
+        self.notes.show(display.note(in_panel(notes), tone) if notes else None)
 
     def _some(self, names: str) -> list[Any]:
         return [self.inputs[name] for name in names.split()]
@@ -128,19 +122,3 @@ class ChoiceForm:
 
 def _labelled(table: Mapping[str, Form]) -> list[tuple[str, str]]:
     return [(form.label, name) for name, form in table.items()]
-
-
-def _about(files: Files) -> str:
-    held = f"Files: {', '.join(files.names)}. " if files.names else ""
-    if not files.missing:
-        return f"{held}A new file replaces the one of its kind."
-    return (
-        f"{held}Give {files.missing}, with any .itp files that the topology includes, and an .mdp "
-        "if you have one. Jupyter cannot upload over 10 MB at once: name larger files."
-    )
-
-
-def _contents(value: Any) -> dict[str, bytes]:
-    """ipywidgets 7 holds uploads by name, and 8 in a sequence."""
-    named = value.items() if isinstance(value, Mapping) else ((f["name"], f) for f in value)
-    return {name: bytes(file["content"]) for name, file in named}

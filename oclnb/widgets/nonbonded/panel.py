@@ -7,35 +7,39 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Unpack
 
+import ipywidgets
+
 from oclnb import display
-from oclnb.errors import CheckError, Error, InputError
+from oclnb.errors import CheckError, InputError, require_type
 from oclnb.formats.text import PathLike
 from oclnb.nonbonded import Calculation, Nonbonded
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.profiling import MemoryReport, check_memory
-from oclnb.widgets.controls import HtmlView, row
+from oclnb.widgets.connected import RuntimeLike, runtime_of
+from oclnb.widgets.controls import HtmlView, column, row
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import editing
 from oclnb.widgets.nonbonded.choices import Changes, Choices
-from oclnb.widgets.nonbonded.export import run_cell
+from oclnb.widgets.nonbonded.export import calculator_lines, run_cell
 from oclnb.widgets.nonbonded.figures import PlotArea
 from oclnb.widgets.nonbonded.form import ChoiceForm
 from oclnb.widgets.nonbonded.report import RunReport
-from oclnb.widgets.nonbonded.sources import Files, Source, Uploads
+from oclnb.widgets.nonbonded.sources import FILES, Files, Source, Uploads
 from oclnb.widgets.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.workers import NonbondedRun, collect_hints
 from oclnb.workers.nonbonded_run import run_calculation
 from oclnb.workers.worker import TIME_LIMIT_S
-from oclnb.workloads import StoppedError, Workload, as_workload
+from oclnb.workloads import Workload, as_workload
+from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 
 
 class NonbondedPanel(WorkloadPanel):
     """Runs a nonbonded kernel in a worker process, where a mistake cannot kill the notebook.
 
     Args:
-        rt: the runtime whose device computes.
+        rt: the `Runtime` whose device computes, or a `ContextPanel` to follow.
         system: a `System`, or "water" (the default), "salt_water", "argon" or "salt".
         settings: by default `Settings()`, with a cut-off that fits the box.
         editor: a `KernelPanel`. The panel keeps it on the kernel in use, and runs its edits.
@@ -53,7 +57,7 @@ class NonbondedPanel(WorkloadPanel):
 
     def __init__(
         self,
-        rt: Runtime,
+        rt: RuntimeLike,
         system: System | str | None = None,
         settings: Settings | None = None,
         *,
@@ -62,17 +66,20 @@ class NonbondedPanel(WorkloadPanel):
         clear_hints: bool = False,
         time_limit: float = TIME_LIMIT_S,
     ) -> None:
-        if not (isinstance(rt, Runtime) and isinstance(editor, KernelPanel | None)):
-            raise InputError("NonbondedPanel takes a Runtime first, and a KernelPanel as editor=")
+        runtime = runtime_of(rt)
+        if editor is not None:
+            require_type(editor, KernelPanel, "a KernelPanel as editor=")
         choices = Choices.of(Source.of("water" if system is None else system), settings)
-        self._choices = replace(choices, kernel=editing.kernel_of(editor, rt))
-        self._shipped = self._choices.calculation(rt)
+        self._choices = replace(choices, kernel=editing.kernel_of(editor, runtime))
+        self._shipped = self._choices.calculation(runtime)
         self._clash: InputError | None = None
-        self._files, self._uploads, self._awaiting_files = Files(), Uploads(), False
+        self._uploads, self._awaiting_files = Uploads(), False
+        self.files = Files()
+        """The user's own files, which make the system while “Your files…” is chosen."""
         self._tunings: editing.Tunings = {}
         self._report: RunReport | None = None
-        self.hints_from, self.clear_hints = hints_from, clear_hints
         super().__init__("Nonbonded", rt, self._shipped, editor, time_limit)
+        self.hints_from, self.clear_hints = hints_from, clear_hints
         self.add_class("oclnb-nonbonded")
         self._build_controls()
         self._adopt(self._choices)
@@ -83,13 +90,21 @@ class NonbondedPanel(WorkloadPanel):
         self.check_button = self._starter(
             "Check memory", self.check_memory, tooltip="Run a small input under Oclgrind"
         )
-        self.time_limit_box.layout.width = "auto"
-        self._view, self._aside = HtmlView().add_class("oclnb-report"), HtmlView()
+        self._view = HtmlView().add_class("oclnb-report")
         buttons = self.run_button, self.stop_button, self.check_button
-        actions = row(
-            *buttons, self.form.inputs["reference"], self.time_limit_box, self.plots.choice
+        options = self.form.inputs["reference"], self.time_limit_box, self.plots.choice
+        self._actions = row(*buttons, *options).add_class("oclnb-actions")
+        self.arrange(
+            [self.form.widget, self._actions, self.form.notes, self._aside],
+            [self._view, self.plots.widget],
         )
-        self.arrange([self.form.widget, actions, self._aside], [self._view, self.plots.widget])
+
+    def lend_parts(self) -> tuple[ipywidgets.Widget, ipywidgets.Widget]:
+        """Take the form and the plots out of this card, for a larger one to show and to close."""
+        lent = self.form.widget, self.plots.choice, self.plots.widget
+        for box in (self._controls, self._actions, self._results):
+            box.children = [child for child in box.children if child not in lent]
+        return self.form.widget, column(self.plots.choice, self.plots.widget)
 
     # What to run
 
@@ -110,7 +125,7 @@ class NonbondedPanel(WorkloadPanel):
 
     def calculation(self) -> Calculation:
         """What `run` would run now, edits included. Raises if the choices do not fit together."""
-        self._require_fit()
+        self.require_fit()
         if self.editor is None:
             return self._shipped
         return self._choices.calculation(self.rt, **editing.edits(self.editor))
@@ -139,31 +154,36 @@ class NonbondedPanel(WorkloadPanel):
     def load_files(self, *paths: PathLike) -> None:
         """Use coordinates, a topology with its .itp files, and an .mdp, in any order.
 
-        They add to those given before. The system is read once it has all that it needs.
+        They add to those given before. The system is read once it has all that it needs, and again
+        before a run if a file has changed.
         """
-        self._files, self._awaiting_files = self._files.plus(paths), True
-        self._show_choices()
-        self._judge_staleness()
-        if not self._files.missing:
-            self._read_files()
+        self._use_files(self.files.plus(paths))
+
+    def remove_files(self, *paths: PathLike) -> None:
+        """Stop using some of the files. Each of `paths` may be a bare name. None is deleted."""
+        self._use_files(self.files.minus(paths))
 
     def upload(self, contents: Mapping[str, bytes]) -> None:
         """Save files, given by name, in a new folder `uploads-N`, and load them."""
-        self.load_files(*self._uploads.save(contents))
+        self._use_files(self._uploads.save(contents, self.files))
 
-    def set_runtime(self, rt: Runtime) -> None:
-        """Move the panel and its editor to the device of `rt`."""
-        if not isinstance(rt, Runtime):
-            raise InputError(f"expected a Runtime, not {type(rt).__name__}")
-        if rt is self.rt:
-            self._judge_staleness()
-            self.notify()
-            return
-        self.rt = rt
-        if self.editor is not None:
-            self.editor.set_runtime(rt)
-        with self.showing_errors():
-            self._adopt(self._choices)
+    @property
+    def fits(self) -> bool:
+        """Whether the controls amount to something that can be run."""
+        return self._clash is None and not self._awaiting_files
+
+    def require_fit(self) -> None:
+        """Read files that have changed on disk, and raise unless the choices can be run."""
+        source = self._choices.source
+        if self._awaiting_files or (source.kind == FILES and source.changed_on_disk):
+            self._read_files()
+        if self._clash is not None:
+            raise self._clash
+
+    def python_lines(self, **builds: Workload) -> list[str]:
+        """Python that makes each of `builds`, which are builds of this problem, under its name."""
+        nonbonded = {n: require_type(b, NonbondedWorkload).calculation for n, b in builds.items()}
+        return calculator_lines(self._choices, **nonbonded)
 
     # Results
 
@@ -177,27 +197,17 @@ class NonbondedPanel(WorkloadPanel):
 
         On the dry-run device this only collects hints, and gives None.
         """
-        with self._acting("Building and running") as workload:
-            other = self.hints_from
-            for rt in (self.rt, other):
-                if rt is not None and self.clear_hints:
-                    rt.trace.clear()
-                    rt.hints.clear()
+        with self._acting("Running") as workload:
+            self._begin_hints("the last run")
             self._results.add_class("oclnb-stale")  # Clearing them would make the page jump.
-            self.progress(1, 3)
+            self.plots.outdate()
             try:
-                if self.rt.dry_run:
-                    self._collect_hints(workload)
-                else:
-                    self._evaluate()
-            except BaseException:
-                self._show(None, None)  # An old result never stays on show beside a new error.
-                raise
-            finally:
-                self._judge_staleness()
-            if other is not None:
-                self.progress(2, 3)
-                self._repeat_on(other, workload)
+                self._compute(workload)
+                if self.hints_from is not None:
+                    self._repeat_on(self.hints_from, workload)
+            finally:  # The plot comes last, as it takes longer to draw than the numbers to compute.
+                self.stage("Drawing")
+                self.plots.draw(self._choices, self._report)
             self.notify()
         if (run := self.last_run) is not None and run.comparison is not None:
             run.comparison.check()
@@ -205,13 +215,14 @@ class NonbondedPanel(WorkloadPanel):
 
     def check_memory(self) -> MemoryReport:
         """Run the kernel on a few atoms under Oclgrind, and pin its findings in the editor."""
-        if self.stale and not self.running:
+        self.require_fit()
+        if self.stale and not self._occupied.locked():
             self._show(None, None)  # The check would make an older run look fresh.
-        with self._acting("Checking under Oclgrind") as workload:
+            self.plots.draw(self._choices, None)
+        with self._checking_memory() as (workload, conclude):
             report = check_memory(workload, stop=self._stop)
             self._aside.show(report)
-            self._pin(report.messages)
-            self.set_status(*(("no faults", "good") if report.ok else ("memory faults", "bad")))
+            conclude(report)
         return report
 
     def show_plot(self, name: str) -> None:
@@ -229,6 +240,19 @@ class NonbondedPanel(WorkloadPanel):
         if not (isinstance(error, CheckError) and self._report):  # The report has said it.
             super().show_error(editing.with_short_paths(error, self.editor))
         self.error = error
+        self.notify()
+
+    def _compute(self, workload: Workload) -> None:
+        try:
+            if self.rt.dry_run:
+                self._collect_hints(workload)
+            else:
+                self._evaluate()
+        except BaseException:
+            self._show(None, None)  # An old result never stays on show beside a new error.
+            raise
+        finally:
+            self._judge_staleness()
 
     def _evaluate(self) -> None:
         rt, choices, limit = self.rt, self._choices, self.time_limit_box.value
@@ -246,30 +270,23 @@ class NonbondedPanel(WorkloadPanel):
         self._show(None, display.note(text, "warning"))
         self.set_status("hints only", "warning")
 
-    def _repeat_on(self, other: Runtime, workload: Workload) -> None:
-        """The energies stand, even if the other device will not take the kernel."""
-        try:
-            with self.busy(f"Repeating on {other.device.name}"):
-                limit = self.time_limit_box.value
-                collect_hints(other, workload, time_limit=limit, stop=self._stop)
-        except StoppedError:
-            raise
-        except Error as error:
-            self._aside.show(display.note(f"No hints from {other.device.name}: {error}", "warning"))
-
     # Keeping the state and the controls in step
 
     @contextmanager
     def _acting(self, activity: str) -> Iterator[Workload]:
-        self._require_fit()
+        self.require_fit()
         with self._working(activity) as workload, self._pinning():
-            self._aside.clear()
             yield workload
 
     def _show(self, report: RunReport | None, content: object) -> None:
         self._report = report
-        self.plots.draw(self._choices, report)
         self._view.show(content)
+
+    def _runtime_changed(self) -> None:
+        if self.editor is not None:
+            self.editor.set_runtime(self.rt)
+        with self.showing_errors():
+            self._adopt(self._choices)
 
     def _adopt(self, choices: Choices) -> None:
         self._choices, self._clash = choices, None
@@ -290,24 +307,37 @@ class NonbondedPanel(WorkloadPanel):
             raise self._clash
 
     def _show_choices(self) -> None:
-        self.form.show(self._choices, self._files, awaiting_files=self._awaiting_files)
+        self.form.show(self._choices, self.files, awaiting_files=self._awaiting_files)
+
+    def _use_files(self, files: Files) -> None:
+        source = self._choices.source
+        if files == self.files and self.fits and source.kind == FILES:
+            self.require_fit()
+            return
+        self.files, self._awaiting_files = files, True
+        self._show_choices()
+        if files.missing:
+            self._judge_staleness()
+            self.notify()
+        else:
+            self._read_files()
 
     def _read_files(self) -> None:
+        self._awaiting_files = True
+        self._judge_staleness()
         with self.busy("Reading the files"):
-            choices = self._choices.with_source(self._files.read())
-        self._awaiting_files = False
+            choices = self._choices.with_source(self.files.read())
+        self._awaiting_files, self._uploads.sealed = False, True
         self._adopt(choices)
 
-    def _require_fit(self) -> None:
-        if self._awaiting_files:
-            self._read_files()
-        if self._clash is not None:
-            raise self._clash
-
     def _inputs(self) -> dict[str, object]:
-        if self._clash is not None or self._awaiting_files:
+        if not self.fits:
             raise InputError("there is nothing to run")
         choices = self._choices
         asked = [(rt.diagnostics, rt.levels) for rt in (self.rt, self.hints_from) if rt]
-        chosen = choices.system, choices.sums_reciprocal, choices.checks, asked
-        return super()._inputs() | {"choices changed": chosen}
+        return {
+            "system changed": choices.system,
+            "transfers changed": choices.transfer,
+            **super()._inputs(),
+            "choices changed": (choices.sums_reciprocal, choices.checks, asked),
+        }

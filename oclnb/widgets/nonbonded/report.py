@@ -9,6 +9,7 @@ import numpy as np
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.nonbonded import Timings
 from oclnb.opencl import Runtime
 from oclnb.physics.checking.diagnosis import TERM_NAMES
 from oclnb.plots.atoms import verdict
@@ -51,14 +52,15 @@ class RunReport:
 
     def _repr_html_(self) -> display.Html:
         run, header = self.run, ("kJ/mol", "Kernel", "Reference", "Error")
-        caption = f"Computed on {self.rt.device.name}"
+        system = self.choices.system
+        caption = f"{system.name[:40]}, {system.n_atoms:,} atoms, on {self.rt.device.name}"
         left_out = ", ".join(run.result.left_out)
         return display.join(
             display.html_table(header, self._rows(), caption=caption, numeric=(1, 2, 3)),
             self._verdict(),
             display.note(f"Left out: {left_out}.") if left_out else "",
             _folded("By group", run.groups._repr_html_()) if run.groups else "",
-            _folded("All times", run.timings._repr_html_()) if run.timings else "",
+            _folded(_main_times(run.timings), run.timings._repr_html_()) if run.timings else "",
             display.code_block(run.printed) if run.printed.strip() else "",
         )
 
@@ -102,6 +104,15 @@ def _energy(value: float | None) -> str:
 
 def _error(value: float | None) -> str:
     return "" if value is None else f"{value:.1e}"
+
+
+def _main_times(timings: Timings) -> str:
+    names = {"kernel": "Kernel", "step": "step", "pairlist": "pair list"}
+    return ", ".join(
+        f"{name} <b>{display.format_ms(timings.median(stage))}</b>"
+        for stage, name in names.items()
+        if stage in timings.samples
+    )
 
 
 def _folded(title: str, markup: str) -> display.Html:

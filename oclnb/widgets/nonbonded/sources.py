@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -13,9 +14,10 @@ from typing import NamedTuple
 from oclnb import physics
 from oclnb.errors import InputError
 from oclnb.formats import load_system
-from oclnb.formats.text import PathLike, as_path, extension
+from oclnb.formats.text import PathLike, Stamps, as_path, extension, noting_files, stamp
 from oclnb.physics import Settings, System
 from oclnb.storage import write_atomically
+from oclnb.widgets.export import given_line
 
 
 class Builder(NamedTuple):
@@ -47,15 +49,26 @@ _REQUIRED = {
 
 @dataclass(frozen=True)
 class Source:
-    """A system, with the line of Python that makes it again."""
+    """A system, with the `code` that makes it again if there is any."""
 
     system: System
     kind: str
-    line: str
+    code: str
     size: int | None = None
     settings: Settings | None = None
     """What an .mdp among the files asks for."""
     notes: tuple[str, ...] = ()
+    stamps: Stamps = field(default_factory=dict)
+    """Of every file that it was read from, the topology's includes among them."""
+
+    @property
+    def line(self) -> str:
+        """Python that sets `system`."""
+        return self.code or given_line("system", self.system)
+
+    @property
+    def changed_on_disk(self) -> bool:
+        return any(stamp(path) != then for path, then in self.stamps.items())
 
     @classmethod
     def of(cls, name: System | str, size: int | None = None) -> Source:
@@ -63,7 +76,7 @@ class Source:
         if size is not None and (isinstance(name, System) or name in (GIVEN, FILES)):
             raise InputError("only a built-in system has a size; system.replicate enlarges others")
         if isinstance(name, System):
-            return cls(name, GIVEN, "# `system` is the one that the panel was given.")
+            return cls(name, GIVEN, "")
         if not isinstance(name, str) or name not in BUILDERS:
             raise InputError(
                 f"a system is an oclnb.System or one of {', '.join(BUILDERS)}, not {name!r:.60}; "
@@ -93,9 +106,32 @@ class Files:
                 raise InputError(f"{new[role].name} and {path.name} are both {role}; give one")
         return Files({**self.roles, **new}, tuple(dict.fromkeys(includes)))
 
+    def minus(self, paths: Iterable[PathLike]) -> Files:
+        """A file may be given by its name alone."""
+        gone: set[Path] = set()
+        for path in map(as_path, paths):
+            if not (found := [p for p in self.paths if path in (p, Path(p.name))]):
+                raise InputError("is not among the files in use", path)
+            gone.update(found)
+        roles = {role: path for role, path in self.roles.items() if path not in gone}
+        return Files(roles, tuple(path for path in self.includes if path not in gone))
+
+    def moved(self, old: Path | None, new: Path | None) -> Files:
+        """The same files, with those of one folder taken from their copies in another."""
+
+        def move(path: Path) -> Path:
+            return new / path.name if new is not None and path.parent == old else path
+
+        roles = {role: move(path) for role, path in self.roles.items()}
+        return Files(roles, tuple(map(move, self.includes)))
+
     @property
-    def names(self) -> list[str]:
-        return [path.name for path in (*self.roles.values(), *self.includes)]
+    def paths(self) -> list[Path]:
+        return [*self.roles.values(), *self.includes]
+
+    @property
+    def optional(self) -> list[Path]:
+        return [path for path in self.paths if _role(path) not in _REQUIRED]
 
     @property
     def missing(self) -> str:
@@ -110,29 +146,46 @@ class Files:
             more["mdp"] = str(mdp)
         if folders := {str(p.parent) for p in self.includes} - {str(Path(top).parent)}:
             more["include_dirs"] = sorted(folders)
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, noting_files() as stamps:
             warnings.simplefilter("always", UserWarning)
             system = load_system(conf, top, mdp=mdp, include_dirs=more.get("include_dirs", ()))
             settings = Settings.from_mdp(mdp) if mdp else None
         keywords = "".join(f", {name}={value!r}" for name, value in more.items())
         line = f"system = oclnb.load_system({conf!r}, {top!r}{keywords})"
         notes = tuple(str(warning.message) for warning in caught)
-        return Source(system, FILES, line, settings=settings, notes=notes)
+        return Source(system, FILES, line, settings=settings, notes=notes, stamps=stamps)
 
 
 class Uploads:
-    """Keeps uploaded files in a new folder, where they outlast the panel for its exported cell."""
+    """Keeps uploaded files in new folders, where they outlast the panel for its exported cells.
+
+    No file is ever replaced. Once a folder has given a system, a cell may have been exported from
+    it, so the next upload goes to a new folder, with copies of the files that are still in use.
+    """
 
     def __init__(self) -> None:
         self.folder: Path | None = None
+        self.sealed = False
 
-    def save(self, contents: Mapping[str, bytes]) -> list[Path]:
+    def save(self, contents: Mapping[str, bytes], in_use: Files) -> Files:
+        """`in_use`, with these files saved and added."""
         files = {PureWindowsPath(name).name: data for name, data in contents.items()}
         for name in files:
             _role(Path(name))
-        if self.folder is None or not self.folder.is_dir():
-            self.folder = _new_folder()
-        return [write_atomically(self.folder / name, data) for name, data in files.items()]
+        old = folder = self.folder
+        if folder is None or self.sealed or not _has_room(folder, files):
+            folder = _new_folder()
+            for path in in_use.paths:
+                if path.parent == old and path.name not in files and path.is_file():
+                    shutil.copy(path, folder)
+        saved = [write_atomically(folder / name, data) for name, data in files.items()]
+        now_in_use = in_use.moved(old, folder).plus(saved)
+        self.folder, self.sealed = folder, False
+        return now_in_use
+
+
+def _has_room(folder: Path, names: Iterable[str]) -> bool:
+    return folder.is_dir() and not any((folder / name).exists() for name in names)
 
 
 def _role(path: Path) -> str:

@@ -100,13 +100,14 @@ class SpaceEditor:
         self._refresh()
 
     def offer(self, offered: Axes) -> None:
-        self._offered = offered
-        self._refresh()
+        if offered != self._offered:
+            self._offered = offered
+            self._refresh()
 
     def _add(self, name: str, values: tuple[Value, ...]) -> None:
         text = write_values(name, values)
         box = control(ipywidgets.Text, name, value=text, width="40em", placeholder="not swept")
-        box.style.description_width = "12em"
+        box.style.description_width = "8em"
         box.add_class("oclnb-code").observe(self._on_edit, "value")
         self.boxes[name], self._exact[name] = box, values
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import time
 import warnings
@@ -15,16 +14,20 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.opencl import Runtime
 from oclnb.plots import plot_sweep
 from oclnb.tuning import Sweep, SweepResult
+from oclnb.widgets.connected import RuntimeLike
 from oclnb.widgets.controls import FigureView, HtmlView, column, control, row, set_visible
+from oclnb.widgets.export import given_line
 from oclnb.widgets.kernel import KernelPanel
+from oclnb.widgets.saving import saved_note, unused
 from oclnb.widgets.tuning.base import WorkloadPanel
+from oclnb.widgets.tuning.problems import name_problem
 from oclnb.widgets.tuning.space import SpaceEditor, suggestions
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import WorkloadLike
 from oclnb.workloads.restriction import Restriction
+from oclnb.workloads.space import DEVICE, LOCAL_SIZE, format_value
 from oclnb.workloads.workload import fingerprint, varied
 
 _AUTOMATIC = ("automatic", "")
@@ -35,7 +38,7 @@ class SweepPanel(WorkloadPanel):
     """Tries variants of a workload, and plots their times as they come.
 
     Args:
-        rt: the device.
+        rt: a `Runtime`, or a `ContextPanel` to follow.
         workload: a `KernelWorkload` or a `Nonbonded`.
         space: the values to try. By default, the defines for which the source lists choices.
         editor: a `KernelPanel`. Its source is swept, and the best defines can be set there.
@@ -45,7 +48,7 @@ class SweepPanel(WorkloadPanel):
 
     def __init__(
         self,
-        rt: Runtime,
+        rt: RuntimeLike,
         workload: WorkloadLike,
         space: Mapping[str, Iterable[object]] | None = None,
         *,
@@ -64,11 +67,10 @@ class SweepPanel(WorkloadPanel):
         self._next_drawing = 0.0
         self._build_settings("" if callable(where) else where or "", path, budget, samples)
         self._build_results()
-        self.space_editor.offer(suggestions(self.workload))
         if space is None:
             space = {n: d.choices for n, d in self.workload.tunable().items() if d.choices}
         self.space_editor.set(space)
-        self._settings_changed()
+        self._follow_workload()
         if path is not None and Path(path).expanduser().exists():
             self.sweep = self._prepare()
             self._remember_inputs()
@@ -83,13 +85,12 @@ class SweepPanel(WorkloadPanel):
             ipywidgets.Text, "Keep in", value=str(path or ""), placeholder="sweep.json, to resume"
         )
         for box in (self.where_box, self.path_box):
-            box.layout.width, box.style.description_width = "40em", "12em"
-        self.budget_box = control(
-            ipywidgets.IntText, "Budget (0: all)", value=budget or 0, width="12em"
-        )
-        self.samples_box = control(ipywidgets.IntText, "Samples", value=samples, width="9em")
+            box.layout.width, box.style.description_width = "40em", "8em"
+        self.budget_box = control(ipywidgets.IntText, "Budget (0: all)", value=budget or 0)
+        self.samples_box = control(ipywidgets.IntText, "Samples", value=samples)
         self.watch(self._settings_changed, self.where_box, self.samples_box)
         self.start_button = self._starter("Start", self.run, primary=True)
+        self.start_button.layout.width = "6.5em"  # As wide as "Resume", so that nothing moves.
         self.new_button = self.button("New sweep", self.clear)
         self.best_button = self.button("Use the best defines", self.use_best)
         set_visible(self.best_button, self.editor is not None)
@@ -105,18 +106,24 @@ class SweepPanel(WorkloadPanel):
         self.export_button = self.button("Save", self.save, tooltip="As .csv or .json")
         self._notes, self._table, self._saved = HtmlView(), HtmlView(), HtmlView()
         self.figure = FigureView()
-        export = row(self.export_box, self.export_button, self._saved)
-        self._outcome = column(row(*choices), self.figure, self._table, export)
+        self._caption = HtmlView().add_class("oclnb-when-stale")
+        self._problem_view = HtmlView().add_class("oclnb-one-line")
+        export = row(self.export_box, self.export_button)
+        self._outcome = column(
+            self._caption, self._table, row(*choices), self.figure, export, self._saved
+        )
         set_visible(self._outcome, False)
         limits = self.budget_box, self.samples_box, self.time_limit_box
         self.arrange(
             [
+                row(self.start_button, self.stop_button, self.new_button, self.best_button),
+                row(self._problem_view),
+                row(self.space_editor.adder, *limits).add_class("oclnb-actions"),
                 self.space_editor.view,
                 self.where_box,
                 self.path_box,
-                row(self.space_editor.adder, *limits),
-                row(self.start_button, self.stop_button, self.new_button, self.best_button),
                 self._notes,
+                self._aside,
             ],
             [self._outcome],
         )
@@ -128,6 +135,7 @@ class SweepPanel(WorkloadPanel):
 
     def run(self) -> SweepResult:
         """Measure what is missing: start the sweep, or resume it if its settings are unchanged."""
+        self._require_problem()
         self._judge_staleness()
         sweep = self._prepare()
         if not self.stale and self.result and len(self.result.points) > len(sweep.result.points):
@@ -135,6 +143,7 @@ class SweepPanel(WorkloadPanel):
         with self._working("Sweeping"):
             self.sweep = sweep
             self._saved.clear()
+            self._begin_hints("all variants of the sweep")
             self._advance(sweep.result)
             try:
                 sweep.run(
@@ -146,6 +155,10 @@ class SweepPanel(WorkloadPanel):
                 )
             finally:
                 self._show_outcome()
+            if sweep.result.ranking:
+                best = sweep.result.best
+                variant = {name: value for name, value in best.variant.items() if name != DEVICE}
+                self._keep_only_hints_of(f"the best variant, {best.label}", sweep.workload, variant)
         self.notify()
         return sweep.result
 
@@ -158,20 +171,20 @@ class SweepPanel(WorkloadPanel):
         self.path_box.value = ""
         set_visible(self._outcome, False)
         self.set_status("")
+        self._aside.clear()
         self._settings_changed()
 
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Export the measurements to `path`, a .csv or .json; by default the name in the box."""
+        """Export the measurements to `path`, a .csv or .json.
+
+        By default it is the name in the box, with a number added if that file exists.
+        """
         target = Path(path or self.export_box.value.strip()).expanduser()
         if target.suffix.lower() not in (".csv", ".json"):
             raise InputError("the name must end in .csv or .json", target)
+        asked, target = target, target if path else unused(target)
         self._measured().save(target)
-        data = base64.b64encode(target.read_bytes()).decode()
-        address = f"data:application/octet-stream;base64,{data}"
-        style = f"{display.colours('plain')};text-decoration:underline"
-        name = display.escape(target.name)
-        link = f'<a download="{name}" href="{address}" style="{style}">Download it</a>'
-        self._saved.show(display.join(f"Saved {target.absolute()}. ", display.Html(link)))
+        self._saved.show(saved_note(target, instead_of=asked))
         return target
 
     def use_best(self) -> None:
@@ -179,18 +192,29 @@ class SweepPanel(WorkloadPanel):
         if self.editor is None:
             raise InputError("there is no KernelPanel to set the defines in: give editor=")
         editor, best = self.editor, self._measured().best.variant
+        if not self._is_of_this_kernel():
+            raise InputError(
+                f"This sweep was of {self._measured().name}, and the kernel is now "
+                f"{editor.request.title}. Press “Start” to sweep that."
+            )
         defines = varied(editor.request, best).defines
         for name in editor.defines.keys() - defines.keys():
             editor.remove_define(name)
         editor.set_defines(defines)
+        if rest := [f"{n}={format_value(best[n])}" for n in (LOCAL_SIZE, DEVICE) if n in best]:
+            self._aside.show(display.note(f"Not set, as no define: {', '.join(rest)}.", "warning"))
 
     def to_python(self) -> str:
         """A cell that runs the same sweep, and plots it."""
         where = "where" if self._function else repr(self.where_box.value.strip() or None)
         budget = f", budget={self.budget_box.value}" if self.budget_box.value else ""
-        executor = ", executor=executor" if self.executor else ""
         view = "".join(f", {key}={value!r}" for key, value in self._view().items())
         return self._cell(
+            *([given_line("where", self._function)] if self._function else []),
+            *(
+                ["# To run elsewhere, as the panel did, give run() an executor."]
+                * bool(self.executor)
+            ),
             "sweep = oclnb.Sweep(",
             "    current,",
             f"    {self.space_editor.space!r},",
@@ -199,7 +223,7 @@ class SweepPanel(WorkloadPanel):
             f"    samples={self.samples_box.value},",
             f"    time_limit={self.time_limit_box.value:g},",
             ")",
-            f"result = sweep.run(rt{budget}{executor})",
+            f"result = sweep.run(rt{budget})",
             f"oclnb.plots.plot_sweep(result{view})",
             current=self.workload,
         )
@@ -226,6 +250,8 @@ class SweepPanel(WorkloadPanel):
 
     def _inputs(self) -> dict[str, object]:
         """Swept defines are left out, so that using the best ones does not outdate the sweep."""
+        if self.problem is not None and not self.problem.fits:
+            raise InputError("there is nothing to run")
         space, workload = self.space_editor.space, self.workload
         settings = space, self.where_box.value.strip(), self.samples_box.value
         return {
@@ -233,11 +259,10 @@ class SweepPanel(WorkloadPanel):
             "settings changed": (fingerprint(workload, swept=space), settings),
         }
 
-    def _follow_editor(self) -> None:
-        if self.editor is not None:
-            self.rt = self.editor.rt
-            self.space_editor.offer(suggestions(self.workload))
-            self._settings_changed()
+    def _follow_workload(self) -> None:
+        self.space_editor.offer(suggestions(self.workload))
+        self._problem_view.show(self._problem_in_words())
+        self._settings_changed()
 
     def _settings_changed(self) -> None:
         self._judge_staleness()
@@ -245,8 +270,16 @@ class SweepPanel(WorkloadPanel):
         unfinished = result and not self.stale and 0 < len(result.points) < result.size
         self.start_button.description = "Resume" if unfinished else "Start"
 
+    def _is_of_this_kernel(self) -> bool:
+        return (
+            self.sweep is not None
+            and self.sweep.workload.request.path == self.workload.request.path
+        )
+
     def _advance(self, result: SweepResult) -> None:
-        self.progress(len(result.points), min(self.budget_box.value or result.size, result.size))
+        done, total = len(result.points), min(self.budget_box.value or result.size, result.size)
+        self.progress(done, total)
+        self.stage(f"Sweeping: {done} of {total} done")
         if (began := time.monotonic()) >= self._next_drawing:
             self._draw()
             self._next_drawing = began + (time.monotonic() - began) / _DRAWING_SHARE
@@ -271,6 +304,8 @@ class SweepPanel(WorkloadPanel):
             if tuple(choice.options) != options:
                 with self.quietly():
                     choice.options, choice.value = options, ""
+        assert self.sweep is not None
+        self._caption.show(f"These results are for {name_problem(self.sweep.workload)}")
         self._table.show(result)
         self.figure.show(plot_sweep(result, **self._view()))
         set_visible(self._outcome, True)

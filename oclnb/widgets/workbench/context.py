@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 
-from oclnb import display
 from oclnb.opencl import DRY_RUN, Runtime
 from oclnb.opencl.hardware import dryrun
 from oclnb.widgets.context import ContextPanel
 from oclnb.widgets.controls import set_visible
 
 _OFFER = (
-    "This device's driver sends no hints, so those below are oclnb's estimates. Tick “Intel "
-    "diagnostics” for real ones: each run is then repeated on Intel's driver, with no GPU needed."
-)
-_IN_USE = (
-    "Energies and times come from this device. Hints come from Intel's real driver, in a dry run "
-    "of the same kernel."
+    "This device's driver sends no hints. Tick the box for real ones: each run is then repeated on "
+    "Intel's driver, with no GPU needed."
 )
 
 
@@ -24,6 +19,10 @@ class StandInContextPanel(ContextPanel):
     """Where the device's driver is silent, ticking the box opens Intel's dry run as `stand_in`."""
 
     stand_in: Runtime | None = None
+
+    @property
+    def hinting_runtime(self) -> Runtime | None:
+        return self.stand_in or self.runtime
 
     def close(self) -> None:
         self.stand_in = None
@@ -34,6 +33,9 @@ class StandInContextPanel(ContextPanel):
         self.stand_in = None
         if rt is None or rt.device.supports_diagnostics or not dryrun.available_models():
             super()._refresh()
+            self.diagnostics_box.tooltip = (rt and rt.silence_reason) or ""
+            if rt is not None and rt.device.supports_diagnostics:
+                self._explanation.clear()  # The hints say where they come from.
             return
         if self._wanted:
             with self.showing_errors():
@@ -50,6 +52,7 @@ class StandInContextPanel(ContextPanel):
             for box in boxes:
                 box.disabled = not on
             set_visible(self.hints_button, False)
-            self._explanation.show(display.note(_IN_USE if on else _OFFER))
+            self._explanation.clear()
+            self.diagnostics_box.tooltip = _OFFER
             if on:
                 self.set_status("Intel's hints, from a dry run", "good")

@@ -14,12 +14,15 @@ from oclnb.opencl.hardware.devices import no_device_message
 from oclnb.opencl.hardware.selection import DeviceLike
 from oclnb.physics import Settings, System
 from oclnb.widgets.base import Panel
+from oclnb.widgets.connected import RuntimeLike
 from oclnb.widgets.controls import column, set_visible
 from oclnb.widgets.export import runtime_call
+from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.hints import HintPanel
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
+from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.workbench.context import StandInContextPanel
 from oclnb.widgets.workbench.style import STYLE_SHEET
 from oclnb.workers import NonbondedRun
@@ -27,6 +30,9 @@ from oclnb.workloads import Workload
 from oclnb.workloads.workload import fingerprint
 
 _TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
+_PANELS = {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}
+# With these, the workbench fits a notebook in a window of 1280 by 720 pixels.
+_EDITOR_HEIGHT, _HINTS_HEIGHT = "330px", "190px"
 _SWEPT_AT_FIRST = 1  # Each variant is a build, so a first sweep should be short.
 
 
@@ -42,7 +48,7 @@ class Workbench(Panel):
 
     def __init__(
         self,
-        device: DeviceLike | Runtime = None,
+        device: DeviceLike | RuntimeLike = None,
         diagnostics: bool | None = None,
         *,
         levels: str | Iterable[str] = ALL_LEVELS,
@@ -56,15 +62,18 @@ class Workbench(Panel):
         self._comparison: RunPanel | None = None
         self._shared: Workload | None = None
         self._built_for: NonbondedRun | None = None
-        super().__init__("oclnb workbench")
+        self._fits = True
+        self._passed_on: BaseException | None = None
+        super().__init__("oclnb")
         self.add_class("oclnb-workbench")
         self._build_controls()
+        # This must hear of a new runtime before the panels do, which follow the context too.
+        self.context.on_change(lambda context: self._follow_context())
         try:
             self._follow_context()
         except BaseException:
             self.close()
             raise
-        self.context.on_change(lambda context: self._follow_context())
 
     def _build_controls(self) -> None:
         self.tool_choice = ipywidgets.ToggleButtons(
@@ -72,13 +81,20 @@ class Workbench(Panel):
             style={"button_width": "auto"},
         ).add_class("oclnb-tools")
         self.watch(lambda: self.show_tool(self.tool_choice.value), self.tool_choice)
-        self._tools, self._rest = column(), column()
-        self.own(self._tools)
-        self._title_row.children = [self._header, self.tool_choice, self.python_toggle]
+        self._tools = self.own(column())
+        self._title_row.add_class("oclnb-top")
+        self._title_row.children = [
+            self._header,
+            self.context,
+            self.tool_choice,
+            self.python_toggle,
+        ]
         set_visible(self.tool_choice, False)
-        self.context.add_class("oclnb-inline")
-        set_visible(self.context.python_toggle, False)
-        self.arrange([self.context, self._rest])
+        # Below the panels, the exported cell would be out of sight.
+        others = [child for child in self.children if child is not self._python_view]
+        others.insert(others.index(self._controls), self._python_view)
+        page = [] if bundle_fault() else [BundledWidget("page").add_class("oclnb-page")]
+        self.children = [*others, *page]
 
     @property
     def kernel(self) -> KernelPanel:
@@ -101,7 +117,7 @@ class Workbench(Panel):
         if self._sweep is None:
             workload = self.nonbonded.shipped
             space = _first_space(workload)
-            self._sweep = SweepPanel(self.kernel.rt, workload, space, editor=self.kernel)
+            self._sweep = SweepPanel(self.context, workload, space, editor=self.kernel)
             self._add_tool(self._sweep)
         return self._sweep
 
@@ -109,12 +125,7 @@ class Workbench(Panel):
     def comparison(self) -> RunPanel:
         """Build A starts as the shipped kernel, and again whenever the problem changes."""
         if self._comparison is None:
-            self._comparison = RunPanel(
-                self.kernel.rt,
-                self.nonbonded.shipped,
-                self.kernel,
-                hints_from=self.context.stand_in,
-            )
+            self._comparison = RunPanel(self.context, self.nonbonded.shipped, self.kernel)
             self._add_tool(self._comparison)
         return self._comparison
 
@@ -126,16 +137,22 @@ class Workbench(Panel):
         """What to do with the kernel: "run", "sweep" or "compare"."""
         if not isinstance(name, str) or name not in _TOOLS:
             raise InputError(f"{name!r} is not one of {', '.join(_TOOLS)}")
-        shown = getattr(self, {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}[name])
+        shown = getattr(self, _PANELS[name])
         for tool in self._tools.children:
             set_visible(tool, tool is shown)
+        set_visible(self._plots, name == "run")
         with self.quietly():
             self.tool_choice.value = name
+        self._passed_on = None
+        self._pass_on_error()
+        self.notify()
 
     def to_python(self) -> str:
-        """A cell that repeats the run, and collects its hints, without the workbench."""
+        """A cell that does what the tool on show does, without the workbench."""
         if self._parts is None:
             return self.context.to_python()
+        if self.tool_choice.value != "run":
+            return self._tool_on_show().to_python()
         cell, other = self.nonbonded.to_python(), self.context.stand_in
         if other is None:
             return cell
@@ -153,34 +170,30 @@ class Workbench(Panel):
         return self._parts
 
     def _follow_context(self) -> None:
-        rt, stand_in = self.context.runtime, self.context.stand_in
-        if rt is None:
+        if self.context.runtime is None:
             return
-        _, nonbonded, hints = self._parts or self._open_panels(rt)
-        for tool in filter(None, (nonbonded, self._comparison)):
-            tool.hints_from = stand_in
-        nonbonded.set_runtime(rt)
+        hints = (self._parts or self._open_panels(self.context.runtime))[2]
+        for tool in self._tools.children:
+            tool.hints_from = self.context.stand_in
         if hints.opinion is not None:
             hints.clear()  # A second opinion would otherwise outstay its runtime.
-        hints.set_runtime(stand_in or rt)
-        if (stand_in or rt).dry_run and (stand_in or rt).diagnostics:
-            hints.set_status("from Intel's driver, in a dry run", "good")
-        # The dry run has no times to add to a replay, and its hints are Intel's already.
-        for widget in (hints.opinion_button, hints.model_choice):
-            set_visible(widget, stand_in is None and not rt.dry_run)
 
     def _open_panels(self, rt: Runtime) -> tuple[KernelPanel, NonbondedPanel, HintPanel]:
         file = f"nonbonded/{default_kernel(rt.device).replace('-', '_')}.cl"
-        kernel = self.own(KernelPanel(rt, file, build=False))
+        kernel = self.own(KernelPanel(self.context, file, build=False))
         kernel.compact()
-        nonbonded = NonbondedPanel(rt, *self._start, editor=kernel, clear_hints=True)
-        hints = HintPanel(rt).add_class("oclnb-hints").add_class("oclnb-inline")
+        kernel.editor.layout.height = _EDITOR_HEIGHT
+        kernel.on_run(self._press_main_button)
+        nonbonded = NonbondedPanel(self.context, *self._start, editor=kernel, clear_hints=True)
+        hints = HintPanel(self.context)
         hints.opinion_button.button_style = ""  # Run is the one to press first.
-        hints.table.layout.max_height = "13.6em"
+        hints.table.layout.height = _HINTS_HEIGHT
         self._parts = kernel, nonbonded, hints
         self._shared = nonbonded.shipped
         self._tools.children = [nonbonded]
-        self._rest.children = [kernel, self._tools, hints]
+        form, self._plots = nonbonded.lend_parts()
+        results = column(self._tools, hints, self._plots.add_class("oclnb-plots"))
+        self.arrange([form, ipywidgets.Box([kernel, results]).add_class("oclnb-columns")])
         for panel in self._parts:
             set_visible(panel.python_toggle, False)
         set_visible(self.tool_choice, True)
@@ -188,32 +201,68 @@ class Workbench(Panel):
         nonbonded.on_change(lambda nonbonded: self._follow_nonbonded())
         return self._parts
 
-    def _add_tool(self, tool: Panel) -> None:
+    def _add_tool(self, tool: WorkloadPanel) -> None:
+        tool.problem, tool.hints_from, tool.clear_hints = (
+            self.nonbonded,
+            self.context.stand_in,
+            True,
+        )
+        tool.set_workload(self.nonbonded.shipped)
+        tool.on_change(lambda tool: self._follow_tool())
         set_visible(tool, False)
+        set_visible(tool.python_toggle, False)
         self._tools.children = [*self._tools.children, tool]
+
+    def _tool_on_show(self) -> WorkloadPanel:
+        return getattr(self, _PANELS[self.tool_choice.value])
+
+    def _press_main_button(self) -> None:
+        name = self.tool_choice.value
+        if name == "run":
+            self.nonbonded.run_button.click()
+        else:
+            (self.sweep.start_button if name == "sweep" else self.comparison.compare_button).click()
+
+    def _follow_tool(self) -> None:
+        """The hints are those of whichever tool ran last, and are as old as its inputs."""
+        tool = max(self._tools.children, key=lambda tool: tool.hints_began)
+        self.hints.describe(tool.hints_subject, outdated=tool.hints_outdated)
+        self.notify()
+
+    def _pass_on_error(self) -> None:
+        """The form stays on show above every tool, so what it refuses must show there too."""
+        error, before = self.nonbonded.error, self._passed_on
+        self._passed_on = error if isinstance(error, InputError) else None
+        if self._passed_on is before:
+            return
+        for tool in self._tools.children[1:]:
+            if self._passed_on is not None:
+                tool.show_error(self._passed_on)
+            elif before is not None and tool.error is before:
+                tool.clear_error()
 
     def _share_workload(self) -> None:
         workload, before = self.nonbonded.shipped, self._shared
-        if before is None or workload is before:
+        fitted, self._fits = self._fits, self.nonbonded.fits
+        if before is None or (workload is before and fitted == self._fits):
             return
         self._shared = workload
-        if self._sweep is not None:
-            self._sweep.set_workload(workload)
-            if workload.request.path != before.request.path:
-                self._sweep.space_editor.set(_first_space(workload))
-        if self._comparison is not None:
-            self._comparison.set_workload(workload)
-            if fingerprint(workload) != fingerprint(before):
-                self._comparison.keep_as_a(workload)
+        for tool in self._tools.children[1:]:
+            tool.set_workload(workload)
+        if self._sweep is not None and workload.request.path != before.request.path:
+            self._sweep.space_editor.set(_first_space(workload))
+        if self._comparison is not None and fingerprint(workload) != fingerprint(before):
+            self._comparison.keep_as_a(workload)
 
     def _follow_nonbonded(self) -> None:
         self._share_workload()
+        self._pass_on_error()
         kernel, nonbonded = self.kernel, self.nonbonded
         run, known = nonbonded.last_run, self._built_for
         self._built_for = run
         if run is not known and run and run.build and not nonbonded.stale:
             kernel.show_build(run.build)
-        self.notify()
+        self._follow_tool()
 
 
 def _first_space(workload: Workload) -> dict[str, Iterable[object]]:

@@ -1,34 +1,58 @@
-"""The workbench's style sheet: its panels become sections of one card."""
+"""The workbench's style sheet: its panels become the parts of one card, which fits one screen."""
 
-from oclnb.display import RULE
+from oclnb.display import colours
+from oclnb.widgets.theme import ACCENT, INK, MUTED, RULE
 
 STYLE_SHEET = f"""
-.oclnb-workbench {{ padding-bottom: 4px; }}
-.oclnb-workbench .oclnb-panel {{
-  border: none; border-top: 1px solid {RULE}; border-radius: 0; margin: 0; padding: 2px 0 6px;
-}}
-.oclnb-workbench .widget-vbox {{ overflow: visible; }}
+.oclnb-workbench {{ padding: 4px 12px 8px; container-type: inline-size; }}
+.oclnb-workbench .oclnb-panel {{ border: none; border-radius: 0; margin: 0; padding: 0; }}
 .oclnb-workbench .oclnb-panel .oclnb-title b {{ font-size: 15px; }}
 .oclnb-workbench .oclnb-bar {{ margin-top: 0; margin-bottom: 0; }}
-.oclnb-workbench .oclnb-tools > div {{ flex-wrap: nowrap; }}
-.oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 0 10px 0 0; }}
-.oclnb-inline > .widget-vbox:not(.oclnb-results) {{ flex-flow: row wrap; column-gap: 10px; }}
-.oclnb-inline > .widget-vbox > :not(.oclnb-row) {{ order: 1; flex: 0 1 auto; }}
-.oclnb-inline > .widget-vbox > .widget-html {{ width: 100%; }}
-/* The context's note has said where the hints come from. */
-.oclnb-hints > .widget-vbox:not(.oclnb-results) > :first-child {{ display: none; }}
-/* The choice of View, Edit or Hide moves up beside the kernel's title. */
-.oclnb-workbench .oclnb-kernel .widget-box:has(.oclnb-modes) {{ position: static; }}
-.oclnb-workbench .oclnb-modes {{
-  position: absolute; top: 1px; right: 0; margin: 0; display: flex; flex-flow: row nowrap;
+.oclnb-workbench .oclnb-row {{ gap: 0 6px; }}
+/* The device is chosen at the top, and named with the results. */
+.oclnb-workbench .oclnb-device, .oclnb-workbench > .oclnb-bar {{ display: none; }}
+
+.oclnb-top {{ flex-flow: row wrap; align-items: flex-start; gap: 0 8px; overflow: visible; }}
+.oclnb-top > .widget-html {{ flex: 0 0 auto !important; }}
+.oclnb-top .oclnb-context {{ flex: 1 1 600px; }}
+.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 21em !important; }}
+.oclnb-top .oclnb-context > :is(.widget-hbox, .oclnb-bar) {{ display: none; }}
+.oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
+.oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: nowrap; }}
+.oclnb-workbench .oclnb-tools .widget-toggle-button {{
+  background: none; color: {MUTED}; box-shadow: none; margin: 0; padding: 0 10px;
+  border-radius: 0; border-bottom: 2px solid transparent;
 }}
-.oclnb-workbench .oclnb-modes::before {{ content: "Source"; align-self: center; padding: 0 6px; }}
-.oclnb-workbench .oclnb-defines {{
-  grid-template-columns: repeat(auto-fill, minmax(min(250px, 100%), 1fr));
+.oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
+.oclnb-workbench .oclnb-form {{ border: solid {RULE}; border-width: 1px 0; padding: 3px 0; }}
+
+.oclnb-columns {{ display: grid; grid-template-columns: 9fr 11fr; gap: 0 18px; overflow: visible; }}
+@container (max-width: 760px) {{ .oclnb-columns {{ grid-template-columns: 100%; }} }}
+.oclnb-workbench .oclnb-nonbonded .oclnb-report :is(td, th, caption) {{
+  padding: 0 6px !important;
 }}
-.oclnb-workbench .oclnb-brief .oclnb-detail {{ display: none; }}
-.oclnb-workbench .oclnb-define .widget-html {{ margin-right: 6px; }}
-.oclnb-workbench .oclnb-hints .oclnb-results > * {{ max-height: 22em; }}
-.oclnb-workbench .oclnb-hints table {{ width: 100%; }}
-.oclnb-workbench .oclnb-hints td:last-child {{ width: 100%; }}
+.oclnb-workbench .oclnb-report {{ margin: 0 2px; }}
+.oclnb-workbench .oclnb-report table {{ margin: 2px 0 !important; }}
+.oclnb-workbench .oclnb-report .widget-html-content > div {{
+  padding: 1px 6px !important; margin: 2px 0 !important;
+}}
+
+/* The list comes first. Its height is fixed, so that the controls below it hold still. */
+.oclnb-workbench .oclnb-hints {{ border-top: 1px solid {RULE}; margin-top: 2px; }}
+.oclnb-workbench .oclnb-hints .oclnb-bar {{ display: none; }}
+.oclnb-workbench .oclnb-hints :is(.oclnb-hint-filters, .oclnb-hint-actions) {{ order: 1; }}
+.oclnb-workbench .oclnb-hints :is(.oclnb-hint-saved, .oclnb-hint-origin) {{ order: 2; }}
+.oclnb-workbench .oclnb-hints > .oclnb-results > * {{ max-height: 22em; }}
+.oclnb-workbench .oclnb-plots {{ border-top: 1px solid {RULE}; margin-top: 6px; padding-top: 4px; }}
+.oclnb-workbench:has(.oclnb-nonbonded .oclnb-stale) .oclnb-plot:not(.oclnb-current) {{
+  opacity: 0.6;
+}}
+
+.oclnb-dead:not(:empty) {{
+  {colours("bad")}; position: fixed; inset: 0 0 auto; z-index: 10; padding: 10px 16px;
+  font-weight: 600;
+}}
+.oclnb-workbench:has(.oclnb-dead:not(:empty)) {{ container-type: normal; margin-top: 44px; }}
+.oclnb-workbench:has(.oclnb-dead:not(:empty)) > :not(.oclnb-page) {{ opacity: 0.45; }}
+.oclnb-workbench:has(.oclnb-dead:not(:empty)) :is(button, select, input) {{ pointer-events: none; }}
 """

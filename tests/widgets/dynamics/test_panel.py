@@ -119,7 +119,7 @@ def test_the_exported_cell_repeats_what_was_done(rt):
         panel.run(40)
         panel.thermostat_box.value = False
         last = panel.run(20)[-1]
-        exec(panel.to_python(), names := {"system": ARGON})
+        exec(panel.to_python(), names := {})
     assert names["dynamics"].latest == pytest.approx(last, rel=1e-3)
 
 
@@ -171,3 +171,39 @@ def test_a_bad_time_step_is_refused_and_the_old_one_kept(panel):
         panel.adjust(pressure=1)
     with pytest.raises(InputError, match="one of 'argon'"):
         DynamicsPanel(panel.rt, "neon")
+
+
+def test_save_replaces_nothing_and_keeps_each_pair_together(panel, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run-2.gro").write_text("the user's own")
+    panel.run(20)
+    panel.save_button.click()
+    first = (tmp_path / "run.trr").read_bytes()
+    panel.run(20)
+    panel.save_button.click()
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"run.trr", "run.gro", "run-2.gro", "run-3.trr", "run-3.gro"}
+    assert (tmp_path / "run.trr").read_bytes() == first
+    assert 'download="run-3.trr"' in visible_html(panel)
+
+
+def test_it_says_that_the_reciprocal_sum_is_left_out_and_can_include_it(rt):
+    system, settings = oclnb.salt(4), oclnb.Settings(coulombtype="pme")
+    with closing(DynamicsPanel(rt, system, settings)) as panel:
+        assert "leave out the reciprocal Coulomb sum" in visible_html(panel)
+        assert "Coul. recip." not in panel.dynamics.energies
+        panel.pme_box.value = True
+        last = panel.run(20)[-1]
+        assert "leave out" not in visible_html(panel) and "Coul. recip." in panel.dynamics.energies
+        exec(panel.to_python(), names := {})
+    assert names["dynamics"].latest == pytest.approx(last, rel=1e-3)
+
+
+def test_a_run_outlasts_a_change_of_context_on_the_same_device(rt):
+    with (
+        closing(oclnb.ContextPanel(rt)) as context,
+        closing(DynamicsPanel(context, ARGON)) as panel,
+    ):
+        panel.run(20)
+        assert context.select(levels="bad") is panel.rt
+        assert panel.run(20)[-1].step == 40

@@ -8,7 +8,7 @@ import pytest
 
 import oclnb
 from oclnb.nonbonded import FLAVOURS
-from oclnb.widgets.nonbonded.form import _contents
+from oclnb.widgets.nonbonded.files import uploaded
 from tests.support.panels import visible_html
 from tests.support.processes import ROOT
 
@@ -17,6 +17,11 @@ DATA = ROOT / "tests/formats/data"
 
 def brine(*suffixes):
     return {f"brine.{suffix}": (DATA / f"brine.{suffix}").read_bytes() for suffix in suffixes}
+
+
+def removable(panel):
+    """The button that takes each file away, by the file's name."""
+    return {b.description.split()[0]: b for b in panel.form.file_row.removers.children}
 
 
 def exported(panel):
@@ -117,7 +122,7 @@ def test_files_may_be_uploaded_one_by_one(panel):
     with pytest.raises(oclnb.InputError, match="still needs coordinates"):
         panel.run()
     panel.upload(brine("gro"))
-    assert panel.system.n_atoms == 7 and "brine.gro" in visible_html(panel)
+    assert panel.system.n_atoms == 7 and "brine.gro" in removable(panel)
     assert panel.settings == oclnb.Settings.from_mdp(DATA / "brine.mdp")
     names = exported(panel)
     assert np.array_equal(names["nb"].system.charges, panel.system.charges)
@@ -139,7 +144,7 @@ def test_uploads_stay_in_a_folder_of_their_own(panel, tmp_path):
     panel.upload({r"..\<b>.gro": b"", "../x.itp": b""})
     saved = {str(p.relative_to(tmp_path)) for p in tmp_path.rglob("*.*")}
     assert saved == {"uploads-2/<b>.gro", "uploads-2/x.itp"}
-    assert "&lt;b&gt;.gro" in visible_html(panel)
+    assert "<b>.gro" in removable(panel)
 
 
 @pytest.mark.parametrize(
@@ -164,4 +169,68 @@ def test_files_can_be_named_and_their_warnings_show(panel, tmp_path):
 def test_uploads_of_both_ipywidgets_are_understood():
     seven = {"a.gro": {"metadata": {}, "content": b"x"}}
     eight = ({"name": "a.gro", "content": memoryview(b"x")},)
-    assert _contents(seven) == _contents(eight) == {"a.gro": b"x"}
+    assert uploaded(seven) == uploaded(eight) == {"a.gro": b"x"}
+
+
+@pytest.fixture
+def named(panel, tmp_path):
+    """The panel on copies of the sample files, which its box names."""
+    shutil.copytree(DATA, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "all.top").write_text('#include "brine.top"\n')
+    (tmp_path / "md.mdp").write_text("rcoulomb = 0.9\nrvdw = 0.9\nrlist = 0.9\n")
+    panel.form.paths_box.value = "brine.gro all.top md.mdp"
+    assert panel.error is None and panel.settings.rvdw == 0.9
+    return panel
+
+
+def test_files_that_change_on_disk_are_read_again_before_a_run(named, tmp_path):
+    (tmp_path / "md.mdp").write_text("rcoulomb = 0.75\nrvdw = 0.75\n")
+    assert named.calculation().settings.rvdw == named.form.inputs["cutoff"].value == 0.75
+    system = named.system
+    assert named.calculation().system is system, "files that are unchanged are not read again"
+    with (tmp_path / "brine.top").open("a") as included:
+        included.write("[ nonsense\n")
+    with pytest.raises(oclnb.InputError, match=r"brine\.top:"):
+        named.run()
+
+
+@pytest.mark.parametrize("by", ["button", "box"])
+def test_a_refused_mdp_can_be_removed(named, tmp_path, by):
+    (tmp_path / "bad.mdp").write_text("coulombtype = user\n")
+    named.form.paths_box.value = "brine.gro all.top bad.mdp"
+    assert "bad.mdp" in str(named.error) and not named.fits
+    if by == "button":
+        removable(named)["bad.mdp"].click()
+    else:
+        named.form.paths_box.value = "brine.gro all.top"
+    assert named.error is None and named.form.paths_box.value == "brine.gro all.top"
+    assert named.calculation().settings == oclnb.Settings()
+    assert list(removable(named)) == ["brine.gro", "all.top"] and (tmp_path / "bad.mdp").exists()
+
+
+def test_a_new_topology_keeps_the_typed_cutoff(named):
+    named.form.inputs["cutoff"].value = 0.7
+    named.load_files("brine.top")
+    assert named.settings.rvdw == 0.7 and "override the .mdp" in visible_html(named)
+
+
+def test_a_second_upload_leaves_the_files_of_an_earlier_cell_alone(panel):
+    first = brine("gro", "top")
+    panel.upload(first)
+    cell, positions = panel.to_python().partition("run = ")[0], panel.system.positions
+    lines = first["brine.gro"].splitlines(keepends=True)
+    lines[2] = lines[2][:20] + b"   0.777" + lines[2][28:]
+    panel.upload({"brine.gro": b"".join(lines)})
+    assert exported(panel)["system"].positions[0, 0] == pytest.approx(0.777)
+    exec(cell, names := {})
+    assert np.array_equal(names["system"].positions, positions)
+
+
+@pytest.mark.parametrize(
+    ("control", "value", "message"),
+    [("size", 0, "“Molecules” must be"), ("size", 100, "Shorten the cut-off to 0.72")],
+)
+def test_messages_name_controls(panel, control, value, message):
+    panel.select(system="water")
+    panel.form.inputs[control].value = value
+    assert message in visible_html(panel) and "Settings(" not in visible_html(panel)

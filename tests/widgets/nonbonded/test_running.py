@@ -7,6 +7,7 @@ import pytest
 
 import oclnb
 from oclnb import tuning
+from oclnb.display import badge
 from oclnb.widgets.nonbonded.figures import PLOTS
 from oclnb.workers import nonbonded_run
 from tests.support.needs import need
@@ -113,7 +114,7 @@ def test_a_wrong_edit_is_diagnosed_raised_and_exported(edited):
     assert "wrong: flipped sign" in visible_html(panel) and panel.last_run.timings is None
     assert "vstore3(-force, i, forces);" in panel.to_python()
     with pytest.raises(tuning.WrongResultError):
-        exec(panel.to_python(), {"system": panel.system})
+        exec(panel.to_python(), {})
 
 
 def test_a_fault_in_the_forces_only_build_is_found(edited):
@@ -134,6 +135,7 @@ def test_a_crash_clears_the_result_and_the_next_run_works(edited):
     with pytest.raises(tuning.KernelCrashError):
         panel.wait()
     shown = visible_html(panel)
+    assert ">The kernel crashed" in shown and "“Check memory” finds" in shown
     assert "COULOMB=reaction_field" in shown and "kJ/mol" not in shown
     panel.editor.reset()
     assert panel.run().comparison.ok
@@ -145,8 +147,10 @@ def test_an_endless_loop_runs_into_the_time_limit(edited):
         pytest.skip("an endless kernel may freeze the display")
     edit("while (*(volatile __global const uint *)exclusion_start == 0) forces[i] += 1;")
     panel.time_limit_box.value = 0.5
+    panel.run_button.click()
     with pytest.raises(tuning.KernelTimeoutError):
-        panel.run()
+        panel.wait()
+    assert "Raise “Time limit”" in visible_html(panel) and "time_limit" not in visible_html(panel)
 
 
 def test_a_build_error_is_pinned_to_its_line(edited):
@@ -169,6 +173,17 @@ def test_check_memory_pins_a_write_past_the_end(edited):
     assert not panel.check_memory().ok
     assert "Invalid write" in visible_html(panel)
     assert "Invalid write" in panel.editor.messages[0].text
+
+
+def test_a_clean_memory_check_leaves_a_wrong_result_wrong(edited):
+    need(shutil.which("oclgrind"), "Oclgrind is not installed")
+    panel, edit = edited
+    edit("vstore3(-force, i, forces);")
+    with pytest.raises(oclnb.CheckError):
+        panel.run()
+    for _ in range(2):
+        assert panel.check_memory().ok
+        assert badge("wrong: flipped sign; no memory faults", "bad") in visible_html(panel)
 
 
 def test_the_editor_follows_the_kernel_and_remembers_its_defines(edited):

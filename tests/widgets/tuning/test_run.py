@@ -1,10 +1,13 @@
+import re
+
 import pytest
 
 import oclnb
 from oclnb.profiling.memory_check import oclgrind_path
-from oclnb.workloads import KernelCrashError, StoppedError
+from oclnb.workloads import KernelCrashError, StoppedError, WrongResultError
 from tests.support import workloads as w
 from tests.support.needs import need
+from tests.support.panels import visible_html
 
 
 @pytest.fixture
@@ -66,7 +69,7 @@ def test_a_is_kept_while_b_is_edited_and_the_cell_repeats_the_comparison(panel):
     click(panel, panel.compare_button)
     assert panel.result.labels == ("twice, WASTE=2000", "twice, WASTE=0")
     *lines, last = panel.to_python().splitlines()
-    names = {"workload": w.twice()}
+    names = {}
     exec("\n".join(lines), names)
     assert eval(last, names).labels == panel.result.labels
 
@@ -81,3 +84,36 @@ def test_on_the_dry_run_it_collects_hints_and_shows_no_time(panel, dry_rt):
     panel.editor.set_runtime(dry_rt)
     assert panel.run() is None
     assert any(hint.source == "driver" and hint.subject == "y" for hint in dry_rt.hints)
+
+
+@pytest.mark.parametrize("how", ["keep", "undo"])
+def test_a_verdict_goes_away_when_the_two_builds_have_become_one(panel, how):
+    panel.editor.set_defines({"WASTE": 2000})
+    verdict = panel.compare().verdict()
+    assert verdict in visible_html(panel)
+    if how == "keep":
+        panel.keep_button.click()
+        panel.editor.set_defines({"WASTE": 1})
+    panel.editor.set_defines({"WASTE": 2000 if how == "keep" else 0})
+    shown = visible_html(panel)
+    assert panel.result is None and verdict not in shown and "A is the same as B" in shown
+
+
+def test_a_clean_memory_check_leaves_a_wrong_result_wrong(panel):
+    need(oclgrind_path(), "Oclgrind is not installed")
+    panel.editor.edit(w.SOURCE.replace("2 * x[i]", "3 * x[i]"))
+    with pytest.raises(WrongResultError):
+        panel.run()
+    assert panel.check_memory().ok
+    assert "wrong; no memory faults" in visible_html(panel)
+    assert "The kernel gave a wrong result" in visible_html(panel)
+
+
+def test_it_names_each_stage_and_a_second_click_is_no_error(panel):
+    headers = []
+    panel._header.observe(lambda change: headers.append(change.new), "value")
+    panel.run_button.click()
+    click(panel, panel.run_button)
+    stages = re.findall(r"Running: ([a-z ]+)… \d+ s", "".join(headers))
+    expected = ["building", "first launch", "checking the result", "timing"]
+    assert list(dict.fromkeys(stages)) == expected

@@ -28,6 +28,8 @@ def test_it_sweeps_the_sources_choices_and_applies_and_exports_the_best(panel, t
     assert panel.editor.defines == panel.result.best.variant and not panel.stale
     assert oclnb.SweepResult.load(panel.save(tmp_path / "s.json")) == panel.result
     assert len(panel.save(tmp_path / "s.csv").read_text().splitlines()) == 3
+    panel.export_box.value = str(tmp_path / "s.csv")
+    assert panel.save() == tmp_path / "s-2.csv", "the button replaces nothing"
     panel.editor.edit(f"// Changed.\n{w.SOURCE}")
     assert panel.stale
 
@@ -53,7 +55,7 @@ def test_typed_settings_reach_the_exported_cell(panel):
     panel.space_editor.adder.value = "local_size"
     panel.space_editor.boxes["local_size"].value = "8, default"
     panel.where_box.value = "WASTE < 10"
-    names = {"workload": w.twice()}
+    names = {}
     exec(panel.to_python(), names)
     variants = [point.variant for point in names["result"].points]
     assert variants == [{"WASTE": 0, "local_size": 8}, {"WASTE": 0, "local_size": None}]

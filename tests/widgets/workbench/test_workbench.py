@@ -1,3 +1,4 @@
+import json
 import sys
 from contextlib import closing
 
@@ -38,7 +39,7 @@ def test_ticking_diagnostics_adds_intels_hints_to_real_energies(bench):
     bench.nonbonded.select(transfer="aligned")
     bench.run()
     assert verdicts(bench) == {("driver", False)}, "only the latest run's hints are shown"
-    exec(bench.to_python(), names := {"system": bench.nonbonded.system})
+    exec(bench.to_python(), names := {})
     assert names["run"].comparison.ok and names["intel"].hints.total
 
     bench.context.level_boxes["good"].value = False
@@ -119,3 +120,77 @@ def test_a_run_brings_its_build_along_so_that_the_notebook_builds_nothing(bench,
     bench.run()
     assert "implicit conversion" in bench.kernel.result_view.value and not builds
     assert "implicit conversion" in bench.kernel.program.log and len(builds) == 1
+
+
+def copies_at_each_step(bench):
+    return {g.hint.subject for g in bench.hints.filter("copies") if g.hint.action != "initialise"}
+
+
+def test_the_dry_run_repeats_the_same_run_and_lends_it_its_times(bench, tmp_path):
+    need_dry_run()
+    bench.run()
+    estimated = copies_at_each_step(bench)
+    bench.context.diagnostics_box.value = True
+    bench.run()
+    assert copies_at_each_step(bench) == estimated > {"positions", "forces"}
+    events = json.loads(bench.hints.save_chrome_trace(tmp_path / "t.json").read_text())
+    assert all(e["dur"] > 0 for e in events["traceEvents"] if e["name"] == "read forces")
+    assert any(e["name"] == "driver: the read copies" for e in events["traceEvents"])
+    assert 'download="t.json"' in visible_html(bench.hints)
+    bench.nonbonded.select(transfer="aligned")
+    bench.run()
+    assert copies_at_each_step(bench) == set()
+
+
+@pytest.mark.parametrize("ticked", [False, True])
+def test_the_hints_are_those_of_the_last_action_and_dim_when_it_is_outdated(bench, ticked):
+    need_dry_run()
+    bench.context.diagnostics_box.value = ticked
+
+    def reads():
+        bench.hints.refresh()
+        (group,) = bench.hints.filter("copies", "reading forces")
+        assert not bench.hints.stale and (group.hint.source == "driver") == ticked
+        return group.count
+
+    bench.run()
+    in_one_run = reads()
+    bench.nonbonded.select(transfer="map")
+    assert "Stale: transfers changed" in visible_html(bench.hints)
+    bench.nonbonded.select(transfer="copy")
+    bench.sweep.space_editor.set({"CLUSTER": [4, 8]})
+    best = bench.sweep.run().best
+    assert reads() == in_one_run and f"best variant, {best.label}" in bench.hints.table.value
+    bench.comparison.compare()
+    assert reads() == in_one_run and "from build B" in bench.hints.table.value
+    bench.kernel.set_defines({"CLUSTER": 4})
+    assert bench.hints.stale
+
+
+@pytest.mark.parametrize("tool", ["sweep", "compare"])
+def test_a_refused_system_stops_every_tool_and_each_cell_runs_alone(bench, tool):
+    bench.show_tool(tool)
+    panel = bench.sweep if tool == "sweep" else bench.comparison
+    action = panel.run if tool == "sweep" else panel.compare
+    bench.nonbonded.select(system="water", size=300)
+    bench.nonbonded.form.inputs["size"].value = 100
+    assert "more than half the box" in visible_html(panel)
+    with pytest.raises(oclnb.InputError, match="half the box"):
+        action()
+    bench.nonbonded.form.inputs["size"].value = 280
+    assert panel.error is None and "840 atoms" in visible_html(panel)
+    bench.sweep.space_editor.set({"CLUSTER": [4]})
+    bench.kernel.set_defines({"CLUSTER": 4})
+    action()
+    cell = bench.to_python()
+    assert "oclnb.water(280)" in cell and ("Sweep(" if tool == "sweep" else "compare_b") in cell
+    exec(cell, {})
+
+
+def test_the_best_defines_of_one_kernel_never_go_to_another(bench):
+    bench.sweep.space_editor.set({"CLUSTER": [4]})
+    bench.sweep.run()
+    bench.nonbonded.select(kernel="all-pairs")
+    with pytest.raises(oclnb.InputError, match=r"was of \w+_clusters.cl"):
+        bench.sweep.use_best()
+    assert bench.kernel.defines == {}
