@@ -49,12 +49,6 @@ INLINE void store_wave(const Complex wave, __global float *re, __global float *i
     *(__global real *)(re + at) = wave.re, *(__global real *)(im + at) = wave.im;
 }
 
-#if LANES == 1
-#define take_charges(at) take_counts(counts, remainders, at)
-#else
-#define take_charges(at) (*(__global const real *)(grid + (at)))
-#endif
-
 // A GPU's charges are in `counts` and `remainders`, and a CPU's in `grid`.
 __kernel ONE_BATCH void to_waves(const Mesh mesh, __global const float2 *restrict roots_c,
                                  __global int *restrict counts, __global int *restrict remainders,
@@ -64,10 +58,17 @@ __kernel ONE_BATCH void to_waves(const Mesh mesh, __global const float2 *restric
     FOR_MY_BATCHES(batch, pairs_in(mesh)) {
         const Pair pair = my_pair(mesh, batch);
         Line line = my_line(scratch, roots_c, mesh.c);
-        FOR_TEAM(i, pair.exist ? mesh.c : 0) {
-            const real first = take_charges(i * mesh.plane + pair.first);
-            POINT(line, i) = (Complex){first, take_charges(i * mesh.plane + pair.second)};
+#if LANES == 1
+        FOR_TEAM_LOADS(i, pair.exist ? mesh.c : 0) {
+            const float2 both = read_counts(counts, remainders, i * mesh.plane + pair.first);
+            POINT(line, i) = (Complex){both.x, both.y};
         }
+        FOR_TEAM(i, pair.exist ? mesh.c : 0)
+            clear_counts(counts, remainders, i * mesh.plane + pair.first);
+#else
+        FOR_TEAM(i, mesh.c)
+            POINT(line, i) = load_wave(grid + pair.first, grid + pair.second, i * mesh.plane);
+#endif
         line = transformed(line);
         // The waves m and -m of a real line are conjugates, and that tells the two lines apart.
         // Both come out twice too large, which `solve` allows for.
@@ -88,7 +89,7 @@ __kernel ONE_BATCH void from_waves(const Mesh mesh, __global const float2 *restr
     FOR_MY_BATCHES(batch, pairs_in(mesh)) {
         const Pair pair = my_pair(mesh, batch);
         Line line = my_line(scratch, roots_c, mesh.c);
-        FOR_TEAM(m, pair.exist ? mesh.c / 2 + 1 : 0) {
+        FOR_TEAM_LOADS(m, pair.exist ? mesh.c / 2 + 1 : 0) {
             const Complex first = load_wave(re, im, m * mesh.plane + pair.first);
             const Complex second = load_wave(re, im, m * mesh.plane + pair.second);
             if (m == 0 || 2 * m == mesh.c) { // These waves are their own mirror images.
@@ -116,7 +117,7 @@ __kernel ONE_BATCH void transform_b(const Mesh mesh, __global const float2 *rest
         const uint mine = batch * BATCH_LINES + MY_LINE, points = mine < lines ? mesh.b : 0;
         const uint start = mine / per_plane * mesh.plane + mine % per_plane * LANES;
         Line line = my_line(scratch, roots_b, mesh.b);
-        FOR_TEAM(i, points)
+        FOR_TEAM_LOADS(i, points)
             POINT(line, i) = load_wave(re, im, start + i * mesh.row);
         line = transformed(line);
         FOR_TEAM(i, points)

@@ -36,10 +36,13 @@ __kernel WHOLE_ATOMS void spread(const uint atoms, const Mesh mesh, const uint s
         return;
     const uint3 at = vload3(atom, positions) - (uint3)(shift, 0, 0);
     const Spline a = spline(at.x, mesh.a), b = spline(at.y, mesh.b), c = spline(at.z, mesh.c);
-    const float share = counts_per_charge * charges[atom] * pick(a.weight, i);
-    if (share == 0.0f)
-        return;
     const uint column = wrapped(first_point(at.x, mesh.a) + i, mesh.a);
+    // With IN_PAIRS, the work-item of an even column also does the work of the next one.
+    const bool has_next = i + 1 < PME_ORDER && column + 1 < mesh.a;
+    if (charges[atom] == 0.0f || (IN_PAIRS && column % 2 && i > 0))
+        return;
+    const float2 shares = counts_per_charge * charges[atom] *
+                          (float2)(pick(a.weight, i), has_next ? pick(a.weight, i + 1) : 0.0f);
 #pragma unroll
     for (uint k = 0; k < PME_ORDER; k++) {
         const uint plane = wrapped(first_point(at.z, mesh.c) + k, mesh.c);
@@ -47,7 +50,7 @@ __kernel WHOLE_ATOMS void spread(const uint atoms, const Mesh mesh, const uint s
         for (uint j = 0; j < PME_ORDER; j++) {
             const uint row = wrapped(first_point(at.y, mesh.b) + j, mesh.b);
             add_counts(counts, remainders, plane * mesh.plane + row * mesh.row + column,
-                       share * c.weight[k] * b.weight[j]);
+                       shares * c.weight[k] * b.weight[j]);
         }
     }
 }
