@@ -76,6 +76,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         Sweep as Sweep,
         SweepResult as SweepResult,
         compare_builds as compare_builds,
+        survey_pme as survey_pme,
     )
     from oclnb.widgets import (
         AssemblyPanel as AssemblyPanel,
@@ -110,7 +111,7 @@ _EXPORTS = {
     "devices inspect_device",
     "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies",
-    "tuning": "Sweep SweepResult compare_builds",
+    "tuning": "Sweep SweepResult compare_builds survey_pme",
     "widgets": "AssemblyPanel ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",

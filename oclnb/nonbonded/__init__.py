@@ -11,6 +11,7 @@ from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.pairs14 import Pairs14
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
+from oclnb.nonbonded.rows import EnergyRows, energy_rows
 from oclnb.nonbonded.selection import all_terms
 from oclnb.nonbonded.timings import STAGES, Timings
 
@@ -24,6 +25,7 @@ __all__ = [
     "STRATEGIES",
     "VAN_DER_WAALS",
     "Calculation",
+    "EnergyRows",
     "Flavour",
     "ListedPairs",
     "Nonbonded",
@@ -32,6 +34,7 @@ __all__ = [
     "Result",
     "Timings",
     "all_terms",
+    "energy_rows",
 ]
 
 aliases.serve(__name__)

@@ -9,7 +9,7 @@ from oclnb.nonbonded.pairs14 import Pairs14
 from oclnb.physics import Settings, System, pme_grid
 
 
-def all_terms(system: System, settings: Settings) -> list[ForceTerm]:
+def all_terms(system: System, settings: Settings, *, exact: bool = False) -> list[ForceTerm]:
     """The terms that give every nonbonded row of md.log, together with the short-range kernel.
 
     As in GROMACS, PME's grid is chosen here from the system's box, and stays if the box changes.
@@ -17,6 +17,7 @@ def all_terms(system: System, settings: Settings) -> list[ForceTerm]:
     Args:
         system: the atoms. Their topology may have 1-4 pairs.
         settings: the interactions, with PME's grid and order.
+        exact: sums Coulomb's reciprocal part exactly, in place of the settings' own method.
 
     Example:
         terms = oclnb.all_terms(system, settings)
@@ -24,7 +25,9 @@ def all_terms(system: System, settings: Settings) -> list[ForceTerm]:
         result.terms, result.total_forces
     """
     terms: list[ForceTerm] = [Pairs14()] if system.pairs else []
-    if settings.coulombtype == "ewald" and settings.ewald_method == "ewald":
+    if exact:
+        terms.append(ReciprocalSum())
+    elif settings.coulombtype == "ewald" and settings.ewald_method == "ewald":
         # To GROMACS's direct sum, the numbers of points are the most periods that a wave may have.
         terms.append(ReciprocalSum(limits=pme_grid(settings.box_for(system), settings)))
     elif settings.coulombtype == "ewald":

@@ -5,6 +5,7 @@ from oclnb.plots.comparison import plot_comparison
 from oclnb.plots.energies import plot_cutoff, plot_energies
 from oclnb.plots.history import plot_history
 from oclnb.plots.pairs import plot_pairs
+from oclnb.plots.pme import plot_pme
 from oclnb.plots.potentials import plot_potential
 from oclnb.plots.rdf import plot_rdf
 from oclnb.plots.speed import plot_roofline, plot_scaling
@@ -25,6 +26,7 @@ __all__ = [
     "plot_force_error",
     "plot_history",
     "plot_pairs",
+    "plot_pme",
     "plot_potential",
     "plot_rdf",
     "plot_roofline",

@@ -7,6 +7,7 @@ import pytest
 
 from oclnb.cli import main
 from tests.support.cases import case_entries, load_case
+from tests.support.gromacs import peptide_in_water
 from tests.support.needs import need_dry_run
 
 
@@ -58,3 +59,40 @@ def test_bad_input_gives_one_message(files, capsys, command, extra, words):
     assert main([command, *files("spc/rf0_shift"), *extra]) == 1
     out, err = capsys.readouterr()
     assert not out and words in err and len(err.splitlines()) == 1
+
+
+def test_all_gives_every_row_and_the_total_force(tmp_path, capsys, monkeypatch):
+    gromacs = peptide_in_water("amber", tmp_path)
+    answer = gromacs.nonbonded("coulombtype = PME, vdwtype = PME, fourierspacing = 0.3")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GMXLIB", str(gromacs.library))
+    command = ["energy", "-c", "conf.gro", "-p", "topol.top", "-f", "run.mdp"]
+
+    assert main([*command, "--all", "--json", "--forces", "all.npy"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["terms"] == pytest.approx(answer.rows, rel=2e-5)
+    assert list(found["terms"]) == list(answer.rows)
+    assert found["pme"] == {"grid": [12, 12, 12], "order": 4}
+    missed = np.load("all.npy") - answer.forces
+    assert np.linalg.norm(missed) < 1e-5 * np.linalg.norm(answer.forces)
+
+    assert main([*command, "--against", "run.edr", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["gromacs"] == pytest.approx(answer.rows)
+    assert main([*command, "--against", "run.log"]) == 0
+    text = capsys.readouterr().out
+    assert "run.log at 0 ps" in text and "grid 12 × 12 × 12" in text and "differ from" not in text
+
+    # On so coarse a grid, the exact sum is not GROMACS's number.
+    assert main([*command, "--against", "run.log", "--reciprocal"]) == 0
+    assert 'These differ from run.log at 0 ps: "Coul. recip.". ' in capsys.readouterr().out
+
+    for extra, words in (
+        ("--against run.log --time 5", "no frame at 5 ps"),
+        ("--against run.log --time nan", "finite"),
+        ("--all --time 0", "none was given"),
+        ("--against run.mdp", "holds no energies"),
+        ("--against run.log --forces run.log", "is one of the inputs"),
+    ):
+        assert main([*command, *extra.split()]) == 1
+        out, err = capsys.readouterr()
+        assert not out and words in err

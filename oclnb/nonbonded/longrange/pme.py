@@ -58,6 +58,11 @@ class PME(ForceTerm):
         grid, order = self._mesh(system, settings)
         return replace(self, grid=grid, order=order)
 
+    def settings_for(self, system: System, settings: Settings) -> Settings:
+        """`settings`, with the grid and the order that this term has for `system`."""
+        (a, b, c), order = self._mesh(system, settings)
+        return settings.replace(fourier_nx=a, fourier_ny=b, fourier_nz=c, pme_order=order)
+
     def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
         """One program for the atoms, which depends on the order, and one for the transforms."""
         grid, order = self._mesh(system, settings)
@@ -79,8 +84,7 @@ class PME(ForceTerm):
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """PME on the same grid by NumPy, in float64."""
-        (a, b, c), order = self._mesh(system, settings)
-        settings = settings.replace(fourier_nx=a, fourier_ny=b, fourier_nz=c, pme_order=order)
+        settings = self.settings_for(system, settings)
         found = reference_pme(system, settings, dispersion=self._DISPERSION)
         return Contribution({self._ROW: found.energy}, found.forces, found.virial)
 

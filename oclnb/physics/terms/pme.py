@@ -111,7 +111,7 @@ class MeshSum:
         if settings.coulombtype == "ewald" and settings.ewald_method == "p3m-ad":
             raise UnsupportedError(
                 "coulombtype = P3M-AD: its influence function is not supported. "
-                "Use coulombtype = PME, or the exact sum."
+                "Use coulombtype = PME, or ask for the exact reciprocal sum."
             )
         if not dispersion:
             return cls(math.sqrt(settings.coulomb_factor) * system.charges, settings.beta, False)
