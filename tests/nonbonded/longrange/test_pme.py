@@ -124,7 +124,6 @@ def test_its_defines_are_swept_and_verified(rt, skewed):
         "PME_RADIX",
         "PME_TEAM",
         "PME_WIDE_ATOMICS",
-        "PME_LOADS",
     }
     space = {"PME_ATOMS": [8], "PME_LINES": [4], "PME_LOCAL": [0], "PME_RADIX": [2]}
     (point,) = oclnb.Sweep(calculation, space, samples=1).run(rt).points
