@@ -6,3 +6,4 @@
 #include "pairlist/prune.cl"
 #include "pairlist/shares.cl"
 #include "pairlist/slots.cl"
+#include "nonbonded/totals.cl"

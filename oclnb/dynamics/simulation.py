@@ -17,7 +17,7 @@ from oclnb.dynamics.stepper import BlownUp, Checkpoint, Stepper
 from oclnb.dynamics.trajectory import Trajectory
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.forces import ForceTerm
-from oclnb.forces.frame import Frame, to_fixed, to_nm
+from oclnb.forces.frame import Frame, to_nm
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.calculation import Calculation
@@ -119,7 +119,7 @@ class Dynamics(Guarded):
         rt.require_results("dynamics")
         self._buffers = Buffers.of(rt.device, buffer, inner_buffer)
         self._programs = Programs(rt, calculation)
-        start = Frame(bodies.box, to_fixed(system.positions, bodies.box), settings.max_cutoff)
+        start = Frame(bodies.box, system.positions, settings.max_cutoff)
         self._start = start.centred()
         self._stepper = self._new_stepper()
         self._checkpoints = [Checkpoint.allocate(rt, system.n_atoms) for _ in range(2)]
@@ -261,6 +261,7 @@ class Dynamics(Guarded):
         atoms["step"] = self.conditions.record()
         for name in ("positions", "forces"):
             atoms.allocate(name, self.system.n_atoms, 12)
+        atoms.allocate("energies", self.system.n_atoms, 8)
         assembly = Assembly(atoms, self._programs, self.system, self._start, self._buffers)
         return Stepper(assembly, self._bodies)
 

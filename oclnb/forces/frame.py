@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
-from oclnb.physics.arrays import Floats
+from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.neighbours import pairs_within
 
 Fixed = NDArray[np.uint32]
@@ -23,18 +25,35 @@ LONGEST_EDGE = 500.0
 _SHORT_EDGE = 10.0
 # Gaps are left this many cut-offs wide: no pair spans one, and the box is over two cut-offs long.
 _GAP = 2.5
+# This many atoms of a liquid all but certainly show that it has no gap.
+_SAMPLE = 4096
 # Rounding to a fixed-point step changes an r^-13 force by 5e-6 at about this many steps.
 _STEPS_APART = 2.6e6
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Frame:
     """Atoms in a periodic box, as the kernels see them."""
 
     box: Floats  # (3, 3) nm
-    fixed: Fixed  # (N, 3)
+    positions: Floats  # (N, 3) nm
     reach: float  # nm: no two atoms that interact are further apart
     shift: int = 0  # what `centred` has added to each atom's first fraction
     squeezed: bool = False  # whether empty stretches may have been cut out of the box
+
+    @functools.cached_property
+    def fixed(self) -> Fixed:
+        """(N, 3) fractions of the box. A device that converts for itself never asks for them."""
+        fixed = to_fixed(self.positions, self.box)
+        if self.shift:
+            fixed[:, 0] += np.uint32(self.shift)
+        return fixed
+
+    def has_positions_of(self, other: Frame) -> bool:
+        """A few atoms are compared first, as that is enough to tell most frames apart."""
+        ours, theirs = self.positions, other.positions
+        some = slice(None, None, len(ours) // 16 + 1)
+        return ours is theirs or bool((ours[some] == theirs[some]).all() and (ours == theirs).all())
 
     def centred(self) -> Frame:
         """This frame, shifted so that the widest gap along a is at the box's faces.
@@ -44,12 +63,16 @@ class Frame(NamedTuple):
         """
         if self.box[0, 0] <= _SHORT_EDGE:
             return self
-        slices = np.flatnonzero(np.bincount(self.fixed[:, 0] >> 24))  # those of 256 with atoms
+        sample = self.positions[:: len(self.positions) // _SAMPLE + 1]
+        with suppress(InputError):  # It would name the wrong atom.
+            if len(_slices(sample, self.box)) == 256:
+                return self
+        slices = _slices(self.positions, self.box)
         gaps = np.diff(slices, append=slices[0] + 256)
         if gaps.max() == 1:
             return self
         shift = int(-(slices[gaps.argmax()] + (gaps.max() + 1) // 2) % 256) << 24
-        return self._replace(fixed=self.fixed + np.array([shift, 0, 0], np.uint32), shift=shift)
+        return replace(self, shift=shift)
 
 
 def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
@@ -58,7 +81,7 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
     Without a box, the atoms get one so wide that no pair reaches across its faces.
     """
     if box is not None and box.max() <= _LONG_EDGE:
-        return Frame(box, to_fixed(positions, box), cutoff).centred()
+        return Frame(box, positions, cutoff).centred()
     if box is None:  # A cut-off far beyond the furthest pair would only widen the box.
         cutoff = min(cutoff, float(np.linalg.norm(np.ptp(positions, axis=0))) + 1)
     if box is None or not np.tril(box, -1).any():
@@ -67,13 +90,23 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
             period = None if box is None else box[axis, axis]
             squeezed[:, axis], edges[axis] = _squeeze(positions[:, axis], period, _GAP * cutoff)
         positions, box = squeezed, np.diag(edges)
-    fixed = to_fixed(positions, box)
+    frame = Frame(box, positions, cutoff, squeezed=True).centred()
     _refuse_coarse_steps(positions, box, cutoff)
-    return Frame(box, fixed, cutoff, squeezed=True).centred()
+    return frame
+
+
+def steps_per_nm(box: Floats) -> Floats:
+    """(3, 3): positions times this are fixed-point steps along the box vectors."""
+    return _steps_per_nm(box.tobytes())
+
+
+@functools.lru_cache(maxsize=8)
+def _steps_per_nm(box: bytes) -> Floats:
+    return WHOLE_BOX * np.linalg.inv(np.frombuffer(box).reshape(3, 3))
 
 
 def to_fixed(positions: Floats, box: Floats) -> Fixed:
-    per_nm, fixed = WHOLE_BOX * np.linalg.inv(box), np.empty(positions.shape, np.uint32)
+    per_nm, fixed = steps_per_nm(box), np.empty(positions.shape, np.uint32)
     try:
         with np.errstate(invalid="raise", over="raise"):
             for rows in _batches(len(fixed)):
@@ -109,6 +142,11 @@ def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:
             f"kernels hold positions only to {step:.1g} nm, because the system and its cut-off "
             f"need a box of {edge:,.0f} nm. Keep that below {LONGEST_EDGE:,.0f} nm."
         )
+
+
+def _slices(positions: Floats, box: Floats) -> Ints:
+    """Which of 256 slices along a have atoms."""
+    return np.flatnonzero(np.bincount(to_fixed(positions, box)[:, 0] >> 24))
 
 
 def _batches(count: int) -> list[slice]:

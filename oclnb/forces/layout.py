@@ -30,6 +30,9 @@ RANGE = np.dtype(_fields("f4", "radius") + _fields("f4", "reach drift", (3,)))
 LIST = np.dtype(
     _fields("u4", "centre", (3,)) + _fields("u4", "entries details special_end lj_end end")
 )
+TOTALS = np.dtype(
+    _fields("f4", "lj coulomb", (2,)) + _fields("f4", "virial", (6,)) + _fields("f4", "potential")
+)
 LIMITS = np.dtype(_fields("f4", "search prune"))
 SHARE = np.dtype(_fields("u4", "first_cluster end_cluster first_slot end_slot wrapped_end"))
 

@@ -35,7 +35,7 @@ class Channel:
         self, rt: Runtime, name: str, shape: tuple[int, ...], dtype: DTypeLike, strategy: str
     ) -> None:
         check_strategy(strategy)
-        self._shape, self._dtype = shape, np.dtype(dtype)
+        self.shape, self._dtype = shape, np.dtype(dtype)
         nbytes = math.prod(shape) * self._dtype.itemsize
         self._staging = staging_array(rt, shape, dtype) if strategy == "copy" else None
         if strategy in ("copy", "map"):
@@ -47,7 +47,7 @@ class Channel:
 
     def send(self, array: np.ndarray) -> None:
         if self._staging is None:
-            with self.buffer.mapped(self._dtype, self._shape, "w") as mapped:
+            with self.buffer.mapped(self._dtype, self.shape, "w") as mapped:
                 mapped[...] = array
         else:
             self._staging[...] = array
@@ -56,7 +56,7 @@ class Channel:
     def receive(self, dtype: DTypeLike) -> np.ndarray:
         """The contents as a new array of `dtype`."""
         if self._staging is None:
-            with self.buffer.mapped(self._dtype, self._shape, "r") as mapped:
+            with self.buffer.mapped(self._dtype, self.shape, "r") as mapped:
                 return mapped.astype(dtype)
         self.buffer.download(self._staging)
         return self._staging.astype(dtype)

@@ -37,7 +37,6 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     start, partners = parameters.exclusion_lists(system)
     space.put("exclusion_start", start)
     space.put("partners", partners)
-    space.allocate("energies", system.n_atoms, 8)
     load_arguments(space, calculation.arguments, calculation.request)
     return space
 
@@ -61,7 +60,7 @@ class Assembly:
     It holds for boxes near its first. Others need another assembly, but no build and no `atoms`.
 
     Args:
-        atoms: from `load_atoms`, with buffers for `positions` and `forces` added.
+        atoms: from `load_atoms`, with buffers for `positions`, `forces` and `energies` added.
         system, frame: the atoms in their box, and the same as the short-range kernel sees them.
         buffers: how far the pair lists reach past the cut-off.
     """
@@ -87,21 +86,26 @@ class Assembly:
         """Whether these positions can be computed without a new assembly."""
         if frame.reach != self.frame.reach or frame.squeezed != self.frame.squeezed:
             return False
+        if self.has_box_of(system, frame):
+            return True
         if frame.squeezed or self._programs.calculation.split:
-            return self.has_box_of(system, frame)
+            return False
         change = np.abs(frame.box - self._first_box)
         return bool((change <= _BOX_LEEWAY * np.diag(self._first_box)).all())
 
     def has_box_of(self, system: System, frame: Frame) -> bool:
         """Whether the box is exactly that of the latest positions."""
+        if frame.box is self.frame.box and system.box is self.system.box:
+            return True
         same_frame = np.array_equal(frame.box, self.frame.box)
         return same_frame and np.array_equal(np.asarray(system.box), np.asarray(self.system.box))
 
     def follow(self, system: System, frame: Frame) -> None:
         """Take note of new positions in a box that `fits`. The caller uploads those of `frame`."""
         same_box = self.has_box_of(system, frame)
+        same_place = same_box and frame.shift == self.frame.shift and not frame.squeezed
         self.system, self.frame = system, frame
-        for space in self._spaces:
+        for space in () if same_place else self._spaces:
             self._place(space)
         if same_box:
             return

@@ -14,15 +14,17 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm
 from oclnb.forces.frame import frame_of
 from oclnb.forces.guard import Guarded, guarded
+from oclnb.forces.positions import position_feed
 from oclnb.forces.transfers import Channel
 from oclnb.nonbonded.assembly import Assembly, load_atoms
+from oclnb.nonbonded.atom_energies import EnergyBuffers
 from oclnb.nonbonded.calculation import Calculation, check_terms
 from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
-from oclnb.nonbonded.overlaps import refuse_overlaps
+from oclnb.nonbonded.overlaps import is_unusual, refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers, ListedPairs
 from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
@@ -122,7 +124,7 @@ class Nonbonded(Guarded):
         self.split = calculation.split
         if self.split:
             rt.require_results("pair list to split")
-        self._programs = Programs(rt, calculation)
+        self._programs, self._left_out = Programs(rt, calculation), calculation.left_out()
         self._this_thread = threading.local()  # Its `system` has the positions last computed.
         self._allocate()
         super().__init__()
@@ -162,12 +164,12 @@ class Nonbonded(Guarded):
                 its place also chooses the waves.
         """
         self.rt.require_results("energies or forces")
-        system = _moved(self.system, positions, box)
+        system = self._positions.moved(self.system, positions, box)
         self._this_thread.system = system
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
         more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
         check_terms([*self.calculation.terms, *more])
-        return self._compute(system, energies, more)
+        return self._compute(self._prepare(system), energies, more)
 
     @guarded
     def compute_term(self, term: ForceTerm, *, energies: bool = True) -> Contribution:
@@ -200,7 +202,7 @@ class Nonbonded(Guarded):
         """
         self.rt.require_results("energies")
         system = getattr(self._this_thread, "system", self.system)
-        system = _moved(system, positions, box)
+        system = self._positions.moved(system, positions, box)
         names, index = partition(system, groups)
         rows = self._atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
@@ -208,9 +210,9 @@ class Nonbonded(Guarded):
         for other in range(len(names)):
             rows[:, 3] = index == other  # Only energy with these atoms counts.
             self._reload_lj(rows)
-            _, parts = self._short_range(system, energies=True)
+            _, parts = self._short_range(self._prepare(system), energies=True)
             assert parts is not None
-            halves = np.array([parts.atom_lj, parts.atom_coulomb]) - own * (index != other)
+            halves = np.array(parts.atoms.fetch()) - own * (index != other)
             tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
         rows[:, 3] = 1
         self._reload_lj(rows)
@@ -223,15 +225,21 @@ class Nonbonded(Guarded):
         self._programs.build_all()
 
     @guarded
-    def enqueue(self) -> None:
-        """One forces-only evaluation with its transfers, for the sake of its hints and its trace.
+    def enqueue(self, *, energies: bool = False) -> None:
+        """One evaluation with its transfers, for the sake of its hints and its trace.
 
         Unlike `compute`, this works on the dry-run device.
+
+        Args:
+            energies: whether to compute and fetch the energies too, those of each atom included.
         """
-        with np.errstate(invalid="ignore"):  # The dry run's "forces" are whatever was in memory.
-            assembly = self._prepare(self.system)
-            self._pair_forces(assembly, energies=False)
-        for launch in assembly.term_launches(energies=False):
+        with np.errstate(all="ignore"):  # The dry run's numbers are whatever was in memory.
+            assembly = self._prepare(self._positions.moved(self.system, None, None))
+            self._pair_forces(assembly, energies)
+            if energies:
+                assembly.engine.totals()
+                self._energies.hand_over(assembly.engine.self_energies).fetch()
+        for launch in assembly.term_launches(energies):
             launch()
 
     @guarded
@@ -253,16 +261,14 @@ class Nonbonded(Guarded):
         for stage in wanted - STAGES.keys():
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
-            self._compute(self.system, energies=False)
-            assembly = self._prepare(self.system)
+            assembly = self._prepare(self._positions.moved(self.system, None, None))
             engine, frame = assembly.engine, assembly.frame
+            self._compute(assembly, energies=False)
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
             actions: dict[str, tuple[Callable[[], object], ...]] = {
-                "upload": (lambda: self._positions.send(frame.fixed),),
+                "upload": (lambda: self._positions.send(frame),),
                 "download": (lambda: self._forces.receive(np.float32), self._launch),
-                "step": (
-                    lambda: self._compute(self.system.with_positions(self.system.positions), False),
-                ),
+                "step": (self._step,),
             }
             if isinstance(engine, Clusters):
                 actions["pairlist"] = (engine.search,)
@@ -301,21 +307,30 @@ class Nonbonded(Guarded):
         self._assembly: Assembly | None = None
         self._searched = False  # Whether the list is that of the assembly's frame.
         self._split: SplitEvaluation | None = None
-        self._positions = Channel(rt, "positions", shape, np.uint32, self.transfer)
+        self._positions = position_feed(rt, shape[0], self.transfer, split=self.split)
+        self._energies = EnergyBuffers(rt, shape[0], self.transfer)
         self._forces = Channel(rt, "forces", shape, np.float32, self.transfer)
         self._atoms = load_atoms(rt, self.calculation).extended(
-            positions=self._positions.buffer, forces=self._forces.buffer
+            positions=self._positions.buffer,
+            forces=self._forces.buffer,
+            energies=self._energies.vacant(),
         )
 
     def _recover(self) -> None:
         self.rt.finish()
         self._allocate()
 
-    def _compute(self, system: System, energies: bool, more: Sequence[ForceTerm] = ()) -> Result:
+    def _step(self) -> None:
+        """All that `compute(x, energies=False)` does with new positions, except to search."""
+        system = self._positions.moved(self.system, self.system.positions, None)
+        self._compute(self._prepare(system, same_list=True), energies=False)
+
+    def _compute(
+        self, assembly: Assembly, energies: bool, more: Sequence[ForceTerm] = ()
+    ) -> Result:
         """`more` are terms for this call only. They always give their energies."""
-        forces, parts = self._short_range(system, energies)
-        assembly, found, reciprocal = self._assembly, {}, None
-        assert assembly is not None
+        forces, parts = self._short_range(assembly, energies)
+        system, found, reciprocal = assembly.system, {}, None
         for term, bound in zip(self.calculation.terms, assembly.terms, strict=True):
             found[term.name] = self._contribution(bound, system, energies)
         for term in more:
@@ -323,22 +338,28 @@ class Nonbonded(Guarded):
         for each in found.values():
             if ENERGY in each.energies and each.virial is not None:
                 reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
-        device, left_out = self.rt.device.name, self.calculation.left_out(*more)
+        device = self.rt.device.name
+        left_out = self.calculation.left_out(*more) if more else self._left_out
         tail = self._tail_in(system) if energies else None
         computed = parts, reciprocal, tail, found, self.potential
         return Result(forces, self.kernel, self.flavour, device, left_out, *computed)
 
-    def _short_range(self, system: System, energies: bool) -> tuple[Floats, Energies | None]:
-        assembly, parts = self._prepare(system), None
+    def _short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
+        system, engine = assembly.system, assembly.engine
         forces = self._pair_forces(assembly, energies)
-        if energies:
-            pairs = self._split.atom_energies() if self._split else None
-            parts = Energies(*assembly.engine.atom_energies(pairs), assembly.engine.virial())
-        refuse_overlaps(system, self.settings, forces, parts and parts.atom_coulomb)
-        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
-        return forces, parts and parts._replace(virial=parts.virial + from_sites)
+        refuse_overlaps(system, self.settings, forces, None)
+        spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
+        if not energies:
+            return spread, None
+        totals, atoms = engine.totals(), self._energies.hand_over(engine.self_energies)
+        if is_unusual(totals.potential, self.settings):
+            refuse_overlaps(system, self.settings, forces, atoms.fetch()[1])
+        return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
 
     def _pair_forces(self, assembly: Assembly, energies: bool) -> Floats:
+        space = assembly.engine.space
+        if energies and (vacant := self._energies.vacant()) is not space["energies"]:
+            space["energies"] = vacant
         if self._split:
             return self._split.run(assembly.frame.fixed, energies)
         for launch in assembly.engine.launches(energies):
@@ -364,18 +385,18 @@ class Nonbonded(Guarded):
         self._atoms["atom_lj"].upload(rows)
         self._searched = False  # The cluster kernels read a sorted copy, which a search renews.
 
-    def _prepare(self, system: System) -> Assembly:
-        """Upload the positions, and search if they are new."""
+    def _prepare(self, system: System, *, same_list: bool = False) -> Assembly:
+        """Upload the positions, and search if they are new, unless the `same_list` still holds."""
         frame = frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)
         assembly = self._assembly
         if assembly is None or not assembly.fits(system, frame):
             self._searched, self._assembly, self._split = False, None, None
             assembly = Assembly(self._atoms, self._programs, system, frame, Buffers())
         unchanged = self._searched and assembly.has_box_of(system, frame)
-        unchanged = unchanged and np.array_equal(assembly.frame.fixed, frame.fixed)
+        unchanged = unchanged and (same_list or frame.has_positions_of(assembly.frame))
         assembly.follow(system, frame)
         if not (unchanged and self.split):
-            self._positions.send(frame.fixed)
+            self._positions.send(frame)
         if not unchanged:
             assembly.engine.search()
             if self.split and isinstance(assembly.engine, Clusters):
@@ -385,9 +406,3 @@ class Nonbonded(Guarded):
 
     def __repr__(self) -> str:
         return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"
-
-
-def _moved(system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
-    if positions is None and box is None:
-        return system
-    return system.with_positions(system.positions if positions is None else positions, box=box)

@@ -11,6 +11,7 @@ import numpy as np
 from oclnb.errors import InputError
 from oclnb.forces import ForceTerm, Workspace, layout
 from oclnb.forces.frame import Frame, box_record
+from oclnb.forces.transfers import Channel
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.pairlist.lists import Buffers, PairList
 from oclnb.nonbonded.programs import PAIRLIST, check_defines, device_defines
@@ -22,6 +23,7 @@ from oclnb.physics.terms.short_range import self_energies
 
 # Fewer cores work on a system so large that their force buffers would take more than this.
 _SHARE_BYTES = 512_000_000
+_ATOMS_PER_ROW = 64  # Of the partial sums that the host fetches.
 _FIXED_SUMS = ("wide_sums", "split_sums")  # common/fixed_point.clh
 
 
@@ -50,7 +52,14 @@ class Programs:
     def build_all(self) -> list[Program]:
         forces = [self.force_kernel(energies).program for energies in (False, True)]
         terms = [program for term in self.calculation.terms for program in self.of_term(term)]
-        return forces + terms + ([] if self.calculation.kernel == "all-pairs" else [self.pairlist])
+        return [*forces, *terms, self.totals]
+
+    @functools.cached_property
+    def totals(self) -> Program:
+        """The program that has `add_up`. The pair list's includes it, which saves a build."""
+        if self.calculation.kernel == "all-pairs":
+            return self.calculation.request.sibling("nonbonded/totals.cl").build(self.rt)
+        return self.pairlist
 
     @functools.cached_property
     def pairlist(self) -> Program:
@@ -74,7 +83,16 @@ class Work(NamedTuple):
     place: list[Launch]  # Puts the positions into the slots of the clusters.
     prune: list[Launch]  # Shortens the list, if the atoms have moved far enough.
     parts: list[Launch]  # Compute the pairs, and may run side by side.
-    collect: list[Launch]  # Takes the forces out of the slots, atom by atom.
+    collect: list[Launch]  # Takes the forces out of the slots, and adds up any energies.
+
+
+class Totals(NamedTuple):
+    """What nonbonded/totals.cl gives, with the self terms. Energies are in kJ/mol."""
+
+    lj: float
+    coulomb: float
+    virial: Floats
+    potential: float  # The most Coulomb energy of any atom's pairs, over its scaled charge.
 
 
 class Engine(ABC):
@@ -85,9 +103,9 @@ class Engine(ABC):
         self.space = atoms.extended(box=box_record(frame.box), virials=None, slot_energies=None)
         self.space.allocate("status", 1, layout.STATUS.itemsize)
         self._work: dict[bool, Work] = {}
-        self._virial_rows = 0
         calculation = programs.calculation
-        self._self_energies = self_energies(calculation.system, calculation.settings)
+        self.self_energies = self_energies(calculation.system, calculation.settings)
+        self._self_totals = [each.sum() for each in self.self_energies]
 
     @abstractmethod
     def search(self, *, traced: bool = True) -> None:
@@ -108,37 +126,49 @@ class Engine(ABC):
     def launches(self, energies: bool) -> list[Launch]:
         return [launch for stage in self.work(energies) for launch in stage]
 
-    def atom_energies(self, pairs: Floats | None = None) -> tuple[Floats, Floats]:
-        """Each atom's LJ and Coulomb energy: its self term, and its half of `pairs` (N, 2).
-
-        By default those are read from the device.
-        """
-        if pairs is None:
-            pairs = self.space["energies"].read(np.float32).reshape(-1, 2)
-        lj, coulomb = self._self_energies
-        return lj + pairs[:, 0], coulomb + pairs[:, 1]
+    def totals(self) -> Totals:
+        """Of the last evaluation with energies. The device's partial sums are added in float64."""
+        rows = self._totals.receive(np.float64)  # Each is a layout.TOTALS.
+        lj, lj_lost, coulomb, coulomb_lost, xx, yy, zz, xy, yz, zx, _ = np.einsum("ij->j", rows)
+        return Totals(
+            float(self._self_totals[0] + lj + lj_lost),
+            float(self._self_totals[1] + coulomb + coulomb_lost),
+            np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]]),
+            float(rows[:, -1].max()),
+        )
 
     def energies(self) -> dict[str, float]:
-        lj, coulomb = self.atom_energies()
-        return {"LJ (SR)": float(lj.sum()), "Coulomb (SR)": float(coulomb.sum())}
+        totals = self.totals()
+        return {"LJ (SR)": totals.lj, "Coulomb (SR)": totals.coulomb}
 
     def virial(self) -> Floats:
-        """Of the last evaluation with energies. The device's partial sums are added in float64."""
-        rows = self.space["virials"].read(np.float32, (max(self._virial_rows, 1), 6))
-        xx, yy, zz, xy, yz, zx = rows.sum(axis=0, dtype=np.float64)
-        return np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
+        return self.totals().virial
+
+    @functools.cached_property
+    def add_up(self) -> Launch:
+        """The last launch of an evaluation with energies."""
+        rows, totals = self._totals.shape[0], self._totals.buffer
+        kernel = self.programs.totals.kernel("add_up")
+        return self.space.over_items(kernel, rows, rows=rows, totals=totals)
+
+    @functools.cached_property
+    def _totals(self) -> Channel:
+        shape = -(-self.space["atoms"] // _ATOMS_PER_ROW), layout.TOTALS.itemsize // 4
+        transfer = self.programs.calculation.transfer
+        return Channel(self.space.rt, "totals", shape, np.float32, transfer)
 
 
 class AllPairs(Engine):
     def search(self, *, traced: bool = True) -> None:
-        self._virial_rows = self.space["atoms"]
+        """Every atom meets every other, wherever they are."""
 
     def _bind(self, energies: bool) -> Work:
         space = self.space
         if energies:
             space.allocate("virials", space["atoms"], 24)
         kernel = self.programs.force_kernel(energies)
-        return Work([], [], [space.over_items(kernel, space["atoms"])], [])
+        pairs = space.over_items(kernel, space["atoms"])
+        return Work([], [], [pairs], [self.add_up] if energies else [])
 
 
 class Clusters(Engine):
@@ -162,7 +192,7 @@ class Clusters(Engine):
             space[name] = None
 
     def search(self, *, traced: bool = True) -> None:
-        self._virial_rows = self.list.search(traced=traced)
+        self.list.search(traced=traced)
         if self._shared:
             self._deal() if traced else self._deal.enqueue()
 
@@ -212,4 +242,5 @@ class Clusters(Engine):
             for part in range(self.parts)
         ]
         collect = self.collector(0, grid.spare_slot, energies="energies" if energies else None)
-        return Work([self.list.place], self.list.prune, parts, [collect])
+        last = [collect, self.add_up] if energies else [collect]
+        return Work([self.list.place], self.list.prune, parts, last)

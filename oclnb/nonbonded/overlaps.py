@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from oclnb.physics import OverlapError, Settings, System
@@ -22,7 +24,7 @@ def refuse_overlaps(
 ) -> None:
     """Costs next to nothing unless the numbers look wrong. If they are wrong for another reason,
     such as an edited kernel, this returns, and leaves the diagnosis to `compare`."""
-    if not np.isfinite(forces.sum()):
+    if not np.isfinite(forces.max()):  # A pair's forces are opposite, so one is NaN or +inf.
         suspects = np.flatnonzero(~np.isfinite(forces).all(axis=1))
         _search(system, settings, suspects, _OVERFLOW_DISTANCE)
         if system.potential is not None:
@@ -46,6 +48,11 @@ def _refuse_undefined(system: System, settings: Settings, suspects: Ints) -> Non
     bound, everyone = BoundPotential(system, settings), np.arange(system.n_atoms)
     for i in suspects[:_MOST_SUSPECTS].tolist():
         bound.term(np.full_like(everyone, i), everyone, _distances(system, settings, i))
+
+
+def is_unusual(potential: float, settings: Settings) -> bool:
+    """Whether `Totals.potential` is so high that each atom's energy deserves a look."""
+    return potential > _USUAL_POTENTIAL / 2 * math.sqrt(settings.coulomb_factor)
 
 
 def _search(system: System, settings: Settings, suspects: Ints, limit: float) -> None:

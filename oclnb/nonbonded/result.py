@@ -9,6 +9,7 @@ from typing import NamedTuple
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.forces import Contribution
+from oclnb.nonbonded.atom_energies import AtomEnergies
 from oclnb.nonbonded.flavours import Flavour
 from oclnb.physics import Potential
 from oclnb.physics.arrays import Floats
@@ -17,9 +18,10 @@ from oclnb.physics.terms.tail import TailCorrection
 
 
 class Energies(NamedTuple):
-    atom_lj: Floats
-    atom_coulomb: Floats
+    lj: float
+    coulomb: float
     virial: Floats
+    atoms: AtomEnergies
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,12 +55,12 @@ class Result:
     @property
     def lj(self) -> float:
         """The row "LJ (SR)", in kJ/mol."""
-        return float(self.atom_lj.sum())
+        return self._computed().lj
 
     @property
     def coulomb(self) -> float:
         """The row "Coulomb (SR)", in kJ/mol."""
-        return float(self.atom_coulomb.sum())
+        return self._computed().coulomb
 
     @property
     def virial(self) -> Floats:
@@ -67,13 +69,13 @@ class Result:
 
     @property
     def atom_lj(self) -> Floats:
-        """(N,) in kJ/mol: half of each of the atom's pairs, plus its self term."""
-        return self._computed().atom_lj
+        """(N,) in kJ/mol: half of each of the atom's pairs, plus its self term. Fetched on use."""
+        return self._computed().atoms.fetch()[0]
 
     @property
     def atom_coulomb(self) -> Floats:
         """(N,) in kJ/mol, shared out as `atom_lj` is."""
-        return self._computed().atom_coulomb
+        return self._computed().atoms.fetch()[1]
 
     @property
     def terms(self) -> dict[str, float]:

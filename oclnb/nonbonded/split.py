@@ -73,11 +73,16 @@ class SplitEvaluation:
         reads = [self._read(halo, energies, None), self._read(local, energies, finished)]
         for read in filter(None, reads):
             read.wait()
+        if energies:
+            self._add_up()
         return self._forces[self._slot_of].astype(np.float64)
 
-    def atom_energies(self) -> Floats:
-        by_slot = self._engine.space["sorted_energies"].read(np.float32).reshape(-1, 2)
-        return by_slot[self._slot_of].astype(np.float64)
+    def _add_up(self) -> None:
+        """Leave the energies where an evaluation in one part does, in input order."""
+        space = self._engine.space
+        by_slot = space["sorted_energies"].read(np.float32).reshape(-1, 2)
+        space["energies"].upload(by_slot[self._slot_of])
+        self._engine.add_up()
 
     def _write(self, domain: _Domain) -> None:
         if (block := self._slots[domain.slots]).size:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
 
 import pyopencl as cl
 
@@ -65,6 +66,8 @@ class Runtime:
         """Whether the driver really sends hints."""
         self.make_launch: Callable[..., Launch] = Launch
         """What `Kernel.bind` makes its launches with. The profiler puts in its own."""
+        self.before_close: WeakSet[Callable[[], object]] = WeakSet()
+        """What `close` calls while the device can still be reached, if it is alive by then."""
         self._queues: dict[str, cl.CommandQueue] = {}
         self.trace = Trace(self)  # Drivers already talk while the context is being created.
         self._context: cl.Context | None = create_context(
@@ -224,6 +227,8 @@ class Runtime:
 
     def close(self) -> None:
         """Finish all work and let go of the context. Hints and the trace stay readable."""
+        while self.before_close:
+            self.before_close.pop()()
         for queue in self._queues.values():
             with suppress(cl.Error):  # A context that a kernel has broken must still close.
                 queue.finish()

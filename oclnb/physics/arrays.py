@@ -27,12 +27,17 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def floats(name: str, values: object, shape: Shape) -> Floats:
-    """A read-only copy of finite numbers. None in `shape` stands for any length."""
+def real_numbers(name: str, values: object, shape: Shape) -> NDArray[Any]:
+    """The values as an array of their own type, which may be the caller's own."""
     array = _shaped(name, values, shape)
     if array.dtype.kind not in "fiu":
         raise InputError(f"{name} must hold real numbers")
-    array = array.astype(np.float64, order="C")
+    return array
+
+
+def floats(name: str, values: object, shape: Shape) -> Floats:
+    """A read-only copy of finite numbers. None in `shape` stands for any length."""
+    array = real_numbers(name, values, shape).astype(np.float64, order="C")
     if not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         raise InputError(f"{name}{list(index) or ''} is {array[index]}, not a finite number")

@@ -199,11 +199,20 @@ class System:
             positions: (N, 3), in nm.
             box: another box, in nm: one edge, three edges or three vectors.
         """
+        checked = arrays.floats("positions", positions, (self.n_atoms, 3))
+        return self.with_checked_positions(checked, box)
+
+    def with_checked_positions(self, checked: Floats, box: ArrayLike | None = None) -> System:
+        """`with_positions` without its copy and its checks.
+
+        Args:
+            checked: (N, 3) finite float64, in nm, which nothing will change any more.
+            box: as for `with_positions`.
+        """
         moved = copy.copy(self)
         if box is not None:
             moved._set(box=as_box(box))
             moved._set(virtual_sites=dataclasses.replace(self.virtual_sites, box=moved.box))
-        checked = arrays.floats("positions", positions, (self.n_atoms, 3))
         moved._set(positions=read_only(moved.virtual_sites.place(checked)))
         return moved
 

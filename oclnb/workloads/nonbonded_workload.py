@@ -144,10 +144,12 @@ class NonbondedTrial:
 
     def run(self) -> None:
         if self.nb.rt.dry_run:
-            self.nb.enqueue()
+            for energies in (False, True):
+                self.nb.enqueue(energies=energies)
             return
         # The timed build goes first, while its outputs are still the zeros that they start as.
         self._results = [self.nb.compute(energies=energies) for energies in (False, True)]
+        self._results[-1].atom_lj  # noqa: B018 (fetches them, which is among the run's transfers)
 
     def launch(self) -> list[Operation]:
         return self.nb.launch()

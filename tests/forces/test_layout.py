@@ -7,7 +7,12 @@ from oclnb.forces import layout
 
 STRUCTS = {name: kind for name, kind in vars(layout).items() if isinstance(kind, np.dtype)}
 CONSTANTS = ["LIST_BLOCK", "PADDING_TAG", "NO_SITE", "LOCAL", "NON_LOCAL", "ALL_PARTS"]
-HEADERS = ["dynamics/motion.cl", "pairlist/window.clh", "nonbonded/interactions.clh"]
+HEADERS = [
+    "dynamics/motion.cl",
+    "pairlist/window.clh",
+    "nonbonded/interactions.clh",
+    "nonbonded/totals.cl",
+]
 
 
 def facts(name, struct):

@@ -41,8 +41,8 @@ def test_one_percent_shows_in_each_term_of_a_result(brine, further_terms):
     result = dataclasses.replace(brine.compute(reciprocal=True), **absent)
     parts = result._energies
     changes = [
-        {"_energies": parts._replace(atom_lj=1.01 * parts.atom_lj)},
-        {"_energies": parts._replace(atom_coulomb=1.01 * parts.atom_coulomb)},
+        {"_energies": parts._replace(lj=1.01 * parts.lj)},
+        {"_energies": parts._replace(coulomb=1.01 * parts.coulomb)},
     ]
     for name in further_terms:
         term = getattr(result, name)

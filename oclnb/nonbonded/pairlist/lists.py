@@ -105,16 +105,16 @@ class PairList:
         prefix = "pruned_" if self.buffers.pruned else ""
         return {"lists": f"{prefix}lists", "pool": f"{prefix}pool", "details": "pool"}
 
-    def search(self, *, traced: bool = True) -> int:
-        """Build the list for the workspace's positions, wait for it, and count its clusters."""
+    def search(self, *, traced: bool = True) -> None:
+        """Build the list for the workspace's positions, and wait for it."""
         while True:
             for launch in self._sort_and_search:
                 launch() if traced else launch.enqueue()
             if self.space.rt.dry_run:  # Nothing ran, so the status would be noise.
-                return 0
+                return
             status = read_status(self.space)
             if status["pool_used"] <= self.space["pool_blocks"]:
-                return int(status["part_start"][layout.ALL_PARTS])
+                return
             self._size_pool(1.1 * int(status["pool_used"]))
 
     def read(self) -> ListedPairs:

@@ -1,0 +1,116 @@
+"""The way of a caller's positions to the kernels, in as few passes over them as possible."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pyopencl import cltypes
+
+from oclnb.forces.frame import Frame, steps_per_nm
+from oclnb.forces.transfers import Channel, staging_array
+from oclnb.forces.workspace import Workspace
+from oclnb.opencl import Device, Launch, Operation, Runtime
+from oclnb.physics import System
+from oclnb.physics.arrays import Floats, read_only, real_numbers
+
+# Positions further out than this in nm take the host's way, which says what is wrong with them.
+_FURTHEST = 1e6
+# The latest positions, the next ones, and those that another thread computed last.
+_PINNED_ARRAYS = 3
+
+
+class PositionFeed:
+    """Converts positions to fractions of the box on the host, and sends them by a strategy.
+
+    Attributes:
+        buffer: the fractions on the device.
+    """
+
+    def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
+        self._channel = Channel(rt, "positions", (atoms, 3), np.uint32, strategy)
+        self.buffer = self._channel.buffer
+
+    def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
+        """`system` with a checked copy of any new positions, and with any new box."""
+        if positions is None and box is None:
+            return system
+        return system.with_positions(system.positions if positions is None else positions, box=box)
+
+    def send(self, frame: Frame) -> None:
+        """Put the fractions of `frame` into `buffer`, ahead of the main queue's next command."""
+        self._channel.send(frame.fixed)
+
+
+class ConvertingFeed(PositionFeed):
+    """Leaves the conversion to a card, which takes a tenth of the time that NumPy needs.
+
+    The one copy that must be made of the caller's array goes to pinned memory, from where the card
+    fetches it. That memory is used again once no `System` refers to it.
+    """
+
+    def __init__(self, rt: Runtime, atoms: int) -> None:
+        super().__init__(rt, atoms, "copy")
+        self._space = Workspace(rt, atoms=atoms, positions=self.buffer)
+        self._lent: list[tuple[Floats, weakref.ref[Floats]]] = []
+        self._upload: Operation | None = None
+        self._converts_for: tuple[bytes, int] | None = None
+
+    def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
+        if len(system.virtual_sites) or (kept := self._borrow()) is None:
+            return super().moved(system, positions, box)
+        given = system.positions if positions is None else positions
+        kept[...] = real_numbers("positions", given, kept.shape)
+        if kept.min() > -_FURTHEST and kept.max() < _FURTHEST:
+            return system.with_checked_positions(read_only(kept), box)
+        return super().moved(system, positions, box)
+
+    def send(self, frame: Frame) -> None:
+        if not any(lent() is frame.positions for _, lent in self._lent):
+            super().send(frame)
+            return
+        if (key := (frame.box.tobytes(), frame.shift)) != self._converts_for:
+            self._converts_for = key
+            self._space["shift"] = frame.shift
+            for axis, steps in zip("xyz", steps_per_nm(frame.box), strict=True):
+                self._space[f"per_{axis}"] = cltypes.make_double3(*steps)  # type: ignore[attr-defined]
+        convert = self._convert
+        self._upload = self._space["coordinates"].upload(frame.positions, blocking=False)
+        convert()
+
+    @functools.cached_property
+    def _convert(self) -> Launch:
+        space = self._space
+        space.allocate("coordinates", space["atoms"], 24, clear=False)
+        program = space.rt.build("pairlist/fractions.cl")
+        return space.over_items(program.kernel("to_fractions"), space["atoms"])
+
+    def _borrow(self) -> Floats | None:
+        """Pinned memory that nothing else refers to, if there is any."""
+        if self._upload is not None:
+            self._upload.wait()  # Until then it refers to its array.
+        free = next((n for n, (_, lent) in enumerate(self._lent) if lent() is None), None)
+        if free is not None:
+            memory, _ = self._lent.pop(free)
+        elif len(self._lent) < _PINNED_ARRAYS:
+            memory = staging_array(self._space.rt, (self._space["atoms"], 3), np.float64)
+        else:
+            return None
+        # Views of an array made from a memoryview keep that array alive, not the memory's owner.
+        array = np.asarray(memory.data)
+        self._lent.append((memory, weakref.ref(array)))
+        return array
+
+
+def converts_on(device: Device) -> bool:
+    """Where memory is shared, doubles would only be more bytes to copy."""
+    return not (device.unified_memory or device.dry_run) and "cl_khr_fp64" in device.extensions
+
+
+def position_feed(rt: Runtime, atoms: int, strategy: str, *, split: bool) -> PositionFeed:
+    """The other strategies, and split work, are there to show how the fractions travel."""
+    if strategy == "copy" and not split and converts_on(rt.device):
+        return ConvertingFeed(rt, atoms)
+    return PositionFeed(rt, atoms, strategy)
