@@ -63,7 +63,17 @@ def _forces(energy: sympy.Expr, sorter: Lowering) -> list[sympy.Expr]:
     }
     factored = sympy.factor_terms(force.xreplace(closed) / R)
     factored = factored.xreplace({symbol: part for part, symbol in closed.items()})
-    return list(dict.fromkeys([force / R, over_r, factored]))
+    return list(dict.fromkeys([force / R, over_r, factored, _constants_inside(factored, sorter)]))
+
+
+def _constants_inside(product: sympy.Expr, sorter: Lowering) -> sympy.Expr:
+    """24 x (2 x − 1) as x (48 x − 24), which is one product less."""
+    factors = sympy.Mul.make_args(product)
+    constant = sympy.Mul(*(f for f in factors if sorter.scope_of(f) in ("global", "pair")))
+    for factor in factors:
+        if factor.is_Add and sorter.scope_of(factor) == "r":
+            return product / constant / factor * sympy.Add(*(constant * x for x in factor.args))
+    return product
 
 
 def _apart(expression: sympy.Expr) -> sympy.Expr:

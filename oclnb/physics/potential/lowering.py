@@ -107,7 +107,8 @@ class Lowering:
             place = map(self.lower, arguments[1:])
             both = self._make("spline_at(c.spline, {}, {})", *place, flops=SPLINE_FLOPS, name="at")
             return self._make("{}.y" if arguments[0] else "{}.x", both)
-        return self._call(f"{type(expression).__name__}({{}})", *map(self.lower, arguments))
+        name = "exponential" if isinstance(expression, sympy.exp) else type(expression).__name__
+        return self._call(f"{name}({{}})", *map(self.lower, arguments))
 
     def _grouped(self, kind: type, parts: Iterable[sympy.Expr]) -> list[sympy.Expr]:
         """The terms or factors, with those of one scope joined, and the ones with r last."""
