@@ -80,6 +80,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
     )
     from oclnb.widgets import (
         AssemblyPanel as AssemblyPanel,
+        AtomViewer as AtomViewer,
         ContextPanel as ContextPanel,
         DevicePanel as DevicePanel,
         DynamicsPanel as DynamicsPanel,
@@ -112,7 +113,8 @@ _EXPORTS = {
     "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies",
     "tuning": "Sweep SweepResult compare_builds survey_pme",
-    "widgets": "AssemblyPanel ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
+    "widgets": "AssemblyPanel AtomViewer "
+    "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",
     "workloads": "InOut KernelWorkload Local Output",

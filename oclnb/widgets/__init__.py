@@ -9,10 +9,12 @@ from oclnb.widgets.inspector import DevicePanel
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
+from oclnb.widgets.viewer import AtomViewer
 from oclnb.widgets.workbench import Workbench
 
 __all__ = [
     "AssemblyPanel",
+    "AtomViewer",
     "ContextPanel",
     "DevicePanel",
     "DynamicsPanel",
