@@ -50,14 +50,17 @@ class EnergyRows:
 
     @property
     def remark(self) -> str:
-        """A sentence on the rows that are more than 1e-4 apart or that one side lacks, if any."""
+        """Words on the rows that are more than 1e-4 apart or that one side lacks, if any."""
         if not self.source:
             return ""
         apart = [name for name, gap in self.differences.items() if not gap <= _CLOSE]
-        both = {**self.ours, **self.theirs}
-        apart += [name for name in both if name not in self.differences and both[name]]
-        names = ", ".join(f'"{name}"' for name in apart)
-        return f"These differ from {self.source}: {names}. {_WHY_APART}" if apart else ""
+        apart += [name for name, value in self.ours.items() if value and name not in self.theirs]
+        lacking = [name for name, value in self.theirs.items() if value and name not in self.ours]
+        sentences = [
+            f"Only {self.source} has {_quoted(lacking)}." if lacking else "",
+            f"These differ from {self.source}: {_quoted(apart)}. {_WHY_APART}" if apart else "",
+        ]
+        return " ".join(filter(None, sentences))
 
     def _table(self) -> tuple[Sequence[str], list[Sequence[str]]]:
         if not self.source:
@@ -113,6 +116,10 @@ def energy_rows(
 
 def _in_order(terms: Mapping[str, float]) -> dict[str, float]:
     return {name: terms[name] for name in (*ROWS, *terms) if name in terms}
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 def _number(value: float | None) -> str:

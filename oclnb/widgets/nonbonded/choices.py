@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict
 
 from oclnb.errors import InputError, require_type
+from oclnb.forces import ForceTerm
 from oclnb.forces.transfers import check_strategy
-from oclnb.nonbonded import Calculation, Flavour
+from oclnb.nonbonded import Calculation, Flavour, ReciprocalSum, all_terms
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
 from oclnb.nonbonded.programs import check_kernel
@@ -23,7 +24,7 @@ from oclnb.workers.nonbonded_run import reference_is_quick
 
 _SHORTEST, _LONGEST = 0.01, 1000
 _MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3
-_SWITCHES = ("shift", "reciprocal", "reference")
+_SWITCHES = ("shift", "all_terms", "reciprocal", "reference")
 _MAX_GROUPS = 8  # Each costs an evaluation, and their table grows with the square.
 
 
@@ -38,6 +39,7 @@ class Changes(TypedDict, total=False):
     shift: bool
     kernel: str | None
     transfer: str
+    all_terms: bool
     reciprocal: bool
     reference: bool | None
 
@@ -52,6 +54,7 @@ class Choices:
     kernel: str | None = None
     """None is the tuned one for the device."""
     transfer: str = "copy"
+    all_terms: bool = False
     reciprocal: bool = False
     reference: bool | None = None
     """None is "if it is quick"."""
@@ -76,6 +79,20 @@ class Choices:
     @property
     def sums_reciprocal(self) -> bool:
         return self.reciprocal and self.settings.coulombtype == "ewald"
+
+    @property
+    def has_more_terms(self) -> bool:
+        """Whether md.log would have nonbonded rows that the short-range kernel does not give."""
+        settings = self.settings
+        return bool(self.system.pairs) or "ewald" in (settings.coulombtype, settings.vdwtype)
+
+    @property
+    def terms(self) -> list[ForceTerm]:
+        """The exact reciprocal sum is not among them: the run adds it, and does not time it."""
+        if not self.all_terms:
+            return []
+        terms = all_terms(self.system, self.settings, exact=self.sums_reciprocal)
+        return [term for term in terms if term != ReciprocalSum()]
 
     @property
     def checks(self) -> bool:
@@ -121,9 +138,14 @@ class Choices:
         """A combination rule that is not exact for the new system gives way to one that is.
 
         An .mdp sets the controls when it is new or has changed, and not at each later reading.
+        GROMACS's own energies, when they are first given, ask for all terms to compare them with.
         """
         changed = replace(self, source=source, reference=False if self.reference is False else None)
-        if source.settings != self.source.settings and source.kind == FILES:
+        if source.gromacs is not None and self.source.gromacs is None:
+            changed = replace(changed, all_terms=True)
+        # As dictionaries, since PME's grid and order take no part in comparing two Settings.
+        new, old = (each.settings and asdict(each.settings) for each in (source, self.source))
+        if new != old and source.kind == FILES:
             return changed.with_settings(Choices.of(source, source.settings).settings)
         if self.flavour.forms[1].rule in (None, *exact_rules(source.system)):
             return changed
@@ -165,7 +187,7 @@ class Choices:
     def calculation(self, rt: Runtime, **edits: Any) -> Calculation:
         """Raises if the choices do not fit together. `edits` are those of the editor."""
         edits.update(kernel=self.kernel, flavour=self.flavour, transfer=self.transfer)
-        return Calculation.of(rt, self.system, self.settings, **edits)
+        return Calculation.of(rt, self.system, self.settings, terms=self.terms, **edits)
 
 
 def _cheapest(system: System, settings: Settings) -> Flavour:

@@ -21,6 +21,8 @@ def run_cell(
     else:
         options += "".join(f", {name}={value}" for name, value in choices.run_options().items())
         lines += [f"run = oclnb.run_nonbonded(nb, {options})", "print(run.result.terms)"]
+        if log := choices.source.gromacs_path:
+            lines[-1] = f"print(oclnb.nonbonded.energy_rows(run.result.terms, {str(log)!r}))"
     return python_cell(rt, *lines, *plot)
 
 
@@ -36,4 +38,6 @@ def _call(what: Calculation) -> str:
     chosen = {"kernel": what.kernel, "flavour": str(what.flavour), "transfer": what.transfer}
     _path, *edits = build_arguments(what.request.replace(defines=own))
     arguments = ["rt, system, settings", *(f"{k}={v!r}" for k, v in chosen.items()), *edits]
+    if what.terms:
+        arguments.append(f"terms=[{', '.join(f'oclnb.nonbonded.{t!r}' for t in what.terms)}]")
     return "oclnb.Nonbonded(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

@@ -118,7 +118,7 @@ def what_is_missing(files: Files) -> str:
     limit = " An upload over 10 MB would be lost: name larger files." if bundle_fault() else ""
     return (
         f"Give {files.missing}, with any .itp files that the topology includes, and an .mdp if "
-        f"you have one.{limit}"
+        f"you have one. An md.log or an .edr puts GROMACS's energies beside the results.{limit}"
     )
 
 

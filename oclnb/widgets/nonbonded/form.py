@@ -39,10 +39,13 @@ class ChoiceForm:
             "vdw": control(menu, "LJ", options=_labelled(VAN_DER_WAALS)),
             "cutoff": control(ipywidgets.FloatText, "Cut-off (nm)", step=0.05),
             "shift": control(box, "Shift"),
+            "all_terms": control(box, "All terms"),
             "reciprocal": control(box, "Reciprocal sum"),
             "reference": control(box, "Verify"),
         }
         self.inputs["reference"].tooltip = "Hold the result against the float64 reference"
+        self.inputs["all_terms"].tooltip = "Every nonbonded row of md.log: PME and 1-4 pairs too"
+        self.inputs["reciprocal"].tooltip = "Sum Coulomb's reciprocal part exactly, not by PME"
         self.file_row = FileRow(panel)
         self.upload, self.paths_box = self.file_row.upload, self.file_row.paths_box
         self._summary = HtmlView().add_class("oclnb-one-line")
@@ -51,7 +54,7 @@ class ChoiceForm:
         self.widget = column(
             row(*self._some("system size kernel transfer"), self._summary),
             self.file_row.widget,
-            row(*self._some("coulomb vdw cutoff shift reciprocal")),
+            row(*self._some("coulomb vdw cutoff shift all_terms reciprocal")),
         ).add_class("oclnb-form")
         self._tie()
 
@@ -82,6 +85,7 @@ class ChoiceForm:
             "vdw": choices.flavour.vdw,
             "cutoff": choices.settings.rcoulomb,
             "shift": choices.shifted,
+            "all_terms": choices.all_terms,
             "reciprocal": choices.sums_reciprocal,
             "reference": choices.checks,
         }
@@ -93,6 +97,7 @@ class ChoiceForm:
             inputs["size"].description = BUILDERS[kind].unit
         inputs["kernel"].tooltip = KERNELS[inputs["kernel"].value]
         inputs["transfer"].tooltip = STRATEGIES[choices.transfer]
+        set_visible(inputs["all_terms"], choices.has_more_terms)
         set_visible(inputs["reciprocal"], choices.settings.coulombtype == "ewald")
         set_visible(inputs["size"], kind in BUILDERS)
         set_visible(self.file_row.widget, kind == FILES)

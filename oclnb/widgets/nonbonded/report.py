@@ -9,7 +9,7 @@ import numpy as np
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.nonbonded import Timings
+from oclnb.nonbonded import EnergyRows, Timings, energy_rows
 from oclnb.opencl import Runtime
 from oclnb.physics.checking.diagnosis import TERM_NAMES
 from oclnb.plots.atoms import verdict
@@ -48,26 +48,29 @@ class RunReport:
 
     @property
     def _finite(self) -> bool:
-        return bool(np.isfinite([*self.terms.values(), self.run.result.forces.sum()]).all())
+        return bool(np.isfinite([*self.terms.values(), self.run.result.total_forces.sum()]).all())
 
     def _repr_html_(self) -> display.Html:
-        run, header = self.run, ("kJ/mol", "Kernel", "Reference", "Error")
+        run, header = self.run, ["kJ/mol", "Kernel", "Reference", "Error"]
+        beside = energy_rows(self.terms, self.choices.source.gromacs if self.terms else None)
+        header += ["GROMACS", "Difference"] if beside.source else []
         system = self.choices.system
         caption = f"{system.name[:40]}, {system.n_atoms:,} atoms, on {self.rt.device.name}"
         left_out = ", ".join(run.result.left_out)
         return display.join(
-            display.html_table(header, self._rows(), caption=caption, numeric=(1, 2, 3)),
+            display.html_table(header, self._rows(beside), caption=caption, numeric=range(1, 6)),
             self._verdict(),
+            _about_gromacs(beside),
             display.note(f"Left out: {left_out}.") if left_out else "",
             _folded("By group", run.groups._repr_html_()) if run.groups else "",
             _folded(_main_times(run.timings), run.timings._repr_html_()) if run.timings else "",
             display.code_block(run.printed) if run.printed.strip() else "",
         )
 
-    def _rows(self) -> list[tuple[str, ...]]:
+    def _rows(self, beside: EnergyRows) -> list[tuple[str, ...]]:
         errors = {} if self.run.comparison is None else dict(self.run.comparison.errors)
         rows: list[tuple[str, ...]] = []
-        for name, value in self.terms.items():
+        for name, value in beside.ours.items():
             error = errors.pop(_ERROR_KEYS.get(name, f"{name} energy"), None)
             rows.append((name, _energy(value), _energy(self.expected.get(name)), _error(error)))
         if self.terms:
@@ -78,7 +81,7 @@ class RunReport:
             (TERM_NAMES.get(term, term).capitalize(), "", "", _error(e))
             for term, e in errors.items()
         ]
-        return [*rows, *rest]
+        return _with_gromacs([*rows, *rest], beside) if beside.source else [*rows, *rest]
 
     def _verdict(self) -> display.Html:
         comparison = self.run.comparison
@@ -96,6 +99,20 @@ class RunReport:
         if not self.terms:
             lines.append("The fault is in the forces-only build, with ENERGIES=0.")
         return display.note("\n".join([*lines, *comparison.notes]), "bad")
+
+
+def _with_gromacs(rows: list[tuple[str, ...]], beside: EnergyRows) -> list[tuple[str, ...]]:
+    """Two more columns. The rows that only GROMACS has come after the kernel's own."""
+    only_theirs = [(name, "", "", "") for name in beside.theirs if name not in beside.ours]
+    rows = [*rows[: len(beside.ours)], *only_theirs, *rows[len(beside.ours) :]]
+    differences = beside.differences
+    return [(*r, _energy(beside.theirs.get(r[0])), _error(differences.get(r[0]))) for r in rows]
+
+
+def _about_gromacs(beside: EnergyRows) -> str:
+    if beside.remark:
+        return display.note(beside.remark, "warning")
+    return display.note(f"Every row agrees with {beside.source}.", "good") if beside.source else ""
 
 
 def _energy(value: float | None) -> str:

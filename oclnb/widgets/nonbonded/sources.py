@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from oclnb import physics
 from oclnb.errors import InputError
-from oclnb.formats import load_system
+from oclnb.formats import EnergyFile, load_system, read_energies
 from oclnb.formats.text import PathLike, Stamps, as_path, extension, noting_files, stamp
 from oclnb.physics import Settings, System
 from oclnb.storage import write_atomically
@@ -40,6 +40,7 @@ _ROLES = {
     ".top": "topology",
     ".mdp": "settings",
     ".itp": "include",
+    **dict.fromkeys((".log", ".edr"), "energies"),
 }
 _REQUIRED = {
     "coordinates": "coordinates (.gro, .g96, .pdb or .xyz)",
@@ -60,6 +61,9 @@ class Source:
     notes: tuple[str, ...] = ()
     stamps: Stamps = field(default_factory=dict)
     """Of every file that it was read from, the topology's includes among them."""
+    gromacs: EnergyFile | None = None
+    """The energies in an md.log or an .edr among the files."""
+    gromacs_path: Path | None = None
 
     @property
     def line(self) -> str:
@@ -150,10 +154,12 @@ class Files:
             warnings.simplefilter("always", UserWarning)
             system = load_system(conf, top, mdp=mdp, include_dirs=more.get("include_dirs", ()))
             settings = Settings.from_mdp(mdp) if mdp else None
+            log = self.roles.get("energies")
+            gromacs = read_energies(log) if log else None
         keywords = "".join(f", {name}={value!r}" for name, value in more.items())
         line = f"system = oclnb.load_system({conf!r}, {top!r}{keywords})"
         notes = tuple(str(warning.message) for warning in caught)
-        return Source(system, FILES, line, settings=settings, notes=notes, stamps=stamps)
+        return Source(system, FILES, line, None, settings, notes, stamps, gromacs, log)
 
 
 class Uploads:
@@ -190,7 +196,9 @@ def _has_room(folder: Path, names: Iterable[str]) -> bool:
 
 def _role(path: Path) -> str:
     if (role := _ROLES.get(extension(path))) is None:
-        raise InputError("is not a .gro, .g96, .pdb, .xyz, .top, .itp or .mdp file", path)
+        raise InputError(
+            "is not a .gro, .g96, .pdb, .xyz, .top, .itp, .mdp, .log or .edr file", path
+        )
     return role
 
 
