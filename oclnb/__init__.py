@@ -71,6 +71,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         assembly as assembly,
         check_memory as check_memory,
         compare_strategies as compare_strategies,
+        profile as profile,
     )
     from oclnb.tuning import (
         Sweep as Sweep,
@@ -111,7 +112,7 @@ _EXPORTS = {
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device",
     "physics": "Potential Settings System argon reference salt salt_water water",
-    "profiling": "assembly check_memory compare_strategies",
+    "profiling": "assembly check_memory compare_strategies profile",
     "tuning": "Sweep SweepResult compare_builds survey_pme",
     "widgets": "AssemblyPanel AtomViewer "
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "

@@ -1,20 +1,34 @@
-"""Why a kernel takes the time that it does: the roofline, scaling, memory checks, transfers."""
+"""Why a kernel takes the time that it does: counters, assembly, the roofline, and more."""
 
+from oclnb.profiling.counters.access import Access
+from oclnb.profiling.counters.counts import COUNTERS, Counts
+from oclnb.profiling.counters.models import MODELS, Model
+from oclnb.profiling.counters.profiler import profile
+from oclnb.profiling.counters.result import Finding, Profile
 from oclnb.profiling.listings.changes import ListingChanges, compare_listings
 from oclnb.profiling.listings.listing import Listing
 from oclnb.profiling.listings.targets import assembly
 from oclnb.profiling.memory_check import MemoryReport, check_memory
 from oclnb.profiling.peaks import peak_bandwidth, peak_flops
+from oclnb.profiling.place import Place
 from oclnb.profiling.roofline import Roofline, RooflinePoint, measure_roofline
 from oclnb.profiling.scaling import Scaling, measure_scaling
 from oclnb.profiling.strategies import StrategyRun, StrategyRuns, compare_strategies
 from oclnb.profiling.work import PairCount, count_pairs, flops
 
 __all__ = [
+    "COUNTERS",
+    "MODELS",
+    "Access",
+    "Counts",
+    "Finding",
     "Listing",
     "ListingChanges",
     "MemoryReport",
+    "Model",
     "PairCount",
+    "Place",
+    "Profile",
     "Roofline",
     "RooflinePoint",
     "Scaling",
@@ -30,4 +44,5 @@ __all__ = [
     "measure_scaling",
     "peak_bandwidth",
     "peak_flops",
+    "profile",
 ]

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from oclnb import display
 from oclnb.errors import InputError, require_type
-from oclnb.profiling.listings.listing import Listing, Place
+from oclnb.profiling.listings.listing import Listing
+from oclnb.profiling.place import Place
 
 _Key = TypeVar("_Key")
 _MOST_ROWS = 8

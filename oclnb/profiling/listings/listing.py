@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -11,20 +10,11 @@ from typing import NamedTuple
 
 from oclnb import display
 from oclnb.opencl.programs.preprocessor.defines import DefineValue
+from oclnb.profiling.place import Place
 
 # An instruction may start with a predicate: "@%p1" in PTX, or "(W&f0.0)" in Intel's code.
 _OPERATION = re.compile(r"\s*(?:@!?%\w+\s+|\(\S*\)\s*)?([A-Za-z][\w.:]*)")
 _MOST_ROWS_IN_HTML = 1500
-
-
-class Place(NamedTuple):
-    """A line of a source file, counted from 1."""
-
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
 
 
 class AssemblyLine(NamedTuple):

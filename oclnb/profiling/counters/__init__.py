@@ -1,0 +1,1 @@
+"""Counts what a kernel asks of a GPU, line by line, on any computer."""

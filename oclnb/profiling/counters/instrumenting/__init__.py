@@ -1,0 +1,1 @@
+"""From OpenCL C to SPIR-V that logs its own memory accesses and branches."""

@@ -1,0 +1,48 @@
+"""What one lane's share of an IR instruction counts as."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from oclnb.profiling.counters.instrumenting.addresses import vector_shape
+from oclnb.profiling.counters.instrumenting.ir import Instruction
+
+_FLOAT = {"fadd", "fsub", "fmul", "fdiv", "frem"}
+_INTEGER = {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem"}
+_INTEGER |= {"shl", "lshr", "ashr", "and", "or", "xor"}
+# These only rename registers, or become part of another instruction.
+_FREE = {"phi", "alloca", "freeze", "bitcast", "addrspacecast", "zext", "sext", "trunc", "fneg"}
+_FREE |= {"extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"}
+_BOOKKEEPING = re.compile(r"llvm\.(lifetime|assume|experimental|dbg)")
+_MOVES = re.compile(r"convert_|v(load|store)|atom|shuffle|select|read_image|sub_group|work_group")
+_INTEGER_FUNCTION = re.compile(r"(llvm\.[su]?)?(min|max|abs|clamp|mul|mad|rotate|fsh|clz|popcount)")
+# For each component. Any other function of floats counts as one operation.
+_FLOAT_OPERATIONS = {"fma": 2, "mad": 2, "fmuladd": 2, "dot": 2, "length": 2, "cross": 3}
+_FLOAT_OPERATIONS |= {"mix": 3, "distance": 3, "normalize": 3}
+
+
+def work_of(instruction: Instruction) -> Counter[str]:
+    """Instructions, operations and barriers. An operation on a vector counts for each component."""
+    opcode, callee = instruction.opcode, instruction.callee
+    if opcode in _FREE or _BOOKKEEPING.match(callee) or len(instruction.targets) == 1:
+        return Counter()
+    if opcode in ("ret", "unreachable"):
+        return Counter()
+    if callee in ("barrier", "work_group_barrier"):
+        return Counter(instructions=1, barriers=1)
+    if opcode in ("load", "store", "getelementptr") or _MOVES.match(callee):
+        return Counter(instructions=1)
+    components = vector_shape(instruction.text)[0]
+    work = Counter(instructions=components)
+    of_floats = any(
+        re.match(r"(<\d+ x )?(half|float|double)", each) for each in instruction.operands
+    )
+    if opcode in _FLOAT:
+        work["float_operations"] = components
+    elif callee and of_floats:
+        name = callee.split(".")[1] if callee.startswith("llvm.") else callee.removeprefix("fast_")
+        work["float_operations"] = components * _FLOAT_OPERATIONS.get(name, 1)
+    elif opcode in _INTEGER or _INTEGER_FUNCTION.match(callee):
+        work["integer_operations"] = components
+    return work

@@ -1,0 +1,111 @@
+"""Puts into words why one request is wasteful, and what would mend it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from oclnb.profiling.counters.access import Access, example_of
+from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.requests import (
+    BANK_BYTES,
+    IDLE,
+    Integers,
+    distinct,
+    least_wavefronts,
+    packed_bytes,
+    wavefronts,
+)
+
+_NUMBERS = {1: "one", 2: "two", 3: "three", 4: "four"}
+_ENOUGH = 0.7  # A padding is advised if it removes this share of an array's conflicts.
+
+
+def stride(access: Access) -> int | None:
+    """The bytes between neighbouring lanes, if most of them are equally far apart."""
+    active = [offset for offset in access.example if offset is not None]
+    steps = Counter(np.abs(np.diff(active)).tolist())
+    step, count = steps.most_common(1)[0] if steps else (None, 0)
+    return step if 3 * count >= 2 * steps.total() else None
+
+
+def needs(access: Access, model: Model, offsets: Integers | None = None) -> tuple[int, int]:
+    """The sectors or turns that its example takes, and the fewest that would do."""
+    offsets = example_of(access) if offsets is None else offsets
+    if access.space == "global":
+        least = -(-int(packed_bytes(offsets, access.width)[0]) // model.sector)
+        return int(distinct(offsets, model.sector)[0]), least
+    if access.space == "constant":
+        return int(distinct(offsets)[0]), 1
+    load = access.action == "load"
+    taken, least = (
+        f(offsets, access.width, model, load=load) for f in (wavefronts, least_wavefronts)
+    )
+    return int(taken[0]), int(least[0])
+
+
+def why_banks_conflict(access: Access, model: Model) -> str:
+    banks = {n // BANK_BYTES % model.banks for n in access.example if n is not None}
+    apart = stride(access)
+    if not apart or apart <= access.width:
+        return "several lanes want different words of the same bank"
+    hit = f"all hit bank {min(banks)}" if len(banks) == 1 else f"they share {len(banks)} banks"
+    return f"the lanes are {apart} bytes apart, so {hit}"
+
+
+def best_padding(accesses: Sequence[Access], model: Model) -> str | None:
+    """The fewest elements to add to each row of an array, found by trying them on its accesses."""
+    if accesses[0].row is None:
+        return None
+    length, size = accesses[0].row
+
+    def conflicts(padding: int) -> float:
+        total = 0
+        for access in accesses:
+            offsets = example_of(access)
+            moved = np.where(
+                offsets == IDLE, IDLE, offsets + offsets // (length * size) * padding * size
+            )
+            taken, least = needs(access, model, moved)
+            total += (taken - least) * access.sums["requests"]
+        return total
+
+    before, widest = conflicts(0), max(access.width for access in accesses)
+    for padding in range(1, model.banks):
+        # A padding that spoils the alignment would split the wide accesses.
+        if padding * size % widest == 0 and conflicts(padding) <= (1 - _ENOUGH) * before:
+            return _NUMBERS.get(padding, str(padding))
+    return None
+
+
+def mend_conflict(access: Access, model: Model) -> str:
+    """The advice for an array whose declaration does not show its rows."""
+    apart = stride(access)
+    if apart and apart >= model.banks * BANK_BYTES // 2 and access.row is None:
+        return "Pad each row by one."
+    if apart:
+        return (
+            "Let neighbouring lanes take neighbouring elements, or space them an odd number apart."
+        )
+    return "Order the elements so that the lanes' indices differ in their lowest bits."
+
+
+def why_scattered(access: Access, model: Model, *, has_rows: bool) -> tuple[str, str]:
+    """The cause and the advice. `has_rows` says that the launch has more than one dimension."""
+    apart = stride(access)
+    if not apart or apart <= access.width:
+        advice = (
+            f"Order the data or the work so that the lanes of a {model.warp} stay close together."
+        )
+        return "the lanes are scattered", advice
+    if has_rows and apart >= model.line:
+        return f"the lanes are {apart} bytes apart, down a column", (
+            "Let get_global_id(0) run along a row. If another access then runs down a column, turn "
+            "a tile in local memory."
+        )
+    return f"the lanes are {apart} bytes apart", (
+        "Let neighbouring work-items take neighbouring elements; for a struct, that means an array "
+        "for each field."
+    )

@@ -1,0 +1,88 @@
+"""What one request of a warp costs under a model.
+
+Each function takes many requests at once, as an array with a row for each request and a column
+for each lane. It holds the lane's offset in bytes, or `IDLE`. All accesses of one array of
+requests have the same `width` in bytes, and each is aligned to it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oclnb.profiling.counters.models import Model
+
+Integers = NDArray[np.int64]
+
+IDLE = np.iinfo(np.int64).min
+BANK_BYTES = 4
+
+
+def distinct(offsets: Integers, unit: int = 1) -> Integers:
+    """How many different blocks of `unit` bytes each request touches."""
+    return _firsts(np.sort(offsets, axis=1), unit).sum(axis=1)
+
+
+def packed_bytes(offsets: Integers, width: int) -> Integers:
+    """The bytes that each request would span if neighbouring lanes took neighbouring elements.
+
+    An idle lane between active ones keeps its element, unless lanes share addresses.
+    """
+    active, addresses = offsets != IDLE, distinct(offsets)
+    span = active.shape[1] - active.argmax(axis=1) - active[:, ::-1].argmax(axis=1)
+    return width * np.where(addresses == active.sum(axis=1), span, addresses)
+
+
+def wavefronts(offsets: Integers, width: int, model: Model, *, load: bool) -> Integers:
+    """The turns that local memory takes. In one turn, each bank gives one word.
+
+    A request is served in parts of as many lanes as fill the banks once, so half a warp at a time
+    for 8 bytes a lane, and a quarter for 16. Lanes in different parts never conflict.
+    """
+    unit = max(width, BANK_BYTES)
+    part = _lanes_in_part(width, model)
+    turns = _turns(offsets, part, unit, model)
+    if load and model.pairs_share_loads and part < model.lanes:
+        paired = _read_in_pairs(offsets)
+        turns[paired] = _turns(offsets[paired], 2 * part, unit, model)
+    return turns
+
+
+def least_wavefronts(offsets: Integers, width: int, model: Model, *, load: bool) -> Integers:
+    """The turns that the same lanes would take if no two different words shared a bank."""
+    active, part = offsets != IDLE, _lanes_in_part(width, model)
+    turns = active.reshape(len(active), -1, part).any(axis=2).sum(axis=1)
+    if load and model.pairs_share_loads and part < model.lanes:
+        halves = active.reshape(len(active), -1, 2 * part).any(axis=2).sum(axis=1)
+        return np.where(_read_in_pairs(offsets), halves, turns)
+    return turns
+
+
+def _lanes_in_part(width: int, model: Model) -> int:
+    return min(model.banks * BANK_BYTES // max(width, BANK_BYTES), model.lanes)
+
+
+def _firsts(ordered: Integers, unit: int) -> NDArray[np.bool_]:
+    """Marks the first active lane in each block of `unit` bytes, in rows that are sorted."""
+    blocks, firsts = ordered >> (unit.bit_length() - 1), ordered != IDLE
+    firsts[:, 1:] &= blocks[:, 1:] != blocks[:, :-1]
+    return firsts
+
+
+def _turns(offsets: Integers, part: int, unit: int, model: Model) -> Integers:
+    """An access of `unit` bytes takes neighbouring banks, which count here as one wide bank."""
+    ordered = np.sort(offsets.reshape(-1, part), axis=1)
+    banks = model.banks * BANK_BYTES // unit
+    rows, columns = np.nonzero(_firsts(ordered, unit))
+    bank = ordered[rows, columns] // unit % banks
+    words = np.bincount(rows * banks + bank, minlength=len(ordered) * banks)
+    return words.reshape(len(offsets), model.lanes // part, banks).max(axis=2).sum(axis=1)
+
+
+def _read_in_pairs(offsets: Integers) -> NDArray[np.bool_]:
+    """Whether all lanes agree with their neighbour, or all with the lane two places away."""
+    lanes, paired = np.arange(offsets.shape[1]), np.zeros(len(offsets), bool)
+    for distance in (1, 2):
+        partners = offsets[:, lanes ^ distance]
+        paired |= ((offsets == partners) | (offsets == IDLE) | (partners == IDLE)).all(axis=1)
+    return paired
