@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 import venv
+import zipfile
 
 import pytest
 from packaging.requirements import Requirement
@@ -57,8 +58,8 @@ def succeed(*command, **options):
     return child.stdout
 
 
-def pip(*arguments):
-    succeed(sys.executable, "-m", "pip", "--quiet", *arguments)
+def pip(*arguments, **options):
+    succeed(sys.executable, "-m", "pip", "--quiet", *arguments, **options)
 
 
 def names_in(folder):
@@ -87,14 +88,16 @@ def clean(tmp_path_factory):
     return Environment(tmp_path_factory.mktemp("clean") / "mön dössier 水")
 
 
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    wheels = tmp_path_factory.mktemp("wheels")
+    pip("wheel", "--no-deps", "--wheel-dir", wheels, repository)
+    return next(wheels.iterdir())
+
+
 @pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, clean, repository, tmp_path_factory):
-    if request.param == "wheel":
-        wheels = tmp_path_factory.mktemp("wheels")
-        pip("wheel", "--no-deps", "--wheel-dir", wheels, repository)
-        (requirement,) = wheels.iterdir()
-    else:
-        requirement = f"git+{repository.as_uri()}"
+def installed(request, clean, repository, wheel):
+    requirement = wheel if request.param == "wheel" else f"git+{repository.as_uri()}"
     clean.install(requirement)
     yield clean
     pip("--python", clean.folder / "venv", "uninstall", "--yes", "oclnb")
@@ -117,6 +120,29 @@ def test_kernels_and_course_are_included(installed, repository, tmp_path):
     installed.run("oclnb", "notebooks", tmp_path)
     assert names_in(tmp_path) == names_in(repository / "notebooks")
     assert (tmp_path / "01_tour.ipynb").is_file()
+
+
+@pytest.mark.install
+def test_a_wheel_has_the_bundles_and_their_licences(wheel):
+    with zipfile.ZipFile(wheel) as files:
+        assert b"cm-editor" in files.read("oclnb/widgets/static/editor.js")
+        licences = files.read("oclnb/widgets/static/LICENSES.txt").decode()
+    assert "@codemirror/view" in licences and "Permission is hereby granted" in licences
+
+
+@pytest.mark.install
+def test_without_node_the_package_still_builds_and_keeps_the_reason(clean, repository, tmp_path):
+    succeed("git", "clone", repository, tmp_path / "clone")
+    command = ["--python", clean.folder / "venv", "wheel", "--no-deps", "--wheel-dir", tmp_path]
+    pip(*command, tmp_path / "clone", env={**os.environ, "PATH": str(tmp_path)})
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as files:
+        assert files.read("oclnb/widgets/static/fault.txt") == b"Node.js with npm was not found"
+        assert "oclnb/widgets/static/sources.sha256" not in files.namelist()
+
+
+def test_the_lock_file_names_no_registry():
+    packages = json.loads((ROOT / "package-lock.json").read_bytes())["packages"]
+    assert [name for name, locked in packages.items() if "resolved" in locked] == []
 
 
 @pytest.mark.install

@@ -15,7 +15,7 @@ from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.widgets.connected import RuntimePanel
 from oclnb.widgets.controls import HtmlView, row, set_visible
 from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
-from oclnb.widgets.editor.editor import height_for
+from oclnb.widgets.editor.editor import FOCUSES_EDITOR, height_for
 from oclnb.widgets.editor.offer import DraftOffer, OpenDocument
 from oclnb.widgets.export import python_cell
 
@@ -62,7 +62,7 @@ class ExercisePanel(RuntimePanel):
         )
         self.restart_button = self.button(
             "Start again", self.restart, tooltip="Your answer so far is kept under another name"
-        )
+        ).add_class(FOCUSES_EDITOR)
         for button in (self.solution_button, self.restart_button):
             button.add_class("oclnb-quiet")
         # A button that is not yet on offer keeps its place, so that the others hold still.

@@ -175,6 +175,7 @@ class View:
             "cells => cells.reduce((sum, cell) => sum + cell.offsetHeight, 0)"
         )
         self.page.set_viewport_size({**size, "height": height + 220})
+        self.page.locator(".jp-Cell").first.evaluate("cell => cell.scrollIntoView()")
         self.page.wait_for_timeout(300)
         self.page.screenshot(path=path)
         self.page.set_viewport_size(size)

@@ -21,6 +21,8 @@ from oclnb.widgets.frontend import bundle_fault
 
 LANGUAGES = ("opencl", "python", "assembly", "text")
 MAX_MESSAGES = 200
+FOCUSES_EDITOR = "oclnb-focuses-editor"
+"""A CSS class for a button that replaces the text in its panel's editor, so that Ctrl+Z works."""
 _PYTHON = ""  # The author of a text that no browser typed.
 _LINE_PX = 19  # as in browser/editor.css
 

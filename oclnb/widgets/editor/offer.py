@@ -17,6 +17,7 @@ from oclnb.errors import InputError
 from oclnb.widgets.base import Panel
 from oclnb.widgets.controls import HtmlView, column, row, set_visible
 from oclnb.widgets.editor.drafts import DraftStore, StoredDraft
+from oclnb.widgets.editor.editor import FOCUSES_EDITOR
 
 _DOUBLE_CLICK_S = 0.5
 
@@ -52,7 +53,7 @@ class DraftOffer:
             "Restore draft",
             lambda: self._clicked(self.restore),
             tooltip="Put this draft into the editor. Nothing is run",
-        )
+        ).add_class(FOCUSES_EDITOR)
         self.discard_button = panel.button(
             "Discard", lambda: self._clicked(self.discard), tooltip="Delete this draft"
         )

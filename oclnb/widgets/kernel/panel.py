@@ -19,7 +19,7 @@ from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
 from oclnb.widgets.controls import HtmlView, control
-from oclnb.widgets.editor import StoredDraft
+from oclnb.widgets.editor import StoredDraft, Typing
 from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import files, layout, outcome
 from oclnb.widgets.kernel.defines import DefineControls
@@ -75,7 +75,7 @@ class KernelPanel(RuntimePanel):
     def _build_controls(self) -> None:
         self.define_controls = DefineControls(self)
         self.option_controls = OptionControls(self)
-        self.source_area = SourceArea(self, self._draft, self.discovery)
+        self.source_area = SourceArea(self, self._draft, self.discovery, self._take_typing)
         self.editor = self.source_area.editor
         self.editor.on_run(self.guarded(self._run))
         self.editor.on_leave(self._left_editor)
@@ -310,12 +310,13 @@ class KernelPanel(RuntimePanel):
     def _runtime_changed(self) -> None:
         self._change(None, anyway=True)
 
-    def _take_typing(self, file: str, text: str) -> None:
+    def _take_typing(self, typing: Typing) -> None:
         """Unlike `edit`, this never builds: the text is half finished, or nobody has read it."""
-        with self._lock:
-            changed = self._adopt(self._draft.with_edit(file, text), turn_to=file)
-        if changed:
-            self.notify()
+        with self.showing_errors():
+            with self._lock, self.source_area.keeping(typing) as file:
+                changed = self._adopt(self._draft.with_edit(file, typing.text), turn_to=file)
+            if changed:
+                self.notify()
 
     def _left_editor(self) -> None:
         if self.build_on_change and (self.stale or self._get_program is None):

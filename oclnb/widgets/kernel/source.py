@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from oclnb.opencl.programs import Discovery, Message
 from oclnb.opencl.programs.draft import Draft
 from oclnb.widgets.controls import HtmlView, column, row, set_visible
 from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
-from oclnb.widgets.editor.editor import MAX_MESSAGES, height_for
+from oclnb.widgets.editor.editor import FOCUSES_EDITOR, MAX_MESSAGES, height_for
 from oclnb.widgets.editor.offer import DraftOffer, OpenDocument
 from oclnb.widgets.kernel.files import short_names
 from oclnb.widgets.kernel.saving import FileSaver
@@ -27,8 +28,14 @@ if TYPE_CHECKING:
 class SourceArea:
     """`toolbar` goes above `widget`. Nothing in it comes, goes or changes its size."""
 
-    def __init__(self, panel: KernelPanel, draft: Draft, found: Discovery) -> None:
-        self._panel = panel
+    def __init__(
+        self,
+        panel: KernelPanel,
+        draft: Draft,
+        found: Discovery,
+        take_typing: Callable[[Typing], object],
+    ) -> None:
+        self._panel, self._take_typing = panel, take_typing
         self._draft, self._found = draft, found
         self._messages: Sequence[Message] = ()
         self._outdated: Sequence[LineMessage] = ()
@@ -47,8 +54,8 @@ class SourceArea:
         self.reset_button = panel.button(
             "Reset",
             lambda: panel.reset(self.file),
-            tooltip="Go back to the saved text. Ctrl+Z in the editor undoes this",
-        )
+            tooltip="Go back to the saved text. Ctrl+Z undoes this",
+        ).add_class(FOCUSES_EDITOR)
         self.toolbar = row(self.file_choice, self.save_button, self.copy_button, self.reset_button)
         self.editor = Editor(height=height_for(max(found.files.values(), key=len), most_lines=20))
         self.offer = DraftOffer(panel, self._restore)
@@ -62,7 +69,7 @@ class SourceArea:
         self.replace_button.layout.align_self = "flex-start"
         self.widget = column(self.editor, *below)
 
-        self.editor.on_typing(self._typed)
+        self.editor.on_typing(take_typing)
         self.editor.on_rescue(lambda typing: self.offer.rescue(typing.document, typing.text))
         self.editor.on_save(panel.guarded(panel.save))
         # Looking around is no action: the error of the last build must stay.
@@ -106,7 +113,9 @@ class SourceArea:
         """A source without a file is known by its name and the notebook's folder."""
         return os.path.join(self._folder, file)
 
-    def _typed(self, typing: Typing) -> None:
+    @contextmanager
+    def keeping(self, typing: Typing) -> Iterator[str]:
+        """Write a draft of `typing`, and give its file to a block that takes the text up."""
         file = self._files_by_document[typing.document]
         if typing.overtakes and file not in self._draft.edits:
             self.saver.step_back(file)
@@ -116,15 +125,13 @@ class SourceArea:
         if typing.document == self.editor.document:
             self._outdated = [each for each in self.editor.messages if each.text not in found_again]
         try:
-            with self._panel.showing_errors():
-                self._panel._take_typing(file, typing.text)
+            yield file
         finally:
             self._outdated = ()
 
     def _restore(self, draft: StoredDraft) -> None:
-        file = self._files_by_document[draft.document]
-        self.saver.bases[file] = draft.base
-        self._panel._take_typing(file, draft.text)
+        self.saver.bases[self._files_by_document[draft.document]] = draft.base
+        self._take_typing(Typing(draft.document, draft.text))
 
     def _draw(self) -> None:
         if self._filling:

@@ -72,13 +72,13 @@ def test_keys_buttons_saving_and_a_reload(chromium, request, front_end):
     replace_in(panel, "by_keys", "by_click")
     click(button(panel, "Build"))
     expect(panel.locator("table")).to_contain_text("by_click")
+    expect(code(panel)).to_be_focused()
     assert places(panel) == at_rest
 
     replace_in(panel, "by_click", "before_reset")
     click(button(panel, "Reset"))
     expect(code(panel)).to_contain_text("second")
     assert places(panel) == at_rest and not list(site.folder.glob("keys-edited*"))
-    click(panel.locator(".cm-scroller"))
     keys.press("Control+z")
     expect(code(panel)).to_contain_text("before_reset")
     expect(button(panel, "Restore draft")).to_be_hidden()

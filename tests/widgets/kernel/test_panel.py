@@ -467,3 +467,19 @@ def test_a_compact_panel_folds_its_options_and_leaves_no_widget(open_panel):
     assert "Build log" in visible_html(panel)
     panel.close()
     assert live_widgets() == before
+
+
+def test_build_on_change_waits_until_the_typist_leaves_the_editor(panel):
+    panel.build_on_change = True
+    panel.editor.type("#define VALUE 5\n" + STORE)
+    assert panel.stale and stored(panel.program) == 12
+    panel.editor._receive({"kind": "leave"})
+    assert not panel.stale and stored(panel.program) == 5
+
+
+def test_shift_enter_goes_to_the_panel_that_runs_the_kernel(panel):
+    runs = []
+    panel.on_run(lambda: runs.append(panel.text()))
+    panel.editor.type("typed")
+    panel.editor._receive({"kind": "run"})
+    assert runs == ["typed"] and panel.error is None

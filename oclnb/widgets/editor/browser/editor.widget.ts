@@ -4,7 +4,7 @@ import type { RenderProps } from "@anywidget/types";
 import type { EditorState, TransactionSpec } from "@codemirror/state";
 import { EditorView, type ViewUpdate } from "@codemirror/view";
 import "./editor.css";
-import { holdKeys } from "./keys";
+import { holdFocus, holdKeys } from "./keys";
 import { nearestLine, setMarks } from "./marks";
 import { Outbox } from "./outbox";
 import type { Model, Traits } from "./protocol";
@@ -57,6 +57,7 @@ class Pane {
     const { root, outbox, model, view } = this;
     const options = { signal: this.closing.signal, capture: true };
     holdKeys(root, (kind) => outbox.act(kind));
+    holdFocus(view, this.closing.signal);
     // A click sends its message when the button comes up, so the text is ahead of it.
     window.addEventListener("pointerdown", () => outbox.flush(), options);
     window.addEventListener("pagehide", () => outbox.flush(), options);

@@ -63,7 +63,9 @@ export function holdKeys(root: HTMLElement, act: (kind: "run" | "save") => void)
     const isSearching = (event.target as Element).matches(".cm-search [name=search]");
     // In the search box, Shift+Enter finds the previous match.
     const runs = event.key === "Enter" && (control || (event.shiftKey && !isSearching));
-    const saves = control && event.key.toLowerCase() === "s";
+    // On a keyboard without Latin letters, the key's place decides.
+    const isS = /^[a-z]$/i.test(event.key) ? /s/i.test(event.key) : event.code === "KeyS";
+    const saves = control && isS;
     const wouldLeave = isSearching && event.key === "Tab" && event.shiftKey;
     if (event.isComposing || !(runs || saves || wouldLeave)) return;
     event.preventDefault();
@@ -71,4 +73,24 @@ export function holdKeys(root: HTMLElement, act: (kind: "run" | "save") => void)
     if (!event.repeat && !wouldLeave) act(runs ? "run" : "save");
   };
   root.addEventListener("keydown", intercept, { capture: true });
+}
+
+/**
+ * A panel's buttons leave the focus in its editor, as an editor's own toolbar would. Otherwise the
+ * keys after a click on Run or Reset would be commands to the notebook.
+ */
+export function holdFocus(view: EditorView, signal: AbortSignal): void {
+  const pressed = (event: MouseEvent) => {
+    const button = (event.target as Element).closest(".oclnb-panel button");
+    const panel = button?.closest(".oclnb-panel:not(.oclnb-panel *)");
+    if (!button || !panel?.contains(view.dom)) return;
+    const takesFocus =
+      button.matches(".oclnb-focuses-editor") && button.closest(".oclnb-panel")?.contains(view.dom);
+    if (view.hasFocus || takesFocus) {
+      event.preventDefault();
+      event.stopPropagation();
+      view.focus();
+    }
+  };
+  window.addEventListener("mousedown", pressed, { signal, capture: true });
 }
