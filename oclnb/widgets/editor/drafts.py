@@ -66,9 +66,10 @@ class StoredDraft:
         storage.save_json(self.path, "draft", VERSION, content)
 
     def delete(self) -> None:
-        """Take the draft off the disk."""
+        """Take the draft off the disk, unless its panel has since written a newer one there."""
         try:
-            self.path.unlink(missing_ok=True)
+            if self.path.exists() and self.load(self.path) == self:
+                self.path.unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"cannot be deleted: {error.strerror}", self.path) from None
 

@@ -37,13 +37,10 @@ class DraftOffer:
     Args:
         panel: shows what the buttons raise.
         restore: puts a draft's text into the editor.
-
-    Attributes:
-        drafts: those on offer, the newest first.
     """
 
     def __init__(self, panel: Panel, restore: Callable[[StoredDraft], object]) -> None:
-        self.drafts: list[StoredDraft] = []
+        self._offered: list[StoredDraft] = []
         self._store = DraftStore()
         self._restore = restore
         self._documents: list[OpenDocument] = []
@@ -63,6 +60,12 @@ class DraftOffer:
         self._faults = HtmlView()
         self.widget = column(self._row, self._faults)
 
+    @property
+    def drafts(self) -> list[StoredDraft]:
+        """Those on offer now, the newest first."""
+        self.show(self._documents)
+        return self._offered
+
     def keep(self, document: str, text: str, base: str) -> None:
         """Write a draft of what is being typed. If that fails, the user is told, and types on."""
         self._write_fault = ""
@@ -71,11 +74,9 @@ class DraftOffer:
 
     def rescue(self, document: str, text: str) -> None:
         """Offer a text that the browser has kept."""
+        offered = {draft.text for draft in self.drafts}
         for each in self._documents:
-            if each.document == document and text not in (
-                each.text,
-                *(d.text for d in self.drafts),
-            ):
+            if each.document == document and text != each.text and text not in offered:
                 with self._reporting():
                     self._store.add(document, text, each.saved or each.text)
         self.show(self._documents)
@@ -115,8 +116,8 @@ class DraftOffer:
                         draft.delete()
                 elif draft.text != each.text and _belongs(draft, each):
                     labels[draft] = _label(draft, each.name)
-        self.drafts = sorted(labels, key=lambda draft: -draft.time)
-        options = tuple((labels[draft], draft) for draft in self.drafts)
+        self._offered = sorted(labels, key=lambda draft: -draft.time)
+        options = tuple((labels[draft], draft) for draft in self._offered)
         if options != self.choice.options:
             self.choice.options = options
             self.choice.index = 0 if options else None
@@ -125,7 +126,7 @@ class DraftOffer:
         self._faults.show(display.note(words, "warning") if words else None)
 
     def _chosen(self) -> StoredDraft:
-        if not self.drafts:
+        if not self._offered:
             raise InputError("there is no draft")
         return self.choice.value
 

@@ -20,11 +20,10 @@ def side_by_side(panel: KernelPanel) -> None:
         panel.define_controls.widget,
         panel.option_controls.widget,
         row(panel.change_box, panel.save_box, panel.binary_button),
+        panel.command_view,
     )
     halves = ipywidgets.HBox([column(area.toolbar, area.widget, panel.notice), settings])
-    panel.arrange(
-        [panel.own(halves.add_class("oclnb-halves"))], [panel.result_view, panel.command_view]
-    )
+    panel.arrange([panel.own(halves.add_class("oclnb-halves"))], [panel.result_view])
 
 
 def stacked(panel: KernelPanel) -> None:

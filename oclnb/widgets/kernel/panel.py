@@ -19,7 +19,7 @@ from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
 from oclnb.widgets.controls import HtmlView, control
-from oclnb.widgets.editor import StoredDraft, Typing
+from oclnb.widgets.editor import Typing
 from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import files, layout, outcome
 from oclnb.widgets.kernel.defines import DefineControls
@@ -41,6 +41,7 @@ class KernelPanel(RuntimePanel):
         request: what `build` would build now, edits included.
         discovery: the defines and files that the source has.
         editor: the `Editor`, whose `layout.height` may be set.
+        draft_offer: lists the `drafts` of these files, and can `restore` or `discard` one.
         build_on_change, rebuild_on_save: the checkboxes. The second watches the files on disk.
     """
 
@@ -76,7 +77,7 @@ class KernelPanel(RuntimePanel):
         self.define_controls = DefineControls(self)
         self.option_controls = OptionControls(self)
         self.source_area = SourceArea(self, self._draft, self.discovery, self._take_typing)
-        self.editor = self.source_area.editor
+        self.editor, self.draft_offer = self.source_area.editor, self.source_area.offer
         self.editor.on_run(self.guarded(self._run))
         self.editor.on_leave(self._left_editor)
         self.build_button = self.button(
@@ -197,20 +198,6 @@ class KernelPanel(RuntimePanel):
         if changed:
             self.notify()
         return saved.path
-
-    @property
-    def drafts(self) -> list[StoredDraft]:
-        """What was typed into these files elsewhere or earlier, and not saved; the newest first."""
-        self._show_source()
-        return self.source_area.offer.drafts
-
-    def restore_draft(self, draft: StoredDraft | None = None) -> None:
-        """Go on with `draft`, one of `drafts`; by default the chosen one. Nothing is built."""
-        self.source_area.offer.restore(draft)
-
-    def discard_draft(self, draft: StoredDraft | None = None) -> None:
-        """Delete `draft`, one of `drafts`; by default the chosen one."""
-        self.source_area.offer.discard(draft)
 
     def reload(self) -> bool:
         """Read the files again, and say whether any of them had changed."""

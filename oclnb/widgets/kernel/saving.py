@@ -27,7 +27,7 @@ class SavedFile(NamedTuple):
 def is_shipped(file: str) -> bool:
     """Whether a file came with oclnb or another installed package."""
     package = Path(oclnb.__file__).parent
-    folders = [package, package.parent / "kernels", sysconfig.get_path("purelib")]
+    folders = [package, package.parent / "kernels", Path(sysconfig.get_path("purelib"))]
     folders += [Path(sys.prefix, "share"), Path(sys.prefix, "include")]
     return any(Path(file).is_relative_to(os.path.realpath(folder)) for folder in folders)
 

@@ -39,6 +39,7 @@ class SourceArea:
         self._draft, self._found = draft, found
         self._messages: Sequence[Message] = ()
         self._outdated: Sequence[LineMessage] = ()
+        self._is_typing = False
         self._folder = Path.cwd()
         self._files_by_document: dict[str, str] = {}
         self._filling = False
@@ -124,10 +125,11 @@ class SourceArea:
         found_again = {problem.text for problem in self._found.problems}
         if typing.document == self.editor.document:
             self._outdated = [each for each in self.editor.messages if each.text not in found_again]
+        self._is_typing = True
         try:
             yield file
         finally:
-            self._outdated = ()
+            self._outdated, self._is_typing = (), False
 
     def _restore(self, draft: StoredDraft) -> None:
         self.saver.bases[self._files_by_document[draft.document]] = draft.base
@@ -145,7 +147,7 @@ class SourceArea:
             editor.show(files[file], self._document(file), map(self._document, files))
             editor.dimmed = set(self._found.inactive[file])
             editor.messages = [*here, *self._outdated]
-            if here and are_new:
+            if here and are_new and not self._is_typing:
                 editor.scroll_to(min(here, key=lambda message: message.severity != "error").line)
         self._draw_unplaced_messages()
         self._draw_clash()

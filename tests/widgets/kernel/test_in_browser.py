@@ -164,7 +164,7 @@ def test_choosing_typing_and_building_in_jupyterlab(lab):
     click(build)
     expect(panel).to_contain_text("<cell>:6:1: error")
     expect(panel.locator(".oclnb-error")).to_contain_text("oops;")
-    expect(panel.locator(".oclnb-pin")).to_be_visible()
+    expect(panel.locator(".oclnb-pin")).to_be_in_viewport(ratio=0.9)
 
     click(button(panel, "Reset"))
     panel.get_by_label("Add a define").fill("TYPO=1")

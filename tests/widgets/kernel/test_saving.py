@@ -28,7 +28,7 @@ def panel(reopen):
 
 
 def offered(panel):
-    return [draft.text for draft in panel.drafts]
+    return [draft.text for draft in panel.draft_offer.drafts]
 
 
 def contents(folder):
@@ -43,8 +43,8 @@ def test_a_new_panel_offers_a_draft_and_builds_it_only_when_asked(panel, open_pa
     later = open_panel(file)
     later.build_on_change = True
     assert offered(later) == [TYPED] and later.text() == SAVED
-    assert "1 line changed" in later.source_area.offer.choice.label
-    later.source_area.offer.restore_button.click()
+    assert "1 line changed" in later.draft_offer.choice.label
+    later.draft_offer.restore_button.click()
     assert later.text() == TYPED and offered(later) == []
     assert later.stale and later.program.request.source is None
     assert offered(open_panel(file, build=False)) == [TYPED]
@@ -65,7 +65,7 @@ def test_typing_that_is_replaced_stays_on_offer_beside_later_typing(panel, reope
     assert offered(panel) == [TYPED]
     panel.editor.type("later")
     assert offered(reopen()) == ["later", TYPED]
-    panel.restore_draft()
+    panel.draft_offer.restore()
     assert (panel.text(), offered(panel)) == (TYPED, ["later"])
 
 
@@ -81,11 +81,18 @@ def test_an_edit_from_code_is_no_draft(reopen):
     assert offered(reopen()) == []
 
 
+def test_an_outdated_offer_cannot_take_away_newer_typing(panel, reopen):
+    other = reopen()
+    panel.editor.type("newer")
+    other.draft_offer.restore_button.click()
+    assert offered(reopen()) == [TYPED, "newer"]
+
+
 def test_a_double_click_discards_one_draft(panel, reopen):
     reopen().editor.type("other")
     later = reopen()
-    later.source_area.offer.discard_button.click()
-    later.source_area.offer.discard_button.click()
+    later.draft_offer.discard_button.click()
+    later.draft_offer.discard_button.click()
     assert offered(later) == [TYPED]
 
 
@@ -163,7 +170,7 @@ def test_a_change_on_disk_is_noticed_before_the_first_key_and_across_sessions(re
     file.write_text("theirs")
     panel.editor.type(TYPED)
     later = reopen()
-    later.restore_draft()
+    later.draft_offer.restore()
     assert {panel.save().name, later.save().name} == {"k-edited.cl", "k-edited2.cl"}
     assert file.read_text() == "theirs"
 
