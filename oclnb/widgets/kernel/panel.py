@@ -63,7 +63,7 @@ class KernelPanel(RuntimePanel):
         self._get_program: Callable[[], Program] | None = None
         self._draft = Draft.of(_request_of(path), **what)
         self.request, self.discovery = self._draft.read(device)
-        self._runners: list[Callable[[], object]] = []
+        self._runner: Callable[[], object] = self.build
         self._compiled: Sequence[Message] = ()
         self._pinned: Sequence[Message] = ()
         self._lock = threading.RLock()
@@ -78,7 +78,7 @@ class KernelPanel(RuntimePanel):
         self.option_controls = OptionControls(self)
         self.source_area = SourceArea(self, self._draft, self.discovery, self._take_typing)
         self.editor, self.draft_offer = self.source_area.editor, self.source_area.offer
-        self.editor.on_run(self.guarded(self._run))
+        self.editor.on_run(self.guarded(lambda: self._runner()))
         self.editor.on_leave(self._left_editor)
         self.build_button = self.button(
             "Build", self.build, primary=True, tooltip="Shift+Enter in the editor"
@@ -102,8 +102,8 @@ class KernelPanel(RuntimePanel):
         layout.stacked(self)
 
     def on_run(self, callback: Callable[[], object]) -> None:
-        """Make Shift+Enter in the editor call `callback()`, which builds and runs the kernel."""
-        self._runners.append(callback)
+        """Make Shift+Enter call `callback()`, in place of `build` or an earlier callback."""
+        self._runner = callback
 
     # What to build
 
@@ -313,10 +313,6 @@ class KernelPanel(RuntimePanel):
                 self.guarded(self.build)()
             finally:
                 self._editing_thread = None
-
-    def _run(self) -> None:
-        for run in self._runners or [self.build]:
-            run()
 
     def _inputs(self) -> dict[str, object]:
         return {

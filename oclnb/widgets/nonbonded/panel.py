@@ -87,6 +87,7 @@ class NonbondedPanel(WorkloadPanel):
     def _build_controls(self) -> None:
         self.form, self.plots = ChoiceForm(self), PlotArea(self)
         self.run_button = self._starter("Run", self.run, primary=True)
+        self._run_at_shift_enter(self.run_button)
         self.check_button = self._starter(
             "Check memory", self.check_memory, tooltip="Run a small input under Oclgrind"
         )

@@ -129,6 +129,19 @@ class WorkloadPanel(RuntimePanel):
             editor.off_change(self._editor_changed)
         self.editor = self.problem = None
 
+    def _run_at_shift_enter(self, button: ipywidgets.Button) -> None:
+        """Make Shift+Enter in the editor build there, and then press `button` here."""
+        editor = self.editor
+        if editor is None:
+            return
+
+        def build_and_run() -> None:
+            editor.build()
+            if self.editor is not None:  # This panel is still open.
+                button.click()
+
+        editor.on_run(build_and_run)
+
     def _starter(self, label: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
         """A button that starts `action`. The second half of a double click does nothing."""
         return self.button(label, lambda: None if self.running else self.start(action), **look)

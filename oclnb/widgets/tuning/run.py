@@ -52,6 +52,7 @@ class RunPanel(WorkloadPanel):
         self.result: IsolatedRun | MemoryReport | BuildComparison | None = None
         """What the panel shows."""
         self.run_button = self._starter("Run", self.run, primary=True)
+        self._run_at_shift_enter(self.run_button)
         self.check_button = self._starter(
             "Check memory", self.check_memory, tooltip="Run a small input under Oclgrind"
         )

@@ -183,8 +183,8 @@ class Workbench(Panel):
         kernel = self.own(KernelPanel(self.context, file, build=False))
         kernel.compact()
         kernel.editor.layout.height = _EDITOR_HEIGHT
-        kernel.on_run(self._press_main_button)
         nonbonded = NonbondedPanel(self.context, *self._start, editor=kernel, clear_hints=True)
+        kernel.on_run(self._press_main_button)
         hints = HintPanel(self.context)
         hints.opinion_button.button_style = ""  # Run is the one to press first.
         hints.table.layout.height = _HINTS_HEIGHT
@@ -209,6 +209,7 @@ class Workbench(Panel):
         )
         tool.set_workload(self.nonbonded.shipped)
         tool.on_change(lambda tool: self._follow_tool())
+        self.kernel.on_run(self._press_main_button)  # A new tool may have taken the key.
         set_visible(tool, False)
         set_visible(tool.python_toggle, False)
         self._tools.children = [*self._tools.children, tool]

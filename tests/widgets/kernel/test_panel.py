@@ -203,7 +203,7 @@ def test_clicking_build_on_bad_source_shows_the_error_and_clears_the_result(pane
     panel.build_button.click()
     assert isinstance(panel.error, BuildError) and panel.program is None
     assert "Group limit" not in visible_html(panel)
-    assert "\nvalue.h:3:18: error" in visible_html(panel)
+    assert ">value.h:3:18: error" in visible_html(panel)
     assert panel.source_area.file == str(tmp_path / "lib/value.h")
     (pin,) = panel.editor.messages
     assert pin.line == 3 and "undeclared identifier" in pin.text

@@ -117,3 +117,10 @@ def test_it_names_each_stage_and_a_second_click_is_no_error(panel):
     stages = re.findall(r"Running: ([a-z ]+)… \d+ s", "".join(headers))
     expected = ["building", "first launch", "checking the result", "timing"]
     assert list(dict.fromkeys(stages)) == expected
+
+
+def test_shift_enter_in_the_editor_builds_there_and_runs_here(panel):
+    panel.editor.editor.type(panel.editor.text() + "// typed")
+    panel.editor.editor._receive({"kind": "run"})
+    panel.wait()
+    assert panel.result.error == 0 and "// typed" in panel.editor.program.request.source

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import oclnb
-from tests.support.browser import legibility_faults, type_at_end
+from tests.support.browser import click, legibility_faults, type_at_end
 from tests.support.needs import need_dry_run
 from tests.support.processes import ROOT
 
@@ -28,7 +28,7 @@ def bench(notebook):
 
 
 def press(area, name):
-    area.get_by_role("button", name=name, exact=True).click()
+    click(area.get_by_role("button", name=name, exact=True))
 
 
 def run(bench, outcome):
@@ -63,7 +63,9 @@ def test_breaking_and_mending_a_build(bench):
     expect(bench.locator(".oclnb-nonbonded")).to_contain_text("cpu_clusters.cl:")
     expect(bench).not_to_contain_text("LJ (SR)")
     press(bench, "Reset")
-    run(bench, "matches the reference")
+    bench.page.keyboard.press("Shift+Enter")
+    expect(bench.locator(".oclnb-nonbonded .oclnb-title")).to_contain_text("matches the reference")
+    press(bench, "Discard")
 
 
 def test_running_a_sweep(bench):
