@@ -50,10 +50,19 @@ def version() -> str:
 
 
 def measure(gmx: str, system: System, settings: Settings, cores: int) -> tuple[float, float]:
-    """The ms of one "Force" and of one "Neighbor search", with a list that has no buffer.
+    """The ms of one "Force" and of one "Neighbor search", with a list that has no buffer."""
+    # The mesh is timed in a row of its own, so it may as well be quick.
+    log = _log(gmx, system, settings.replace(fourierspacing=0.3), cores)
+    return _per_call(log, "Force"), _per_call(log, "Neighbor search")
 
-    The atoms all but stand still. Half of the steps warm up, and none computes energies.
-    """
+
+def measure_mesh(gmx: str, system: System, settings: Settings, cores: int) -> float:
+    """The ms of one "PME mesh", on the grid and with the order of `settings`."""
+    return _per_call(_log(gmx, system, settings, cores), "PME mesh")
+
+
+def _log(gmx: str, system: System, settings: Settings, cores: int) -> str:
+    """The atoms all but stand still. Half of the steps warm up, and none computes energies."""
     options = {
         "nsteps": 10 * max(500_000 // system.n_atoms, 6),
         "dt": 1e-7,
@@ -65,7 +74,8 @@ def measure(gmx: str, system: System, settings: Settings, cores: int) -> tuple[f
         "comm-mode": "none",
         "verlet-buffer-tolerance": -1,
         "coulombtype": {"ewald": "pme"}.get(settings.coulombtype, settings.coulombtype),
-        "fourierspacing": 0.3,  # The mesh is timed in a row of its own, so it may as well be quick.
+        "fourierspacing": settings.fourierspacing,
+        "pme-order": settings.pme_order,
         **dict.fromkeys(("rlist", "rcoulomb", "rvdw"), settings.max_cutoff),
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -75,8 +85,7 @@ def measure(gmx: str, system: System, settings: Settings, cores: int) -> tuple[f
         _run(gmx, "grompp -maxwarn 5", folder=folder)
         threads = f"-ntmpi 1 -ntomp {cores}"
         _run(gmx, f"mdrun {threads} -nb cpu -notunepme -resethway -noconfout", folder=folder)
-        log = Path(folder, "md.log").read_text()
-    return _per_call(log, "Force"), _per_call(log, "Neighbor search")
+        return Path(folder, "md.log").read_text()
 
 
 def _per_call(log: str, row: str) -> float:

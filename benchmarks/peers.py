@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 import gromacs_peer
 import numpy as np
 import openmm_peer
+import pme_times
 
 import oclnb
 from oclnb.display import text_table
@@ -81,6 +82,28 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
     return ("Atoms", "Coulomb", "dt (ps)", "oclnb", *names), [*rows]
 
 
+def pme(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """PME at 0.12 nm and order 4, and a 2 fs step with it and a thermostat, in ms."""
+    gmx = gromacs_peer.find() if rt.device.kind == "cpu" else None
+    settings, rows = SETTINGS["Ewald"], []
+    for atoms in sizes:
+        system, ours, theirs = water(atoms), [], []
+        timer = pme_times.MeshTimer(rt, system, settings)
+        for _ in range(ROUNDS):
+            ours.append(timer.measure())
+            if gmx:
+                cores = rt.device.cl.max_compute_units
+                theirs.append(gromacs_peer.measure_mesh(gmx, system, settings, cores))
+        theirs = theirs or [np.nan]
+        ratio = np.median(np.array(ours)[:, -1] / theirs)  # Round by round.
+        count = max(int((1e8 if rt.device.kind == "gpu" else 2e6) / atoms), 50)
+        dynamics = Dynamics(rt, system, settings, terms=[oclnb.PME()])
+        step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
+        grid = "×".join(map(str, oclnb.physics.pme_grid(system.box, settings)))
+        rows.append([atoms, grid, *np.median(ours, axis=0), np.median(theirs), ratio, step])
+    return ("Atoms", "Grid", *pme_times.PARTS, "GROMACS", "ratio", "2 fs step"), [*rows]
+
+
 def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
     """Time in ns and device memory in bytes, per atom, with Ewald."""
     memory, runs = {}, {}
@@ -141,7 +164,7 @@ def _cell(value: object) -> object:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (forces, steps, scaling, drift)}
+    parts = {part.__name__: part for part in (forces, steps, pme, scaling, drift)}
     parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--device")
     parser.add_argument("--atoms", type=int, nargs="+")

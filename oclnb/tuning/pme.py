@@ -258,18 +258,22 @@ def _exact(rt: Runtime, system: System, settings: Settings) -> tuple[float, np.n
     return result.total, result.total_forces
 
 
-def _time_mesh(rt: Runtime, system: System, settings: Settings, mesh: PME, samples: int) -> float:
-    """The median in ms of PME's kernels by themselves, with those of LJ-PME if there are any."""
+def mesh_launches(rt: Runtime, system: System, settings: Settings, mesh: PME) -> list[Launch]:
+    """PME's launches for forces, on buffers of their own, and those of LJ-PME if there are any."""
     assert system.box is not None
     atoms = Workspace(rt, atoms=system.n_atoms, box=box_record(system.box), shift=0)
-    terms = [mesh, LJPME(mesh.grid, mesh.order)] if settings.vdwtype == "ewald" else [mesh]
+    atoms.put("positions", to_fixed(system.positions, system.box))
+    atoms.allocate("forces", system.n_atoms, 12)
     launches: list[Launch] = []
+    for term in [mesh, LJPME(mesh.grid, mesh.order)] if settings.vdwtype == "ewald" else [mesh]:
+        programs = [each.build(rt) for each in term.requests(system, settings, rt.device)]
+        launches += term.bind(atoms.extended(), programs, system, settings).launches(False)
+    return launches
+
+
+def _time_mesh(rt: Runtime, system: System, settings: Settings, mesh: PME, samples: int) -> float:
     with rt.trace.paused():
-        atoms.put("positions", to_fixed(system.positions, system.box))
-        atoms.allocate("forces", system.n_atoms, 12)
-        for term in terms:
-            programs = [each.build(rt) for each in term.requests(system, settings, rt.device)]
-            launches += term.bind(atoms.extended(), programs, system, settings).launches(False)
+        launches = mesh_launches(rt, system, settings, mesh)
         return time_launches(lambda: [launch() for launch in launches], samples).median()
 
 
