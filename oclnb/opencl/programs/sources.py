@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import itertools
 import os
@@ -60,13 +61,18 @@ def clean_text(text: str) -> str:
 
 def read_source(path: StrPath) -> str:
     """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    text = open_text(io.BytesIO(read_bytes(path, MAX_SOURCE_BYTES))).read()
+    text = _decoded(read_bytes(path, MAX_SOURCE_BYTES))
     # A UTF-8 mark left on Windows-1252 text, and the end-of-file mark of DOS tools.
     text = text.removeprefix("ï»¿").removesuffix("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError("holds a NUL byte, so it is not a text file", path, line)
     return clean_text(text)
+
+
+@functools.lru_cache(maxsize=64)  # A panel reads a kernel's files many times for each click.
+def _decoded(data: bytes) -> str:
+    return open_text(io.BytesIO(data)).read()
 
 
 def unused_name(like: str, tag: str, folder: Path) -> Path:
@@ -124,6 +130,17 @@ class SourceTree:
                 (file for file in files if file in self._texts or os.path.isfile(file)), None
             )
         return self._found[header, includer]
+
+    def agrees_with(self, earlier: SourceTree) -> bool:
+        """Whether it has the same answer to each question that `earlier` was asked."""
+        # Texts first: an edit is the usual difference, and the quickest to see.
+        found, texts = earlier._found.copy(), earlier._texts.copy()
+        try:
+            return all(self.text(file) == text for file, text in texts.items()) and all(
+                self.find(*asked) == file for asked, file in found.items()
+            )
+        except InputError:
+            return False
 
     def reachable(self, roots: Iterable[str]) -> dict[str, str]:
         """The texts of these files, and of all that they could include under any defines."""

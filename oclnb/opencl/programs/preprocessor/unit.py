@@ -11,7 +11,7 @@ from __future__ import annotations
 import bisect
 import hashlib
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -66,19 +66,33 @@ class Unit:
         return file, max(first + line - start, 1)
 
 
+_latest: deque[tuple[object, SourceTree, Unit]] = deque(maxlen=16)
+
+
 def assemble(
     request: BuildRequest,
     *,
     predefined: Mapping[str, str | None] | None = None,
     tree: SourceTree | None = None,
 ) -> Unit:
-    """`predefined` says what to assume of the compiler's own macros; None is undefined."""
-    macros = MacroTable()
-    for name, body in (predefined or {}).items():
-        macros[name] = UNDEFINED if body is None else frozenset([Macro(name, None, body)])
+    """`predefined` says what to assume of the compiler's own macros; None is undefined.
+
+    The latest units are given again while their files are as they were, so never change one.
+    """
+    tree, predefined = tree or request.tree(), predefined or {}
     defines = sorted(request.all_defines.items())
     prelude = "".join(f"#define {name} {literal(value)}\n" for name, value in defines)
-    return _Assembler(tree or request.tree(), macros).run(prelude, request.main_file)
+    key = request.main_file, prelude, tuple(predefined.items()), tuple(tree.folders)
+    for known_key, known_tree, unit in reversed(_latest.copy()):
+        if known_key == key and tree.agrees_with(known_tree):
+            return unit
+    macros = MacroTable()
+    for name, body in predefined.items():
+        macros[name] = UNDEFINED if body is None else frozenset([Macro(name, None, body)])
+    unit = _Assembler(tree, macros).run(prelude, request.main_file)
+    if not unit.problems:
+        _latest.append((key, tree, unit))
+    return unit
 
 
 class _TooLarge(Exception):

@@ -1,4 +1,5 @@
 from oclnb.opencl.programs import BuildRequest, Define, discover
+from oclnb.opencl.programs.preprocessor.unit import assemble
 from tests.support.kernels import write_files
 
 MAIN = """\
@@ -80,3 +81,15 @@ def test_a_tested_define_is_a_flag_only_if_its_value_is_never_used():
     )
     kinds = [define.kind for define in discover(BuildRequest(source=source)).defines.values()]
     assert kinds == ["flag", "text", "text", "text"]
+
+
+def test_a_source_is_read_anew_once_a_header_changes_or_another_hides_it(tmp_path):
+    (far := tmp_path / "far").mkdir()
+    (far / "a.h").write_text("#define A 1\n")
+    (tmp_path / "k.cl").write_text('#include "a.h"\n')
+    request = BuildRequest(tmp_path / "k.cl", include_dirs=[far])
+    assert assemble(request) is assemble(request)
+    (far / "a.h").write_text("#define A 2\n")
+    assert "A 2" in assemble(request).text
+    (tmp_path / "a.h").write_text("#define A 3\n")
+    assert "A 3" in assemble(request).text
