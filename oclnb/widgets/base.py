@@ -305,6 +305,7 @@ class Panel(ipywidgets.VBox):
             button.disabled = True
         if not outer:
             self._stopwatch.start()
+            self.add_class("oclnb-busy")
         self._draw_header()
         try:
             yield
@@ -314,6 +315,7 @@ class Panel(ipywidgets.VBox):
                 button.disabled = False
             if not outer:
                 self._stopwatch.stop()
+                self.remove_class("oclnb-busy")
                 self._bar.layout.visibility = "hidden"
                 self._next_progress = 0.0
             self._draw_header()

@@ -124,6 +124,9 @@ class HintPanel(Panel):
         self.name_device(source.device.name if isinstance(source, Runtime) else source.device)
         status, tone, explanation = _origin(source, self._timed_on)
         self.set_status(status, tone)
+        context = self._link.context
+        if status == "estimates" and context and not context.diagnostics_box.disabled:
+            explanation += " Tick “Intel diagnostics” for hints from Intel's driver."
         self._origin.show(explanation)
         self._saved.clear()
         self.refresh()

@@ -5,12 +5,14 @@ import socket
 import sys
 import urllib.error
 import urllib.request
+from contextlib import closing, suppress
 
 import psutil
 import pytest
 
 from oclnb.cli import lab, main
 from tests.support import browser
+from tests.support.waiting import wait_until
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -35,17 +37,37 @@ def test_lab_serves_a_copy_of_the_tour(tmp_path):
     assert (tmp_path / "mon cours é" / lab.TOUR).is_file()
 
 
-def test_app_serves_the_workbench_to_this_machine_and_this_user_only(chromium, tmp_path):
-    with oclnb_lab(tmp_path, "--app") as server:
-        assert listening_addresses(server) == {"127.0.0.1"}
-        with pytest.raises(urllib.error.HTTPError, match="403"):
-            _direct.open(f"{server.address}/api/kernels/00000000-0-0-0-0")
-        view = browser.View(browser.new_page(chromium))
-        view.page.goto(f"{server.address}/?token={server.token}")
-        view.page.wait_for_selector(".oclnb-panel, .jp-RenderedText")
-        view.check()
-        assert view.page.get_by_label("Intel diagnostics").is_visible()
-        view.close()
+def test_app_serves_this_user_only_and_leaves_nothing_behind(chromium, tmp_path):
+    from playwright.sync_api import expect
+
+    view = browser.View(page := browser.new_page(chromium, (1280, 720)))
+    page.emulate_media(color_scheme="dark")
+    with closing(view):
+        with oclnb_lab(tmp_path, "--app") as server:
+            assert listening_addresses(server) == {"127.0.0.1"}
+            with pytest.raises(urllib.error.HTTPError, match="403"):
+                _direct.open(f"{server.address}/api/kernels/00000000-0-0-0-0")
+            page.goto(f"{server.address}/?token={server.token}")
+            page.wait_for_selector(".oclnb-panel, .jp-RenderedText")
+            view.check()
+            browser.click(page.get_by_role("button", name="Run", exact=True))
+            expect(view.panels.first).to_contain_text("matches the reference")
+            expect(page.locator(".oclnb-hint", has_text="reading forces")).to_be_in_viewport()
+            expect(view.panels.first).to_have_css("background-color", "rgb(26, 26, 26)")
+            assert browser.legibility_faults(page.locator("body")) == []
+
+            kernel_and_worker = psutil.Process(server.pid).children(recursive=True)
+            assert len(kernel_and_worker) >= 2
+            page.reload()
+            wait_until(lambda: not any(map(is_alive, kernel_and_worker)))
+            expect(page.locator(".oclnb-dead")).to_have_text("")
+        expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.mark.parametrize("port", ["-1", "70000"])

@@ -6,6 +6,7 @@ import pytest
 
 import oclnb
 from oclnb.hints.log import MAX_HINTS
+from tests.support.browser import click
 from tests.support.hints import READ_COPIES, copy_and_share, message, send
 from tests.support.needs import need_dry_run
 from tests.support.waiting import wait_until
@@ -117,20 +118,28 @@ def test_redraws_create_no_widgets(panel, monkeypatch):
     assert len(pictures) == 3 and not made
 
 
-def test_hints_appear_in_a_browser_while_their_cell_still_runs(lab):
+def test_in_a_browser_it_follows_the_checkbox_and_advice_stays_open_as_hints_arrive(lab):
     from playwright.sync_api import expect
 
     need_dry_run()
-    setup = "import oclnb\nrt = oclnb.Runtime('intel-dry-run', True)\noclnb.HintPanel(rt)"
+    context = "import oclnb\ncontext = oclnb.ContextPanel('intel-dry-run')\ncontext"
     work = (
-        "import os, time\nrt.buffer('forces', 4000).read('f4')\n"
-        "while not os.path.exists('hint-was-seen'): time.sleep(0.05)"
+        "import os, time\nforces = context.runtime.buffer('forces', 4000)\n"
+        "while not os.path.exists('hint-was-seen'):\n    forces.read('f4'); time.sleep(0.02)"
     )
-    notebook = lab.open([setup, work], run=False)
+    notebook = lab.open([context, "oclnb.HintPanel(context.runtime)", work], run=False)
     notebook.run(0)
-    notebook.run(1, wait=False)
-    expect(notebook.panels).to_contain_text("reading forces copied 4 kB")
+    notebook.run(1)
+    hints = notebook.output(1)
+    click(notebook.output(0).get_by_label("Intel diagnostics"))
+    expect(hints).to_contain_text("from Intel's driver")
+    notebook.run(2, wait=False)
+    row = hints.locator(".oclnb-hint", has_text="reading forces copied 4 kB")
+    click(row.locator("summary"))
+    expect(row.locator("summary")).not_to_have_text(row.locator("summary").inner_text())
+    expect(row.get_by_text("Try:")).to_be_visible()
     (lab.folder / "hint-was-seen").touch()
-    assert notebook.output(1).inner_text() == ""
-    notebook.page.get_by_role("button", name="Clear", exact=True).click()
-    expect(notebook.panels).to_contain_text("No hints yet")
+    notebook.run(2)
+    assert notebook.output(2).inner_text() == ""
+    click(hints.get_by_role("button", name="Clear", exact=True))
+    expect(hints).to_contain_text("No hints yet")

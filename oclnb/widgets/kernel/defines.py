@@ -104,7 +104,7 @@ class DefineRow:
         comment = display.escape(define.comment)
         badge = display.badge(warning, "warning") if warning else ""
         self.label.value = (
-            f'<b>{_breakable(name)}</b> {badge}<small title="{comment}">{comment}</small>'
+            f'<b title="{comment}">{_breakable(name)}</b> {badge}<small>{comment}</small>'
         )
         back = "Remove" if define.default is None else f"Back to {literal(define.default)}"
         self.remove_button.tooltip = back

@@ -34,6 +34,8 @@ from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import Workload, as_workload
 from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 
+_INVITATION = "Press “Run” to compute the energies, check them, and time the kernel."
+
 
 class NonbondedPanel(WorkloadPanel):
     """Runs a nonbonded kernel in a worker process, where a mistake cannot kill the notebook.
@@ -91,7 +93,7 @@ class NonbondedPanel(WorkloadPanel):
         self.check_button = self._starter(
             "Check memory", self.check_memory, tooltip="Run a small input under Oclgrind"
         )
-        self._view = HtmlView().add_class("oclnb-report")
+        self._view = HtmlView(display.note(_INVITATION)).add_class("oclnb-report")
         buttons = self.run_button, self.stop_button, self.check_button
         options = self.form.inputs["reference"], self.time_limit_box, self.plots.choice
         self._actions = row(*buttons, *options).add_class("oclnb-actions")
@@ -200,8 +202,6 @@ class NonbondedPanel(WorkloadPanel):
         """
         with self._acting("Running") as workload:
             self._begin_hints("the last run")
-            self._results.add_class("oclnb-stale")  # Clearing them would make the page jump.
-            self.plots.outdate()
             try:
                 self._compute(workload)
                 if self.hints_from is not None:
@@ -217,7 +217,7 @@ class NonbondedPanel(WorkloadPanel):
     def check_memory(self) -> MemoryReport:
         """Run the kernel on a few atoms under Oclgrind, and pin its findings in the editor."""
         self.require_fit()
-        if self.stale and not self._occupied.locked():
+        if (self.stale or self._report is None) and not self._occupied.locked():
             self._show(None, None)  # The check would make an older run look fresh.
             self.plots.draw(self._choices, None)
         with self._checking_memory() as (workload, conclude):
@@ -276,12 +276,16 @@ class NonbondedPanel(WorkloadPanel):
     @contextmanager
     def _acting(self, activity: str) -> Iterator[Workload]:
         self.require_fit()
+        if not self._occupied.locked():  # The old results stay, dimmed, or the page would jump.
+            self._view.add_class("oclnb-old")
+            self.plots.outdate()
         with self._working(activity) as workload, self._pinning():
             yield workload
 
     def _show(self, report: RunReport | None, content: object) -> None:
         self._report = report
         self._view.show(content)
+        self._view.remove_class("oclnb-old")
 
     def _runtime_changed(self) -> None:
         if self.editor is not None:

@@ -18,5 +18,5 @@ STYLE_SHEET = f"""
 .oclnb-nonbonded .oclnb-plot {{ flex: 3 1 400px; }}
 .oclnb-nonbonded .oclnb-plot.oclnb-wide {{ flex-basis: 560px; }}
 .oclnb-nonbonded .oclnb-stale > .oclnb-current {{ opacity: 1; }}
-.oclnb-plot.oclnb-old {{ opacity: 0.6; }}
+.oclnb-panel .oclnb-old {{ opacity: 0.6; }}
 """

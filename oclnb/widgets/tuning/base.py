@@ -207,7 +207,7 @@ class WorkloadPanel(RuntimePanel):
             if rt is not None and self.clear_hints:
                 rt.trace.clear()
                 rt.hints.clear()
-        self.hints_subject, self._hints_inputs = subject, self._inputs_on_show
+        self.hints_subject, self._hints_inputs = subject, dict(self._inputs_on_show)
         self.hints_began = time.monotonic()
         self.notify()
 
@@ -277,7 +277,7 @@ class WorkloadPanel(RuntimePanel):
 
     def _problem_in_words(self) -> str:
         if self.problem is not None and not self.problem.fits:
-            return "The system above cannot be run."
+            return "The system that is chosen above cannot be run yet."
         return name_problem(self._given)
 
     def _cell(self, *lines: str, **builds: Workload) -> str:

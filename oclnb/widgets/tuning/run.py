@@ -63,11 +63,11 @@ class RunPanel(WorkloadPanel):
         self._a_view, self._problem_view = (HtmlView().add_class("oclnb-one-line") for _ in "ab")
         self._view, self.figure = HtmlView(), FigureView()
         self._caption = HtmlView().add_class("oclnb-when-stale")
-        buttons = self.run_button, self.stop_button, self.check_button
+        buttons = self.run_button, self.check_button, self.compare_button, self.keep_button
         self.arrange(
             [
-                row(*buttons, self.time_limit_box).add_class("oclnb-actions"),
-                row(self.compare_button, self.keep_button, self._a_view),
+                row(*buttons, self.stop_button, self.time_limit_box).add_class("oclnb-actions"),
+                row(self._a_view),
                 row(self._problem_view),
                 self._aside,
             ],
@@ -130,6 +130,7 @@ class RunPanel(WorkloadPanel):
                     text = "A and B are the same build, so any difference is noise."
                     self._aside.show(display.note(text, "warning"))
                 self._keep_only_hints_of("build B", workload, {})
+                del self._hints_inputs["A changed"]
         return comparison
 
     def to_python(self) -> str:

@@ -86,6 +86,7 @@ class SweepPanel(WorkloadPanel):
         )
         for box in (self.where_box, self.path_box):
             box.layout.width, box.style.description_width = "40em", "8em"
+        self.where_box.layout.flex, self.where_box.layout.max_width = "1 1 18em", "40em"
         self.budget_box = control(ipywidgets.IntText, "Budget (0: all)", value=budget or 0)
         self.samples_box = control(ipywidgets.IntText, "Samples", value=samples)
         self.watch(self._settings_changed, self.where_box, self.samples_box)
@@ -118,10 +119,10 @@ class SweepPanel(WorkloadPanel):
             [
                 row(self.start_button, self.stop_button, self.new_button, self.best_button),
                 row(self._problem_view),
-                row(self.space_editor.adder, *limits).add_class("oclnb-actions"),
                 self.space_editor.view,
-                self.where_box,
+                row(self.where_box, self.space_editor.adder),
                 self.path_box,
+                row(*limits).add_class("oclnb-actions"),
                 self._notes,
                 self._aside,
             ],

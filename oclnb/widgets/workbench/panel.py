@@ -32,7 +32,7 @@ from oclnb.workloads.workload import fingerprint
 _TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
 _PANELS = {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}
 # With these, the workbench fits a notebook in a window of 1280 by 720 pixels.
-_EDITOR_HEIGHT, _HINTS_HEIGHT = "330px", "190px"
+_EDITOR_HEIGHT, _HINTS_HEIGHT = "262px", "170px"
 _SWEPT_AT_FIRST = 1  # Each variant is a build, so a first sweep should be short.
 
 
@@ -126,6 +126,7 @@ class Workbench(Panel):
         """Build A starts as the shipped kernel, and again whenever the problem changes."""
         if self._comparison is None:
             self._comparison = RunPanel(self.context, self.nonbonded.shipped, self.kernel)
+            _keep_to_comparing(self._comparison)
             self._add_tool(self._comparison)
         return self._comparison
 
@@ -264,6 +265,15 @@ class Workbench(Panel):
         if run is not known and run and run.build and not nonbonded.stale:
             kernel.show_build(run.build)
         self._follow_tool()
+
+
+def _keep_to_comparing(panel: RunPanel) -> None:
+    """Running and checking memory have their buttons under "Energies"."""
+    panel.title = "Compare builds A and B"
+    panel.compare_button.button_style = "primary"
+    set_visible(panel.run_button, False)
+    set_visible(panel.check_button, False)
+    panel.set_status("")
 
 
 def _first_space(workload: Workload) -> dict[str, Iterable[object]]:

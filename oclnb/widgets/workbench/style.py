@@ -1,7 +1,7 @@
 """The workbench's style sheet: its panels become the parts of one card, which fits one screen."""
 
 from oclnb.display import colours
-from oclnb.widgets.theme import ACCENT, INK, MUTED, RULE
+from oclnb.widgets.theme import ACCENT, INK, MUTED, PAPER, RULE
 
 STYLE_SHEET = f"""
 .oclnb-workbench {{ padding: 4px 12px 8px; container-type: inline-size; }}
@@ -17,6 +17,12 @@ STYLE_SHEET = f"""
 .oclnb-top .oclnb-context {{ flex: 1 1 600px; }}
 .oclnb-top .oclnb-context .widget-dropdown {{ max-width: 21em !important; }}
 .oclnb-top .oclnb-context > :is(.widget-hbox, .oclnb-bar) {{ display: none; }}
+.oclnb-top .oclnb-context.oclnb-busy > .widget-hbox {{
+  display: flex; position: absolute; top: 0; right: 0; z-index: 1; background: {PAPER};
+}}
+.oclnb-top .oclnb-context {{ position: relative; }}
+.oclnb-top .oclnb-context .oclnb-title b {{ display: none; }}
+.oclnb-top .oclnb-context > .widget-hbox > * {{ flex: 0 0 auto !important; }}
 .oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
 .oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: nowrap; }}
 .oclnb-workbench .oclnb-tools .widget-toggle-button {{
@@ -31,6 +37,14 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-nonbonded .oclnb-report :is(td, th, caption) {{
   padding: 0 6px !important;
 }}
+.oclnb-workbench .oclnb-defines {{
+  grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 2px 6px;
+}}
+.oclnb-workbench .oclnb-define {{ padding-block: 0; }}
+.oclnb-workbench .oclnb-define small {{ display: none; }}
+.oclnb-workbench .oclnb-hint-list {{ font-size: 13px; margin-top: 0; }}
+.oclnb-workbench .oclnb-hint {{ padding-left: 8px; }}
+.oclnb-workbench .oclnb-plots > .widget-dropdown {{ align-self: flex-start; }}
 .oclnb-workbench .oclnb-report {{ margin: 0 2px; }}
 .oclnb-workbench .oclnb-report table {{ margin: 2px 0 !important; }}
 .oclnb-workbench .oclnb-report .widget-html-content > div {{
@@ -44,7 +58,7 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-hints :is(.oclnb-hint-saved, .oclnb-hint-origin) {{ order: 2; }}
 .oclnb-workbench .oclnb-hints > .oclnb-results > * {{ max-height: 22em; }}
 .oclnb-workbench .oclnb-plots {{ border-top: 1px solid {RULE}; margin-top: 6px; padding-top: 4px; }}
-.oclnb-workbench:has(.oclnb-nonbonded .oclnb-stale) .oclnb-plot:not(.oclnb-current) {{
+.oclnb-workbench:has(.oclnb-nonbonded > .oclnb-stale) .oclnb-plot:not(.oclnb-current) {{
   opacity: 0.6;
 }}
 

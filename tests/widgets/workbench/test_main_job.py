@@ -1,5 +1,9 @@
-"""The main job by mouse and keyboard, in JupyterLab and in Voilà."""
+"""The workbench by mouse and keyboard, in JupyterLab, in a window of 1280 by 720 pixels.
 
+The tests share one page, and each goes on from where the one before it stopped.
+"""
+
+import json
 import re
 
 import pytest
@@ -11,14 +15,14 @@ from tests.support.processes import ROOT
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-CELL = "import oclnb\nbench = oclnb.Workbench('cpu', system=oclnb.water(300))\nbench"
+CELL = "import oclnb; bench = oclnb.Workbench('cpu'); bench"
 LJ = re.compile(rf"LJ \(SR\).*{oclnb.reference(oclnb.water(300)).lj:,.2f}")
+DATA = ROOT / "tests/formats/data"
 
 
 @pytest.fixture(scope="module")
 def notebook(lab_server):
-    cells = [CELL, "print(bench.nonbonded.calculator().request.defines)"]
-    yield lab_server.open(cells, size=(1024, 768))
+    yield lab_server.open([CELL], size=(1280, 720))
     lab_server.close_notebooks()
 
 
@@ -27,70 +31,161 @@ def bench(notebook):
     return notebook.panels.first
 
 
-def press(area, name):
-    click(area.get_by_role("button", name=name, exact=True))
+def button(area, name):
+    return area.get_by_role("button", name=name, exact=True)
 
 
-def run(bench, outcome):
-    press(bench, "Run")
-    expect(bench.locator(".oclnb-nonbonded .oclnb-title")).to_contain_text(outcome)
+def title(bench, panel):
+    return bench.locator(f".oclnb-{panel} .oclnb-title")
 
 
-def test_ticking_diagnostics_and_changing_a_define(notebook, bench):
+def hint(bench, text):
+    return bench.locator(".oclnb-hint", has_text=text).first
+
+
+def retype(box, text):
+    """The box keeps the focus, so its value is sent by whatever is pressed next."""
+    click(box)
+    box.page.keyboard.press("Control+a")
+    box.page.keyboard.type(text)
+
+
+def run(bench, outcome="matches the reference"):
+    """The outcome must not be on show already."""
+    click(button(bench, "Run"))
+    expect(title(bench, "nonbonded")).to_contain_text(outcome)
+
+
+def test_one_click_after_typing_fills_one_screen(notebook, bench):
     need_dry_run()
-    bench.get_by_label("Intel diagnostics").check()
-    expect(bench).to_contain_text("from Intel's driver")
-    run(bench, "matches the reference")
+    click(bench.get_by_label("Intel diagnostics"))
+    expect(title(bench, "hints")).to_contain_text("from Intel's driver")
+    retype(bench.get_by_label("Molecules"), "300")
+    click(button(bench, "Run"))
+    expect(title(bench, "nonbonded")).to_contain_text(re.compile(r"Running: [a-z ]+… \d+ s"))
+    expect(title(bench, "nonbonded")).to_contain_text("matches the reference")
     expect(bench).to_contain_text(LJ)
-    expect(bench.locator(".oclnb-plot img")).to_be_visible()
-    expect(bench.locator("tr", has_text="reading forces copied 10.8 kB")).to_contain_text("driver")
-    assert legibility_faults(notebook.output(0)) == []
-    table = bench.locator(".oclnb-report .widget-html-content")
-    assert table.evaluate("e => e.scrollWidth <= e.clientWidth"), "a column is cut off"
+    copy = hint(bench, "reading forces copied 10.8 kB")
+    expect(copy).to_contain_text("driver")
+    table, editor = bench.locator(".oclnb-report table").first, bench.locator(".cm-editor")
+    for part in (bench.get_by_label("Device"), button(bench, "Run"), table, editor, copy):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    assert editor.bounding_box()["x"] + editor.bounding_box()["width"] < table.bounding_box()["x"]
+    headings = bench.locator(".oclnb-hint-section > summary > b")
+    expect(headings).to_have_text([re.compile(x) for x in ("each step", "Compiler", "Set-up")])
 
-    bench.get_by_label("Intel diagnostics").uncheck()
-    expect(bench).to_contain_text("estimates only")
-    bench.locator(".oclnb-define", has_text="CLUSTER").get_by_role("combobox").select_option("4")
-    expect(bench).to_contain_text("Stale: defines changed")
-    run(bench, "matches the reference")
-    notebook.run(1)
-    expect(notebook.output(1)).to_contain_text("'CLUSTER': 4")
+
+def test_the_dark_theme_is_followed(notebook, bench):
+    notebook.set_theme("dark")
+    expect(bench).to_have_css("background-color", "rgb(26, 26, 26)")
+    assert legibility_faults(notebook.output(0)) == []
+    notebook.set_theme("light")
+
+
+def test_the_trace_has_times_and_downloads(bench):
+    click(button(bench, "Save for Perfetto"))
+    with bench.page.expect_download() as download:
+        click(bench.get_by_role("link", name="Download timeline.json"))
+    events = json.loads(download.value.path().read_text())["traceEvents"]
+    assert any(event.get("dur", 0) > 0 for event in events)
+
+
+def test_hints_dim_with_a_change_and_a_double_click_is_one_run(bench):
+    bench.get_by_label("Transfers").select_option("aligned")
+    expect(title(bench, "hints")).to_contain_text("Stale: transfers changed")
+    button(bench, "Run").dblclick()
+    expect(title(bench, "nonbonded")).to_contain_text("matches the reference")
+    expect(bench.locator(".oclnb-hint-section").first).not_to_contain_text("copied")
+    expect(bench).not_to_contain_text("still at work")
+
+
+def test_a_refused_value_is_not_run_over(bench):
+    place = button(bench, "Run").bounding_box()
+    retype(bench.get_by_label("Molecules"), "0")
+    click(button(bench, "Run"))
+    expect(bench.get_by_label("Molecules")).to_have_value("300")
+    click(button(bench, "As Python"))  # Its answer shows that the click on Run has been heard.
+    expect(bench).to_contain_text("oclnb.water(300)")
+    expect(bench).to_contain_text("“Molecules” must be between")
+    click(button(bench, "As Python"))
+    expect(bench).not_to_contain_text("oclnb.water(300)")
+    assert button(bench, "Run").bounding_box()["x"] == place["x"]
 
 
 def test_breaking_and_mending_a_build(bench):
+    click(bench.get_by_label("Intel diagnostics"))
+    expect(title(bench, "hints")).to_contain_text("estimates")
     type_at_end(bench, "oops")
     run(bench, "failed")
     expect(bench.locator(".oclnb-nonbonded")).to_contain_text("cpu_clusters.cl:")
     expect(bench).not_to_contain_text("LJ (SR)")
-    press(bench, "Reset")
+    type_at_end(bench, "")
+    for _ in "oops":
+        bench.page.keyboard.press("Backspace")
     bench.page.keyboard.press("Shift+Enter")
-    expect(bench.locator(".oclnb-nonbonded .oclnb-title")).to_contain_text("matches the reference")
-    press(bench, "Discard")
+    expect(title(bench, "nonbonded")).to_contain_text("matches the reference")
 
 
-def test_running_a_sweep(bench):
-    press(bench, "Sweep")
+def test_a_sweep_is_of_the_system_and_the_kernel_that_are_chosen(bench):
+    click(button(bench, "Sweep"))
     sweep = bench.locator(".oclnb-panel", has_text="Only where")
-    sweep.get_by_label("CLUSTER").fill("4, 8")
-    press(sweep, "Start")
+    retype(bench.get_by_label("Molecules"), "100")
+    click(button(sweep, "Start"))
+    expect(sweep).to_contain_text("more than half the box")
+    retype(bench.get_by_label("Molecules"), "300")
+    retype(sweep.get_by_label("CLUSTER"), "4, 8")
+    click(button(sweep, "Start"))
+    expect(sweep).to_contain_text("900 atoms")
     expect(sweep.locator("tbody tr")).to_have_count(2)
-    expect(sweep.get_by_role("button", name="Start")).to_be_enabled()
-    expect(sweep.locator("img")).to_be_visible()
-    press(bench, "Energies")
-    expect(sweep).to_be_hidden()
+    expect(bench).to_contain_text("from the best variant")
+    expect(button(sweep, "Start")).to_be_enabled()
+    bench.get_by_label("Kernel", exact=True).select_option("all-pairs")
+    expect(sweep).to_contain_text("Stale")
+    click(button(sweep, "Use the best defines"))
+    expect(sweep).to_contain_text("This sweep was of cpu_clusters.cl")
 
 
-def test_uploading_files(notebook, bench):
+def test_a_verdict_goes_when_a_is_replaced(bench):
+    click(button(bench, "A/B"))
+    click(button(bench, "Compare with A"))
+    expect(bench).to_contain_text("A and B are the same build")
+    expect(button(bench, "Keep as A")).to_be_enabled()
+    type_at_end(bench, "// B")
+    click(button(bench, "Keep as A"))
+    expect(bench).to_contain_text("A is the same as B: all_pairs.cl (edited)")
+    expect(bench.locator("th:visible", has_text="Median")).to_have_count(0)
+    click(button(bench, "Energies"))
+
+
+def test_a_large_upload_arrives_and_a_refused_mdp_can_be_removed(lab_server, bench, tmp_path):
+    padded, bad = tmp_path / "brine.top", tmp_path / "bad.mdp"
+    padded.write_text((DATA / "brine.top").read_text() + f"; {'-' * 997}\n" * 12_000)
+    bad.write_text("coulombtype = user\n")
     bench.get_by_label("System").select_option(label="Your files…")
-    with notebook.page.expect_file_chooser() as chooser:
-        bench.locator(".widget-upload").click()
-    chooser.value.set_files([ROOT / f"tests/formats/data/brine.{end}" for end in ("gro", "top")])
+    with bench.page.expect_file_chooser() as chooser:
+        click(button(bench, "Upload"))
+    chooser.value.set_files([DATA / "brine.gro", padded, bad])
+    expect(bench.locator(".oclnb-nonbonded")).to_contain_text("bad.mdp:1")
+    click(button(bench, "bad.mdp ×"))
     expect(bench).to_contain_text("7 atoms, box 2.4 × 2.5 × 2.6 nm")
+    (saved,) = lab_server.folder.glob("uploads-*/brine.top")
+    assert saved.read_bytes() == padded.read_bytes()
 
 
-def test_the_app_runs_in_voila(voila):
-    bench = voila.open([CELL], theme="dark", size=(1024, 768)).panels.first
-    run(bench, "matches the reference")
-    expect(bench).to_contain_text(LJ)
-    expect(bench.locator("tr", has_text="reading forces").first).to_be_visible()
-    assert legibility_faults(bench.page.locator("body")) == []
+def test_enter_reads_a_changed_mdp_again(bench, tmp_path):
+    mdp, names = tmp_path / "md.mdp", bench.get_by_label("or name them")
+    retype(names, str(mdp))
+    for cutoff in ("0.9", "0.75"):
+        mdp.write_text(f"rcoulomb = {cutoff}\nrvdw = {cutoff}\n")
+        bench.page.keyboard.press("Enter")
+        expect(bench.get_by_label("Cut-off")).to_have_value(cutoff)
+
+
+def test_it_works_after_a_reload_and_says_so_after_a_restart(notebook, bench):
+    notebook.reload()
+    expect(hint(bench, "forces")).to_be_attached()
+    run(bench)
+    expect(bench).to_contain_text("7 atoms, on")
+    notebook.restart_kernel()
+    expect(bench).to_have_class(re.compile("jupyter-widgets-disconnected"))
+    assert "has stopped" in bench.evaluate("e => getComputedStyle(e, '::before').content")
