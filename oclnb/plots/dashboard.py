@@ -1,4 +1,4 @@
-"""The live picture of a run: its energies, its temperature, its atoms and g(r), in one figure.
+"""The live picture of a run: its energies, its temperature and g(r), in one figure.
 
 It is drawn over and over, so the layout is fixed and the axes change only when they must.
 """
@@ -13,58 +13,41 @@ from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
-from matplotlib.colors import to_rgb
 from matplotlib.image import imsave
-from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 from oclnb.dynamics import History
 from oclnb.physics import RadialDistribution, System
 from oclnb.physics.arrays import Floats
-from oclnb.physics.box import wrap
 from oclnb.plots import style
-from oclnb.plots.history import draw_energies, draw_temperature, legend_above
+from oclnb.plots.history import draw_energies, draw_temperature
 from oclnb.plots.rdf import draw_rdf
 
-# Colour, and radius in nm: small enough to see past, and in the order of the true sizes.
-_ELEMENTS = {
-    "H": ("#b8bfc6", 0.04),
-    "O": (style.VERMILION, 0.07),
-    "Ar": (style.BLUE, 0.14),
-    "Na": (style.PURPLE, 0.10),
-    "Cl": (style.GREEN, 0.15),
-}
-_OTHER = style.ORANGE, 0.11
-_DEPTH, _WIDEST = 1.1, 5.0  # nm of the box that are shown
 _MOST_POINTS = 800
 # Left, bottom, width and height, as fractions of the figure.
 _PLACES = (
-    (0.105, 0.515, 0.45, 0.43),
-    (0.105, 0.095, 0.45, 0.305),
-    (0.64, 0.515, 0.345, 0.43),
-    (0.64, 0.095, 0.345, 0.305),
+    (0.15, 0.575, 0.82, 0.35),
+    (0.15, 0.11, 0.37, 0.31),
+    (0.64, 0.11, 0.33, 0.31),
 )
 
 
 class Dashboard:
     def __init__(self, system: System) -> None:
         self.system = system
-        self.figure, grid = style.new_figure(1, 4, size=(8.8, 5.1))
+        self.figure, grid = style.new_figure(1, 3, size=(5.9, 4.4))
         self.figure.set_layout_engine("none")
         for axes, place in zip(grid, _PLACES, strict=True):
             axes.set_position(place)
-        self._energy, self._temperature, self._atoms, self._rdf = grid
-        for axes in (self._energy, self._temperature):
-            axes.yaxis.set_label_coords(-0.185, 0.5)
+        self._energy, self._temperature, self._rdf = grid
+        self._energy.yaxis.set_label_coords(-0.145, 0.5)
+        self._temperature.yaxis.set_label_coords(-0.32, 0.5)
         self._limits: dict[Axes, tuple[float, float]] = {}
         self._backdrop: tuple[object, Any] = None, None  # what it shows, and its pixels
-        self._prepare_atoms()
 
     def update(
         self,
         history: History | None,
-        positions: Floats,
         curves: Sequence[RadialDistribution],
     ) -> None:
         """`history` is None before the first step."""
@@ -72,7 +55,6 @@ class Dashboard:
             for artist in [*axes.lines, *axes.collections, *axes.texts]:
                 artist.remove()
         self._draw_history(history or History((), self.system.n_atoms))
-        self._draw_atoms(positions)
         if curves:
             draw_rdf(self._rdf, [(curve.label, curve) for curve in curves], brief=True)
             self._hold(self._rdf, np.concatenate([[0, 2], *(c.g for c in curves)]), floor=0)
@@ -121,47 +103,6 @@ class Dashboard:
             middle = (low + high) / 2
             bottom, top = middle - 0.7 * span if floor is None else floor, middle + 0.7 * span
         self._limits[axes] = axes.set_ylim(bottom, top)
-
-    def _prepare_atoms(self) -> None:
-        system, axes = self.system, self._atoms
-        assert system.box is not None
-        self._box, self._real = system.box, np.ones(system.n_atoms, bool)
-        self._real[system.virtual_sites.indices] = False
-        names, kinds = np.unique(system.elements, return_inverse=True)
-        looks = [_ELEMENTS.get(name, _OTHER) for name in names]
-        self._colours = np.array([to_rgb(colour) for colour, _ in looks])[kinds]
-        self._radii = np.array([radius for _, radius in looks])[kinds]
-        keys = {
-            name if name in _ELEMENTS else "other": _ELEMENTS.get(name, _OTHER)[0]
-            for name in np.unique(system.elements[self._real])
-        }
-        dots = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in keys.values()]
-        legend_above(axes, dots, keys, handlelength=0.6, handletextpad=0.4, columnspacing=0.9)
-        self._window = np.minimum(np.diag(self._box), (_WIDEST, _WIDEST, _DEPTH))
-        axes.set(xlim=(0, self._window[0]), ylim=(0, self._window[1]), aspect="equal")
-        axes.set(xlabel=f"x (nm), in a slice {self._window[2]:.2g} nm deep", ylabel="y (nm)")
-        axes.xaxis.labelpad = 1
-        axes.grid(visible=False)
-
-    def _draw_atoms(self, positions: Floats) -> None:
-        """From back to front, and paler towards the back."""
-        points = wrap(positions, self._box)
-        shown = np.flatnonzero(self._real & (points < self._window).all(axis=1))
-        shown = shown[points[shown, 2].argsort()]
-        nearness = 0.2 + 0.8 * points[shown, 2:] / self._window[2]
-        colours, widths = self._colours[shown], 2 * self._radii[shown]
-        discs = EllipseCollection(
-            widths,
-            widths,
-            np.zeros(len(shown)),
-            units="xy",
-            offsets=points[shown, :2],
-            offset_transform=self._atoms.transData,
-            facecolors=np.clip(1 - nearness * (1 - colours), 0, 1),
-            edgecolors=np.clip(1 - nearness * (1 - 0.6 * colours), 0, 1),
-            linewidths=0.4,
-        )
-        self._atoms.add_collection(discs, autolim=False)
 
 
 def _round_up(time: float) -> float:

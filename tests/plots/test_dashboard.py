@@ -14,7 +14,7 @@ SALT = oclnb.salt()
 def show(dashboard, count, size=100.0):
     reports = [Report(n, 0.01 * n, size * np.sin(n), 0, 0, 300 + np.cos(n)) for n in range(count)]
     history = History(tuple(reports), 512, ((0.0, 300.0),))
-    dashboard.update(history, SALT.positions, [radial_distribution(SALT)])
+    dashboard.update(history, [radial_distribution(SALT)])
     return [(axes.get_xlim(), axes.get_ylim()) for axes in dashboard.figure.axes]
 
 

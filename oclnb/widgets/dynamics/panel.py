@@ -103,7 +103,7 @@ class DynamicsPanel(RuntimePanel):
                 row(*inputs, self.pme_box),
                 self._left_out,
             ],
-            [self._note, self._view.readout, self._view.figure],
+            [self._note, self._view.readout, self._view.pictures],
         )
 
     @property
@@ -315,7 +315,10 @@ class DynamicsPanel(RuntimePanel):
                     earliest = time.monotonic() + _SHORTEST_REPORT
                     session.advance(steps - done, self.conditions)
                     if self._view.due:
-                        self._draw()
+                        self._draw(moving=True)
+                    elif live:
+                        with dynamics.rt.trace.paused():
+                            self._view.film.show_live(self.system, dynamics.positions)
                     if live:
                         stopping.wait(earliest - time.monotonic())
                     else:
@@ -347,10 +350,15 @@ class DynamicsPanel(RuntimePanel):
             self._show_state(*ending)
             self.notify()
 
-    def _draw(self, *, afresh: bool = False) -> None:
+    def _draw(self, *, afresh: bool = False, moving: bool = False) -> None:
         dynamics = self._session.dynamics if self._session else None
         with (dynamics.rt if dynamics else self.rt).trace.paused():
             self._view.draw(self.system, dynamics, afresh=afresh)
+        if not moving:
+            self._view.film.pause(dynamics.trajectory if dynamics else None)
+
+    def _ipython_display_(self) -> None:
+        self._view.film.viewer.still.display_after(self)
 
     def _show_state(self, text: str, tone: display.Tone = "neutral", working: bool = False) -> None:
         self.set_status(text, tone)

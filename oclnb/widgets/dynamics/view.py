@@ -1,4 +1,4 @@
-"""What the panel shows of a run: a line of numbers, and the live figure."""
+"""What the panel shows of a run: a line of numbers, the atoms in 3D, and the live figure."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from oclnb import display
 from oclnb.dynamics import Dynamics, Report
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
-from oclnb.widgets.controls import FigureView, HtmlView
+from oclnb.widgets.controls import FigureView, HtmlView, row
 from oclnb.widgets.dynamics.session import RecentStructure
 from oclnb.widgets.theme import MUTED
+from oclnb.widgets.viewer.film import Film
 
-_DRAWING_SHARE = 0.4  # Drawing holds the interpreter, which the steps and other cells need too.
+_DRAWING_SHARE = 0.2  # Drawing holds the interpreter, which the steps and other cells need too.
 _SHORTEST_FRAME = 0.15  # Seconds. A picture is about 250 kB, and may have far to go.
 _NS_PER_DAY = 86.4  # at one ps a second
 
@@ -21,6 +22,9 @@ _NS_PER_DAY = 86.4  # at one ps a second
 class RunView:
     def __init__(self) -> None:
         self.readout, self.figure = HtmlView(), FigureView()
+        self.film = Film()
+        self.film.widget.layout.flex = "1 1 320px"
+        self.pictures = row(self.film.widget, self.figure)
         self._lock = threading.Lock()
         self._parts: tuple[Dashboard, RecentStructure] | None = None
         self._seen: Report | None = None
@@ -36,6 +40,7 @@ class RunView:
             self._parts = None
             self.readout.clear()
             self.figure.clear()
+            self.film.clear()
 
     def start_clock(self, dynamics: Dynamics) -> None:
         self._since = time.monotonic(), dynamics.latest.time
@@ -62,9 +67,12 @@ class RunView:
                 structure.add(positions)
             self._seen = latest
             history = dynamics.history if dynamics else None
-            dashboard.update(history, positions, structure.curves())
+            self.film.show_live(system, positions)
+            dashboard.update(history, structure.curves())
             self.readout.show(self._numbers(latest))
             self.figure.show(dashboard.figure, dashboard.to_png())
+            if self.film.viewer.fault:  # Then a still picture is all that can move.
+                self.film.viewer.keep_picture()
             took = time.monotonic() - began
             self._next_drawing = began + max(_SHORTEST_FRAME, took / _DRAWING_SHARE)
 

@@ -13,6 +13,7 @@ from oclnb.plots.style import Plot
 from oclnb.widgets.controls import FigureView, HtmlView, column, control, set_class
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.widgets.nonbonded.report import RunReport
+from oclnb.widgets.viewer import AtomViewer
 
 if TYPE_CHECKING:
     from oclnb.widgets.nonbonded.panel import NonbondedPanel
@@ -28,6 +29,7 @@ PLOTS = {
     "energies": _Kind("Energy terms", "run.result, run.comparison"),
     "force_error": _Kind("Force error", "run.comparison"),
     "atoms": _Kind("Atoms by energy", "system, run.result"),
+    "3d": _Kind("Atoms in 3D", "system, run.result"),
     "potential": _Kind("V(r) and F(r)", "system, settings"),
     "cutoff": _Kind("Energy against cut-off", "rt, system, settings"),
 }
@@ -44,7 +46,8 @@ class PlotArea:
         options = [(kind.label, name) for name, kind in PLOTS.items()]
         self.choice = control(ipywidgets.Dropdown, "Plot", options=options)
         self.figure, self._remark = FigureView(), HtmlView()
-        self.widget = column(self.figure, self._remark).add_class("oclnb-plot")
+        self.viewer = AtomViewer()
+        self.widget = column(self.figure, self.viewer, self._remark).add_class("oclnb-plot")
         panel.watch(lambda: panel.show_plot(self.choice.value), self.choice)
 
     def choose(self, name: str) -> None:
@@ -57,12 +60,14 @@ class PlotArea:
         """Nothing is drawn again unless what it shows has changed."""
         with self._lock:
             name = self.choice.value
-            follows = name == "potential"
+            follows = name == "potential" or (name == "3d" and report is None)
             subject = name, (choices.system, choices.settings) if follows else report and report.run
             if subject == self._drawn:
                 self.widget.remove_class("oclnb-old")
                 return
             self._drawn = None
+            if name != "3d":
+                self.viewer.clear()
             try:
                 outcome = self._plot(name, choices, report)
             except BaseException:
@@ -89,7 +94,16 @@ class PlotArea:
         no_run = self._panel.rt.dry_run and name != "potential"
         if no_run or (name == "force_error" and not choices.checks):
             return []
-        return [f"oclnb.plots.plot_{name}({PLOTS[name].arguments})"]
+        function = "atoms" if name == "3d" else name  # An exported cell needs no widget.
+        return [f"oclnb.plots.plot_{function}({PLOTS[name].arguments})"]
+
+    def _show_in_3d(self, choices: Choices, report: RunReport | None) -> str:
+        if report is None:
+            self.viewer.show(choices.system)
+            return "After a run, the atoms can be coloured by energy and by force error."
+        result = report.run.result if report.terms else None
+        self.viewer.show(report.choices.system, result, report.run.comparison)
+        return ""
 
     def _footnote(self, name: str, report: RunReport | None) -> str:
         if name == "timings" and report is not None and report.run.timings is None:
@@ -99,6 +113,8 @@ class PlotArea:
 
     def _plot(self, name: str, choices: Choices, report: RunReport | None) -> Plot | str:
         """The figure, or why there is none."""
+        if name == "3d":
+            return self._show_in_3d(choices, report)
         if name == "potential":
             return plots.plot_potential(choices.system, choices.settings)
         if report is None:

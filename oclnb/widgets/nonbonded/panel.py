@@ -243,6 +243,9 @@ class NonbondedPanel(WorkloadPanel):
         self.error = error
         self.notify()
 
+    def _ipython_display_(self) -> None:
+        self.plots.viewer.still.display_after(self)
+
     def _compute(self, workload: Workload) -> None:
         try:
             if self.rt.dry_run:

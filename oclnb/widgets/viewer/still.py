@@ -14,13 +14,21 @@ import ipywidgets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-_STYLE_SHEET = """<style>
+STYLE_SHEET = """<style>
 .jp-OutputArea-child:has(.oclnb-has-still) + .jp-OutputArea-child { display: none; }
 </style>"""
 # One transparent pixel.
 _BLANK = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
 )
+
+
+def display_widget(widget: ipywidgets.DOMWidget) -> None:
+    """What IPython does for a widget that has no `_ipython_display_` of its own."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    display(
+        {"text/plain": repr(widget), "application/vnd.jupyter.widget-view+json": view}, raw=True
+    )
 
 
 class Still:
@@ -33,14 +41,10 @@ class Still:
     def __init__(self, draw: Callable[[], bytes | None]) -> None:
         self._draw = draw
         self._outputs: list[Any] = []
-        self.style_sheet = ipywidgets.HTML(_STYLE_SHEET, layout={"display": "none"})
 
     def display_after(self, widget: ipywidgets.DOMWidget) -> None:
         """Show `widget` in the cell that is running, and the picture after it."""
-        view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-        widget.add_class("oclnb-has-still")
-        forms = {"text/plain": repr(widget), "application/vnd.jupyter.widget-view+json": view}
-        display(forms, raw=True)
+        display_widget(widget.add_class("oclnb-has-still"))
         if hasattr(get_ipython(), "kernel"):
             self._outputs.append(display(self._picture(), raw=True, display_id=True))
 

@@ -21,7 +21,7 @@ from oclnb.widgets.controls import FigureView, HtmlView, control, dispose, row, 
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.viewer import colouring
 from oclnb.widgets.viewer.scene import Scene
-from oclnb.widgets.viewer.still import Still
+from oclnb.widgets.viewer.still import STYLE_SHEET, Still
 from oclnb.workers import NonbondedRun
 
 _UNITS = {"energy": "kJ/mol", "force error": "kJ/mol/nm"}
@@ -80,7 +80,8 @@ class AtomViewer(ipywidgets.VBox):
         self.nearby_box.observe(lambda change: self._redraw(rebuild=True), "value")
         self._key, self._flat, self._stage = HtmlView(), FigureView(), ipywidgets.Box()
         choices = row(self.colour_box, self.nearby_box)
-        self.children = [self.still.style_sheet, choices, self._stage, self._flat, self._key]
+        sheet = ipywidgets.HTML(STYLE_SHEET, layout={"display": "none"})
+        self.children = [sheet, choices, self._stage, self._flat, self._key]
         self.clear()
         if system is not None:
             self.show(system, result, comparison, colour=colour)
@@ -145,9 +146,10 @@ class AtomViewer(ipywidgets.VBox):
     def clear(self) -> None:
         """Show nothing."""
         with self._lock:
-            self._scene = None
             set_visible(self, False)
-            self.still.update()
+            if self._scene is not None:
+                self._scene = None
+                self.still.update()
 
     def close(self) -> None:
         """Close the view and its parts."""

@@ -23,6 +23,7 @@ from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
+from oclnb.widgets.viewer.still import display_widget
 from oclnb.widgets.workbench.context import StandInContextPanel
 from oclnb.widgets.workbench.style import STYLE_SHEET
 from oclnb.workers import NonbondedRun
@@ -147,6 +148,12 @@ class Workbench(Panel):
         self._passed_on = None
         self._pass_on_error()
         self.notify()
+
+    def _ipython_display_(self) -> None:
+        if self._parts is None:
+            display_widget(self)
+        else:
+            self.nonbonded.plots.viewer.still.display_after(self)
 
     def to_python(self) -> str:
         """A cell that does what the tool on show does, without the workbench."""

@@ -1,4 +1,5 @@
-from tests.support.browser import legibility_faults
+from tests.support.browser import click, legibility_faults
+from tests.support.waiting import wait_until
 
 _PANEL = """\
 import threading, time, oclnb
@@ -24,8 +25,10 @@ def test_starting_and_stopping_while_other_cells_run(lab):
     notebook = lab.open(cells, run=False, size=(1024, 768))
     notebook.run(PANEL)
     panel = notebook.output(PANEL)
-    picture, status = panel.locator("img"), panel.locator(".oclnb-title")
+    picture, status = panel.locator(".oclnb-panel img:visible"), panel.locator(".oclnb-title")
     expect(picture).to_be_visible()
+    stage = panel.locator(".oclnb-stage[data-frames]")
+    expect(stage).to_be_visible()
     size = panel.bounding_box()["height"], picture.bounding_box()["width"]
 
     panel.get_by_role("button", name="Start").click()
@@ -40,6 +43,14 @@ def test_starting_and_stopping_while_other_cells_run(lab):
 
     panel.get_by_role("button", name="Pause").click()
     expect(status).to_contain_text("paused")
+    frames = int(stage.get_attribute("data-frames"))
+    assert frames > 2
+    clock = panel.locator(".oclnb-film .widget-label", has_text="ps")
+    end = clock.inner_text()
+    click(panel.locator(".widget-play button").first)  # Replays from the start.
+    wait_until(lambda: clock.inner_text() != end)
+    wait_until(lambda: clock.inner_text() == end)
+    assert int(stage.get_attribute("data-frames")) > frames + 2
     notebook.run(THREADS)
     expect(notebook.output(THREADS)).to_have_text("threads: 0")
 

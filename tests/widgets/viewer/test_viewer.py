@@ -115,3 +115,14 @@ def test_turning_zooming_and_colouring_by_hand(site, chromium, request):
         assert len(outputs[1]["data"]["image/png"]) > 10_000
         page.reload()
         wait_until(lambda: inked(picture(stage)) > 0.01)
+
+
+def test_the_nonbonded_panel_shows_its_run_in_3d(rt):
+    with closing(oclnb.NonbondedPanel(rt, oclnb.water(300))) as panel:
+        panel.show_plot("3d")
+        assert panel.plots.viewer.colour_box.options == ("element",)
+        panel.run()
+        assert panel.plots.viewer.colour_box.value == "force error"
+        assert "Worst: atom" in visible_html(panel)
+        panel.show_plot("energies")
+        assert "Worst: atom" not in visible_html(panel.plots.viewer)
