@@ -122,7 +122,7 @@ class Stage {
 
   private frameAll(): void {
     this.viewer.setView([0, 0, 0, 0, 0, 0, 0, 1]);
-    this.viewer.zoomTo().rotate(-20, "y").rotate(15, "x").zoom(1.25);
+    this.viewer.zoomTo().rotate(-20, "y").rotate(15, "x").zoom(1.1);
     this.home = this.viewer.getView();
   }
 
