@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         plots as plots,
         profiling as profiling,
         testing as testing,
+        trajectories as trajectories,
         tuning as tuning,
         widgets as widgets,
         workers as workers,
@@ -73,6 +74,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         compare_strategies as compare_strategies,
         profile as profile,
     )
+    from oclnb.trajectories import EnergySeries as EnergySeries, Rerun as Rerun
     from oclnb.tuning import (
         Sweep as Sweep,
         SweepResult as SweepResult,
@@ -88,6 +90,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         HintPanel as HintPanel,
         KernelPanel as KernelPanel,
         NonbondedPanel as NonbondedPanel,
+        RerunPanel as RerunPanel,
         RunPanel as RunPanel,
         SweepPanel as SweepPanel,
         Workbench as Workbench,
@@ -113,10 +116,11 @@ _EXPORTS = {
     "devices inspect_device",
     "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies profile",
+    "trajectories": "EnergySeries Rerun",
     "tuning": "Sweep SweepResult compare_builds survey_pme",
     "widgets": "AssemblyPanel AtomViewer "
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
-    "NonbondedPanel RunPanel SweepPanel Workbench",
+    "NonbondedPanel RerunPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",
     "workloads": "InOut KernelWorkload Local Output",
 }

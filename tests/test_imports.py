@@ -14,7 +14,7 @@ LAYERS = [
     *("aliases", "errors", "display", "storage", "child_python"),
     *("hints", "physics", "formats", "opencl"),
     *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
-    *("profiling", "plots", "widgets"),
+    *("profiling", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]
 # A library -> the first layer that may use it.

@@ -20,6 +20,7 @@ __all__ = ["main"]
 COMMANDS = {
     "doctor": "try every OpenCL device, and say how to mend what fails",
     "energy": "compute the nonbonded energies of a GROMACS system",
+    "rerun": "compute them for every frame of a trajectory, and between groups",
     "bench": "time the nonbonded kernel on a GROMACS system",
     "hints": "run a pyopencl script unchanged, and report its performance hints",
     "demo": "run the main job without a browser, and save its plots",

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
 import warnings
+from collections.abc import Iterator
 
 from oclnb.cli import add_device_option
 from oclnb.errors import InputError
@@ -30,20 +32,33 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
 
 
-def read_inputs(args: argparse.Namespace) -> tuple[System, Settings]:
-    """Read the files. What the readers assumed goes to standard error."""
+def complete_inputs(args: argparse.Namespace) -> None:
+    """Let the .tpr stand for each file that is not named, and refuse if one is still missing."""
     if args.tpr and not is_run_file(as_path(args.tpr)):
         raise InputError("-s takes a .tpr; give text files with -c, -p and -f", args.tpr)
     args.conf, args.top, args.mdp = (name or args.tpr for name in (args.conf, args.top, args.mdp))
     given = {"-c": args.conf, "-p": args.top, "-f": args.mdp}
     if missing := [flag for flag, name in given.items() if not name]:
         raise InputError(f"{', '.join(missing)} missing: give -c CONF -p TOP -f MDP, or -s RUN.tpr")
+
+
+@contextlib.contextmanager
+def showing_notes() -> Iterator[list[str]]:
+    """The readers' warnings go to standard error, and so does what is added to the list."""
+    notes: list[str] = []
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
+        yield notes
+    for note in dict.fromkeys([*(str(remark.message) for remark in remarks), *notes]):
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def read_inputs(args: argparse.Namespace) -> tuple[System, Settings]:
+    complete_inputs(args)
+    with showing_notes() as notes:
         settings = Settings.from_mdp(args.mdp)
         system = load_system(args.conf, args.top, mdp=args.mdp)
-    for note in dict.fromkeys([*(str(remark.message) for remark in remarks), *system.notes]):
-        print(f"Note: {note}", file=sys.stderr)
+        notes += system.notes
     return system, settings
 
 

@@ -6,14 +6,14 @@ from oclnb.formats.coordinates.structure import Structure
 from oclnb.formats.index import read_index, usual_groups
 from oclnb.formats.load import load_system, read_structure
 from oclnb.formats.runs.energies import EnergyFile, read_energies
-from oclnb.formats.runs.trajectory import Snapshot, TrajectoryFile
+from oclnb.formats.runs.trajectory import TrajectoryFile, TrajectoryFrame
 from oclnb.formats.selection import select_groups
 
 __all__ = [
     "EnergyFile",
-    "Snapshot",
     "Structure",
     "TrajectoryFile",
+    "TrajectoryFrame",
     "load_system",
     "read_energies",
     "read_index",

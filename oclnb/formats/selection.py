@@ -47,11 +47,10 @@ def select_groups(
     """
     known = known_groups(system, index)
     if isinstance(groups, Mapping):
-        entries = [(str(name), atoms) for name, atoms in groups.items()]
+        entries: list[tuple[str, Atoms]] = [(str(name), atoms) for name, atoms in groups.items()]
     else:
-        entries = [
-            _entry(text, known) for text in ([groups] if isinstance(groups, str) else groups)
-        ]
+        texts = [groups] if isinstance(groups, str) else groups
+        entries = [entry for text in texts for entry in _entries(text, known)]
     chosen: dict[str, Any] = {}
     for name, atoms in entries:
         if name in chosen:
@@ -70,13 +69,17 @@ def known_groups(system: System, index: Index | None = None) -> dict[str, ArrayL
     return known
 
 
-def _entry(text: object, known: Mapping[str, ArrayLike]) -> tuple[str, Atoms]:
+def _entries(text: object, known: Mapping[str, ArrayLike]) -> list[tuple[str, str]]:
+    """The name and the text of each group that `text` stands for."""
     if not isinstance(text, str):
         raise InputError(f"a group in a list must be text, not {type(text).__name__}; use a dict")
     if name := _spelling(text, known):
-        return name, name
+        return [(name, name)]
+    names = [name for word in text.split() if (name := _spelling(word, known))]
+    if names and len(names) == len(text.split()):  # A list of names, as in energygrps.
+        return [(name, name) for name in names]
     named = _NAMED_SELECTION.fullmatch(text)
-    return (named[1], named[2]) if named else (text, text)
+    return [(named[1], named[2]) if named else (text, text)]
 
 
 def _spelling(text: str, known: Iterable[str]) -> str | None:

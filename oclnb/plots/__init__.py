@@ -13,6 +13,7 @@ from oclnb.plots.stages import plot_timings
 from oclnb.plots.style import PALETTE, new_figure
 from oclnb.plots.sweeps import plot_sweep
 from oclnb.plots.timeline import plot_timeline
+from oclnb.plots.trajectories import plot_residue_map, plot_series
 from oclnb.plots.transfers import plot_bandwidth, plot_transfers
 
 __all__ = [
@@ -29,8 +30,10 @@ __all__ = [
     "plot_pme",
     "plot_potential",
     "plot_rdf",
+    "plot_residue_map",
     "plot_roofline",
     "plot_scaling",
+    "plot_series",
     "plot_sweep",
     "plot_timeline",
     "plot_timings",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import os
 import re
@@ -14,7 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from oclnb.errors import InputError
 from oclnb.opencl.timing import Clock, Timing
-from oclnb.storage import load_json, write_atomically
+from oclnb.storage import csv_text, load_json, write_atomically
 from oclnb.workers.measurement import Measurement, Status
 from oclnb.workloads.space import Axes, format_value, key_of, plain_value, read_axes
 
@@ -25,7 +23,6 @@ KIND, VERSION = "sweep", 2
 
 _END = b"\n]}"
 _COLUMNS = "status median_ms low_ms high_ms clock relative_error device_name driver reason"
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def save(path: str | os.PathLike[str], result: SweepResult) -> Path:
@@ -181,25 +178,16 @@ def _numbers(key: str, values: list[Any]) -> tuple[float, ...]:
 
 def to_csv(axes: Axes, points: Sequence[Measurement], clock: Clock) -> str:
     """One row a variant. Times are the median and quartiles by `clock`."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, [*axes, *_COLUMNS.split()]))
+    rows: list[list[object]] = [[*axes, *_COLUMNS.split()]]
     for point in points:
         timing = point.timing
         times = [timing.median(clock), *timing.spread(clock)] if timing else [None] * 3
         values = (point.variant[name] for name in axes)
         row: list[object] = [v if isinstance(v, int | float) else format_value(v) for v in values]
         row += [point.status, *map(_rounded, times), timing and clock, _rounded(point.error)]
-        writer.writerow(map(_cell, [*row, point.device, point.driver, point.reason]))
-    return text.getvalue()
+        rows.append([*row, point.device, point.driver, point.reason])
+    return csv_text(rows)
 
 
 def _rounded(number: float | None) -> float | None:
     return None if number is None else float(f"{number:.7g}")
-
-
-def _cell(value: object) -> object:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value

@@ -64,7 +64,7 @@ def test_a_faulty_index_is_refused_with_its_line(tmp_path, text, message):
 
 def test_names_selections_and_an_index_together(peptide, tmp_path):
     (tmp_path / "index.ndx").write_text("[ PROTEIN ]\n1 2\n[ PROTEIN ]\n3\n")
-    wanted = ["Protein", "sol", "name NZ", "near=name OW and around 3.5 resname ASP"]
+    wanted = ["Protein sol", "name NZ", "near=name OW and around 3.5 resname ASP"]
     groups = select_groups(peptide, wanted, index=tmp_path / "index.ndx")
     assert list(groups) == ["PROTEIN", "SOL", "name NZ", "near"]
     assert groups["PROTEIN"].tolist() == [0, 1]

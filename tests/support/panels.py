@@ -8,6 +8,9 @@ from oclnb.widgets.frontend.steady import SteadyView
 
 SET_UP = "import oclnb\nrt = oclnb.Runtime()"
 SYSTEM = "import oclnb; system = oclnb.water(300)"
+FRAMES = f"""{SYSTEM}
+from pathlib import Path; from tests.support.trajectories import breathing
+frames = breathing(system, Path("frames.xtc").absolute(), 3)"""
 WORKLOAD = "from tests.support.workloads import twice; workload = twice()"
 
 
@@ -40,6 +43,7 @@ PANELS = [
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
     Case("oclnb.NonbondedPanel(rt, system)", "panel.run()", SYSTEM),
+    Case("oclnb.RerunPanel(rt, frames, system=system, groups='SOL')", "panel.run()", FRAMES),
     Case("oclnb.RunPanel(rt, workload)", "panel.run()", WORKLOAD),
     Case("oclnb.SweepPanel(rt, workload, {'local_size': [4, 8]})", "panel.run()", WORKLOAD),
     Case("oclnb.Workbench(rt, system=system)", "panel.run()", SYSTEM),

@@ -27,7 +27,7 @@ from oclnb.physics.box import box_from_cell
 _NM_PER_ANGSTROM = 0.1
 
 
-class Snapshot(NamedTuple):
+class TrajectoryFrame(NamedTuple):
     """One frame of a trajectory.
 
     Attributes:
@@ -81,7 +81,7 @@ class TrajectoryFile:
         if not self.path.stat().st_size:
             raise InputError("the file is empty", self.path)
 
-    def __iter__(self) -> Generator[Snapshot]:
+    def __iter__(self) -> Generator[TrajectoryFrame]:
         self.notes, self.share_read = [], 0.0
         readers = {".xtc": self._xdr, ".trr": self._xdr, ".gro": self._gro}
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
@@ -97,7 +97,7 @@ class TrajectoryFile:
             raise InputError("holds no whole frame with positions", self.path)
         self.share_read = 1.0
 
-    def _next(self, frames: Iterator[Snapshot], count: int) -> Snapshot | None:
+    def _next(self, frames: Iterator[TrajectoryFrame], count: int) -> TrajectoryFrame | None:
         whole = display.format_count(count, "whole frame")
         try:
             with warnings.catch_warnings():
@@ -125,7 +125,7 @@ class TrajectoryFile:
                 self.path,
             )
 
-    def _xdr(self) -> Generator[Snapshot]:
+    def _xdr(self) -> Generator[TrajectoryFrame]:
         formats = mdanalysis("reading a trajectory").lib.formats.libmdaxdr
         opener = formats.XTCFile if self.path.suffix.lower() == ".xtc" else formats.TRRFile
         size, end = self.path.stat().st_size, 0
@@ -140,7 +140,7 @@ class TrajectoryFile:
                         continue
                     # The shortest decimal that gives the stored float32: 0.1, not 0.100000001.
                     time = float(str(np.float32(frame.time)))
-                    yield Snapshot(time, frame.x, frame.box if frame.box.any() else None)
+                    yield TrajectoryFrame(time, frame.x, frame.box if frame.box.any() else None)
             except OSError:
                 if file._bytes_tell() < size:
                     raise
@@ -149,7 +149,7 @@ class TrajectoryFile:
                     raise OSError("the next frame cannot be decoded")
                 raise _CutOff
 
-    def _gro(self) -> Generator[Snapshot]:
+    def _gro(self) -> Generator[TrajectoryFrame]:
         """MDAnalysis would read only the first frame."""
         lines, size, read = read_lines(self.path, 100 * MAX_STRUCTURE_BYTES), 0, 0
         for number in itertools.count():
@@ -173,9 +173,9 @@ class TrajectoryFile:
             self.share_read = min(read / self.path.stat().st_size, 1.0)
             if (time := re.search(rf"\bt= *({NUMBER.pattern})", frame.title)) is None:
                 self._note("The file has no times, so its frames are counted as 1 ps apart.")
-            yield Snapshot(float(time[1]) if time else number, frame.positions, frame.box)
+            yield TrajectoryFrame(float(time[1]) if time else number, frame.positions, frame.box)
 
-    def _other(self) -> Generator[Snapshot]:
+    def _other(self) -> Generator[TrajectoryFrame]:
         core = mdanalysis("reading a trajectory").coordinates.core
         try:
             kind = core.get_reader_for(str(self.path))
@@ -197,7 +197,7 @@ class TrajectoryFile:
                     count += 1
                     self.share_read = count / total
                     positions = step.positions.astype(float) * _NM_PER_ANGSTROM
-                    yield Snapshot(float(step.time), positions, _box(step.dimensions))
+                    yield TrajectoryFrame(float(step.time), positions, _box(step.dimensions))
             except (OSError, ValueError, EOFError):
                 if count == 0 or count < total - 1:
                     raise

@@ -1,0 +1,127 @@
+"""`oclnb rerun`: every nonbonded energy of every frame of a trajectory."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+
+from oclnb import display
+from oclnb.cli.inputs import add_input_options, complete_inputs, showing_notes
+from oclnb.errors import InputError
+from oclnb.opencl import Runtime
+from oclnb.opencl.programs.preprocessor.defines import parse_defines
+from oclnb.storage import write_atomically
+from oclnb.trajectories import EnergySeries, Rerun
+
+# The options that name a file to write, and the endings that each may have.
+_OUTPUTS = {"csv": (".csv",), "plot": (".png",), "map": (".csv", ".png")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_options(parser)
+    add = parser.add_argument
+    add("-x", "--trajectory", required=True, help="frames: .xtc, .trr, .dcd and the like")
+    add("-n", "--index", help="groups: .ndx")
+    add(
+        "--groups",
+        nargs="*",
+        metavar="GROUP",
+        help="energy groups, by name or as MDAnalysis selections (default: energygrps)",
+    )
+    add("--every", type=int, default=1, metavar="N", help="use only every Nth frame")
+    add("--csv", metavar="OUT.csv", help="save every term of every frame")
+    add("--plot", metavar="OUT.png", help="save a plot of the terms over time")
+    add("--map", metavar="OUT", help="save the residue-by-residue map, as .csv or .png")
+    add("--residues", metavar="GROUP", help="the atoms of the map (default: all but the solvent)")
+
+
+def run(args: argparse.Namespace) -> int:
+    complete_inputs(args)
+    _check_outputs(args)
+    with showing_notes() as notes:
+        rerun = Rerun.from_files(
+            args.trajectory,
+            args.conf,
+            args.top,
+            args.mdp,
+            groups=args.groups,
+            index=args.index,
+            residues=args.residues or bool(args.map),
+            every=args.every,
+            kernel=args.kernel,
+            flavour=args.flavour,
+            defines=parse_defines(args.defines or ()),
+        )
+        notes += rerun.system.notes
+    rt = Runtime(args.device)
+    try:
+        rerun.run(rt)
+    finally:  # What is done outlasts an interrupt, and a frame that is refused.
+        if len(rerun.result):
+            _report(args, rerun, rt)
+    return 0
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Before the work, so that none of it is lost to a slip of the pen."""
+    outputs = {option: path for option in _OUTPUTS if (path := getattr(args, option))}
+    for option, path in outputs.items():
+        if not path.lower().endswith(_OUTPUTS[option]):
+            raise InputError(f"--{option} writes a {' or a '.join(_OUTPUTS[option])} file", path)
+        folder = os.path.dirname(os.path.abspath(path))
+        if os.path.isdir(path) or not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+            raise InputError("cannot be written: name a file in a folder that can be changed", path)
+    if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
+        raise InputError("two outputs have the same name")
+
+
+def _report(args: argparse.Namespace, rerun: Rerun, rt: Runtime) -> None:
+    series = rerun.result
+    unfinished = [] if series.complete else [f"Stopped early. These are {series.summary()}."]
+    for note in (*series.notes, *unfinished):
+        print(f"Note: {note}", file=sys.stderr)
+    try:
+        _save(args, series)
+    finally:
+        about = {"device": rt.device.name, "atoms": rerun.system.n_atoms}
+        print(json.dumps(_as_json(series) | about) if args.json else _as_text(series, about))
+
+
+def _save(args: argparse.Namespace, series: EnergySeries) -> None:
+    if args.csv:
+        series.save(args.csv)
+    map_is_picture = args.map and args.map.lower().endswith(".png")
+    if args.map and series.residues and not map_is_picture:
+        series.residues.save(args.map)
+    if args.plot or map_is_picture:
+        from oclnb.plots import plot_residue_map, plot_series, style  # Matplotlib is slow to load.
+
+        if args.plot:
+            write_atomically(args.plot, style.to_png(plot_series(series)))
+        if map_is_picture:
+            write_atomically(args.map, style.to_png(plot_residue_map(series)))
+
+
+def _as_json(series: EnergySeries) -> dict[str, object]:
+    answer: dict[str, object] = {
+        "time": series.time.tolist(),
+        "terms": {name: values.tolist() for name, values in series.terms.items()},
+        **{name: getattr(series, name) for name in ("groups", "complete", "notes", "left_out")},
+    }
+    if (found := series.residues) is not None:
+        tables = {"lj": found.lj.tolist(), "coulomb": found.coulomb.tolist()}
+        answer["residues"] = {"names": found.names, **tables}
+    return answer
+
+
+def _as_text(series: EnergySeries, about: dict[str, object]) -> str:
+    rows = [(name, f"{mean:.4f}", f"{spread:.4f}") for name, mean, spread in series.statistics()]
+    blocks = [
+        display.text_table((), [*about.items(), ("frames", series.summary())]),
+        display.text_table(("Term (kJ/mol)", "Mean", "Standard deviation"), rows, numeric=[1, 2]),
+        "" if series.residues is None else repr(series.residues),
+        f"Left out: {', '.join(series.left_out)}." if series.left_out else "",
+    ]
+    return "\n\n".join(block for block in blocks if block)

@@ -1,0 +1,118 @@
+"""The energies of a rerun: over time, and residue by residue."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import SymLogNorm
+
+from oclnb import display
+from oclnb.errors import InputError, require_type
+from oclnb.physics.terms.groups import REST
+from oclnb.plots import style
+from oclnb.plots.style import Plot, plain_text
+from oclnb.trajectories import EnergySeries, ResidueMap
+
+MAX_SERIES = 12
+MAP_TERMS = {"total": "LJ + Coulomb", "lj": "LJ", "coulomb": "Coulomb"}
+_MOST_TICKS = 30
+
+
+def usual_terms(series: EnergySeries) -> list[str]:
+    """The rows of md.log, and as many short-range terms between different groups as fit."""
+    within = {f"{name}-{name}" for name in series.groups}
+    rows = [name for name in series.names if ":" not in name]
+    between = [
+        name
+        for name in series.names
+        if (pair := name.partition("-SR:")[2]) and pair not in within and series[name].any()
+    ]
+    return (rows + between)[:MAX_SERIES]
+
+
+def plot_series(series: EnergySeries, terms: Iterable[str] | str | None = None) -> Plot:
+    """Energies in kJ/mol against time in ps, each on a scale of its own, with its mean.
+
+    Args:
+        series: the result of a `Rerun`, finished or not.
+        terms: the names of at most 12. By default they are md.log's rows, and then the
+            short-range energies between different groups.
+    """
+    require_type(series, EnergySeries)
+    names = (
+        usual_terms(series) if terms is None else [terms] if isinstance(terms, str) else [*terms]
+    )
+    if len(names) > MAX_SERIES:
+        raise InputError(f"a plot takes at most {MAX_SERIES} terms, not {len(names)}")
+    title = f"Energies over {series.name} (kJ/mol)"
+    if not len(series) or not names:
+        figure, axes = style.new_figure(title=title)
+        style.say(axes, "Choose a term." if len(series) else "No frame has been computed.")
+        return figure
+    columns = 1 if len(names) < 4 else 2
+    rows = -(-len(names) // columns)
+    size = (7.2, max(1.0 + 1.25 * rows, 3.0))
+    figure, grid = style.new_figure(rows, columns, size=size, title=title, squeeze=False)
+    for n, axes in enumerate(grid.flat):
+        if n >= len(names):
+            axes.set_axis_off()
+            continue
+        _draw_term(axes, series, names[n])
+        is_lowest = n + columns >= len(names)
+        axes.set_xlabel("Time (ps)" if is_lowest else "")
+        axes.tick_params(labelbottom=is_lowest)
+    return figure
+
+
+def _draw_term(axes: Axes, series: EnergySeries, name: str) -> None:
+    values = series[name]
+    colour = style.BLUE if name.startswith("Coul") else style.VERMILION
+    marker = "." if len(values) < 30 else ""
+    axes.plot(series.time, values, color=colour, linewidth=1.1, marker=marker)
+    axes.axhline(values.mean(), color=style.GREY, linewidth=0.8, linestyle="--")
+    axes.set_title(plain_text(display.shorten(name, 36)), loc="left", size=style.FONT_SIZE - 1)
+    axes.margins(x=0.01, y=0.1)
+    axes.locator_params(axis="y", nbins=3)
+    axes.locator_params(axis="x", nbins=5)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.8g}".replace("-", "−"))
+
+
+def plot_residue_map(source: EnergySeries | ResidueMap, term: str = "total") -> Plot:
+    """The mean short-range energy between every two residues. Blue attracts, and red repels.
+
+    The energy within a residue, which would swamp the others, is left blank.
+
+    Args:
+        source: the result of a `Rerun` with `residues`, or its map.
+        term: "total", "lj" or "coulomb".
+    """
+    found = source.residues if isinstance(source, EnergySeries) else source
+    if found is None:
+        raise InputError("there is no map: run at least one frame of Rerun(..., residues=True)")
+    require_type(found, ResidueMap, "an EnergySeries or a ResidueMap")
+    if term not in MAP_TERMS:
+        raise InputError(f"there is no term {term!r}; choose from {', '.join(MAP_TERMS)}")
+    count = len(found.names) - (found.names[-1] == REST)
+    table = (found.lj + found.coulomb if term == "total" else getattr(found, term))[:count, :count]
+    shown = np.ma.masked_array(table, np.eye(count, dtype=bool))
+    limit = max(float(np.abs(shown.filled(0)).max()), 1.0)
+
+    figure, axes = style.new_figure(size=(7.2, 6.0), title=f"{MAP_TERMS[term]} between residues")
+    style.caption(
+        axes, f"Short-range, as a mean over {display.format_count(found.frames, 'frame')}"
+    )
+    # Salt bridges are a hundred times as strong as most contacts, and both should show.
+    scale = SymLogNorm(linthresh=1, linscale=0.5, vmin=-limit, vmax=limit)
+    image = axes.imshow(shown, cmap="RdBu_r", norm=scale)
+    ticks = range(0, count, -(-count // _MOST_TICKS))
+    labels = [plain_text(display.shorten(found.names[k], 14)) for k in ticks]
+    axes.set_xticks(ticks, labels, rotation=90, size=style.FONT_SIZE - 3)
+    axes.set_yticks(ticks, labels, size=style.FONT_SIZE - 3)
+    axes.set(xlabel="Residue", ylabel="Residue", facecolor=style.RULE)
+    axes.grid(visible=False)
+    bar = figure.colorbar(image, ax=axes, shrink=0.8, format=lambda value, _: f"{value:,g}")
+    bar.set_label("Energy (kJ/mol)", color=style.INK)
+    bar.ax.tick_params(labelcolor=style.INK)
+    return figure

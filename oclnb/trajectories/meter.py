@@ -1,0 +1,123 @@
+"""The energies of one frame after another, with no forces."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oclnb.errors import CheckError, InputError, UnsupportedError
+from oclnb.forces.guard import guarded
+from oclnb.formats import TrajectoryFrame
+from oclnb.nonbonded import Nonbonded, all_terms
+from oclnb.nonbonded.engine import Clusters
+from oclnb.nonbonded.pairs14 import BoundPairs
+from oclnb.opencl import Program, Runtime
+from oclnb.physics import Settings, System, reference_pairs
+from oclnb.physics.arrays import Floats
+from oclnb.trajectories.group_sums import Cells, GroupSums, sums_request
+
+# md.log's order. A row that is not named here comes after these.
+_ROWS = ("LJ-14", "Coulomb-14", "LJ (SR)", "Disper. corr.", "Coulomb (SR)")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to compute for each frame. It holds nothing on a device, and pickles."""
+
+    system: System
+    settings: Settings
+    groups: Cells | None
+    residues: Cells | None
+    options: Mapping[str, Any]  # Keywords of `Nonbonded`.
+
+
+class FrameEnergies(NamedTuple):
+    """The energies of one frame, in kJ/mol."""
+
+    time: float
+    terms: dict[str, float]
+    residues: Floats | None  # (2, cells): LJ and Coulomb
+
+
+class Meter(Nonbonded):
+    """A calculator that runs the search, the group sums and the energies of the other terms."""
+
+    def __init__(self, rt: Runtime, plan: Plan) -> None:
+        rt.require_results("energies")
+        terms = all_terms(plan.system, plan.settings)
+        super().__init__(rt, plan.system, plan.settings, terms=terms, **plan.options)
+        if self.kernel == "all-pairs":
+            raise UnsupportedError("a rerun needs the pair list; choose a cluster kernel")
+        self._plan = plan
+        whole = Cells(("System",), np.zeros(plan.system.n_atoms, np.int32))
+        self._tables = [plan.groups or whole, *([plan.residues] if plan.residues else [])]
+        self._sums: list[GroupSums] = []
+        self._engine: Clusters | None = None  # The one that `_sums` are bound to.
+
+    @guarded
+    def measure(self, frame: TrajectoryFrame) -> FrameEnergies:
+        try:
+            with self.rt.trace.paused():  # The trace would grow with the frames.
+                return self._measure(frame)
+        except InputError as error:
+            raise type(error)(f"in the frame at {frame.time:g} ps: {error}") from None
+
+    def _measure(self, frame: TrajectoryFrame) -> FrameEnergies:
+        system = self.system.with_positions(frame.positions, box=frame.box)
+        assembly = self._prepare(system)
+        assert isinstance(assembly.engine, Clusters)
+        self._bind(assembly.engine)
+        for sums in self._sums:
+            sums.launch()
+        for term in assembly.terms:
+            energies_only = getattr(term, "energy_launches", None)
+            for launch in energies_only() if energies_only else term.launches(True):
+                launch()
+
+        tail = self._tail_in(system)
+        terms = {} if tail is None else {"Disper. corr.": tail.energy}
+        short_range, *residues = (sums.read() for sums in self._sums)
+        terms["LJ (SR)"], terms["Coulomb (SR)"] = short_range.sum(axis=1).tolist()
+        by_cell = {"Coul-SR": short_range[1], "LJ-SR": short_range[0]}
+        for term in assembly.terms:
+            terms |= term.energies()
+            if isinstance(term, BoundPairs) and self._plan.groups:
+                lj, coulomb = self._plan.groups.add_up(system.pairs.atoms, term.pair_energies())
+                by_cell |= {"Coul-14": coulomb, "LJ-14": lj}
+        if not np.isfinite(sum(terms.values())):
+            self._explain(system, frame.time)
+        rows = {name: terms.pop(name) for name in _ROWS if name in terms} | terms
+        for pair, cell in self._pairs_of_groups.items():
+            rows |= {f"{kind}:{pair}": float(values[cell]) for kind, values in by_cell.items()}
+        return FrameEnergies(frame.time, rows, residues[0] if residues else None)
+
+    def _bind(self, engine: Clusters) -> None:
+        if engine is not self._engine:
+            self._engine, self._sums = None, []
+            self._sums = [
+                GroupSums(engine, self._sums_program, cells, self.system, self.settings)
+                for cells in self._tables
+            ]
+            self._engine = engine
+
+    @functools.cached_property
+    def _sums_program(self) -> Program:
+        return sums_request(self.calculation).build(self.rt)
+
+    @functools.cached_property
+    def _pairs_of_groups(self) -> dict[str, int]:
+        """The cell of each "A-B", in the order of `gmx energy`."""
+        names = self._plan.groups.names if self._plan.groups else ()
+        pairs = itertools.combinations_with_replacement(np.arange(len(names)), 2)
+        return {f"{names[a]}-{names[b]}": int(Cells.place(a, b)) for a, b in pairs}
+
+    def _explain(self, system: System, time: float) -> None:
+        """Name the atoms that overlap, if that is the cause."""
+        self._short_range(system, energies=True)
+        reference_pairs(system, self.settings)
+        raise CheckError(f"the energies at {time:g} ps are not finite; look for absurd parameters")

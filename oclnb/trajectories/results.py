@@ -1,0 +1,164 @@
+"""What a rerun gives: energies over time, and their means residue by residue."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from oclnb import display
+from oclnb.errors import InputError
+from oclnb.physics.arrays import Floats, suggestion, whole_number
+from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy
+from oclnb.storage import csv_text, write_atomically
+from oclnb.trajectories.group_sums import Cells
+
+_MOST_ROWS_SHOWN = 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResidueMap(GroupEnergies):
+    """The short-range energy between every two residues, as a mean over frames.
+
+    Attributes:
+        names: of the R residues, such as "LYS 12". If other atoms exist, the last is "rest".
+        lj, coulomb: (R, R) in kJ/mol, symmetric. The diagonal is the energy within a residue.
+        frames: how many frames the mean is taken over.
+
+    Example:
+        series.residues["LYS 1", "ASP 4"].coulomb
+    """
+
+    frames: int
+
+    def strongest(self, count: int = 10) -> dict[tuple[str, str], PairEnergy]:
+        """The `count` pairs of different residues whose LJ plus Coulomb is furthest from zero."""
+        first, second = np.triu_indices(len(self.names) - (self.names[-1] == REST), 1)
+        strength = np.abs(self.lj + self.coulomb)[first, second]
+        chosen = np.argsort(-strength, kind="stable")[: whole_number("count", count, 0, 10**9)]
+        pairs = ((self.names[first[k]], self.names[second[k]]) for k in chosen)
+        return {pair: self[pair] for pair in pairs}
+
+    def to_csv(self) -> str:
+        """A row for every two residues that came within the cut-off, in kJ/mol."""
+        met = np.nonzero(np.triu((self.lj != 0) | (self.coulomb != 0)))
+        rows = [
+            (self.names[i], self.names[j], float(self.lj[i, j]), float(self.coulomb[i, j]))
+            for i, j in zip(*met, strict=True)
+        ]
+        return csv_text([("First", "Second", "LJ (SR)", "Coulomb (SR)"), *rows])
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write `to_csv` to the file `path`."""
+        return write_atomically(path, self.to_csv().encode())
+
+    def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        return ("Strongest pairs", "LJ (SR)", "Coulomb (SR)"), [
+            (f"{a} – {b}", format(lj, form), format(coulomb, form))
+            for (a, b), (lj, coulomb) in self.strongest().items()
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EnergySeries:
+    """The nonbonded energies of a trajectory, or of as much of it as has been done.
+
+    Attributes:
+        name: of the trajectory's file.
+        names: of the terms, as `gmx energy` gives them, such as "Coul. recip." and "LJ-SR:A-B".
+        table: (F, 1 + terms). A frame's row has its time in ps, and then the terms in kJ/mol.
+        groups: the names of the energy groups, with "rest" for any other atoms.
+        complete: whether the end of the trajectory was reached.
+        share_done: how much of the file has been read, from 0 to 1.
+        notes: what was assumed or left out, such as a last frame that is cut off.
+        left_out: the terms of GROMACS's potential energy that are not computed.
+
+    Example:
+        series.time, series["Coul-SR:Protein-SOL"].mean()
+    """
+
+    name: str
+    names: tuple[str, ...]
+    table: Floats
+    groups: tuple[str, ...] = ()
+    complete: bool = False
+    share_done: float = 0.0
+    notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    _residues: tuple[Cells, Floats] | None = None  # With the sums of its cells over the frames.
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, name: str) -> Floats:
+        """One of `terms`. Two groups may be named in either order."""
+        kind, _, pair = str(name).partition(":")
+        swapped = [
+            f"{kind}:{b}-{a}" for a in self.groups for b in self.groups if pair == f"{a}-{b}"
+        ]
+        for spelling in (name, *swapped):
+            if spelling in self.terms:
+                return self.terms[spelling]
+        raise InputError(f"there is no term {name!r}.{suggestion(str(name), self.names)}")
+
+    @property
+    def time(self) -> Floats:
+        """(F,), in ps."""
+        return self.table[:, 0]
+
+    @functools.cached_property
+    def terms(self) -> Mapping[str, Floats]:
+        """(F,) in kJ/mol for each of `names`."""
+        return dict(zip(self.names, self.table.T[1:], strict=True))
+
+    @functools.cached_property
+    def residues(self) -> ResidueMap | None:
+        """The map, or None if no residues were asked for or no frame is done."""
+        if self._residues is None:
+            return None
+        cells, sums = self._residues
+        lj, coulomb = cells.square(sums / len(self))
+        return ResidueMap(cells.names, lj, coulomb, len(self))
+
+    def to_csv(self) -> str:
+        """A header, and then the rows of `table`."""
+        return csv_text([("Time (ps)", *self.names), *self.table.tolist()])
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write `to_csv` to the file `path`."""
+        return write_atomically(path, self.to_csv().encode())
+
+    def summary(self) -> str:
+        """Such as "11 frames of md.xtc, from 0 to 1 ps"."""
+        text = f"{display.format_count(len(self), 'frame')} of {self.name}"
+        if len(self):
+            text += f", from {self.time[0]:g} to {self.time[-1]:g} ps"
+        return text if self.complete else f"{text}, unfinished"
+
+    def statistics(self) -> list[tuple[str, float, float]]:
+        """Each term's name, mean and standard deviation over the frames, in kJ/mol."""
+        return [(name, float(v.mean()), float(v.std())) for name, v in self.terms.items()]
+
+    def __repr__(self) -> str:
+        return f"<EnergySeries: {self.summary()}, {len(self.names)} terms>"
+
+    def _repr_html_(self) -> str:
+        notes = (display.note(text, "warning") for text in self.notes)
+        return display.join(means_table(self), *notes)
+
+
+def means_table(series: EnergySeries) -> display.Html:
+    """The `statistics` of a series, and the names of what it leaves out."""
+    rows = [(name, f"{mean:,.2f}", f"{spread:,.2f}") for name, mean, spread in series.statistics()]
+    header = ("Term (kJ/mol)", "Mean", "Standard deviation")
+    shown = rows[:_MOST_ROWS_SHOWN]
+    parts = [display.html_table(header, shown, caption=series.summary(), numeric=[1, 2])]
+    if hidden := len(rows) - len(shown):
+        parts.append(display.note(f"{hidden:,} more terms are not shown."))
+    if series.left_out:
+        parts.append(display.note(f"Left out: {', '.join(series.left_out)}."))
+    return display.join(*parts)

@@ -1,0 +1,92 @@
+"""`oclnb rerun`."""
+
+import json
+
+import pytest
+
+from oclnb.cli import main
+from oclnb.trajectories import Rerun
+from tests.support.trajectories import constant_pressure_run
+
+TEXT_FILES = ["-c", "conf.gro", "-p", "topol.top", "-f", "run.mdp"]
+
+
+@pytest.fixture(scope="module")
+def gmx(tmp_path_factory):
+    gromacs = constant_pressure_run("amber", tmp_path_factory.mktemp("run"))
+    (gromacs.folder / "index.ndx").write_text("[ Head ]\n1 2 3 4\n[ Tail ]\n100 101\n")
+    gromacs.prepare("coulombtype = PME, energygrps = Head Tail", extra="-n index.ndx")
+    return gromacs
+
+
+@pytest.fixture
+def rerun(gmx, monkeypatch, capsys):
+    """Runs the command in the folder of the run, and gives its status, output and errors."""
+    monkeypatch.chdir(gmx.folder)
+    monkeypatch.setenv("OCLNB_GMX", gmx.program)
+    return lambda *words: (main(["rerun", "-x", "md.xtc", *map(str, words)]), *capsys.readouterr())
+
+
+@pytest.mark.parametrize("files", [[*TEXT_FILES, "-n", "index.ndx"], ["-s", "run.tpr"]])
+def test_json_has_the_names_and_numbers_of_gmx_energy(gmx, rerun, files):
+    status, out, errors = rerun(*files, "--json")
+    answer, expected = json.loads(out), gmx.rerun("md.xtc")
+    assert (status, errors, answer["complete"]) == (0, "", True)
+    assert answer["time"] == [0, 0.005, 0.01, 0.015, 0.02]
+    for name in ("Coul. recip.", "LJ-14", "Coul-SR:Head-rest", "LJ-SR:Tail-rest"):
+        assert answer["terms"][name] == pytest.approx(expected[name], rel=2e-5, abs=1e-3)
+
+
+def test_a_table_and_every_kind_of_file(rerun, tmp_path):
+    outputs = [
+        "--csv",
+        tmp_path / "a.csv",
+        "--plot",
+        tmp_path / "a.png",
+        "--map",
+        tmp_path / "m.png",
+    ]
+    status, out, _ = rerun("-s", "run.tpr", "--groups", "SOL", "lys=resname LYS", *outputs)
+    assert status == 0
+    for words in ("5 frames of md.xtc", "Coul-SR:SOL-lys", "LYS 1 – ALA 2", "Left out: bonds"):
+        assert words in out
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 6
+    assert all((tmp_path / name).read_bytes()[1:4] == b"PNG" for name in ("a.png", "m.png"))
+
+
+def test_an_interrupt_prints_and_saves_what_is_done(rerun, tmp_path, monkeypatch):
+    keep = Rerun._keep
+
+    def keep_two(self, *frame):
+        if len(self.result) == 2:
+            raise KeyboardInterrupt
+        keep(self, *frame)
+
+    monkeypatch.setattr(Rerun, "_keep", keep_two)
+    status, out, errors = rerun("-s", "run.tpr", "--json", "--csv", tmp_path / "a.csv")
+    assert (status, json.loads(out)["time"], json.loads(out)["complete"]) == (
+        130,
+        [0, 0.005],
+        False,
+    )
+    assert "Stopped early" in errors
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (TEXT_FILES, "run.mdp: there is no group 'Head'"),
+        (TEXT_FILES[:4], "-f missing"),
+        (["-s", "conf.gro"], "-s takes a .tpr"),
+        (["-s", "run.tpr", "-x", "absent.xtc"], "absent.xtc: no such file"),
+        (["-s", "run.tpr", "-x", "topol.top"], "topol.top: "),
+        (["-s", "run.tpr", "--groups", "Protein", "Backbone"], "is in both Protein and Backbone"),
+        (["-s", "run.tpr", "--csv", "md.xtc"], "--csv writes a .csv file"),
+        (["-s", "run.tpr", "--csv", "absent/a.csv"], "cannot be written"),
+    ],
+)
+def test_bad_input_gives_one_message(rerun, words, message):
+    status, out, errors = rerun(*words)
+    assert (status, out, errors.count("\n")) == (1, "", 1)
+    assert message in errors
