@@ -44,7 +44,7 @@ def find() -> str | None:
 def version() -> str:
     if (gmx := find()) is None:
         return "no GROMACS"
-    text = _run(gmx, "--version", folder=".")
+    text = run(gmx, "--version", folder=".")
     facts = re.findall(r"^(?:GROMACS version|SIMD instructions): +(\S+)", text, re.MULTILINE)
     return f"GROMACS {' '.join(facts)}"
 
@@ -79,13 +79,18 @@ def _log(gmx: str, system: System, settings: Settings, cores: int) -> str:
         **dict.fromkeys(("rlist", "rcoulomb", "rvdw"), settings.max_cutoff),
     }
     with tempfile.TemporaryDirectory() as folder:
-        write_gro(Path(folder, "conf.gro"), system, decimals=5)
-        Path(folder, "topol.top").write_text(f"{_TOPOLOGY}SOL {system.n_atoms // 3}\n")
+        write_water(Path(folder), system)
         Path(folder, "grompp.mdp").write_text("".join(f"{k} = {v}\n" for k, v in options.items()))
-        _run(gmx, "grompp -maxwarn 5", folder=folder)
+        run(gmx, "grompp -maxwarn 5", folder=folder)
         threads = f"-ntmpi 1 -ntomp {cores}"
-        _run(gmx, f"mdrun {threads} -nb cpu -notunepme -resethway -noconfout", folder=folder)
+        run(gmx, f"mdrun {threads} -nb cpu -notunepme -resethway -noconfout", folder=folder)
         return Path(folder, "md.log").read_text()
+
+
+def write_water(folder: Path, system: System) -> None:
+    """Leaves conf.gro and topol.top."""
+    write_gro(folder / "conf.gro", system, decimals=5)
+    (folder / "topol.top").write_text(f"{_TOPOLOGY}SOL {system.n_atoms // 3}\n")
 
 
 def _per_call(log: str, row: str) -> float:
@@ -93,7 +98,7 @@ def _per_call(log: str, row: str) -> float:
     return 1e3 * float(seconds) / int(calls)
 
 
-def _run(gmx: str, words: str, *, folder: str) -> str:
+def run(gmx: str, words: str, *, folder: str | Path) -> str:
     process = subprocess.run([gmx, *words.split()], cwd=folder, capture_output=True, text=True)
     if process.returncode:
         raise RuntimeError(f"gmx {words} failed:\n{process.stderr[-2000:]}")

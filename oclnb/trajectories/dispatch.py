@@ -14,7 +14,7 @@ import cloudpickle
 
 from oclnb.errors import Error
 from oclnb.formats import TrajectoryFrame
-from oclnb.trajectories.meter import Meter, Plan, FrameEnergies
+from oclnb.trajectories.meter import FrameEnergies, Meter, Plan
 from oclnb.workers.child import Session, Target
 from oclnb.workers.worker import Call
 from oclnb.workloads.errors import WorkerError

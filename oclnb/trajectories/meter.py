@@ -14,6 +14,7 @@ from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.forces.guard import guarded
 from oclnb.formats import TrajectoryFrame
 from oclnb.nonbonded import Nonbonded, all_terms
+from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
 from oclnb.nonbonded.pairs14 import BoundPairs
 from oclnb.opencl import Program, Runtime
@@ -68,7 +69,7 @@ class Meter(Nonbonded):
             raise type(error)(f"in the frame at {frame.time:g} ps: {error}") from None
 
     def _measure(self, frame: TrajectoryFrame) -> FrameEnergies:
-        system = self.system.with_positions(frame.positions, box=frame.box)
+        system = self._positions.moved(self.system, frame.positions, frame.box)
         assembly = self._prepare(system)
         assert isinstance(assembly.engine, Clusters)
         self._bind(assembly.engine)
@@ -90,7 +91,7 @@ class Meter(Nonbonded):
                 lj, coulomb = self._plan.groups.add_up(system.pairs.atoms, term.pair_energies())
                 by_cell |= {"Coul-14": coulomb, "LJ-14": lj}
         if not np.isfinite(sum(terms.values())):
-            self._explain(system, frame.time)
+            self._explain(assembly, frame.time)
         rows = {name: terms.pop(name) for name in _ROWS if name in terms} | terms
         for pair, cell in self._pairs_of_groups.items():
             rows |= {f"{kind}:{pair}": float(values[cell]) for kind, values in by_cell.items()}
@@ -116,8 +117,8 @@ class Meter(Nonbonded):
         pairs = itertools.combinations_with_replacement(np.arange(len(names)), 2)
         return {f"{names[a]}-{names[b]}": int(Cells.place(a, b)) for a, b in pairs}
 
-    def _explain(self, system: System, time: float) -> None:
+    def _explain(self, assembly: Assembly, time: float) -> None:
         """Name the atoms that overlap, if that is the cause."""
-        self._short_range(system, energies=True)
-        reference_pairs(system, self.settings)
+        self._short_range(assembly, energies=True)
+        reference_pairs(assembly.system, self.settings)
         raise CheckError(f"the energies at {time:g} ps are not finite; look for absurd parameters")

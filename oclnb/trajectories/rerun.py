@@ -29,7 +29,7 @@ from oclnb.physics.system import with_potential
 from oclnb.physics.terms.groups import REST
 from oclnb.trajectories.dispatch import readings_from
 from oclnb.trajectories.group_sums import Cells
-from oclnb.trajectories.meter import Meter, Plan, FrameEnergies
+from oclnb.trajectories.meter import FrameEnergies, Meter, Plan
 from oclnb.trajectories.progress import Progress, progress_bar
 from oclnb.trajectories.results import EnergySeries
 from oclnb.workers.child import Target
