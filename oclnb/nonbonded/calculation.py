@@ -20,6 +20,7 @@ from oclnb.opencl import BuildOptions, BuildRequest, Runtime
 from oclnb.opencl.programs import Define, DefineValue, discover, kernel_root
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides
 from oclnb.physics import Evaluation, Potential, Settings, System, left_out
+from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.system import with_potential
 
 
@@ -80,6 +81,8 @@ class Calculation:
         """Check the arguments of `Nonbonded`, and fill in the defaults for the device of `rt`."""
         settings, flavour = resolve(rt, system, settings, flavour)
         system = with_potential(system, potential)
+        if system.potential is not None:
+            BoundPotential(system, settings)  # Refuses now what the atoms or the settings rule out.
         kernel = programs.default_kernel(rt.device) if kernel is None else kernel
         programs.check_kernel(kernel, system.n_atoms, split=split)
         check_strategy(transfer)
@@ -137,6 +140,8 @@ class Calculation:
         """The same with other defines, edits or options. They are checked when it is run."""
         if request.path != self.request.path:
             raise InputError(f"this workload runs {self.request.title}, not {request.title}")
+        if self.system.potential is not None:
+            request = with_header(request, self.system, self.settings)
         return replace(self, request=request)
 
     def tunable(self) -> dict[str, Define]:

@@ -12,7 +12,6 @@ from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.sources import read_source
 from oclnb.physics import Settings, System
-from oclnb.physics.potential.pairs import BoundPotential
 
 HEADER = "custom.clh"
 # Of the code in the Lennard-Jones part of the shipped interactions.clh. Comparing with the file
@@ -32,28 +31,35 @@ _CHOICE = """\
 
 def with_header(request: BuildRequest, system: System, settings: Settings) -> BuildRequest:
     """`request` with the custom.clh that its physics needs. One that the user edited stays."""
-    files = build_files(request)
+    files, potential = build_files(request), system.potential
     header = next((file for file in files if file.name == HEADER), None)
-    if system.potential is not None:
-        BoundPotential(system, settings)  # Refuses now what the system or the settings rule out.
-        if header is None:
-            raise InputError(
-                f"to run a Potential, {request.title} must call the function in "
-                "nonbonded/van_der_waals.clh, as the shipped kernels do"
-            )
-    if header is None or _is_edited(header, files[header]):
-        return request
-    del files[header]
-    overrides = {file: text for file, text in request.overrides.items() if file != header}
-    if system.potential is not None:
-        overrides[header] = _signed(
-            f"{system.potential.opencl(settings)}\n{_CHOICE}{_masks(settings)}"
+    if potential is not None and header is None:
+        raise InputError(
+            f"to run a Potential, {request.title} must call the function in "
+            "nonbonded/van_der_waals.clh, as the shipped kernels do"
         )
-    elif _has_own_lj(files):
-        overrides[header] = _signed(_masks(settings))
-    elif header not in request.overrides or not _is_signed(request.overrides[header]):
+    if header is None:
         return request
-    return request.replace(overrides=overrides)
+    if _is_edited(header, text := files.pop(header)):
+        if (potential is not None) != ("potential_values" in text):
+            raise InputError(
+                f"the edited {HEADER} {'lacks' if potential else 'has'} the functions of a "
+                f"Potential, but there is {'one' if potential else 'none'} here. Undo the edit."
+            )
+        return request
+    if potential is not None:
+        body = f"{potential.opencl(settings)}\n{_CHOICE}{_masks(settings)}"
+    elif _has_own_lj(files):
+        body = _masks(settings)
+    else:
+        return without_header(request)
+    return request.replace(overrides={**request.overrides, header: _signed(body)})
+
+
+def without_header(request: BuildRequest) -> BuildRequest:
+    """`request` with only the user's own edits."""
+    kept = {file: text for file, text in request.overrides.items() if not _is_signed(text)}
+    return request if len(kept) == len(request.overrides) else request.replace(overrides=kept)
 
 
 def is_masked(request: BuildRequest) -> bool:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from oclnb import display
 from oclnb.errors import InputError, require_type
 from oclnb.physics.arrays import Flags, Floats, Ints, floats, read_only, suggestion
-from oclnb.physics.potential.roles import Role, assign_roles
+from oclnb.physics.potential.roles import SYSTEM_NAMES, Role, assign_roles
 from oclnb.physics.potential.spline import Spline, checked_table
 from oclnb.physics.settings import Settings
 
@@ -61,6 +61,24 @@ class Potential:
         values = _checked_parameters(parameters)
         vars(self).update(formula=formula, _values=values, _spline=None)
         vars(self)["_roles"] = assign_roles(self._parsed.names, values)
+
+    @classmethod
+    def from_text(cls, formula: str, values: Mapping[str, ArrayLike]) -> Self:
+        """For a `formula` that is being tried out: it takes what it needs of `values`.
+
+        Any other name that needs a value becomes a global parameter of 1.
+        """
+        from oclnb.physics.potential.formula import parse
+
+        names, parameters = parse(formula).names, {}
+        for name in names:
+            if name in values:
+                parameters[name] = values[name]
+            elif name[-1] in "12" and np.ndim(values.get(name[:-1], 0)) == 1:
+                parameters[name[:-1]] = values[name[:-1]]
+            elif name not in SYSTEM_NAMES:
+                parameters[name] = 1.0
+        return cls(formula, **parameters)
 
     @classmethod
     def from_table(cls, r: ArrayLike, energy: ArrayLike, force: ArrayLike | None = None) -> Self:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict
@@ -14,10 +15,11 @@ from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
 from oclnb.nonbonded.programs import check_kernel
 from oclnb.opencl import Runtime
-from oclnb.physics import Settings, System, partition
+from oclnb.physics import Potential, Settings, System, partition
 from oclnb.physics.arrays import suggestion
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.settings import normalise
+from oclnb.physics.system import with_potential
 from oclnb.plots.energies import scaled_to
 from oclnb.widgets.nonbonded.sources import FILES, Source
 from oclnb.workers.nonbonded_run import reference_is_quick
@@ -37,6 +39,7 @@ class Changes(TypedDict, total=False):
     flavour: FlavourLike
     cutoff: float  # nm
     shift: bool
+    potential: Potential | str | None  # a formula, whose new names start at 1; None is the system's
     kernel: str | None
     transfer: str
     all_terms: bool
@@ -58,6 +61,8 @@ class Choices:
     reciprocal: bool = False
     reference: bool | None = None
     """None is "if it is quick"."""
+    potential: Potential | None = None
+    """None is the system's own, which is usually Lennard-Jones."""
 
     @classmethod
     def of(cls, source: Source, settings: Settings | None) -> Choices:
@@ -68,9 +73,9 @@ class Choices:
                 settings = Settings(cutoff=math.floor(limit * 100) / 100 or limit)
         return cls(source, settings, _cheapest(source.system, settings))
 
-    @property
+    @functools.cached_property
     def system(self) -> System:
-        return self.source.system
+        return with_potential(self.source.system, self.potential)
 
     @property
     def shifted(self) -> bool:
@@ -120,7 +125,11 @@ class Choices:
             if rest[name] not in (True, False) and (name, rest[name]) != ("reference", None):
                 raise InputError(f"{name} must be True or False, not {rest[name]!r:.60}")
         check_strategy(rest.get("transfer", self.transfer))
-        choices = self
+        potential = rest.pop("potential", self.potential)
+        if isinstance(potential, str):
+            now = self.system.potential
+            potential = Potential.from_text(potential, now.parameters if now else {})
+        choices = replace(self, potential=None)
         if "system" in rest or "size" in rest:
             system, size = rest.pop("system", self.source.kind), rest.pop("size", None)
             choices = choices.with_source(Source.of(system, size))
@@ -132,7 +141,8 @@ class Choices:
             choices = choices.with_cutoff(rest.pop("cutoff"))
         if "shift" in rest:
             choices = choices.with_shift(rest.pop("shift"))
-        return replace(choices, **rest)
+        with_potential(choices.system, potential)  # Refuses one that is for other atoms.
+        return replace(choices, potential=potential, **rest)
 
     def with_source(self, source: Source) -> Choices:
         """A combination rule that is not exact for the new system gives way to one that is.
@@ -140,6 +150,7 @@ class Choices:
         An .mdp sets the controls when it is new or has changed, and not at each later reading.
         GROMACS's own energies, when they are first given, ask for all terms to compare them with.
         """
+        with_potential(source.system, self.potential)  # Refuses one that is for other atoms.
         changed = replace(self, source=source, reference=False if self.reference is False else None)
         if source.gromacs is not None and self.source.gromacs is None:
             changed = replace(changed, all_terms=True)

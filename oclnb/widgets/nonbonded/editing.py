@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oclnb.nonbonded import KERNELS, Calculation
+from oclnb.nonbonded.custom.header import without_header
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildError, DefineValue
@@ -29,7 +30,7 @@ def turn_to(editor: KernelPanel, rt: Runtime, calculation: Calculation, tunings:
         editor.set_fixed_defines(calculation.fixed_defines)
         return
     tunings[editor.request.path] = editor.defines
-    request = calculation.request.replace(options=editor.request.options)
+    request = without_header(calculation.request).replace(options=editor.request.options)
     request = request.with_defines(tunings.get(request.path, {}))
     editor.open(request, fixed_defines=calculation.fixed_defines, build=False)
 

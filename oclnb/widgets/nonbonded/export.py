@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oclnb.nonbonded import Calculation
+from oclnb.nonbonded.custom.header import without_header
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.export import build_arguments
-from oclnb.widgets.export import python_cell
+from oclnb.physics import Potential
+from oclnb.widgets.export import given_line, python_cell
 from oclnb.widgets.nonbonded.choices import Choices
 
 
@@ -29,14 +31,25 @@ def run_cell(
 def calculator_lines(choices: Choices, **builds: Calculation) -> list[str]:
     """Lines that make the system and the settings, and then a `Nonbonded` under each name."""
     problem = [choices.source.line, f"settings = oclnb.{choices.settings!r}"]
+    if choices.potential is not None:
+        problem += [
+            _potential_line(choices.potential),
+            "system = system.replace(potential=potential)",
+        ]
     return [*problem, *(f"{name} = {_call(what)}" for name, what in builds.items())]
+
+
+def _potential_line(potential: Potential) -> str:
+    if potential.formula and all(isinstance(each, float) for each in potential.parameters.values()):
+        return f"potential = oclnb.{potential!r}"
+    return given_line("potential", potential)
 
 
 def _call(what: Calculation) -> str:
     fixed = what.fixed_defines
     own = {name: value for name, value in what.request.defines.items() if name not in fixed}
     chosen = {"kernel": what.kernel, "flavour": str(what.flavour), "transfer": what.transfer}
-    _path, *edits = build_arguments(what.request.replace(defines=own))
+    _path, *edits = build_arguments(without_header(what.request).replace(defines=own))
     arguments = ["rt, system, settings", *(f"{k}={v!r}" for k, v in chosen.items()), *edits]
     if what.terms:
         arguments.append(f"terms=[{', '.join(f'oclnb.nonbonded.{t!r}' for t in what.terms)}]")

@@ -116,7 +116,10 @@ class PlotArea:
         if name == "3d":
             return self._show_in_3d(choices, report)
         if name == "potential":
-            return plots.plot_potential(choices.system, choices.settings)
+            try:
+                return plots.plot_potential(choices.system, choices.settings)
+            except InputError:  # The panel shows the same error.
+                return "The potential does not fit these settings."
         if report is None:
             return "" if name == "timings" else _NEEDS_A_RUN
         run, system = report.run, report.choices.system

@@ -16,6 +16,7 @@ from oclnb.physics.box import describe_box
 from oclnb.widgets.controls import HtmlView, column, control, row, set_visible
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.widgets.nonbonded.files import FileRow, what_is_missing
+from oclnb.widgets.nonbonded.potential import PotentialControls
 from oclnb.widgets.nonbonded.sources import BUILDERS, FILES, GIVEN, Files
 from oclnb.widgets.wording import in_panel
 
@@ -46,7 +47,7 @@ class ChoiceForm:
         self.inputs["reference"].tooltip = "Hold the result against the float64 reference"
         self.inputs["all_terms"].tooltip = "Every nonbonded row of md.log: PME and 1-4 pairs too"
         self.inputs["reciprocal"].tooltip = "Sum Coulomb's reciprocal part exactly, not by PME"
-        self.file_row = FileRow(panel)
+        self.file_row, self.potential = FileRow(panel), PotentialControls(panel)
         self.upload, self.paths_box = self.file_row.upload, self.file_row.paths_box
         self._summary = HtmlView().add_class("oclnb-one-line")
         self.notes = HtmlView()
@@ -54,7 +55,12 @@ class ChoiceForm:
         self.widget = column(
             row(*self._some("system size kernel transfer"), self._summary),
             self.file_row.widget,
-            row(*self._some("coulomb vdw cutoff shift all_terms reciprocal")),
+            row(
+                *self._some("coulomb vdw"),
+                self.potential.menu,
+                *self._some("cutoff shift all_terms reciprocal"),
+            ),
+            self.potential.widget,
         ).add_class("oclnb-form")
         self._tie()
 
@@ -102,6 +108,7 @@ class ChoiceForm:
         set_visible(inputs["size"], kind in BUILDERS)
         set_visible(self.file_row.widget, kind == FILES)
         self.file_row.show(files)
+        self.potential.show(choices)
         summary = f"{system.n_atoms:,} atoms"
         summary += f", {describe_box(system.box)}" * (kind not in BUILDERS)
         self._summary.show(None if awaiting_files else summary)

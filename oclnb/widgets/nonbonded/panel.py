@@ -344,7 +344,8 @@ class NonbondedPanel(WorkloadPanel):
         choices = self._choices
         asked = [(rt.diagnostics, rt.levels) for rt in (self.rt, self.hints_from) if rt]
         return {
-            "system changed": choices.system,
+            "system changed": choices.source.system,
+            "potential changed": choices.potential,
             "transfers changed": choices.transfer,
             **super()._inputs(),
             "choices changed": (choices.sums_reciprocal, choices.checks, asked),

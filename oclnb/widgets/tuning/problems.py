@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from oclnb.display import shorten
 from oclnb.opencl.programs.export import build_call
 from oclnb.widgets.export import given_line
 from oclnb.workloads import Workload
@@ -19,6 +20,7 @@ def name_problem(workload: Workload) -> str:
     return (
         f"{system.name[:40]}, {system.n_atoms:,} atoms, cut-off {how.settings.max_cutoff:g} nm, "
         f"{how.flavour}, transfers: {how.transfer}"
+        + (f", {shorten(repr(system.potential), 70)}" if system.potential else "")
     )
 
 
