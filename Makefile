@@ -6,11 +6,12 @@ NPM := PATH="$(CURDIR)/.venv/bin:$$PATH" npm
 WORKERS ?= 2
 export INSTALLER
 
-.PHONY: help env env-dev lab demo test lint
+.PHONY: help env env-dev lab demo check test lint
 
 help:
 	@echo "make lab    open the tour in JupyterLab"
 	@echo "make demo   run the main job without a browser"
+	@echo "make check  rerun the course, or ARGS=my.ipynb, and compare the results"
 	@echo "make test   run the unit tests and the notebooks"
 	@echo "make lint   check style and types"
 	@echo "make env    only create .venv"
@@ -34,12 +35,15 @@ lab: env
 demo: env
 	$(PYTHON) -m oclnb demo $(ARGS)
 
+check: env
+	$(PYTHON) -m oclnb check $(ARGS)
+
 # With loadscope, the cells of a notebook stay on one worker, as do tests that share a fixture.
 test: env-dev
 	$(PYTHON) scripts/bundle.py
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope tests $(ARGS)
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
-		--nbval-sanitize-with oclnb/testing/nbval.cfg notebooks
+		--nbval-sanitize-with oclnb/testing/nbval.cfg -p oclnb.testing.nbval_numbers notebooks
 
 lint: env-dev
 	$(PYTHON) -m ruff check .

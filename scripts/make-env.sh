@@ -98,4 +98,5 @@ if ! has_working_device; then
     "$python" -m oclnb doctor || true
     say "oclnb is installed, but it cannot run kernels until the above is mended"
 fi
+say "To use the oclnb command in this shell: export PATH=\"$(pwd -P)/.venv/bin:\$PATH\""
 touch .venv/.has-lab ".venv/.has-$extra"

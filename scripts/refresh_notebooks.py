@@ -26,6 +26,7 @@ from PIL import Image
 
 from oclnb.errors import CheckError
 from oclnb.storage import write_atomically
+from oclnb.widgets.viewer.still import BLANK
 
 ROOT = Path(__file__).resolve().parents[1]
 METADATA = {
@@ -49,6 +50,8 @@ def clean(notebook: NotebookNode) -> None:
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         cell.metadata = {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
+        if "outputs" in cell:  # A panel's still picture is blank until it has shown atoms.
+            cell.outputs = [o for o in cell.outputs if o.get("data") != {"image/png": BLANK}]
         for output in cell.get("outputs", ()):
             data = output.get("data", {})
             data.pop(WIDGET_VIEW, None)

@@ -11,7 +11,7 @@ from tests.support.processes import output_of
 PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
-    *("aliases", "errors", "display", "storage", "child_python"),
+    *("aliases", "errors", "display", "quantities", "storage", "child_python"),
     *("hints", "physics", "formats", "opencl"),
     *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
     *("profiling", "trajectories", "plots", "widgets"),

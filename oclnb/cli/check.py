@@ -1,4 +1,4 @@
-"""`oclnb check` reruns notebooks under strict nbval, with oclnb's sanitise file."""
+"""`oclnb check` reruns notebooks under strict nbval, with oclnb's sanitise file and numbers."""
 
 from __future__ import annotations
 
@@ -56,6 +56,7 @@ def _check(paths: list[Path], args: argparse.Namespace) -> int:
             rt.require_results("results to check")
             environment["OCLNB_DEVICE"] = rt.device.selector
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--nbval"]
+    command += ["-p", "oclnb.testing.nbval_numbers"]
     command += ["--nbval-current-env", f"--nbval-sanitize-with={NBVAL_CONFIG}"]
     command += ["--exitfirst"] * args.exitfirst
     return subprocess.call([*command, *(path.absolute() for path in notebooks)], env=environment)

@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     command = server_command(args)
     # A "python3" kernel that the user has registered elsewhere must not hide this environment's.
     environment = {"JUPYTER_PREFER_ENV_PATH": "1", **os.environ, "OCLNB_APP_FOLDER": os.getcwd()}
+    # Notebooks and terminals can then run `oclnb`, though the environment was never activated.
+    environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     sys.stdout.flush()
     if os.name == "posix":  # Become the server, so that signals reach it.
         os.execve(command[0], command, environment)
@@ -71,6 +74,9 @@ def _lab_options(folder: Path | None) -> list[str]:
         root, tour = (folder or DEFAULT_FOLDER).expanduser(), TOUR
         print(copy_course(root))
     options = [f"--ServerApp.root_dir={root.resolve()}", f"--LabApp.default_url=/lab/tree/{tour}"]
+    if os.name == "posix":  # JupyterLab may start a login shell, which sets the path anew.
+        shell = [os.environ.get("SHELL") or "sh"]
+        options.append(f"--ServerApp.terminado_settings={{'shell_command': {shell!r}}}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     return options

@@ -42,7 +42,8 @@ def copy_course(target: Path) -> str:
     names = [path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file()]
     copied, edited = 0, []
     for name in names:
-        if any(part.startswith((".", "__pycache__")) for part in name.parts):
+        # A lecturer's own answers lie beside the notebooks of a checkout.
+        if any(part.startswith((".", "__pycache__", "answers")) for part in name.parts):
             continue
         content, copy = (source / name).read_bytes(), target / name
         if not copy.exists() and not copy.is_symlink():

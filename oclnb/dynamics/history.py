@@ -11,6 +11,7 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats
+from oclnb.quantities import Quantified, Quantities, Quantity, energies
 
 
 class Report(NamedTuple):
@@ -46,7 +47,7 @@ _COLUMNS = (*Report._fields, "potential", "total")
 
 
 @dataclass(frozen=True, repr=False)
-class History:
+class History(Quantified):
     """A sequence of reports. Each field of a `Report` is an array here, as in `history.total`.
 
     Attributes:
@@ -79,6 +80,13 @@ class History:
         if len(set(self.time)) < 2:
             raise InputError("a drift needs reports from two times at least; run some steps first")
         return float(np.polyfit(self.time, self.total, 1)[0] / self.atoms)
+
+    def _quantities(self) -> Quantities:
+        """Dynamics is chaotic, so only its start is the same on every device."""
+        if not self.reports or self[0].step:
+            return {}
+        start = {"potential energy at the start": self[0].potential}
+        return energies(start) | {"atoms": Quantity(self.atoms), "steps": Quantity(self[-1].step)}
 
     def __repr__(self) -> str:
         return f"<History: {len(self)} reports, {self[0].time:g} to {self[-1].time:g} ps>"

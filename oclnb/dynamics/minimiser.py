@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclnb import display
+from oclnb import display, quantities
 from oclnb.dynamics.stepper import Stepper
 from oclnb.opencl import Buffer
+from oclnb.quantities import Quantified, Quantities
 
 # How far the atom under the largest force moves, in nm. Below the least, float32 energies can no
 # longer tell a step down from a step up.
@@ -16,7 +17,7 @@ _FIRST_MOVE, _LONGEST_MOVE, _LEAST_MOVE = 0.01, 0.02, 1e-6
 
 
 @dataclass(frozen=True, repr=False)
-class Minimisation:
+class Minimisation(Quantified):
     """What `Dynamics.minimise` achieved.
 
     Attributes:
@@ -28,6 +29,9 @@ class Minimisation:
     energies: tuple[float, ...]
     max_force: float
     converged: bool
+
+    def _quantities(self) -> Quantities:
+        return quantities.energies({"energy at the start": self.energies[0]})
 
     def __repr__(self) -> str:
         return f"<Minimisation: {'converged' if self.converged else 'not converged'}>"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from oclnb import display
+from oclnb import display, quantities
 from oclnb.errors import InputError
 from oclnb.forces import Contribution
 from oclnb.nonbonded.atom_energies import AtomEnergies
@@ -15,6 +15,7 @@ from oclnb.physics import Potential
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import Reciprocal
 from oclnb.physics.terms.tail import TailCorrection
+from oclnb.quantities import Quantified, Quantities, summary
 
 
 class Energies(NamedTuple):
@@ -25,7 +26,7 @@ class Energies(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Quantified):
     """GROMACS's "LJ (SR)" and "Coulomb (SR)" with their forces. Atoms are in input order.
 
     `reciprocal`, `tail` and `contributions` are terms of their own: they are in `terms` and
@@ -109,6 +110,16 @@ class Result:
         if self._energies is None:
             raise InputError("this result has forces only, as it was computed with energies=False")
         return self._energies
+
+    def _quantities(self) -> Quantities:
+        forces = summary("forces", self.total_forces, "kJ/mol/nm")
+        if self._energies is None:
+            return forces
+        return (
+            quantities.energies(self.terms)
+            | forces
+            | summary("virial", self.total_virial, "kJ/mol")
+        )
 
     def __repr__(self) -> str:
         # Five digits are the same on every device, so a notebook's saved output can be compared.

@@ -10,6 +10,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.formats import EnergyFile, read_energies
 from oclnb.formats.text import PathLike
+from oclnb.quantities import Quantified, Quantities, energies
 
 # In the order of md.log.
 ROWS = (
@@ -26,7 +27,7 @@ _WHY_APART = (
 
 
 @dataclass(frozen=True, repr=False)
-class EnergyRows:
+class EnergyRows(Quantified):
     """Energies in kJ/mol under md.log's names, and perhaps GROMACS's own. See `energy_rows`.
 
     Attributes:
@@ -75,6 +76,9 @@ class EnergyRows:
     def __str__(self) -> str:
         table = display.text_table(*self._table(), numeric=[1, 2, 3])
         return "\n".join(filter(None, [table, self.remark]))
+
+    def _quantities(self) -> Quantities:
+        return energies(self.ours)
 
     def __repr__(self) -> str:
         return f"<EnergyRows: {', '.join(self.ours)}>"

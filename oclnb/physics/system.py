@@ -21,6 +21,7 @@ from oclnb.physics.potential.definition import Potential
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.settings import squash
 from oclnb.physics.virtual_sites import VirtualSites
+from oclnb.quantities import Quantified, Quantities, summary
 
 _RULES = {
     **dict.fromkeys(("lorentzberthelot", "lb", "2"), combination.lorentz_berthelot),
@@ -35,7 +36,7 @@ def _unset() -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class System:
+class System(Quantified):
     """An immutable set of N atoms of T Lennard-Jones types, in nm, kJ/mol, e, u and ps.
 
     The constructor checks and copies its arrays, drops unused types, reduces the box, sorts the
@@ -269,6 +270,9 @@ class System:
             return f"atom {index}"
         residue = f"{self.residue_names[index]} {self.residue_ids[index]}"
         return f"atom {index} ({self.atom_names[index]} of {residue})"
+
+    def _quantities(self) -> Quantities:
+        return summary("charges", self.charges, "e")  # After dynamics, positions always differ.
 
     def __repr__(self) -> str:
         return f"System({self.name!r}, {self.n_atoms:,} atoms, {describe_box(self.box)})"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from oclnb import quantities
 from oclnb.errors import InputError
 from oclnb.nonbonded import Nonbonded, Result
 from oclnb.opencl import Runtime
@@ -50,6 +51,7 @@ def plot_energies(result: Any, reference: Any = None) -> Plot:
     expected = {} if reference is None else energy_terms(reference)
     size = (7.2, 1.7 + 0.55 * len(terms))
     figure, axes = style.new_figure(size=size, title="Energy terms")
+    figure.quantities = quantities.energies(terms)
     rows = dict(zip(terms, range(len(terms)), strict=True))
     paired = {name: value for name, value in expected.items() if name in terms}
     places = [row - 0.19 if name in paired else row for name, row in rows.items()]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import textwrap
 import threading
+from types import MappingProxyType
 from typing import Any
 
 import matplotlib
@@ -21,6 +22,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from oclnb.display import RULE, TONES
+from oclnb.quantities import Quantified, Quantities
 
 # Okabe and Ito's palette, which people with the common kinds of colour blindness can tell apart.
 BLUE = "#0072b2"
@@ -43,8 +45,11 @@ _RENDER_DPI = 144  # Sharp on dense screens and projectors, and still small in a
 _rendering = threading.Lock()  # Matplotlib's text layout keeps state between figures.
 
 
-class Plot(Figure):
+class Plot(Figure, Quantified):
     """A figure that shows itself in a notebook, whether or not a backend was chosen."""
+
+    quantities: Quantities = MappingProxyType({})
+    """The numbers that it shows, for `oclnb check`, if they are the same on every device."""
 
     def draw(self, renderer: RendererBase) -> None:
         # Under a user's dark matplotlib theme, default text would be white on our white paper.
@@ -55,6 +60,9 @@ class Plot(Figure):
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return to_png(self), {"width": screen_size(self)[0]}
+
+    def _quantities(self) -> Quantities:
+        return self.quantities
 
     def __repr__(self) -> str:
         titles = [self.get_suptitle(), *(a.get_title("left") or a.get_title() for a in self.axes)]

@@ -14,6 +14,7 @@ from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError, Runtime
 from oclnb.opencl.programs import BuildError, DriverBuildError, MissingExtensionError
 from oclnb.opencl.timing import Timing, check_samples
+from oclnb.quantities import Quantified, Quantities, summary
 from oclnb.workers import jobs
 from oclnb.workers.child import Target
 from oclnb.workers.measurement import Measurement, Status
@@ -34,7 +35,7 @@ _STATUSES: dict[type[Error], Status] = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class IsolatedRun:
+class IsolatedRun(Quantified):
     """A verified run.
 
     Attributes:
@@ -50,6 +51,13 @@ class IsolatedRun:
     timing: Timing
     printed: str
     measurement: Measurement
+
+    def _quantities(self) -> Quantities:
+        if isinstance(self.output, Quantified):
+            return self.output._quantities()
+        outputs = self.output if isinstance(self.output, tuple) else (self.output,)
+        summaries = [summary(f"output {n}", array) for n, array in enumerate(outputs, 1)]
+        return {name: quantity for each in summaries for name, quantity in each.items()}
 
     def __repr__(self) -> str:
         return f"<IsolatedRun {self.measurement.label}: verified>"

@@ -15,6 +15,7 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.timing import WARM_UPS, check_samples
 from oclnb.physics import Comparison, GroupEnergies, Settings, System
+from oclnb.quantities import Quantified, Quantities
 from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, relay
 from oclnb.workers.jobs import first_run
@@ -27,7 +28,7 @@ _LIQUID_DENSITY = 100  # atoms in a nm³, for a system with no box
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class NonbondedRun:
+class NonbondedRun(Quantified):
     """What `run_nonbonded` gives.
 
     Attributes:
@@ -47,6 +48,9 @@ class NonbondedRun:
     groups: GroupEnergies | None = None
     expected_terms: Mapping[str, float] = field(default_factory=dict)
     build: BuildSummary | None = None
+
+    def _quantities(self) -> Quantities:
+        return {**self.result._quantities(), **(self.groups._quantities() if self.groups else {})}
 
     def __repr__(self) -> str:
         if self.comparison is None:

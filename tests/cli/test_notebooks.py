@@ -6,7 +6,8 @@ from oclnb.cli import main, notebooks
 @pytest.fixture
 def course(tmp_path, monkeypatch):
     package = tmp_path / "oclnb"
-    for name in ("01_tour.ipynb", "exercises/barrier.cl", ".ipynb_checkpoints/old.ipynb"):
+    private = ".ipynb_checkpoints/old.ipynb", "answers/barrier.cl"
+    for name in ("01_tour.ipynb", "exercises/barrier.cl", *private):
         file = package / "notebooks" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("original")

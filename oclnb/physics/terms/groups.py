@@ -16,6 +16,7 @@ from oclnb.physics.arrays import Floats, Ints, suggestion
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System, as_groups
 from oclnb.physics.terms.short_range import interactions, self_energies
+from oclnb.quantities import Quantified, Quantities, energies
 
 Groups = Mapping[str, ArrayLike] | Iterable[str] | None
 
@@ -29,7 +30,7 @@ class PairEnergy(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupEnergies:
+class GroupEnergies(Quantified):
     """Short-range energies between groups of atoms. Self terms count within their own group.
 
     Attributes:
@@ -59,6 +60,16 @@ class GroupEnergies:
             (f"{a} – {b}", format(lj, form), format(coulomb, form))
             for (a, b), (lj, coulomb) in self.pairs().items()
         ]
+
+    def _quantities(self) -> Quantities:
+        tables = {"LJ-SR": self.lj, "Coul-SR": self.coulomb}
+        return energies(
+            {
+                f"{term}:{self.names[i]}-{self.names[j]}": table[i, j]
+                for term, table in tables.items()
+                for i, j in zip(*np.triu_indices(len(self.names)), strict=True)
+            }
+        )
 
     def __repr__(self) -> str:
         """With no more digits than every device agrees on."""

@@ -18,6 +18,7 @@ from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System, with_potential
 from oclnb.physics.terms import potentials
+from oclnb.quantities import Quantified, Quantities, energies, summary
 
 # A tenth of the resolution of .gro and .pdb files: closer atoms were given the same position.
 OVERLAP_DISTANCE = 1e-5
@@ -34,7 +35,7 @@ class OverlapError(InputError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Quantified):
     """GROMACS's "LJ (SR)" and "Coulomb (SR)" in kJ/mol, with their forces and virial.
 
     Attributes:
@@ -52,6 +53,13 @@ class Evaluation:
     atom_lj: Floats
     atom_coulomb: Floats
     pair_force_norm: float
+
+    def _quantities(self) -> Quantities:
+        return {
+            **energies({"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}),
+            **summary("forces", self.forces, "kJ/mol/nm"),
+            **summary("virial", self.virial, "kJ/mol"),
+        }
 
     def __repr__(self) -> str:
         return f"Evaluation(lj={self.lj:.7g}, coulomb={self.coulomb:.7g}, {len(self.forces)} atoms)"

@@ -13,6 +13,7 @@ from oclnb.profiling.counters.access import Access
 from oclnb.profiling.counters.counts import Counts
 from oclnb.profiling.counters.models import Model
 from oclnb.profiling.place import Place
+from oclnb.quantities import Quantified, Quantities, Quantity
 
 FindingKind = Literal[
     "bank-conflict",
@@ -67,7 +68,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Profile:
+class Profile(Quantified):
     """What `oclnb.profile` returns. Printing it gives the whole report.
 
     Attributes:
@@ -190,6 +191,10 @@ class Profile:
         findings = "\n".join(map(str, self.findings)) or "Nothing stands out."
         notes = "\n".join([self.model.caveat, *self.notes])
         return "\n\n".join([f"{self.kernel} in {self.label}", findings, table, notes])
+
+    def _quantities(self) -> Quantities:
+        """A list that atomics fill changes its order, which moves the counts a little."""
+        return {name: Quantity(count, 0.05 * count) for name, count in self.totals.items()}
 
     def __repr__(self) -> str:
         how = f"counts under the {self.model.name} model{', sampled' if self.sampled else ''}"

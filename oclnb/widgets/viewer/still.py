@@ -18,7 +18,7 @@ STYLE_SHEET = """<style>
 .jp-OutputArea-child:has(.oclnb-has-still) + .jp-OutputArea-child { display: none; }
 </style>"""
 # One transparent pixel.
-_BLANK = (
+BLANK = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
 )
 
@@ -56,4 +56,4 @@ class Still:
 
     def _picture(self) -> dict[str, str]:
         png = self._draw()
-        return {"image/png": _BLANK if png is None else base64.b64encode(png).decode()}
+        return {"image/png": BLANK if png is None else base64.b64encode(png).decode()}
