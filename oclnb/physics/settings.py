@@ -118,7 +118,7 @@ class Settings:
 
     @classmethod
     def from_mdp(cls, path: str | os.PathLike[str]) -> Settings:
-        """Read the .mdp file at `path`. What it omits takes GROMACS's default, not this class's."""
+        """Read the .mdp or .tpr at `path`. What it omits takes GROMACS's default, not ours."""
         from oclnb.formats.mdp import read_mdp
 
         return read_mdp(path).settings()

@@ -194,7 +194,7 @@ class Rerun:
 
     def _frames(self, shares: list[float]) -> Generator[TrajectoryFrame]:
         """Those that are still to do. `shares` gets how far into the file each of them ends."""
-        periodic = self.settings.box_for(self.system) is not None
+        has_box = self.settings.box_for(self.system) is not None
         no_box = "Frames without a box were given that of the structure."
         with contextlib.closing(iter(self._file)) as frames:
             wanted = itertools.islice(frames, 0, None, self._every)
@@ -203,10 +203,10 @@ class Rerun:
                     message = "no longer starts with the frames that are done; make a new Rerun"
                     raise InputError(message, self._file.path)
             for frame in wanted:
-                if periodic and frame.box is None and no_box not in self._file.notes:
+                if has_box and frame.box is None and no_box not in self._file.notes:
                     self._file.notes.append(no_box)
                 shares.append(self._file.share_read)
-                yield frame if periodic else frame._replace(box=None)
+                yield frame if self.settings.pbc == "xyz" else frame._replace(box=None)
 
     def _readings(
         self,

@@ -159,3 +159,15 @@ def test_a_frame_that_is_refused_leaves_those_before_it(rt, tmp_path, shared):
 def test_bad_arguments(rt, trajectory, keywords, message):
     with pytest.raises(oclnb.InputError, match=message):
         oclnb.Rerun(BRINE, SETTINGS, trajectory, **keywords).run(rt)
+
+
+@pytest.mark.parametrize("pbc", ["xyz", "no"])
+def test_frames_without_a_box(rt, tmp_path, pbc):
+    settings, path = oclnb.Settings(cutoff=0.8, pbc=pbc), tmp_path / "frames.gro"
+    systems = [BRINE.with_positions((scale * BRINE.positions).round(3)) for scale in (1, 0.99)]
+    for system in systems:
+        oclnb.formats.write_gro(path, system.replace(box=None), append=True)
+    series = oclnb.Rerun(BRINE, settings, path).run(rt)
+    exact = [oclnb.reference(system, settings).coulomb for system in systems]
+    assert series["Coulomb (SR)"] == pytest.approx(exact, rel=2e-5)
+    assert ("given that of the structure" in " ".join(series.notes)) == (pbc == "xyz")

@@ -6,6 +6,7 @@ it. So those two are read through its lower layer, which also gives the box as i
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 import warnings
@@ -25,6 +26,7 @@ from oclnb.physics.arrays import Floats
 from oclnb.physics.box import box_from_cell
 
 _NM_PER_ANGSTROM = 0.1
+_NO_TIMES = "The file has no times, so its frames are counted as 1 ps apart."
 
 
 class TrajectoryFrame(NamedTuple):
@@ -85,7 +87,7 @@ class TrajectoryFile:
         self.notes, self.share_read = [], 0.0
         readers = {".xtc": self._xdr, ".trr": self._xdr, ".gro": self._gro}
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
-        frames, count = readers.get(suffix, self._other)(), 0
+        frames, count = readers[suffix]() if suffix in readers else _quietly(self._other()), 0
         try:
             while (frame := self._next(frames, count)) is not None:
                 self._check_atoms(len(frame.positions))
@@ -100,9 +102,7 @@ class TrajectoryFile:
     def _next(self, frames: Iterator[TrajectoryFrame], count: int) -> TrajectoryFrame | None:
         whole = display.format_count(count, "whole frame")
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # MDAnalysis warns of what no energy depends on.
-                return next(frames, None)
+            return next(frames, None)
         except _CutOff:
             self.notes.append(f"The last frame of {self.path.name} is cut off, after {whole}.")
             return None
@@ -151,7 +151,8 @@ class TrajectoryFile:
 
     def _gro(self) -> Generator[TrajectoryFrame]:
         """MDAnalysis would read only the first frame."""
-        lines, size, read = read_lines(self.path, 100 * MAX_STRUCTURE_BYTES), 0, 0
+        lines: Iterator[str] = read_lines(self.path, 100 * MAX_STRUCTURE_BYTES)
+        size = read = 0
         for number in itertools.count():
             block = list(itertools.islice(lines, self.n_atoms + 3))
             if not any(map(str.strip, block)):
@@ -163,7 +164,7 @@ class TrajectoryFile:
             if len(block) < self.n_atoms + 3 or len(block[-1].rstrip()) < size:
                 if (following := next(lines, None)) is None:
                     raise _CutOff
-                lines = itertools.chain([following], lines)  # type: ignore[assignment]
+                lines = itertools.chain([following], lines)
             try:
                 frame = parse_gro(iter(block), self.path)
             except InputError as error:
@@ -172,7 +173,7 @@ class TrajectoryFile:
             read += sum(map(len, block)) + len(block)
             self.share_read = min(read / self.path.stat().st_size, 1.0)
             if (time := re.search(rf"\bt= *({NUMBER.pattern})", frame.title)) is None:
-                self._note("The file has no times, so its frames are counted as 1 ps apart.")
+                self._note(_NO_TIMES)
             yield TrajectoryFrame(float(time[1]) if time else number, frame.positions, frame.box)
 
     def _other(self) -> Generator[TrajectoryFrame]:
@@ -191,9 +192,7 @@ class TrajectoryFile:
             try:
                 for step in reader:
                     if "dt" not in step.data and "time" not in step.data:
-                        self._note(
-                            "The file has no times, so its frames are counted as 1 ps apart."
-                        )
+                        self._note(_NO_TIMES)
                     count += 1
                     self.share_read = count / total
                     positions = step.positions.astype(float) * _NM_PER_ANGSTROM
@@ -203,6 +202,18 @@ class TrajectoryFile:
                     raise
             if count < total or _has_spare_bytes(reader, self.path):
                 raise _CutOff
+
+
+def _quietly(frames: Generator[TrajectoryFrame]) -> Generator[TrajectoryFrame]:
+    """MDAnalysis's readers warn of what no energy depends on, such as a missing time step."""
+    with contextlib.closing(frames):
+        while True:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                frame = next(frames, None)
+            if frame is None:
+                return
+            yield frame
 
 
 def _box(cell: Floats | None) -> Floats | None:

@@ -66,7 +66,7 @@ class FileRow:
             ipywidgets.Text,
             "or name them",
             width="27em",
-            placeholder="conf.gro topol.top md.mdp, then Enter",
+            placeholder="conf.gro topol.top md.mdp or md.tpr, then Enter",
             continuous_update=False,
         )
         self.removers = ipywidgets.HBox().add_class("oclnb-chips")

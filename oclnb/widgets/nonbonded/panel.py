@@ -155,7 +155,7 @@ class NonbondedPanel(WorkloadPanel):
         self._adopt(choices)
 
     def load_files(self, *paths: PathLike) -> None:
-        """Use coordinates, a topology with its .itp files, and an .mdp, in any order.
+        """Use coordinates, a topology with its .itp files, and an .mdp, in any order; or a .tpr.
 
         They add to those given before. The system is read once it has all that it needs, and again
         before a run if a file has changed.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from oclnb import physics
 from oclnb.errors import InputError
 from oclnb.formats import EnergyFile, load_system, read_energies
+from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import PathLike, Stamps, as_path, extension, noting_files, stamp
 from oclnb.physics import Settings, System
 from oclnb.storage import write_atomically
@@ -99,6 +100,7 @@ class Files:
 
     def plus(self, paths: Iterable[PathLike]) -> Files:
         new: dict[str, Path] = {}
+        of_run: dict[str, Path] = {}  # A .tpr stands for what no file beside it gives.
         includes = list(self.includes)
         for path in map(as_path, paths):
             role = _role(path)
@@ -106,9 +108,13 @@ class Files:
                 raise InputError("there is no such file", path)
             if role == "include":
                 includes.append(path)
+            elif is_run_file(path) and of_run.get(role, path) == path:
+                of_run = dict.fromkeys((*_REQUIRED, "settings"), path)
+            elif is_run_file(path):
+                raise InputError(f"{of_run[role].name} and {path.name} are both runs; give one")
             elif new.setdefault(role, path) != path:
                 raise InputError(f"{new[role].name} and {path.name} are both {role}; give one")
-        return Files({**self.roles, **new}, tuple(dict.fromkeys(includes)))
+        return Files({**self.roles, **of_run, **new}, tuple(dict.fromkeys(includes)))
 
     def minus(self, paths: Iterable[PathLike]) -> Files:
         """A file may be given by its name alone."""
@@ -131,7 +137,7 @@ class Files:
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.roles.values(), *self.includes]
+        return [*dict.fromkeys(self.roles.values()), *self.includes]
 
     @property
     def optional(self) -> list[Path]:
@@ -195,9 +201,9 @@ def _has_room(folder: Path, names: Iterable[str]) -> bool:
 
 
 def _role(path: Path) -> str:
-    if (role := _ROLES.get(extension(path))) is None:
+    if (role := "topology" if is_run_file(path) else _ROLES.get(extension(path))) is None:
         raise InputError(
-            "is not a .gro, .g96, .pdb, .xyz, .top, .itp, .mdp, .log or .edr file", path
+            "is not a .gro, .g96, .pdb, .xyz, .top, .itp, .mdp, .tpr, .log or .edr file", path
         )
     return role
 

@@ -9,6 +9,7 @@ import pytest
 import oclnb
 from oclnb.nonbonded import FLAVOURS
 from oclnb.widgets.nonbonded.files import uploaded
+from tests.support.gromacs import peptide_in_water
 from tests.support.panels import visible_html
 from tests.support.processes import ROOT
 
@@ -149,7 +150,11 @@ def test_uploads_stay_in_a_folder_of_their_own(panel, tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "cause"),
-    [(["a.tpr"], r"\.top"), (["a.docx"], "is not a"), (["a.gro", "b.pdb"], "both coordinates")],
+    [
+        (["a.xtc"], "oclnb rerun"),
+        (["a.docx"], "is not a"),
+        (["a.gro", "b.pdb"], "both coordinates"),
+    ],
 )
 def test_other_files_are_refused_by_name(panel, names, cause):
     with pytest.raises(oclnb.InputError, match=cause):
@@ -234,3 +239,9 @@ def test_messages_name_controls(panel, control, value, message):
     panel.select(system="water")
     panel.form.inputs[control].value = value
     assert message in visible_html(panel) and "Settings(" not in visible_html(panel)
+
+
+def test_a_tpr_stands_for_the_three_text_files(panel, tmp_path):
+    peptide_in_water("gromos", tmp_path).prepare("coulombtype = PME, rvdw = 0.9")
+    panel.load_files(tmp_path / "run.tpr")
+    assert (len(panel.system.groups["Protein"]) > 50, panel.settings.rvdw) == (True, 0.9)
