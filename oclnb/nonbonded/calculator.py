@@ -64,9 +64,9 @@ class Nonbonded(Guarded):
         potential: stands in for Lennard-Jones. The attribute `system` is a copy that has it.
         arguments: numbers and arrays, by name, for parameters that an edited kernel adds, and for
             fields added to the end of `Constants` in interactions.clh.
-        reference: what sweeps and runs hold hand-edited physics against: a mapping with "forces"
-            and any of "lj", "coulomb" and "virial", or a function of the system and the settings
-            that gives one.
+        reference: what sweeps and runs hold hand-edited physics against: a `Potential`, a mapping
+            with "forces" and any of "lj", "coulomb" and "virial", or a function of the system and
+            the settings that gives one.
 
     Attributes:
         calculation: all arguments but `rt`, as one `Calculation`.

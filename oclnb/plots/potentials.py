@@ -41,7 +41,7 @@ def plot_potential(
     if not (isinstance(system, System) and isinstance(settings, Settings)):
         raise InputError("plot_potential takes a system and settings, in that order")
     system = with_potential(system, potential)
-    own = system.potential and BoundPotential(system, settings)
+    own = BoundPotential(system, settings) if system.potential else None
     i, j = _pair(system, pair, own)
     kinds = system.types[i], system.types[j]
     c6, c12, qq = system.c6[kinds], system.c12[kinds], system.charges[i] * system.charges[j]

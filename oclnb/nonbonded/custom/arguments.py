@@ -76,7 +76,7 @@ def _code(request: BuildRequest) -> str:
 
 def _added_constants(code: str) -> dict[str, str]:
     """The NumPy type of each field that follows the shipped ones in `Constants`."""
-    tail, fields = _ADDED_CONSTANTS.search(code), {}
+    tail, fields = _ADDED_CONSTANTS.search(code), dict[str, str]()
     for declaration in filter(None, map(str.strip, tail[1].split(";") if tail else ())):
         if not (match := _DECLARATION.fullmatch(declaration)):
             raise InputError(

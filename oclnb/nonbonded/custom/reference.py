@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from oclnb.errors import InputError
-from oclnb.physics import Evaluation, Settings, System
+from oclnb.physics import Evaluation, Potential, Settings, System, reference
 from oclnb.physics.arrays import Floats, floats
 
-ReferenceLike = Evaluation | Mapping[str, Any] | Callable[[System, Settings], Any]
+ReferenceLike = Potential | Evaluation | Mapping[str, Any] | Callable[[System, Settings], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +34,8 @@ def own_reference(
     """The answer as plain data. A function is called here, once, so no worker needs it."""
     if given is None:
         return None
+    if isinstance(given, Potential):
+        return reference(system, settings, potential=given)
     answer = given(system, settings) if callable(given) else given
     shapes = {"forces": (system.n_atoms, 3), "lj": (), "coulomb": (), "virial": (3, 3)}
     if isinstance(answer, np.ndarray):

@@ -127,9 +127,9 @@ def compare(
     """
     if not isinstance(system, System):
         raise InputError("compare takes the result, then the System, then the Settings")
-    system = with_potential(
-        system, potential or system.potential or getattr(result, "potential", None)
-    )
+    if system.potential is None and isinstance(getattr(result, "potential", None), Potential):
+        potential = potential or result.potential  # In a report of dynamics it is an energy.
+    system = with_potential(system, potential)
     settings = settings or Settings()
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < 1:

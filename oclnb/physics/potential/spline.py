@@ -105,7 +105,7 @@ def _cubics(values: Floats, slopes: Floats, widths: Floats | float) -> Floats:
 
 def _polynomial(cubics: Floats, t: Floats, order: int) -> Floats:
     coefficients = np.polynomial.polynomial.polyder(np.moveaxis(cubics, -1, 0), order)
-    return np.polynomial.polynomial.polyval(t, coefficients, tensor=False)
+    return np.asarray(np.polynomial.polynomial.polyval(t, coefficients, tensor=False), np.float64)
 
 
 def _natural_slopes(r: Floats, values: Floats) -> Floats:

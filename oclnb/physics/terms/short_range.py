@@ -164,7 +164,7 @@ def evaluate_pairs(
     exclusions = Exclusions(system)
     tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
     has_lj = tables.any(axis=0)
-    own = system.potential and BoundPotential(system, settings)
+    own = BoundPotential(system, settings) if system.potential else None
     for pairs in batches:
         i, j, _, r = pairs
         qq = settings.coulomb_factor * system.charges[i] * system.charges[j]

@@ -114,7 +114,7 @@ def test_dynamics_conserves_energy(rt):
     start = dynamics.latest
     end = dynamics.run(200)[-1]
     assert abs(end.total - start.total) < 1e-2 * abs(end.kinetic - start.kinetic)
-    assert end.lj == pytest.approx(oclnb.reference(dynamics.state(), settings()).lj, rel=1e-5)
+    physics.compare(end, dynamics.state(), settings()).check()
 
 
 def test_workers_verify_it(rt):
