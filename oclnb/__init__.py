@@ -90,6 +90,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         HintPanel as HintPanel,
         KernelPanel as KernelPanel,
         NonbondedPanel as NonbondedPanel,
+        ProfilePanel as ProfilePanel,
         RerunPanel as RerunPanel,
         RunPanel as RunPanel,
         SweepPanel as SweepPanel,
@@ -120,7 +121,7 @@ _EXPORTS = {
     "tuning": "Sweep SweepResult compare_builds survey_pme",
     "widgets": "AssemblyPanel AtomViewer "
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
-    "NonbondedPanel RerunPanel RunPanel SweepPanel Workbench",
+    "NonbondedPanel ProfilePanel RerunPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",
     "workloads": "InOut KernelWorkload Local Output",
 }

@@ -23,6 +23,7 @@ COMMANDS = {
     "rerun": "compute them for every frame of a trajectory, and between groups",
     "bench": "time the nonbonded kernel on a GROMACS system",
     "hints": "run a pyopencl script unchanged, and report its performance hints",
+    "profile": "count what a captured kernel asks of a GPU, and say what is wasteful",
     "demo": "run the main job without a browser, and save its plots",
     "lab": "open the course in JupyterLab, or serve the workbench as an app",
     "notebooks": "copy the course into a folder",

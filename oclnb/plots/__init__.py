@@ -2,6 +2,7 @@
 
 from oclnb.plots.atoms import plot_atoms, plot_force_error
 from oclnb.plots.comparison import plot_comparison
+from oclnb.plots.counters import plot_accesses, plot_lanes
 from oclnb.plots.energies import plot_cutoff, plot_energies
 from oclnb.plots.history import plot_history
 from oclnb.plots.pairs import plot_pairs
@@ -19,6 +20,7 @@ from oclnb.plots.transfers import plot_bandwidth, plot_transfers
 __all__ = [
     "PALETTE",
     "new_figure",
+    "plot_accesses",
     "plot_atoms",
     "plot_bandwidth",
     "plot_comparison",
@@ -26,6 +28,7 @@ __all__ = [
     "plot_energies",
     "plot_force_error",
     "plot_history",
+    "plot_lanes",
     "plot_pairs",
     "plot_pme",
     "plot_potential",

@@ -1,8 +1,9 @@
 """Why a kernel takes the time that it does: counters, assembly, the roofline, and more."""
 
 from oclnb.profiling.counters.access import Access
+from oclnb.profiling.counters.changes import CounterChanges, compare_profiles
 from oclnb.profiling.counters.counts import COUNTERS, Counts
-from oclnb.profiling.counters.models import MODELS, Model
+from oclnb.profiling.counters.models import MODELS, GpuModel
 from oclnb.profiling.counters.profiler import profile
 from oclnb.profiling.counters.result import Finding, Profile
 from oclnb.profiling.listings.changes import ListingChanges, compare_listings
@@ -20,12 +21,13 @@ __all__ = [
     "COUNTERS",
     "MODELS",
     "Access",
+    "CounterChanges",
     "Counts",
     "Finding",
+    "GpuModel",
     "Listing",
     "ListingChanges",
     "MemoryReport",
-    "Model",
     "PairCount",
     "Place",
     "Profile",
@@ -37,6 +39,7 @@ __all__ = [
     "assembly",
     "check_memory",
     "compare_listings",
+    "compare_profiles",
     "compare_strategies",
     "count_pairs",
     "flops",

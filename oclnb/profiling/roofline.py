@@ -13,8 +13,12 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.timing import check_samples
 from oclnb.physics import water
 from oclnb.physics.arrays import floats
+from oclnb.profiling.counters.profiler import profile
 from oclnb.profiling.peaks import peak_bandwidth, peak_flops
 from oclnb.profiling.work import flops, memory_bytes
+from oclnb.workers import run_isolated
+from oclnb.workloads import Workload, WorkloadLike, as_workload
+from oclnb.workloads.space import format_variant
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class Roofline:
         )
 
 
-Runs = Nonbonded | Iterable[Nonbonded | RooflinePoint] | Mapping[str, Nonbonded]
+Runs = WorkloadLike | Iterable[WorkloadLike | RooflinePoint] | Mapping[str, WorkloadLike]
 
 
 def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10) -> Roofline:
@@ -111,8 +115,9 @@ def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10
 
     Args:
         rt: the device.
-        runs: a `Nonbonded`, a list of them and of `RooflinePoint`s, or a mapping from labels to
-            them. By default, the all-pairs and the cluster kernel on 3,000 atoms of water.
+        runs: a `KernelWorkload` or a `Nonbonded`, a list of them and of `RooflinePoint`s, or a
+            mapping from labels to them. By default, the all-pairs and the cluster kernel on 3,000
+            atoms of water. A `KernelWorkload`'s operations and bytes are counted by `profile`.
         repeats: timed launches of each kernel.
     """
     require_type(rt, Runtime, "a Runtime as the first argument")
@@ -121,7 +126,7 @@ def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10
     if runs is None:
         system = water(1000)
         runs = [Nonbonded(rt, system, kernel=k) for k in ("all-pairs", default_kernel(rt.device))]
-    labelled: Iterable[tuple[str | None, Nonbonded | RooflinePoint]]
+    labelled: Iterable[tuple[str | None, WorkloadLike | RooflinePoint]]
     if isinstance(runs, Mapping):
         labelled = runs.items()
     else:
@@ -133,8 +138,29 @@ def measure_roofline(rt: Runtime, runs: Runs | None = None, *, repeats: int = 10
     return Roofline(rt.device.name, peak_flops(rt), peak_bandwidth(rt), points)
 
 
-def _measure(rt: Runtime, run: Nonbonded, label: str | None, repeats: int) -> RooflinePoint:
-    if require_type(run, Nonbonded).rt.device.id != rt.device.id:
+def _measure(rt: Runtime, run: WorkloadLike, label: str | None, repeats: int) -> RooflinePoint:
+    if isinstance(run, Nonbonded):
+        return _measure_forces(rt, run, label, repeats)
+    return _measure_workload(rt, as_workload(run), label, repeats)
+
+
+def _measure_workload(rt: Runtime, run: Workload, label: str | None, repeats: int) -> RooflinePoint:
+    """A kernel with no arithmetic on floats, such as a transpose, is placed by that on integers."""
+    counted = profile(rt, run)
+    if label is None:
+        label = ", ".join(filter(None, [counted.kernel, format_variant(run.request.all_defines)]))
+    operations = counted.totals["float_operations"]
+    if not operations:
+        operations = counted.totals["integer_operations"]
+        label = f"{label} (integer operations)" if operations else label
+    if not operations:  # One for each word that it moves puts it under the memory's roof.
+        operations, label = counted.traffic // 4, f"{label} (words moved)"
+    ms = run_isolated(rt, run, samples=repeats).timing.median()
+    return RooflinePoint(str(label), operations, counted.traffic, ms)
+
+
+def _measure_forces(rt: Runtime, run: Nonbonded, label: str | None, repeats: int) -> RooflinePoint:
+    if run.rt.device.id != rt.device.id:
         raise InputError(f"{run!r} runs on {run.rt.device.name}, not on {rt.device.name}")
     if label is None:
         tuned = {k: v for k, v in run.request.all_defines.items() if k not in run.fixed_defines}

@@ -2,6 +2,12 @@
 
 from pathlib import Path
 
+from oclnb.testing.counters import (
+    assert_no_bank_conflicts,
+    assert_no_worse_counters,
+    assert_useful_bytes,
+    save_counter_baseline,
+)
 from oclnb.testing.failures import expect_error
 from oclnb.testing.hints import (
     assert_copied_at_most,
@@ -20,7 +26,11 @@ __all__ = [
     "assert_close",
     "assert_copied_at_most",
     "assert_no_bad_hints",
+    "assert_no_bank_conflicts",
     "assert_no_new_hints",
+    "assert_no_worse_counters",
+    "assert_useful_bytes",
     "expect_error",
+    "save_counter_baseline",
     "save_hint_baseline",
 ]

@@ -8,6 +8,7 @@ from oclnb.widgets.hints import HintPanel
 from oclnb.widgets.inspector import DevicePanel
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
+from oclnb.widgets.profiler import ProfilePanel
 from oclnb.widgets.trajectories import RerunPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.viewer import AtomViewer
@@ -23,6 +24,7 @@ __all__ = [
     "KernelPanel",
     "NonbondedPanel",
     "Panel",
+    "ProfilePanel",
     "RerunPanel",
     "RunPanel",
     "SweepPanel",

@@ -43,6 +43,7 @@ PANELS = [
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
     Case("oclnb.NonbondedPanel(rt, system)", "panel.run()", SYSTEM),
+    Case("oclnb.ProfilePanel(rt, workload)", "panel.run()", WORKLOAD),
     Case("oclnb.RerunPanel(rt, frames, system=system, groups='SOL')", "panel.run()", FRAMES),
     Case("oclnb.RunPanel(rt, workload)", "panel.run()", WORKLOAD),
     Case("oclnb.SweepPanel(rt, workload, {'local_size': [4, 8]})", "panel.run()", WORKLOAD),

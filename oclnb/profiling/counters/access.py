@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import IDLE, Integers
 from oclnb.profiling.counters.sites import Action, Space
 from oclnb.profiling.place import Place
@@ -76,11 +76,11 @@ def example_of(access: Access) -> Integers:
     return np.array([[IDLE if offset is None else offset for offset in access.example]])
 
 
-def cost_of(access: Access, model: Model) -> float:
+def cost_of(access: Access, model: GpuModel) -> float:
     return least_cost_of(access, model, "") + COLLISION_COST * access.sums.get("collisions", 0)
 
 
-def least_cost_of(access: Access, model: Model, prefix: str = "least_") -> float:
+def least_cost_of(access: Access, model: GpuModel, prefix: str = "least_") -> float:
     """What it would cost if its lanes were as well placed as can be."""
     sums = access.sums
     if access.space != "global":
@@ -88,6 +88,6 @@ def least_cost_of(access: Access, model: Model, prefix: str = "least_") -> float
     return sums[f"{prefix}sectors"] * model.sector / BYTES_PER_TURN + sums[f"{prefix}lines"]
 
 
-def issue_cost(counts: Mapping[str, int], model: Model) -> float:
+def issue_cost(counts: Mapping[str, int], model: GpuModel) -> float:
     """The cost of a line's instructions and barriers."""
     return counts["instructions"] * model.lanes / LANES_PER_TURN + BARRIER_COST * counts["barriers"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from oclnb import display
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 
 _GLOBAL = {
     "requests": "Accesses by a warp with at least one active lane",
@@ -50,7 +50,7 @@ class Counts(Mapping[str, int]):
         model: what they were counted under.
     """
 
-    def __init__(self, values: Mapping[str, float], model: Model) -> None:
+    def __init__(self, values: Mapping[str, float], model: GpuModel) -> None:
         self._values = {name: round(values.get(name, 0)) for name in COUNTERS}
         self.model = model
 

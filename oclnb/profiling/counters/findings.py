@@ -34,7 +34,6 @@ _LEAST_SHARE: dict[FindingKind, float] = {
     "re-read": 0.25,
     "short-reduction": 0.3,
 }
-_WASTEFUL = 1.5  # An access that takes less than this many times the least is left alone.
 _FULL_ROW_BYTES = 64
 _MANY_READERS, _MANY_READS = 4, 32
 
@@ -276,5 +275,8 @@ class _Rules:
 
 def _wasteful(accesses: Iterable[Access], unit: str) -> Iterator[Access]:
     for access in accesses:
-        if unit in access.sums and access.sums[unit] >= _WASTEFUL * access.sums[f"least_{unit}"]:
+        if (
+            unit in access.sums
+            and access.sums[unit] >= patterns.WASTEFUL * access.sums[f"least_{unit}"]
+        ):
             yield access

@@ -8,7 +8,7 @@ from oclnb.errors import InputError
 
 
 @dataclass(frozen=True, repr=False)
-class Model:
+class GpuModel:
     """The rules by which a profile counts.
 
     Attributes:
@@ -43,7 +43,7 @@ class Model:
         return f"These are counts under a model of {self.hardware}, not times. The model {trust}."
 
     def __repr__(self) -> str:
-        return f"<Model {self.name}>"
+        return f"<GpuModel {self.name}>"
 
 
 _UNCHECKED = "has not been checked against hardware; only NVIDIA's has"
@@ -51,7 +51,7 @@ _UNCHECKED = "has not been checked against hardware; only NVIDIA's has"
 MODELS = {
     model.name: model
     for model in (
-        Model(
+        GpuModel(
             "nvidia",
             "NVIDIA's GPUs",
             lanes=32,
@@ -63,7 +63,7 @@ MODELS = {
             source="Measurements with Nsight Compute, by benchmarks/hardware_counters.py",
             checked="the counters of an H100",
         ),
-        Model(
+        GpuModel(
             "amd",
             "AMD's GCN and CDNA GPUs",
             lanes=64,
@@ -75,7 +75,7 @@ MODELS = {
             source="AMD's ROCm Compute Profiler manual, on the vector L1 cache and the LDS",
             checked=None,
         ),
-        Model(
+        GpuModel(
             "intel",
             "Intel's Xe GPUs at SIMD width 16",
             lanes=16,
@@ -92,7 +92,7 @@ MODELS = {
 """The models that `profile` takes, by name."""
 
 
-def model_named(name: str) -> Model:
+def model_named(name: str) -> GpuModel:
     if not isinstance(name, str) or name.lower() not in MODELS:
         raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
     return MODELS[name.lower()]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oclnb.profiling.counters.access import Access, example_of
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import (
     BANK_BYTES,
     IDLE,
@@ -19,6 +19,7 @@ from oclnb.profiling.counters.requests import (
     wavefronts,
 )
 
+WASTEFUL = 1.5  # An access that takes less than this many times the least is left alone.
 _NUMBERS = {1: "one", 2: "two", 3: "three", 4: "four"}
 _ENOUGH = 0.7  # A padding is advised if it removes this share of an array's conflicts.
 
@@ -31,7 +32,7 @@ def stride(access: Access) -> int | None:
     return step if 3 * count >= 2 * steps.total() else None
 
 
-def needs(access: Access, model: Model, offsets: Integers | None = None) -> tuple[int, int]:
+def needs(access: Access, model: GpuModel, offsets: Integers | None = None) -> tuple[int, int]:
     """The sectors or turns that its example takes, and the fewest that would do."""
     offsets = example_of(access) if offsets is None else offsets
     if access.space == "global":
@@ -46,7 +47,7 @@ def needs(access: Access, model: Model, offsets: Integers | None = None) -> tupl
     return int(taken[0]), int(least[0])
 
 
-def why_banks_conflict(access: Access, model: Model) -> str:
+def why_banks_conflict(access: Access, model: GpuModel) -> str:
     banks = {n // BANK_BYTES % model.banks for n in access.example if n is not None}
     apart = stride(access)
     if not apart or apart <= access.width:
@@ -55,7 +56,7 @@ def why_banks_conflict(access: Access, model: Model) -> str:
     return f"the lanes are {apart} bytes apart, so {hit}"
 
 
-def best_padding(accesses: Sequence[Access], model: Model) -> str | None:
+def best_padding(accesses: Sequence[Access], model: GpuModel) -> str | None:
     """The fewest elements to add to each row of an array, found by trying them on its accesses."""
     if accesses[0].row is None:
         return None
@@ -80,7 +81,7 @@ def best_padding(accesses: Sequence[Access], model: Model) -> str | None:
     return None
 
 
-def mend_conflict(access: Access, model: Model) -> str:
+def mend_conflict(access: Access, model: GpuModel) -> str:
     """The advice for an array whose declaration does not show its rows."""
     apart = stride(access)
     if apart and apart >= model.banks * BANK_BYTES // 2 and access.row is None:
@@ -92,7 +93,7 @@ def mend_conflict(access: Access, model: Model) -> str:
     return "Order the elements so that the lanes' indices differ in their lowest bits."
 
 
-def why_scattered(access: Access, model: Model, *, has_rows: bool) -> tuple[str, str]:
+def why_scattered(access: Access, model: GpuModel, *, has_rows: bool) -> tuple[str, str]:
     """The cause and the advice. `has_rows` says that the launch has more than one dimension."""
     apart = stride(access)
     if not apart or apart <= access.width:

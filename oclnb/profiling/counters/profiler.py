@@ -8,7 +8,7 @@ import threading
 from oclnb.errors import require_type
 from oclnb.opencl import Runtime
 from oclnb.profiling.clang import find_tool
-from oclnb.profiling.counters.models import Model, model_named
+from oclnb.profiling.counters.models import GpuModel, model_named
 from oclnb.profiling.counters.recording import Recorder, recording_device
 from oclnb.profiling.counters.result import Profile
 from oclnb.profiling.counters.summary import summarise
@@ -75,6 +75,6 @@ _NONBONDED_NOTES = {
 }
 
 
-def _count(session: Session, workload: Workload, *, variant: Variant, model: Model) -> Profile:
+def _count(session: Session, workload: Workload, *, variant: Variant, model: GpuModel) -> Profile:
     recorder = Recorder(session, workload, variant, model)
     return summarise(recorder, recorder.run(), model)

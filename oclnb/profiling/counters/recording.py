@@ -17,7 +17,7 @@ from oclnb.opencl.programs import Kernel, Launch
 from oclnb.opencl.programs.compilation.compiler import compile_spirv
 from oclnb.opencl.trace.interrupts import new_kernel
 from oclnb.profiling.counters.instrumenting.build import InstrumentedBuild, instrument
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import Integers
 from oclnb.profiling.counters.sampling import Plan
 from oclnb.workers.child import Session
@@ -59,7 +59,7 @@ class RecordedLaunch(Launch):
     local_size: tuple[int, ...]
 
     def __init__(
-        self, kernel: Kernel, handle: cl.Kernel, *rest: Any, plan: Plan | None, model: Model
+        self, kernel: Kernel, handle: cl.Kernel, *rest: Any, plan: Plan | None, model: GpuModel
     ) -> None:
         super().__init__(kernel, handle, *rest)
         self.size_was_chosen = rest[1] is None
@@ -108,7 +108,7 @@ class Recorder:
     build: InstrumentedBuild
 
     def __init__(
-        self, session: Session, workload: Workload, variant: Variant, model: Model
+        self, session: Session, workload: Workload, variant: Variant, model: GpuModel
     ) -> None:
         self._session, self._workload, self._variant, self._model = (
             session,

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 
 Integers = NDArray[np.int64]
 
@@ -33,7 +33,7 @@ def packed_bytes(offsets: Integers, width: int) -> Integers:
     return width * np.where(addresses == active.sum(axis=1), span, addresses)
 
 
-def wavefronts(offsets: Integers, width: int, model: Model, *, load: bool) -> Integers:
+def wavefronts(offsets: Integers, width: int, model: GpuModel, *, load: bool) -> Integers:
     """The turns that local memory takes. In one turn, each bank gives one word.
 
     A request is served in parts of as many lanes as fill the banks once, so half a warp at a time
@@ -48,7 +48,7 @@ def wavefronts(offsets: Integers, width: int, model: Model, *, load: bool) -> In
     return turns
 
 
-def least_wavefronts(offsets: Integers, width: int, model: Model, *, load: bool) -> Integers:
+def least_wavefronts(offsets: Integers, width: int, model: GpuModel, *, load: bool) -> Integers:
     """The turns that the same lanes would take if no two different words shared a bank."""
     active, part = offsets != IDLE, _lanes_in_part(width, model)
     turns = active.reshape(len(active), -1, part).any(axis=2).sum(axis=1)
@@ -58,7 +58,26 @@ def least_wavefronts(offsets: Integers, width: int, model: Model, *, load: bool)
     return turns
 
 
-def _lanes_in_part(width: int, model: Model) -> int:
+def schedule(request: Integers, width: int, model: GpuModel, *, load: bool) -> dict[int, int]:
+    """For one request, the turn in which each active lane is served, counted from 0."""
+    unit, part = max(width, BANK_BYTES), _lanes_in_part(width, model)
+    if load and model.pairs_share_loads and _read_in_pairs(request)[0]:
+        part *= 2
+    turns: dict[int, int] = {}
+    for start in range(0, model.lanes, part):
+        first_turn = max(turns.values(), default=-1) + 1
+        queues: dict[int, list[int]] = {}
+        for lane, offset in enumerate(request[0, start : start + part].tolist(), start):
+            if offset != IDLE:
+                word = offset // unit
+                queue = queues.setdefault(word % (model.banks * BANK_BYTES // unit), [])
+                if word not in queue:
+                    queue.append(word)
+                turns[lane] = first_turn + queue.index(word)
+    return turns
+
+
+def _lanes_in_part(width: int, model: GpuModel) -> int:
     return min(model.banks * BANK_BYTES // max(width, BANK_BYTES), model.lanes)
 
 
@@ -69,7 +88,7 @@ def _firsts(ordered: Integers, unit: int) -> NDArray[np.bool_]:
     return firsts
 
 
-def _turns(offsets: Integers, part: int, unit: int, model: Model) -> Integers:
+def _turns(offsets: Integers, part: int, unit: int, model: GpuModel) -> Integers:
     """An access of `unit` bytes takes neighbouring banks, which count here as one wide bank."""
     ordered = np.sort(offsets.reshape(-1, part), axis=1)
     banks = model.banks * BANK_BYTES // unit

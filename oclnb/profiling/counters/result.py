@@ -11,7 +11,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.profiling.counters.access import Access
 from oclnb.profiling.counters.counts import Counts
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.place import Place
 from oclnb.quantities import Quantified, Quantities, Quantity
 
@@ -94,7 +94,7 @@ class Profile(Quantified):
     kernel: str
     start: Place
     label: str
-    model: Model
+    model: GpuModel
     local_size: tuple[int, ...]
     groups: int
     recorded_groups: int

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import Integers
 
 MAX_ENTRIES = 1 << 22
@@ -56,7 +56,7 @@ class Plan:
         """Where each work-item's entries begin."""
         return self.room.cumsum().reshape(self.room.shape) - self.room
 
-    def cursors(self, model: Model) -> Integers:
+    def cursors(self, model: GpuModel) -> Integers:
         """Each work-item's `oclnb_Cursor`; see recorder.clh."""
         rows, items = np.indices(self.room.shape)
         warps = rows * self.room.shape[1] + items // model.lanes

@@ -9,19 +9,19 @@ from dataclasses import replace
 from oclnb.profiling.counters.access import Access, cost_of, issue_cost
 from oclnb.profiling.counters.counts import Counts
 from oclnb.profiling.counters.findings import find
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.recording import RecordedLaunch, Recorder
 from oclnb.profiling.counters.requests import IDLE
 from oclnb.profiling.counters.result import Profile
 from oclnb.profiling.counters.sites import AccessSite, BlockSite
-from oclnb.profiling.counters.tally import MAX_PASSES, Pass, Tally
+from oclnb.profiling.counters.tally import MAX_PASSES, Pass, SiteTally
 from oclnb.profiling.place import Place
 from oclnb.workloads.workload import describe_build
 
 
-def summarise(recorder: Recorder, launches: Sequence[RecordedLaunch], model: Model) -> Profile:
+def summarise(recorder: Recorder, launches: Sequence[RecordedLaunch], model: GpuModel) -> Profile:
     build, program = recorder.build, recorder.kernel.program
-    tally = Tally(build.sites, model)
+    tally = SiteTally(build.sites, model)
     for launch in launches:
         tally.add(launch.plan, launch.needed(), launch.log())
     accesses = _accesses(tally)
@@ -71,7 +71,7 @@ def _sampling_note(groups: int, recorded: int, thinning: int) -> str:
     )
 
 
-def _accesses(tally: Tally) -> list[Access]:
+def _accesses(tally: SiteTally) -> list[Access]:
     """Sites that look alike, such as the copies in an unrolled loop, become one access."""
     alike = defaultdict(list)
     for number in sorted(tally.worst):
@@ -88,7 +88,7 @@ def _accesses(tally: Tally) -> list[Access]:
     return sorted(accesses, key=lambda access: access.place)
 
 
-def _lines(tally: Tally, accesses: Sequence[Access]) -> dict[Place, Counts]:
+def _lines(tally: SiteTally, accesses: Sequence[Access]) -> dict[Place, Counts]:
     lines: dict[Place, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for access in accesses:
         for name, count in access.counters.items():
@@ -106,7 +106,7 @@ def _lines(tally: Tally, accesses: Sequence[Access]) -> dict[Place, Counts]:
     return {place: Counts(lines[place], tally.model) for place in sorted(lines)}
 
 
-def _passes(tally: Tally) -> dict[Place, list[tuple[bool, ...]]]:
+def _passes(tally: SiteTally) -> dict[Place, list[tuple[bool, ...]]]:
     """A line that has parts in several blocks is shown by those that do the most of its work."""
     blocks: dict[Place, list[tuple[int, list[Pass]]]] = defaultdict(list)
     for number, passes in tally.passes.items():

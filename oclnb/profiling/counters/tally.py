@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oclnb.profiling.counters.models import Model
+from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import (
     IDLE,
     Integers,
@@ -43,7 +43,7 @@ class Reuse(NamedTuple):
     sectors: int
 
 
-class Tally:
+class SiteTally:
     """The sums over all launches of one build, scaled up from what was recorded.
 
     Attributes:
@@ -54,7 +54,7 @@ class Tally:
         reach: for each array in global memory, the bytes up to the last one that was touched.
     """
 
-    def __init__(self, sites: Sequence[Site], model: Model) -> None:
+    def __init__(self, sites: Sequence[Site], model: GpuModel) -> None:
         self.sites, self.model = sites, model
         self.sums: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self.worst: dict[int, tuple[int, Integers]] = {}

@@ -22,6 +22,7 @@ from oclnb.widgets.controls import HtmlView, column, control, dispose, row, set_
 if TYPE_CHECKING:
     from oclnb.widgets.assembly import AssemblyPanel
     from oclnb.widgets.kernel.panel import KernelPanel
+    from oclnb.widgets.profiler import ProfilePanel
 
 # More macros than this, tested but neither given nor defaulted, wait behind a button.
 _FEW = 6
@@ -74,7 +75,9 @@ def _input(shape: _Shape) -> Any:
 
 
 class DefineRow:
-    def __init__(self, panel: KernelPanel | AssemblyPanel, define: Define, shape: _Shape) -> None:
+    def __init__(
+        self, panel: KernelPanel | AssemblyPanel | ProfilePanel, define: Define, shape: _Shape
+    ) -> None:
         self._panel = panel
         self._define = define
         self.shape = shape
@@ -136,7 +139,7 @@ class DefineRow:
 class DefineControls:
     """`rows` holds the row of each define on show, by name."""
 
-    def __init__(self, panel: KernelPanel | AssemblyPanel) -> None:
+    def __init__(self, panel: KernelPanel | AssemblyPanel | ProfilePanel) -> None:
         self._panel = panel
         self._defines: dict[str, Define] = {}
         self._given: Mapping[str, DefineValue] = {}

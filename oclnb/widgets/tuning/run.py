@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import Error, InputError
 from oclnb.opencl import Runtime
 from oclnb.plots import plot_comparison
-from oclnb.profiling import MemoryReport, check_memory
+from oclnb.profiling import MemoryReport, check_memory, compare_profiles, profile
 from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.connected import RuntimeLike
@@ -20,7 +20,7 @@ from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.tuning.problems import name_problem, same_build
 from oclnb.workers import IsolatedRun, collect_hints, run_isolated
 from oclnb.workers.worker import TIME_LIMIT_S
-from oclnb.workloads import Workload, WorkloadLike
+from oclnb.workloads import StoppedError, Workload, WorkloadLike
 from oclnb.workloads.space import format_variant
 from oclnb.workloads.workload import fingerprint, snapshot, source_texts
 
@@ -61,7 +61,7 @@ class RunPanel(WorkloadPanel):
         self.keep_button = self.button("Keep as A", self.keep_as_a)
         self.compare_button = self._starter("Compare with A", self.compare)
         self._a_view, self._problem_view = (HtmlView().add_class("oclnb-one-line") for _ in "ab")
-        self._view, self.figure = HtmlView(), FigureView()
+        self._view, self.figure, self.counters_view = HtmlView(), FigureView(), HtmlView()
         self._caption = HtmlView().add_class("oclnb-when-stale")
         buttons = self.run_button, self.check_button, self.compare_button, self.keep_button
         self.arrange(
@@ -71,7 +71,7 @@ class RunPanel(WorkloadPanel):
                 row(self._problem_view),
                 self._aside,
             ],
-            [self._caption, self._view, self.figure],
+            [self._caption, self._view, self.figure, self.counters_view],
         )
         self.keep_as_a(self._given)
 
@@ -111,7 +111,7 @@ class RunPanel(WorkloadPanel):
         self._follow_workload()
 
     def compare(self) -> BuildComparison:
-        """Time build A against the current one, B."""
+        """Time build A against the current one, B, and show the counters that differ."""
         with self._showing("Comparing", depends_on_a=True) as workload:
             self._begin_hints("builds A and B")
             comparison = compare_builds(
@@ -129,6 +129,8 @@ class RunPanel(WorkloadPanel):
                 if same_build(self._frozen_a, workload):
                     text = "A and B are the same build, so any difference is noise."
                     self._aside.show(display.note(text, "warning"))
+                else:
+                    self._compare_counters(workload)
                 self._keep_only_hints_of("build B", workload, {})
                 del self._hints_inputs["A changed"]
         return comparison
@@ -145,6 +147,19 @@ class RunPanel(WorkloadPanel):
             return self._cell("oclnb.check_memory(current)", current=self.workload)
         function = "tuning.collect_hints" if self.rt.dry_run else "run_isolated"
         return self._cell(f"oclnb.{function}(rt, current, {limit})", current=self.workload)
+
+    def _compare_counters(self, b: Workload) -> None:
+        """The times stand, even if the profiler cannot take the kernel."""
+        try:
+            with self._busy_in_stages("Counting"):
+                limit, builds = self.time_limit_box.value, (self._frozen_a, b)
+                sides = [profile(self.rt, w, time_limit=limit, stop=self._stop) for w in builds]
+        except StoppedError:
+            raise
+        except Error as error:
+            self.counters_view.show(display.note(f"No counters. {error}"))
+        else:
+            self.counters_view.show(compare_profiles(*sides))
 
     def _inputs(self) -> dict[str, object]:
         a = fingerprint(self._frozen_a) if self._depends_on_a else None
@@ -186,7 +201,7 @@ class RunPanel(WorkloadPanel):
 
     def _clear_result(self) -> None:
         self.result = None
-        for view in (self._caption, self._view, self._aside, self.figure):
+        for view in (self._caption, self._view, self._aside, self.figure, self.counters_view):
             view.clear()
 
     def _show(

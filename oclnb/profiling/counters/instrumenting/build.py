@@ -29,6 +29,7 @@ _FRONT_END = (
     "-fdebug-compilation-dir=.",  # Clang would otherwise cut the working folder out of paths.
     "-fno-strict-aliasing",  # NVIDIA's compiler reads an int again after any store of a float.
     "-fno-jump-tables",
+    *("-Xclang", "-disable-lifetime-markers"),  # With them, `break` and `continue` take detours.
 )
 # Told that the target is a GPU, the optimiser does not copy blocks in ways that split warps.
 _GPU = "nvptx64-nvidia-cuda"
@@ -38,7 +39,7 @@ _OPTIMISER = (
     *(
         "-mllvm",
         "-unroll-runtime=false",
-    ),  # Each maker unrolls a loop of unknown length its own way.
+    ),  # Makers unroll loops of unknown length differently.
     *("-mllvm", "-unroll-max-count=4"),  # Enough to join neighbouring accesses.
     *("-mllvm", "-replexitval=never"),  # Closed forms of loops need integers that SPIR-V lacks.
 )

@@ -471,3 +471,253 @@ KERNEL(plain_product) // (64, 64) (16, 16)
     for (int k = 0; k < 64; k++) sum += a[row * 64 + k] * a[4096 + k * 64 + I];
     b[row * 64 + I] = sum;
 }
+
+// Whole algorithms, and more ways through loops.
+KERNEL(sparse_rows)
+{
+    const int first = 3 * I + index[I] % 3, end = first + index[I + 1] % 9;
+    float sum = 0;
+    ROLLED for (int k = first; k < end; k++) sum += a[k] * a[index[k]];
+    b[I] = sum;
+}
+KERNEL(bitonic)
+{
+    __local int s[128];
+    s[T] = index[I];
+    SYNC;
+    ROLLED for (int size = 2; size <= 128; size *= 2)
+        ROLLED for (int step = size / 2; step > 0; step /= 2) {
+            const int other = T ^ step;
+            if (other > T) {
+                const int x = s[T], y = s[other];
+                if ((x > y) == ((T & size) == 0)) s[T] = y, s[other] = x;
+            }
+            SYNC;
+        }
+    b[I] = s[T];
+}
+KERNEL(bodies) // (512) (64)
+{
+    __local float4 tile[64];
+    const float4 me = ((__global const float4 *)a)[I];
+    float sum = 0;
+    for (int start = 0; start < 256; start += 64) {
+        tile[T] = ((__global const float4 *)a)[start + T];
+        SYNC;
+        for (int k = 0; k < 64; k++) {
+            const float x = tile[k].x - me.x, y = tile[k].y - me.y, z = tile[k].z - me.z;
+            sum += tile[k].w / (x * x + y * y + z * z + 1);
+        }
+        SYNC;
+    }
+    b[I] = sum;
+}
+KERNEL(halo)
+{
+    __local float s[132];
+    s[T + 2] = a[I + 2];
+    if (T < 2) s[T] = a[I], s[T + 130] = a[I + 130];
+    SYNC;
+    float sum = 0;
+    for (int k = 0; k < 5; k++) sum += s[T + k] * (k + 1);
+    b[I] = sum;
+}
+KERNEL(blur) // (64, 64) (16, 8)
+{
+    const int y = get_global_id(1);
+    float sum = 0;
+    for (int dy = -1; dy <= 1; dy++)
+        for (int dx = -1; dx <= 1; dx++)
+            if (I + dx >= 0 && I + dx < 64 && y + dy >= 0 && y + dy < 64)
+                sum += a[(y + dy) * 64 + I + dx];
+    b[y * 64 + I] = sum;
+}
+KERNEL(ping_pong)
+{
+    __local float one[128];
+    __local float two[128];
+    IN_LOCAL float *from = one, *to = two;
+    one[T] = a[I];
+    SYNC;
+    ROLLED for (int step = 1; step < get_local_size(0); step *= 2) {
+        float x = from[T];
+        if (T >= step) x += from[T - step];
+        to[T] = x;
+        SYNC;
+        IN_LOCAL float *next = from;
+        from = to, to = next;
+    }
+    b[I] = from[T];
+}
+KERNEL(tree_scan)
+{
+    __local float s[256];
+    s[2 * T] = a[2 * I], s[2 * T + 1] = a[2 * I + 1];
+    int step = 1;
+    ROLLED for (int busy = get_local_size(0); busy > 0; busy /= 2, step *= 2) {
+        SYNC;
+        if (T < busy) s[step * (2 * T + 2) - 1] += s[step * (2 * T + 1) - 1];
+    }
+    SYNC;
+    b[I] = s[T];
+}
+KERNEL(rows_of_tile) // (64, 16) (32, 8)
+{
+    __local float tile[32][32];
+    const int y = get_local_id(1), left = get_group_id(0) * 32, top = get_group_id(1) * 32;
+    for (int k = 0; k < 32; k += 8) tile[y + k][T] = a[(top + y + k) * 64 + left + T];
+    SYNC;
+    for (int k = 0; k < 32; k += 8) b[(left + y + k) * 64 + top + T] = tile[T][y + k];
+}
+KERNEL(local_doubles)
+{
+    __local double s[512];
+    ROLLED for (int k = T; k < 512; k += get_local_size(0)) s[k] = a[k];
+    SYNC;
+    b[I] = s[3 * T] + s[4 * T] + s[T / 2];
+}
+KERNEL(local_shorts)
+{
+    __local short s[2048];
+    ROLLED for (int k = T; k < 2048; k += get_local_size(0)) s[k] = k;
+    SYNC;
+    b[I] = s[16 * T] + s[T];
+}
+KERNEL(local_bodies)
+{
+    __local Body s[128];
+    s[T] = ((__global const Body *)a)[I];
+    SYNC;
+    b[I] = s[127 - T].speed.y + s[T / 8].place.x;
+}
+KERNEL(do_continue)
+{
+    int k = 0;
+    float sum = 0;
+    ROLLED do {
+        if (index[k * 4096 + I] % 3 == 0) continue;
+        sum += a[k * 4096 + I];
+    } while (++k < 2 + T % 7);
+    b[I] = sum;
+}
+KERNEL(endless_with_breaks)
+{
+    int k = 0;
+    float sum = 0;
+    ROLLED while (true) {
+        const int bits = index[k++ * 4096 + I];
+        if (k > 10) break;
+        if (bits % 3 == 0) continue;
+        sum += a[k * 4096 + I];
+        if (bits % 5 == 0) break;
+    }
+    b[I] = sum;
+}
+KERNEL(loop_in_branch)
+{
+    float sum = 0;
+    if (index[I] % 3) sum = sum_of(a, I, T % 5); else b[I + 4096] = a[2 * I];
+    b[I] = sum;
+}
+KERNEL(loop_in_branch_in_loop)
+{
+    float sum = 0;
+    const int bits = index[I];
+    ROLLED for (int j = 0; j < 5; j++) {
+        if ((bits >> j) & 1) sum += sum_of(a, I + j, (bits >> 6) % 4);
+        b[j * 4096 + I] = sum;
+    }
+}
+KERNEL(three_deep)
+{
+    float sum = 0;
+    ROLLED for (int i = 0; i <= T % 3; i++)
+        ROLLED for (int j = i; j < T % 4; j++)
+            ROLLED for (int k = 0; k < (T / 4 + j) % 3; k++) sum += a[(i + j + k) * 4096 + I];
+    b[I] = sum;
+}
+KERNEL(return_from_nest)
+{
+    float sum = 0;
+    ROLLED for (int j = 0; j < 3; j++) {
+        ROLLED for (int k = 0; k < 1 + T % 4; k++) {
+            if (index[(j * 4 + k) * 4096 + I] % 17 == 0) return;
+            sum += a[k * 4096 + I];
+        }
+        b[j * 4096 + I] = sum;
+    }
+}
+KERNEL(goto_from_nest)
+{
+    float sum = 0;
+    ROLLED for (int j = 0; j < 3; j++)
+        ROLLED for (int k = 0; k < 1 + T % 4; k++) {
+            if (index[(j * 4 + k) * 4096 + I] % 11 == 0) goto done;
+            sum += a[k * 4096 + I];
+        }
+done:
+    b[I] = sum;
+}
+KERNEL(switch_in_loop)
+{
+    float sum = 0;
+    const int bits = index[I];
+    ROLLED for (int k = 0; k < 6; k++)
+        switch ((bits >> 2 * k) & 3) {
+        case 0: sum += a[k * 4096 + I]; break;
+        case 1: b[k * 4096 + I + 4096] = sum; break;
+        case 2: sum *= index[2 * I + k];
+        }
+    b[I] = sum;
+}
+KERNEL(falling_through)
+{
+    float sum = 0;
+    switch (T % 4) {
+    case 0: sum += a[I];
+    case 1: sum += a[I + 4096];
+    case 2: sum += a[I + 8192];
+    }
+    b[I] = sum;
+}
+KERNEL(late_start) { ROLLED for (int k = T % 8; k < 8; k++) b[k * 4096 + I] = a[k * 4096 + I]; }
+KERNEL(two_loops)
+{
+    float sum = 0;
+    int k = 0;
+    ROLLED for (; k < T % 5; k++) sum += a[k * 4096 + I];
+    ROLLED for (; k < 8; k++) b[k * 4096 + I] = sum;
+}
+KERNEL(condition_reads) { int k = 0; ROLLED while (k < 9 && index[k * 4096 + I] % 4) k++; b[I] = k; }
+KERNEL(unrolled_branches)
+{
+    float sum = 0;
+    const int bits = index[I];
+    for (int k = 0; k < 4; k++)
+        if ((bits >> k) & 1) sum += a[k * 4096 + I];
+    b[I] = sum;
+}
+KERNEL(unrolled_break)
+{
+    float sum = 0;
+    for (int k = 0; k < 4; k++) {
+        if (index[k * 4096 + I] % 3 == 0) break;
+        sum += a[k * 4096 + I];
+    }
+    b[I] = sum;
+}
+KERNEL(private_table)
+{
+    float mine[8];
+    for (int k = 0; k < 8; k++) mine[k] = a[k * 4096 + I];
+    b[I] = mine[index[I] % 8];
+}
+KERNEL(guarded_load) { b[I] = (T % 4 ? a[I] : 0) + (I < 1000 ? a[I + 4096] : 1); }
+KERNEL(load_before_branch) { const float x = a[I]; if (T < 40) b[I] = x; }
+KERNEL(store_then_maybe) { b[I] = 0; if (index[I] % 2) b[I] = a[I]; }
+KERNEL(either_array) { b[I + 4096] = (T % 3 ? a : (__global const float *)index)[I]; }
+KERNEL(odd_cube) // (15, 9, 10) (5, 3, 5)
+{
+    const int at = (get_global_id(2) * 9 + get_global_id(1)) * 15 + I;
+    b[at] = a[3 * at];
+}
