@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -132,8 +133,13 @@ class SourceArea:
             self._outdated, self._is_typing = (), False
 
     def _restore(self, draft: StoredDraft) -> None:
-        self.saver.bases[self._files_by_document[draft.document]] = draft.base
+        file = self._files_by_document[draft.document]
+        self.file_choice.value = file  # First, so that the draft is a step in its undo history.
+        lines = zip_longest(self.editor.text.split("\n"), draft.text.split("\n"))
+        first_change = next((n for n, (old, new) in enumerate(lines, 1) if old != new), 1)
+        self.saver.bases[file] = draft.base
         self._take_typing(Typing(draft.document, draft.text))
+        self.editor.scroll_to(first_change)
 
     def _draw(self) -> None:
         if self._filling:
