@@ -1,4 +1,4 @@
-"""Panels that show and drive the rest of oclnb, made of core ipywidgets only."""
+"""Panels that show and drive the rest of oclnb."""
 
 from oclnb.widgets.assembly import AssemblyPanel
 from oclnb.widgets.base import Panel
