@@ -76,10 +76,12 @@ static inline bool take_step(const Body body, const Box box, const Step step, co
 
 // Also does the work of `collect` before it, unless that has run, and of `place_and_check` after
 // it (pairlist/slots.cl). For a small system on a GPU, launches cost more than the forces do.
+// With `terms_beside`, further terms add to `forces` while the cluster kernel runs, so this kernel
+// adds the two up, and leaves zeros there.
 __kernel void advance(const uint body_count, __global const Body *bodies, const Box box,
                       const Step step, __global const float *inverse_masses,
                       __global float *forces, __global float *velocities, __global uint *positions,
-                      const uint collected, __global const uint *atom_slot,
+                      const uint collected, const uint terms_beside, __global const uint *atom_slot,
                       __global float4 *slot_forces, __global const Share *shares,
                       const uint share_count, const uint stride, __global const float *charges,
                       __global uint4 *slots, __global const uint4 *searched,
@@ -95,7 +97,7 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
     if (!collected)
         FOR_EACH_MEMBER(atom, body) {
             const float4 force = take(slot_forces, atom_slot[atom], shares, share_count, stride);
-            vstore3(force.xyz, atom, forces);
+            vstore3(terms_beside ? force.xyz + vload3(atom, forces) : force.xyz, atom, forces);
         }
     if (!take_step(body, box, step, from, status->closed_step == from, inverse_masses, forces,
                    velocities, positions)) {
@@ -107,6 +109,8 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
         const uint3 position = vload3(atom, positions);
         slots[slot] = (uint4)(position, as_uint(charges[atom]));
         check_move(position, searched[slot], pruned_at[slot], box, limits, from + 1, status);
+        if (terms_beside)
+            vstore3((float3)0.0f, atom, forces);
     }
 }
 

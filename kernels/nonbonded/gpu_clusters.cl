@@ -54,9 +54,11 @@ void gpu_clusters(
 
     Sums sums[CLUSTER] = {0};
     Virial virial = {0};
+    uint next = pool[list.entries + min(me, list.end - 1)];
     for (uint n = me; n < list.end; n += GROUP) {
-        const uint j[1] = {pool[list.entries + n]};
+        const uint j[1] = {next};
         const Columns slot = gather(slots, j);
+        next = pool[list.entries + min(n + GROUP, list.end - 1)]; // Early: 3% faster on an H100.
 
         // The whole group takes the same branch: the one that its first work-item needs.
         Sums sum;

@@ -7,10 +7,10 @@
 #include "pairlist/room.clh"
 
 // Tests the candidates of one run, and adds those in range to their section of the list.
-INLINE void file_run(const Run run, const Home *home, const Exclusions *exclusions, const Box box,
-                     const float radius, __global const uint4 *slots, __global const uint *tags,
-                     __global const uint *partners, const Room room, SHARED uint *ballot,
-                     Lengths *lengths)
+INLINE void file_run(const Run run, const Home *home, SHARED const Exclusions *exclusions,
+                     const Box box, const float radius, __global const uint4 *slots,
+                     __global const uint *tags, __global const uint *partners, const Room room,
+                     SHARED uint *ballot, Lengths *lengths)
 {
     for (uint first = run.begin; first < run.end; first += TEAM * LANES) {
         const uint j = min(first + (uint)get_local_id(0) * LANES, run.end);
@@ -37,6 +37,7 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
 {
     SHARED uint candidates, first_block, ballot;
     SHARED Run runs[TEAM];
+    SHARED Exclusions exclusions;
     const uint cluster = get_group_id(0), member = get_local_id(0);
     if (cluster >= status->part_start[ALL_PARTS])
         return;
@@ -47,7 +48,6 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
     // 1. Look at the cluster itself: where its atoms are, and which atoms they exclude.
     Home home;
     load_home(&home, grid, box, range, slots, cluster * CLUSTER);
-    Exclusions exclusions;
     load_exclusions(&exclusions, tags + home.first_slot, exclusion_start, partners);
 
     // 2. Count the candidates: the slots in those parts of nearby columns that can be in range.
@@ -60,7 +60,7 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
     // 3. Take room for them all from the pool. If that runs out, status->pool_used says how much
     // is needed, and the host searches again with a larger pool.
     const uint most_special =
-        home.reaches_unsafe ? candidates : min(candidates, CLUSTER + exclusions.count);
+        home.reaches_unsafe ? candidates : min(candidates, CLUSTER + count_partners(&exclusions));
     const uint blocks = blocks_needed(candidates, most_special);
     if (member == 0)
         first_block = atomic_add(&status->pool_used, blocks);

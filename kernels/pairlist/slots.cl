@@ -41,18 +41,22 @@ __kernel void collect(const uint first_slot, const uint end_slot,
     const uint slot = first_slot + get_global_id(0);
     if (status->expired || slot >= min(end_slot, status->part_start[ALL_PARTS] * CLUSTER))
         return;
+    const uint tag = tags[slot];
     float4 force = take(slot_forces, slot, shares, share_count, stride);
     float4 energy =
         energies ? take(slot_energies, slot, shares, share_count, stride) : (float4)0.0f;
     if (wide_sums || split_sums) {
-#define FIXED(field) (units_per_step * take_steps(wide_sums, split_sums, field, slot, stride))
-        force.xyz += (float3)(FIXED(0), FIXED(1), FIXED(2));
-        if (energies)
-            energy.xy += (float2)(FIXED(3), FIXED(4));
+        long steps[3];
+        take_steps(wide_sums, split_sums, slot, stride, 0, 3, steps);
+        force.xyz += units_per_step * (float3)(steps[0], steps[1], steps[2]);
+        if (energies) {
+            take_steps(wide_sums, split_sums, slot, stride, 3, 2, steps);
+            energy.xy += units_per_step * (float2)(steps[0], steps[1]);
+        }
     }
-    if (tags[slot] == PADDING_TAG)
+    if (tag == PADDING_TAG)
         return;
-    const uint atom = tags[slot] / 2;
+    const uint atom = tag / 2;
     forces[3 * atom] = force.x, forces[3 * atom + 1] = force.y, forces[3 * atom + 2] = force.z;
     if (energies) // Each atom of a pair gets half.
         energies[2 * atom] = 0.5f * energy.x, energies[2 * atom + 1] = 0.5f * energy.y;

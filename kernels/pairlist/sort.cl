@@ -1,7 +1,7 @@
 // A counting sort of the atoms into slots (grid.clh). The kernels run in the order written.
 // Each column has `bins + 1` entries in `bin_count` and `bin_start`; the last start is its size.
 #include "common/status.clh"
-#include "pairlist/grid.clh"
+#include "pairlist/team.clh"
 
 static inline uint column_of(const Grid grid, const uint3 position)
 {
@@ -21,15 +21,25 @@ __kernel void count_bins(const Grid grid, __global const uint *positions, __glob
         arrival[atom] = atomic_inc(&bin_count[bin_of(grid, vload3(atom, positions))]);
 }
 
-// Also clears the counts for the next sort.
-__kernel void start_bins(const Grid grid, __global uint *restrict bin_count,
-                         __global uint *restrict bin_start)
+// A team takes a column, and each member a stretch of its bins. Also clears the counts for the
+// next sort.
+TEAM_KERNEL void start_bins(const Grid grid, __global uint *restrict bin_count,
+                            __global uint *restrict bin_start)
 {
-    const uint column = get_global_id(0);
-    if (column >= grid.rows * grid.layers)
-        return;
+    SHARED uint in_stretch[TEAM];
+    const uint member = get_local_id(0), bins = grid.bins + 1, each = (bins + TEAM - 1) / TEAM;
+    const uint origin = get_group_id(0) * bins;
+    const uint begin = origin + min(member * each, bins), end = min(begin + each, origin + bins);
     uint total = 0;
-    for (uint bin = column * (grid.bins + 1); bin < (column + 1) * (grid.bins + 1); bin++) {
+    for (uint bin = begin; bin < end; bin++)
+        total += bin_count[bin];
+    in_stretch[member] = total;
+    team_barrier();
+
+    total = 0;
+    for (uint before = 0; before < member; before++)
+        total += in_stretch[before];
+    for (uint bin = begin; bin < end; bin++) {
         bin_start[bin] = total;
         total += bin_count[bin];
         bin_count[bin] = 0;

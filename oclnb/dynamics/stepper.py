@@ -10,8 +10,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from oclnb.dynamics.bodies import Bodies
+from oclnb.dynamics.pace import Pace
 from oclnb.forces import layout
 from oclnb.forces.frame import Fixed
 from oclnb.forces.transfers import staging_array
@@ -19,10 +21,10 @@ from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
 from oclnb.nonbonded.pairlist.lists import read_status
 from oclnb.nonbonded.split import NON_LOCAL_QUEUE, hand_over
-from oclnb.opencl import Buffer, Launch, Runtime
+from oclnb.opencl import Buffer, Device, Launch, Runtime
 from oclnb.physics.arrays import Floats
 
-_SHORTEST_BATCH, _LONGEST_BATCH = 4, 200
+_STEPS_QUEUE, _TERMS_QUEUE = "steps", "terms"
 # Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
 _MANY_ATOMS = 200_000
 
@@ -43,6 +45,11 @@ class Checkpoint(NamedTuple):
         return cls(*(rt.buffer(f"kept_{name}", 12 * atoms) for name in cls._fields))
 
 
+def runs_queues_together(device: Device) -> bool:
+    """NVIDIA's driver also starts work without a flush, which would cost what the overlap gains."""
+    return device.vendor == "nvidia"
+
+
 class Stepper:
     """Moves `bodies` under all terms of `assembly`, whose engine must be a cluster kernel."""
 
@@ -53,7 +60,10 @@ class Stepper:
         self.space, self.rt = engine.space, engine.space.rt
         self.step = 0
         self.searches = 0
-        self._searched_at, self._lifetime = 0, _SHORTEST_BATCH
+        self._pace = Pace()
+        # Steps that stay out of the trace need no timestamps, which make a launch dearer.
+        split = engine.parts > 1
+        self._untimed = self.rt.queue if split else self.rt.new_queue(_STEPS_QUEUE, timed=False)
         space, atoms = self.space, bodies.system.n_atoms
         space["body_count"] = len(bodies.records)
         space.put("bodies", bodies.records)
@@ -62,7 +72,14 @@ class Stepper:
         for name in ("velocities", "downhill"):
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
-        self._advance = [self.over_bodies("advance", collected=flag) for flag in (0, 1)]
+        self._beside = None
+        if assembly.terms and not split and runs_queues_together(self.rt.device):
+            self._beside = self.rt.new_queue(_TERMS_QUEUE, timed=False)
+        self._terms_done: list[cl.Event] = []
+        self._advance = [
+            self.over_bodies("advance", collected=flag, terms_beside=int(self._beside is not None))
+            for flag in (0, 1)
+        ]
         self._always_collect = bool(assembly.terms) or atoms > _MANY_ATOMS
         self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
@@ -78,7 +95,7 @@ class Stepper:
         status = layout.record(layout.STATUS, moved_step=step, forces_step=step, closed_step=step)
         self.space["status"].upload(np.array([status]))
         self.engine.clear()
-        self.step, self._positions_came = step, False
+        self.step, self._positions_came, self._pace = step, False, Pace()
         self._search()
         self._forces(energies=True)
         self.close(kick=0.0)
@@ -94,22 +111,23 @@ class Stepper:
 
     def advance(self, steps: int) -> BlownUp | None:
         """The last step computes energies, and is the only one that goes into the trace."""
-        target = self.step + steps
+        target, untimed = self.step + steps, self._untimed
+        self.rt.finish()
         while self.step < target:
-            age = self.step - self._searched_at
-            batch = min(max(self._lifetime + 2 - age, age // 4, _SHORTEST_BATCH), _LONGEST_BATCH)
-            for step in range(self.step + 1, min(self.step + batch, target) + 1):
-                move, last = self._advance[self._collected], step == target
-                move() if last else move.enqueue()
-                self._forces(energies=last, traced=last)
-            status = read_status(self.space)
+            end = min(self._pace.batch_end(self.step), target)
+            renew = end == self._pace.renewal
+            for step in range(self.step + 1, end + 1):
+                self._step(last=step == target, forces=step < end or not renew)
+            self._join()
+            status = read_status(self.space, None if end == target else untimed)
             self.step = int(status["moved_step"])
             if status["blown_up"]:
                 return BlownUp(int(status["blown_up"]) - 1, self.step)
             if status["expired"]:
-                self._lifetime = self.step - self._searched_at
-                self._search()
-                self._forces(energies=self.step == target, traced=self.step == target)
+                self._pace.expired(self.step)
+            if status["expired"] or renew:
+                self._search(untimed)
+                self._forces_of_step(last=self.step == target)
         return None
 
     def evaluate(self) -> None:
@@ -140,19 +158,59 @@ class Stepper:
             self.space["positions"].download(self._positions)
         return self._positions
 
-    def _search(self) -> None:
-        self.engine.search(traced=False)
+    def _search(self, queue: cl.CommandQueue | None = None) -> None:
+        self.engine.search(queue or self.rt.queue)
         self.searches += 1
-        self._searched_at = self.step
+        self._pace.searched(self.step)
 
-    def _forces(self, *, energies: bool, traced: bool = False, placed: bool = True) -> None:
+    def _step(self, *, last: bool, forces: bool) -> None:
+        move = self._advance[self._collected]
+        if last:
+            self.rt.finish()
+            move()
+        else:
+            moved = move.enqueue(self._untimed, self._terms_done)
+        if forces and not last and self._beside and not self.engine.fixed_point:
+            self._forces_side_by_side(moved)
+        elif forces:
+            self._forces_of_step(last=last)
+
+    def _forces_side_by_side(self, moved: cl.Event) -> None:
+        """The small kernels of PME leave most of a GPU idle, so they run beside the pairs."""
+        work, after = self.engine.work(energies=False), [moved]
+        for launch in work.prune + work.parts:
+            launch.enqueue(self._untimed)
+        for launch in self.assembly.term_launches(energies=False):
+            self._terms_done, after = [launch.enqueue(self._beside, after)], []
+        self._collected = False
+
+    def _join(self) -> None:
+        if self._beside:
+            self._untimed.flush()
+            self._beside.finish()
+
+    def _forces_of_step(self, *, last: bool) -> None:
+        if last:
+            self._untimed.finish()
+            self._forces(energies=True, traced=True)
+        else:
+            self._forces(energies=False, queue=self._untimed)
+
+    def _forces(
+        self,
+        *,
+        energies: bool,
+        traced: bool = False,
+        placed: bool = True,
+        queue: cl.CommandQueue | None = None,
+    ) -> None:
         """A move and a search both leave the positions `placed` in the slots."""
         work = self.engine.work(energies)
         run = Launch.__call__ if traced else Launch.enqueue
         for launch in work.prune if placed else work.place + work.prune:
-            run(launch)
+            run(launch, queue)
         if len(work.parts) == 1:
-            run(work.parts[layout.LOCAL])
+            run(work.parts[layout.LOCAL], queue)
         elif traced:
             self._split(work.parts, download=True)
         else:
@@ -161,7 +219,7 @@ class Stepper:
         self._collected = energies or self._always_collect or self.engine.fixed_point
         if self._collected:
             for launch in work.collect + self.assembly.term_launches(energies):
-                run(launch)
+                run(launch, queue)
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:
         """The non-local queue also fetches a report's positions, while the local kernel runs."""

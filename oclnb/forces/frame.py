@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
-from oclnb.physics.arrays import Floats, Ints
+from oclnb.physics.arrays import Floats, Ints, floats
 from oclnb.physics.neighbours import pairs_within
 
 Fixed = NDArray[np.uint32]
@@ -82,6 +82,7 @@ def frame_of(positions: Floats, box: Floats | None, cutoff: float) -> Frame:
     """
     if box is not None and box.max() <= _LONG_EDGE:
         return Frame(box, positions, cutoff).centred()
+    positions = floats("positions", positions, (None, 3))
     if box is None:  # A cut-off far beyond the furthest pair would only widen the box.
         cutoff = min(cutoff, float(np.linalg.norm(np.ptp(positions, axis=0))) + 1)
     if box is None or not np.tril(box, -1).any():
@@ -112,6 +113,7 @@ def to_fixed(positions: Floats, box: Floats) -> Fixed:
             for rows in _batches(len(fixed)):
                 fixed[rows] = (positions[rows] @ per_nm).astype(np.int64)  # Whole boxes drop out.
     except FloatingPointError:
+        floats("positions", positions, (None, 3))  # Raises if one is not finite.
         far = np.abs(positions).max(axis=1).argmax()
         raise InputError(f"atom {far} is too far outside the box, at {positions[far]}") from None
     return fixed

@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyopencl import cltypes
 
-from oclnb.forces.frame import Frame, steps_per_nm
+from oclnb.forces.copying import copy_into
+from oclnb.forces.frame import Frame, steps_per_nm, to_fixed
 from oclnb.forces.transfers import Channel, staging_array
 from oclnb.forces.workspace import Workspace
 from oclnb.opencl import Device, Launch, Operation, Runtime
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats, read_only, real_numbers
 
-# Positions further out than this in nm take the host's way, which says what is wrong with them.
-_FURTHEST = 1e6
 # The latest positions, the next ones, and those that another thread computed last.
 _PINNED_ARRAYS = 3
 
@@ -34,7 +33,7 @@ class PositionFeed:
         self.buffer = self._channel.buffer
 
     def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
-        """`system` with a checked copy of any new positions, and with any new box."""
+        """`system` with a copy of any new positions, and with any new box."""
         if positions is None and box is None:
             return system
         return system.with_positions(system.positions if positions is None else positions, box=box)
@@ -43,9 +42,12 @@ class PositionFeed:
         """Put the fractions of `frame` into `buffer`, ahead of the main queue's next command."""
         self._channel.send(frame.fixed)
 
+    def check(self, frame: Frame) -> None:
+        """After `send`, refuse positions that have no fractions, if that has not happened yet."""
+
 
 class ConvertingFeed(PositionFeed):
-    """Leaves the conversion to a card, which takes a tenth of the time that NumPy needs.
+    """Leaves converting and checking to a card, where NumPy would need several passes.
 
     The one copy that must be made of the caller's array goes to pinned memory, from where the card
     fetches it. That memory is used again once no `System` refers to it.
@@ -62,10 +64,8 @@ class ConvertingFeed(PositionFeed):
         if len(system.virtual_sites) or (kept := self._borrow()) is None:
             return super().moved(system, positions, box)
         given = system.positions if positions is None else positions
-        kept[...] = real_numbers("positions", given, kept.shape)
-        if kept.min() > -_FURTHEST and kept.max() < _FURTHEST:
-            return system.with_checked_positions(read_only(kept), box)
-        return super().moved(system, positions, box)
+        copy_into(kept, real_numbers("positions", given, kept.shape))
+        return system.with_checked_positions(read_only(kept), box)
 
     def send(self, frame: Frame) -> None:
         if not any(lent() is frame.positions for _, lent in self._lent):
@@ -80,10 +80,20 @@ class ConvertingFeed(PositionFeed):
         self._upload = self._space["coordinates"].upload(frame.positions, blocking=False)
         convert()
 
+    def check(self, frame: Frame) -> None:
+        if self._upload is None:
+            return
+        failed = np.zeros(1, np.uint32)
+        with self._space.rt.trace.paused():
+            self._space["failed"].download(failed)
+        if failed[0]:
+            to_fixed(frame.positions, frame.box)  # Raises, and names the atom.
+
     @functools.cached_property
     def _convert(self) -> Launch:
         space = self._space
         space.allocate("coordinates", space["atoms"], 24, clear=False)
+        space.allocate("failed", 1)
         program = space.rt.build("pairlist/fractions.cl")
         return space.over_items(program.kernel("to_fractions"), space["atoms"])
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from oclnb.errors import UnsupportedError
+from oclnb.forces.copying import converted
 from oclnb.opencl import Runtime, aligned_empty
 from oclnb.opencl.errors import translated
 
@@ -53,13 +56,20 @@ class Channel:
             self._staging[...] = array
             self.buffer.upload(self._staging)
 
-    def receive(self, dtype: DTypeLike) -> np.ndarray:
-        """The contents as a new array of `dtype`."""
+    @contextmanager
+    def received(self) -> Iterator[np.ndarray]:
+        """The contents as an array that is valid inside the `with` block only."""
         if self._staging is None:
             with self.buffer.mapped(self._dtype, self.shape, "r") as mapped:
-                return mapped.astype(dtype)
-        self.buffer.download(self._staging)
-        return self._staging.astype(dtype)
+                yield mapped
+        else:
+            self.buffer.download(self._staging)
+            yield self._staging
+
+    def receive(self, dtype: DTypeLike) -> np.ndarray:
+        """The contents as a new array of `dtype`."""
+        with self.received() as contents:
+            return converted(contents, dtype)
 
 
 def staging_array(rt: Runtime, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -26,7 +26,8 @@ def load_atoms(rt: Runtime, calculation: Calculation) -> Workspace:
     table, atom_lj, has_lj = _van_der_waals(calculation)
     k = constants.constants(settings, len(system.c6) + 1)
     space = Workspace(rt, atoms=system.n_atoms, k=k, ewald_table=None)
-    steps = parameters.steps_per_unit(system, settings, custom=is_masked(calculation.request))
+    custom = system.potential is not None or is_masked(calculation.request)
+    steps = parameters.steps_per_unit(system, settings, custom=custom)
     space["steps_per_unit"], space["units_per_step"] = steps, 1 / steps
     space.put("charges", parameters.scaled_charges(system, settings))
     space.put("atom_lj", atom_lj)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm
+from oclnb.forces.copying import converted
 from oclnb.forces.frame import frame_of
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.positions import position_feed
@@ -165,11 +166,12 @@ class Nonbonded(Guarded):
         """
         self.rt.require_results("energies or forces")
         system = self._positions.moved(self.system, positions, box)
-        self._this_thread.system = system
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
         more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
         check_terms([*self.calculation.terms, *more])
-        return self._compute(self._prepare(system), energies, more)
+        assembly = self._prepare(system)
+        self._this_thread.system = system
+        return self._compute(assembly, energies, more)
 
     @guarded
     def compute_term(self, term: ForceTerm, *, energies: bool = True) -> Contribution:
@@ -347,7 +349,6 @@ class Nonbonded(Guarded):
     def _short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
         system, engine = assembly.system, assembly.engine
         forces = self._pair_forces(assembly, energies)
-        refuse_overlaps(system, self.settings, forces, None)
         spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
         if not energies:
             return spread, None
@@ -361,10 +362,17 @@ class Nonbonded(Guarded):
         if energies and (vacant := self._energies.vacant()) is not space["energies"]:
             space["energies"] = vacant
         if self._split:
-            return self._split.run(assembly.frame.fixed, energies)
+            return self._checked(assembly, self._split.run(assembly.frame.fixed, energies))
         for launch in assembly.engine.launches(energies):
             launch()
-        return self._forces.receive(np.float64)
+        with self._forces.received() as forces:
+            return self._checked(assembly, forces)
+
+    def _checked(self, assembly: Assembly, forces: np.ndarray) -> Floats:
+        """Forces in float32, which are half as much to look through, as float64."""
+        if not self.rt.dry_run:
+            refuse_overlaps(assembly.system, self.settings, forces, None)
+        return converted(forces, np.float64)
 
     def _contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
         """A term adds to the forces, so it starts from zeros to give its own."""
@@ -399,6 +407,7 @@ class Nonbonded(Guarded):
             self._positions.send(frame)
         if not unchanged:
             assembly.engine.search()
+            self._positions.check(frame)
             if self.split and isinstance(assembly.engine, Clusters):
                 self._split = SplitEvaluation(assembly.engine)
         self._assembly, self._searched = assembly, True

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.forces import ForceTerm, Workspace, layout
@@ -108,8 +109,12 @@ class Engine(ABC):
         self._self_totals = [each.sum() for each in self.self_energies]
 
     @abstractmethod
-    def search(self, *, traced: bool = True) -> None:
-        """Make ready for the positions that are now on the device."""
+    def search(self, untraced: cl.CommandQueue | None = None) -> None:
+        """Make ready for the positions that are now on the device.
+
+        Args:
+            untraced: a queue to do that on, outside the trace.
+        """
 
     @abstractmethod
     def _bind(self, energies: bool) -> Work: ...
@@ -159,7 +164,7 @@ class Engine(ABC):
 
 
 class AllPairs(Engine):
-    def search(self, *, traced: bool = True) -> None:
+    def search(self, untraced: cl.CommandQueue | None = None) -> None:
         """Every atom meets every other, wherever they are."""
 
     def _bind(self, energies: bool) -> Work:
@@ -191,10 +196,10 @@ class Clusters(Engine):
         for name in (*_FIXED_SUMS, "no_sums"):
             space[name] = None
 
-    def search(self, *, traced: bool = True) -> None:
-        self.list.search(traced=traced)
+    def search(self, untraced: cl.CommandQueue | None = None) -> None:
+        self.list.search(untraced)
         if self._shared:
-            self._deal() if traced else self._deal.enqueue()
+            self._deal.enqueue(untraced) if untraced else self._deal()
 
     def set_box(self, box: Floats) -> None:
         super().set_box(box)

@@ -20,7 +20,6 @@ from oclnb.forces.frame import Fixed
 from oclnb.forces.transfers import staging_array
 from oclnb.nonbonded.engine import Clusters
 from oclnb.opencl import Launch, Operation, Runtime
-from oclnb.physics.arrays import Floats
 
 NON_LOCAL_QUEUE = "non-local"
 
@@ -57,7 +56,7 @@ class SplitEvaluation:
             space.allocate("sorted_energies", grid.slots, 8)
         self._collectors: dict[tuple[bool, bool], Launch] = {}
 
-    def run(self, fixed: Fixed, energies: bool) -> Floats:
+    def run(self, fixed: Fixed, energies: bool) -> np.ndarray:
         """The forces, in input order."""
         rt, local, halo = self._rt, self._local, self._halo
         kernels = self._engine.work(energies).parts
@@ -75,7 +74,7 @@ class SplitEvaluation:
             read.wait()
         if energies:
             self._add_up()
-        return self._forces[self._slot_of].astype(np.float64)
+        return self._forces[self._slot_of]
 
     def _add_up(self) -> None:
         """Leave the energies where an evaluation in one part does, in input order."""

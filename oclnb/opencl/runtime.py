@@ -119,17 +119,17 @@ class Runtime:
             f"it lacks {DIAGNOSTICS_EXTENSION}."
         )
 
-    def new_queue(self, name: str) -> cl.CommandQueue:
-        """Another in-order, profiled queue.
+    def new_queue(self, name: str, *, timed: bool = True) -> cl.CommandQueue:
+        """Another in-order queue.
 
         Args:
             name: what the timeline calls it. The same name gives the same queue.
+            timed: whether its events have times. If not, use it for `Launch.enqueue` only.
         """
         if name not in self._queues:
+            properties: Any = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
             with translated(f"for queue {name!r}"):
-                self._queues[name] = cl.CommandQueue(
-                    self.context, properties=cl.command_queue_properties.PROFILING_ENABLE
-                )
+                self._queues[name] = cl.CommandQueue(self.context, properties=properties)
         return self._queues[name]
 
     def queue_name(self, queue: cl.CommandQueue) -> str:

@@ -207,7 +207,8 @@ class System(Quantified):
         """`with_positions` without its copy and its checks.
 
         Args:
-            checked: (N, 3) finite float64, in nm, which nothing will change any more.
+            checked: (N, 3) float64 in nm, which nothing will change. The caller sees to it that
+                they are finite.
             box: as for `with_positions`.
         """
         moved = copy.copy(self)

@@ -3,7 +3,7 @@ import pytest
 
 import oclnb
 from oclnb import Dynamics, Settings, System
-from oclnb.dynamics import BlowUpError, trajectory
+from oclnb.dynamics import BlowUpError, stepper, trajectory
 from oclnb.physics import compare, reference_reciprocal
 from oclnb.physics.box import minimum_image
 from oclnb.physics.neighbours import pairs_within
@@ -110,6 +110,18 @@ def test_water_stays_rigid_at_the_set_temperature_with_its_first_peak_at_028(on_
             counts += np.histogram(pairs.distances, edges)[0]
     peak = np.argmax(counts / np.diff(edges**3))
     assert edges[peak] + 0.005 == pytest.approx(0.28)
+
+
+def test_terms_on_a_queue_of_their_own_give_the_same_run(on_device, monkeypatch):
+    """Long enough for lists to expire within a batch, and to be renewed early."""
+    settings, ends = Settings(coulombtype="pme", cutoff=0.9), []
+    for beside in (False, True):
+        monkeypatch.setattr(stepper, "runs_queues_together", lambda _, answer=beside: answer)
+        dynamics = Dynamics(on_device, oclnb.water(216), settings, terms=[oclnb.PME()], buffer=0.25)
+        dynamics.run(70, report_every=30)
+        assert dynamics.searches > 3
+        ends.append(dynamics.positions)
+    assert np.abs(minimum_image(ends[0] - ends[1], dynamics.system.box)).max() < 1e-3
 
 
 def test_the_thermostat_follows_a_change(on_device):

@@ -62,5 +62,8 @@ def test_a_bad_position_is_named(card, value, words):
     system = oclnb.argon(200)
     x = system.positions.copy()
     x[3, 1] = value
-    with pytest.raises(oclnb.InputError, match=words):
-        Nonbonded(card, system).compute(x)
+    nonbonded = Nonbonded(card, system)
+    for _ in range(2):  # The host meets it on the first call, and the device on a later one.
+        with pytest.raises(oclnb.InputError, match=words):
+            nonbonded.compute(x)
+        assert_matches(nonbonded.compute(), oclnb.reference(system))

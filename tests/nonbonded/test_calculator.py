@@ -111,9 +111,9 @@ def test_split_work_has_kernels_transfers_and_markers_on_both_queues(on_device, 
 
 
 def test_the_cpu_kernel_gives_the_same_bits_every_time(on_device, system):
-    if on_device.device.kind != "cpu":
-        pytest.skip("a GPU builds its lists in no fixed order")
-    first, second = (Nonbonded(on_device, system).compute().forces for _ in range(2))
+    first, second = (
+        Nonbonded(on_device, system, kernel="cpu-clusters").compute().forces for _ in range(2)
+    )
     assert np.array_equal(first, second)
 
 

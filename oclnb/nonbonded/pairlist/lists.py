@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import NDArray
 
 from oclnb.errors import InputError, UnsupportedError
@@ -21,7 +22,7 @@ MAX_ENTRIES = 2**31
 # Added to a list's radius, so that rounding in the search cannot lose a pair at the cut-off.
 _ROUNDING = 2e-5
 # Outer and inner, in nm: among the fastest for water at 2 fs on a Zen 5 and on an H100.
-_CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.1)
+_CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.12)
 
 
 @dataclass(frozen=True)
@@ -86,17 +87,16 @@ class PairList:
         self.set_box(frame.box)
         self._allocate()
         self._size_pool(self._expected_blocks())
+        kernel = program.kernel
         self._sort_and_search = [
-            space.over_items(program.kernel(name), items)
-            for name, items in (
-                ("count_bins", grid.atoms),
-                ("start_bins", grid.columns),
-                ("size_layers", grid.layers),
-                ("start_columns", grid.layers),
-                ("fill_bins", grid.atoms),
-                ("fill_slots", grid.atoms),
-            )
-        ] + [space.over_groups(program.kernel("search"), grid.max_clusters)]
+            space.over_items(kernel("count_bins"), grid.atoms),
+            space.over_groups(kernel("start_bins"), grid.columns),
+            space.over_items(kernel("size_layers"), grid.layers),
+            space.over_items(kernel("start_columns"), grid.layers),
+            space.over_items(kernel("fill_bins"), grid.atoms),
+            space.over_items(kernel("fill_slots"), grid.atoms),
+            space.over_groups(kernel("search"), grid.max_clusters),
+        ]
         self.place, self.prune = self._place_and_prune(program, frame.reach)
 
     @property
@@ -105,14 +105,14 @@ class PairList:
         prefix = "pruned_" if self.buffers.pruned else ""
         return {"lists": f"{prefix}lists", "pool": f"{prefix}pool", "details": "pool"}
 
-    def search(self, *, traced: bool = True) -> None:
+    def search(self, untraced: cl.CommandQueue | None = None) -> None:
         """Build the list for the workspace's positions, and wait for it."""
         while True:
             for launch in self._sort_and_search:
-                launch() if traced else launch.enqueue()
+                launch.enqueue(untraced) if untraced else launch()
             if self.space.rt.dry_run:  # Nothing ran, so the status would be noise.
                 return
-            status = read_status(self.space)
+            status = read_status(self.space, untraced)
             if status["pool_used"] <= self.space["pool_blocks"]:
                 return
             self._size_pool(1.1 * int(status["pool_used"]))
@@ -192,9 +192,9 @@ class PairList:
             self.space.allocate(name, entries + layout.LIST_BLOCK, clear=False)
 
 
-def read_status(space: Workspace) -> np.void:
-    """Waits for the main queue. Left out of the trace, where it would only be noise."""
+def read_status(space: Workspace, queue: cl.CommandQueue | None = None) -> np.void:
+    """Waits for the queue. Left out of the trace, where it would only be noise."""
     status = np.zeros(1, layout.STATUS)
     with space.rt.trace.paused():
-        space["status"].download(status)
+        space["status"].download(status, queue=queue)
     return status[0]

@@ -95,16 +95,19 @@ class Launch:
             self._download(queue)
         return operation
 
-    def enqueue(self, queue: cl.CommandQueue | None = None) -> cl.Event:
+    def enqueue(
+        self, queue: cl.CommandQueue | None = None, after: list[cl.Event] | None = None
+    ) -> cl.Event:
         """Enqueue the kernel and nothing else: no trace, no hints tied to it. For hot loops.
 
         Args:
             queue: the queue to use; by default the runtime's main one.
+            after: events that must end first.
         """
         if self._staged:
             raise InputError(f"{self.kernel.name}: enqueue() moves no arrays, so bind buffers")
         try:
-            return self._enqueue(queue or self._rt.queue, None)
+            return self._enqueue(queue or self._rt.queue, after)
         except cl.Error as error:
             raise from_pyopencl(error, f"for {self.kernel.name}") from None
 
