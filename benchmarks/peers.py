@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import functools
+import itertools
 import time
 from collections.abc import Callable, Sequence
 
@@ -57,6 +58,25 @@ def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
             rows.append([atoms, name, *numbers, step, f"{share:.0%}"])
     header = "kernel_ms", "GROMACS", "ratio", "pairlist_ms", "GROMACS", "ratio", "step_ms"
     return ("Atoms", "Coulomb", *header, f"of {peak / 1e9:,.0f} GFLOP/s"), [*rows]
+
+
+def calls(rt: Runtime, sizes: Sequence[int]) -> Table:
+    """From the kernels to the call that users make, in ms. `compute(x)` has new positions."""
+    rows: list[Sequence[object]] = []
+    for atoms, (name, settings) in itertools.product(sizes, SETTINGS.items()):
+        system, rounds = water(atoms), []
+        usual = Nonbonded(rt, system, settings)
+        portable = Nonbonded(rt, system, settings, defines={"PORTABLE": 1})
+        frames = [system.positions + 1e-4 * n for n in (1, 2)]
+        for _ in range(ROUNDS):
+            timings = usual.time(20, stages=("kernel", "step"))
+            kernel, step = timings.kernel_ms, timings.step_ms
+            plain = portable.time(20, stages=("kernel",)).kernel_ms
+            whole = [_compute_ms(usual, [x.astype(kind) for x in frames]) for kind in ("f8", "f4")]
+            rounds.append([kernel, plain, step, step / kernel, *whole])
+        rows.append([atoms, name, *np.median(rounds, axis=0)])
+    header = "kernel_ms", "PORTABLE=1", "step_ms", "over kernel_ms", "compute(x)", "x in float32"
+    return ("Atoms", "Coulomb", *header), rows
 
 
 def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
@@ -144,6 +164,17 @@ def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
     return ("System", "Runs", "dt (ps)", "oclnb", *(f"OpenMM {p}" for p in platforms)), [*rows]
 
 
+def _compute_ms(nonbonded: Nonbonded, frames: Sequence[np.ndarray]) -> float:
+    """With energies, and a search each time, as the frames take turns."""
+    times = []
+    for x in itertools.islice(itertools.cycle(frames), 12):
+        start = time.perf_counter()
+        result = nonbonded.compute(x)
+        times.append(time.perf_counter() - start)
+    assert np.isfinite(result.total)
+    return 1e3 * float(np.median(times))
+
+
 def _at_rest(system: System) -> System:
     assert system.velocities is not None
     drifting = np.average(system.velocities, axis=0, weights=system.masses)
@@ -164,14 +195,16 @@ def _cell(value: object) -> object:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (forces, steps, pme, scaling, drift)}
+    parts = {part.__name__: part for part in (forces, calls, steps, pme, scaling, drift)}
     parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--device")
     parser.add_argument("--atoms", type=int, nargs="+")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     rt = Runtime(args.device)
-    sizes = args.atoms or [17_496, 81_000, 648_000][: 3 if rt.device.kind == "gpu" else 2]
+    sizes = args.atoms or (
+        [23_520, 79_380, 635_040] if rt.device.kind == "gpu" else [17_496, 81_000]
+    )
     print(f"{rt.device.name}, {rt.device.platform} {rt.device.driver}")
     print(f"Peers: {gromacs_peer.version()}; {openmm_peer.version()}")
     for name in args.only:

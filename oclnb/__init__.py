@@ -79,7 +79,9 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         Sweep as Sweep,
         SweepResult as SweepResult,
         compare_builds as compare_builds,
+        forget_tuning as forget_tuning,
         survey_pme as survey_pme,
+        tune_device as tune_device,
     )
     from oclnb.widgets import (
         AssemblyPanel as AssemblyPanel,
@@ -118,7 +120,7 @@ _EXPORTS = {
     "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies profile",
     "trajectories": "EnergySeries Rerun",
-    "tuning": "Sweep SweepResult compare_builds survey_pme",
+    "tuning": "Sweep SweepResult compare_builds forget_tuning survey_pme tune_device",
     "widgets": "AssemblyPanel AtomViewer "
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel ProfilePanel RerunPanel RunPanel SweepPanel Workbench",

@@ -10,6 +10,7 @@ from typing import Any
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import ForceTerm
+from oclnb.forces.device_defaults import remembered
 from oclnb.forces.transfers import check_strategy
 from oclnb.nonbonded import constants, programs
 from oclnb.nonbonded.custom.arguments import Arguments, checked_arguments
@@ -77,8 +78,13 @@ class Calculation:
         potential: Potential | None = None,
         arguments: Arguments | None = None,
         reference: ReferenceLike | OwnReference | None = None,
+        tuned: bool = True,
     ) -> Calculation:
-        """Check the arguments of `Nonbonded`, and fill in the defaults for the device of `rt`."""
+        """Check the arguments of `Nonbonded`, and fill in the defaults for the device of `rt`.
+
+        Args:
+            tuned: whether the defaults include what `tune_device` chose.
+        """
         settings, flavour = resolve(rt, system, settings, flavour)
         system = with_potential(system, potential)
         if system.potential is not None:
@@ -102,6 +108,9 @@ class Calculation:
             shared_with=[*lists, *(other.path for other in others if other.path)],
         )
         check_overrides(request)
+        if tuned and (chosen := remembered(rt.device, kernel)):
+            free = _offered(request, request.all_defines)
+            request = request.with_defines({n: v for n, v in chosen.items() if n in free})
         request = with_header(request, system, settings)
         made = cls(
             system, settings, flavour, kernel, terms, transfer, split, request, fixed, others
@@ -134,6 +143,7 @@ class Calculation:
             terms=self.terms,
             arguments=self.arguments,
             reference=self.reference,
+            tuned=False,  # The defines say it all.
         )
 
     def with_request(self, request: BuildRequest) -> Calculation:

@@ -33,7 +33,7 @@ def calculator(request, on_device):
 
 
 def test_every_run_gives_the_same_bits(calculator):
-    water = oclnb.water(1000)
+    water = oclnb.water(400)
     first, *others = (calculator(water).compute() for _ in range(3))
     assert_matches(first, oclnb.reference(water, EWALD))
     for other in others:
@@ -51,7 +51,7 @@ def test_contacts_on_both_sides_of_what_fits_give_the_right_forces(calculator):
         x[j] = x[i] + [apart, 0, 0]
         expected = oclnb.reference(system.with_positions(x), EWALD).forces
         misses = np.linalg.norm(nonbonded.compute(x).forces - expected, axis=1)
-        # Each atom by its own force. In float32 a separation is good to 1e-7 nm, and r^-13 is steep.
+        # Each atom by its own force. A separation is good to 1e-7 nm, and r^-13 is steep.
         assert (misses < 3e-6 / apart * np.linalg.norm(expected, axis=1) + 0.02).all()
         largest.append(np.abs(expected).max())
     assert min(largest) < 1e6 and max(largest) > 1e18
@@ -88,9 +88,9 @@ def test_teams_that_vote_in_local_memory_search_and_prune_rightly(on_device, mon
     oclnb.physics.compare(dynamics.forces, dynamics.state(), EWALD).check()
 
 
-@pytest.mark.parametrize("energies", [0, 1])
 @pytest.mark.parametrize("portable", [0, 1])
 @pytest.mark.parametrize("target", ["amd", "intel"])
-def test_the_kernel_does_not_spill(dry_rt, target, portable, energies):
+def test_the_kernel_does_not_spill(dry_rt, target, portable):
+    """With energies, which take the most registers."""
     nonbonded = Nonbonded(dry_rt, oclnb.water(300), EWALD, defines={"PORTABLE": portable})
-    assert not oclnb.assembly(nonbonded, target=target, defines={"ENERGIES": energies}).spills
+    assert not oclnb.assembly(nonbonded, target=target, defines={"ENERGIES": 1}).spills

@@ -1,0 +1,45 @@
+"""The defines that a sweep chose for a device, kept in the user's cache."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+from oclnb.errors import InputError
+from oclnb.opencl import Device
+from oclnb.opencl.folders import cache_folder, fingerprint
+from oclnb.storage import load_json, save_json
+
+_KIND, _VERSION = "device-defaults", 1
+
+
+def file_for(device: Device, kernel: str) -> Path:
+    """Another driver brings another compiler, for which the choice no longer counts."""
+    name = fingerprint(device.name, device.platform, device.driver, kernel)
+    return cache_folder() / "defaults" / f"{name}.json"
+
+
+def remember(device: Device, kernel: str, defines: Mapping[str, int]) -> Path:
+    path = file_for(device, kernel)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be made: {error.strerror}", path.parent) from None
+    about = {"device": device.name, "driver": f"{device.platform} {device.driver}"}
+    return save_json(path, _KIND, _VERSION, {**about, "kernel": kernel, "defines": dict(defines)})
+
+
+def remembered(device: Device, kernel: str) -> dict[str, int]:
+    """A file that cannot be used costs only speed, so it gives a warning and no defines."""
+    path = file_for(device, kernel)
+    if not path.exists():
+        return {}
+    try:
+        defines = load_json(path, _KIND, _VERSION).get("defines")
+        if not isinstance(defines, dict) or any(type(v) is not int for v in defines.values()):
+            raise InputError("has no table of defines with whole numbers", path)
+    except InputError as error:
+        warnings.warn(f"{error}. It is ignored; tune_device() writes a new one.", stacklevel=2)
+        return {}
+    return defines
