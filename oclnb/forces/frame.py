@@ -27,6 +27,9 @@ _SHORT_EDGE = 10.0
 _GAP = 2.5
 # This many atoms of a liquid all but certainly show that it has no gap.
 _SAMPLE = 4096
+# Atoms converted at once. They stay in cache, and leave BLAS's threads asleep: once woken, those
+# spin on the cores that a CPU's kernels need.
+_BATCH = 4096
 # Rounding to a fixed-point step changes an r^-13 force by 5e-6 at about this many steps.
 _STEPS_APART = 2.6e6
 
@@ -43,11 +46,15 @@ class Frame:
 
     @functools.cached_property
     def fixed(self) -> Fixed:
-        """(N, 3) fractions of the box. A device that converts for itself never asks for them."""
-        fixed = to_fixed(self.positions, self.box)
+        """(N, 3) fractions of the box. They are worked out only if something asks."""
+        return self.convert(np.empty(self.positions.shape, np.uint32))
+
+    def convert(self, out: Fixed) -> Fixed:
+        """Write the fractions into `out`. Refuses positions that have none."""
+        to_fixed(self.positions, self.box, out)
         if self.shift:
-            fixed[:, 0] += np.uint32(self.shift)
-        return fixed
+            out[:, 0] += np.uint32(self.shift)
+        return out
 
     def has_positions_of(self, other: Frame) -> bool:
         """A few atoms are compared first, as that is enough to tell most frames apart."""
@@ -106,12 +113,18 @@ def _steps_per_nm(box: bytes) -> Floats:
     return WHOLE_BOX * np.linalg.inv(np.frombuffer(box).reshape(3, 3))
 
 
-def to_fixed(positions: Floats, box: Floats) -> Fixed:
-    per_nm, fixed = steps_per_nm(box), np.empty(positions.shape, np.uint32)
+def to_fixed(positions: Floats, box: Floats, out: Fixed | None = None) -> Fixed:
+    per_nm = steps_per_nm(box)
+    fixed = np.empty(positions.shape, np.uint32) if out is None else out
+    # In a rectangular box, equal shapes let NumPy multiply in one run, five times as fast.
+    slanted = box[1, 0] or box[2, 0] or box[2, 1]
+    scales = None if slanted else per_nm.diagonal()[None].repeat(min(len(fixed), _BATCH), axis=0)
     try:
         with np.errstate(invalid="raise", over="raise"):
             for rows in _batches(len(fixed)):
-                fixed[rows] = (positions[rows] @ per_nm).astype(np.int64)  # Whole boxes drop out.
+                nm = positions[rows]
+                steps = nm @ per_nm if scales is None else nm * scales[: len(nm)]
+                fixed[rows] = steps.astype(np.int64)  # Whole boxes drop out.
     except FloatingPointError:
         floats("positions", positions, (None, 3))  # Raises if one is not finite.
         far = np.abs(positions).max(axis=1).argmax()
@@ -152,9 +165,7 @@ def _slices(positions: Floats, box: Floats) -> Ints:
 
 
 def _batches(count: int) -> list[slice]:
-    """Small enough to stay in cache, and to leave BLAS's threads asleep: once woken, they spin on
-    the cores that a CPU's kernels need."""
-    return [slice(first, first + 4096) for first in range(0, count, 4096)]
+    return [slice(first, first + _BATCH) for first in range(0, count, _BATCH)]
 
 
 def _squeeze(values: Floats, period: float | None, widest: float) -> tuple[Floats, float]:

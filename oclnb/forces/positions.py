@@ -28,22 +28,36 @@ class PositionFeed:
         buffer: the fractions on the device.
     """
 
+    _NEEDS_OWN_COPY = False  # Even of a system's own positions.
+
     def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
         self._channel = Channel(rt, "positions", (atoms, 3), np.uint32, strategy)
         self.buffer = self._channel.buffer
 
     def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
-        """`system` with a copy of any new positions, and with any new box."""
-        if positions is None and box is None:
+        """`system` with a copy of any new positions, and with any new box.
+
+        Converting them shows whether they are finite, so that is left to `send` and `check`.
+        """
+        given = system.positions if positions is None else positions
+        if positions is None and box is None and not self._NEEDS_OWN_COPY:
             return system
-        return system.with_positions(system.positions if positions is None else positions, box=box)
+        if len(system.virtual_sites):
+            return system.with_positions(given, box=box)
+        kept = self._memory()
+        copy_into(kept, real_numbers("positions", given, kept.shape))
+        return system.holding_positions(read_only(kept), box)
 
     def send(self, frame: Frame) -> None:
         """Put the fractions of `frame` into `buffer`, ahead of the main queue's next command."""
-        self._channel.send(frame.fixed)
+        with self._channel.sending() as target:
+            frame.convert(target)
 
     def check(self, frame: Frame) -> None:
         """After `send`, refuse positions that have no fractions, if that has not happened yet."""
+
+    def _memory(self) -> Floats:
+        return np.empty(self._channel.shape)
 
 
 class ConvertingFeed(PositionFeed):
@@ -53,19 +67,14 @@ class ConvertingFeed(PositionFeed):
     fetches it. That memory is used again once no `System` refers to it.
     """
 
+    _NEEDS_OWN_COPY = True
+
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
         self._space = Workspace(rt, atoms=atoms, positions=self.buffer)
         self._lent: list[tuple[Floats, weakref.ref[Floats]]] = []
         self._upload: Operation | None = None
         self._converts_for: tuple[bytes, int] | None = None
-
-    def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
-        if len(system.virtual_sites) or (kept := self._borrow()) is None:
-            return super().moved(system, positions, box)
-        given = system.positions if positions is None else positions
-        copy_into(kept, real_numbers("positions", given, kept.shape))
-        return system.with_checked_positions(read_only(kept), box)
 
     def send(self, frame: Frame) -> None:
         if not any(lent() is frame.positions for _, lent in self._lent):
@@ -97,7 +106,7 @@ class ConvertingFeed(PositionFeed):
         program = space.rt.build("pairlist/fractions.cl")
         return space.over_items(program.kernel("to_fractions"), space["atoms"])
 
-    def _borrow(self) -> Floats | None:
+    def _memory(self) -> Floats:
         """Pinned memory that nothing else refers to, if there is any."""
         if self._upload is not None:
             self._upload.wait()  # Until then it refers to its array.
@@ -107,7 +116,7 @@ class ConvertingFeed(PositionFeed):
         elif len(self._lent) < _PINNED_ARRAYS:
             memory = staging_array(self._space.rt, (self._space["atoms"], 3), np.float64)
         else:
-            return None
+            return super()._memory()
         # Views of an array made from a memoryview keep that array alive, not the memory's owner.
         array = np.asarray(memory.data)
         self._lent.append((memory, weakref.ref(array)))

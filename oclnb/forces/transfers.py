@@ -48,13 +48,19 @@ class Channel:
             self.buffer = rt.buffer(name, host=host)
         self.buffer.fill(np.uint32(0))
 
-    def send(self, array: np.ndarray) -> None:
+    @contextmanager
+    def sending(self) -> Iterator[np.ndarray]:
+        """An array for the `with` block to fill, which then becomes the contents."""
         if self._staging is None:
             with self.buffer.mapped(self._dtype, self.shape, "w") as mapped:
-                mapped[...] = array
+                yield mapped
         else:
-            self._staging[...] = array
+            yield self._staging
             self.buffer.upload(self._staging)
+
+    def send(self, array: np.ndarray) -> None:
+        with self.sending() as target:
+            target[...] = array
 
     @contextmanager
     def received(self) -> Iterator[np.ndarray]:

@@ -201,9 +201,9 @@ class System(Quantified):
             box: another box, in nm: one edge, three edges or three vectors.
         """
         checked = arrays.floats("positions", positions, (self.n_atoms, 3))
-        return self.with_checked_positions(checked, box)
+        return self.holding_positions(checked, box)
 
-    def with_checked_positions(self, checked: Floats, box: ArrayLike | None = None) -> System:
+    def holding_positions(self, checked: Floats, box: ArrayLike | None = None) -> System:
         """`with_positions` without its copy and its checks.
 
         Args:
