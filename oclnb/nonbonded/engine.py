@@ -58,7 +58,7 @@ class Programs:
     @functools.cached_property
     def totals(self) -> Program:
         """The program that has `add_up`. The pair list's includes it, which saves a build."""
-        if self.calculation.kernel == "all-pairs":
+        if self.calculation.kernel == "all-pairs" or "add_up" not in self.pairlist.kernel_names:
             return self.calculation.request.sibling("nonbonded/totals.cl").build(self.rt)
         return self.pairlist
 
