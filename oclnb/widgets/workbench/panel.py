@@ -33,7 +33,7 @@ from oclnb.workloads.workload import fingerprint
 _TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
 _PANELS = {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}
 # With these, the workbench fits a notebook in a window of 1280 by 720 pixels.
-_EDITOR_HEIGHT, _HINTS_HEIGHT = "262px", "170px"
+_EDITOR_HEIGHT, _HINTS_HEIGHT = "256px", "170px"
 _SWEPT_AT_FIRST = 1  # Each variant is a build, so a first sweep should be short.
 
 

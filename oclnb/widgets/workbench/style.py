@@ -9,6 +9,7 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-panel .oclnb-title b {{ font-size: 15px; }}
 .oclnb-workbench .oclnb-bar {{ margin-top: 0; margin-bottom: 0; }}
 .oclnb-workbench .oclnb-row {{ gap: 0 6px; }}
+.oclnb-workbench .oclnb-row .jupyter-button {{ padding: 0 10px; }}
 /* The device is chosen at the top, and named with the results. */
 .oclnb-workbench .oclnb-device, .oclnb-workbench > .oclnb-bar {{ display: none; }}
 
@@ -32,15 +33,17 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
 .oclnb-workbench .oclnb-form {{ border: solid {RULE}; border-width: 1px 0; padding: 3px 0; }}
 
-.oclnb-columns {{ display: grid; grid-template-columns: 9fr 11fr; gap: 0 18px; overflow: visible; }}
+.oclnb-columns {{ display: grid; grid-template-columns: 1fr 1fr; gap: 0 16px; overflow: visible; }}
 @container (max-width: 760px) {{ .oclnb-columns {{ grid-template-columns: 100%; }} }}
 .oclnb-workbench .oclnb-nonbonded .oclnb-report :is(td, th, caption) {{
   padding: 0 6px !important;
 }}
 .oclnb-workbench .oclnb-defines {{
-  grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 2px 6px;
+  grid-template-columns: repeat(auto-fill, minmax(185px, 1fr)); gap: 2px 6px;
 }}
 .oclnb-workbench .oclnb-define {{ padding-block: 0; }}
+.oclnb-workbench .oclnb-define .widget-checkbox input {{ margin-block: 0; }}
+.oclnb-workbench .oclnb-define .widget-checkbox label {{ height: 100%; }}
 .oclnb-workbench .oclnb-define small {{ display: none; }}
 .oclnb-workbench .oclnb-hint-list {{ font-size: 13px; margin-top: 0; }}
 .oclnb-workbench .oclnb-hint {{ padding-left: 8px; }}
