@@ -5,7 +5,8 @@
 The workbench has its default system, and is served by Voilà to Chromium. The page itself times
 each click, until the energies are on show and until the hints and the plot are too. "Cold" is the
 first click with every cache empty, and "edited" follows a change to the kernel's code that no
-compiler has seen. The status is 1 if the energies' median misses a target.
+compiler has seen, typed at a person's pace. A new page has new processes, and only the caches on
+disk. The status is 1 if the energies' median misses a target.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ from oclnb.display import text_table
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.support import browser
 
-TARGETS_S = {"warm": 0.5, "edited": 2.0}
+TARGETS_S = {"warm": 0.5, "edited": 2.0, "its first edit": 2.0}
+KEYSTROKE_MS = 80
 CACHES = ("OCLNB_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 # The old energies are dimmed during a run, and the title's clock ticks until all is done.
 STOPWATCH = """panel => {
@@ -56,14 +58,17 @@ def time_a_click(page: Any) -> tuple[float, float]:
     return waited["energies"], waited["all"]
 
 
+def time_an_edit(page: Any) -> tuple[float, float]:
+    browser.type_at_end(page.locator(".oclnb-kernel"), "\n")
+    page.keyboard.type(f"__constant int edit_{uuid.uuid4().hex[:8]} = 1;", delay=KEYSTROKE_MS)
+    return time_a_click(page)
+
+
 def measure(page: Any, repeats: int) -> dict[str, list[tuple[float, float]]]:
     times = {"cold": [time_a_click(page)], "warm": [time_a_click(page) for _ in range(repeats)]}
-    times["edited"] = []
-    for _ in range(repeats):
-        edit = f"\n__constant int edit_{uuid.uuid4().hex[:8]} = 1;"
-        browser.type_at_end(page.locator(".oclnb-kernel"), edit)
-        page.locator(".oclnb-nonbonded .oclnb-stale").wait_for()
-        times["edited"].append(time_a_click(page))
+    times["edited"] = [time_an_edit(page) for _ in range(repeats)]
+    page.reload()
+    times["new page"], times["its first edit"] = [time_a_click(page)], [time_an_edit(page)]
     return times
 
 

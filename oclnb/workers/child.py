@@ -68,6 +68,10 @@ class Session:
         if stage == "timing":
             self._link.receive()
 
+    def preview(self, outcome: object) -> None:
+        """Send the parent what is known so far, while the job goes on."""
+        self._link.send("preview", cloudpickle.dumps(outcome))
+
     def distrust(self) -> None:
         """Note a wrong result, after which a kernel on the CPU may have written anywhere here."""
         if self.rt.device.kind == "cpu":

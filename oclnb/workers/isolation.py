@@ -22,7 +22,7 @@ from oclnb.workers.worker import REFUSED_LAUNCH, TIME_LIMIT_S, Call, Listener
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
 from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.space import DEVICE, Variant, plain_value
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import Parcel, Workload
 
 _STATUSES: dict[type[Error], Status] = {
     WrongResultError: "wrong",
@@ -129,6 +129,12 @@ def collect_hints(
     listener = relay(rt, hints)
     Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, listener, stop).run()
     return hints
+
+
+def ready_a_worker(rt: Runtime, workload: Workload) -> None:
+    """Start a worker and its compiler in the background, so that the next run waits less."""
+    parcel = Parcel.of(workload)
+    Call(jobs.get_ready, [parcel], parcel.label({}), Target.of(rt)).run_ahead()
 
 
 def plain_variant(variant: Variant | None) -> Variant:

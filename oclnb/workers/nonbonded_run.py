@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from oclnb import display
@@ -113,8 +113,12 @@ def run_calculation(
     reference: bool = True,
     reciprocal: bool = False,
     groups: bool = False,
+    before_timing: Callable[[NonbondedRun], object] | None = None,
 ) -> NonbondedRun:
-    """`run_nonbonded` for a calculation, which has taken no memory on the device of `rt`."""
+    """`run_nonbonded` for a calculation, which has taken no memory on the device of `rt`.
+
+    `before_timing` gets the run as soon as it is checked, while it still lacks its times.
+    """
     check_samples(repeats)
     rt.require_results("energies or times")
     workload = NonbondedWorkload(calculation)
@@ -125,6 +129,7 @@ def run_calculation(
         _evaluate, repeats=repeats, reference=reference, reciprocal=reciprocal, groups=groups
     )
     call = Call(job, [parcel], parcel.label({}), Target.of(rt), time_limit, relay(rt), stop)
+    call.on_preview = before_timing
     run: NonbondedRun = call.run()
     if check and run.comparison is not None and not run.comparison.ok:
         raise named(wrong_result(run.comparison), call)
@@ -169,5 +174,6 @@ def _evaluate(
         return run
     with session.rt.trace.paused():
         split = nb.group_energies() if groups else None
+    session.preview(run := replace(run, groups=split))
     session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
-    return replace(run, timings=nb.time(repeats), groups=split)
+    return replace(run, timings=nb.time(repeats))

@@ -62,6 +62,7 @@ class Call:
     time_limit: float = TIME_LIMIT_S
     listener: Listener | None = None
     stop: threading.Event | None = None
+    on_preview: Callable[[Any], object] | None = None
     device: str = field(default="", init=False)
     driver: str = field(default="", init=False)
     printed: str = field(default="", init=False)
@@ -73,6 +74,17 @@ class Call:
         """Run the job in an idle worker, or a new one."""
         with _POOL.lease() as worker:
             return worker.run(self)
+
+    def run_ahead(self) -> None:
+        """Run the job on a thread, only to ready a worker. The next job waits for that worker."""
+
+        def work() -> None:
+            with contextlib.suppress(Error):  # The real job will meet the fault, and report it.
+                self.run()
+
+        if _POOL.readying is None or not _POOL.readying.is_alive():
+            _POOL.readying = threading.Thread(target=work, name="oclnb worker start", daemon=True)
+            _POOL.readying.start()
 
 
 def check_time_limit(seconds: float) -> None:
@@ -157,6 +169,8 @@ class Worker:
                     watch.enter(stage, launches)
                     if stage == "timing":
                         process.send("go")
+                case ("preview", data) if call.on_preview:
+                    call.on_preview(pickle.loads(data))
                 case ("compiling",):
                     watch.allow_compiling()
                 case ("trace", records, hints) if call.listener:
@@ -240,9 +254,16 @@ class _Pool:
     def __init__(self) -> None:
         self.idle: list[Worker] = []
         self.everyone: weakref.WeakSet[Worker] = weakref.WeakSet()
+        self.readying: threading.Thread | None = None
+
+    def wait_until_ready(self) -> None:
+        thread = self.readying
+        if thread is not None and thread.is_alive() and thread is not threading.current_thread():
+            thread.join()
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[Worker]:
+        self.wait_until_ready()
         try:
             worker = self.idle.pop()
         except IndexError:
@@ -257,7 +278,7 @@ class _Pool:
         """A forked copy of this process must neither use the workers nor keep them alive."""
         for worker in list(self.everyone):
             worker.disown()
-        self.idle = []
+        self.idle, self.readying = [], None
 
 
 _POOL = _Pool()

@@ -260,11 +260,14 @@ class NonbondedPanel(WorkloadPanel):
 
     def _evaluate(self) -> None:
         rt, choices, limit = self.rt, self._choices, self.time_limit_box.value
-        options = choices.run_options()
-        run = run_calculation(rt, self.calculation(), limit, self._stop, check=False, **options)
-        report = RunReport.of(run, rt, choices)
-        self._show(report, report)
-        self.set_status(*report.status)
+
+        def show(run: NonbondedRun) -> None:
+            report = RunReport.of(run, rt, choices)
+            self._show(report, report)
+            self.set_status(*report.status)
+
+        options = choices.run_options() | {"check": False, "before_timing": show}
+        show(run_calculation(rt, self.calculation(), limit, self._stop, **options))
 
     def _collect_hints(self, workload: Workload) -> None:
         limit = self.time_limit_box.value

@@ -27,6 +27,7 @@ from oclnb.widgets.viewer.still import display_widget
 from oclnb.widgets.workbench.context import StandInContextPanel
 from oclnb.widgets.workbench.style import STYLE_SHEET
 from oclnb.workers import NonbondedRun
+from oclnb.workers.isolation import ready_a_worker
 from oclnb.workloads import Workload
 from oclnb.workloads.workload import fingerprint
 
@@ -64,6 +65,7 @@ class Workbench(Panel):
         self._shared: Workload | None = None
         self._built_for: NonbondedRun | None = None
         self._fits = True
+        self._readied_at: float | None = None
         self._passed_on: BaseException | None = None
         super().__init__("oclnb")
         self.add_class("oclnb-workbench")
@@ -193,6 +195,7 @@ class Workbench(Panel):
         kernel.editor.layout.height = _EDITOR_HEIGHT
         nonbonded = NonbondedPanel(self.context, *self._start, editor=kernel, clear_hints=True)
         kernel.on_run(self._press_main_button)
+        kernel.on_change(lambda kernel: self._get_ready_for_edits())
         hints = HintPanel(self.context)
         hints.opinion_button.button_style = ""  # Run is the one to press first.
         hints.table.layout.height = _HINTS_HEIGHT
@@ -231,6 +234,15 @@ class Workbench(Panel):
             self.nonbonded.run_button.click()
         else:
             (self.sweep.start_button if name == "sweep" else self.comparison.compare_button).click()
+
+    def _get_ready_for_edits(self) -> None:
+        """While the user types, start the worker that is to run the edit. Once after each run."""
+        request, tools = self.kernel.request, self._tools.children
+        last_run = max(tool.hints_began for tool in tools)
+        edited = request.source is not None or request.overrides
+        if edited and self._readied_at != last_run and not any(tool.running for tool in tools):
+            self._readied_at = last_run
+            ready_a_worker(self.kernel.rt, self.nonbonded.shipped)
 
     def _follow_tool(self) -> None:
         """The hints are those of whichever tool ran last, and are as old as its inputs."""
