@@ -126,7 +126,8 @@ def stamp(path: Path) -> tuple[int, int] | None:
 @contextmanager
 def noting_files() -> Iterator[Stamps]:
     """Gives the `stamp` of each file that a reader opens meanwhile on this thread."""
-    token = _noted.set(stamps := {})
+    stamps: Stamps = {}
+    token = _noted.set(stamps)
     try:
         yield stamps
     finally:

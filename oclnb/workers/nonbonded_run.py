@@ -7,6 +7,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from oclnb import display
 from oclnb.errors import InputError
@@ -98,8 +99,10 @@ def run_nonbonded(
     """
     if not isinstance(nb, Nonbonded):
         raise InputError(f"expected a Nonbonded, not {type(nb).__name__}")
-    extras = {"check": check, "reference": reference, "reciprocal": reciprocal, "groups": groups}
-    return run_calculation(nb.rt, nb.calculation, time_limit, stop, repeats=repeats, **extras)
+    extras: dict[str, Any] = {"reference": reference, "reciprocal": reciprocal, "groups": groups}
+    return run_calculation(
+        nb.rt, nb.calculation, time_limit, stop, repeats=repeats, check=check, **extras
+    )
 
 
 def run_calculation(
