@@ -54,6 +54,11 @@ def test_starting_and_stopping_while_other_cells_run(lab):
     notebook.run(THREADS)
     expect(notebook.output(THREADS)).to_have_text("threads: 0")
 
+    for name in ("run.trr", "run-2.trr"):
+        click(panel.get_by_role("button", name="Save"))
+        expect(panel.get_by_role("link", name=f"Download {name}")).to_be_visible()
+    assert {file.name for file in lab.folder.glob("run*.gro")} == {"run.gro", "run-2.gro"}
+
     panel.get_by_role("button", name="Start").click()
     expect(status).to_contain_text("running")
     notebook.run(PANEL)

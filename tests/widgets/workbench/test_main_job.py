@@ -1,16 +1,17 @@
-"""The workbench by mouse and keyboard, in JupyterLab, in a window of 1280 by 720 pixels.
+"""The workbench by mouse and keyboard, in JupyterLab and Voilà, in a window of 1280 by 720 pixels.
 
 The tests share one page, and each goes on from where the one before it stopped.
 """
 
 import json
 import re
+import shutil
 
 import pytest
 
 import oclnb
-from tests.support.browser import click, legibility_faults, type_at_end
-from tests.support.needs import need_dry_run
+from tests.support.browser import LabView, click, legibility_faults, replace_in, type_at_end
+from tests.support.needs import need, need_dry_run
 from tests.support.processes import ROOT
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -20,10 +21,16 @@ LJ = re.compile(rf"LJ \(SR\).*{oclnb.reference(oclnb.water(300)).lj:,.2f}")
 DATA = ROOT / "tests/formats/data"
 
 
+@pytest.fixture(scope="module", params=["lab_server", "voila_server"])
+def site(request):
+    server = request.getfixturevalue(request.param)
+    yield server
+    server.close_notebooks()
+
+
 @pytest.fixture(scope="module")
-def notebook(lab_server):
-    yield lab_server.open([CELL], size=(1280, 720))
-    lab_server.close_notebooks()
+def notebook(site):
+    return site.open([CELL], size=(1280, 720))
 
 
 @pytest.fixture
@@ -73,13 +80,7 @@ def test_one_click_after_typing_fills_one_screen(notebook, bench):
     assert editor.bounding_box()["x"] + editor.bounding_box()["width"] < table.bounding_box()["x"]
     headings = bench.locator(".oclnb-hint-section > summary > b")
     expect(headings).to_have_text([re.compile(x) for x in ("each step", "Compiler", "Set-up")])
-
-
-def test_the_dark_theme_is_followed(notebook, bench):
-    notebook.set_theme("dark")
-    expect(bench).to_have_css("background-color", "rgb(26, 26, 26)")
-    assert legibility_faults(notebook.output(0)) == []
-    notebook.set_theme("light")
+    assert legibility_faults(notebook.page.locator("body")) == []
 
 
 def test_the_trace_has_times_and_downloads(bench):
@@ -157,7 +158,16 @@ def test_a_verdict_goes_when_a_is_replaced(bench):
     click(button(bench, "Energies"))
 
 
-def test_a_large_upload_arrives_and_a_refused_mdp_can_be_removed(lab_server, bench, tmp_path):
+def test_a_clean_memory_check_leaves_a_wrong_result_wrong(bench):
+    need(shutil.which("oclgrind"), "Oclgrind is not installed")
+    replace_in(bench, "vstore3(force", "vstore3(-force")
+    run(bench, "wrong: flipped sign")
+    click(button(bench, "Check memory"))
+    expect(title(bench, "nonbonded")).to_contain_text("wrong: flipped sign; no memory faults")
+    click(button(bench, "Reset"))
+
+
+def test_a_large_upload_arrives_and_a_refused_mdp_can_be_removed(site, bench, tmp_path):
     padded, bad = tmp_path / "brine.top", tmp_path / "bad.mdp"
     padded.write_text((DATA / "brine.top").read_text() + f"; {'-' * 997}\n" * 12_000)
     bad.write_text("coulombtype = user\n")
@@ -168,7 +178,7 @@ def test_a_large_upload_arrives_and_a_refused_mdp_can_be_removed(lab_server, ben
     expect(bench.locator(".oclnb-nonbonded")).to_contain_text("bad.mdp:1")
     click(button(bench, "bad.mdp ×"))
     expect(bench).to_contain_text("7 atoms, box 2.4 × 2.5 × 2.6 nm")
-    (saved,) = lab_server.folder.glob("uploads-*/brine.top")
+    (saved,) = site.folder.glob("uploads-*/brine.top")
     assert saved.read_bytes() == padded.read_bytes()
 
 
@@ -181,7 +191,15 @@ def test_enter_reads_a_changed_mdp_again(bench, tmp_path):
         expect(bench.get_by_label("Cut-off")).to_have_value(cutoff)
 
 
-def test_it_works_after_a_reload_and_says_so_after_a_restart(notebook, bench):
+def test_it_follows_the_theme_works_after_a_reload_and_tells_of_a_restart(notebook, bench):
+    if not isinstance(notebook, LabView):
+        notebook.page.reload()  # Voilà starts afresh.
+        run(bench)
+        expect(bench).to_contain_text("3,000 atoms, on")
+        return
+    notebook.set_theme("dark")
+    expect(bench).to_have_css("background-color", "rgb(26, 26, 26)")
+    notebook.set_theme("light")
     notebook.reload()
     expect(hint(bench, "forces")).to_be_attached()
     run(bench)
