@@ -73,7 +73,8 @@ __kernel ONE_BATCH void to_waves(const Mesh mesh, __global const float2 *restric
         // The waves m and -m of a real line are conjugates, and that tells the two lines apart.
         // Both come out twice too large, which `solve` allows for.
         FOR_TEAM(m, pair.exist ? mesh.c / 2 + 1 : 0) {
-            const Complex wave = POINT(line, m), mirror = conjugate(POINT(line, m ? mesh.c - m : 0));
+            const Complex wave = POINT(line, m);
+            const Complex mirror = conjugate(POINT(line, m ? mesh.c - m : 0));
             store_wave(plus(mirror, wave), re, im, m * mesh.plane + pair.first);
             store_wave(times_i(minus(mirror, wave)), re, im, m * mesh.plane + pair.second);
         }

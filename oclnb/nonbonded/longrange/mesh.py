@@ -147,7 +147,7 @@ class BoundMesh:
         kernel, space = self._atoms.kernel(name), self._space
         if self._on_cpu:
             return space.over_groups(kernel, cpu_shares)
-        return space.over_items(kernel, space["atoms"] * _define(self._atoms, "PME_ORDER"))
+        return space.over_groups(kernel, -(-space["atoms"] // _define(self._atoms, "PME_ATOMS")))
 
     def _transform(self, name: str, lines: int, length: int, **own: Any) -> Launch:
         kernel, space = self._convolve.kernel(name), self._space

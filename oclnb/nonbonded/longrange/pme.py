@@ -68,10 +68,11 @@ class PME(ForceTerm):
         grid, order = self._mesh(system, settings)
         form = self.kernels or ("cpu" if device.kind == "cpu" else "gpu")
         defines = {"LANES": device_defines(device).get("NATIVE_LANES", 4) if form == "cpu" else 1}
+        of_atoms = {"PME_ORDER": order, **(defines if form == "cpu" else {})}
         if form == "gpu" and not fits_local_memory(grid, device):
             defines["PME_LOCAL"] = 0
         return [
-            BuildRequest(f"pme/{form}_atoms.cl", defines={"PME_ORDER": order}),
+            BuildRequest(f"pme/{form}_atoms.cl", defines=of_atoms),
             BuildRequest("pme/convolve.cl", defines=defines),
         ]
 

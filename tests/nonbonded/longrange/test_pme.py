@@ -117,15 +117,8 @@ def test_dynamics_conserves_the_energy(rt):
 def test_its_defines_are_swept_and_verified(rt, skewed):
     calculation = Calculation.of(rt, skewed, COULOMB, terms=[PME(kernels="gpu")])
     offered = {name for name in as_workload(calculation).tunable() if name.startswith("PME")}
-    assert offered == {
-        "PME_ATOMS",
-        "PME_LINES",
-        "PME_LOCAL",
-        "PME_RADIX",
-        "PME_TEAM",
-        "PME_WIDE_ATOMICS",
-    }
-    space = {"PME_ATOMS": [8], "PME_LINES": [4], "PME_LOCAL": [0], "PME_RADIX": [2]}
+    assert offered == {"PME_ATOMS", "PME_LINES", "PME_LOCAL", "PME_RADIX", "PME_TEAM"}
+    space = {"PME_ATOMS": [16], "PME_LINES": [4], "PME_LOCAL": [0], "PME_RADIX": [2]}
     (point,) = oclnb.Sweep(calculation, space, samples=1).run(rt).points
     assert point.status == "ok", point.reason
 
