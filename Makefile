@@ -49,5 +49,7 @@ lint: env-dev
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	$(CC) -std=c11 -O2 -Wall -Wextra -Wshadow -Wconversion -Werror -shared -fPIC \
+		oclnb/intercept/native/layer/*.c -o .venv/layer-lint.so
 	$(NPM) ci --ignore-scripts --no-audit --no-fund
 	$(NPM) run lint

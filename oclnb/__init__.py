@@ -40,7 +40,11 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
     from oclnb.dynamics import Dynamics as Dynamics
     from oclnb.formats import load_system as load_system
     from oclnb.hints import Hint as Hint, Recording as Recording, parse_hint as parse_hint
-    from oclnb.intercept import diagnose as diagnose
+    from oclnb.intercept import (
+        diagnose as diagnose,
+        diagnose_program as diagnose_program,
+        trace_plain_calls as trace_plain_calls,
+    )
     from oclnb.nonbonded import (
         LJPME as LJPME,
         PME as PME,
@@ -104,6 +108,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         KernelWorkload as KernelWorkload,
         Local as Local,
         Output as Output,
+        capture as capture,
     )
 
 __version__ = "0.1.0"
@@ -113,7 +118,7 @@ _EXPORTS = {
     "dynamics": "Dynamics",
     "formats": "load_system",
     "hints": "Hint Recording parse_hint",
-    "intercept": "diagnose",
+    "intercept": "diagnose diagnose_program trace_plain_calls",
     "nonbonded": "LJPME Nonbonded PME all_terms",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device",
@@ -125,7 +130,7 @@ _EXPORTS = {
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel ProfilePanel RerunPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated run_nonbonded",
-    "workloads": "InOut KernelWorkload Local Output",
+    "workloads": "InOut KernelWorkload Local Output capture",
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
 _SUBPACKAGES = {*_EXPORTS, "exercises", "plots", "testing"}

@@ -12,7 +12,7 @@ import pytest
 
 import oclnb
 from oclnb.nonbonded import KERNELS
-from tests.support import browser
+from tests.support import browser, native
 from tests.support.needs import need, need_dry_run
 
 with suppress(ImportError):
@@ -149,3 +149,15 @@ def kernel(request):
 @pytest.fixture(params=["cpu-clusters", "gpu-clusters"])
 def cluster_kernel(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def compiled_subject(tmp_path_factory):
+    return native.compile_c(native.SUBJECT, tmp_path_factory.mktemp("c") / "subject", "-g", "-O1")
+
+
+@pytest.fixture
+def subject(compiled_subject, tmp_path, monkeypatch):
+    """A C program that uses OpenCL, and a working folder that suits it."""
+    native.enter_project(tmp_path, monkeypatch)
+    return compiled_subject

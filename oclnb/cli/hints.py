@@ -1,4 +1,4 @@
-"""`oclnb hints`: run a pyopencl script unchanged, and report its hints by line."""
+"""`oclnb hints`: run a script or program unchanged, and report its times and hints."""
 
 from __future__ import annotations
 
@@ -11,35 +11,62 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
-from oclnb.errors import InputError
-from oclnb.intercept.scripts import diagnose
+from oclnb.cli.programs import USAGE, Runnable, add_subject_arguments, refuse_overwriting, subject_of
+from oclnb.hints import Diagnosis
+from oclnb.intercept.native.programs import diagnose_program
+from oclnb.intercept.scripts import diagnose, hinting_device
 
 _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_device_option(parser, default="an Intel GPU, else the dry run, else the best that works")
-    parser.add_argument("--json", action="store_true", help="end with the hints as a line of JSON")
+    parser.usage = f"%(prog)s [--device D] [--second-opinion] [--json] [--save FILE] {USAGE}"
+    add_device_option(parser, default="a program's own choice; for a script, the best that works")
+    parser.add_argument(
+        "--second-opinion",
+        action=argparse.BooleanOptionalAction,
+        help="get Intel's hints from a replay on the dry run (default: unless a device is named)",
+    )
+    parser.add_argument("--json", action="store_true", help="end with the report as a line of JSON")
     parser.add_argument("--save", metavar="FILE", help="also save a recording of the run")
-    parser.add_argument("script", metavar="SCRIPT.py")
-    rest = parser.add_argument("args", nargs=argparse.REMAINDER, help="passed on to the script")
-    rest.required = False
+    add_subject_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.save and os.path.realpath(args.save) == os.path.realpath(args.script):
-        raise InputError("is the script; save the recording elsewhere", args.save)
-    with _own_output():
-        diagnosis = diagnose(args.script, args.args, device=args.device)
-    print()  # The script may have left its last line open.
-    print(json.dumps(diagnosis.to_json()) if args.json else diagnosis, flush=True)
+    subject = subject_of(args)
+    if args.save:
+        refuse_overwriting(subject, args.save, "recording")
+    diagnosis = _diagnose(subject, args.device, args.second_opinion)
+    print()  # The program may have left its last line open.
+    print(json.dumps(diagnosis.to_json()) if args.json else diagnosis.report(), flush=True)
+    status = diagnosis.status
     if diagnosis.outcome == "failed":
-        print(f"oclnb hints: the script failed at {diagnosis.reason}", file=sys.stderr)
+        opening = "the script failed at " if status is None else ""
+        print(f"oclnb hints: {opening}{diagnosis.reason}", file=sys.stderr)
     elif diagnosis.outcome == "stopped" and args.json:
         print(f"oclnb hints: {diagnosis.why_stopped}", file=sys.stderr)
     if args.save:
         diagnosis.recording.save(args.save)
-    return _STATUS[diagnosis.outcome]
+    if status is None or diagnosis.outcome == "stopped":
+        return _STATUS[diagnosis.outcome]
+    return status if status >= 0 else 128 - status  # As a shell reports a signal.
+
+
+def _diagnose(subject: Runnable, device: str | None, second_opinion: bool | None) -> Diagnosis:
+    if subject.kind == "program":
+        command = [subject.name, *subject.args]
+        return diagnose_program(command, device=device, second_opinion=second_opinion)
+    named = device or os.environ.get("OCLNB_DEVICE")
+    if second_opinion is False and not named:
+        device = hinting_device(for_times=True).selector
+    with _own_output():
+        return diagnose(
+            subject.name,
+            subject.args,
+            device=device,
+            module=subject.kind == "module",
+            second_opinion=not named if second_opinion is None else second_opinion,
+        )
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The kinds of hint, their parser, the log that counts them, and our own estimates."""
 
 from oclnb.hints.catalogue import KINDS, kind_named, transfer_kind
-from oclnb.hints.diagnosis import Diagnosis
+from oclnb.hints.costs import Cost
+from oclnb.hints.diagnosis import Command, Diagnosis
 from oclnb.hints.groups import HintGroup, Total
 from oclnb.hints.hint import Hint, parse_hint
 from oclnb.hints.kinds import Kind
@@ -11,6 +12,8 @@ from oclnb.hints.recording import OperationRecord, Recording
 
 __all__ = [
     "KINDS",
+    "Command",
+    "Cost",
     "Diagnosis",
     "Hint",
     "HintGroup",

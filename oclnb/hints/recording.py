@@ -16,12 +16,13 @@ from oclnb import display, storage
 from oclnb.errors import InputError
 from oclnb.hints.catalogue import kind_named
 from oclnb.hints.chrome import save_chrome_trace
+from oclnb.hints.costs import Cost, costs_of
 from oclnb.hints.groups import HintGroup, Total, groups_table
 from oclnb.hints.hint import Hint
 from oclnb.hints.kinds import Level, Source
 from oclnb.hints.log import NOTHING_YET, HintLog
 
-_FORMAT, _VERSION = "recording", 2
+_FORMAT, _VERSION = "recording", 3
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Recording:
         operations: the latest operations, one by one.
         path: the file that it was loaded from.
         timer_fault: why the device's times were left out, if they were.
+        hints_from: the dry-run device that gave the hints, if they are a second opinion.
 
     Example:
         rt.trace.recording().save("lecture.json")
@@ -82,11 +84,13 @@ class Recording:
     operations: tuple[OperationRecord, ...]
     path: Path | None = field(default=None, compare=False)
     timer_fault: str | None = None
+    hints_from: str | None = None
 
     @property
     def label(self) -> str:
         """The caption that marks it as a recording wherever it is shown."""
-        return f"Recording from {self.device}"
+        opinion = f", with hints from {self.hints_from}" if self.hints_from else ""
+        return f"Recording from {self.device}{opinion}"
 
     @cached_property
     def hints(self) -> HintLog:
@@ -98,6 +102,11 @@ class Recording:
     def copied_bytes(self) -> int:
         """All bytes copied between host and device."""
         return sum(total.total_bytes for total in self.totals if total.copies)
+
+    @property
+    def costs(self) -> list[Cost]:
+        """Each kernel and transfer with its count, bytes, device time and share, longest first."""
+        return costs_of(self.totals)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write it as JSON, and return the path.
@@ -131,6 +140,8 @@ class Recording:
             if document["version"] == 1:
                 hints = [{**row, "maps_copy": False} for row in _rows(document, "hints")]
                 document |= {"hints": hints, "timer_fault": None}
+            if document["version"] < 3:
+                document["hints_from"] = None
             return dataclasses.replace(_recording(document), path=Path(path))
         except InputError as error:
             raise InputError(f"is a damaged recording: {error.reason}", path) from None

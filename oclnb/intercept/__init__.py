@@ -1,5 +1,7 @@
 """Watches other people's programs, which run unchanged."""
 
+from oclnb.intercept.interception import trace_plain_calls
+from oclnb.intercept.native.programs import diagnose_program
 from oclnb.intercept.scripts import diagnose
 
-__all__ = ["diagnose"]
+__all__ = ["diagnose", "diagnose_program", "trace_plain_calls"]

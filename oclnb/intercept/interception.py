@@ -2,123 +2,151 @@
 
 from __future__ import annotations
 
-import itertools
+import copy
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import pyopencl as cl
-from pyopencl import _cl, characterize
+from pyopencl import characterize
 
 from oclnb.errors import InputError
-from oclnb.hints import Recording
-from oclnb.hints.groups import worst_first
+from oclnb.hints import KINDS, Hint
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.plain_calls import Call, Describe, PlainCalls
+from oclnb.intercept.ledger import Ledger, Origin
+from oclnb.intercept.patching import Handler, is_patched, patched
+from oclnb.intercept.plain_calls import Call, PlainCalls
 from oclnb.opencl.context import create_context
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
 from oclnb.opencl.runtime import Runtime
-from oclnb.opencl.trace.recorder import Trace
+from oclnb.opencl.trace.operation import Operation
+from oclnb.opencl.trace.recorder import Trace, observers, trace_of
+
+_PROFILING = cl.command_queue_properties.PROFILING_ENABLE
+_PATIENCE_S = 10.0  # For commands that are still running when the code has ended.
+
+
+@contextmanager
+def trace_plain_calls() -> Iterator[None]:
+    """Within the block, plain pyopencl calls on a `Runtime`'s context go into its trace.
+
+    They then have names, sizes, times and estimates, and `rt.second_opinion()` replays them.
+    `%%hints` and `oclnb.diagnose` do the same by themselves.
+
+    Example:
+        with oclnb.trace_plain_calls():
+            pyopencl.enqueue_copy(rt.queue, result, result_buffer)
+        rt.second_opinion()
+    """
+    if is_patched():
+        yield
+        return
+    namespace = sys._getframe(2).f_globals  # Past contextlib's frame.
+    with patched(PlainCalls(trace_of, Callers("", "", namespace)).handlers(), namespace):
+        yield
 
 
 class Interception:
-    """While `active()`, every device that pyopencl hands out is `device`, and calls are traced."""
+    """While `active()`, every device that pyopencl hands out is `device`, and calls are traced.
+
+    The operations of every Runtime go into the ledger too, whichever device that is on.
+    """
 
     def __init__(self, device: Device, callers: Callers) -> None:
         self._device, self._callers = device, callers
-        self._rt = self._open(device, diagnostics=True)
+        self._rt = Runtime(device, diagnostics=True)
         self._contexts: set[cl.Context] = set()
-        self._on = False
+        self._busiest: Counter[Trace] = Counter()
+        self._forcing_profiling = False
+        self.ledger = Ledger()
         self.used = False
         """Whether the code was handed the device."""
-        self.calls = PlainCalls(self._trace_of, callers.variable)
         self.outside: dict[cl.Device, Runtime] = {}
-        """Holds the estimates for contexts that were made before the block."""
+        """Holds the estimates for plain contexts that were made before the block."""
 
     @contextmanager
     def active(self, namespace: dict[str, Any]) -> Iterator[None]:
-        """Names that `namespace` has already imported from pyopencl are steered too."""
-        if isinstance(cl.Context, _StandIn):
+        if is_patched():
             raise InputError("hints are already being collected; this cannot be nested")
-        stand_ins: dict[Any, Any] = {}
-        with ExitStack() as undo:
-            for owner, name, handler in list(self._handlers()):
-                original = getattr(owner, name)
-                stand_in = stand_ins.setdefault(original, self._stand_in(original, handler))
-                undo.enter_context(patch.object(owner, name, stand_in))
-            # pyopencl's binary cache fails noisily on Intel's drivers, so leave caching to them.
-            # `create_context` turns it off too, but a script's `queue.context` forgets that.
-            undo.enter_context(patch.object(characterize, "has_src_build_cache", lambda _: True))
-            _exchange(namespace, stand_ins)
-            undo.callback(_exchange, namespace, {new: old for old, new in stand_ins.items()})
-            undo.enter_context(patch.object(self, "_on", True))
-            yield
-
-    def finish(self) -> Recording:
-        """Everything that was seen, on our context and on others."""
-        runtimes = [self._rt, *self.outside.values()]
-        for rt in runtimes:
-            rt.close()
-        parts = [rt.trace.recording() for rt in runtimes]
-        return replace(
-            next((part for part in parts if part.groups), parts[0]),
-            observed=sum(part.observed for part in parts),
-            groups=tuple(worst_first(group for part in parts for group in part.groups)),
-            totals=tuple(total for part in parts for total in part.totals),
-        )
-
-    def _handlers(self) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
-        calls = self.calls
-        yield cl.Context, "properties", self._properties
-        yield cl, "Context", self._context
-        yield cl, "create_some_context", self._context
-        yield cl, "choose_devices", self._devices
-        yield cl, "get_platforms", self._platforms
-        yield cl.Platform, "get_devices", self._devices
-        yield cl, "Buffer", calls.create
-        yield cl, "enqueue_map_buffer", calls.map
-        yield cl.MemoryMap, "release", calls.unmap
-        yield cl, "enqueue_nd_range_kernel", calls.launch
-        yield _cl, "enqueue_nd_range_kernel", calls.launch
-        shapes: dict[str, Describe]
-        shapes = {"buffer": calls.linear, "buffer_rect": calls.rectangle, "image": calls.image}
-        for kind, shape in itertools.product(("read", "write"), shapes):
-            yield _cl, f"_enqueue_{kind}_{shape}", partial(calls.transfer, kind, shapes[shape])
-
-    def _stand_in(self, original: Any, handler: Callable[..., Any]) -> Any:
-        if isinstance(original, property):
-            return property(self._stand_in(original.fget, handler))
-
-        def steered(*args: Any, **named: Any) -> Any:
-            # oclnb's own calls have a trace already, and modules may keep a stand-in for ever.
-            caller = str(sys._getframe(1).f_globals.get("__name__"))
-            if not self._on or caller.startswith("oclnb."):
-                return original(*args, **named)
-            made = []
-
-            def call() -> Any:
-                made.append(True)
-                return original(*args, **named)
-
+        # pyopencl's binary cache fails noisily on Intel's drivers, and hides a program's source.
+        # `create_context` turns it off too, but a script's `queue.context` forgets that.
+        no_cache = patch.object(characterize, "has_src_build_cache", lambda _: True)
+        with no_cache, patched(self._handlers(), namespace):
+            observers.append(self)
             try:
-                return handler(call, *args, **named)
-            except (TypeError, AttributeError, ValueError):
-                if made:
-                    raise
-            return call()  # The arguments make no sense, which is for pyopencl to say.
+                yield
+            finally:
+                observers.remove(self)
 
-        return _StandIn(original, steered) if isinstance(original, type) else steered
+    def saw(self, trace: Trace, operation: Operation) -> None:
+        own = copy.copy(operation)  # Another Runtime's hints stay as they are without us.
+        own.where = self._callers.where()
+        self._busiest[trace] += 1
+        self.ledger.add(own)
+
+    def heard(self, hint: Hint) -> None:
+        if not (self._forcing_profiling and hint.kind is KINDS["PROFILING_ENABLED"]):
+            self.ledger.add_hint(replace(hint, where=self._callers.where()), time.perf_counter())
+
+    def finish(self, *, wait: bool) -> Origin:
+        """Close our runtimes, and name the device that did the most."""
+        deadline = time.monotonic() + _PATIENCE_S
+        for operation in self.ledger.running() if wait else ():
+            with suppress(cl.Error):
+                operation.event.command_queue.flush()
+            while not operation.done and time.monotonic() < deadline:
+                time.sleep(0.001)
+        for rt in (self._rt, *self.outside.values()):
+            rt.close()
+        trace = max(self._busiest, key=self._busiest.__getitem__, default=self._rt.trace)
+        device = trace.device
+        driver = f"{device.platform} {device.driver}"
+        return Origin(device.name, driver, device.dry_run, trace.levels, trace.timer_fault)
+
+    @property
+    def device_names(self) -> list[str]:
+        """Every device that did something."""
+        return list(dict.fromkeys(trace.device.name for trace in self._busiest))
+
+    def _handlers(self) -> Iterator[Handler]:
+        yield Handler(cl.Context, "properties", self._properties)
+        yield Handler(cl, "Context", self._context)
+        yield Handler(cl, "create_some_context", self._context)
+        yield Handler(cl, "choose_devices", self._devices)
+        yield Handler(cl, "get_platforms", self._platforms)
+        yield Handler(cl.Platform, "get_devices", self._devices)
+        yield Handler(cl, "CommandQueue", self._queue)
+        yield from PlainCalls(self._trace_of, self._callers).handlers()
 
     def _context(self, call: Call, *_: Any, **__: Any) -> cl.Context:
         rt, self.used = self._rt, True
         context = create_context(rt.device, rt.trace, rt.levels if rt.diagnostics else ())
         self._contexts.add(context)
         return context
+
+    def _queue(
+        self, call: Call, context: cl.Context, device: Any = None, properties: Any = None
+    ) -> cl.CommandQueue:
+        """Turns profiling on, except on the dry run, which has no times."""
+        if self._trace_of(context).device.dry_run:
+            return call()
+        if properties is None or isinstance(properties, int):
+            if (properties or 0) & _PROFILING:
+                return call()
+            changed: Any = (properties or 0) | _PROFILING
+        else:
+            pairs = dict(zip(properties[::2], properties[1::2], strict=False))
+            key = cl.queue_properties.PROPERTIES
+            pairs[key] = pairs.get(key, 0) | _PROFILING
+            changed = [number for pair in pairs.items() for number in pair]
+        with patch.object(self, "_forcing_profiling", changed != properties):
+            return call(context=context, device=device, properties=changed)
 
     def _properties(self, call: Call, context: cl.Context) -> Any:
         """pyopencl cannot read back a list that has the diagnostics key."""
@@ -141,50 +169,9 @@ class Interception:
     def _trace_of(self, context: cl.Context) -> Trace:
         if context in self._contexts:
             return self._rt.trace
+        if (trace := trace_of(context)) is not None:
+            return trace
         device = context.devices[0]
         if device not in self.outside:
-            self.outside[device] = self._open(select_device(device), diagnostics=False)
+            self.outside[device] = Runtime(select_device(device), diagnostics=False)
         return self.outside[device].trace
-
-    def _open(self, device: Device, *, diagnostics: bool) -> Runtime:
-        rt = Runtime(device, diagnostics)
-        rt.hints.clear()  # Those about our own queue.
-        rt.trace.clear()
-        rt.trace.locate = self._callers.where
-        return rt
-
-
-class _StandIn:
-    """Takes the place of a class, whose constructor cannot be patched."""
-
-    def __init__(self, original: type, construct: Callable[..., Any]) -> None:
-        self._original = original
-        self._construct = construct
-
-    @property
-    def __call__(self) -> Callable[..., Any]:
-        return self._construct  # A property adds no frame between it and its caller.
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._original, name)
-
-    def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._original)
-
-    def __subclasscheck__(self, other: type) -> bool:
-        return issubclass(other, self._original)
-
-    def __mro_entries__(self, bases: object) -> tuple[type]:
-        return (self._original,)
-
-    def __or__(self, other: Any) -> Any:
-        return self._original | getattr(other, "_original", other)
-
-    __ror__ = __or__
-
-
-def _exchange(namespace: dict[str, Any], replacements: dict[Any, Any]) -> None:
-    by_identity = {id(old): new for old, new in replacements.items()}
-    for name, value in list(namespace.items()):
-        if id(value) in by_identity:
-            namespace[name] = by_identity[id(value)]

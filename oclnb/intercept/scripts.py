@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
+import runpy
 import sys
 import threading
 import types
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import pyopencl as cl
 
 from oclnb.errors import InputError
-from oclnb.hints.diagnosis import Diagnosis, Outcome
+from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
 from oclnb.intercept.callers import Callers
+from oclnb.intercept.consultation import DOUBLES, DRY_RUN_REMARK, conclude, model_with_doubles
 from oclnb.intercept.interception import Interception
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware.devices import Device, dry_run_device, real_devices
-from oclnb.opencl.hardware.dryrun import available_models, device_id
+from oclnb.opencl.hardware.dryrun import device_id
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.storage import read_bytes
 
@@ -29,12 +34,7 @@ MAX_SCRIPT_BYTES = 20_000_000
 
 # Faults that wrong numbers do not explain.
 _BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
-_DOUBLES = re.compile(r"\b(double\d*|float64|complex128|cl_khr_fp64)\b")
-_MODELS_WITH_DOUBLES = ("skl", "mtl", "lnl")
 _OTHER_LIMITS = "The simulated GPU's limits may be the cause; `--device cpu` runs on a real device."
-DRY_RUN_REMARK = (
-    "This is Intel's real driver, but it runs no kernel: outputs and times mean nothing."
-)
 _OUTSIDE = (
     "Calls on a context that was made earlier get estimates only. For the driver's hints, create "
     "the context in the code that is diagnosed."
@@ -42,56 +42,97 @@ _OUTSIDE = (
 
 
 def diagnose(
-    script: str | os.PathLike[str], args: Sequence[str] = (), *, device: DeviceLike = None
+    script: str | os.PathLike[str],
+    args: Sequence[str] = (),
+    *,
+    device: DeviceLike = None,
+    module: bool = False,
+    second_opinion: bool = False,
 ) -> Diagnosis:
     """Run a pyopencl script in this process, as `python script *args` would, and collect hints.
 
-    What the script raises is in the result's `outcome`.
+    What the script raises is in the result's `outcome`. For any other program, and for a script
+    whose child processes matter, there is `diagnose_program`.
 
     Args:
         script: the Python file.
         args: its command-line arguments.
         device: the device that it gets, whichever it asks for. By default that is an Intel GPU, or
             else the dry-run device, or else the best that works.
+        module: `script` is the name of a module, which is run as by `python -m`.
+        second_opinion: prefer a real device, for its times, and get Intel's hints from a replay on
+            the dry run.
 
     Example:
-        oclnb.diagnose("saxpy.py", ["1000"]).by_line()
+        print(oclnb.diagnose("saxpy.py", ["1000"], second_opinion=True).report())
     """
+    name = os.fspath(script)
+    run, callers, source = _module_runner(name, args) if module else _script_runner(name, args)
+    chosen = hinting_device(device, source, for_times=second_opinion)
+    words = (sys.executable, *(["-m"] if module else []), name, *map(str, args))
+    real = None if device is None or chosen.dry_run else chosen.selector
+    command = Command(words, os.getcwd(), real)
+    diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=second_opinion)
+    return replace(diagnosis, command=command)
+
+
+def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers, str]:
     path = Path(script)
     source = read_bytes(path, MAX_SCRIPT_BYTES)
     if path.suffix == ".ipynb":
         raise InputError("is a notebook; put %%hints at the top of a cell instead", path)
     code = _compile(source, path)
-    chosen = hinting_device(device, source.decode(errors="replace"))
-    module = types.ModuleType("__main__")
-    module.__file__ = code.co_filename
-    namespace = vars(module)
+    main = types.ModuleType("__main__")
+    main.__file__ = code.co_filename
 
     def run() -> None:
-        with _as_main(module, [os.fspath(script), *args]):
-            exec(code, namespace)
+        with _as_main(main, [script, *args], os.path.dirname(os.path.realpath(code.co_filename))):
+            exec(code, vars(main))
 
-    return diagnose_call(run, chosen, Callers(code.co_filename, f"{path.name}:", namespace))[0]
+    callers = Callers(code.co_filename, f"{path.name}:", vars(main))
+    return run, callers, source.decode(errors="replace")
 
 
-def hinting_device(wish: DeviceLike = None, source: str = "") -> Device:
+def _module_runner(name: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers, str]:
+    """Nothing is imported before the run, since importing a package may already use OpenCL."""
+    spec, places = None, None
+    with patch.object(sys, "path", [os.getcwd(), *sys.path]):
+        for depth, part in enumerate(name.split(".")):
+            spec = PathFinder.find_spec(part, places) if depth else part and find_spec(part)
+            if not spec:
+                raise InputError(f"there is no module named {name!r}")
+            places = list(spec.submodule_search_locations or ())
+            if not depth:
+                package = places[0] if places else spec.origin or ""
+    if places and not (spec := PathFinder.find_spec("__main__", places)):
+        raise InputError(f"the package {name!r} has no __main__.py, so it cannot be run")
+    file = getattr(spec, "origin", None) or ""
+    source = read_bytes(file, MAX_SCRIPT_BYTES) if os.path.isfile(file) else b""
+
+    def run() -> None:
+        with _as_main(types.ModuleType("__main__"), [name, *args], os.getcwd()):
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+
+    return run, Callers("", "", {}, package), source.decode(errors="replace")
+
+
+def hinting_device(wish: DeviceLike = None, source: str = "", *, for_times: bool = False) -> Device:
     """The device that `wish` names, or else the one with the most to say about `source`."""
     if wish is None and not os.environ.get("OCLNB_DEVICE"):
         for device in real_devices():
             if device.supports_diagnostics:
                 return device
         with suppress(DeviceError):
-            model = _model_with_doubles() if _DOUBLES.search(source) else None
+            if for_times:
+                return select_device()
+        with suppress(DeviceError):
+            model = model_with_doubles() if DOUBLES.search(source) else None
             return dry_run_device(model or "integrated")
     return select_device(wish)
 
 
-def _model_with_doubles() -> str | None:
-    return next((model for model in available_models() if model in _MODELS_WITH_DOUBLES), None)
-
-
 def diagnose_call(
-    run: Callable[[], object], device: Device, callers: Callers
+    run: Callable[[], object], device: Device, callers: Callers, *, second_opinion: bool = False
 ) -> tuple[Diagnosis, BaseException | None]:
     """The diagnosis of `run()`, and what it raised."""
     interception = Interception(device, callers)
@@ -103,21 +144,23 @@ def diagnose_call(
             error = None if leaving.code in (None, 0) else leaving
         except BaseException as raised:
             error = raised
-    recording = interception.finish()
-    remarks = [_OUTSIDE] if interception.outside else []
+    origin, ledger = interception.finish(wait=error is None), interception.ledger
+    recording, remarks = conclude(ledger, ledger.close(), origin, second_opinion=second_opinion)
     dry = device.dry_run and interception.used
+    if interception.outside and not recording.hints_from:
+        remarks = [_OUTSIDE]
     if dry:
         remarks.append(DRY_RUN_REMARK)
-    elif recording.groups and not recording.levels and not remarks:
-        remarks.append(f"These are oclnb's estimates: {recording.driver} sends no hints.")
+    if len(names := interception.device_names) > 1:
+        remarks.append(f"The work of several devices is added up: {', '.join(names)}.")
     done = {total.kind for total in recording.totals}
     # A write returns no data, but its device time is zero too.
     timed = "write" in done and isinstance(error, ZeroDivisionError)
     outcome = _outcome(error, zeros=dry and (timed or bool(done & {"launch", "read", "map"})))
     reason = "" if error is None else _reason(error, callers)
     if dry and outcome == "failed":
-        if _DOUBLES.search(str(error)) and "cl_khr_fp64" not in device.extensions:
-            model = _model_with_doubles()
+        if DOUBLES.search(str(error)) and "cl_khr_fp64" not in device.extensions:
+            model = model_with_doubles()
             other = device_id(model) if model else "cpu"
             reason += f"\nThis model has no double precision; `--device {other}` has."
         elif isinstance(error, cl.Error):
@@ -152,12 +195,12 @@ def _compile(source: bytes, path: Path) -> types.CodeType:
 
 
 @contextmanager
-def _as_main(module: Any, argv: list[str]) -> Iterator[None]:
+def _as_main(module: Any, argv: list[str], home: str) -> Iterator[None]:
     """What the interpreter does around a script, undone afterwards."""
     before = sys.modules["__main__"], sys.argv, sys.path[:], os.getcwd()
     threads = set(threading.enumerate())
     sys.modules["__main__"], sys.argv = module, argv
-    sys.path.insert(0, os.path.dirname(os.path.realpath(module.__file__)))
+    sys.path.insert(0, home)
     try:
         with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
             yield

@@ -1,4 +1,4 @@
-"""`%%hints`: the hints of a cell of plain pyopencl."""
+"""`%%hints`: the hints of a cell, whether it uses plain pyopencl or oclnb."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from IPython.display import display
 
 from oclnb.errors import InputError
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.scripts import DRY_RUN_REMARK, diagnose_call, hinting_device
+from oclnb.intercept.consultation import DRY_RUN_REMARK
+from oclnb.intercept.scripts import diagnose_call, hinting_device
 from oclnb.magic.errors import plain_errors
 
 _DISCARDED = "The variables that the cell set were not kept, so that no later cell uses them."
@@ -26,17 +27,23 @@ class HintsMagics(Magics):
     @magic_arguments()
     @argument("-d", "--device", help="default: an Intel GPU, else the dry run, else the best")
     @argument("-o", "--output", metavar="NAME", help="keep the Diagnosis in this variable")
+    @argument(
+        "--second-opinion",
+        action="store_true",
+        help="times from a real device, and Intel's hints from a replay on the dry run",
+    )
     @no_var_expand
     @cell_magic
     def hints(self, line: str, cell: str) -> None:
-        """Run the cell on a diagnostics context, and show its hints line by line."""
+        """Run the cell on a diagnostics context, and show its times and hints."""
         with plain_errors():
             self._run(parse_argstring(self.hints, line), cell)
 
     def _run(self, options: Namespace, cell: str) -> None:
         if options.output is not None and not options.output.isidentifier():
             raise InputError(f"--output needs a variable's name, not {options.output!r}")
-        device = hinting_device(options.device and options.device.strip("'\""), cell)
+        wish, consult = options.device and options.device.strip("'\""), options.second_opinion
+        device = hinting_device(wish, cell, for_times=consult)
         shell: Any = self.shell
         namespace = shell.user_ns
         # IPython drops leading blank lines. With them, and one for the magic, the numbers are
@@ -46,7 +53,8 @@ class HintsMagics(Magics):
         file = shell.compile.cache(source)
         run = _runner(source, file, namespace)
         before = dict(namespace)
-        diagnosis, error = diagnose_call(run, device, Callers(file, "line ", namespace))
+        callers = Callers(file, "line ", namespace)
+        diagnosis, error = diagnose_call(run, device, callers, second_opinion=consult)
         if DRY_RUN_REMARK in diagnosis.remarks:
             _restore(namespace, before)
             diagnosis = replace(diagnosis, remarks=(*diagnosis.remarks, _DISCARDED))

@@ -21,8 +21,10 @@ from oclnb.opencl.memory.allocation import Scheduling
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
+from oclnb.opencl.programs.arguments import layout
+from oclnb.opencl.programs.signatures import Parameter
 from oclnb.opencl.trace.operation import Operation
-from oclnb.opencl.trace.specs import LaunchSpec, LocalBytes, Opaque, Scalar
+from oclnb.opencl.trace.specs import LaunchSpec, LocalBytes, Opaque, Scalar, image_spec
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
@@ -44,7 +46,7 @@ def second_opinion(
         raise InputError("there is nothing to replay yet: run a transfer or a kernel first")
     steps = []
     with open_dry_run() as dry:
-        player = _Player(dry)
+        player = Player(dry)
         for done, repeats in enumerate(alike.values()):
             progress(done, len(alike))
             steps.append(_step(repeats, player))
@@ -52,7 +54,7 @@ def second_opinion(
     return SecondOpinion.of(rt.device.name, dry.device.name, steps, left_out=max(0, older))
 
 
-def _step(repeats: list[Operation], player: _Player) -> Step:
+def _step(repeats: list[Operation], player: Player) -> Step:
     first = repeats[0]
     hints: tuple[Hint, ...] = ()
     copies, source, refusal = None, None, None
@@ -86,7 +88,7 @@ def _replay_key(spec: Any) -> Hashable:
     if isinstance(spec, TransferSpec):
         return _replay_key(spec.memory), spec._replace(page_offset=_alignment(spec.page_offset))[1:]
     if isinstance(spec, LaunchSpec):
-        return id(spec.request), *spec[1:4], *map(_replay_key, spec.arguments)
+        return id(spec.request), *spec[1:4], *map(_replay_key, spec.arguments or ())
     return spec.dtype if isinstance(spec, Scalar) else spec
 
 
@@ -102,7 +104,7 @@ def _array(shape: tuple[int, ...], dtype: Any, address: int | None) -> np.ndarra
     return flat[:-1].reshape(shape)
 
 
-class _Player:
+class Player:
     """Makes the dry-run twin of each buffer and program once, and repeats operations on them."""
 
     def __init__(self, dry: Runtime) -> None:
@@ -118,7 +120,11 @@ class _Player:
         mark = self._dry.trace.mark()
         if isinstance(spec, LaunchSpec):
             kernel = self._kernel(spec)
-            kernel(spec.global_size, spec.local_size, *map(self._argument, spec.arguments))
+            if spec.arguments is None:
+                arguments = map(self._stand_in, kernel.parameters)
+            else:
+                arguments = map(self._argument, spec.arguments)
+            kernel(spec.global_size, spec.local_size, *arguments)
         elif spec.mode:
             self._map(spec)
         else:
@@ -129,6 +135,10 @@ class _Player:
     def remarks_on(self, launch: LaunchSpec) -> Iterable[Hint]:
         """What the driver said when the kernel was created, such as that it spills."""
         return self._remarks.get((launch.request, launch.kernel), {}).values()
+
+    def forget_memory(self) -> None:
+        """Free the twins, which are as large as the buffers that they stand for."""
+        self._memories.clear()
 
     def _twin(self, spec: MemorySpec) -> tuple[Any, Operation]:
         key = _replay_key(spec)
@@ -183,6 +193,25 @@ class _Player:
         if isinstance(argument, Opaque):
             raise UnsupportedError(f"a plain pyopencl {argument.type_name} cannot be replayed")
         return argument
+
+    def _stand_in(self, parameter: Parameter) -> object:
+        """Any argument that suits the parameter, since the dry run never reads it."""
+        if parameter.space == "local":
+            return cl.LocalMemory(16)
+        if parameter.declared.endswith("sampler_t"):
+            return cl.Sampler(
+                self._dry.context, False, cl.addressing_mode.NONE, cl.filter_mode.NEAREST
+            )
+        if parameter.space == "object":
+            axes = next((n for n in (1, 3) if f"image{n}d" in parameter.declared), 2)
+            image = image_spec(MemorySpec("image", 0), (4,) * axes, 4)
+            return self._twin(image)[0]
+        if parameter.space != "value":
+            return self._twin(MemorySpec("buffer", PAGE))[0]
+        if parameter.builtin is None:
+            return np.void(4)  # Intel's driver takes a struct of any size.
+        width = layout(parameter.builtin)[1]
+        return 0 if width == 1 else (0,) * width
 
     def _map(self, spec: TransferSpec) -> None:
         memory = self._twin(spec.memory)[0]

@@ -1,5 +1,6 @@
 """What is to be run, and what is right: any kernel, or a nonbonded calculation."""
 
+from oclnb.workloads.capturing import capture
 from oclnb.workloads.errors import (
     KernelCrashError,
     KernelTimeoutError,
@@ -28,4 +29,5 @@ __all__ = [
     "WorkloadLike",
     "WrongResultError",
     "as_workload",
+    "capture",
 ]

@@ -42,8 +42,8 @@ def test_a_file_resaved_on_windows_reads_the_same(tmp_path, encoding):
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 3}))
-    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 3"):
+    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 4}))
+    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 4"):
         oclnb.Recording.load(tmp_path / "run.json")
 
 

@@ -57,7 +57,7 @@ def test_a_context_from_an_earlier_cell_gets_estimates(shell):
     shell.run_cell(f"{OPENING}def fetch():\n    {READ}")
     shell.run_cell("%%hints -o found\nfetch()\ndone = True")
     found = shell.user_ns["found"]
-    assert "[bad, estimate] fetch(), line 7: reading `buffer` copied 4.1 kB" in repr(found.hints)
+    assert "[bad, estimate] fetch(), line 7: reading `buf` copied 4.1 kB" in repr(found.hints)
     assert "made earlier" in repr(found) and shell.user_ns["done"]
 
 

@@ -87,7 +87,7 @@ def find_library() -> Path | None:
 def available_models() -> dict[str, str]:
     """The part of `DRY_RUN_MODELS` that works with the installed driver. Starts none of them."""
     with ThreadPoolExecutor() as pool:
-        libraries = dict(zip(DRY_RUN_MODELS, pool.map(_library_for, DRY_RUN_MODELS), strict=True))
+        libraries = dict(zip(DRY_RUN_MODELS, pool.map(library_for, DRY_RUN_MODELS), strict=True))
     return {model: text for model, text in DRY_RUN_MODELS.items() if libraries[model]}
 
 
@@ -108,7 +108,7 @@ def resolve(wish: str) -> str:
     if drivers.under_oclgrind():
         raise DeviceError("The dry-run device cannot share a process with Oclgrind.")
     for model in MODEL_ALIASES.get(wish, (wish,)):
-        if _library_for(model):
+        if library_for(model):
             return model
         if fault := _fault_of(model):
             raise DeviceError(fault)
@@ -122,7 +122,7 @@ def start(model: str) -> cl.Device:
     """The device of a model that `resolve` gave. Several models can live in one process."""
     with _lock:
         if model not in _started:
-            if (library := _library_for(model)) is None:
+            if (library := library_for(model)) is None:
                 raise DeviceError(_fault_of(model) or simulation.MODEL_MISSING)
             _started[model] = simulation.simulate(library, model)
     return _started[model]
@@ -142,7 +142,7 @@ def forget_trials() -> None:
                 _trial_file(library, model).unlink()
 
 
-def _library_for(model: str) -> Path | None:
+def library_for(model: str) -> Path | None:
     if drivers.under_oclgrind():
         return None
     return next((library for library in find_libraries() if _trial(library, model).ok), None)

@@ -32,9 +32,15 @@ def loader_path() -> str:
     """The library's file."""
     if sys.platform == "win32":
         return _windows_loader()
+    library = library_at(ctypes.cast(loader().clCreateContext, ctypes.c_void_p).value or 0)
+    return os.path.realpath(library) if library else "unknown"
+
+
+def library_at(address: int) -> str | None:
+    """The file of the loaded library that holds an address."""
     info = (ctypes.c_char_p * 4)()  # A Dl_info, whose first member is the file's name.
-    ctypes.CDLL(None).dladdr(loader().clCreateContext, info)
-    return os.path.realpath(os.fsdecode(info[0])) if info[0] else "unknown"
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), info)
+    return os.fsdecode(info[0]) if info[0] else None
 
 
 def query(function: str, about: Sequence[Any], name: int, result_type: Any) -> int | None:
@@ -50,7 +56,11 @@ def query(function: str, about: Sequence[Any], name: int, result_type: Any) -> i
 
 def intel_ip_version(device: cl.Device) -> tuple[int, int]:
     """An Intel GPU's architecture, such as (12, 70) for Meteor Lake, or (0, 0) if it is unknown."""
-    packed = query("clGetDeviceInfo", [device], _DEVICE_IP_VERSION_INTEL, ctypes.c_uint32) or 0
+    packed = query("clGetDeviceInfo", [device], _DEVICE_IP_VERSION_INTEL, ctypes.c_uint32)
+    return unpack_ip_version(packed or 0)
+
+
+def unpack_ip_version(packed: int) -> tuple[int, int]:
     if packed < 1 << 22:  # Release 22.43 gives each part a byte.
         return packed >> 16, packed >> 8 & 0xFF
     return packed >> 22, packed >> 14 & 0xFF

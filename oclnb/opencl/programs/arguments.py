@@ -46,7 +46,7 @@ def convert(kernel: str, parameter: Parameter, value: Any) -> Any:
 
 
 @functools.cache
-def _layout(builtin: str) -> tuple[np.dtype, int]:
+def layout(builtin: str) -> tuple[np.dtype, int]:
     """The component type and the number of components."""
     match = BUILTIN_TYPE.fullmatch(builtin)
     assert match
@@ -64,7 +64,7 @@ def _value(parameter: Parameter, value: Any) -> np.generic:
         if not isinstance(value, np.generic):
             raise _Mismatch(f"needs a NumPy scalar or record of that type, not {_describe(value)}")
         return value.copy()
-    dtype, width = _layout(parameter.builtin)
+    dtype, width = layout(parameter.builtin)
     if width == 1:
         return _number(dtype, value)
     if width == 2 and dtype.kind == "f" and isinstance(value, complex | np.complexfloating):
@@ -123,7 +123,7 @@ def _check_array(parameter: Parameter, array: Any) -> None:
         raise _Mismatch("was given an array of Python objects")
     if parameter.builtin is None:
         return
-    dtype, width = _layout(parameter.builtin)
+    dtype, width = layout(parameter.builtin)
     if array.dtype.kind == "c":
         _check_complex(dtype, width, array)
         return

@@ -20,7 +20,7 @@ from oclnb.opencl.memory.buffers import Buffer, Memory
 from oclnb.opencl.programs.arguments import convert
 from oclnb.opencl.programs.signatures import Parameter
 from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
-from oclnb.opencl.trace.specs import LaunchSpec
+from oclnb.opencl.trace.specs import LaunchSpec, size_is_required
 
 if TYPE_CHECKING:
     from oclnb.opencl.programs.kernel import Kernel
@@ -81,6 +81,9 @@ class Launch:
         if self._spec is None:
             request, name = self.kernel.program.request, self.kernel.name
             self._spec = LaunchSpec.of(request, name, self.global_size, self.local_size, self._args)
+            # Only a driver advises on a size that was given.
+            if self._rt.diagnostics and size_is_required(self._handle, self._rt.device.cl):
+                self._spec = self._spec._replace(size_is_required=True)
         if self._staged:
             self._refuse_overlaps()
             self._upload(queue, events)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,8 @@ from oclnb.opencl.trace.interrupts import new_kernel
 
 BUILTIN_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
 _TYPEDEF = re.compile(r"\btypedef\s+(?:([^;{}\[*]+?)\s+|(enum)\b[^;{]*\{[^;}]*\}\s*)(\w+)\s*;")
+_STRUCT = re.compile(r"\bstruct\s*(\w*)\s*\{([^{}]*)\}\s*(\w*)")
+_MEMBER = re.compile(r"\s*([\w\s]+?)\s+\w+\s*(?:[,\[][^;]*)?;")  # Its type.
 _NOISE = re.compile(r"\b(const|volatile|restrict|signed|(__)?(global|local|constant|private))\b")
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -73,6 +75,29 @@ def read_signatures(program: cl.Program, unit: Unit) -> dict[str, tuple[Paramete
     }
 
 
+def uniform_member_type(declared: str, unit: Unit) -> str | None:
+    """The one number type, such as "float", that a struct is made of; None if it has several."""
+    typedefs = _typedefs(unit)
+    bodies = {
+        name: body
+        for code in _live_code(unit)
+        for tag, body, alias in _STRUCT.findall(code)
+        for name in (f"struct {tag}", tag, alias)
+    }
+
+    def scalars(name: str, depth: int) -> set[str | None]:
+        name = _follow(_plain(name), typedefs)
+        if builtin := BUILTIN_TYPE.fullmatch(name):
+            return {None if builtin[2] == "3" else builtin[1]}  # A vector of 3 has junk in it.
+        if name not in bodies or "*" in bodies[name] or depth > 8:
+            return {None}
+        members = _MEMBER.findall(bodies[name])
+        return {scalar for member in members for scalar in scalars(member, depth + 1)}
+
+    found = scalars(declared, 0)
+    return found.pop() if len(found) == 1 else None
+
+
 def _parameter(kernel: cl.Kernel, index: int, resolve: Callable[[str], str | None]) -> Parameter:
     info = cl.kernel_arg_info
     queries = (info.NAME, info.TYPE_NAME, info.ADDRESS_QUALIFIER, info.TYPE_QUALIFIER)
@@ -101,13 +126,17 @@ def _plain(declared: str) -> str:
 def _typedefs(unit: Unit) -> dict[str, str]:
     """The typedefs that have just one possible meaning."""
     meanings = defaultdict(set)
-    for file, text in unit.files.items():
-        lines = enumerate(parse_file(text).code, 1)
-        code = " ".join(line for number, line in lines if number in unit.live[file])
+    for code in _live_code(unit):
         for target, enum, name in _TYPEDEF.findall(code):
             with contextlib.suppress(ExpansionError):
                 meanings[name].add(_plain(" ".join(unit.macros.expand(target or enum))))
     return {name: targets.pop() for name, targets in meanings.items() if len(targets) == 1}
+
+
+def _live_code(unit: Unit) -> Iterator[str]:
+    for file, text in unit.files.items():
+        lines = enumerate(parse_file(text).code, 1)
+        yield " ".join(line for number, line in lines if number in unit.live[file])
 
 
 def _follow(name: str, typedefs: Mapping[str, str]) -> str:

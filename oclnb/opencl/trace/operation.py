@@ -31,6 +31,7 @@ from oclnb.opencl.trace.specs import LaunchSpec
 Message = tuple[str, int | None]
 
 _START, _END = cl.profiling_info.START, cl.profiling_info.END
+_WORK_GROUP_ADVICE = KINDS["BAD_LOCAL_WORKGROUP_SIZE"], KINDS["NULL_LOCAL_WORKGROUP_SIZE"]
 _METEOR_LAKE, _LUNAR_LAKE = (12, 70), (20, 4)  # As `intel_ip_version` gives them.
 
 
@@ -45,16 +46,24 @@ class Setting:
 
 
 def memory_model(device: Device) -> MemoryModel:
+    intel_gpu = device.vendor == "intel" and device.kind == "gpu"
+    version = intel_ip_version(device.cl) if intel_gpu else None
+    return model_from_facts(device.unified_memory, device.cl.mem_base_addr_align, version)
+
+
+def model_from_facts(
+    unified: bool, alignment_bits: int, intel_version: tuple[int, int] | None
+) -> MemoryModel:
+    """`intel_version` is the architecture of an Intel GPU, and None for any other device."""
+    if intel_version is None:
+        return MemoryModel(unified, max(CACHE_LINE, alignment_bits // 8))
     # Intel's GPUs share at any cache line, although they report a larger base alignment.
-    if device.vendor == "intel" and device.kind == "gpu":
-        version = intel_ip_version(device.cl) if device.unified_memory else (0, 0)
-        return MemoryModel(
-            device.unified_memory,
-            intel_gpu=True,
-            maps_copy=version >= _METEOR_LAKE,
-            staging=version >= _LUNAR_LAKE,
-        )
-    return MemoryModel(device.unified_memory, max(CACHE_LINE, device.cl.mem_base_addr_align // 8))
+    return MemoryModel(
+        unified,
+        intel_gpu=True,
+        maps_copy=unified and intel_version >= _METEOR_LAKE,
+        staging=unified and intel_version >= _LUNAR_LAKE,
+    )
 
 
 class _Cause(NamedTuple):
@@ -94,8 +103,8 @@ class Operation:
     """
 
     __slots__ = (
-        "_setting", "_verdict", "event", "issued", "kind", "known_ms", "messages", "name",
-        "nbytes", "queue", "spec", "where",
+        "_verdict", "event", "issued", "kind", "known_ms", "messages", "name",
+        "nbytes", "queue", "setting", "spec", "where",
     )  # fmt: skip
 
     def __init__(
@@ -108,7 +117,7 @@ class Operation:
         spec: Any,
         where: str | None,
     ) -> None:
-        self._setting = setting
+        self.setting = setting
         self.kind = kind
         self.name = name
         self.nbytes = nbytes
@@ -169,7 +178,7 @@ class Operation:
     def span(self) -> tuple[int, int] | None:
         """Start and end on the device's clock, in nanoseconds, if it has finished."""
         event = self.event
-        if event is None or self._setting.dry_run:
+        if event is None or self.setting.dry_run:
             return None
         try:
             start, end = event.get_profiling_info(_START), event.get_profiling_info(_END)
@@ -179,7 +188,7 @@ class Operation:
 
     def trusted_span(self) -> tuple[int, int] | None:
         """`span`, unless the device's timer is known to disagree with the wall clock."""
-        return None if self._setting.timer_fault else self.span()
+        return None if self.setting.timer_fault else self.span()
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -203,12 +212,12 @@ class Operation:
             # The transfers of a loop are alike, so each is judged once.
             judge = _judge_cached if type(self.spec) is TransferSpec else _judge
             cause = _Cause(self.kind, self.name, self.nbytes, self.where)
-            self._verdict = judge(self._setting, cause, self.spec, *self.messages)
+            self._verdict = judge(self.setting, cause, self.spec, *self.messages)
         return self._verdict
 
     def estimate(self) -> Estimate:
         """Our own verdict, whatever the driver said."""
-        return _estimate(self.kind, self.spec, self._setting.model)
+        return _estimate(self.kind, self.spec, self.setting.model)
 
     def __repr__(self) -> str:
         size = f", {format_bytes(self.nbytes)}" if self.nbytes else ""
@@ -242,6 +251,8 @@ def _judge(setting: Setting, cause: _Cause, spec: object, *messages: Message) ->
         told = [hint.copies for hint in hints if hint.copies is not None]
         if told and (any(told) or not initial):
             copies, source = any(told), "driver"
+    if isinstance(spec, LaunchSpec) and spec.size_is_required:
+        hints = [hint for hint in hints if hint.kind not in _WORK_GROUP_ADVICE]
     return Verdict(tuple(hints), copies, source)
 
 

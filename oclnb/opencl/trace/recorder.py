@@ -19,7 +19,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import get_ident
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pyopencl as cl
 
@@ -47,7 +47,29 @@ MAX_OPERATIONS = 10_000
 MAX_TOTALS = 1_000
 _BATCH = 512
 _TIMER_CHECK_BYTES = 1 << 18
-_COPYING_KINDS = frozenset({"create", "write", "read", "map", "unmap"})
+COPYING_KINDS = frozenset({"create", "write", "read", "map", "unmap"})
+
+
+class Observer(Protocol):
+    """Follows every trace in the process, on whichever thread something happens."""
+
+    def saw(self, trace: Trace, operation: Operation) -> None: ...
+
+    def heard(self, hint: Hint) -> None:
+        """A hint that no traced operation caused. It must make no OpenCL call."""
+
+
+observers: list[Observer] = []
+_traces: list[weakref.ref[Trace]] = []
+
+
+def trace_of(context: cl.Context) -> Trace | None:
+    """The trace of the open Runtime whose context this is."""
+    for trace in (reference() for reference in _traces.copy()):
+        rt = None if trace is None else trace._runtime()
+        if rt is not None and getattr(rt, "_context", None) == context:
+            return trace
+    return None
 
 
 class Trace:
@@ -72,10 +94,11 @@ class Trace:
         """Names the line of Python at work, if hints should be told apart by that."""
         self.listeners: list[Callable[[Hint], object]] = []
         """Told of each hint that no traced operation caused. They must make no OpenCL call."""
-        self._levels = rt.levels if rt.diagnostics else ()
+        self.levels = rt.levels if rt.diagnostics else ()
+        """The levels of hint that the driver was asked for."""
         self._hints_without_operation: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
         self._setting = Setting(memory_model(rt.device), rt.diagnostics, rt.dry_run)
-        self._kinds_with_hints = _COPYING_KINDS | {"launch"} if rt.diagnostics else _COPYING_KINDS
+        self._kinds_with_hints = COPYING_KINDS | {"launch"} if rt.diagnostics else COPYING_KINDS
         self._listening: dict[int, list[Message]] = {}  # By thread, during a traced call.
         self._paused: set[int] = set()
         self._new: deque[Operation] = deque()
@@ -86,6 +109,7 @@ class Trace:
         self._untimed: deque[tuple[Operation, list[Tally]]] = deque(maxlen=MAX_OPERATIONS)
         self._totals: dict[tuple[Any, ...], Total] = {}
         self._count = 0
+        _traces.append(weakref.ref(self, _traces.remove))
         if rt.diagnostics:
             pass_on_interrupts()
 
@@ -94,13 +118,18 @@ class Trace:
         """Why the device's times are not to be trusted, and so are left out; None if they are."""
         return self._setting.timer_fault
 
+    @property
+    def busy(self) -> bool:
+        """Whether this thread is inside a call that is being recorded, or is paused."""
+        thread = get_ident()
+        return thread in self._listening or thread in self._paused
+
     def check_timer(self) -> None:
         """Hold a few writes' events against the wall clock, as `Timing` does with launches."""
         queue, data = self._queue(None), bytes(_TIMER_CHECK_BYTES)
         pause = partial(time.sleep, 0.0005)  # Two clocks can be compared only if time passes.
         with self.paused(), suppress(cl.Error, OpenCLError):
             buffer = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, len(data))
-            # Not `cl.enqueue_copy`, whose inner call `%%hints` would take for the user's own.
             write = partial(cl._cl._enqueue_write_buffer, queue, buffer, data)
             turn = (lambda: [self.record("write", "timer check", write, queue=queue)]), pause
             self._setting = replace(self._setting, timer_fault=time_in_turns([turn], 3, 0)[0].fault)
@@ -127,6 +156,8 @@ class Trace:
         self._hints_without_operation.append((time.perf_counter(), hint))
         for listener in self.listeners:
             listener(hint)
+        for observer in observers:
+            observer.heard(hint)
 
     def record(
         self,
@@ -179,6 +210,8 @@ class Trace:
             self._holding.let_go(4)
         if recorded:
             self._new.append(operation)
+            for observer in observers:
+                observer.saw(self, operation)
             if self.hints.watchers:
                 self.hints.changed()
             if len(self._new) >= _BATCH:
@@ -262,7 +295,10 @@ class Trace:
         Args:
             records: what `export` gave in that process.
         """
-        self._new.extend(Operation.from_record(self._setting, record) for record in records)
+        for operation in [Operation.from_record(self._setting, record) for record in records]:
+            self._new.append(operation)
+            for observer in observers:
+                observer.saw(self, operation)
         self._catch_up()
 
     def recording(self) -> Recording:
@@ -280,7 +316,7 @@ class Trace:
             driver=f"{self.device.platform} {self.device.driver}",
             date=datetime.date.today().isoformat(),
             dry_run=self.device.dry_run,
-            levels=self._levels,
+            levels=self.levels,
             observed=self.hints.observed,
             groups=tuple(groups),
             totals=tuple(totals),

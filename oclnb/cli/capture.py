@@ -1,0 +1,54 @@
+"""`oclnb capture`: save one launch of a script or program as a workload."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from oclnb.cli import add_device_option
+from oclnb.cli.programs import USAGE, add_subject_arguments, refuse_overwriting, subject_of
+from oclnb.display import format_bytes
+from oclnb.errors import Error
+from oclnb.opencl import Runtime
+from oclnb.storage import read_bytes
+from oclnb.workers import run_isolated
+from oclnb.workloads import KernelWorkload
+from oclnb.workloads.capturing import capture_with_device
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"%(prog)s --kernel NAME --out FILE [--launch N] [--device D] {USAGE}"
+    parser.add_argument("--kernel", required=True, metavar="NAME", help="the kernel to capture")
+    parser.add_argument("--out", required=True, metavar="FILE", help="such as blur.oclnb")
+    parser.add_argument(
+        "--launch", type=int, default=1, metavar="N", help="which launch of it (default: the first)"
+    )
+    add_device_option(parser, default="the program's own choice")
+    add_subject_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    subject = subject_of(args)
+    refuse_overwriting(subject, args.out, "workload")
+    if subject.kind == "script":
+        read_bytes(subject.name, 10**9)  # Names a missing script as any other missing file.
+    python = {"script": [sys.executable], "module": [sys.executable, "-m"], "program": []}
+    command = [*python[subject.kind], subject.name, *subject.args]
+    workload, device = capture_with_device(
+        command, args.kernel, launch=args.launch, device=args.device
+    )
+    path = workload.save(args.out)
+    print(f"\nSaved {path} ({format_bytes(os.path.getsize(path))}): {workload.describe()}")
+    with Runtime(device) as rt:
+        try:
+            run_isolated(rt, KernelWorkload.load(path), samples=1)
+        except Error as error:
+            print(
+                f"oclnb capture: {path} is saved, but its replay on {device.name} fails, as it may "
+                f"if the kernel's result depends on the order of its work-items: {error}",
+                file=sys.stderr,
+            )
+            return 1
+    print(f"Its replay on {device.name} gives the same answer.")
+    return 0

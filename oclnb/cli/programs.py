@@ -1,0 +1,62 @@
+"""How `oclnb hints` and `oclnb capture` are told what to run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+from typing import Literal, NamedTuple
+
+from oclnb.errors import InputError
+
+USAGE = "(SCRIPT.py | -m MODULE | -- PROGRAM) [ARGS ...]"
+
+
+class Runnable(NamedTuple):
+    kind: Literal["script", "module", "program"]
+    name: str
+    args: list[str]
+
+
+def add_subject_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="a Python module, and its arguments"
+    )
+    rest = parser.add_argument(
+        "words",
+        nargs=argparse.REMAINDER,
+        metavar="SCRIPT.py | -- PROGRAM",
+        help="a pyopencl script or any other program, and its arguments",
+    )
+    rest.required = False
+
+
+def subject_of(args: argparse.Namespace) -> Runnable:
+    words = list(args.words or ())
+    if args.module:
+        return Runnable("module", args.module[0], [*args.module[1:], *words])
+    marked = words[:1] == ["--"]
+    if not words[marked:]:
+        raise InputError(f"say what to run: {USAGE}")
+    name, *rest = words[marked:]
+    is_script = name.endswith((".py", ".ipynb")) or not (marked or _is_program(name))
+    return Runnable("script" if is_script else "program", name, rest)
+
+
+def refuse_overwriting(subject: Runnable, output: str, what: str) -> None:
+    """Also refuses, before a long run, a file that could not be written after it."""
+    target = os.path.realpath(output)
+    if subject.kind != "module" and target == os.path.realpath(subject.name):
+        raise InputError(f"is the {subject.kind}; save the {what} elsewhere", output)
+    if os.path.isdir(target) or not os.path.isdir(os.path.dirname(target)):
+        fault = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
+        raise InputError(f"cannot be written: {fault}", output)
+
+
+def _is_program(name: str) -> bool:
+    """Whether `name`, given without `--`, is plainly no Python script."""
+    if not os.path.isfile(name):
+        return shutil.which(name) is not None
+    with open(name, "rb") as file:
+        line = file.readline(200)
+    return line.startswith(b"\x7fELF") or (line.startswith(b"#!") and b"python" not in line)

@@ -1,0 +1,1 @@
+"""Programs in any language, watched through a layer in the OpenCL loader."""

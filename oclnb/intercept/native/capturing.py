@@ -1,0 +1,223 @@
+"""Takes one launch out of a running program: source, arguments, and buffers before and after."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import struct
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from oclnb.display import format_bytes, format_count
+from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.hints.estimates import MemorySpec
+from oclnb.intercept.foreign import ForeignProgram
+from oclnb.intercept.native.calls import Findings, ProcessCalls, launch_sizes
+from oclnb.intercept.native.objects import ArgumentValue, KernelState
+from oclnb.intercept.native.records import RecordType, Words
+from oclnb.intercept.native.running import no_layer_error, run_under_layer, scratch_folder
+from oclnb.opencl.errors import OpenCLError
+from oclnb.opencl.hardware.devices import Device
+from oclnb.opencl.programs.sources import StrPath
+
+# Libraries that would otherwise load a binary, which has no source, from a cache of their own.
+_NO_CACHES = {"PYOPENCL_NO_CACHE": "1", "GMX_OCL_NOGENCACHE": "1"}
+
+
+class Answer(IntEnum):
+    """As in capture.c."""
+
+    GO_ON = 0
+    COPY_BUFFERS = 1
+    STOP_ASKING = 2
+
+
+class BufferCopy(NamedTuple):
+    """The bytes of a buffer, which all the arguments that point to it share."""
+
+    before: np.ndarray
+    after: np.ndarray
+
+
+@dataclass(frozen=True)
+class CapturedLaunch:
+    """`buffers` has a copy for each argument that is a buffer, by the argument's position."""
+
+    kernel: str
+    program: ForeignProgram
+    global_size: Words
+    local_size: Words | None
+    offset: Words
+    arguments: Sequence[ArgumentValue]
+    buffers: dict[int, BufferCopy] = field(default_factory=dict)
+
+
+@dataclass
+class _Hunt:
+    """The search for one launch, across all the processes of a program."""
+
+    kernel: str
+    wanted: int
+    limit: int
+    folder: Path
+    seen: int = 0
+    launched: Counter[str] = field(default_factory=Counter)
+    launch: CapturedLaunch | None = None
+    # For each argument that is a buffer, the number of its files.
+    files: dict[int, int] = field(default_factory=dict)
+    copied: bool = False
+    error: Error | None = None
+
+
+class _CapturingCalls(ProcessCalls):
+    def __init__(
+        self, hunt: _Hunt, findings: Findings, pid: int, parent: ProcessCalls | None
+    ) -> None:
+        super().__init__(findings, pid, parent)
+        self._hunt = hunt
+
+    def take(self, kind: int, words: Words, text: bytes) -> None:
+        if kind == RecordType.LAUNCH:
+            self._hunt.launched[self.objects.kernel_at(words[7]).name] += 1
+        super().take(kind, words, text)
+
+    def _question(self, words: Words, text: bytes) -> None:
+        answer = [Answer.STOP_ASKING.value]
+        try:
+            if self._hunt.seen < self._hunt.wanted:
+                answer = self._about_launch(words[1:]) if words[1:] else self._about_build()
+        except Error as error:
+            self._hunt.error = error
+        finally:
+            draft = self._hunt.folder / "draft-answer"
+            draft.write_bytes(struct.pack(f"{len(answer)}Q", *answer))
+            os.replace(draft, self._hunt.folder / f"answer-{self.pid}-{words[0]}")
+
+    def _captured(self, words: Words, text: bytes) -> None:
+        self._hunt.copied = not words[1]
+        if words[1]:
+            self._hunt.error = OpenCLError("the launch or the copying of its buffers", -words[1])
+
+    def _about_build(self) -> list[int]:
+        programs, handle = self.objects.programs, self.objects.last_built
+        with suppress(Error):  # That matters only if this is the program that is wanted.
+            programs[handle] = programs[handle].with_files_read()
+        return [Answer.GO_ON]
+
+    def _about_launch(self, words: Words) -> list[int]:
+        hunt, kernel = self._hunt, self.objects.kernel_at(words[0])
+        hunt.seen += kernel.name == hunt.kernel
+        if hunt.seen < hunt.wanted:
+            return [Answer.GO_ON]
+        kernel.program.request()  # Refuses a program that has no source.
+        if unset := [i for i in range(len(kernel.parameters)) if i not in kernel.arguments]:
+            raise UnsupportedError(
+                f"`{kernel.parameter(unset[0])}` was not set, or was set through an extension"
+            )
+        arguments = [kernel.arguments[index] for index in range(len(kernel.parameters))]
+        buffers = _buffers(kernel, arguments)
+        places = list(dict.fromkeys(map(_extent, buffers.values())))
+        hunt.files = {index: places.index(_extent(memory)) for index, memory in buffers.items()}
+        total = sum(end - start for _, start, end in places)
+        if total > hunt.limit:
+            raise UnsupportedError(
+                f"its buffers hold {format_bytes(total)}, and the limit for a workload is "
+                f"{format_bytes(hunt.limit)}; run the program on a smaller input"
+            )
+        hunt.launch = CapturedLaunch(kernel.name, kernel.program, *launch_sizes(words), arguments)
+        wanted = {n: (arguments[i].handle, buffers[i].nbytes) for i, n in hunt.files.items()}
+        return [Answer.COPY_BUFFERS, *(word for pair in wanted.values() for word in pair)]
+
+
+def capture_launch(
+    words: Sequence[str],
+    kernel: str,
+    *,
+    launch: int,
+    device: Device | None,
+    folder: StrPath | None,
+    limit: int,
+) -> tuple[CapturedLaunch, list[str]]:
+    """Run a program to its end. Returns its `launch`th launch of `kernel`, counted from 1, and the
+    names of the devices that it used. `limit` is the most bytes that the buffers may hold."""
+    findings = Findings()
+    with scratch_folder() as scratch:
+        hunt = _Hunt(kernel, launch, limit, scratch)
+        ending = run_under_layer(
+            words,
+            partial(_CapturingCalls, hunt, findings),
+            scratch,
+            device=device,
+            folder=folder,
+            variables={**_NO_CACHES, "OCLNB_LAYER_KERNEL": kernel},
+            poll_s=0.002,
+        )
+        if not findings.layer_started:
+            raise no_layer_error(words, ending)
+        if hunt.error is not None:
+            raise UnsupportedError(f"`{kernel}` cannot be captured: {hunt.error}")
+        if hunt.launch is None:
+            raise InputError(f"{words[0]} {ending.describe()}, {_what_ran(hunt)}")
+        if not hunt.copied:
+            raise InputError(f"{words[0]} {ending.describe()} before `{kernel}` had finished")
+        copies = {
+            number: BufferCopy(
+                np.fromfile(scratch / f"before-{number}", np.uint8),
+                np.fromfile(scratch / f"after-{number}", np.uint8),
+            )
+            for number in set(hunt.files.values())
+        }
+    hunt.launch.buffers.update({index: copies[number] for index, number in hunt.files.items()})
+    _refuse_overlaps(hunt.launch)
+    return hunt.launch, [origin.device for origin in findings.origins.values()]
+
+
+def _buffers(kernel: KernelState, arguments: Sequence[ArgumentValue]) -> dict[int, MemorySpec]:
+    for index, argument in enumerate(arguments):
+        kind = argument.memory.type if argument.memory else None
+        if argument.is_svm or kind == "image":
+            what = "shared virtual memory (SVM)" if argument.is_svm else "an image"
+            raise UnsupportedError(
+                f"`{kernel.parameter(index)}` is {what}, and a workload holds only buffers"
+            )
+    memories = {index: argument.memory for index, argument in enumerate(arguments)}
+    return {i: m for i, m in memories.items() if m and m.type == "buffer" and m.nbytes}
+
+
+def _extent(memory: MemorySpec) -> tuple[MemorySpec, int, int]:
+    """The whole buffer that memory is a part of, and where it starts and ends in that."""
+    return memory.parent or memory, memory.origin, memory.origin + memory.nbytes
+
+
+def _refuse_overlaps(launch: CapturedLaunch) -> None:
+    """Parts of one buffer become separate arrays, which is wrong where one writes into another."""
+    extents = {i: _extent(a.memory) for i, a in enumerate(launch.arguments) if a.memory}
+    for (one, first), (other, second) in combinations(extents.items(), 2):
+        start, end = max(first[1], second[1]), min(first[2], second[2])
+        if first[0] is second[0] and first != second and start < end:
+            before, after = (a[start - first[1] : end - first[1]] for a in launch.buffers[one])
+            if not np.array_equal(before, after):
+                raise UnsupportedError(
+                    f"`{launch.kernel}` cannot be captured: its arguments {one} and {other} are "
+                    "overlapping parts of one buffer, and it writes where they overlap"
+                )
+
+
+def _what_ran(hunt: _Hunt) -> str:
+    if hunt.seen:
+        times = format_count(hunt.seen, "time")
+        return f"and launched `{hunt.kernel}` {times}, so there is no launch {hunt.wanted:,}"
+    if not hunt.launched:
+        return "and launched no kernel"
+    names = difflib.get_close_matches(hunt.kernel, hunt.launched, n=30, cutoff=0)
+    more = ", and more" if len(hunt.launched) > len(names) else ""
+    return f"and never launched `{hunt.kernel}`. It launched: {', '.join(names)}{more}"

@@ -1,0 +1,53 @@
+/* The two functions by which the loader takes the layer in. */
+#include "layer.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+Functions next;
+Settings settings;
+
+static char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? strdup(value) : NULL;
+}
+
+EXPORTED Status clGetLayerInfo(QUERY)
+{
+    const Uint version = CL_LAYER_API_VERSION_100;
+    if (name != CL_LAYER_API_VERSION || (value && size < sizeof version))
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, &version, sizeof version);
+    if (size_out)
+        *size_out = sizeof version;
+    return CL_SUCCESS;
+}
+
+EXPORTED Status clInitLayer(Uint entries, void *const *target, Uint *entries_out, void ***table_out)
+{
+    static void *table[DISPATCH_ENTRIES];
+    /* With two loaders in one process, the second would send the first one's calls astray. */
+    if (settings.folder || !getenv("OCLNB_LAYER_FOLDER") || entries < DISPATCH_ENTRIES)
+        return CL_INVALID_VALUE;
+    const char *device = getenv("OCLNB_LAYER_DEVICE");
+    settings = (Settings){
+        .folder = variable("OCLNB_LAYER_FOLDER"),
+        .kernel = variable("OCLNB_LAYER_KERNEL"),
+        .timed = !getenv("OCLNB_LAYER_UNTIMED"),
+        .device = device ? atoi(device) : -1,
+    };
+    if (!settings.folder)
+        return CL_INVALID_VALUE;
+
+#define TAKE(slot, result, function, ...) next.function = (result (*)(__VA_ARGS__))target[slot];
+#define GIVE(slot, result, function, ...) table[slot] = (void *)hook_##function;
+    memcpy(table, target, sizeof table);
+    HOOKED(TAKE) ONLY_CALLED(TAKE) HOOKED(GIVE)
+    *entries_out = DISPATCH_ENTRIES;
+    *table_out = table;
+
+    log_start();
+    calls_start(__builtin_return_address(0));
+    return CL_SUCCESS;
+}

@@ -1,0 +1,129 @@
+"""The programs, kernels and memory of one process, as far as its records tell."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from oclnb.hints.estimates import MemorySpec
+from oclnb.intercept.foreign import ForeignProgram, Part
+from oclnb.intercept.ledger import UNNAMED
+from oclnb.intercept.native.records import Words, strings
+from oclnb.opencl.programs.signatures import source_name
+
+_Value = TypeVar("_Value")
+NO_SOURCE = ForeignProgram(())
+
+
+class Recent(OrderedDict[int, _Value]):
+    """Objects by handle. Drivers mostly use handles again; if not, the least used are dropped."""
+
+    limit = 50_000
+
+    def __setitem__(self, handle: int, value: _Value) -> None:
+        super().__setitem__(handle, value)
+        self.move_to_end(handle)
+        if len(self) > self.limit:
+            self.popitem(last=False)
+
+    def find(self, handle: int) -> _Value | None:
+        if (value := self.get(handle)) is not None:
+            self.move_to_end(handle)
+        return value
+
+
+class ArgumentValue(NamedTuple):
+    """`data` is empty where the program gave a null pointer, as it does for local memory."""
+
+    size: int
+    data: bytes
+    is_svm: bool
+    handle: int
+    memory: MemorySpec | None
+
+
+@dataclass
+class KernelState:
+    name: str
+    program: ForeignProgram = NO_SOURCE
+    size_is_required: bool = False
+    parameters: list[str] = field(default_factory=list)
+    arguments: dict[int, ArgumentValue] = field(default_factory=dict)
+
+    def parameter(self, index: int) -> str:
+        known = index < len(self.parameters) and self.parameters[index]
+        return known or f"argument {index} of {self.name}"
+
+
+class Objects:
+    """Each method takes the record that it is named after."""
+
+    def __init__(self) -> None:
+        self.memories: Recent[MemorySpec] = Recent()
+        self.kernels: Recent[KernelState] = Recent()
+        self.programs: Recent[ForeignProgram] = Recent()
+        self.last_built = 0
+        self._headers: dict[int, list[tuple[str, str]]] = {}
+
+    def forked(self) -> Objects:
+        """What a child process starts with."""
+        child = Objects()
+        child.memories.update(self.memories)
+        child.programs.update(self.programs)
+        for handle in list(self.kernels):
+            child.kernels[handle] = _copy(self.kernels[handle])
+        return child
+
+    def memory(self, handle: int) -> MemorySpec:
+        """Memory that an extension made, or an address within SVM, is new when first used."""
+        if (memory := self.memories.find(handle)) is None:
+            memory = self.memories[handle] = MemorySpec(UNNAMED, 0)
+        return memory
+
+    def kernel_at(self, handle: int) -> KernelState:
+        return self.kernels.find(handle) or KernelState("(unknown kernel)")
+
+    def header(self, words: Words, text: bytes) -> None:
+        name, source = strings(text)
+        self._headers.setdefault(words[0], []).append((name, source))
+
+    def build(self, words: Words, text: bytes) -> None:
+        options, folder, source = strings(text)
+        headers = tuple(self._headers.pop(words[0], ()))
+        # A program that is built over and over keeps one copy of its text.
+        part = Part(sys.intern(source), options, folder, headers)
+        self.programs[words[0]], self.last_built = ForeignProgram((part,)), words[0]
+
+    def link(self, words: Words, text: bytes) -> None:
+        inputs = [self.programs.get(handle, NO_SOURCE).parts for handle in words[1:]]
+        parts = tuple(part for each in inputs for part in each)
+        self.programs[words[0]] = ForeignProgram(parts) if all(inputs) else NO_SOURCE
+
+    def kernel(self, words: Words, text: bytes) -> None:
+        handle, program, required_size = words
+        name, *parameters = map(source_name, strings(text))
+        found = self.programs.find(program) or NO_SOURCE
+        self.kernels[handle] = KernelState(name, found, bool(required_size), parameters)
+
+    def clone(self, words: Words, text: bytes) -> None:
+        self.kernels[words[0]] = _copy(self.kernel_at(words[1]))
+
+    def argument(self, words: Words, text: bytes) -> None:
+        handle, index, size, is_svm = words
+        kernel = self.kernel_at(handle)
+        pointer = int.from_bytes(text, sys.byteorder) if len(text) == 8 else 0
+        memory = self.memories.get(pointer) if pointer else None
+        kernel.arguments[index] = ArgumentValue(size, text, bool(is_svm), pointer, memory)
+        if memory is not None and memory.name == UNNAMED:
+            memory.name = kernel.parameter(index)
+            if memory.parent is not None and memory.parent.name == UNNAMED:
+                memory.parent.name = f"parent of {memory.name}"
+
+
+def _copy(kernel: KernelState) -> KernelState:
+    twin = copy.copy(kernel)
+    twin.arguments = dict(kernel.arguments)
+    return twin
