@@ -11,7 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
-from oclnb.cli.programs import USAGE, Runnable, add_subject_arguments, refuse_overwriting, subject_of
+from oclnb.cli.programs import (
+    USAGE,
+    Runnable,
+    add_subject_arguments,
+    refuse_overwriting,
+    subject_of,
+)
 from oclnb.hints import Diagnosis
 from oclnb.intercept.native.programs import diagnose_program
 from oclnb.intercept.scripts import diagnose, hinting_device

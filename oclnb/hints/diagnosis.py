@@ -189,7 +189,8 @@ class Diagnosis:
             f"{display.format_bytes(self.copied_bytes)} copied."
         )
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
+        """The remarks, and how the run ended unless it finished."""
         seen = self.recording.groups or self.recording.totals
         notes = [*self.remarks] if seen else [_NOTHING_SEEN, *self.remarks]
         if self.outcome == "stopped":
@@ -216,7 +217,7 @@ class Diagnosis:
         if advice := self._advice():
             bullets = (_wrap(line, "  - ", "    ") for line in advice)
             parts.append("\n".join(["What to try", *bullets]))
-        parts += ["\n".join(map(_wrap, note.splitlines())) for note in self._notes()]
+        parts += ["\n".join(map(_wrap, note.splitlines())) for note in self.notes()]
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> display.Html:
@@ -229,7 +230,7 @@ class Diagnosis:
         ]
         header = ("Line", "Hints (click for advice)") if rows else ()
         table = display.html_table(header, rows, caption=self._headline())
-        notes = self._notes()
+        notes = self.notes()
         ending = "" if self.outcome == "finished" else display.note(notes.pop(), "warning")
         remarks = display.note(" ".join(notes)) if notes else ""
         return display.join(*self._first_screen(), table, remarks, ending)

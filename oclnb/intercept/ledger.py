@@ -30,6 +30,11 @@ names merge."""
 _MAX_UNFINISHED = 100_000
 
 
+def is_vague(name: str) -> bool:
+    """Whether a name, such as the `buffer2` of a clearing kernel, may give way to a better one."""
+    return name.rstrip("0123456789") == UNNAMED
+
+
 class Origin(NamedTuple):
     """The device that a recording is labelled with, under the names of the recording's fields."""
 
@@ -142,7 +147,7 @@ class Ledger:
     def _count(self, operation: Operation, memory: MemorySpec | None) -> Alike:
         said = tuple(_gist(*message) for message in operation.messages)
         crowding = len(self._sets) // MAX_SETS
-        if memory is not None and memory.name != UNNAMED:
+        if memory is not None and not is_vague(memory.name):
             operation.name, memory = memory.name, None
         key = _key(operation, memory, said, crowding=0)
         if crowding and key not in self._sets:

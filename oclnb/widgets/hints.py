@@ -33,6 +33,8 @@ from oclnb.widgets.frontend.steady import steady_view
 from oclnb.widgets.hint_list import STYLE_SHEET, hint_list
 from oclnb.widgets.pacing import Throttle
 from oclnb.widgets.saving import saved_note, unused
+from oclnb.widgets.times import STYLE_SHEET as TIMES_STYLE, TimeTable
+from oclnb.workloads import capture
 
 _FILTERS = {
     "all": lambda hint: True,
@@ -55,7 +57,7 @@ class HintPanel(Panel):
         rt: a `Runtime`, a `Recording`, a `Diagnosis`, or a `ContextPanel` to follow.
     """
 
-    _style_sheet = STYLE_SHEET
+    _style_sheet = STYLE_SHEET + TIMES_STYLE
 
     def __init__(self, rt: RuntimeLike | Recording | Diagnosis) -> None:
         self.rt = _source_of_hints(rt)
@@ -89,12 +91,13 @@ class HintPanel(Panel):
         self.trace_button = self.button("Save for Perfetto", self.save_chrome_trace)
         self.table = steady_view().add_class("oclnb-hint-list")
         self.table.layout.max_height = "26em"
+        self.time_table = TimeTable(self)
         self.figure = FigureView()
         self._origin = HtmlView().add_class("oclnb-hint-origin")
         self._saved, self._opinion_view = HtmlView(), HtmlView()
         self.watch(self._table_updates.flush, self.filter_choice, self.search_box)
         self.watch(self._plot_updates.flush, self.plot_choice)
-        self._listing = column(self.table, self.figure).add_class("oclnb-results")
+        self._listing = column(self.time_table, self.table, self.figure).add_class("oclnb-results")
         filters = row(self.filter_choice, self.search_box, self.plot_choice, self.clear_button)
         actions = row(self.save_button, self.trace_button, self.opinion_button, self.model_choice)
         self.arrange(
@@ -127,7 +130,11 @@ class HintPanel(Panel):
         context = self._link.context
         if status == "estimates" and context and not context.diagnostics_box.disabled:
             explanation += " Tick “Intel diagnostics” for hints from Intel's driver."
-        self._origin.show(explanation)
+        diagnosis = rt if isinstance(rt, Diagnosis) else None
+        self._command = diagnosis.command if diagnosis else None
+        self._origin.show(" ".join(diagnosis.notes()) if diagnosis else explanation)
+        costs = source.costs if isinstance(source, Recording) else []
+        self.time_table.show(costs, self.capture if self._command else None)
         self._saved.clear()
         self.refresh()
 
@@ -205,6 +212,21 @@ class HintPanel(Panel):
         """Write the timeline for Perfetto or chrome://tracing. `path` is as for `save`."""
         target = path or unused(Path("timeline.json"))
         return self._announce(self._timeline().save_chrome_trace(target))
+
+    def capture(self, kernel: str, path: str | os.PathLike[str] | None = None) -> Path:
+        """Run the diagnosed program again, and save one launch as a `KernelWorkload`.
+
+        Args:
+            kernel: the kernel whose first launch is saved.
+            path: the file; by default a new one in the working folder, named after the kernel.
+        """
+        if self._command is None:
+            raise UnsupportedError("there is no program to run again here; use `oclnb capture`")
+        words, folder, device = self._command
+        self._saved.clear()
+        with self.busy(f"Running the program again for {kernel}"):
+            workload = capture(words, kernel, device=device, folder=folder)
+        return self._announce(workload.save(path or unused(Path(f"{kernel}.oclnb"))))
 
     def to_python(self) -> str:
         """A cell that prints the hints, and draws the plot on show."""

@@ -70,3 +70,19 @@ def test_the_recording_never_replaces_the_script(tmp_path, capsys):
     (script := tmp_path / "job.py").write_text("pass")
     assert main(["hints", "--save", str(script), str(script)]) == 1
     assert "is the script" in capsys.readouterr().err and script.read_text() == "pass"
+
+
+def test_a_module_runs_with_its_arguments_and_gets_times_and_intels_hints(tmp_path, monkeypatch):
+    need_dry_run()
+    (tmp_path / "tool").mkdir()
+    (tmp_path / "tool" / "__main__.py").write_text(
+        f"{OPENING}{READS}import sys; print(sys.argv[1:])"
+    )
+    monkeypatch.chdir(tmp_path)
+    command = "import sys; from oclnb.cli import main; sys.exit(main())"
+    process = run_python(command, "hints", "--json", "-m", "tool", "--save", "x", OCLNB_DEVICE="")
+    assert process.stdout.startswith("['--save', 'x']"), process.stderr
+    report = json.loads(process.stdout.splitlines()[-1])
+    (read,) = (hint for hint in report["hints"] if hint["kind"] == READ_COPIES)
+    assert (read["source"], read["lines"][0]["where"][:-1]) == ("driver", "tool/__main__.py:")
+    assert report["transfers"][0]["ms"] > 0 and not report["dry_run"]

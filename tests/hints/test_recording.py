@@ -41,6 +41,12 @@ def test_a_file_resaved_on_windows_reads_the_same(tmp_path, encoding):
     assert oclnb.Recording.load(tmp_path / "run.json") == oclnb.Recording.load(SAMPLE)
 
 
+def test_version_3_says_whose_hints_and_whose_times_it_has():
+    recording = oclnb.Recording.load(SAMPLE.with_name("recording-v3.json"))
+    assert "with hints from Intel dry run" in recording.label and not recording.dry_run
+    assert (recording.costs[0].name, recording.costs[0].timed) == ("scale", 5)
+
+
 def test_a_newer_version_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 4}))
     with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 4"):

@@ -3,6 +3,7 @@
 import sys
 import textwrap
 
+import numpy as np
 import pyopencl as cl
 import pytest
 
@@ -186,3 +187,64 @@ def test_kernels_still_launch_after_the_first_was_made_in_a_diagnosis(tmp_path):
         runpy.run_path({str(script)!r})
     """
     assert output_of(code).strip() == "finished"
+
+
+SLOW = """
+    source = "kernel void slow(global float *x) { for (int i = 0; i < 9999; i++) *x = sin(*x); }"
+    cl.Program(ctx, source).build().slow(queue, (8,), (1,), buf)
+    cl.enqueue_copy(queue, data, buf)
+"""
+
+
+def test_a_slow_kernel_leads_the_report_although_its_queue_has_no_profiling(run, tmp_path):
+    plain = run(SLOW, "cpu")
+    assert [(row.name, row.timed) for row in plain.costs] == [("slow", 1), ("buf", 1)]
+    both = oclnb.diagnose(tmp_path / "job.py", device="cpu", second_opinion=True)
+    assert both.to_json()["kernels"][0]["ms"] > 0 and "dry run" in both.to_json()["hints_from"]
+    report = both.report()
+    assert report.index("job.py:7: launching `slow`") < report.index("job.py:8: reading `buf`")
+    assert {hint.source for hint in both.hints} == {"driver"}
+
+
+def test_advice_that_a_required_work_group_size_rules_out_is_dropped(run, dry_rt):
+    source = "__attribute__((reqd_work_group_size(2, 1, 1))) kernel void k(global int *x) {}"
+    for text, advised in [(source, 0), (source[source.index("kernel") :], 1)]:
+        diagnosis = run(f"cl.Program(ctx, {text!r}).build().k(queue, (64,), (2,), buf)")
+        dry_rt.build(source=text).kernel("k")(64, 2, None)
+        for hints in (diagnosis.hints, dry_rt.hints):
+            assert hints.counts()["BAD_LOCAL_WORKGROUP_SIZE"] == advised
+
+
+@pytest.mark.parametrize("wish", ["cpu", DRY])
+def test_a_struct_gets_its_true_layout(run, wish):
+    code = """
+        import pyopencl.tools as tools
+        fields = [("a", "i1"), ("b", cl.cltypes.float4), ("c", "i2", 3), ("d", "i8"), ("e", "i1")]
+        laid, _ = tools.match_dtype_to_c_struct(ctx.devices[0], "mixed", np.dtype(fields))
+        assert [laid.fields[name][1] for name in "abcde"] == [0, 16, 32, 40, 48]
+        assert laid.itemsize == 64
+        """
+    diagnosis = run(code, wish)
+    assert (diagnosis.outcome, diagnosis.reason) == ("finished", "")
+
+
+def test_a_package_installed_with_target_is_not_blamed(run, tmp_path):
+    (tmp_path / "vendored.py").write_text("def fetch(cl, *args):\n    cl.enqueue_copy(*args)\n")
+    (tmp_path / "vendored-1.dist-info").mkdir()
+    (tmp_path / "vendored-1.dist-info" / "RECORD").write_text("vendored.py,,\n")
+    diagnosis = run("import vendored\nvendored.fetch(cl, queue, data, buf)", "cpu")
+    del sys.modules["vendored"]
+    assert lines_of(diagnosis, READ_COPIES) == {"job.py:7": 1}
+
+
+def test_plain_calls_on_a_runtime_get_names_sizes_and_a_second_opinion(rt):
+    need_dry_run()
+    forces, result = rt.buffer("forces", 4096), np.empty(1024, np.float32)
+    program = cl.Program(rt.context, "kernel void k(global float *x) { *x = 1; }").build()
+    with oclnb.trace_plain_calls():
+        program.k(rt.queue, (64,), (2,), forces.cl)
+        cl.enqueue_copy(rt.queue, result, forces.cl)
+        forces.download(result)
+    assert "reading `forces` copied 4.1 kB, 2 times" in repr(rt.hints)
+    opinion = rt.second_opinion()
+    assert not opinion.refusals and opinion.hints.counts()["BAD_LOCAL_WORKGROUP_SIZE"] == 1

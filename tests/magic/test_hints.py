@@ -68,3 +68,15 @@ def test_a_context_from_an_earlier_cell_gets_estimates(shell):
 def test_an_error_still_fails_the_cell(shell, cell, error):
     assert isinstance(shell.run_cell(cell).error_in_exec, error)
     assert isinstance(cl.Context, type)
+
+
+def test_oclnbs_own_launches_are_seen_once_beside_plain_calls(shell):
+    shell.run_cell("%%opencl -o program\nkernel void twice(global float *x) { x[0] *= 2; }")
+    shell.run_cell("import numpy as np, pyopencl as cl\nx = np.ones(100_000, np.float32)")
+    launch = "program.kernel('twice')(1, None, x)"
+    plain = "cl.enqueue_copy(program.rt.queue, program.rt.buffer('y', 400_000).cl, x)"
+    assert shell.run_cell(f"%%hints -o found\n{launch}\n{plain};").success
+    found = shell.user_ns["found"]
+    assert found.copied_bytes == 1_200_000 and lines_of(found, READ_COPIES) == {"line 2": 1}
+    (kernel,) = found.to_json()["kernels"]
+    assert kernel["launches"] == 1 and kernel["ms"] > 0 and shell.user_ns["x"][0] == 2

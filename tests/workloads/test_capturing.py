@@ -26,7 +26,8 @@ program = cl.Program(context, '''
     kernel void idle(global const float *x) {}''').build("-D PLUS=1")
 program.square(queue, (64,), None, x.data, y.data, np.int32(60))
 program.idle(queue, (64,), None, x.data)
-program.square(queue, (64,), None, cl.SVM(cl.csvm_empty(context, 64, np.float32)), y.data, np.int32(0))
+shared = cl.SVM(cl.csvm_empty(context, 64, np.float32))
+program.square(queue, (64,), None, shared, y.data, np.int32(0))
 queue.finish()
 """
 
@@ -44,7 +45,10 @@ def script(subject, tmp_path):
 
 
 def test_a_launch_from_c_opens_in_the_editor_a_sweep_and_a_comparison(subject, rt, capfd):
-    assert main(["capture", "--kernel", "scale", "--launch", "3", "--out", "w", "--", str(subject)]) == 0
+    assert (
+        main(["capture", "--kernel", "scale", "--launch", "3", "--out", "w", "--", str(subject)])
+        == 0
+    )
     assert "result 30690" in (out := capfd.readouterr().out) and "gives the same answer" in out
     shutil.rmtree("headers")
     workload = oclnb.KernelWorkload.load("w")
@@ -57,7 +61,7 @@ def test_a_launch_from_c_opens_in_the_editor_a_sweep_and_a_comparison(subject, r
     assert verify(rt, workload.with_request(panel.request)).error == 0
     panel.close()
     result = oclnb.Sweep(workload, {"EXTRA": [3, 4], "local_size": [32]}, samples=1).run(rt)
-    assert [measurement.status for measurement in result.measurements] == ["ok", "wrong"]
+    assert [measurement.status for measurement in result] == ["ok", "wrong"]
     assert oclnb.compare_builds(rt, workload, edited(workload, "GAIN * EXTRA", "EXTRA * GAIN"))
 
 
@@ -103,7 +107,8 @@ def test_what_cannot_be_captured_from_c_is_refused_by_name(subject, mode, kernel
 
 
 @pytest.mark.parametrize(
-    ("kernel", "launch", "cause"), [("square", 2, "`x` is shared virtual"), ("idle", 1, "changed none")]
+    ("kernel", "launch", "cause"),
+    [("square", 2, "`x` is shared virtual"), ("idle", 1, "changed none")],
 )
 def test_svm_and_a_launch_that_proves_nothing_are_refused(script, kernel, launch, cause):
     with pytest.raises(oclnb.UnsupportedError, match=cause):

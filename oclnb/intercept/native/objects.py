@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from oclnb.hints.estimates import MemorySpec
 from oclnb.intercept.foreign import ForeignProgram, Part
-from oclnb.intercept.ledger import UNNAMED
+from oclnb.intercept.ledger import UNNAMED, is_vague
 from oclnb.intercept.native.records import Words, strings
 from oclnb.opencl.programs.signatures import source_name
 
@@ -117,8 +117,9 @@ class Objects:
         pointer = int.from_bytes(text, sys.byteorder) if len(text) == 8 else 0
         memory = self.memories.get(pointer) if pointer else None
         kernel.arguments[index] = ArgumentValue(size, text, bool(is_svm), pointer, memory)
-        if memory is not None and memory.name == UNNAMED:
-            memory.name = kernel.parameter(index)
+        if memory is not None and is_vague(memory.name):
+            if memory.name == UNNAMED or not is_vague(kernel.parameter(index)):
+                memory.name = kernel.parameter(index)
             if memory.parent is not None and memory.parent.name == UNNAMED:
                 memory.parent.name = f"parent of {memory.name}"
 

@@ -16,7 +16,7 @@ _WRAPPER = re.compile(r"(cl|std|boost::compute)::")
 _SYMBOL = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [tTwWi] (.*)$", re.MULTILINE)
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     function: str
     file: str = ""
     line: int = 0
@@ -59,22 +59,22 @@ class Sites:
         return names, code
 
 
-def _frames(library: str, offsets: Sequence[int]) -> dict[int, list[Frame]]:
+def _frames(library: str, offsets: Sequence[int]) -> dict[int, list[StackFrame]]:
     """For each offset, its function and then those that it was inlined into."""
-    found: dict[int, list[Frame]] = defaultdict(list)
+    found: dict[int, list[StackFrame]] = defaultdict(list)
     questions = "".join(f"{offset:#x}\n" for offset in offsets)
     answers = _output(["addr2line", "-a", "-f", "-i", "-C", "-e", library], questions)
     for address, rest in re.findall(r"^0x([0-9a-f]+)\n((?:(?!0x).*\n)*)", answers, re.MULTILINE):
         for function, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", rest):
             if line not in ("?", "0") and function != "??":
-                found[int(address, 16)].append(Frame(_short(function), file, int(line)))
+                found[int(address, 16)].append(StackFrame(_short(function), file, int(line)))
     # Without line numbers, addr2line takes any symbol before an address for its function.
     if missing := [offset for offset in offsets if offset not in found]:
         functions = list(_functions(library))
         for offset in missing:
             names = (name for start, end, name in functions if start <= offset < end)
             name = next(names, f"{os.path.basename(library)}+{offset:#x}")
-            found[offset].append(Frame(_short(name)))
+            found[offset].append(StackFrame(_short(name)))
     return found
 
 

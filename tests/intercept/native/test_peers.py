@@ -51,7 +51,9 @@ def test_mdrun_gives_real_hints_bytes_and_launch_counts_on_the_dry_run(tmp_path)
     assert 13 * atoms <= read / 12 < 2 * 13 * atoms  # Its clusters are padded.
     told = {(h.kind.name, h.subject, h.source) for h in found.hints}
     assert {(WRITE_COPIES, "xq", "driver"), (READ_COPIES, "f", "driver")} <= told
-    assert any("copyFromDeviceBuffer" in where or "gpu_launch" in where for where in found.by_line())
+    assert any(
+        "copyFromDeviceBuffer" in where or "gpu_launch" in where for where in found.by_line()
+    )
 
 
 def test_openmm_gives_a_time_table_and_the_same_energy(capfd):

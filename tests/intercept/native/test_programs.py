@@ -130,7 +130,9 @@ def test_each_function_has_its_place_in_the_loaders_table(tmp_path):
     ]
     opening = ["#define CL_TARGET_OPENCL_VERSION 300", "#include <CL/cl_icd.h>"]
     (tmp_path / "places.c").write_text("\n".join([*opening, *checks]))
-    assert len(listed) > 50 and compile_c(tmp_path / "places.c", tmp_path / "places.o", "-c").exists()
+    assert (
+        len(listed) > 50 and compile_c(tmp_path / "places.c", tmp_path / "places.o", "-c").exists()
+    )
 
 
 def test_a_crash_keeps_what_was_seen(subject):
@@ -140,8 +142,20 @@ def test_a_crash_keeps_what_was_seen(subject):
 
 
 def test_the_command_passes_on_input_and_the_exit_status(subject):
-    command = [*HINTS, "--json", "--device", "cpu", "--", "sh", "-c", '"$0" echo; "$0" fail', subject]
-    done = subprocess.run(command, input="hello\n", capture_output=True, text=True, env=environment())
+    command = [
+        *HINTS,
+        "--json",
+        "--device",
+        "cpu",
+        "--",
+        "sh",
+        "-c",
+        '"$0" echo; "$0" fail',
+        subject,
+    ]
+    done = subprocess.run(
+        command, input="hello\n", capture_output=True, text=True, env=environment()
+    )
     assert done.returncode == 3 and "read hello" in done.stderr and "status 3" in done.stderr
     assert json.loads(done.stdout.splitlines()[-1])["kernels"][0]["launches"] == 10
 
@@ -188,7 +202,9 @@ def test_a_loader_without_layers_is_named_and_never_gives_an_empty_report(subjec
             watch(*command)
 
 
-def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(subject, monkeypatch, tmp_path):
+def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(
+    subject, monkeypatch, tmp_path
+):
     building.layer_library(tmp_path)
     monkeypatch.setenv("CC", "no-such-compiler")
     assert watch(subject).outcome == "finished"
@@ -198,7 +214,8 @@ def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(subject, mo
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("no-such-program", "no such program"), ("headers/gain.h", "not executable")]
+    ("name", "cause"),
+    [("no-such-program", "no such program"), ("headers/gain.h", "not executable")],
 )
 def test_what_cannot_be_run_is_named(subject, name, cause):
     with pytest.raises(oclnb.InputError, match=f"{name}: .*{cause}"):
