@@ -97,13 +97,14 @@ class HintPanel(Panel):
         self._saved, self._opinion_view = HtmlView(), HtmlView()
         self.watch(self._table_updates.flush, self.filter_choice, self.search_box)
         self.watch(self._plot_updates.flush, self.plot_choice)
-        self._listing = column(self.time_table, self.table, self.figure).add_class("oclnb-results")
+        self._listing = column(self.table, self.figure).add_class("oclnb-results")
         filters = row(self.filter_choice, self.search_box, self.plot_choice, self.clear_button)
         actions = row(self.save_button, self.trace_button, self.opinion_button, self.model_choice)
         self.arrange(
             [
                 filters.add_class("oclnb-hint-filters"),
                 actions.add_class("oclnb-hint-actions"),
+                self.time_table,
                 self._saved.add_class("oclnb-hint-saved"),
                 self._listing,
                 self._origin,

@@ -21,7 +21,7 @@ STYLE_SHEET = f"""
 .oclnb-times .widget-html {{ flex: 1 1 auto; min-width: 0; }}
 .oclnb-times .widget-button {{ width: 6em !important; height: 22px; line-height: 20px; }}
 .oclnb-time-row {{ display: grid; gap: 0 1em; line-height: 1.7; font-variant-numeric: tabular-nums;
-  grid-template-columns: 5em minmax(6em, 1fr) 5.5em 4.5em 7em 4em; }}
+  grid-template-columns: 5.5em minmax(6em, 1fr) 5.5em 4.5em 7em 4em; }}
 .oclnb-time-row > :nth-child(2) {{ overflow-wrap: anywhere; }}
 .oclnb-time-row > :nth-child(n+3) {{ text-align: right; }}
 .oclnb-time-heading {{ color: {MUTED}; font-weight: 600; }}

@@ -61,7 +61,7 @@ def test_a_launch_from_c_opens_in_the_editor_a_sweep_and_a_comparison(subject, r
     assert verify(rt, workload.with_request(panel.request)).error == 0
     panel.close()
     result = oclnb.Sweep(workload, {"EXTRA": [3, 4], "local_size": [32]}, samples=1).run(rt)
-    assert [measurement.status for measurement in result] == ["ok", "wrong"]
+    assert [measurement.status for measurement in result.points] == ["ok", "wrong"]
     assert oclnb.compare_builds(rt, workload, edited(workload, "GAIN * EXTRA", "EXTRA * GAIN"))
 
 

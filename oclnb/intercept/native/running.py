@@ -13,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,9 +115,14 @@ def _loader_advice() -> str:
         "Layers need ocl-icd 2.3 or later (`apt install ocl-icd-libopencl1`, or "
         "`conda install -c conda-forge ocl-icd`), or Khronos's loader from 2021 on."
     )
-    own = loader_path()
-    if os.path.basename(own).startswith("libOpenCL.so") and _supports_layers(own):
-        advice += f" To use the one that oclnb has, set LD_PRELOAD={own}"
+    # The CUDA toolkit puts a loader without layers in front of the system's own.
+    for loader in (
+        loader_path(),
+        *glob("/usr/lib*/libOpenCL.so.1"),
+        *glob("/usr/lib/*/libOpenCL.so.1"),
+    ):
+        if os.path.basename(loader).startswith("libOpenCL.so") and _supports_layers(loader):
+            return f"{advice} This machine has one: to use it, set LD_PRELOAD={loader}"
     return advice
 
 

@@ -67,4 +67,4 @@ def test_openmm_gives_a_time_table_and_the_same_energy(capfd):
     kernels = {kernel["name"]: kernel for kernel in found.to_json()["kernels"]}
     assert kernels["integrateVerletPart1"]["launches"] == 7
     assert all(kernel["ms"] > 0 for kernel in kernels.values())
-    assert ("write", "posq") in rows(found)
+    assert ("write", "posDelta") in rows(found)
