@@ -1,4 +1,5 @@
-/* Times OpenCL calls one by one, and prints the median of each kind in microseconds. */
+/* Times OpenCL calls one by one, and prints the median of each kind in microseconds.
+ * With a second argument, it profiles each command itself, as any tool that times them must. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
@@ -33,7 +34,8 @@ int main(int count, char **words)
         clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
         return 1;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_command_queue queue =
+        clCreateCommandQueue(context, device, count > 2 ? CL_QUEUE_PROFILING_ENABLE : 0, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     cl_int status = clBuildProgram(program, 1, &device, NULL, NULL, NULL);
     cl_kernel kernel = clCreateKernel(program, "touch", NULL);
@@ -42,17 +44,25 @@ int main(int count, char **words)
         for (long batch = 0; batch < batches; batch++) {
             /* The wait is timed too, since that is where the layer collects the device's times. */
             double start = now_us();
+            cl_event events[BATCH];
             for (int i = 0; i < BATCH; i++) {
+                cl_event *event = count > 2 ? events + i : NULL;
                 if (kind == 0)
                     status |= clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
                 else if (kind == 1)
                     status |= clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof host, host, 0,
-                                                   NULL, NULL);
+                                                   NULL, event);
                 else
                     status |= clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &size, 0, NULL,
-                                                     NULL);
+                                                     event);
             }
             status |= clFinish(queue);
+            for (int i = 0; count > 2 && kind > 0 && i < BATCH; i++) {
+                cl_ulong ns;
+                clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_START, 8, &ns, NULL);
+                clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_END, 8, &ns, NULL);
+                clReleaseEvent(events[i]);
+            }
             samples[batch] = (now_us() - start) / BATCH;
         }
         qsort(samples, batches, sizeof *samples, ascending);

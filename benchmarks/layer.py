@@ -25,8 +25,8 @@ from oclnb.intercept.native.building import layer_library
 ROUNDS, CALLS_A_ROUND = 5, 30_000
 
 
-def microseconds(program: Path, variables: dict[str, str]) -> dict[str, float]:
-    command = [str(program), str(CALLS_A_ROUND)]
+def microseconds(program: Path, variables: dict[str, str], *args: str) -> dict[str, float]:
+    command = [str(program), str(CALLS_A_ROUND), *args]
     lines = subprocess.check_output(command, env=os.environ | variables, text=True).splitlines()
     return {name: float(value) for name, value in map(str.split, lines)}
 
@@ -41,14 +41,20 @@ def main() -> None:
         places = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
         subprocess.run([*build, *places, "-lOpenCL"], check=True)
         layer = {"OPENCL_LAYERS": str(layer_library(Path(folder))), "OCLNB_LAYER_FOLDER": folder}
-        rounds = [(microseconds(program, {}), microseconds(program, layer)) for _ in range(ROUNDS)]
+        rounds = [
+            [
+                microseconds(program, {}),
+                microseconds(program, {}, "p"),
+                microseconds(program, layer),
+            ]
+            for _ in range(ROUNDS)
+        ]
         rows = []
         for name in rounds[0][0]:
-            plain, layered = (statistics.median(each[n][name] for each in rounds) for n in (0, 1))
-            rows.append((name, f"{plain:.2f}", f"{layered:.2f}", f"{layered - plain:.2f}"))
-        print(
-            text_table(("Call", "Plain, µs", "Under the layer", "Added"), rows, numeric=(1, 2, 3))
-        )
+            medians = [statistics.median(each[way][name] for each in rounds) for way in range(3)]
+            rows.append((name, *(f"{us:.2f}" for us in (*medians, medians[2] - medians[0]))))
+        header = ("Call", "Plain, µs", "Profiled by itself", "Under the layer", "Added to plain")
+        print(text_table(header, rows, numeric=(1, 2, 3, 4)))
         for count in (calls // 10, calls):
             start = time.perf_counter()
             found = oclnb.diagnose_program([program, str(count)], second_opinion=False)

@@ -1,5 +1,6 @@
 """Unmodified native programs under the layer."""
 
+import ctypes
 import json
 import os
 import re
@@ -133,6 +134,12 @@ def test_each_function_has_its_place_in_the_loaders_table(tmp_path):
     assert (
         len(listed) > 50 and compile_c(tmp_path / "places.c", tmp_path / "places.o", "-c").exists()
     )
+
+
+def test_the_layer_has_what_old_and_new_loaders_ask_for(subject, tmp_path):
+    layer = ctypes.CDLL(building.layer_library(tmp_path))
+    for name in ("clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties", "clDeinitLayer"):
+        assert hasattr(layer, name)
 
 
 def test_a_crash_keeps_what_was_seen(subject):

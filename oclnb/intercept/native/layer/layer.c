@@ -1,4 +1,4 @@
-/* The two functions by which the loader takes the layer in. */
+/* The functions by which the loader takes the layer in. */
 #include "layer.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -49,5 +49,19 @@ EXPORTED Status clInitLayer(Uint entries, void *const *target, Uint *entries_out
 
     log_start();
     calls_start(__builtin_return_address(0));
+    return CL_SUCCESS;
+}
+
+/* Newer loaders, such as the one in pyopencl's wheel, reject a layer that lacks these two. */
+EXPORTED Status clInitLayerWithProperties(Uint entries, void *const *target, Uint *entries_out,
+                                          void ***table_out, const Bits *properties)
+{
+    (void)properties;
+    return clInitLayer(entries, target, entries_out, table_out);
+}
+
+/* The loader stays until the process exits, and the exit handler in times.c has run by then. */
+EXPORTED Status clDeinitLayer(void)
+{
     return CL_SUCCESS;
 }
