@@ -1,6 +1,7 @@
-"""How long a profile takes, and whether following its top finding makes the examples faster.
+"""How long a profile takes, where it agrees with hardware, and what following its advice gains.
 
     python benchmarks/profiler.py time               # on any machine
+    python benchmarks/profiler.py agreement          # likewise; with counters from hardware
     python benchmarks/profiler.py advice --device gpu
 
 `advice` needs no clang: tests/profiling/counters/test_findings.py holds the findings to the steps
@@ -10,9 +11,11 @@ that are timed here.
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ import oclnb
 from oclnb import display
 from oclnb.opencl.timing import time_launches
 
+DATA = Path(__file__).parents[1] / "tests/profiling/counters/data"
 SIDE, PRODUCT_SIDE, SAMPLES = 4096, 2048, 21
 # The example, its settings, the advice of its top finding, and the settings that follow it.
 STEPS: list[tuple[str, dict[str, int], str, dict[str, int]]] = [
@@ -46,6 +50,26 @@ def time_profiles(rt: oclnb.Runtime) -> None:
         began = time.perf_counter()
         oclnb.profile(rt, workload, {"TILE": 32, "PADDING": padding})
         print(f"{label}: {time.perf_counter() - began:.2f} s")
+
+
+def compare_with_hardware(rt: oclnb.Runtime) -> None:
+    """Profile every kernel that hardware_counters.py has measured, and print those that differ."""
+    cases = [case for case in json.loads((DATA / "hardware.json").read_text()) if "kernel" in case]
+    index = (np.arange(65536, dtype=np.uint32) * np.uint32(2654435761) >> 7) % 4096
+    ones, differing = np.ones(len(index), np.float32), 0
+    for case in cases:
+        workload = oclnb.KernelWorkload(
+            DATA / "harder.cl",
+            args=[ones, oclnb.InOut(5 * ones), index.astype(np.int32)],
+            check=lambda b: np.isfinite(b).all(),
+            **{name: case[name] for name in ("kernel", "global_size", "local_size")},
+        )
+        totals = oclnb.profile(rt, workload).totals
+        wrong = {name: n for name, n in case["counters"].items() if totals[name] != n}
+        differing += bool(wrong)
+        for name, measured in wrong.items():
+            print(f"{case['kernel']}: {name} is {totals[name]:,}, but {measured:,} on hardware")
+    print(f"All six counters are equal for {len(cases) - differing} of {len(cases)} kernels.")
 
 
 def time_advice(rt: oclnb.Runtime) -> None:
@@ -75,14 +99,15 @@ def time_advice(rt: oclnb.Runtime) -> None:
 
 
 def main() -> None:
+    jobs = {"time": time_profiles, "agreement": compare_with_hardware, "advice": time_advice}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("time", "advice"))
+    parser.add_argument("what", choices=jobs)
     parser.add_argument("--device")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(POCL_CACHE_DIR=f"{folder}/pocl", OCLNB_CACHE_DIR=f"{folder}/oclnb")
         rt = oclnb.Runtime(args.device)
-        (time_profiles if args.what == "time" else time_advice)(rt)
+        jobs[args.what](rt)
         oclnb.workers.close_workers()
 
 

@@ -14,8 +14,8 @@ from oclnb.errors import require_type
 from oclnb.plots import style
 from oclnb.plots.style import Plot
 from oclnb.profiling import Access, GpuModel, Profile
-from oclnb.profiling.counters import patterns
 from oclnb.profiling.counters.access import cost_of, example_of
+from oclnb.profiling.counters.findings import patterns
 from oclnb.profiling.counters.requests import BANK_BYTES, schedule
 
 MAX_ACCESSES = 4

@@ -6,6 +6,7 @@ from traitlets.config import Config
 
 import oclnb
 from oclnb import BuildError, InputError
+from tests.support.examples import with_body
 from tests.support.kernels import STORE, stored, write_files
 
 
@@ -79,3 +80,15 @@ def test_an_error_fails_the_cell_at_the_cells_own_line_without_a_traceback(shell
 def test_a_bad_line_is_explained(shell, line, complaint):
     with pytest.raises(InputError, match=complaint):
         shell.run_cell_magic("opencl", line, STORE)
+
+
+def test_a_cell_is_profiled_in_place_of_a_workload_s_kernel(shell):
+    shell.user_ns["workload"] = with_body("b[i] = 2;")
+    line, cell = (
+        "-r rt --profile workload -D STEP=8",
+        with_body("b[i] = a[STEP * i];").request.source,
+    )
+    profile = shell.run_cell_magic("opencl", line, cell)
+    assert profile.findings[0].text.startswith("line 4: reading `a` takes 32 sectors")
+    with closing(shell.run_cell_magic("opencl", f"{line} --model amd --panel", cell)) as panel:
+        assert panel.result.model.name == "amd"

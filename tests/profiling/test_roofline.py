@@ -5,6 +5,7 @@ import pytest
 import oclnb
 from oclnb import DryRunError, InputError, Nonbonded
 from oclnb.profiling import Roofline, RooflinePoint, flops, measure_roofline, peaks
+from tests.support.examples import matmul, transpose
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +64,10 @@ def test_bad_input_is_named(rt):
         RooflinePoint("mine", 1, 1, 0)
     with pytest.raises(InputError, match="Nonbonded, not System"):
         measure_roofline(rt, oclnb.water(300))
+
+
+def test_any_workload_is_placed_by_its_counts(rt):
+    product, turned = measure_roofline(rt, [matmul(TILE=16), transpose(TILE=16)], repeats=2).points
+    assert (product.label, product.flops) == ("matmul, TILE=16", 2 * 64**3)
+    assert (product.nbytes, turned.nbytes) == (3 * 4 * 64**2, 2 * 4 * 64**2)
+    assert turned.label.endswith("(integer operations)") and turned.ms > 0

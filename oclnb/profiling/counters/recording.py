@@ -19,7 +19,7 @@ from oclnb.opencl.trace.interrupts import new_kernel
 from oclnb.profiling.counters.instrumenting.build import InstrumentedBuild, instrument
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import Integers
-from oclnb.profiling.counters.sampling import Plan
+from oclnb.profiling.counters.sampling import LogPlan
 from oclnb.workers.child import Session
 from oclnb.workers.jobs import start
 from oclnb.workloads import Trial, Workload, WrongResultError
@@ -59,14 +59,14 @@ class RecordedLaunch(Launch):
     local_size: tuple[int, ...]
 
     def __init__(
-        self, kernel: Kernel, handle: cl.Kernel, *rest: Any, plan: Plan | None, model: GpuModel
+        self, kernel: Kernel, handle: cl.Kernel, *rest: Any, plan: LogPlan | None, model: GpuModel
     ) -> None:
         super().__init__(kernel, handle, *rest)
         self.size_was_chosen = rest[1] is None
         if self.size_was_chosen:
             self.local_size = _usual_local_size(self.global_size)
         items, context = math.prod(self.local_size), self._rt.context
-        self.plan = plan or Plan.first(math.prod(self.global_size) // items, items)
+        self.plan = plan or LogPlan.first(math.prod(self.global_size) // items, items)
         self.ran = False
         self._fresh_cursors = self.plan.cursors(model)
         table = np.array([len(self.plan.chosen), *self.plan.chosen], np.int64)
@@ -117,7 +117,7 @@ class Recorder:
             model,
         )
         self._program: cl.Program | None = None
-        self._plans: list[Plan] = []
+        self._plans: list[LogPlan] = []
         self._launches: list[RecordedLaunch] = []
 
     def run(self) -> list[RecordedLaunch]:

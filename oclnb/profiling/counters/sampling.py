@@ -20,7 +20,7 @@ _SPARE_SHARE, _SPARE_ENTRIES = 1.125, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class LogPlan:
     """What one run of a launch records.
 
     Attributes:
@@ -36,7 +36,7 @@ class Plan:
     thinning: int = 1
 
     @classmethod
-    def first(cls, groups: int, items: int) -> Plan:
+    def first(cls, groups: int, items: int) -> LogPlan:
         """An equal share of the log for each, as nothing is known yet. A group has `items`."""
         count = groups
         if groups * items > MAX_WHOLE_ITEMS:
@@ -63,7 +63,7 @@ class Plan:
         ends = np.where(self.room > 0, self.starts + self.room, 0)
         return np.stack([self.starts, ends, np.full_like(ends, self.thinning - 1), warps], axis=-1)
 
-    def refined(self, needed: Integers) -> Plan:
+    def refined(self, needed: Integers) -> LogPlan:
         """The plan for another run, after one in which the work-items `needed` so many entries."""
         wanted = np.ceil(needed * _SPARE_SHARE).astype(np.int64) + _SPARE_ENTRIES
         rows = recorded = self.recorded

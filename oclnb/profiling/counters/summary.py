@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from oclnb.profiling.counters.access import Access, cost_of, issue_cost
 from oclnb.profiling.counters.counts import Counts
-from oclnb.profiling.counters.findings import find
+from oclnb.profiling.counters.findings.lanes import check_lanes
+from oclnb.profiling.counters.findings.memory import check_accesses
+from oclnb.profiling.counters.findings.report import FindingList
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.recording import RecordedLaunch, Recorder
 from oclnb.profiling.counters.requests import IDLE
@@ -60,7 +62,10 @@ def summarise(recorder: Recorder, launches: Sequence[RecordedLaunch], model: Gpu
         notes=notes,
         sources=dict(program.unit.files),
     )
-    return replace(profile, findings=find(profile, cost, tally.reuse))
+    report = FindingList(profile, cost)
+    check_accesses(report, tally.reuse)
+    check_lanes(report)
+    return replace(profile, findings=sorted(report.found, key=lambda finding: -finding.share))
 
 
 def _sampling_note(groups: int, recorded: int, thinning: int) -> str:

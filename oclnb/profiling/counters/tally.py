@@ -18,7 +18,7 @@ from oclnb.profiling.counters.requests import (
     packed_bytes,
     wavefronts,
 )
-from oclnb.profiling.counters.sampling import Plan
+from oclnb.profiling.counters.sampling import LogPlan
 from oclnb.profiling.counters.sites import SITE_BITS, AccessSite, Site
 from oclnb.workloads import WrongResultError
 
@@ -62,7 +62,7 @@ class SiteTally:
         self.reuse: dict[str, Reuse] = {}
         self.reach: Counter[str] = Counter()
 
-    def add(self, plan: Plan, written: Integers, log: Integers) -> None:
+    def add(self, plan: LogPlan, written: Integers, log: Integers) -> None:
         """Count a launch whose work-items have each `written` so many entries."""
         lanes, items = self.model.lanes, written.shape[1]
         # From here on a row is a warp. The last one of a group may have lanes that do not exist.
@@ -78,7 +78,7 @@ class SiteTally:
             self._find_reuse(log[_entries(written[busiest], plan.starts[busiest])[2]])
 
     def _add_warps(
-        self, plan: Plan, first_warp: int, counts: Integers, starts: Integers, log: Integers
+        self, plan: LogPlan, first_warp: int, counts: Integers, starts: Integers, log: Integers
     ) -> None:
         owners, positions, indices = _entries(counts.ravel(), starts.ravel())
         keys, values = log[indices].T

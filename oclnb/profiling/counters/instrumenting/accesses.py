@@ -27,6 +27,7 @@ GLOBAL, CONSTANT, LOCAL, GENERIC = 1, 2, 3, 4
 _ATOMIC = re.compile(r"atom(ic)?_(?!work_item_fence|init)")
 _HALVES = re.compile(r"v(load|store)(a?)_half(\d*)")
 _FENCE = re.compile(r"barrier|fence|wait_group_events")
+_THREE_OF_FOUR = re.compile(r"<4 x i32> <(i32 \d, ){3}i32 (poison|undef)>")
 _HARMLESS = ("llvm.", "printf", "prefetch", "wait_group_events")
 
 
@@ -184,6 +185,12 @@ class Accesses:
         """Clang writes `v[i].x = 1` as a load and a store of all of `v[i]`. None is for all."""
         changed: set[int] = set()
         maker = self._function.definitions.get(value_of(store.operands[0]))
+        if (
+            maker
+            and maker.opcode == "shufflevector"
+            and _THREE_OF_FOUR.fullmatch(maker.operands[2])
+        ):
+            return {0, 1, 2}  # Clang stores a float3 as a float4.
         while maker and maker.opcode == "insertelement" and value_of(maker.operands[2]).isdigit():
             changed.add(int(value_of(maker.operands[2])))
             maker = self._function.definitions.get(value_of(maker.operands[0]))

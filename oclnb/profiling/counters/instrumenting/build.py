@@ -65,7 +65,9 @@ def instrument(
     request: BuildRequest, kernel: str, extensions: Collection[str]
 ) -> InstrumentedBuild:
     """Build one kernel of a request for a device that has these `extensions`."""
-    offered = ",".join(["-all", *(f"+{name}" for name in extensions)])
+    # A source that sees a maker's own extension may use functions that clang does not declare.
+    common = [name for name in extensions if name.startswith(("cl_khr_", "__opencl_c_"))]
+    offered = ",".join(["-all", *(f"+{name}" for name in common)])
     recorder = kernel_root() / "profiler" / "recorder.clh"
     flags = [*_FRONT_END, "-Xclang", f"-cl-ext={offered}", "-include", str(recorder)]
     module = compile_with_clang(request, flags, "the profiler")

@@ -1,0 +1,1 @@
+"""Finds what costs more than it need, and puts it into words."""

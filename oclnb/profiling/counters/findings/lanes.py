@@ -1,0 +1,92 @@
+"""The rules for lanes that have nothing to do."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from oclnb.display import format_count
+from oclnb.profiling.counters.access import (
+    BARRIER_COST,
+    cost_of,
+    issue_cost,
+    least_cost_of,
+)
+from oclnb.profiling.counters.findings.report import FindingList
+from oclnb.profiling.place import Place
+
+
+def check_lanes(report: FindingList) -> None:
+    _partial_warps(report)
+    _idle_lanes(report, but=_short_reduction(report))
+
+
+def _partial_warps(report: FindingList) -> None:
+    items, model = report.profile.group_items, report.model
+    idle = 1 - items / (report.warps * model.lanes)
+    if report.profile.groups > 1:
+        problem = (
+            f"a work-group of {items} leaves {idle:.0%} of its lanes idle, since a "
+            f"{model.warp} has {model.lanes}"
+        )
+        advice = f"Make the work-group's size a multiple of {model.lanes}."
+        report.add("partial-warp", report.profile.start, idle * report.cost, problem, advice)
+
+
+def _short_reduction(report: FindingList) -> Place | None:
+    """A tree of sums in local memory that outweighs the reading of what it adds up."""
+    profile = report.profile
+    steps = round(profile.totals["barriers"] / (profile.groups * report.warps or 1))
+    items = profile.groups * profile.group_items
+    stores: dict[Place, int] = defaultdict(int)
+    for access in profile.accesses:
+        line = profile.lines[access.place]
+        if (access.space, access.action) == ("local", "store") and line["local_load_requests"]:
+            stores[access.place] += access.sums["lanes"]
+    # A tree over n values has n - 1 sums, however many steps it takes.
+    trees = [place for place, lanes in stores.items() if 0.4 * items <= lanes < items]
+    if not trees or not 3 <= steps <= profile.group_items.bit_length() + 2 or profile.groups < 2:
+        return None
+    place = max(trees, key=profile.costs.__getitem__)
+    cost = BARRIER_COST * profile.totals["barriers"] + issue_cost(
+        profile.lines[place], report.model
+    )
+    cost += sum(
+        least_cost_of(each, report.model) for each in profile.accesses if each.place == place
+    )
+    reads = sum(
+        e.sums["lanes"] for e in profile.accesses if (e.space, e.action) == ("global", "load")
+    )
+    idle, values = 1 - stores[place] / (steps * items), max(round(reads / items), 1)
+    problem = (
+        f"the group's reduction takes {steps} barriers with {idle:.0%} of the lanes idle "
+        f"between them, while a work-item reads only {format_count(values, 'value')} from "
+        "global memory"
+    )
+    advice = "Launch fewer work-groups, and let each work-item first add up 16 or more values."
+    return place if report.add("short-reduction", place, cost, problem, advice) else None
+
+
+def _idle_lanes(report: FindingList, *, but: Place | None) -> None:
+    profile = report.profile
+    filled = profile.group_items / (report.warps * report.model.lanes)
+    idle = {place: 1 - counts.active_share / filled for place, counts in profile.lines.items()}
+    wasted = {
+        place: share * profile.costs[place] * report.cost
+        for place, share in idle.items()
+        if share >= 0.4 and place != but
+    }
+    # The sectors that a request moves do not depend on how many of its lanes are idle.
+    for access in profile.accesses:
+        if access.place in wasted and access.space == "global":
+            wasted[access.place] -= idle[access.place] * cost_of(access, report.model)
+    branches = [place for place, counts in profile.lines.items() if counts["divergent_branches"]]
+    if not wasted or not branches:
+        return
+    place = max(wasted, key=wasted.__getitem__)
+    branch = max(branches, key=lambda each: profile.lines[each]["divergent_branches"])
+    problem = (
+        f"{idle[place]:.0%} of the lanes sit idle here; the branch that diverges most often is "
+        f"at {branch.words(profile.start.file)}"
+    )
+    advice = "Give neighbouring work-items the same path and the same number of turns."
+    report.add("idle-lanes", place, sum(wasted.values()), problem, advice)

@@ -1,0 +1,154 @@
+"""The rules for accesses to memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from oclnb.profiling.counters.access import (
+    BYTES_PER_TURN,
+    COLLISION_COST,
+    VERBS,
+    Access,
+    cost_of,
+)
+from oclnb.profiling.counters.findings import patterns
+from oclnb.profiling.counters.findings.report import FindingList
+from oclnb.profiling.counters.tally import Reuse
+
+_FULL_ROW_BYTES = 64
+_MANY_READERS, _MANY_READS = 4, 32
+
+
+def check_accesses(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
+    """The wider causes come first, since the advice for a single line would not mend those."""
+    _re_reads(report, reuse)
+    _narrow_groups(report)
+    by_line_and_array = defaultdict(list)
+    for access in report.unexplained:
+        by_line_and_array[access.place, access.space, access.array].append(access)
+    rules = {"global": _scattered, "local": _conflicts, "constant": _constants}
+    for (_, space, _), accesses in by_line_and_array.items():
+        _collisions(report, accesses)
+        rules[space](report, accesses)
+
+
+def _re_reads(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
+    """The work-items of a group each fetch the same data for themselves."""
+    profile, model = report.profile, report.model
+    shared = {
+        array: each
+        for array, each in reuse.items()
+        if each.reads >= max(_MANY_READERS * each.elements, _MANY_READS * profile.group_items)
+    }
+    loads = [each for each in report.unexplained if each.action == "load" and each.array in shared]
+    if not loads or report.warps < 2:
+        return
+    once = profile.groups * sum(each.sectors for each in shared.values())
+    saving = sum(cost_of(each, model) for each in loads) - once * model.sector / BYTES_PER_TURN
+    worst = max(loads, key=lambda each: cost_of(each, model))
+    times = min(each.reads // each.elements for each in shared.values())
+    *others, last = sorted({each.name for each in loads})
+    names = f"{', '.join(others)} and {last}" if others else last
+    problem = f"a work-group reads each element of {names} {times:,} times from global memory"
+    advice = "Load a tile into local memory once, and let the work-items share it."
+    if report.add("re-read", worst, saving, problem, advice):
+        report.unexplained = [each for each in report.unexplained if each not in loads]
+
+
+def _narrow_groups(report: FindingList) -> None:
+    """Each row of the group is well placed, but so short that a warp spans several."""
+    across, model = report.profile.local_size[0], report.model
+    if not report.has_rows or across >= model.lanes:
+        return
+    narrow = [
+        access
+        for access in _wasteful(report.unexplained, "lines")
+        if across * access.width < _FULL_ROW_BYTES
+        and (across == 1 or patterns.stride(access) == access.width)
+    ]
+    if narrow:
+        worst = max(narrow, key=report.waste)
+        lines, least = (
+            round(worst.sums[n] / worst.sums["requests"]) for n in ("lines", "least_lines")
+        )
+        problem = (
+            f"{worst.words} touches {lines} cache lines where {least} would do; the work-group "
+            f"is only {across} wide, so a {model.warp} spans several short rows"
+        )
+        enough = min(_FULL_ROW_BYTES // worst.width, model.lanes)
+        advice = f"Make the work-group, and any tile, at least {enough} wide."
+        if report.add("narrow-group", worst, sum(map(report.waste, narrow)), problem, advice):
+            report.unexplained = [each for each in report.unexplained if each not in narrow]
+
+
+def _conflicts(report: FindingList, accesses: Sequence[Access]) -> None:
+    if not (accesses := list(_wasteful(accesses, "turns"))):
+        return
+    worst, takes = _takes(report, accesses, "turns")
+    same = [
+        each
+        for each in report.profile.accesses
+        if (each.space, each.array) == ("local", worst.array)
+    ]
+    padding = patterns.best_padding(same, report.model)
+    spans_rows = report.has_rows and report.profile.local_size[0] < report.model.lanes
+    if not padding and spans_rows and patterns.needs(worst, report.model)[0] <= 2:
+        return  # A warp that covers several rows of a tile cannot do better both ways.
+    advice = (
+        f"Pad each row by {padding}." if padding else patterns.mend_conflict(worst, report.model)
+    )
+    problem = f"{takes}; {patterns.why_banks_conflict(worst, report.model)}"
+    report.add("bank-conflict", worst, sum(map(report.waste, accesses)), problem, advice)
+
+
+def _scattered(report: FindingList, accesses: Sequence[Access]) -> None:
+    if accesses := list(_wasteful(accesses, "sectors")):
+        worst, takes = _takes(report, accesses, "sectors")
+        has_rows = len(report.profile.local_size) > 1
+        cause, advice = patterns.why_scattered(worst, report.model, has_rows=has_rows)
+        useful = worst.sums["bytes"] / (worst.sums["sectors"] * report.model.sector)
+        problem = f"{takes}; {cause}, so only {useful:.0%} of the bytes that move are used"
+        report.add("scattered", worst, sum(map(report.waste, accesses)), problem, advice)
+
+
+def _constants(report: FindingList, accesses: Sequence[Access]) -> None:
+    if accesses := list(_wasteful(accesses, "turns")):
+        worst, takes = _takes(report, accesses, "turns")
+        problem = f"{takes}; constant memory serves one address at a time"
+        advice = "Keep a table that each lane indexes for itself in global or local memory."
+        report.add("constant-turns", worst, sum(map(report.waste, accesses)), problem, advice)
+
+
+def _collisions(report: FindingList, accesses: Sequence[Access]) -> None:
+    atomics = [access for access in accesses if access.action == "atomic"]
+    collisions, lanes = (sum(each.sums[n] for each in atomics) for n in ("collisions", "lanes"))
+    if 4 * collisions > lanes:
+        problem = (
+            f"{collisions / lanes:.0%} of the atomics on {atomics[0].name} collide with "
+            f"another in their {report.model.warp}, and so have to take turns"
+        )
+        advice = {
+            "global": "Add up within the work-group first, and then do one atomic for it.",
+            "local": "Add up in private variables first, or spread the lanes over copies.",
+        }[atomics[0].space]
+        report.add("atomic-collision", atomics[0], COLLISION_COST * collisions, problem, advice)
+
+
+def _takes(report: FindingList, accesses: Sequence[Access], unit: str) -> tuple[Access, str]:
+    """The worst, and words such as "reading `a` takes 32 sectors where 4 would do"."""
+    worst = max(accesses, key=report.waste)
+    taken, least = patterns.needs(worst, report.model)
+    verbs = " and ".join(VERBS[each] for each in VERBS if each in {a.action for a in accesses})
+    always = worst.sums[unit] >= 0.95 * taken * worst.sums["requests"]
+    amount = f"{'' if always else 'up to '}{taken} {unit} where {least} would do"
+    return worst, f"{verbs} {worst.name} takes {amount}"
+
+
+def _wasteful(accesses: Iterable[Access], unit: str) -> Iterator[Access]:
+    for access in accesses:
+        if (
+            unit in access.sums
+            and access.sums[unit] >= patterns.WASTEFUL * access.sums[f"least_{unit}"]
+        ):
+            yield access
