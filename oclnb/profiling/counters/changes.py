@@ -18,7 +18,7 @@ class CounterChanges:
         counters: each total that differs, with its value in A and in B.
         mended: the findings of A whose kind B no longer has.
         new: the findings of B whose kind A did not have.
-        notes: the model's caveat, and whether either was sampled.
+        notes: the model's caveat, the notes that both have, and whether either was sampled.
     """
 
     counters: Mapping[str, tuple[int, int]]
@@ -69,7 +69,7 @@ def compare_profiles(a: Profile, b: Profile) -> CounterChanges:
         kinds = {finding.kind for finding in other.findings}  # Lines move when a source is edited.
         return tuple(finding for finding in this.findings if finding.kind not in kinds)
 
-    notes = [a.model.caveat]
+    notes = [a.model.caveat, *(note for note in a.notes if note in b.notes)]
     if a.sampled or b.sampled:
         notes.append("The counts are estimates from a sample, so a small change may be chance.")
     counters = {name: (n, b.totals[name]) for name, n in a.totals.items() if n != b.totals[name]}
