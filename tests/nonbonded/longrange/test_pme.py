@@ -6,6 +6,7 @@ import pytest
 import oclnb
 from oclnb import LJPME, PME, Dynamics, Nonbonded, Settings
 from oclnb.nonbonded import Calculation
+from oclnb.nonbonded.longrange import pme
 from oclnb.workloads import as_workload
 
 SETTINGS = Settings(coulombtype="pme", vdwtype="pme", cutoff=0.6)
@@ -36,10 +37,17 @@ def assert_is_right(nonbonded, term, tolerance=1e-5):
 
 
 @both_forms
-@pytest.mark.parametrize("kind", [PME, LJPME])
-@pytest.mark.parametrize("order", [3, 4, 6, 12])
-def test_each_order_matches_the_reference(nonbonded, form, kind, order):
-    assert_is_right(nonbonded, kind(order=order, kernels=form))
+@pytest.mark.parametrize("order", [3, 4, 6, 9])
+def test_each_order_matches_the_reference(nonbonded, form, order):
+    for kind in (PME, LJPME):
+        assert_is_right(nonbonded, kind(order=order, kernels=form))
+
+
+@pytest.mark.parametrize("lanes", [4, 16])
+def test_other_vector_widths(nonbonded, lanes, monkeypatch):
+    monkeypatch.setattr(pme, "device_defines", lambda device: {"NATIVE_LANES": lanes})
+    for grid in ((13, 7, 9), (16, 20, 6), (30, 9, 14)):
+        assert_is_right(nonbonded, PME(grid, kernels="cpu"))
 
 
 @both_forms
