@@ -25,7 +25,7 @@ from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
-from oclnb.nonbonded.overlaps import is_unusual, refuse_overlaps
+from oclnb.nonbonded.overlaps import HUGE_ENERGY, is_unusual, refuse_contacts, refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers, ListedPairs
 from oclnb.nonbonded.result import Energies, Result
 from oclnb.nonbonded.split import SplitEvaluation
@@ -355,6 +355,8 @@ class Nonbonded(Guarded):
         totals, atoms = engine.totals(), self._energies.hand_over(engine.self_energies)
         if is_unusual(totals.potential, self.settings):
             refuse_overlaps(system, self.settings, forces, atoms.fetch()[1])
+        if self.potential is not None and abs(totals.lj) > HUGE_ENERGY:
+            refuse_contacts(system, self.settings, atoms.fetch()[0])
         return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
 
     def _pair_forces(self, assembly: Assembly, energies: bool) -> Floats:

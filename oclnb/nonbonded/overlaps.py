@@ -16,6 +16,8 @@ from oclnb.physics.terms.short_range import OVERLAP_DISTANCE
 _OVERFLOW_DISTANCE = 0.005
 # Bare charges on top of each other give no infinity, only a potential (in e/nm) far above this.
 _USUAL_POTENTIAL = 20.0
+# Likewise, a Potential that grows as 1/r gives two such atoms an energy above this, in kJ/mol.
+HUGE_ENERGY = 1e4
 _MOST_SUSPECTS = 8
 
 
@@ -32,6 +34,12 @@ def refuse_overlaps(
     if atom_coulomb is not None:
         usual = _USUAL_POTENTIAL * settings.coulomb_factor * np.abs(system.charges)
         _search(system, settings, np.flatnonzero(np.abs(atom_coulomb) > usual), OVERLAP_DISTANCE)
+
+
+def refuse_contacts(system: System, settings: Settings, atom_lj: Floats) -> None:
+    """For a Potential that is infinite at r = 0, but too gentle to overflow in the kernel."""
+    suspects = np.flatnonzero(np.abs(atom_lj) > HUGE_ENERGY / 2)
+    _search(system, settings, suspects[np.argsort(-np.abs(atom_lj[suspects]))], OVERLAP_DISTANCE)
 
 
 def _distances(system: System, settings: Settings, i: int) -> Floats:

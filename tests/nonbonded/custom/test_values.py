@@ -102,6 +102,13 @@ def test_a_pair_without_a_value_is_named(rt):
         nb.compute()
 
 
+def test_only_a_finite_core_lets_atoms_overlap(rt):
+    system = oclnb.System.from_arrays([[0, 0, 0], [0, 0, 0], [0.3, 0, 0]])
+    check(rt, system, settings(), Potential.morse())
+    with pytest.raises(physics.OverlapError, match="atom 0 and atom 1"):
+        oclnb.Nonbonded(rt, system, settings(), potential=Potential.yukawa()).compute()
+
+
 def test_dynamics_conserves_energy(rt):
     dynamics = oclnb.Dynamics(
         rt,
