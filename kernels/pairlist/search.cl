@@ -7,7 +7,7 @@
 #include "pairlist/room.clh"
 
 // Tests the candidates of one run, and adds those in range to their section of the list.
-INLINE void file_run(const Run run, const Home *home, SHARED const Exclusions *exclusions,
+INLINE void file_run(const Run run, SHARED const Home *home, SHARED const Exclusions *exclusions,
                      const Box box, const float radius, __global const uint4 *slots,
                      __global const uint *tags, __global const uint *partners, const Room room,
                      SHARED uint *ballot, Lengths *lengths)
@@ -37,18 +37,20 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
 {
     SHARED uint candidates, first_block, ballot;
     SHARED Run runs[TEAM];
+    // In every member's registers these two made the search 1.8 times as slow on an H200.
+    SHARED Home home;
     SHARED Exclusions exclusions;
     const uint cluster = get_group_id(0), member = get_local_id(0);
     if (cluster >= status->part_start[ALL_PARTS])
         return;
     if (member == 0)
         candidates = ballot = 0;
-    team_barrier();
 
     // 1. Look at the cluster itself: where its atoms are, and which atoms they exclude.
-    Home home;
-    load_home(&home, grid, box, range, slots, cluster * CLUSTER);
-    load_exclusions(&exclusions, tags + home.first_slot, exclusion_start, partners);
+    if (member == 0)
+        load_home(&home, grid, box, range, slots, cluster * CLUSTER);
+    load_exclusions(&exclusions, tags + cluster * CLUSTER, exclusion_start, partners);
+    team_barrier();
 
     // 2. Count the candidates: the slots in those parts of nearby columns that can be in range.
     for (int k = member; k < home.window.runs; k += TEAM) {
