@@ -9,16 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyopencl import cltypes
 
-from oclnb.forces.copying import copy_into
 from oclnb.forces.frame import Frame, steps_per_nm, to_fixed
-from oclnb.forces.transfers import Channel, staging_array
+from oclnb.forces.transfers import Channel
 from oclnb.forces.workspace import Workspace
-from oclnb.opencl import Device, Launch, Operation, Runtime
+from oclnb.opencl import Buffer, Device, Launch, Runtime
 from oclnb.physics import System
-from oclnb.physics.arrays import Floats, read_only, real_numbers
+from oclnb.physics.arrays import read_only, real_numbers
 
-# The latest positions, the next ones, and those that another thread computed last.
-_PINNED_ARRAYS = 3
+
+class KeptSystem:
+    """A system for later use. The only copy of its positions may be the one on the device."""
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self.buffer: Buffer | None = None
+
+    def fetch(self) -> System:
+        if self.buffer is not None:
+            given = self.system.positions
+            self.system = self.system.holding_positions(self.buffer.read(given.dtype, given.shape))
+            self.buffer = None
+        return self.system
 
 
 class PositionFeed:
@@ -28,99 +39,93 @@ class PositionFeed:
         buffer: the fractions on the device.
     """
 
-    _NEEDS_OWN_COPY = False  # Even of a system's own positions.
-
     def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
         self._channel = Channel(rt, "positions", (atoms, 3), np.uint32, strategy)
         self.buffer = self._channel.buffer
 
     def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
-        """`system` with a copy of any new positions, and with any new box.
+        """`system` with any new positions and any new box, for one evaluation; see `keep`.
 
-        Converting them shows whether they are finite, so that is left to `send` and `check`.
+        Converting the positions will show whether they are finite.
         """
-        given = system.positions if positions is None else positions
-        if positions is None and box is None and not self._NEEDS_OWN_COPY:
+        if positions is None and box is None:
             return system
+        given = system.positions if positions is None else positions
         if len(system.virtual_sites):
             return system.with_positions(given, box=box)
-        kept = self._memory()
-        copy_into(kept, real_numbers("positions", given, kept.shape))
-        return system.holding_positions(read_only(kept), box)
+        array = self._taken(real_numbers("positions", given, system.positions.shape))
+        return system.holding_positions(read_only(array), box)
 
     def send(self, frame: Frame) -> None:
         """Put the fractions of `frame` into `buffer`, ahead of the main queue's next command."""
         with self._channel.sending() as target:
             frame.convert(target)
 
-    def check(self, frame: Frame) -> None:
-        """After `send`, refuse positions that have no fractions, if that has not happened yet."""
+    def changed(self, frame: Frame, last: Frame) -> bool:
+        """After `send`: whether the positions differ from the last. Refuses any that are bad."""
+        return not frame.has_positions_of(last)
 
-    def _memory(self) -> Floats:
-        return np.empty(self._channel.shape)
+    def keep(self, kept: KeptSystem, frame: Frame) -> None:
+        """After `send`: make `kept` independent of the array that the caller gave."""
+
+    def _taken(self, given: np.ndarray) -> np.ndarray:
+        return given.astype(np.float64, order="C")
 
 
 class ConvertingFeed(PositionFeed):
-    """Leaves converting and checking to a card, where NumPy would need several passes.
+    """Sends the caller's own array to a card, which converts, checks, compares and keeps it.
 
-    The one copy that must be made of the caller's array goes to pinned memory, from where the card
-    fetches it. That memory is used again once no `System` refers to it.
+    On the host, each of those passes would take longer than the force kernel.
     """
-
-    _NEEDS_OWN_COPY = True
 
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
         self._space = Workspace(rt, atoms=atoms, positions=self.buffer)
-        self._lent: list[tuple[Floats, weakref.ref[Floats]]] = []
-        self._upload: Operation | None = None
-        self._converts_for: tuple[bytes, int] | None = None
+        self._converts_for: tuple[object, ...] = ()
+        self._kept: weakref.ref[KeptSystem] | None = None
 
     def send(self, frame: Frame) -> None:
-        if not any(lent() is frame.positions for _, lent in self._lent):
-            super().send(frame)
-            return
-        if (key := (frame.box.tobytes(), frame.shift)) != self._converts_for:
+        space, single = self._space, frame.positions.dtype == np.float32
+        if self._kept and (kept := self._kept()):
+            kept.fetch()
+        if (key := (frame.box.tobytes(), frame.shift, single)) != self._converts_for:
             self._converts_for = key
-            self._space["shift"] = frame.shift
+            space["shift"], space["single"] = frame.shift, int(single)
             for axis, steps in zip("xyz", steps_per_nm(frame.box), strict=True):
-                self._space[f"per_{axis}"] = cltypes.make_double3(*steps)  # type: ignore[attr-defined]
+                space[f"per_{axis}"] = cltypes.make_double3(*steps)  # type: ignore[attr-defined]
         convert = self._convert
-        self._upload = self._space["coordinates"].upload(frame.positions, blocking=False)
+        space["coordinates"].upload(np.ascontiguousarray(frame.positions))
         convert()
 
-    def check(self, frame: Frame) -> None:
-        if self._upload is None:
-            return
-        failed = np.zeros(1, np.uint32)
+    def changed(self, frame: Frame, last: Frame) -> bool:
+        findings = np.zeros(2, np.uint32)
         with self._space.rt.trace.paused():
-            self._space["failed"].download(failed)
-        if failed[0]:
+            self._space["findings"].download(findings)
+            moved, failed = findings
+            if moved:
+                self._space["findings"].fill(np.uint32(0))
+        if failed:
             to_fixed(frame.positions, frame.box)  # Raises, and names the atom.
+        return bool(moved)
+
+    def keep(self, kept: KeptSystem, frame: Frame) -> None:
+        if frame.positions is kept.system.positions:
+            kept.buffer, self._kept = self._space["coordinates"], weakref.ref(kept)
+        else:  # The device got positions with the gaps cut out.
+            kept.system = kept.system.with_positions(kept.system.positions)
+
+    def _taken(self, given: np.ndarray) -> np.ndarray:
+        if given.dtype in (np.float32, np.float64) and given.flags.c_contiguous:
+            return given.view()
+        return super()._taken(given)
 
     @functools.cached_property
     def _convert(self) -> Launch:
         space = self._space
         space.allocate("coordinates", space["atoms"], 24, clear=False)
-        space.allocate("failed", 1)
+        space.allocate("findings", 2)
         program = space.rt.build("pairlist/fractions.cl")
         return space.over_items(program.kernel("to_fractions"), space["atoms"])
-
-    def _memory(self) -> Floats:
-        """Pinned memory that nothing else refers to, if there is any."""
-        if self._upload is not None:
-            self._upload.wait()  # Until then it refers to its array.
-        free = next((n for n, (_, lent) in enumerate(self._lent) if lent() is None), None)
-        if free is not None:
-            memory, _ = self._lent.pop(free)
-        elif len(self._lent) < _PINNED_ARRAYS:
-            memory = staging_array(self._space.rt, (self._space["atoms"], 3), np.float64)
-        else:
-            return super()._memory()
-        # Views of an array made from a memoryview keep that array alive, not the memory's owner.
-        array = np.asarray(memory.data)
-        self._lent.append((memory, weakref.ref(array)))
-        return array
 
 
 def converts_on(device: Device) -> bool:

@@ -12,7 +12,6 @@ import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from oclnb.errors import UnsupportedError
-from oclnb.forces.copying import converted
 from oclnb.opencl import Runtime, aligned_empty
 from oclnb.opencl.errors import translated
 
@@ -75,7 +74,7 @@ class Channel:
     def receive(self, dtype: DTypeLike) -> np.ndarray:
         """The contents as a new array of `dtype`."""
         with self.received() as contents:
-            return converted(contents, dtype)
+            return contents.astype(dtype)
 
 
 def staging_array(rt: Runtime, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

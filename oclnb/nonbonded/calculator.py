@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm
-from oclnb.forces.copying import converted
 from oclnb.forces.frame import frame_of
 from oclnb.forces.guard import Guarded, guarded
-from oclnb.forces.positions import position_feed
+from oclnb.forces.positions import KeptSystem, position_feed
 from oclnb.forces.transfers import Channel
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.atom_energies import EnergyBuffers
@@ -126,7 +125,7 @@ class Nonbonded(Guarded):
         if self.split:
             rt.require_results("pair list to split")
         self._programs, self._left_out = Programs(rt, calculation), calculation.left_out()
-        self._this_thread = threading.local()  # Its `system` has the positions last computed.
+        self._this_thread = threading.local()  # Its `kept` has the positions last computed.
         self._allocate()
         super().__init__()
 
@@ -169,8 +168,10 @@ class Nonbonded(Guarded):
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
         more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
         check_terms([*self.calculation.terms, *more])
+        self._this_thread.kept = kept = KeptSystem(system)
         assembly = self._prepare(system)
-        self._this_thread.system = system
+        if system is not self.system:
+            self._positions.keep(kept, assembly.frame)
         return self._compute(assembly, energies, more)
 
     @guarded
@@ -203,7 +204,7 @@ class Nonbonded(Guarded):
             nonbonded.group_energies(["Water", "NA"])["Water", "NA"].coulomb
         """
         self.rt.require_results("energies")
-        system = getattr(self._this_thread, "system", self.system)
+        system = getattr(self._this_thread, "kept", KeptSystem(self.system)).fetch()
         system = self._positions.moved(system, positions, box)
         names, index = partition(system, groups)
         rows = self._atoms["atom_lj"].read(np.float32).reshape(-1, 4)
@@ -236,7 +237,7 @@ class Nonbonded(Guarded):
             energies: whether to compute and fetch the energies too, those of each atom included.
         """
         with np.errstate(all="ignore"):  # The dry run's numbers are whatever was in memory.
-            assembly = self._prepare(self._positions.moved(self.system, None, None))
+            assembly = self._prepare(self.system)
             self._pair_forces(assembly, energies)
             if energies:
                 assembly.engine.totals()
@@ -263,7 +264,7 @@ class Nonbonded(Guarded):
         for stage in wanted - STAGES.keys():
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
-            assembly = self._prepare(self._positions.moved(self.system, None, None))
+            assembly = self._prepare(self.system)
             engine, frame = assembly.engine, assembly.frame
             self._compute(assembly, energies=False)
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
@@ -374,7 +375,7 @@ class Nonbonded(Guarded):
         """Forces in float32, which are half as much to look through, as float64."""
         if not self.rt.dry_run:
             refuse_overlaps(assembly.system, self.settings, forces, None)
-        return converted(forces, np.float64)
+        return forces.astype(np.float64)
 
     def _contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
         """A term adds to the forces, so it starts from zeros to give its own."""
@@ -402,14 +403,12 @@ class Nonbonded(Guarded):
         if assembly is None or not assembly.fits(system, frame):
             self._searched, self._assembly, self._split = False, None, None
             assembly = Assembly(self._atoms, self._programs, system, frame, Buffers())
-        unchanged = self._searched and assembly.has_box_of(system, frame)
-        unchanged = unchanged and (same_list or frame.has_positions_of(assembly.frame))
+        last, unchanged = assembly.frame, self._searched and assembly.has_box_of(system, frame)
         assembly.follow(system, frame)
-        if not (unchanged and self.split):
+        if not (unchanged and self.split and frame.has_positions_of(last)):
             self._positions.send(frame)
-        if not unchanged:
+        if (not same_list and self._positions.changed(frame, last)) or not unchanged:
             assembly.engine.search()
-            self._positions.check(frame)
             if self.split and isinstance(assembly.engine, Clusters):
                 self._split = SplitEvaluation(assembly.engine)
         self._assembly, self._searched = assembly, True

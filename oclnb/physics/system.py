@@ -207,8 +207,8 @@ class System(Quantified):
         """`with_positions` without its copy and its checks.
 
         Args:
-            checked: (N, 3) float64 in nm, which nothing will change. The caller sees to it that
-                they are finite.
+            checked: (N, 3) in nm. The caller sees to it that they are finite, and that nothing
+                changes them while the result is in use.
             box: as for `with_positions`.
         """
         moved = copy.copy(self)

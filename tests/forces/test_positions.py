@@ -1,5 +1,7 @@
 """A card converts positions for itself. Any device with doubles can stand in for one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -36,10 +38,10 @@ def test_the_device_finds_the_same_fractions_as_the_host(card, box):
     assert np.abs(difference.view(np.int32)).max() <= 1
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_an_array_that_the_caller_changes_in_place_gives_new_results(card, dtype):
+@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "C"), (">f8", "F")])
+def test_an_array_that_the_caller_changes_in_place_gives_new_results(card, dtype, order):
     system = mixture(atoms=200)
-    nonbonded, x = Nonbonded(card, system), np.asfortranarray(system.positions, dtype)
+    nonbonded, x = Nonbonded(card, system), np.array(system.positions, dtype, order=order)
     for atom in (0, 1, 7, 100, 199):
         x[atom] += 0.01
         assert_matches(nonbonded.compute(x), oclnb.reference(system.with_positions(x)))
@@ -48,11 +50,15 @@ def test_an_array_that_the_caller_changes_in_place_gives_new_results(card, dtype
     assert nonbonded.group_energies().lj.sum() == pytest.approx(expected, rel=1e-5)
 
 
-def test_positions_that_are_still_in_use_are_never_overwritten(card):
-    system, feed = oclnb.argon(100), positions.position_feed(card, 100, "copy", split=False)
-    kept = [feed.moved(system, system.positions + n, None).positions[5:] for n in range(8)]
-    for n, part in enumerate(kept):
-        assert np.array_equal(part, system.positions[5:] + n)
+@pytest.mark.parametrize("box", [3.0, None])
+def test_each_thread_keeps_its_last_positions_through_other_calls(card, box):
+    system = mixture(atoms=200).replace(box=box)
+    nonbonded, x = Nonbonded(card, system), 1.02 * system.positions
+    expected, x[:] = nonbonded.compute(x).lj, 0
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(nonbonded.compute, 1.05 * system.positions).result().lj != expected
+    nonbonded.pair_list()
+    assert nonbonded.group_energies().lj.sum() == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(
