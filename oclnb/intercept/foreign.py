@@ -70,7 +70,8 @@ class ForeignProgram:
         flags = list(dict.fromkeys(flag for each in options for flag in each.other_flags()))
         language = next((v for v in LANGUAGES if f"-cl-std=CL{v}" in flags), None)
         flags = [f for f in flags if f not in ("-cl-kernel-arg-info", f"-cl-std=CL{language}")]
-        folders, files, texts = [], {}, []
+        files: dict[Path, str] = {}
+        folders, texts = [], []
         for part, each, own in zip(self.parts, options, defines, strict=True):
             home = Path(part.folder)
             if part.headers:

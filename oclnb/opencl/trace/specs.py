@@ -112,4 +112,5 @@ def pitches(given: Sequence[int] | None, region: Sequence[int]) -> tuple[int, in
 def size_is_required(kernel: cl.Kernel, device: cl.Device) -> bool:
     """Whether the kernel has a `reqd_work_group_size`."""
     query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-    return any(kernel.get_work_group_info(query, device))
+    sizes: Any = kernel.get_work_group_info(query, device)
+    return any(sizes)
