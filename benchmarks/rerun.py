@@ -1,6 +1,6 @@
 """Times `oclnb rerun` beside `mdrun -rerun`, and compares their energies frame by frame.
 
-    python benchmarks/rerun.py [--device D] [--atoms 17496] [--frames 500] [--keep FOLDER]
+    python benchmarks/rerun.py [--device D] [--atoms 17496] [--frames 1000] [--keep FOLDER]
 
 The trajectory is water at constant pressure, with PME, a tail correction and three energy groups.
 Both times are those of the whole command, on as many cores. The status is 1 if the energies differ.
@@ -85,9 +85,11 @@ def measure(gmx: str, folder: Path, name: str, device: list[str], rounds: int) -
         gromacs_peer.run(gmx, theirs, folder=folder)
         seconds.append((middle - start, time.perf_counter() - middle))
     found, expected = json.loads(done.stdout), read_energies(folder / f"{name}.edr").terms
+    sizes = {term: np.abs(expected[term]).max() for term in found["terms"]}
+    floor = 0.01 * max(sizes.values())  # The sum between two groups may cancel to nothing.
     worst = max(
-        np.abs(values - expected[term]).max() / np.abs(expected[term]).max()
-        for term, values in found["terms"].items()
+        np.abs(values - expected[term]).max() / (max(size, floor) if ":" in term else size)
+        for (term, values), size in zip(found["terms"].items(), sizes.values(), strict=True)
     )
     return [len(found["time"]), *np.median(seconds, axis=0), worst]
 
@@ -96,7 +98,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--device")
     parser.add_argument("--atoms", type=int, default=17496)
-    parser.add_argument("--frames", type=int, default=500)
+    parser.add_argument("--frames", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     parser.add_argument("--keep", type=Path, help="a folder for the run, to use again next time")
     args = parser.parse_args()

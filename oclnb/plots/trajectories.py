@@ -70,7 +70,9 @@ def _draw_term(axes: Axes, series: EnergySeries, name: str) -> None:
     values = series[name]
     colour = style.BLUE if name.startswith("Coul") else style.VERMILION
     marker = "." if len(values) < 30 else ""
-    axes.plot(series.time, values, color=colour, linewidth=1.1, marker=marker)
+    restarts = np.flatnonzero(np.diff(series.time) < 0) + 1  # In runs that were joined.
+    line = (np.insert(each, restarts, np.nan) for each in (series.time, values))
+    axes.plot(*line, color=colour, linewidth=1.1, marker=marker)
     axes.axhline(values.mean(), color=style.GREY, linewidth=0.8, linestyle="--")
     axes.set_title(plain_text(display.shorten(name, 36)), loc="left", size=style.FONT_SIZE - 1)
     axes.margins(x=0.01, y=0.1)

@@ -83,7 +83,7 @@ class GroupSums:
             if self._space[name] is not self._engine.space[name]:
                 self._space[name] = self._engine.space[name]
         for launch in self._launches:
-            launch()
+            launch.enqueue()
 
     def read(self) -> Floats:
         """(2, cells) in kJ/mol: LJ and Coulomb, with each atom's self terms in its own group."""

@@ -78,7 +78,7 @@ class Meter(Nonbonded):
         for term in assembly.terms:
             energies_only = getattr(term, "energy_launches", None)
             for launch in energies_only() if energies_only else term.launches(True):
-                launch()
+                launch.enqueue()
 
         tail = self._tail_in(system)
         terms = {} if tail is None else {"Disper. corr.": tail.energy}

@@ -27,6 +27,7 @@ from oclnb.physics import Settings, System, left_out, partition
 from oclnb.physics.arrays import Floats, read_only, suggestion, whole_number
 from oclnb.physics.system import with_potential
 from oclnb.physics.terms.groups import REST
+from oclnb.quantities import Quantified, Quantities
 from oclnb.trajectories.dispatch import readings_from
 from oclnb.trajectories.group_sums import Cells
 from oclnb.trajectories.meter import FrameEnergies, Meter, Plan
@@ -38,7 +39,7 @@ MAX_RESIDUES = 3000  # The map of this many takes 72 MB.
 _OPTIONS = ("kernel", "flavour", "defines", "overrides", "arguments", "potential")
 
 
-class Rerun:
+class Rerun(Quantified):
     """Follows every nonbonded energy over a trajectory, each frame in its own box.
 
     Args:
@@ -191,6 +192,9 @@ class Rerun:
 
     def _repr_html_(self) -> str:
         return self.result._repr_html_()
+
+    def _quantities(self) -> Quantities:
+        return self.result._quantities()
 
     def _frames(self, shares: list[float]) -> Generator[TrajectoryFrame]:
         """Those that are still to do. `shares` gets how far into the file each of them ends."""

@@ -14,6 +14,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats, suggestion, whole_number
 from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy
+from oclnb.quantities import Quantified, Quantities, Quantity, energies, summary
 from oclnb.storage import csv_text, write_atomically
 from oclnb.trajectories.group_sums import Cells
 
@@ -56,6 +57,9 @@ class ResidueMap(GroupEnergies):
         """Write `to_csv` to the file `path`."""
         return write_atomically(path, self.to_csv().encode())
 
+    def _quantities(self) -> Quantities:
+        return summary("LJ", self.lj, "kJ/mol") | summary("Coulomb", self.coulomb, "kJ/mol")
+
     def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         return ("Strongest pairs", "LJ (SR)", "Coulomb (SR)"), [
             (f"{a} – {b}", format(lj, form), format(coulomb, form))
@@ -64,7 +68,7 @@ class ResidueMap(GroupEnergies):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EnergySeries:
+class EnergySeries(Quantified):
     """The nonbonded energies of a trajectory, or of as much of it as has been done.
 
     Attributes:
@@ -142,6 +146,11 @@ class EnergySeries:
     def statistics(self) -> list[tuple[str, float, float]]:
         """Each term's name, mean and standard deviation over the frames, in kJ/mol."""
         return [(name, float(v.mean()), float(v.std())) for name, v in self.terms.items()]
+
+    def _quantities(self) -> Quantities:
+        means = {f"mean {name}": mean for name, mean, _ in self.statistics()}
+        last = {f"last {name}": float(values[-1]) for name, values in self.terms.items()}
+        return {"frames": Quantity(len(self)), **energies(means | last)}
 
     def __repr__(self) -> str:
         return f"<EnergySeries: {self.summary()}, {len(self.names)} terms>"

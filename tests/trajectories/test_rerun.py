@@ -65,6 +65,8 @@ def test_groups_the_map_and_csv(rt, trajectory, tmp_path):
     assert series.residues.coulomb == pytest.approx(mean, rel=2e-5, abs=1e-3)
     assert series.residues.names[0] == f"NA {BRINE.residue_ids[ions[0]]}"
     assert len(series.residues.strongest(3)) == 3
+    assert series._quantities()["mean LJ (SR)"].value == series["LJ (SR)"].mean()
+    assert series.residues._quantities()["LJ: count"].value == 7 * 7
     tails = [physics.tail_correction(each, SETTINGS).energy for each in systems]
     assert series["Disper. corr."] == pytest.approx(tails)
     assert series["LJ-SR:Water-NA"] is series["LJ-SR:NA-Water"]

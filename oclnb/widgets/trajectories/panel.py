@@ -88,10 +88,11 @@ class RerunPanel(RuntimePanel):
         )
         self._figure, self._table = FigureView(), HtmlView(max_height="480px")
         self._remarks, self._saved = HtmlView(), HtmlView()
-        hint = HtmlView(display.note("Ctrl or Shift and a click add a term."))
+        hint = HtmlView(display.note("Ctrl-click adds a term."))
         self._term_list = column(self.terms_choice, hint)
-        self._shown = row(self._figure, self._term_list, self._table)
-        self._shown.layout.align_items = "flex-start"
+        self._term_list.layout.flex = "0 0 auto"
+        # The list comes first and never wraps, so it holds still when the picture changes size.
+        self._shown = ipywidgets.HBox([self._term_list, column(self._figure, self._table)])
         buttons = row(
             self.run_button, self.stop_button, self.save_button, self.view_choice, self.map_choice
         )
