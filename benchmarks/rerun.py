@@ -52,7 +52,7 @@ def make_run(gmx: str, folder: Path, atoms: int, frames: int) -> None:
     gromacs_peer.write_water(folder, system)
     # A ball in the middle stands for a solute, and the layer around it for a second group.
     by_distance = np.linalg.norm(
-        system.positions[::3] - system.box.sum(axis=0) / 2, axis=1
+        system.positions[::3] - system.positions.mean(axis=0), axis=1
     ).argsort()
     tenth = len(by_distance) // 10
     molecules = {

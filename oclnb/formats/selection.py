@@ -89,7 +89,7 @@ def _spelling(text: str, known: Iterable[str]) -> str | None:
 
 def _atoms(text: str, system: System, known: Mapping[str, ArrayLike]) -> ArrayLike:
     if name := _spelling(text, known):
-        if np.size(known[name]) and (last := np.max(known[name])) >= system.n_atoms:
+        if np.size(known[name]) and (last := np.asarray(known[name]).max()) >= system.n_atoms:
             raise InputError(
                 f"the group {name} holds atom {last + 1:,}, but there are only "
                 f"{system.n_atoms:,} atoms. Is the index that of another system?"

@@ -14,7 +14,7 @@ import cloudpickle
 
 from oclnb.errors import Error
 from oclnb.formats import TrajectoryFrame
-from oclnb.trajectories.meter import FrameEnergies, Meter, Plan
+from oclnb.trajectories.meter import FrameEnergies, Meter, RerunPlan
 from oclnb.workers.child import Session, Target
 from oclnb.workers.worker import Call
 from oclnb.workloads.errors import WorkerError
@@ -32,7 +32,7 @@ _meters: dict[str, Meter] = {}  # In a worker: that of the latest run, by the ru
 
 def readings_from(
     executor: futures.Executor,
-    plan: Plan,
+    plan: RerunPlan,
     target: Target,
     frames: Iterator[TrajectoryFrame],
     stop: threading.Event,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,7 +26,7 @@ _ROWS = ("LJ-14", "Coulomb-14", "LJ (SR)", "Disper. corr.", "Coulomb (SR)")
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class RerunPlan:
     """What to compute for each frame. It holds nothing on a device, and pickles."""
 
     system: System
@@ -48,7 +47,7 @@ class FrameEnergies(NamedTuple):
 class Meter(Nonbonded):
     """A calculator that runs the search, the group sums and the energies of the other terms."""
 
-    def __init__(self, rt: Runtime, plan: Plan) -> None:
+    def __init__(self, rt: Runtime, plan: RerunPlan) -> None:
         rt.require_results("energies")
         terms = all_terms(plan.system, plan.settings)
         super().__init__(rt, plan.system, plan.settings, terms=terms, **plan.options)
@@ -114,8 +113,9 @@ class Meter(Nonbonded):
     def _pairs_of_groups(self) -> dict[str, int]:
         """The cell of each "A-B", in the order of `gmx energy`."""
         names = self._plan.groups.names if self._plan.groups else ()
-        pairs = itertools.combinations_with_replacement(np.arange(len(names)), 2)
-        return {f"{names[a]}-{names[b]}": int(Cells.place(a, b)) for a, b in pairs}
+        first, second = np.triu_indices(len(names))
+        pairs = zip(first, second, Cells.place(first, second).tolist(), strict=True)
+        return {f"{names[a]}-{names[b]}": cell for a, b, cell in pairs}
 
     def _explain(self, assembly: Assembly, time: float) -> None:
         """Name the atoms that overlap, if that is the cause."""

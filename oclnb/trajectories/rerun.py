@@ -30,7 +30,7 @@ from oclnb.physics.terms.groups import REST
 from oclnb.quantities import Quantified, Quantities
 from oclnb.trajectories.dispatch import readings_from
 from oclnb.trajectories.group_sums import Cells
-from oclnb.trajectories.meter import FrameEnergies, Meter, Plan
+from oclnb.trajectories.meter import FrameEnergies, Meter, RerunPlan
 from oclnb.trajectories.progress import Progress, progress_bar
 from oclnb.trajectories.results import EnergySeries
 from oclnb.workers.child import Target
@@ -86,7 +86,9 @@ class Rerun(Quantified):
         system.pairs.check()
         chosen = select_groups(system, () if groups is None else groups, index=index)
         cells = Cells(*partition(system, chosen)) if chosen else None
-        self._plan = Plan(system, settings, cells, _residue_cells(system, residues, index), options)
+        self._plan = RerunPlan(
+            system, settings, cells, _residue_cells(system, residues, index), options
+        )
 
         covered = {entry for term in all_terms(system, settings) for entry in term.covers}
         self.result = EnergySeries(

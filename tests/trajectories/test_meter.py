@@ -7,7 +7,7 @@ import oclnb
 from oclnb import physics
 from oclnb.formats import TrajectoryFrame
 from oclnb.trajectories.group_sums import Cells
-from oclnb.trajectories.meter import Meter, Plan
+from oclnb.trajectories.meter import Meter, RerunPlan
 
 SETTINGS = oclnb.Settings(coulombtype="ewald", cutoff=0.8, dispcorr="ener")
 
@@ -30,7 +30,7 @@ def test_groups_and_residues_in_changing_boxes(on_device, cluster_kernel):
     system = oclnb.salt_water(400)
     slabs = Cells(("low", "high"), (system.positions[:, 2] > 1).astype(int))
     many = scattered(system, 20)
-    meter = Meter(on_device, Plan(system, SETTINGS, slabs, many, {"kernel": cluster_kernel}))
+    meter = Meter(on_device, RerunPlan(system, SETTINGS, slabs, many, {"kernel": cluster_kernel}))
     terms = oclnb.all_terms(system, SETTINGS)
     nonbonded = oclnb.Nonbonded(on_device, system, SETTINGS, terms=terms)
     sheared = np.array([[0.91, 0, 0], [0.05, 0.91, 0], [-0.08, 0.03, 0.91]])
@@ -48,7 +48,7 @@ def test_groups_and_residues_in_changing_boxes(on_device, cluster_kernel):
 def test_a_clash_is_summed_and_an_overlap_is_named(on_device, cluster_kernel):
     system = oclnb.salt_water(400)
     cells = scattered(system, 3)
-    meter = Meter(on_device, Plan(system, SETTINGS, None, cells, {"kernel": cluster_kernel}))
+    meter = Meter(on_device, RerunPlan(system, SETTINGS, None, cells, {"kernel": cluster_kernel}))
     positions = system.positions.copy()
     positions[3] = positions[0] + np.array([0.02, 0, 0])
     reading = meter.measure(TrajectoryFrame(0.0, positions, None))
@@ -70,7 +70,7 @@ def test_pairs_and_a_potential_of_ones_own(on_device):
     system, settings = oclnb.argon(500).replace(pairs=bonds), oclnb.Settings()
     morse = oclnb.Potential("D * ((1 - exp(-a * (r - r0)))**2 - 1)", D=1.0, a=15, r0=0.38)
     cells = Cells(("A", "B"), (np.arange(500) >= 5).astype(int))
-    meter = Meter(on_device, Plan(system, settings, cells, None, {"potential": morse}))
+    meter = Meter(on_device, RerunPlan(system, settings, cells, None, {"potential": morse}))
     terms = meter.measure(TrajectoryFrame(0.0, system.positions, None)).terms
     expected = oclnb.Nonbonded(on_device, system, settings, potential=morse).compute().lj
     assert terms["LJ (SR)"] == pytest.approx(expected, rel=2e-5)

@@ -35,7 +35,8 @@ class RerunOrder:
 
     def make(self) -> Rerun:
         if self.given:
-            return Rerun(*self.given, self.trajectory, **self.files, **self.keywords)
+            system, settings = self.given
+            return Rerun(system, settings, self.trajectory, **(self.keywords | self.files))
         return Rerun.from_files(self.trajectory, **self.files, **self.keywords)
 
     def python_lines(self) -> list[str]:
