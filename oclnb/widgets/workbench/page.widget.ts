@@ -32,7 +32,6 @@ function followSystemTheme() {
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const apply = () => {
     document.body.dataset.jpThemeLight = String(!dark.matches);
-    document.body.style.setProperty("--jp-layout-color0", dark.matches ? "#111" : null);
   };
   dark.addEventListener("change", apply);
   apply();

@@ -34,7 +34,7 @@ from oclnb.workloads.workload import fingerprint
 _TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
 _PANELS = {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}
 # With these, the workbench fits a notebook in a window of 1280 by 720 pixels.
-_EDITOR_HEIGHT, _HINTS_HEIGHT = "256px", "170px"
+_EDITOR_HEIGHT, _HINTS_HEIGHT = "clamp(256px, 100vh - 464px, 560px)", "170px"
 _SWEPT_AT_FIRST = 1  # Each variant is a build, so a first sweep should be short.
 
 
@@ -203,8 +203,8 @@ class Workbench(Panel):
         self._shared = nonbonded.shipped
         self._tools.children = [nonbonded]
         form, self._plots = nonbonded.lend_parts()
-        results = column(self._tools, hints, self._plots.add_class("oclnb-plots"))
-        self.arrange([form, ipywidgets.Box([kernel, results]).add_class("oclnb-columns")])
+        parts = kernel, column(self._tools, hints), self._plots.add_class("oclnb-plots")
+        self.arrange([form, ipywidgets.Box(parts).add_class("oclnb-columns")])
         for panel in self._parts:
             set_visible(panel.python_toggle, False)
         set_visible(self.tool_choice, True)

@@ -33,8 +33,12 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
 .oclnb-workbench .oclnb-form {{ border: solid {RULE}; border-width: 1px 0; padding: 3px 0; }}
 
-.oclnb-columns {{ display: grid; grid-template-columns: 1fr 1fr; gap: 0 16px; overflow: visible; }}
-@container (max-width: 760px) {{ .oclnb-columns {{ grid-template-columns: 100%; }} }}
+.oclnb-columns {{ display: grid; grid-template-columns: 100%; gap: 0 16px; overflow: visible; }}
+@container (min-width: 760px) {{
+  .oclnb-columns {{ grid-template: auto 1fr / repeat(2, minmax(0, 1fr)); }}
+  .oclnb-columns > :nth-child(2) {{ grid-area: 1 / 2 / span 2; }}
+}}
+.oclnb-workbench td[style*="text-align:right"] {{ white-space: nowrap; }}
 .oclnb-workbench .oclnb-nonbonded .oclnb-report :is(td, th, caption) {{
   padding: 0 6px !important;
 }}
@@ -65,11 +69,16 @@ STYLE_SHEET = f"""
   opacity: 0.6;
 }}
 
+[data-voila][data-jp-theme-light="false"]:has(.oclnb-workbench),
+[data-voila][data-jp-theme-light="false"] :has(.oclnb-workbench) {{ background: #111 !important; }}
+/* Under Voilà there is no cell to run again, and this banner speaks in place of the panel. */
+[data-voila] .oclnb-panel.oclnb-workbench::before {{ display: none; }}
+.oclnb-workbench.oclnb-panel > .oclnb-page {{ opacity: 1; }}
 .oclnb-dead:not(:empty) {{
   {colours("bad")}; position: fixed; inset: 0 0 auto; z-index: 10; padding: 10px 16px;
   font-weight: 600;
 }}
-.oclnb-workbench:has(.oclnb-dead:not(:empty)) {{ container-type: normal; margin-top: 44px; }}
+.oclnb-workbench:has(.oclnb-dead:not(:empty)) {{ margin-top: 44px; }}
 .oclnb-workbench:has(.oclnb-dead:not(:empty)) > :not(.oclnb-page) {{ opacity: 0.45; }}
 .oclnb-workbench:has(.oclnb-dead:not(:empty)) :is(button, select, input) {{ pointer-events: none; }}
 """
