@@ -169,7 +169,8 @@ def _colour(access: Access, model: GpuModel) -> str:
 def _boxes(axes: Axes, boxes: list[Box], **look: Any) -> None:
     """Each is its left, bottom, width and height."""
     corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h in boxes]
-    axes.add_collection(PolyCollection(corners, **{"edgecolor": style.PAPER} | look))
+    look.setdefault("edgecolor", style.PAPER)
+    axes.add_collection(PolyCollection(corners, **look))
 
 
 def _ticks(count: int) -> list[int]:

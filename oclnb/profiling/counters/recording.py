@@ -94,7 +94,8 @@ class RecordedLaunch(Launch):
     def log(self) -> Integers:
         """All entries, as rows of two numbers. Those that nobody wrote hold anything."""
         shape, reading = (int(self.plan.room.sum()), 2), cl.map_flags.READ
-        return cl.enqueue_map_buffer(self._rt.queue, self._log, reading, 0, shape, np.int64)[0]
+        dtype = np.dtype(np.int64)
+        return cl.enqueue_map_buffer(self._rt.queue, self._log, reading, 0, shape, dtype)[0]
 
     def buffer_sizes(self) -> dict[str, int]:
         named = zip(self.kernel.parameters, self._args, strict=True)
@@ -187,7 +188,7 @@ class Recorder:
 
 def _features(device: Device) -> Sequence[Any]:
     with suppress(cl.Error, AttributeError):
-        return device.cl.opencl_c_features  # type: ignore[attr-defined]
+        return device.cl.opencl_c_features
     return ()
 
 

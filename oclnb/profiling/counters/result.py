@@ -123,7 +123,8 @@ class Profile(Quantified):
         """
         if line is None:
             costliest = max(self.costs, key=self.costs.__getitem__, default=self.start)
-            line = self.findings[0].place if self.findings else costliest
+            # A finding about the whole group stands at the kernel's name, which has no counts.
+            line = next((f.place for f in self.findings if f.place in self.lines), costliest)
         if isinstance(line, tuple):
             file, line = line
         wanted = self.start.file if file is None else str(file)

@@ -22,7 +22,6 @@ from oclnb.widgets.controls import (
     HtmlView,
     column,
     control,
-    replace_children,
     row,
     set_visible,
 )
@@ -30,6 +29,7 @@ from oclnb.widgets.editor import Editor
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.kernel.defines import DefineControls
 from oclnb.widgets.kernel.style import STYLE_SHEET
+from oclnb.widgets.profiler.findings import FindingRows
 from oclnb.widgets.profiler.margin import CostMargin
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.workloads import WorkloadLike
@@ -104,7 +104,7 @@ class ProfilePanel(WorkloadPanel):
         self.file_box = control(ipywidgets.Dropdown, "File")
         self.file_box.observe(lambda change: self._show_source(), "value")
         self.source_view = Editor(read_only=True, height="440px")
-        self.findings_view = column()
+        self._finding_rows = FindingRows(self._turn_to)
         self.line_view, self.changes_view, self.notes_view = HtmlView(), HtmlView(), HtmlView()
         self.accesses_figure, self.lanes_figure = FigureView(), FigureView()
         source = column(self.file_box, self.source_view, self.line_view)
@@ -113,7 +113,7 @@ class ProfilePanel(WorkloadPanel):
         actions = row(self.run_button, self.stop_button, self.model_box, self.time_limit_box)
         self.arrange(
             [actions, self.define_controls.widget],
-            [self.findings_view, self._views, self.changes_view, self.notes_view],
+            [self._finding_rows.widget, self._views, self.changes_view, self.notes_view],
         )
 
     def run(self) -> Profile:
@@ -196,7 +196,7 @@ class ProfilePanel(WorkloadPanel):
     def _show(self, result: Profile | None) -> None:
         with self._drawing:
             self.result, self.chosen = result, None
-            replace_children(self.findings_view, self._finding_rows(result) if result else [])
+            self._finding_rows.show(result.findings if result else None)
             set_visible(self._views, result is not None)
             self._margin.show(result)
             self._mark_editor()
@@ -213,15 +213,6 @@ class ProfilePanel(WorkloadPanel):
             if before and (before.model, before.kernel) == (result.model, result.kernel):
                 changes = compare_profiles(before, result)
                 self.changes_view.show(changes.table("Before", "Now") if changes.counters else None)
-
-    def _finding_rows(self, result: Profile) -> list[ipywidgets.Widget]:
-        rows = []
-        for finding in result.findings:
-            button = ipywidgets.Button(description="Show", layout={"width": "auto"})
-            button.on_click(lambda _, place=finding.place: self._turn_to(place))
-            text = HtmlView(display.note(finding, "warning"))
-            rows.append(ipywidgets.HBox([button, text]).add_class("oclnb-finding"))
-        return rows or [HtmlView(display.note("Nothing stands out.", "good"))]
 
     def _show_source(self) -> None:
         if self.result is not None and (file := self.file_box.value) is not None:

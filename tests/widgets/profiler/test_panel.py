@@ -24,6 +24,13 @@ def test_an_editor_gets_the_costs_until_it_changes(rt):
         assert panel.result is None and kernel.messages[0].line == 23
 
 
+def test_a_finding_about_the_whole_group_has_a_line_without_counts(rt):
+    with closing(oclnb.ProfilePanel(rt, with_body("b[i] = a[i];", local_size=8))) as panel:
+        assert panel.run().findings[0].line == 1 and panel.chosen.line == 3
+        panel._finding_rows.widget.children[0].children[0].click()
+        assert "Nothing was counted at line 1" in visible_html(panel)
+
+
 def test_a_b_shows_the_counters_that_changed(rt):
     with closing(oclnb.RunPanel(rt, transpose(TILE=32, PADDING=0))) as panel:
         panel.set_workload(transpose(TILE=32, PADDING=1))

@@ -41,10 +41,8 @@ def needs(access: Access, model: GpuModel, offsets: Integers | None = None) -> t
     if access.space == "constant":
         return int(distinct(offsets)[0]), 1
     load = access.action == "load"
-    taken, least = (
-        f(offsets, access.width, model, load=load) for f in (wavefronts, least_wavefronts)
-    )
-    return int(taken[0]), int(least[0])
+    taken = wavefronts(offsets, access.width, model, load=load)
+    return int(taken[0]), int(least_wavefronts(offsets, access.width, model, load=load)[0])
 
 
 def why_banks_conflict(access: Access, model: GpuModel) -> str:
