@@ -53,12 +53,12 @@ class ChoiceForm:
         self.notes = HtmlView()
         """They come and go, so they belong below the buttons."""
         self.widget = column(
-            row(*self._some("system size kernel transfer"), self._summary),
+            row(*self._some("system size kernel transfer all_terms"), self._summary),
             self.file_row.widget,
             row(
                 *self._some("coulomb vdw"),
                 self.potential.menu,
-                *self._some("cutoff shift all_terms reciprocal"),
+                *self._some("cutoff shift reciprocal"),
             ),
             self.potential.widget,
         ).add_class("oclnb-form")

@@ -78,7 +78,7 @@ class RunReport:
             sums = sum(self.terms.values()), sum(self.expected.values()) if whole else None
             rows.append(("Sum", *map(_energy, sums), ""))
         rest = [
-            (TERM_NAMES.get(term, term).capitalize(), "", "", _error(e))
+            (_as_heading(TERM_NAMES.get(term, term)), "", "", _error(e))
             for term, e in errors.items()
         ]
         return _with_gromacs([*rows, *rest], beside) if beside.source else [*rows, *rest]
@@ -113,6 +113,10 @@ def _about_gromacs(beside: EnergyRows) -> str:
     if beside.remark:
         return display.note(beside.remark, "warning")
     return display.note(f"Every row agrees with {beside.source}.", "good") if beside.source else ""
+
+
+def _as_heading(words: str) -> str:
+    return words[:1].upper() + words[1:]  # `capitalize` would spoil "LJ".
 
 
 def _energy(value: float | None) -> str:

@@ -14,6 +14,9 @@ STYLE_SHEET = f"""
 .oclnb-potential summary {{ color: {MUTED}; cursor: pointer; }}
 .oclnb-nonbonded .oclnb-results {{ flex-flow: row wrap; align-items: flex-start; gap: 0 12px; }}
 .oclnb-nonbonded .oclnb-report {{ flex: 2 1 365px; }}
+/* With GROMACS's energies beside the kernel's, the table has six columns. */
+.oclnb-nonbonded .oclnb-report:has(th:nth-child(6)) {{ flex-basis: 620px; }}
+.oclnb-nonbonded .oclnb-report:has(th:nth-child(6)) td:first-child {{ white-space: normal; }}
 .oclnb-nonbonded .oclnb-report table {{ width: 100%; }}
 .oclnb-nonbonded .oclnb-report :is(td, th) {{ white-space: nowrap; padding: 3px 6px !important; }}
 .oclnb-nonbonded .oclnb-report details td {{ white-space: normal; }}
