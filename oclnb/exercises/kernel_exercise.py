@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ class Case:
     Attributes:
         args, global_size, local_size, defines: as for a `KernelWorkload`.
         judge: takes the outputs, and raises `Mistake` unless they are right.
+        follow_up: gets that `Mistake`, and a function that launches the answer on another `Case`
+            and gives its outputs. It may add to the mistake what those show.
     """
 
     args: Sequence[Any]
@@ -32,6 +35,7 @@ class Case:
     judge: Callable[..., object]
     local_size: int | Sequence[int] | None = None
     defines: Mapping[str, Any] = field(default_factory=dict)
+    follow_up: Callable[[Mistake, Callable[[Case], list[np.ndarray]]], None] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -55,7 +59,8 @@ class KernelExercise(Exercise):
         cases = list(self.cases(rng))
         if not cases:
             raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
-        for case in cases:
+
+        def launch(case: Case) -> list[np.ndarray]:
             workload = KernelWorkload(
                 request.with_defines(case.defines),
                 kernel=self.kernel,
@@ -64,7 +69,21 @@ class KernelExercise(Exercise):
                 local_size=case.local_size,
                 check=np.any,  # Never used: the case's own judge is.
             )
-            if case.judge(*attempt.run(functools.partial(_launch, workload=workload))) is not None:
+            return attempt.run(functools.partial(_launch, workload=workload))
+
+        for case in cases:
+            outputs = launch(case)
+            try:
+                returned = case.judge(*outputs)
+            except Mistake as mistake:
+                mistake.details = mistake.details or attempt.printed
+                if case.follow_up:
+                    with contextlib.suppress(
+                        Mistake
+                    ):  # Such as a crash, which would hide this one.
+                        case.follow_up(mistake, launch)
+                raise
+            if returned is not None:
                 raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
         if self.review:
             self.review(str(answer))

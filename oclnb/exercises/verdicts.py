@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import re
 import textwrap
 from collections.abc import Sequence
@@ -10,6 +11,9 @@ from dataclasses import dataclass
 from oclnb import display
 from oclnb.errors import CheckError
 from oclnb.opencl.programs import Message
+from oclnb.physics.checking.small_case import SmallCase
+from oclnb.plots import plot_small_case
+from oclnb.plots.style import screen_size, to_png
 
 _CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
 
@@ -22,6 +26,7 @@ class Mistake(CheckError):
         details: the compiler's log, or what the answer printed.
         messages: findings that belong to a line of the answer.
         seed: repeats the check on the same input.
+        smallest: for wrong forces, the fewest atoms that show it. The HTML form plots its F(r).
     """
 
     def __init__(
@@ -33,17 +38,28 @@ class Mistake(CheckError):
         self.details = details
         self.messages = tuple(messages)
         self.seed: int | None = None
+        self.smallest: SmallCase | None = None
 
     def __str__(self) -> str:
-        return f"{self.advice}\n{self.details}".strip()
+        return "\n".join(filter(None, [self.advice, str(self.smallest or ""), self.details]))
 
     def _repr_html_(self) -> display.Html:
         details = display.code_block(self.details) if self.details else ""
-        return display.join(display.note(prose(self.advice), "bad"), details)
+        return display.join(display.note(prose(self.advice), "bad"), self._small_case(), details)
+
+    def _small_case(self) -> display.Html:
+        if self.smallest is None:
+            return display.Html("")
+        figure = plot_small_case(self.smallest)
+        source = f"data:image/png;base64,{base64.b64encode(to_png(figure)).decode()}"
+        look = f'width="{screen_size(figure)[0]}" style="max-width:100%"'
+        picture = f'<img alt="Your F(r) over the right one" {look} src="{source}">'
+        return display.join(self.smallest._repr_html_(), display.Html(picture))
 
     def _render_traceback_(self) -> list[str]:
         """IPython's hook: the way through oclnb's own code would not help a student."""
-        return [*textwrap.wrap(f"Mistake: {self.advice}", 96), *self.details.splitlines()]
+        rest = str(self).removeprefix(self.advice).strip()
+        return [*textwrap.wrap(f"Mistake: {self.advice}", 96), *rest.splitlines()]
 
 
 @dataclass(frozen=True, repr=False)

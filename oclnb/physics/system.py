@@ -218,6 +218,28 @@ class System(Quantified):
         moved._set(positions=read_only(moved.virtual_sites.place(checked)))
         return moved
 
+    def among(self, atoms: ArrayLike) -> System:
+        """Only some of the atoms, in the same box. Virtual sites become ordinary atoms.
+
+        Args:
+            atoms: their indices, in rising order.
+        """
+        kept = arrays.indices("atoms", atoms, (None,), self.n_atoms)
+        if (np.diff(kept) <= 0).any():
+            raise InputError("the atoms must be given in rising order, each of them once")
+        exclusions = self.exclusions[np.isin(self.exclusions, kept).all(axis=1)]
+        return System(
+            self.positions[kept],
+            self.charges[kept],
+            self.types[kept],
+            self.c6,
+            self.c12,
+            box=self.box,
+            exclusions=kept.searchsorted(exclusions),
+            potential=self.potential and self.potential.for_atoms(kept),
+            pairs=self.pairs.among(kept),
+        )
+
     def replicate(self, nx: int, ny: int, nz: int) -> System:
         """The box repeated along its three vectors, one whole copy of the atoms after another.
 

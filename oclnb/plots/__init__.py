@@ -7,7 +7,7 @@ from oclnb.plots.energies import plot_cutoff, plot_energies
 from oclnb.plots.history import plot_history
 from oclnb.plots.pairs import plot_pairs
 from oclnb.plots.pme import plot_pme
-from oclnb.plots.potentials import plot_potential
+from oclnb.plots.potentials import plot_potential, plot_small_case
 from oclnb.plots.rdf import plot_rdf
 from oclnb.plots.speed import plot_roofline, plot_scaling
 from oclnb.plots.stages import plot_timings
@@ -37,6 +37,7 @@ __all__ = [
     "plot_roofline",
     "plot_scaling",
     "plot_series",
+    "plot_small_case",
     "plot_sweep",
     "plot_timeline",
     "plot_timings",

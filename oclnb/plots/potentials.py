@@ -9,9 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oclnb.display import shorten
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.physics import PairPotential, Potential, Settings, System, lj_grid_c6, pair_potential
 from oclnb.physics.arrays import Floats, whole_number
+from oclnb.physics.checking.evidence import TERM_NAMES
+from oclnb.physics.checking.small_case import SmallCase
 from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.system import with_potential
 from oclnb.plots import style
@@ -147,3 +149,35 @@ def _magnify(axes: Axes, r: Floats, used: Floats, plain: Floats, *, cutoff: floa
         start = r[tail][0], factor * used[tail][0]
         look: dict[str, Any] = {"ha": "right", "va": "center", "size": style.FONT_SIZE - 2}
         axes.annotate(f"× {factor:,}", start, (-3, 0), textcoords="offset points", **look)
+
+
+def plot_small_case(case: SmallCase) -> Plot:
+    """A kernel's F(r) for two atoms over the right one, and its V(r) if that is wrong.
+
+    Args:
+        case: the `smallest` of a `Comparison` or of an exercise's `Mistake`.
+    """
+    curve = require_type(case, SmallCase, "the `smallest` of a wrong result").curve
+    energies = [term for term in curve.wrong if term in ("lj", "coulomb")][:1] if curve else []
+    size, title = (7.2 if energies else 5.2, 3.0), "Two atoms: yours and the right answer"
+    figure, grid = style.new_figure(1, 1 + len(energies), size=size, title=title, squeeze=False)
+    if curve is None:
+        style.say(grid[0, 0], "This kernel was not tried on two atoms.")
+        return figure
+    for axes, term in zip(grid[0], ["forces", *energies], strict=True):
+        found, right = curve.found[term], curve.expected[term]
+        axes.plot(curve.r, right, color=style.GREY, linewidth=2.5, label="right")
+        colour = style.BAD if curve.wrong else style.GOOD
+        axes.plot(curve.r, found, "o-", color=colour, markersize=3.5, linewidth=1, label="yours")
+        if term == "forces":  # Repulsion is thousands of times the pull at the cut-off.
+            axes.set_yscale("asinh", linear_width=(width := np.median(abs(right)) or 1.0))
+            ticks = [tick for tick in axes.get_yticks() if tick == 0 or abs(tick) > width]
+            limits = axes.get_ylim()
+            axes.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
+            axes.set_ylim(limits)
+        name = "Force F(r) (kJ/mol/nm)" if term == "forces" else f"{TERM_NAMES[term]} (kJ/mol)"
+        style.label(axes, x="Distance r (nm)", y=name)
+        if not np.isfinite(found).all():
+            style.caption(axes, "Points that are NaN or infinite are left out")
+    style.legend(figure, *grid[0, 0].get_legend_handles_labels())
+    return figure

@@ -25,6 +25,7 @@ from oclnb.workloads.nonbonded_workload import NonbondedWorkload, TermAnswer, wr
 from oclnb.workloads.workload import Parcel
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
+_SHRINKING_LAUNCHES = 10  # The time allowed for finding a small case, in launches of the whole.
 _LIQUID_DENSITY = 100  # atoms in a nm³, for a system with no box
 
 
@@ -174,7 +175,10 @@ def _evaluate(
     run = NonbondedRun(result, comparison, None, expected_terms=expected, build=nb.program.summary)
     if comparison is not None and not comparison.ok:
         session.distrust()
-        return run
+        session.stage("running", launches=_SHRINKING_LAUNCHES)
+        return replace(
+            run, comparison=trial.narrowed(comparison, energies="lj" in comparison.errors)
+        )
     with session.rt.trace.paused():
         split = nb.group_energies() if groups else None
     session.preview(run := replace(run, groups=split))

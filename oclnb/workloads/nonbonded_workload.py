@@ -19,7 +19,9 @@ from oclnb.nonbonded.custom.reference import OwnReference
 from oclnb.opencl import Operation, Runtime
 from oclnb.opencl.programs import BuildRequest, Define, discover
 from oclnb.physics import Comparison, Evaluation, Settings, System, compare, reference
+from oclnb.physics.arrays import Ints
 from oclnb.physics.box import minimum_image
+from oclnb.physics.checking import shrinking
 from oclnb.workloads.errors import WrongResultError
 from oclnb.workloads.space import LOCAL_SIZE, Variant
 from oclnb.workloads.workload import Verified, Workload, varied
@@ -183,6 +185,21 @@ class NonbondedTrial:
                 found = self.nb.compute_term(answer.checked, energies=energies)
         return with_term(verdict, answer.name, found, answer.expected)
 
+    def narrowed(self, verdict: Comparison, *, energies: bool) -> Comparison:
+        """A wrong `verdict`, with the fewest atoms on which the short-range kernel is wrong too."""
+        how, made = self.nb.calculation, {}
+        if how.reference is not None or how.arguments:  # Both belong to the whole system.
+            return verdict
+
+        def probe(few: System, atoms: Ints) -> Result:
+            if (key := atoms.tobytes()) not in made:
+                alone = replace(how, system=few, terms=(), term_requests=(), split=False)
+                made[key] = Nonbonded.of(self.nb.rt, alone)
+            return made[key].compute(few.positions, energies=energies)
+
+        with self.nb.rt.trace.paused():
+            return shrinking.narrowed(verdict, how.system, how.settings, probe)
+
     def _compare(self, result: Result, workload: NonbondedWorkload, energies: bool) -> Comparison:
         verdict = compare(result, workload.system, workload.settings, expected=workload.expected)
         how = self.nb.calculation
@@ -236,16 +253,4 @@ def _around_origin(system: System, count: int) -> System:
         return system
     box, positions = system.box, system.positions
     offsets = positions - positions[0] if box is None else minimum_image(positions, box)
-    kept = np.sort(np.linalg.norm(offsets, axis=1).argsort()[:count])
-    exclusions = system.exclusions[np.isin(system.exclusions, kept).all(axis=1)]
-    return System(
-        positions[kept],
-        system.charges[kept],
-        system.types[kept],
-        system.c6,
-        system.c12,
-        box=box,
-        exclusions=kept.searchsorted(exclusions),
-        potential=system.potential and system.potential.for_atoms(kept),
-        pairs=system.pairs.among(kept),
-    )
+    return system.among(np.sort(np.linalg.norm(offsets, axis=1).argsort()[:count]))

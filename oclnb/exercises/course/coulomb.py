@@ -9,11 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclnb import physics
-from oclnb.exercises.course.drops import Drop, judge_forces
-from oclnb.exercises.judging import Suspect, agrees
+from oclnb.exercises.course.drops import Drop, as_float4, force_case
+from oclnb.exercises.judging import Suspect, agrees, name_suspect
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.exercises.verdicts import Mistake
-from oclnb.workloads import Output
 
 _ELECTRIC = 138.935458
 _TILE = 32
@@ -32,15 +31,16 @@ class _Brine(Drop):
                 break  # Some molecule lies across two tiles.
         super().__init__(liquid.positions[order], rng)
         charges = liquid.charges[order]
-        self.atoms = self.with_w(charges)
         self.excluded = self.molecules[:, None] == self.molecules
         self.qq = _ELECTRIC * np.outer(charges, charges)
         self.system = physics.System.from_arrays(
             self.positions, charges=charges, exclusions=np.argwhere(np.triu(self.excluded, 1))
         )
 
-    def masks(self) -> np.ndarray:
-        bits = np.pad(self.excluded, [(0, 0), (0, -self.n % _TILE)]).reshape(self.n, -1, _TILE)
+    def masks(self, atoms: np.ndarray) -> np.ndarray:
+        """The kernel's masks for some of the atoms."""
+        excluded, n = self.excluded[np.ix_(atoms, atoms)], len(atoms)
+        bits = np.pad(excluded, [(0, 0), (0, -n % _TILE)]).reshape(n, -1, _TILE)
         return (bits @ 2 ** np.arange(_TILE, dtype=np.int64)).astype(np.uint32)
 
 
@@ -74,7 +74,7 @@ def _exclusion_cases(rng: np.random.Generator) -> Iterator[Case]:
     ]
 
     def verdict(found: np.ndarray) -> None:
-        if lost := _lost_pairs(drop, found[:, :3]):
+        if lost := _lost_pairs(drop, found):
             pairs = ", ".join(f"({i}, {j})" for i, j in lost[:6]) + (", …" if lost[6:] else "")
             raise Mistake(
                 "lost exclusions",
@@ -82,10 +82,14 @@ def _exclusion_cases(rng: np.random.Generator) -> Iterator[Case]:
                 f"full, and all else is right. They are the atoms {pairs}. What do these numbers "
                 "have in common?",
             )
-        judge_forces(found, drop.system, settings, suspects)
+        name_suspect(found, suspects)
 
-    args = [drop.n, drop.cutoff, drop.atoms, drop.masks(), Output((drop.n, 4))]
-    yield Case(args, drop.n, verdict)
+    yield force_case(
+        drop.system,
+        settings,
+        lambda some, atoms: [some.n_atoms, drop.cutoff, as_float4(some), drop.masks(atoms)],
+        verdict,
+    )
 
 
 LOST_EXCLUSION = KernelExercise(
@@ -141,11 +145,12 @@ def _reaction_field_cases(rng: np.random.Generator) -> Iterator[Case]:
     ]
     advice = "Every force is NaN. For j = i, 1/r is infinite, and 0 times that is not 0."
     suspects.append(Suspect("self pair", np.nan, advice))
-    verdict = functools.partial(
-        judge_forces, system=drop.system, settings=settings, suspects=suspects
-    )
-    args = [drop.n, drop.cutoff, epsilon, drop.atoms, drop.molecules, Output((drop.n, 4))]
-    yield Case(args, drop.n, verdict)
+
+    def arguments(some: physics.System, atoms: np.ndarray) -> list[object]:
+        return [some.n_atoms, drop.cutoff, epsilon, as_float4(some), drop.molecules[atoms]]
+
+    own_judge = functools.partial(name_suspect, suspects=suspects)
+    yield force_case(drop.system, settings, arguments, own_judge)
 
 
 REACTION_FIELD = KernelExercise(

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from oclnb import physics
-from oclnb.exercises.judging import TOLERANCE, Suspect, name_suspect
+from oclnb.exercises.judging import TOLERANCE
+from oclnb.exercises.kernel_exercise import Case
 from oclnb.exercises.verdicts import Mistake
+from oclnb.physics.checking.shrinking import narrowed
+from oclnb.workloads import Output
 
 
 class Drop:
@@ -27,23 +32,49 @@ class Drop:
         self.cutoff = float(np.float32(near[gap : gap + 2].mean()))
         self.within = self.r < self.cutoff
 
-    def with_w(self, w: np.ndarray | float) -> np.ndarray:
-        """The positions as float4."""
-        return np.c_[self.positions, np.broadcast_to(w, self.n)].astype(np.float32)
-
     def forces(self, over_r: np.ndarray) -> np.ndarray:
         """The force on each atom, from F / r of each pair."""
         return np.einsum("ij,ijk->ik", over_r, self.vectors)
 
 
-def judge_forces(
-    found: np.ndarray,
+def force_case(
     system: physics.System,
     settings: physics.Settings,
-    suspects: Iterable[Suspect],
-) -> None:
-    """The float64 reference decides. An exercise's own suspects speak before the general ones."""
-    comparison = physics.compare(found, system, settings, tolerance=TOLERANCE)
-    if not comparison.ok:
-        name_suspect(found[:, :3], suspects)
-        raise Mistake(str(comparison.cause), comparison.explanation)
+    arguments: Callable[[physics.System, np.ndarray], list[Any]],
+    own_judge: Callable[[np.ndarray], None],
+) -> Case:
+    """A launch with one work-item for each atom, whose last argument takes the forces.
+
+    Args:
+        system, settings: what the float64 reference computes, which decides.
+        arguments: gives the others, for some atoms as a system and as indices in the whole one.
+        own_judge: gets wrong forces first, to raise a `Mistake` in the exercise's own words.
+    """
+
+    def compare(found: np.ndarray) -> physics.Comparison:
+        return physics.compare(found, system, settings, tolerance=TOLERANCE)
+
+    def judge(found: np.ndarray) -> None:
+        if not (comparison := compare(found)).ok:
+            own_judge(found[:, :3])
+            raise Mistake(str(comparison.cause), comparison.explanation)
+
+    def case_of(some: physics.System, atoms: np.ndarray) -> Case:
+        args = [*arguments(some, atoms), Output((some.n_atoms, 4))]
+        # With a local size, a driver compiles once for all the sizes that are tried.
+        return Case(args, some.n_atoms, judge, local_size=None if some is system else 1)
+
+    def follow_up(mistake: Mistake, launch: Callable[[Case], list[np.ndarray]]) -> None:
+        general = compare(*launch(whole))
+        verdict = narrowed(general, system, settings, lambda *some: launch(case_of(*some))[0])
+        mistake.smallest = verdict.smallest
+        if mistake.advice == general.explanation:
+            mistake.cause, mistake.advice = str(verdict.cause), verdict.explanation
+
+    whole = case_of(system, np.arange(system.n_atoms))
+    return dataclasses.replace(whole, follow_up=follow_up)
+
+
+def as_float4(system: physics.System) -> np.ndarray:
+    """Each atom's position and charge."""
+    return np.c_[system.positions, system.charges].astype(np.float32)

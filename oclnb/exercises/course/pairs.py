@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclnb import physics
-from oclnb.exercises.course.drops import Drop, judge_forces
-from oclnb.exercises.judging import Suspect, judge
+from oclnb.exercises.course.drops import Drop, as_float4, force_case
+from oclnb.exercises.judging import Suspect, judge, name_suspect
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
 from oclnb.workloads import Output
 
@@ -123,8 +123,12 @@ def _lennard_jones_cases(rng: np.random.Generator) -> Iterator[Case]:
     suspects = [Suspect(cause, drop.forces(f), why) for cause, (f, why) in mistakes.items()]
     advice = "Every force is NaN, or none is written. What does your formula give when j is i?"
     suspects.append(Suspect("self pair", np.nan, advice))
-    verdict = functools.partial(judge_forces, system=system, settings=settings, suspects=suspects)
-    yield Case([drop.n, c6, c12, drop.cutoff, drop.with_w(0), Output((drop.n, 4))], drop.n, verdict)
+    yield force_case(
+        system,
+        settings,
+        lambda some, atoms: [some.n_atoms, c6, c12, drop.cutoff, as_float4(some)],
+        functools.partial(name_suspect, suspects=suspects),
+    )
 
 
 LENNARD_JONES = KernelExercise(

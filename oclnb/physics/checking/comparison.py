@@ -14,7 +14,9 @@ from oclnb import display
 from oclnb.errors import CheckError, InputError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.checking.borderline import borderline_pairs
-from oclnb.physics.checking.diagnosis import TERM_NAMES, Evidence, Terms, diagnose
+from oclnb.physics.checking.diagnosis import diagnose
+from oclnb.physics.checking.evidence import TERM_NAMES, Evidence, Terms
+from oclnb.physics.checking.small_case import SmallCase
 from oclnb.physics.potential.definition import Potential
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System, with_potential
@@ -40,6 +42,7 @@ class Comparison:
         cause: a few fixed words, such as "flipped sign". None if the result is right.
         explanation: the likely mistake, in a sentence.
         notes: what was allowed for.
+        smallest: the fewest atoms that the kernel gets wrong, if it was run again to find them.
     """
 
     errors: Mapping[str, float]
@@ -51,6 +54,7 @@ class Comparison:
     cause: str | None = None
     explanation: str = ""
     notes: tuple[str, ...] = ()
+    smallest: SmallCase | None = None
 
     @property
     def ok(self) -> bool:
@@ -68,7 +72,7 @@ class Comparison:
     def report(self) -> str:
         """The verdict, the table of errors and the worst atom, as plain text."""
         table = display.text_table(*self._table(), numeric=[1]) if self.errors else ""
-        parts = self._verdict(), table, self._worst(), *self.notes
+        parts = self._verdict(), table, self._worst(), *self.notes, str(self.smallest or "")
         return "\n".join(part for part in parts if part)
 
     def _verdict(self) -> str:
@@ -100,6 +104,7 @@ class Comparison:
             display.note(self._verdict(), "good" if self.ok else "bad"),
             display.html_table(*self._table(), numeric=[1]) if self.errors else "",
             *(display.note(text) for text in (self._worst(), *self.notes) if text),
+            self.smallest._repr_html_() if self.smallest else "",
         )
 
 
@@ -134,7 +139,7 @@ def compare(
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < 1:
         raise InputError(f"tolerance must be between 0 and 1, not {tolerance}")
-    found = _terms(result, system)
+    found = terms_of(result, system)
     try:
         expected = reference(system, settings) if expected is None else expected
     except OverlapError as error:
@@ -143,7 +148,7 @@ def compare(
             {}, tolerance, None, atom, system.atom_label(atom),
             cause="overlapping atoms", explanation=str(error),
         )  # fmt: skip
-    wanted = {term: value for term, value in _terms(expected, system).items() if term in found}
+    wanted = {term: value for term, value in terms_of(expected, system).items() if term in found}
     if not wanted:
         raise CheckError(
             "there is nothing to compare: the result has no energies, forces or virial"
@@ -168,7 +173,7 @@ def compare(
     )
 
 
-def _terms(result: Any, system: System) -> dict[str, Floats]:
+def terms_of(result: Any, system: System) -> dict[str, Floats]:
     shapes = {"lj": (), "coulomb": (), "forces": (system.n_atoms, 3), "virial": (3, 3)}
     if isinstance(result, np.ndarray | list):
         result = {"forces": result}

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from oclnb.physics.arrays import Floats, dot, sum_rows
 from oclnb.physics.box import minimum_image, wrap
+from oclnb.physics.checking import pair_mistakes
+from oclnb.physics.checking.evidence import TERM_NAMES, Evidence, LikelyCause, Terms
 from oclnb.physics.neighbours import Pairs
-from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
-from oclnb.physics.terms.short_range import OverlapError, evaluate_pairs, reference, self_energies
+from oclnb.physics.terms.short_range import OverlapError, evaluate_pairs, self_energies
 
-Terms = Mapping[str, Floats]  # any of "lj", "coulomb", "forces" and "virial"
-
-TERM_NAMES = {
-    "lj": "LJ energy",
-    "coulomb": "Coulomb energy",
-    "forces": "forces",
-    "virial": "virial",
-}
-_FIT = 0.02  # a suspect must account for all but this share of the error
+UNKNOWN = "unknown"
 _TOO_CLOSE = 0.03  # nm: far inside any atom
+_ELEMENTS = [(row, column) for row in range(3) for column in range(row, 3)]
 _FACTORS = {
     2.0: ("pairs counted twice", "twice too large: each pair is probably counted twice"),
     -1.0: (
@@ -37,43 +29,17 @@ _FACTORS = {
 }
 
 
-class LikelyCause(NamedTuple):
-    cause: str
-    explanation: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Evidence:
-    system: System
-    settings: Settings
-    found: Terms
-    expected: Terms
-    errors: Mapping[str, float]
-    wrong: tuple[str, ...]  # the terms beyond the tolerance, forces first
-    worst_atom: int | None
-
-    def fits(self, predicted: Terms) -> bool:
-        """Whether the prediction removes nearly all the error from the first wrong term."""
-        term = self.wrong[0]
-        error = np.linalg.norm(self.found[term] - self.expected[term])
-        return bool(np.linalg.norm(self.found[term] - predicted[term]) < _FIT * error)
-
-    def predict(self, settings: Settings | None = None, **changes: object) -> Terms:
-        result = reference(self.system.replace(**changes), settings or self.settings)
-        return {term: np.asarray(getattr(result, term)) for term in TERM_NAMES}
-
-
 def diagnose(evidence: Evidence) -> LikelyCause:
     """The first suspect that fits. Those that need no further reference come first."""
     suspects: list[Callable[[Evidence], Iterator[LikelyCause]]] = [
         _overlap, _not_finite, _unwritten, _whole_factor, _order, _constants, _exclusions,
-        _images, _one_part, _spread,
+        _images, _one_part, _components, pair_mistakes.in_forces, _spread, _net_force,
     ]  # fmt: skip
     for suspect in suspects:
         with suppress(OverlapError):  # the prediction is infinite, and the result is not
             for cause in suspect(evidence):
                 return cause
-    return LikelyCause("unknown", f"No usual mistake explains the error in the {_names(evidence)}.")
+    return LikelyCause(UNKNOWN, f"No usual mistake explains the error in the {_names(evidence)}.")
 
 
 def _names(e: Evidence) -> str:
@@ -229,6 +195,42 @@ def _one_part(e: Evidence) -> Iterator[LikelyCause]:
         parts["potential's"] = lj
     for name, part in parts.items():
         yield from _factor(e, part, f"The {name} {noun}", any_factor=term == "forces")
+
+
+def _components(e: Evidence) -> Iterator[LikelyCause]:
+    """Mistakes in x, y or z alone, or in one element of the virial."""
+    term = e.wrong[0]
+    if term not in ("forces", "virial"):
+        return
+    found, expected = e.found[term], e.expected[term]
+    if term == "forces" and (np.allclose(found, found[:, :1]) or not found[:, 1:].any()):
+        yield LikelyCause(
+            "no direction",
+            "The force has a size but no direction: a number is added where a vector should be. "
+            "Multiply F / r by the vector between the two atoms.",
+        )
+    for row, column in [(slice(None), n) for n in range(3)] if term == "forces" else _ELEMENTS:
+        part = np.zeros_like(expected)
+        part[row, column] = expected[row, column]
+        if term == "virial":
+            part[column, row] = expected[column, row]
+            subject = f"The {'xyz'[row]}{'xyz'[column]} element of the virial"
+        else:
+            subject = f"The {'xyz'[column]} component of the force"
+        yield from _factor(e, part, subject, any_factor=False)
+
+
+def _net_force(e: Evidence) -> Iterator[LikelyCause]:
+    if e.wrong[0] != "forces":
+        return
+    total = e.found["forces"].sum(axis=0)
+    if np.linalg.norm(total) > 0.01 * np.linalg.norm(e.found["forces"] - e.expected["forces"]):
+        yield LikelyCause(
+            "net force",
+            f"The forces add up to ({', '.join(f'{part:.3g}' for part in total)}) and not to zero, "
+            "so the whole system would push itself along. The two atoms of a pair must feel equal "
+            "and opposite forces: check the sign and the vector with which each gets its share.",
+        )
 
 
 def _spread(e: Evidence) -> Iterator[LikelyCause]:

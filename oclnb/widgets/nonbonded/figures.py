@@ -129,6 +129,8 @@ class PlotArea:
                 return plots.plot_cutoff(report.rt, system, settings, progress=progress)
         if name == "timings" and run.timings is not None:
             return plots.plot_timings(run.timings)
+        if name == "timings" and run.comparison is not None and run.comparison.smallest:
+            return plots.plot_small_case(run.comparison.smallest)
         if name in ("timings", "force_error") or not report.terms:
             if run.comparison is None:
                 return "This run was not checked against the reference."

@@ -11,7 +11,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.nonbonded import EnergyRows, Timings, energy_rows
 from oclnb.opencl import Runtime
-from oclnb.physics.checking.diagnosis import TERM_NAMES
+from oclnb.physics.checking.evidence import TERM_NAMES
 from oclnb.plots.atoms import verdict
 from oclnb.plots.energies import energy_terms
 from oclnb.widgets.nonbonded.choices import Choices
@@ -98,7 +98,8 @@ class RunReport:
             lines.append(f"Worst atom: {comparison.worst_atom_label}.")
         if not self.terms:
             lines.append("The fault is in the forces-only build, with ENERGIES=0.")
-        return display.note("\n".join([*lines, *comparison.notes]), "bad")
+        smallest = comparison.smallest._repr_html_() if comparison.smallest else ""
+        return display.join(display.note("\n".join([*lines, *comparison.notes]), "bad"), smallest)
 
 
 def _with_gromacs(rows: list[tuple[str, ...]], beside: EnergyRows) -> list[tuple[str, ...]]:

@@ -95,7 +95,10 @@ def changed(forces, rows, value):
         (lambda f: changed(f, 40, f[40] + 5), "a few atoms", 40),
         (lambda f: f[::-1], "atom order", None),
         (lambda f: f.astype(np.float16), "precision", None),
-        (lambda f: np.sin(f) * 500, "unknown", None),
+        (lambda f: np.sin(f) * 500, "net force", None),
+        (lambda f: 500 * (np.sin(f) - np.sin(f).mean(axis=0)), "unknown", None),
+        (lambda f: f * [1, -1, 1], "flipped sign", None),
+        (lambda f: f[:, [0, 0, 0]], "no direction", None),
     ],
 )
 def test_spoilt_forces_are_named(water, spoil, cause, worst):
