@@ -152,7 +152,7 @@ def test_contexts_come_from_pyopencls_loader_beside_the_systems(installed):
     code = (
         "import ctypes; ctypes.CDLL('libOpenCL.so.1')\n"
         "import oclnb; oclnb.Runtime().buffer('data', 64).read('uint8')\n"
-        "print(oclnb.opencl.context.loader_path())"
+        "print(oclnb.opencl.hardware.loader.loader_path())"
     )
     assert "/site-packages/pyopencl" in installed.run("python", "-c", code)
 

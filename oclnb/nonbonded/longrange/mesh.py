@@ -172,7 +172,9 @@ class BoundMesh:
 def _define(program: Program, name: str) -> int:
     """The value that the program was built with: the given one, or else the source's own."""
     value: Any = program.defines.get(name)
-    return int(discover(program.request).defines[name].default if value is None else value)
+    if value is None:
+        value = discover(program.request).defines[name].default
+    return int(value)
 
 
 def _round_up(count: int, multiple: int) -> int:

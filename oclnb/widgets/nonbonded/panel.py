@@ -266,7 +266,7 @@ class NonbondedPanel(WorkloadPanel):
             self._show(report, report)
             self.set_status(*report.status)
 
-        options = dict(choices.run_options(), check=False, before_timing=show)
+        options: dict[str, Any] = dict(choices.run_options(), check=False, before_timing=show)
         show(run_calculation(rt, self.calculation(), limit, self._stop, **options))
 
     def _collect_hints(self, workload: Workload) -> None:

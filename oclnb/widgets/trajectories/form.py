@@ -36,7 +36,8 @@ class RerunOrder:
     def make(self) -> Rerun:
         if self.given:
             system, settings = self.given
-            return Rerun(system, settings, self.trajectory, **(self.keywords | self.files))
+            keywords: dict[str, Any] = self.keywords | self.files
+            return Rerun(system, settings, self.trajectory, **keywords)
         return Rerun.from_files(self.trajectory, **self.files, **self.keywords)
 
     def python_lines(self) -> list[str]:

@@ -40,7 +40,7 @@ def compile_source(
 
 def compile_spirv(context: cl.Context, device: cl.Device, module: bytes) -> Compilation:
     with translated():
-        raw = cl._cl._create_program_with_il(context, module)  # type: ignore[attr-defined]
+        raw = cl._cl._create_program_with_il(context, module)
     return _compile(raw, device, ())
 
 
