@@ -36,12 +36,12 @@ class PositionFeed:
     """Converts positions to fractions of the box on the host, and sends them by a strategy.
 
     Attributes:
-        buffer: the fractions on the device.
+        channel, buffer: the fractions on the device.
     """
 
     def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
-        self._channel = Channel(rt, "positions", (atoms, 3), np.uint32, strategy)
-        self.buffer = self._channel.buffer
+        self.channel = Channel(rt, "positions", (atoms, 3), np.uint32, strategy)
+        self.buffer = self.channel.buffer
 
     def moved(self, system: System, positions: ArrayLike | None, box: ArrayLike | None) -> System:
         """`system` with any new positions and any new box, for one evaluation; see `keep`.
@@ -58,7 +58,8 @@ class PositionFeed:
 
     def send(self, frame: Frame) -> None:
         """Put the fractions of `frame` into `buffer`, ahead of the main queue's next command."""
-        with self._channel.sending() as target:
+        # A CPU's driver takes longer to wake its threads and then ours than to copy.
+        with self.channel.sending(blocking=self.buffer.rt.device.kind != "cpu") as target:
             frame.convert(target)
 
     def changed(self, frame: Frame, last: Frame) -> bool:

@@ -12,7 +12,7 @@ import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from oclnb.errors import UnsupportedError
-from oclnb.opencl import Runtime, aligned_empty
+from oclnb.opencl import Operation, Runtime, aligned_empty
 from oclnb.opencl.errors import translated
 
 STRATEGIES = {
@@ -31,7 +31,7 @@ def check_strategy(strategy: str) -> None:
 
 
 class Channel:
-    """A buffer that starts out as zeros, with blocking transfers by one strategy."""
+    """A buffer that starts out as zeros, with transfers by one strategy."""
 
     def __init__(
         self, rt: Runtime, name: str, shape: tuple[int, ...], dtype: DTypeLike, strategy: str
@@ -40,6 +40,7 @@ class Channel:
         self.shape, self._dtype = shape, np.dtype(dtype)
         nbytes = math.prod(shape) * self._dtype.itemsize
         self._staging = staging_array(rt, shape, dtype) if strategy == "copy" else None
+        self._upload: Operation | None = None
         if strategy in ("copy", "map"):
             self.buffer = rt.buffer(name, nbytes, pinned=strategy == "map")
         else:
@@ -48,14 +49,20 @@ class Channel:
         self.buffer.fill(np.uint32(0))
 
     @contextmanager
-    def sending(self) -> Iterator[np.ndarray]:
-        """An array for the `with` block to fill, which then becomes the contents."""
+    def sending(self, *, blocking: bool = True) -> Iterator[np.ndarray]:
+        """An array for the `with` block to fill, which then becomes the contents.
+
+        Args:
+            blocking: whether to wait for a copy. The main queue's next command does in any case.
+        """
         if self._staging is None:
             with self.buffer.mapped(self._dtype, self.shape, "w") as mapped:
                 yield mapped
         else:
+            if self._upload is not None:
+                self._upload.wait()
             yield self._staging
-            self.buffer.upload(self._staging)
+            self._upload = self.buffer.upload(self._staging, blocking=blocking)
 
     def send(self, array: np.ndarray) -> None:
         with self.sending() as target:

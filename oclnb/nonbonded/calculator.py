@@ -269,7 +269,7 @@ class Nonbonded(Guarded):
             self._compute(assembly, energies=False)
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
             actions: dict[str, tuple[Callable[[], object], ...]] = {
-                "upload": (lambda: self._positions.send(frame),),
+                "upload": (lambda: self._positions.channel.send(frame.fixed),),
                 "download": (lambda: self._forces.receive(np.float32), self._launch),
                 "step": (self._step,),
             }
