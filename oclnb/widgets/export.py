@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cloudpickle
 
+from oclnb import __version__
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.context import ALL_LEVELS
@@ -54,7 +55,9 @@ def _store(name: str, given: object) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     except Exception as error:  # Pickling runs the object's own code, which may raise anything.
         raise InputError(f"`{name}` cannot be copied for the cell: {error}") from None
-    return write_atomically(folder / f"{name}-{hashlib.sha256(data).hexdigest()[:12]}.pickle", data)
+    digest = hashlib.sha256(data).hexdigest()[:12]
+    # A pickle holds inner classes, so it suits only the release that wrote it.
+    return write_atomically(folder / f"{name}-{digest}-oclnb-{__version__}.pickle", data)
 
 
 def _runtime_line(rt: Runtime) -> str:

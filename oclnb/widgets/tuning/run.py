@@ -145,7 +145,7 @@ class RunPanel(WorkloadPanel):
             return self._cell(call, a=self._frozen_a if saved_since else self._a, b=self.workload)
         if isinstance(self.result, MemoryReport):
             return self._cell("oclnb.check_memory(current)", current=self.workload)
-        function = "tuning.collect_hints" if self.rt.dry_run else "run_isolated"
+        function = "workers.collect_hints" if self.rt.dry_run else "run_isolated"
         return self._cell(f"oclnb.{function}(rt, current, {limit})", current=self.workload)
 
     def _compare_counters(self, b: Workload) -> None:
