@@ -116,7 +116,7 @@ def reference(
 
 
 def left_out(system: System, settings: Settings, *, reciprocal: bool = False) -> tuple[str, ...]:
-    """The terms of GROMACS's potential energy that oclnb does not compute for this input.
+    """The terms of GROMACS's potential energy that are missing unless a force term adds them.
 
     Args:
         system: the atoms, whose topology may have had bonded terms.
