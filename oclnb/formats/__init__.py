@@ -1,4 +1,4 @@
-"""GROMACS and OpenMM input, read into System and Settings."""
+"""GROMACS and OpenMM input, read into System and Settings, and what a run leaves behind."""
 
 from oclnb import aliases
 from oclnb.formats.coordinates.gro import write_gro

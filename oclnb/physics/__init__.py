@@ -1,4 +1,4 @@
-"""Systems, settings and the float64 reference. NumPy only; units are nm, kJ/mol and e."""
+"""Systems, settings and the float64 reference. No OpenCL; units are nm, kJ/mol and e."""
 
 from oclnb import aliases
 from oclnb.physics.builders.systems import argon, salt, salt_water, water

@@ -1,4 +1,4 @@
-"""Sweeps and A/B comparisons."""
+"""Sweeps, A/B comparisons, a device's default defines, and the survey of PME's settings."""
 
 from oclnb import aliases
 from oclnb.opencl.timing import Timing

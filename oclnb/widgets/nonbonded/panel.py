@@ -158,7 +158,7 @@ class NonbondedPanel(WorkloadPanel):
         """Use coordinates, a topology with its .itp files, and an .mdp, in any order; or a .tpr.
 
         They add to those given before. The system is read once it has all that it needs, and again
-        before a run if a file has changed.
+        before a run if a file has changed. An md.log or .edr is shown beside the energies.
         """
         self._use_files(self.files.plus(paths))
 
