@@ -39,13 +39,14 @@ def energy_terms(source: Any) -> dict[str, float]:
     raise InputError(f"expected a result with energies, not {type(source).__name__}")
 
 
-def plot_energies(result: Any, reference: Any = None) -> Plot:
+def plot_energies(result: Any, reference: Any = None, *, label: str = "reference") -> Plot:
     """A bar for each energy term, in kJ/mol.
 
     Args:
         result: a result with energies, or a mapping of terms.
         reference: adds a second bar to each term. It is what `oclnb.reference` or
             `physics.compare` gave, or a mapping of terms.
+        label: the name of those second bars, such as "md.log".
     """
     terms = energy_terms(result)
     expected = {} if reference is None else energy_terms(reference)
@@ -59,7 +60,7 @@ def plot_energies(result: Any, reference: Any = None) -> Plot:
     _bars(axes, places, terms.values(), color=style.BLUE, label=plain_text(own))
     if paired:
         places = [rows[name] + 0.19 for name in paired]
-        _bars(axes, places, paired.values(), color=style.ORANGE, label="reference")
+        _bars(axes, places, paired.values(), color=style.ORANGE, label=plain_text(label))
         style.legend(figure)
     finite = [0.0, *filter(math.isfinite, [*terms.values(), *paired.values()])]
     low, high = min(finite), max(finite)

@@ -108,7 +108,7 @@ def _typical(nonbonded: Nonbonded, pairs: ListedPairs, fraction: float) -> Neigh
 
 
 def _draw_title(axes: Axes, cluster: int, fraction: float) -> None:
-    facts = f"{fraction:.0%} of all pairs useful,\n{fraction * cluster:.1f} per atom loaded"
+    facts = f"{fraction:.0%} of computed pairs\nare useful, {fraction * cluster:.1f} per load"
     axes.set_title(f"CLUSTER = {cluster}\n{facts}", size=style.FONT_SIZE - 1, color=style.INK)
 
 

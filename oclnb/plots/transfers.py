@@ -92,7 +92,10 @@ def plot_bandwidth(
     style.plain_log_ticks(axes.xaxis, axes.yaxis)
     axes.xaxis.set_major_formatter(EngFormatter("B"))
     style.label(axes, x="Bytes in one step", y="Bandwidth (GB/s)")
-    caption(axes, "Median and quartiles. Zero-copy moves nothing, so its rate is only apparent.")
+    note = "Median and quartiles. Zero-copy moves nothing, so its rate is only apparent."
+    if any(row.source == "estimate" for group in strategies.values() for row in group):
+        note += " An estimate is what Intel's driver would do; this device's may differ."
+    caption(axes, note)
     style.legend(figure, ncols=2)
     return figure
 

@@ -26,7 +26,7 @@ def test_larger_clusters_waste_more_and_the_picture_says_how_much(rt, water):
     assert small > large + 0.05
     axes = plot_pairs(runs).axes
     for upper, lower, fraction in zip(axes[:2], axes[2:], fractions, strict=True):
-        assert f"{fraction:.0%} of all pairs useful" in upper.get_title()
+        assert f"{fraction:.0%} of computed pairs\nare useful" in upper.get_title()
         assert lower.images[0].get_array().mean() == pytest.approx(fraction, abs=0.02)
 
 
