@@ -9,7 +9,7 @@ export INSTALLER
 .PHONY: help env env-dev lab demo check test lint
 
 help:
-	@echo "make lab    open the tour in JupyterLab"
+	@echo "make lab    open the course in JupyterLab"
 	@echo "make demo   run the main job without a browser"
 	@echo "make check  rerun the course, or ARGS=my.ipynb, and compare the results"
 	@echo "make test   run the unit tests and the notebooks"

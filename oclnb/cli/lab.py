@@ -1,4 +1,4 @@
-"""`oclnb lab` opens the tour in JupyterLab, or with `--app` serves the workbench with Voilà."""
+"""`oclnb lab` opens the course in JupyterLab, or with `--app` serves the workbench with Voilà."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder
 from oclnb.storage import write_atomically
 
-TOUR = "01_tour.ipynb"
+FIRST_LESSON = "00_first_kernel.ipynb"
 DEFAULT_FOLDER = Path("oclnb-course")
 # Voilà starts the kernel in the notebook's folder. The user's files are where the command ran.
 _APP_CELL = "import os, oclnb\nos.chdir(os.environ['OCLNB_APP_FOLDER'])\noclnb.Workbench()"
@@ -69,11 +69,11 @@ def server_command(args: argparse.Namespace) -> list[str]:
 
 def _lab_options(folder: Path | None) -> list[str]:
     if folder is None and in_checkout():
-        root, tour = course_folder().parent, f"notebooks/{TOUR}"
+        root, page = course_folder().parent, f"notebooks/{FIRST_LESSON}"
     else:
-        root, tour = (folder or DEFAULT_FOLDER).expanduser(), TOUR
+        root, page = (folder or DEFAULT_FOLDER).expanduser(), FIRST_LESSON
         print(copy_course(root))
-    options = [f"--ServerApp.root_dir={root.resolve()}", f"--LabApp.default_url=/lab/tree/{tour}"]
+    options = [f"--ServerApp.root_dir={root.resolve()}", f"--LabApp.default_url=/lab/tree/{page}"]
     if os.name == "posix":  # JupyterLab may start a login shell, which sets the path anew.
         shell = [os.environ.get("SHELL") or "sh"]
         options.append(f"--ServerApp.terminado_settings={{'shell_command': {shell!r}}}")

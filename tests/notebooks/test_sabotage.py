@@ -56,7 +56,7 @@ def test_flipped_sign_in_the_kernel_fails_the_tour(tmp_path):
         pytest.param(
             "import oclnb; empty = oclnb.aligned_empty\n"
             "oclnb.aligned_empty = lambda *a, offset=0: empty(*a, offset=4)",
-            "AssertionError",
+            "AssertionError: shared memory needs no copy",
             id="a zero-copy transfer starts to copy",
         ),
     ],

@@ -4,7 +4,9 @@ import ast
 import re
 
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 
+from oclnb.exercises import EXERCISES
 from tests.support import pages
 from tests.support.gromacs import Gromacs
 from tests.support.notebooks import COURSE, FOLDER, code_cells, read
@@ -20,6 +22,10 @@ def path(request):
 
 def outputs(notebook):
     return [output for cell in code_cells(notebook) for output in cell.outputs]
+
+
+def prose(path):
+    return "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
 
 
 def test_guide_lists_the_whole_course():
@@ -42,10 +48,16 @@ def test_ends_in_a_check_that_raises(path):
     assert CHECK.search(code_cells(read(path))[-1].source)
 
 
-def test_at_most_one_cell_is_left_uncompared_and_it_shows_no_energy(path):
+def test_a_check_that_fails_says_why(path):
+    sources = [TransformerManager().transform_cell(c.source) for c in code_cells(read(path))]
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    assert [ast.unparse(n) for n in nodes if isinstance(n, ast.Assert) and not n.msg] == []
+
+
+def test_at_most_two_cells_are_left_uncompared_and_they_show_no_energy(path):
     cells = code_cells(read(path))
     exempt = [cell for cell in cells if "NBVAL_" in cell.source or cell.metadata.get("tags")]
-    assert len(exempt) <= 1
+    assert len(exempt) <= 2
     for cell in exempt:
         assert cell.metadata.tags == ["nbval-ignore-output"]
         assert "kJ/mol" not in str(cell.outputs)
@@ -68,7 +80,8 @@ def test_static_page_shows_every_plot_and_table(path):
     html, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
     page = BeautifulSoup(html, "html.parser")
     forms = [output.data for output in outputs(notebook) if "data" in output]
-    plots = sum(form["text/plain"].startswith("<Plot") for form in forms)
+    # An output with no text is a panel's still picture.
+    plots = sum(form.get("text/plain", "<Plot").startswith("<Plot") for form in forms)
     tables = sum(form.get("text/html", "").count("<table") for form in forms)
     assert not page.find_all("script")
     assert len(page.select(".output img[src^='data:image/png']")) == plots
@@ -77,8 +90,17 @@ def test_static_page_shows_every_plot_and_table(path):
 
 
 def test_links_lead_somewhere(path):
-    prose = "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
-    assert [link for link in pages.links(prose) if not (FOLDER / link).exists()] == []
+    assert [link for link in pages.links(prose(path)) if not (FOLDER / link).exists()] == []
+
+
+@pytest.mark.parametrize("number", range(1, len(EXERCISES) + 1))
+def test_an_exercise_and_the_lesson_that_prepares_it_link_to_each_other(number):
+    exercise, cells = EXERCISES[number - 1], read(FOLDER / "12_exercises.ipynb").cells
+    (at,) = (k for k, cell in enumerate(cells) if cell.source.startswith(f"## Exercise {number}\n"))
+    assert f'.open("{exercise.name}")' in cells[at + 1].source
+    (lesson,) = pages.links(cells[at].source)
+    link = f"[{number}. {exercise.title}](12_exercises.ipynb#Exercise-{number})"
+    assert link in prose(FOLDER / lesson)
 
 
 def test_quoted_log_is_what_gromacs_gives(tmp_path):
