@@ -1,5 +1,7 @@
 import numpy as np
 
+import oclnb
+
 
 def advance(rt, step, state):
     """Run the kernel `step` once on the array `state`, and return the new state."""

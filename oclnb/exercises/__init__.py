@@ -4,7 +4,7 @@ from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
 from oclnb.exercises.host_exercise import HostCase, HostExercise, HostRun
 from oclnb.exercises.judging import Suspect, judge
-from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
 from oclnb.exercises.verdicts import Mistake, Passed
 from oclnb.exercises.workbook import Progress, Workbook, get
 
@@ -19,6 +19,7 @@ __all__ = [
     "Mistake",
     "Passed",
     "Progress",
+    "Submission",
     "Suspect",
     "Workbook",
     "get",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -39,7 +40,16 @@ class Attempt:
         """The result of `job(session)` in a worker process."""
         call = Call(job, [], self.label, Target.of(self.rt), self.time_limit, relay(self.rt))
         try:
-            return call.run()
+            with self.explaining_failures():
+                return call.run()
+        finally:
+            self.printed = call.printed.strip()
+
+    @contextlib.contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """Turn a worker's crash or time-out into a `Mistake`."""
+        try:
+            yield
         except KernelCrashError as crash:
             advice = (
                 "Your code crashed. It ran in a process of its own, so the notebook is unharmed. "
@@ -52,8 +62,6 @@ class Attempt:
                 "for a loop that never ends, or a barrier that only some work-items reach."
             )
             raise Mistake("endless", advice) from None
-        finally:
-            self.printed = call.printed.strip()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -67,6 +75,7 @@ class Exercise(ABC):
         nudges: each gives away more than the one before.
         lesson: shown once the check passes.
         folder: as given, or else under the kernel root.
+        extra: whether a workbook is complete without it.
     """
 
     name: str
@@ -76,6 +85,7 @@ class Exercise(ABC):
     nudges: Sequence[str] = ()
     lesson: str = ""
     folder: StrPath = "exercises"
+    extra: bool = False
 
     suffix: ClassVar[str]
 

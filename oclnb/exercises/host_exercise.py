@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
+from oclnb.exercises.loans import Loans
 from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import Hint, HintLog
 from oclnb.hints.estimates import MemoryModel
@@ -24,6 +27,9 @@ from oclnb.workers.child import Session
 
 _RUINED_CONTEXT = (-5, -14, -36, -9999)  # What GPU drivers answer after an invalid access.
 
+WORKING_FOLDER: ContextVar[str] = ContextVar("working folder", default=".")
+"""Where the files that an answer writes end up."""
+
 
 @dataclass(frozen=True)
 class HostRun:
@@ -33,11 +39,13 @@ class HostRun:
         result: as an array, or None if it was neither an array nor a number.
         operations: the kind of each traced call: "create", "write", "launch", "read" and so on.
         hints: estimates for the exercise's device, and so the same on every machine.
+        uploaded: whether any data went to the device before the last launch.
     """
 
     result: Any
     operations: Sequence[str]
     hints: HintLog
+    uploaded: bool = True
 
 
 @dataclass(frozen=True)
@@ -76,18 +84,18 @@ class HostExercise(Exercise):
 
     def _examine(self, attempt: Attempt, answer: Answer, rng: np.random.Generator) -> None:
         model = MemoryModel(unified=self.integrated, intel_gpu=self.integrated)
-        code = _Code(_portable(answer), self.file_name, self.function)
+        code = _Code(_portable(answer), self.file_name, self.function, WORKING_FOLDER.get())
         cases = list(self.cases(rng))
         if not cases:
             raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
         for case in cases:
             request = BuildRequest(self.program, defines=case.defines)
             job = functools.partial(_call, code=code, request=request, args=case.args, model=model)
-            result, operations, estimates = attempt.run(job)
+            result, operations, estimates, uploaded = attempt.run(job)
             hints = HintLog()
             for hint in estimates:
                 hints.add(hint)
-            if case.judge(HostRun(result, operations, hints)) is not None:
+            if case.judge(HostRun(result, operations, hints, uploaded)) is not None:
                 raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
 
 
@@ -111,10 +119,12 @@ class _Code:
     answer: Answer
     file: str
     function: str
+    folder: str
 
     def __call__(self, *args: object) -> object:
         try:
-            return self._load()(*args)
+            with contextlib.chdir(self.folder):
+                return self._load()(*args)
         except Mistake:
             raise
         except (Exception, SystemExit) as error:
@@ -146,15 +156,18 @@ class _Code:
 
 def _call(
     session: Session, code: _Code, request: BuildRequest, args: Sequence[Any], model: MemoryModel
-) -> tuple[object, list[str], list[Hint]]:
+) -> tuple[object, list[str], list[Hint], bool]:
     """In the worker. Its operations are judged again, as if they had run on `model`."""
     rt = session.rt
     session.stage("building")
     kernel = request.build(rt).kernel()
     session.stage("running")
     mark = rt.trace.mark()
-    result = code(rt, kernel, *args)
+    loans = Loans()
+    with loans.watching():
+        result = code(rt, kernel, *args)
     rt.finish()
+    loans.check(result, rt.trace.since(mark))
     setting = Setting(model, diagnostics=False, dry_run=False)
     operations = [
         Operation(setting, each.kind, each.name, each.nbytes, each.queue, each.spec, None)
@@ -163,4 +176,13 @@ def _call(
     hints = [hint for operation in operations for hint in operation.hints]
     # Only arrays and numbers: a buffer, returned by mistake, could not leave this process.
     plain = isinstance(result, np.ndarray | np.generic | int | float)
-    return np.array(result) if plain else None, [each.kind for each in operations], hints
+    kinds = [each.kind for each in operations]
+    last_launch = max((at for at, kind in enumerate(kinds) if kind == "launch"), default=0)
+    uploaded = any(map(_uploads, operations[:last_launch]))
+    return np.array(result) if plain else None, kinds, hints, uploaded
+
+
+def _uploads(operation: Operation) -> bool:
+    if operation.kind == "create":
+        return operation.spec.backing != "driver"
+    return operation.kind == "write" or (operation.kind == "map" and "w" in operation.spec.mode)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,11 @@ import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
+from oclnb.exercises.fences import can_fence, run_fenced
 from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl.programs import BuildError, BuildRequest, DriverBuildError
+from oclnb.opencl.programs.sources import clean_text
+from oclnb.profiling import Profile, profile
 from oclnb.workers import jobs
 from oclnb.workers.child import Session
 from oclnb.workloads import KernelWorkload, WrongResultError
@@ -38,6 +42,86 @@ class Case:
     follow_up: Callable[[Mistake, Callable[[Case], list[np.ndarray]]], None] | None = None
 
 
+@dataclass(frozen=True)
+class Submission:
+    """A student's kernel during one check, and the ways to run it.
+
+    Attributes:
+        attempt: the check.
+        request: builds the answer.
+        kernel: the name of the kernel that is launched.
+    """
+
+    attempt: Attempt
+    request: BuildRequest
+    kernel: str
+
+    @property
+    def source(self) -> str:
+        """The answer's text."""
+        return clean_text(self.request.source or "")
+
+    def launch(self, case: Case) -> list[np.ndarray]:
+        """The outputs of one launch, right or wrong."""
+        return self.attempt.run(functools.partial(_launch, workload=self._workload(case)))
+
+    def launch_changed(
+        self, case: Case, source: str, kernel: str | None = None
+    ) -> list[np.ndarray] | None:
+        """The outputs of a copy that was changed to show what the answer does.
+
+        Args:
+            case: the launch.
+            source: the copy. If it cannot run, that is not the student's fault: None is returned.
+            kernel: the name to launch, if it is not the answer's.
+        """
+        request, attempt = self.request.replace(source=source), copy.copy(self.attempt)
+        with contextlib.suppress(Mistake):
+            return Submission(attempt, request, kernel or self.kernel).launch(case)
+        return None
+
+    def overruns(self, case: Case) -> bool:
+        """Whether a launch of whole groups is seen to go past an array. Only a CPU shows that."""
+        if not can_fence(self.attempt.rt):
+            return False
+        try:
+            copy.copy(self.attempt).run(
+                functools.partial(run_fenced, workload=self._workload(case))
+            )
+        except Mistake as mistake:
+            return mistake.cause == "crash"
+        return False
+
+    def profile(self, case: Case) -> Profile:
+        """The profiler's counts for one launch, whose result is judged too."""
+        workload = self._workload(case, functools.partial(_is_right, case.judge))
+        try:
+            with self.attempt.explaining_failures():
+                return profile(self.attempt.rt, workload, time_limit=self.attempt.time_limit)
+        except DriverBuildError:
+            raise
+        except BuildError as error:
+            raise _unbuilt(error) from None
+        except WrongResultError:
+            case.judge(*self.launch(case))
+            advice = (
+                "The result is right in a plain run, but wrong under the profiler. Look for a "
+                "missing barrier, or an index outside a local array."
+            )
+            raise Mistake("race", advice) from None
+
+    def _workload(self, case: Case, check: Callable[..., object] = np.any) -> KernelWorkload:
+        """Only the profiler uses `check`. Elsewhere the case's own judge gets the outputs."""
+        return KernelWorkload(
+            self.request.with_defines(case.defines),
+            kernel=self.kernel,
+            args=case.args,
+            global_size=case.global_size,
+            local_size=case.local_size,
+            check=check,
+        )
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class KernelExercise(Exercise):
     """An exercise in OpenCL C.
@@ -46,11 +130,13 @@ class KernelExercise(Exercise):
         kernel: the name of the kernel that is launched.
         cases: makes the launches from a NumPy generator. They are tried until one fails.
         review: gets the source once all results are right, to refuse what is right by luck.
+        probe: then gets a `Submission` and the generator, to judge how the results came about.
     """
 
     kernel: str
     cases: Callable[[np.random.Generator], Iterable[Case]]
     review: Callable[[str], None] | None = None
+    probe: Callable[[Submission, np.random.Generator], None] | None = None
 
     suffix = ".cl"
 
@@ -60,33 +146,32 @@ class KernelExercise(Exercise):
         if not cases:
             raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
 
-        def launch(case: Case) -> list[np.ndarray]:
-            workload = KernelWorkload(
-                request.with_defines(case.defines),
-                kernel=self.kernel,
-                args=case.args,
-                global_size=case.global_size,
-                local_size=case.local_size,
-                check=np.any,  # Never used: the case's own judge is.
-            )
-            return attempt.run(functools.partial(_launch, workload=workload))
-
+        submission = Submission(attempt, request, self.kernel)
         for case in cases:
-            outputs = launch(case)
+            outputs = submission.launch(case)
             try:
                 returned = case.judge(*outputs)
             except Mistake as mistake:
                 mistake.details = mistake.details or attempt.printed
                 if case.follow_up:
-                    with contextlib.suppress(
-                        Mistake
-                    ):  # Such as a crash, which would hide this one.
-                        case.follow_up(mistake, launch)
+                    # A crash in there, say, would hide this mistake.
+                    with contextlib.suppress(Mistake):
+                        case.follow_up(mistake, submission.launch)
                 raise
             if returned is not None:
                 raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
         if self.review:
-            self.review(str(answer))
+            self.review(submission.source)
+        if self.probe:
+            self.probe(submission, rng)
+
+
+def _is_right(judge: Callable[..., object], *outputs: np.ndarray) -> bool:
+    try:
+        judge(*outputs)
+    except Mistake:
+        return False
+    return True
 
 
 def _launch(session: Session, workload: KernelWorkload) -> list[np.ndarray]:

@@ -42,6 +42,12 @@ def get(which: Which, among: Iterable[Exercise] = EXERCISES) -> Exercise:
     raise InputError(f"there is no exercise {which!r}; choose from {known}")
 
 
+def required(exercises: Iterable[Exercise]) -> list[Exercise]:
+    """Those that are no extras, or all of them if there are only extras."""
+    listed = list(exercises)
+    return [each for each in listed if not each.extra] or listed
+
+
 @dataclass(frozen=True)
 class Standing:
     """`status` is "solved", "not yet" or "not started"; `remark` is the diagnosis, if any."""
@@ -201,7 +207,7 @@ class Workbook:
         return Standing(exercise, "solved")
 
     def __repr__(self) -> str:
-        return f"<Workbook of {len(self.exercises)} exercises in {self.folder.name}>"
+        return f"<Workbook of {len(required(self.exercises))} exercises in {self.folder.name}>"
 
     def _repr_html_(self) -> display.Html:
         rows = [(n, each.title, each.kind, each.file_name) for n, each in enumerate(self, 1)]

@@ -16,6 +16,9 @@ STARTERS = {
     "lennard-jones": "no force",
     "lost-exclusion": "lost exclusions",
     "reaction-field": "no reaction field",
+    "coalesce": "scattered",
+    "bank-conflict": "bank conflict",
+    "divergence": "divergent",
 }
 BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 LAUNCH = "step(len(state), None, on_device)"
@@ -129,7 +132,7 @@ def test_every_exercise_is_listed_and_complete():
 @pytest.mark.parametrize(("name", "cause"), STARTERS.items(), ids=STARTERS)
 def test_starter_fails_and_solution_passes_on_every_input(on_device, name, cause):
     exercise = exercises.get(name)
-    for seed in range(3):
+    for seed in range(1 if exercise.extra else 3):
         assert cause_of(exercise, on_device, exercise.starter, seed) == cause
         assert cause_of(exercise, on_device, exercise.solution, seed) is None
 

@@ -9,8 +9,8 @@ A missing barrier often goes unnoticed, so the input is made to show it on any d
   Lockstep holds only within a warp, so on a GPU the idle half reads long before the busy half
   writes.
 - The counts differ from group to group and check to check, so stale local memory is no help.
-- Should the numbers be right all the same, a source is refused unless a local barrier
-  stands between its write and its read.
+- Should the numbers be right all the same, a source is refused unless a barrier for the right
+  memory, local or global, stands between its write and its read.
 """
 
 from __future__ import annotations
@@ -27,7 +27,8 @@ from oclnb.workloads import Output
 
 _GROUP = 128
 _GROUPS = 8
-_BARRIER = re.compile(r"\b(work_group_)?barrier\s*\(")
+_BARRIER = re.compile(r"\b(?:work_group_)?barrier\s*\(([^;]*)")
+_LOCAL_ARRAY = re.compile(r"\b(?:__)?local\b[\w\s]*?(\w+)\s*\[[^]]*\]")
 
 
 def _cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -55,7 +56,7 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
                 f"Every work-item's own count is right, but {wrong.sum():,} of the {n:,} totals "
                 f"are not. Work-item {at}, for one, added {int(found_totals[at]) - counts[at]:,}, "
                 f"while its partner counted {totals[at] - counts[at]:,}. What makes sure that the "
-                "partner has written to `shared` by the time that it is read?",
+                "partner has stored its count by the time that it is read?",
             )
 
     outputs = [Output(n, np.uint32), Output(n, np.uint32)]
@@ -65,19 +66,43 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
 def _review(source: str) -> None:
     """Refuses only what is surely a race: a barrier in a macro or a function may be anywhere."""
     parsed = parse_file(source)
-    code, macros = "\n".join(parsed.code), "\n".join(each.rest for each in parsed.directives)
-    declared = re.search(r"\b(?:__)?local\b[\w\s]*?(\w+)\s*\[", code)
-    if declared is None:
-        return
-    luck, name = "The numbers are right on this device, but only by luck.", declared[1]
-    before, after = macros + code[: declared.end()], code[declared.end() :]
-    between_uses = "".join(re.split(rf"\b{name}\b", after)[1:-1])
-    if between_uses and not _BARRIER.search(before + between_uses):
-        advice = f"{luck} No barrier stands between the write to `{name}` and the read."
-        raise Mistake("race", advice)
-    if _BARRIER.search(code + macros) and "CLK_LOCAL_MEM_FENCE" not in code + macros:
-        advice = f"{luck} A barrier orders only the memory that its flag names: `{name}` is local."
-        raise Mistake("wrong fence", advice)
+    helpers, _, body = "\n".join(parsed.code).partition("count_neighbours")
+    elsewhere = "\n".join([helpers, *(f"{each.rest};" for each in parsed.directives)])
+    spaces = {"counts": "global", "totals": "global"}
+    spaces |= dict.fromkeys(_LOCAL_ARRAY.findall(body), "local")
+    body = _LOCAL_ARRAY.sub("", body)
+    faults = [
+        _fault(name, space, between, elsewhere, body)
+        for name, space in spaces.items()
+        for between in _exchanges(name, body)
+    ]
+    # One sound exchange is enough, as the others may be a work-item's reads of its own element.
+    if faults and all(faults):
+        raise faults[-1]  # type: ignore[misc]
+
+
+def _exchanges(array: str, body: str) -> Iterator[str]:
+    """The code between each read of `array` and the write before it, if their indices differ."""
+    written = None
+    for use in re.finditer(rf"\b{array}\s*\[([^]]*)\]\s*([-+]?=(?!=))?", body):
+        if use[2]:
+            written = use
+        elif written and use[1].split() != written[1].split():
+            yield body[written.end() : use.start()]
+
+
+def _fault(array: str, space: str, between: str, elsewhere: str, body: str) -> Mistake | None:
+    luck = "The numbers are right on this device, but only by luck."
+    flags = " ".join(_BARRIER.findall(f"{between};{elsewhere}"))
+    if not flags:
+        advice = f"{luck} No barrier stands between the write to `{array}` and the read."
+        return Mistake("race", advice)
+    if re.search(r"\b(?!CLK_)[A-Za-z_]", flags):  # A macro or a variable holds the flags.
+        flags += elsewhere + body
+    if f"CLK_{space.upper()}_MEM_FENCE" not in flags:
+        advice = f"A barrier orders only the memory that its flag names: `{array}` is {space}."
+        return Mistake("wrong fence", f"{luck} {advice}")
+    return None
 
 
 MISSING_BARRIER = KernelExercise(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -19,9 +19,12 @@ _TILE = 32
 
 
 class _Brine(Drop):
-    """Ions are mixed in among the waters, so that no rule like i / 3 finds an atom's molecule."""
+    """Ions are mixed in among the waters, so that no rule like i / 3 finds an atom's molecule.
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    If it is `scrambled`, the atoms swap molecules, so that no distance or charge finds it either.
+    """
+
+    def __init__(self, rng: np.random.Generator, *, scrambled: bool = False) -> None:
         liquid = physics.salt_water(90, molarity=4.0, seed=int(rng.integers(2**32)))
         while True:
             places = rng.permutation(liquid.residue_ids.max() + 1)[liquid.residue_ids]
@@ -29,6 +32,8 @@ class _Brine(Drop):
             self.molecules = places[order].astype(np.uint32)
             if (self.molecules[_TILE::_TILE] == self.molecules[_TILE - 1 : -1 : _TILE]).any():
                 break  # Some molecule lies across two tiles.
+        if scrambled:
+            order = rng.permutation(order)
         super().__init__(liquid.positions[order], rng)
         charges = liquid.charges[order]
         self.excluded = self.molecules[:, None] == self.molecules
@@ -61,7 +66,6 @@ def _lost_pairs(drop: _Brine, found: np.ndarray) -> list[tuple[int, int]]:
 
 def _exclusion_cases(rng: np.random.Generator) -> Iterator[Case]:
     drop = _Brine(rng)
-    settings = physics.Settings(coulombtype="cut-off", cutoff=drop.cutoff, pbc="no")
     tile = np.arange(drop.n) // _TILE
     shunned = drop.excluded | (np.abs(tile[:, None] - tile) == 1)
     suspects = [
@@ -84,11 +88,26 @@ def _exclusion_cases(rng: np.random.Generator) -> Iterator[Case]:
             )
         name_suspect(found, suspects)
 
-    yield force_case(
+    yield _exclusion_case(drop, verdict)
+    yield _exclusion_case(_Brine(rng, scrambled=True), functools.partial(_guessed, "masks"))
+
+
+def _exclusion_case(drop: _Brine, own_judge: Callable[[np.ndarray], None]) -> Case:
+    return force_case(
         drop.system,
-        settings,
+        physics.Settings(coulombtype="cut-off", cutoff=drop.cutoff, pbc="no"),
         lambda some, atoms: [some.n_atoms, drop.cutoff, as_float4(some), drop.masks(atoms)],
-        verdict,
+        own_judge,
+    )
+
+
+def _guessed(array: str, found: np.ndarray) -> None:
+    """The verdict on an answer that is right for water, and wrong for scrambled molecules."""
+    raise Mistake(
+        "exclusions guessed",
+        "The forces are right for water, but not for other molecules, whose atoms may lie far "
+        "apart while strangers come close. No distance or charge tells which pairs are excluded: "
+        f"only `{array}` does.",
     )
 
 
@@ -112,7 +131,6 @@ LOST_EXCLUSION = KernelExercise(
 
 def _reaction_field_cases(rng: np.random.Generator) -> Iterator[Case]:
     drop, epsilon = _Brine(rng), float(rng.uniform(4, 12))
-    settings = physics.Settings(cutoff=drop.cutoff, epsilon_rf=epsilon, pbc="no")
     k = (epsilon - 1) / ((2 * epsilon + 1) * drop.cutoff**3)
     direct = ~drop.excluded / drop.r**3
     mistakes = {
@@ -146,11 +164,19 @@ def _reaction_field_cases(rng: np.random.Generator) -> Iterator[Case]:
     advice = "Every force is NaN. For j = i, 1/r is infinite, and 0 times that is not 0."
     suspects.append(Suspect("self pair", np.nan, advice))
 
+    yield _reaction_field_case(drop, epsilon, functools.partial(name_suspect, suspects=suspects))
+    scrambled = _Brine(rng, scrambled=True)
+    yield _reaction_field_case(scrambled, epsilon, functools.partial(_guessed, "molecules"))
+
+
+def _reaction_field_case(
+    drop: _Brine, epsilon: float, own_judge: Callable[[np.ndarray], None]
+) -> Case:
     def arguments(some: physics.System, atoms: np.ndarray) -> list[object]:
         return [some.n_atoms, drop.cutoff, epsilon, as_float4(some), drop.molecules[atoms]]
 
-    own_judge = functools.partial(name_suspect, suspects=suspects)
-    yield force_case(drop.system, settings, arguments, own_judge)
+    settings = physics.Settings(cutoff=drop.cutoff, epsilon_rf=epsilon, pbc="no")
+    return force_case(drop.system, settings, arguments, own_judge)
 
 
 REACTION_FIELD = KernelExercise(

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from oclnb.exercises.judging import Suspect, judge
-from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
 from oclnb.exercises.verdicts import Mistake
 from oclnb.workloads import InOut, Output
 
 _GROUP = 64
+_PER_ITEM = (4, 7, 1)
 
 
 def _energy_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -109,6 +112,37 @@ def _drift_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield _drift_case(rng, _GROUP * int(rng.integers(3, 12)))
 
 
+_READ = re.compile(r"(&\s*)?\b(positions|velocities)\s*\[([^][]+)\]")
+_WATCH = """long oclnb_watch(long i, uint n, __global float4 *moved)
+{
+    if (i >= 0 && i < n)
+        return i;
+    moved[n] = 0.0f;
+    return 0;
+}
+"""
+
+
+def _watched(read: re.Match[str]) -> str:
+    """The same read, but one outside the array leaves a mark. To take an address is no read."""
+    return read[0] if read[1] else f"{read[2]}[oclnb_watch({read[3]}, n, moved)]"
+
+
+def _probe_reads(submission: Submission, rng: np.random.Generator) -> None:
+    """A stray read changes no result. Watched indices show it anywhere, and a fence on a CPU."""
+    n = _GROUP * 3 + 8 * int(rng.integers(1, 7))  # Whole cache lines, which a driver can share.
+    case = _drift_case(rng, n)
+    outputs = submission.launch_changed(case, _WATCH + _READ.sub(_watched, submission.source))
+    exact = [*case.args[:2], case.args[2][:n], case.args[3][:n], Output((n, 4))]
+    marked = outputs is not None and not np.isnan(outputs[0][n:]).all()
+    if marked or submission.overruns(Case(exact, _GROUP * 4, case.judge, _GROUP)):
+        raise Mistake(
+            "read past the end",
+            f"Every atom is moved to the right place. But with n = {n}, spare work-items still "
+            "read beyond the last atom, and that can crash a program too. Test before you read.",
+        )
+
+
 LAST_GROUP = KernelExercise(
     name="last-group",
     title="The last work-group",
@@ -123,6 +157,7 @@ LAST_GROUP = KernelExercise(
     "every kernel begins with this test.",
     kernel="drift",
     cases=_drift_cases,
+    probe=_probe_reads,
 )
 
 
@@ -157,6 +192,38 @@ def _scale_case(rng: np.random.Generator, per_item: int) -> Case:
     return Case(args, -(-n // per_item), verdict, local_size=1, defines={"PER_ITEM": per_item})
 
 
+_OWN_COPIES = """
+
+__kernel void oclnb_own_copies(const uint n, const float factor, __global float *copies)
+{
+    scale(n, factor, copies + get_global_id(0) * n);
+}
+"""
+
+
+def _probe_shares(submission: Submission, rng: np.random.Generator) -> None:
+    """Each work-item gets a copy of the values to itself, which shows the ones that it takes."""
+    for per_item in _PER_ITEM:
+        case = _scale_case(rng, per_item)
+        n, factor, _ = case.args
+        copies = InOut(np.ones((-(-n // per_item), n), np.float32))
+        apart = dataclasses.replace(case, args=[n, factor, copies])
+        source = submission.source + _OWN_COPIES
+        if outputs := submission.launch_changed(apart, source, "oclnb_own_copies"):
+            taken = (outputs[0] != 1).sum(axis=1)
+            if taken.max() > per_item:
+                raise Mistake(
+                    "work not shared",
+                    f"The values are right, but with PER_ITEM = {per_item}, work-item "
+                    f"{taken.argmax()} scales {taken.max()} of the {n}. Each must take at most "
+                    "PER_ITEM, or the others wait for it and the define tunes nothing.",
+                )
+    case = _scale_case(rng, _PER_ITEM[0])
+    if submission.overruns(case):
+        advice = "The values are right, but the last work-item reads beyond them. Test first."
+        raise Mistake("read past the end", advice)
+
+
 ANY_DEFINE = KernelExercise(
     name="any-define",
     title="Right for one define only",
@@ -170,5 +237,6 @@ ANY_DEFINE = KernelExercise(
     lesson="Put brackets around a macro's arguments and its body, or use a function. And verify "
     "every variant before timing it: a kernel that skips its work is the fastest of all.",
     kernel="scale",
-    cases=lambda rng: [_scale_case(rng, per_item) for per_item in (4, 7, 1)],
+    cases=lambda rng: [_scale_case(rng, per_item) for per_item in _PER_ITEM],
+    probe=_probe_shares,
 )

@@ -35,6 +35,12 @@ class _Springs:
             raise Mistake("no result", advice)
         if "launch" not in run.operations:
             raise Mistake("no launch", "The kernel `step` is never launched.")
+        if not run.uploaded:
+            raise Mistake(
+                "nothing uploaded",
+                "Nothing was uploaded before the kernel ran, so it worked on whatever the new "
+                "buffer happened to hold. A size only reserves memory: `state` must get there too.",
+            )
         last_launch = max(at for at, kind in enumerate(run.operations) if kind == "launch")
         if not {"read", "map"} & set(run.operations[last_launch:]):
             raise Mistake(
@@ -44,6 +50,12 @@ class _Springs:
                 "has waited for it.",
             )
         suspects = [
+            Suspect(
+                "nothing uploaded",
+                0,
+                "The result is all zeros: `state` was not uploaded to the buffer that the kernel "
+                "works on, or you return another buffer's contents.",
+            ),
             Suspect("unchanged", self.state, "What you return is the state before any step."),
             Suspect(
                 "restarted",

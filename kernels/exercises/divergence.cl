@@ -1,0 +1,19 @@
+// Moves n particles for some steps. Those with an even index follow one law, and those with an
+// odd index another. The launch is n work-items, in work-groups of 64. n is a multiple of 128.
+
+__kernel void relax(const uint n, const uint steps, const float dt, __global const float *start,
+                    __global float *end)
+{
+    const uint me = get_global_id(0);
+    const uint i = me;
+
+    float x = start[i];
+    if (i % 2 == 0) {
+        for (uint step = 0; step < steps; step++)
+            x += dt * cos(x);
+    } else {
+        for (uint step = 0; step < steps; step++)
+            x -= dt * x * x;
+    }
+    end[i] = x;
+}
