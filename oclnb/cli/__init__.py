@@ -28,6 +28,7 @@ COMMANDS = {
     "demo": "run the main job without a browser, and save its plots",
     "lab": "open the course in JupyterLab, or serve the workbench as an app",
     "notebooks": "copy the course into a folder",
+    "grade": "check a class's answers to the exercises, into a table and a CSV",
     "check": "rerun notebooks, and compare them with their saved output",
 }
 

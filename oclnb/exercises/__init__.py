@@ -2,16 +2,19 @@
 
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
+from oclnb.exercises.grading import Grades, grade
 from oclnb.exercises.host_exercise import HostCase, HostExercise, HostRun
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
+from oclnb.exercises.progress import Progress
 from oclnb.exercises.verdicts import Mistake, Passed
-from oclnb.exercises.workbook import Progress, Workbook, get
+from oclnb.exercises.workbook import Workbook, get
 
 __all__ = [
     "EXERCISES",
     "Case",
     "Exercise",
+    "Grades",
     "HostCase",
     "HostExercise",
     "HostRun",
@@ -23,5 +26,6 @@ __all__ = [
     "Suspect",
     "Workbook",
     "get",
+    "grade",
     "judge",
 ]

@@ -110,6 +110,11 @@ class Exercise(ABC):
         """The text of one right answer."""
         return read_source(find_kernel_file(Path(self.folder, "solutions", self.file_name)))
 
+    def is_starter(self, text: str) -> bool:
+        """Whether `text` is the starter, but for spacing and an import that older ones lack."""
+        mine, given = (each.replace("import oclnb\n", "").split() for each in (text, self.starter))
+        return mine == given
+
     def check(
         self,
         rt: Runtime,

@@ -83,6 +83,7 @@ class ExercisePanel(RuntimePanel):
         self.children = [*self.children, self._help]
         self.set_status(exercise.kind)
         self._show(self._saved)
+        self._show_last_check()
 
     @property
     def text(self) -> str:
@@ -102,7 +103,7 @@ class ExercisePanel(RuntimePanel):
         with self.busy("Checking"):
             self._pin(())
             try:
-                passed = self.exercise.check(self.rt, self.text, seed=seed)
+                passed = self.workbook._check_on(self.rt, self.exercise, self.text, seed=seed)
             except BaseException as error:
                 self.show_error(error)
                 raise
@@ -164,6 +165,16 @@ class ExercisePanel(RuntimePanel):
         if self.exercise not in EXERCISES:
             check = f"exercise.check(rt, answer)  # `exercise` is the one called {name}."
         return python_cell(self.rt, f"answer = {literal}", check)
+
+    def _show_last_check(self) -> None:
+        """A student who comes back sees the verdict on this text, without running it again."""
+        standing = self.workbook._recall(self.exercise)
+        if standing.status == "solved":
+            self._conclude(Passed(self.exercise.name, self.exercise.lesson), "solved", "good")
+            self.solution_button.disabled = False
+        elif standing.status == "not yet":
+            remark = prose(f"At the last check: {standing.remark}")
+            self._conclude(display.note(remark, "bad"), "not yet", "bad")
 
     def _conclude(self, verdict: object, status: str, tone: display.Tone) -> None:
         self._verdict.show(verdict)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oclnb import display, storage
-from oclnb.errors import CheckError, InputError
+from oclnb.errors import InputError
+from oclnb.exercises import last_checks
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
-from oclnb.exercises.verdicts import Mistake, Passed, prose
+from oclnb.exercises.progress import TONES, Progress, Standing, assess, required
+from oclnb.exercises.verdicts import Mistake, Passed
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.sources import StrPath, absolute, read_source
 
@@ -21,8 +24,6 @@ if TYPE_CHECKING:
     from oclnb.widgets.connected import RuntimeLike
 
 Which = Exercise | str | int
-
-_TONES: dict[str, display.Tone] = {"solved": "good", "not yet": "bad", "not started": "neutral"}
 
 
 def get(which: Which, among: Iterable[Exercise] = EXERCISES) -> Exercise:
@@ -40,66 +41,6 @@ def get(which: Which, among: Iterable[Exercise] = EXERCISES) -> Exercise:
             return exercise
     known = ", ".join(f"{number} {exercise.name}" for number, exercise in numbered)
     raise InputError(f"there is no exercise {which!r}; choose from {known}")
-
-
-def required(exercises: Iterable[Exercise]) -> list[Exercise]:
-    """Those that are no extras, or all of them if there are only extras."""
-    listed = list(exercises)
-    return [each for each in listed if not each.extra] or listed
-
-
-@dataclass(frozen=True)
-class Standing:
-    """`status` is "solved", "not yet" or "not started"; `remark` is the diagnosis, if any."""
-
-    exercise: Exercise
-    status: str
-    remark: str = ""
-
-
-@dataclass(frozen=True, repr=False)
-class Progress:
-    """Where each exercise of a workbook stands.
-
-    Attributes:
-        standings: each exercise, with its status and any diagnosis.
-    """
-
-    standings: tuple[Standing, ...]
-
-    @property
-    def solved(self) -> list[str]:
-        """The names of the exercises that are solved."""
-        return [each.exercise.name for each in self.standings if each.status == "solved"]
-
-    def check(self) -> None:
-        """Raise `CheckError` unless every exercise is solved."""
-        if len(self.solved) < len(self.standings):
-            raise CheckError(repr(self))
-
-    def __iter__(self) -> Iterator[Standing]:
-        return iter(self.standings)
-
-    @property
-    def _headline(self) -> str:
-        return f"{len(self.solved)} of {len(self.standings)} solved"
-
-    def __repr__(self) -> str:
-        rows = [(number, each.exercise.name, each.status) for number, each in enumerate(self, 1)]
-        return f"{self._headline}\n{display.text_table((), rows, numeric=[0])}"
-
-    def _repr_html_(self) -> display.Html:
-        rows = [
-            (
-                number,
-                each.exercise.title,
-                each.exercise.kind,
-                display.badge(each.status, _TONES[each.status]),
-                prose(each.remark),
-            )
-            for number, each in enumerate(self, 1)
-        ]
-        return display.html_table((), rows, caption=self._headline, numeric=[0])
 
 
 class Workbook:
@@ -183,11 +124,16 @@ class Workbook:
 
     def check(self, which: Which, **options: Any) -> Passed:
         """Check the answer so far. Takes the options of `Exercise.check`, and raises as it does."""
-        return self[which].check(self.rt, self.read(which), **options)
+        return self._check_on(self.rt, self[which], self.read(which), **options)
 
     def progress(self) -> Progress:
-        """Check every answer that differs from its starter."""
-        return Progress(tuple(map(self._standing, self)))
+        """Check afresh every answer that differs from its starter. Nothing is written."""
+        standings = [assess(self.rt, each, functools.partial(self.read, each)) for each in self]
+        return Progress(tuple(standings), self._why_absent())
+
+    def saved_progress(self) -> Progress:
+        """The verdicts of the last checks, at once. An answer edited since is "not checked"."""
+        return Progress(tuple(map(self._recall, self)), self._why_absent())
 
     def open(self, which: Which) -> ExercisePanel:
         """A panel with the task, an editor and a Check button."""
@@ -195,20 +141,49 @@ class Workbook:
 
         return ExercisePanel(self, which)
 
-    def _standing(self, exercise: Exercise) -> Standing:
+    def _check_on(self, rt: Runtime, exercise: Exercise, answer: str, **options: Any) -> Passed:
+        """Check an answer, and keep the verdict for the student's return."""
         try:
-            if self.read(exercise) == exercise.starter:
-                return Standing(exercise, "not started")
-            self.check(exercise)
+            # With a line end, no answer can be taken for the name of a file.
+            passed = exercise.check(rt, answer.removesuffix("\n") + "\n", **options)
         except Mistake as mistake:
-            return Standing(exercise, "not yet", mistake.advice)
-        except InputError as error:  # One unreadable file must not hide the other results.
+            last_checks.remember(self.folder, Standing(exercise, "not yet", mistake.advice), answer)
+            raise
+        last_checks.remember(self.folder, Standing(exercise, "solved"), answer)
+        return passed
+
+    def _recall(self, exercise: Exercise) -> Standing:
+        try:
+            return last_checks.recall(self.folder, exercise, self.read(exercise))
+        except InputError as error:
             return Standing(exercise, "not yet", str(error))
-        return Standing(exercise, "solved")
+
+    def _why_absent(self) -> str:
+        if any(os.path.lexists(self.path(each)) for each in self):
+            return ""
+        if not os.path.isdir(self.folder):
+            return f"No answers yet: there is no folder {self.folder.name!r}."
+        return f"No answers yet: the folder {self.folder.name!r} holds none."
 
     def __repr__(self) -> str:
         return f"<Workbook of {len(required(self.exercises))} exercises in {self.folder.name}>"
 
     def _repr_html_(self) -> display.Html:
-        rows = [(n, each.title, each.kind, each.file_name) for n, each in enumerate(self, 1)]
-        return display.html_table(("", "Exercise", "Kind", "File"), rows, numeric=[0])
+        progress = self.saved_progress()
+        rows = [
+            (
+                number,
+                exercise.title,
+                exercise.kind + " (extra)" * exercise.extra,
+                exercise.file_name,
+                display.badge(standing.status, TONES[standing.status]),
+            )
+            for number, (exercise, standing) in enumerate(zip(self, progress, strict=True), 1)
+        ]
+        header = "", "Exercise", "Kind", "File", "Last check"
+        hand_in = (
+            f"Your answers are saved as you type, in the folder {self.folder.name!r}. To hand in, "
+            "give your lecturer that whole folder. The notebook itself holds no answers."
+        )
+        table = display.html_table(header, rows, caption=progress.headline, numeric=[0])
+        return display.join(table, display.note(hand_in))

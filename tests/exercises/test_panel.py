@@ -145,3 +145,7 @@ def test_student_types_and_presses_check_in_a_browser(lab):
     view.page.keyboard.press("Shift+Enter")
     host.locator(".oclnb-pin-error").get_by_text("missing").wait_for()
     assert host.locator(".oclnb-keyword").last.inner_text() == "if"
+
+    view.restart_kernel()
+    view.run(0)
+    view.panels.nth(0).get_by_text("Solved.").wait_for()  # Nobody has pressed Check again.
