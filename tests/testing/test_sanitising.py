@@ -88,3 +88,9 @@ def test_course_has_no_address_or_time_in_a_text_form(path):
 def test_forces_alone_can_be_compared(brine):
     comparison = physics.compare(brine.compute(energies=False), brine.system, SETTINGS)
     assert repr(comparison) == "Comparison(ok, forces within 1e-05)"
+
+
+def test_html_saved_by_the_first_release_looks_like_todays():
+    released = '<div style="color:#565e67;background:#f6f8fa;padding:6px 10px;margin:0">1.5</div>'
+    today = [form("1.5") for form in (oclnb.display.note, oclnb.display.code_block)]
+    assert {sanitised(html) for html in (released, *today)} == {"HTML"}

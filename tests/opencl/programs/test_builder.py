@@ -81,6 +81,11 @@ def test_a_pragma_for_an_extension_that_is_never_used_does_no_harm(rt, extension
     assert type(caught.value) is BuildError and caught.value.undeclared == ("VALUE",)
 
 
+def test_a_pragma_for_no_vendors_extension_is_refused_at_its_line(rt):
+    with pytest.raises(MissingExtensionError, match=r":1: .*cl_kh_fp64 is no known vendor's"):
+        rt.build(source="#pragma OPENCL EXTENSION cl_kh_fp64 : enable\n__kernel void k() {}")
+
+
 def test_an_absent_extension_that_is_used_is_named_at_its_pragma(rt):
     rt.device = device_like(rt.device, extensions=frozenset())
     source = f"\n#pragma OPENCL EXTENSION cl_arm_dot : enable\n{STORE}"

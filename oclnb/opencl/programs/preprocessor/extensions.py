@@ -15,7 +15,8 @@ from oclnb.opencl.programs.sources import SourceTree
 if TYPE_CHECKING:
     from oclnb.opencl.hardware.devices import Device
 
-_EXTENSION = re.compile(r"\bcl_(?:khr|ext|intel|amd|nv|arm|qcom|img|apple|APPLE)_\w+")
+_VENDORS = "khr|ext|exp|intel|amd|nv|arm|qcom|img|apple|APPLE|altera|xilinx|ibm|ti|viv|pocl|clang"
+_EXTENSION = re.compile(rf"\bcl_(?:{_VENDORS})_\w+")
 _ENABLE = re.compile(r"OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*(?:enable|require)")
 _DOUBLE = re.compile(r"\bdouble(?:2|3|4|8|16)?\b")
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
@@ -66,7 +67,10 @@ def _predefined(
 
 
 def missing_extensions(unit: Unit, extensions: frozenset[str]) -> list[Message]:
-    """An error at the first `double` that is sure to be compiled, if the device has none."""
+    """Errors that need no compiler: a pragma for no vendor's extension, or an absent `double`."""
+    for extension, file, line in _enabled(unit):
+        if extension not in extensions and not _EXTENSION.fullmatch(extension):
+            return [Message("error", f"{extension} is no known vendor's extension", file, line)]
     if "cl_khr_fp64" in extensions or unit.macros.is_defined("double") is not False:
         return []
     for file, text in unit.files.items():
