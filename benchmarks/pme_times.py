@@ -26,8 +26,9 @@ class MeshTimer:
         rounds = []
         with self._rt.trace.paused():
             # A GPU that waits for the host counts a part of the wait in the next kernel's time.
-            for _ in range(200 if self._ballast else 0):
-                self._ballast.fill(np.uint32(0))
+            if self._ballast:
+                for _ in range(200):
+                    self._ballast.fill(np.uint32(0))
             for _ in range(_REPEATS):
                 if not self._ballast:
                     self._short_range.launch()
