@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -109,6 +109,8 @@ class NonbondedWorkload:
             arrays += [pairs.atoms, pairs.c6, pairs.c12, pairs.charge_products(system.charges)]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
+        if self.calculation.terms:  # The `repr` of the settings leaves PME's grid out.
+            digest.update(repr(astuple(self.settings)).encode())
         for request in self.calculation.term_requests:
             digest.update("".join(discover(request).files.values()).encode())
         return digest.hexdigest()[:16]

@@ -38,7 +38,7 @@ def reduction(values_for_each_item):
 
 
 def on_three_arrays(file=None, *, global_size=4096, local_size=128, **options):
-    """A kernel of `a`, `b` and `index`, with the data that the hardware's counters were taken on."""
+    """A kernel of `a`, `b` and `index`, with the data of the hardware's counters."""
     numbers = np.arange(65536, dtype=np.uint32)
     index = ((numbers * np.uint32(2654435761) >> 7) % 4096).astype(np.int32)
     args = [(numbers % 97).astype(np.float32), InOut(np.ones(65536, np.float32)), index]

@@ -97,6 +97,15 @@ def test_a_file_of_another_system_is_refused(rt, tmp_path, field):
         assert sweep(system).result.points == points
 
 
+def test_another_pme_grid_is_another_sweep(rt):
+    def fingerprint(spacing):
+        settings = oclnb.Settings(coulombtype="pme", fourierspacing=spacing)
+        nb = oclnb.Nonbonded(rt, oclnb.water(300), settings, terms=[oclnb.PME()])
+        return Sweep(nb, {"CLUSTER": [4]}).result.fingerprint
+
+    assert fingerprint(0.12) == fingerprint(0.12) != fingerprint(0.16)
+
+
 def test_the_fingerprint_is_the_one_that_version_1_saved():
     assert Sweep(w.twice(), SPACE).result.fingerprint == "2d563f5da8544c81e01c061c28700b12"
 

@@ -70,7 +70,7 @@ def test_a_new_value_needs_no_new_build(rt):
 def test_the_header_follows_the_potential_unless_it_was_edited(rt):
     morse = Calculation.of(rt, SYSTEM, settings(), potential=VARIED["morse"]).request.overrides
     yukawa = Calculation.of(rt, SYSTEM, settings(), potential=Potential.yukawa(), overrides=morse)
-    assert "global_kappa" in "".join(yukawa.request.overrides.values())
+    assert "exp(-kappa * r)" in "".join(yukawa.request.overrides.values())
     edited = {file: text.replace("exponential(", "native_exp(") for file, text in morse.items()}
     tuned = Calculation.of(rt, SYSTEM, settings(), potential=VARIED["morse"], overrides=edited)
     assert tuned.on(rt).request.overrides == edited
