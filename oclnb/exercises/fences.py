@@ -8,12 +8,20 @@ import os
 
 import numpy as np
 
-from oclnb.opencl import Runtime
+from oclnb.opencl import BuildError, Runtime
+from oclnb.opencl.programs.sources import clean_text
 from oclnb.workers.child import Session
 from oclnb.workloads import KernelWorkload, Output
 
 _FENCE_BYTES = 16 * mmap.PAGESIZE
 _NO_ACCESS = 0
+# A compiler moves a stray read behind the test that it should have followed, unless it is volatile.
+# PoCL does so even with the optimiser off.
+_KEEP_READS = """#define __global volatile __global
+#define global volatile global
+#undef vload4
+#define vload4(i, p) ((float4)((p)[4 * (i)], (p)[4 * (i) + 1], (p)[4 * (i) + 2], (p)[4 * (i) + 3]))
+"""
 
 
 def can_fence(rt: Runtime) -> bool:
@@ -25,9 +33,11 @@ def run_fenced(session: Session, workload: KernelWorkload) -> None:
     """In the worker, which dies if the kernel touches anything past the end of an array."""
     rt, request = session.rt, workload.request
     session.stage("building")
-    # An optimiser may move a stray read behind the test that it should have followed.
-    request = request.replace(options=request.options.replace(optimise=False))
-    kernel = request.build(rt).kernel(workload.kernel)
+    try:
+        program = request.replace(source=_KEEP_READS + clean_text(request.source or "")).build(rt)
+    except BuildError:  # Some built-in functions take no volatile pointer.
+        program = request.build(rt)
+    kernel = program.kernel(workload.kernel)
     values = [arg.initial(None) if isinstance(arg, Output) else arg for arg in workload.args]
     args = [
         rt.buffer(parameter.name, host=_fenced(value)) if isinstance(value, np.ndarray) else value

@@ -40,7 +40,8 @@ ATTEMPTS = [
     ("missing-barrier", None, PARTNER, GLOBAL),
     ("missing-barrier", "wrong fence", PARTNER),
     ("missing-barrier", "wrong fence", GLOBAL),
-    ("lost-exclusion", "exclusions guessed", ("!(mask >> k & 1)", "r > 0.166f")),
+    ("lost-exclusion", "exclusions guessed", ("!(mask >> k & 1)", "r > 0.164f")),
+    ("reaction-field", "exclusions guessed", ("molecules[i] == molecules[j]", "r < 0.164f")),
     ("coalesce", "scattered", ("a[i]", "a[i] + 0 * ((volatile __global float *)a)[column * n]")),
     (
         "coalesce",
@@ -94,8 +95,9 @@ def test_stray_read_is_found_on_a_device_that_cannot_be_fenced(rt, monkeypatch):
     assert cause_of(exercises.get("last-group"), rt, answer, 0) == PAST
 
 
-def test_stray_read_through_a_pointer_is_found_on_a_cpu():
-    answer = changed("last-group", (MOVE, EARLY_READ % "*(positions + i)"))
+@pytest.mark.parametrize("read", ["*(positions + i)", "vload4(i, (__global float *)positions)"])
+def test_stray_read_through_a_pointer_is_found_on_a_cpu(read):
+    answer = changed("last-group", (MOVE, EARLY_READ % read))
     with oclnb.Runtime("cpu") as rt:
         assert cause_of(exercises.get("last-group"), rt, answer, 0) == PAST
 
