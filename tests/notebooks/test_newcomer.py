@@ -70,7 +70,9 @@ def test_the_way_in(lab):
     follow(view, "lesson 3")
     follow(view, "3. Right for one define only")
     solve(view, 3, "any-define", "item * PER_ITEM", "((item) * PER_ITEM)")
-    expect(run(view, ".progress()")).to_contain_text("3 of")
+    expect(run(view, "Workbook(")).to_contain_text("3 of")
 
     follow(view, "glossary")
     expect(page.get_by_role("cell", name="Work-item", exact=True)).to_be_attached()
+    go_to(view, "00_first_kernel.ipynb")
+    page.evaluate("async () => { await jupyterapp.serviceManager.sessions.shutdownAll(); }")
