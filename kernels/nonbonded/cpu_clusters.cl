@@ -21,6 +21,13 @@
 #include "pairlist/shares.clh"
 
 #define MOST_TILES (ON_CPU ? 512 / LANES : 2) // A longer list is taken in several batches.
+#define FETCHED_ENTRIES 512 // How much of the next list is asked for early.
+
+#ifndef OCLNB_TILE_HAS_INTERACT_AT // A user's copy of an older tile.clh finds each pair itself.
+#define squared_distance(i, j) (real)1.0f
+#define interact_at(whole, kind, row, i, j, k, tables, on_i, on_j, virial)                         \
+    interact(kind, row, i, j, k, tables, on_i, on_j, virial)
+#endif
 
 typedef struct {
     __global const float4 *slots, *slot_lj;
@@ -29,12 +36,43 @@ typedef struct {
     __global float4 *forces, *energies;
 } Memory;
 
-// Some tiles of a list. The ends of its sections count tiles.
-typedef struct {
-    Tile tiles[MOST_TILES];
-    Sums sums[MOST_TILES];
+// Some tiles of a list, field by field, so that the cache holds only the fields in use.
+// The ends of its sections count tiles.
+typedef struct __attribute__((aligned(64))) {
+    Columns places[MOST_TILES + 2]; // With the charges. `Ahead` reads two past the end.
+    Columns lj[MOST_TILES];
+    word details[MOST_TILES];
+    Vectors forces[MOST_TILES];
+    real lj_energies[MOST_TILES], coulomb_energies[MOST_TILES];
     uint first, special_end, lj_end, end;
 } Batch;
+
+// From coordinates to a force is a longer chain of operations than the CPU can see past. So each
+// turn of a loop takes three tiles one step further: distance, inverse distance, and force.
+typedef struct {
+    Pair pair;    // With the next tile.
+    real then_r2; // To the one after it.
+} Ahead;
+
+INLINE Vectors place_of(const Batch *batch, const size_t t)
+{
+    return (Vectors){batch->places[t].x, batch->places[t].y, batch->places[t].z};
+}
+
+INLINE Sums load_sums(const Batch *batch, const size_t t)
+{
+    const real zero = 0.0f;
+    return (Sums){batch->forces[t].x, batch->forces[t].y, batch->forces[t].z,
+                  ENERGIES ? batch->lj_energies[t] : zero,
+                  ENERGIES ? batch->coulomb_energies[t] : zero};
+}
+
+INLINE void store_sums(const Sums sums, Batch *batch, const size_t t)
+{
+    batch->forces[t] = (Vectors){sums.x, sums.y, sums.z};
+    if (ENERGIES)
+        batch->lj_energies[t] = sums.lj, batch->coulomb_energies[t] = sums.coulomb;
+}
 
 INLINE uint tiles_before(const uint entry, const uint first)
 {
@@ -57,50 +95,69 @@ INLINE void gather_tiles(const TileKind kind, const uint begin, const uint end, 
         load_index(index, m, list, entry);
         const Tile tile = make_tile(kind, box, list, entry, gather(m.slots, index),
                                     gather(m.slot_lj, index), m.details);
-        Tile *to = &batch->tiles[t];
-        to->place = tile.place, to->charge = tile.charge;
+        batch->places[t] = (Columns){tile.place.x, tile.place.y, tile.place.z, tile.charge};
         if (kind != PLAIN_TILE || ENERGIES)
-            to->lj = tile.lj;
+            batch->lj[t] = tile.lj;
         if (kind == SPECIAL_TILE)
-            to->details = tile.details;
-        batch->sums[t].x = batch->sums[t].y = batch->sums[t].z = 0.0f;
-        if (ENERGIES)
-            batch->sums[t].lj = batch->sums[t].coulomb = 0.0f;
+            batch->details[t] = tile.details;
+        store_sums((Sums){0}, batch, t);
     }
 }
 
-// Lists are too far apart for the CPU to guess the next. Asking for it saves a sixth on Zen 5.
-INLINE void fetch_early(const List list, const Memory m)
+// Lists are too far apart for the CPU to guess the next. Each row asks for a part of it, because
+// the CPU stalls when it is asked for more cache lines than it can wait for at once.
+INLINE void fetch_part(const uint cluster, const uint row, __global const List *lists,
+                       const Memory m)
 {
+    const List list = lists[cluster];
+    const uint part = FETCHED_ENTRIES / CLUSTER, first = row * part;
 #if !PORTABLE && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    // PoCL ignores OpenCL's own prefetch. This one is harmless past the end of a buffer.
+#pragma unroll
+    for (uint entry = 0; entry < part; entry += LIST_BLOCK)
+        __builtin_prefetch(m.pool + list.entries + first + entry);
     __builtin_prefetch(m.details + list.details);
-    for (uint entry = 0; entry < list.end; entry += 16)
-        __builtin_prefetch(m.pool + list.entries + entry); // PoCL ignores OpenCL's own prefetch.
+    __builtin_prefetch(m.searched + cluster * CLUSTER + row);
 #else
+    if (first < list.end)
+        prefetch(m.pool + list.entries + first, (size_t)min(part, list.end - first));
     prefetch(m.details + list.details, (size_t)1);
-    prefetch(m.pool + list.entries, (size_t)list.end);
 #endif
 }
 
+INLINE void meet_tiles(const TileKind kind, const size_t begin, const size_t end, const uint row,
+                       const Atom atom, Ahead *ahead, Batch *batch, const Constants *k,
+                       const Tables tables, Sums *on_i, Virial *virial)
+{
+    for (size_t t = begin; t < end; t++) {
+        const Pair pair = ahead->pair;
+        ahead->pair = pair_at(ahead->then_r2, 1.0f);
+        ahead->then_r2 = squared_distance(atom, place_of(batch, t + 2));
+
+        Tile tile = {place_of(batch, t), batch->places[t].w};
+        if (kind != PLAIN_TILE || ENERGIES)
+            tile.lj = batch->lj[t];
+        if (kind == SPECIAL_TILE)
+            tile.details = batch->details[t];
+        Sums on_j = load_sums(batch, t);
+        interact_at(pair, kind, row, atom, &tile, k, tables, on_i, &on_j, virial);
+        store_sums(on_j, batch, t);
+    }
+}
+
 // One atom of the cluster against all the tiles.
-INLINE void meet_batch(const uint cluster, const uint row, Batch *batch, const Box box,
-                       const List list, const Constants *k, const Tables tables, const Memory m,
-                       Virial *virial)
+INLINE void meet_batch(const uint cluster, const uint row, const Atom atom, Batch *batch,
+                       const Constants *k, const Tables tables, const Memory m, Virial *virial)
 {
     const uint slot = cluster * CLUSTER + row;
-    const Atom atom = load_atom(box, list, slot, m.slots, m.searched, m.slot_lj);
     const bool has_lj = !SKIP_LJ || (m.tags[slot] & 1);
-    const uint special_end = batch->special_end, end = batch->end;
-    const uint lj_end = has_lj ? batch->lj_end : 0;
+    const uint special_end = batch->special_end, lj_end = has_lj ? batch->lj_end : special_end;
+    Ahead ahead = {pair_at(squared_distance(atom, place_of(batch, 0)), 1.0f),
+                   squared_distance(atom, place_of(batch, 1))};
     Sums sum = {0};
-    uint t = 0;
-    for (; t < special_end; t++)
-        interact(SPECIAL_TILE, row, atom, &batch->tiles[t], k, tables, &sum, &batch->sums[t],
-                 virial);
-    for (; t < lj_end; t++)
-        interact(LJ_TILE, row, atom, &batch->tiles[t], k, tables, &sum, &batch->sums[t], virial);
-    for (; t < end; t++)
-        interact(PLAIN_TILE, row, atom, &batch->tiles[t], k, tables, &sum, &batch->sums[t], virial);
+    meet_tiles(SPECIAL_TILE, 0, special_end, row, atom, &ahead, batch, k, tables, &sum, virial);
+    meet_tiles(LJ_TILE, special_end, lj_end, row, atom, &ahead, batch, k, tables, &sum, virial);
+    meet_tiles(PLAIN_TILE, lj_end, batch->end, row, atom, &ahead, batch, k, tables, &sum, virial);
 
     m.forces[slot] += sum_lanes((Columns){sum.x, sum.y, sum.z, 0.0f});
     if (ENERGIES)
@@ -110,12 +167,12 @@ INLINE void meet_batch(const uint cluster, const uint row, Batch *batch, const B
 INLINE void scatter_tiles(const Batch *batch, const List list, const Memory m)
 {
     for (uint t = 0; t < batch->end; t++) {
-        const Sums *sums = &batch->sums[t];
+        const Sums sums = load_sums(batch, t);
         uint index[LANES];
         load_index(index, m, list, batch->first + t * LANES);
-        scatter_add(m.forces, index, (Columns){sums->x, sums->y, sums->z, 0.0f});
+        scatter_add(m.forces, index, (Columns){sums.x, sums.y, sums.z, 0.0f});
         if (ENERGIES)
-            scatter_add(m.energies, index, (Columns){sums->lj, sums->coulomb, 0.0f, 0.0f});
+            scatter_add(m.energies, index, (Columns){sums.lj, sums.coulomb, 0.0f, 0.0f});
     }
 }
 
@@ -138,7 +195,11 @@ void cpu_clusters(
     const Tables tables = {lj_table, ewald_table};
 
     for (uint c = share.first_cluster; c < share.end_cluster; c++) {
+        const uint next = min(c + 1, share.end_cluster - 1);
         const List list = lists[c];
+        Atom atoms[CLUSTER];
+        for (uint row = 0; row < CLUSTER; row++)
+            atoms[row] = load_atom(box, list, c * CLUSTER + row, slots, searched, slot_lj);
         Virial v = {0};
         Batch batch;
         for (batch.first = 0; batch.first < list.end; batch.first += MOST_TILES * LANES) {
@@ -148,10 +209,11 @@ void cpu_clusters(
             gather_tiles(SPECIAL_TILE, 0, batch.special_end, &batch, box, list, m);
             gather_tiles(LJ_TILE, batch.special_end, batch.lj_end, &batch, box, list, m);
             gather_tiles(PLAIN_TILE, batch.lj_end, batch.end, &batch, box, list, m);
-            if (c + 1 < share.end_cluster)
-                fetch_early(lists[c + 1], m);
-            for (uint row = 0; row < CLUSTER; row++)
-                meet_batch(c, row, &batch, box, list, &k, tables, m, &v);
+            batch.places[batch.end] = batch.places[batch.end + 1] = batch.places[0];
+            for (uint row = 0; row < CLUSTER; row++) {
+                fetch_part(next, row, lists, m);
+                meet_batch(c, row, atoms[row], &batch, &k, tables, m, &v);
+            }
             scatter_tiles(&batch, list, m);
         }
         if (ENERGIES) {

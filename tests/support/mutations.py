@@ -36,7 +36,7 @@ LENNARD_JONES = [
 # Lines of the shipped kernels that reaction-field water runs through.
 _PAIR_CODE = {
     "interactions.clh": r"(?s)Term reaction_field\(.*?\n\}|Term shifted\(.*?\n\}",
-    "tile.clh": r"(?s)void interact\(.*?\n\}",
+    "tile.clh": r"(?s)real squared_distance\(.*?\n\}|void interact_at\(.*?\n\}",
 }
 _SIGN = re.compile(r" ([-+])(=?) ")
 
