@@ -95,7 +95,8 @@ class ConvertingFeed(PositionFeed):
             for axis, steps in zip("xyz", steps_per_nm(frame.box), strict=True):
                 space[f"per_{axis}"] = cltypes.make_double3(*steps)  # type: ignore[attr-defined]
         convert = self._convert
-        space["coordinates"].upload(np.ascontiguousarray(frame.positions))
+        # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
+        space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)
         convert()
 
     def changed(self, frame: Frame, last: Frame) -> bool:

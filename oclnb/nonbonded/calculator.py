@@ -11,29 +11,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.forces import BoundTerm, Contribution, ForceTerm
-from oclnb.forces.frame import frame_of
+from oclnb.forces import Contribution, ForceTerm
 from oclnb.forces.guard import Guarded, guarded
-from oclnb.forces.positions import KeptSystem, position_feed
-from oclnb.forces.transfers import Channel
-from oclnb.nonbonded.assembly import Assembly, load_atoms
-from oclnb.nonbonded.atom_energies import EnergyBuffers
+from oclnb.forces.positions import KeptSystem
+from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation, check_terms
 from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
+from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
-from oclnb.nonbonded.overlaps import HUGE_ENERGY, is_unusual, refuse_contacts, refuse_overlaps
-from oclnb.nonbonded.pairlist.lists import Buffers, ListedPairs
-from oclnb.nonbonded.result import Energies, Result
-from oclnb.nonbonded.split import SplitEvaluation
+from oclnb.nonbonded.pairlist.lists import ListedPairs
+from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Potential, Settings, System
-from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.ewald import Reciprocal, WaveVectors
 from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
 from oclnb.physics.terms.short_range import self_energies
@@ -126,7 +121,7 @@ class Nonbonded(Guarded):
             rt.require_results("pair list to split")
         self._programs, self._left_out = Programs(rt, calculation), calculation.left_out()
         self._this_thread = threading.local()  # Its `kept` has the positions last computed.
-        self._allocate()
+        self._evaluator = Evaluator(self._programs)
         super().__init__()
 
     @property
@@ -164,14 +159,14 @@ class Nonbonded(Guarded):
                 its place also chooses the waves.
         """
         self.rt.require_results("energies or forces")
-        system = self._positions.moved(self.system, positions, box)
+        system = self._evaluator.positions.moved(self.system, positions, box)
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
         more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
         check_terms([*self.calculation.terms, *more])
         self._this_thread.kept = kept = KeptSystem(system)
-        assembly = self._prepare(system)
+        assembly = self._evaluator.prepare(system)
         if system is not self.system:
-            self._positions.keep(kept, assembly.frame)
+            self._evaluator.positions.keep(kept, assembly.frame)
         return self._compute(assembly, energies, more)
 
     @guarded
@@ -184,7 +179,8 @@ class Nonbonded(Guarded):
         """
         self.rt.require_results("energies or forces")
         check_terms([term])
-        return self._contribution(self._prepare(self.system).bind(term), self.system, energies)
+        bound = self._evaluator.prepare(self.system).bind(term)
+        return self._evaluator.contribution(bound, self.system, energies)
 
     @guarded
     def group_energies(
@@ -205,20 +201,20 @@ class Nonbonded(Guarded):
         """
         self.rt.require_results("energies")
         system = getattr(self._this_thread, "kept", KeptSystem(self.system)).fetch()
-        system = self._positions.moved(system, positions, box)
+        system = self._evaluator.positions.moved(system, positions, box)
         names, index = partition(system, groups)
-        rows = self._atoms["atom_lj"].read(np.float32).reshape(-1, 4)
+        rows = self._evaluator.atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
         tables = np.empty((2, len(names), len(names)))
         for other in range(len(names)):
             rows[:, 3] = index == other  # Only energy with these atoms counts.
-            self._reload_lj(rows)
-            _, parts = self._short_range(self._prepare(system), energies=True)
+            self._evaluator.reload_lj(rows)
+            _, parts = self._evaluator.short_range(self._evaluator.prepare(system), energies=True)
             assert parts is not None
             halves = np.array(parts.atoms.fetch()) - own * (index != other)
             tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
         rows[:, 3] = 1
-        self._reload_lj(rows)
+        self._evaluator.reload_lj(rows)
         return GroupEnergies(
             names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names))))
         )
@@ -237,18 +233,17 @@ class Nonbonded(Guarded):
             energies: whether to compute and fetch the energies too, those of each atom included.
         """
         with np.errstate(all="ignore"):  # The dry run's numbers are whatever was in memory.
-            assembly = self._prepare(self.system)
-            self._pair_forces(assembly, energies)
+            assembly = self._evaluator.prepare(self.system)
+            self._evaluator.pair_forces(assembly, energies)
             if energies:
-                assembly.engine.totals()
-                self._energies.hand_over(assembly.engine.self_energies).fetch()
+                self._evaluator.pair_energies(assembly)[1].fetch()
         for launch in assembly.term_launches(energies):
             launch()
 
     @guarded
     def launch(self) -> list[Operation]:
         """Start only the device's work for one forces-only evaluation, on the latest list."""
-        return self._launch()
+        return self._evaluator.launch()
 
     @guarded
     def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
@@ -264,13 +259,16 @@ class Nonbonded(Guarded):
         for stage in wanted - STAGES.keys():
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
-            assembly = self._prepare(self.system)
+            assembly = self._evaluator.prepare(self.system)
             engine, frame = assembly.engine, assembly.frame
             self._compute(assembly, energies=False)
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
             actions: dict[str, tuple[Callable[[], object], ...]] = {
-                "upload": (lambda: self._positions.channel.send(frame.fixed),),
-                "download": (lambda: self._forces.receive(np.float32), self._launch),
+                "upload": (lambda: self._evaluator.positions.channel.send(frame.fixed),),
+                "download": (
+                    lambda: self._evaluator.forces.channel.receive(np.float32),
+                    self._evaluator.launch,
+                ),
                 "step": (self._step,),
             }
             if isinstance(engine, Clusters):
@@ -278,7 +276,7 @@ class Nonbonded(Guarded):
             samples, fault = {}, None
             for stage in (stage for stage in STAGES if stage in wanted):
                 if stage == "kernel":
-                    timing = time_launches(self._launch, repeats)
+                    timing = time_launches(self._evaluator.launch, repeats)
                     samples[stage], fault = timing.samples(), timing.fault
                 elif stage in actions:
                     samples[stage] = wall_samples(rt, repeats, *actions[stage])
@@ -288,7 +286,7 @@ class Nonbonded(Guarded):
     def pair_list(self) -> ListedPairs:
         """The list that the cluster kernels use for the system's own positions."""
         self.rt.require_results("pair list")
-        engine = self._prepare(self.system).engine
+        engine = self._evaluator.prepare(self.system).engine
         if not isinstance(engine, Clusters):
             raise UnsupportedError("the all-pairs kernel has no pair list")
         return engine.list.read()
@@ -305,39 +303,26 @@ class Nonbonded(Guarded):
             return self._tail
         return tail_correction(system, self.settings)
 
-    def _allocate(self) -> None:
-        rt, shape = self.rt, (self.system.n_atoms, 3)
-        self._assembly: Assembly | None = None
-        self._searched = False  # Whether the list is that of the assembly's frame.
-        self._split: SplitEvaluation | None = None
-        self._positions = position_feed(rt, shape[0], self.transfer, split=self.split)
-        self._energies = EnergyBuffers(rt, shape[0], self.transfer)
-        self._forces = Channel(rt, "forces", shape, np.float32, self.transfer)
-        self._atoms = load_atoms(rt, self.calculation).extended(
-            positions=self._positions.buffer,
-            forces=self._forces.buffer,
-            energies=self._energies.vacant(),
-        )
-
     def _recover(self) -> None:
         self.rt.finish()
-        self._allocate()
+        self._evaluator = Evaluator(self._programs)
 
     def _step(self) -> None:
         """All that `compute(x, energies=False)` does with new positions, except to search."""
-        system = self._positions.moved(self.system, self.system.positions, None)
-        self._compute(self._prepare(system, same_list=True), energies=False)
+        system = self._evaluator.positions.moved(self.system, self.system.positions, None)
+        self._compute(self._evaluator.prepare(system, same_list=True), energies=False)
 
     def _compute(
         self, assembly: Assembly, energies: bool, more: Sequence[ForceTerm] = ()
     ) -> Result:
         """`more` are terms for this call only. They always give their energies."""
-        forces, parts = self._short_range(assembly, energies)
+        forces, parts = self._evaluator.short_range(assembly, energies)
         system, found, reciprocal = assembly.system, {}, None
         for term, bound in zip(self.calculation.terms, assembly.terms, strict=True):
-            found[term.name] = self._contribution(bound, system, energies)
+            found[term.name] = self._evaluator.contribution(bound, system, energies)
         for term in more:
-            found[term.name] = self._contribution(assembly.bind(term), system, energies=True)
+            bound = assembly.bind(term)
+            found[term.name] = self._evaluator.contribution(bound, system, energies=True)
         for each in found.values():
             if ENERGY in each.energies and each.virial is not None:
                 reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
@@ -346,73 +331,6 @@ class Nonbonded(Guarded):
         tail = self._tail_in(system) if energies else None
         computed = parts, reciprocal, tail, found, self.potential
         return Result(forces, self.kernel, self.flavour, device, left_out, *computed)
-
-    def _short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
-        system, engine = assembly.system, assembly.engine
-        forces = self._pair_forces(assembly, energies)
-        spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
-        if not energies:
-            return spread, None
-        totals, atoms = engine.totals(), self._energies.hand_over(engine.self_energies)
-        if is_unusual(totals.potential, self.settings):
-            refuse_overlaps(system, self.settings, forces, atoms.fetch()[1])
-        if self.potential is not None and abs(totals.lj) > HUGE_ENERGY:
-            refuse_contacts(system, self.settings, atoms.fetch()[0])
-        return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
-
-    def _pair_forces(self, assembly: Assembly, energies: bool) -> Floats:
-        space = assembly.engine.space
-        if energies and (vacant := self._energies.vacant()) is not space["energies"]:
-            space["energies"] = vacant
-        if self._split:
-            return self._checked(assembly, self._split.run(assembly.frame.fixed, energies))
-        for launch in assembly.engine.launches(energies):
-            launch()
-        with self._forces.received() as forces:
-            return self._checked(assembly, forces)
-
-    def _checked(self, assembly: Assembly, forces: np.ndarray) -> Floats:
-        """Forces in float32, which are half as much to look through, as float64."""
-        if not self.rt.dry_run:
-            refuse_overlaps(assembly.system, self.settings, forces, None)
-        return forces.astype(np.float64)
-
-    def _contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
-        """A term adds to the forces, so it starts from zeros to give its own."""
-        self._forces.buffer.fill(np.uint32(0))
-        for launch in term.launches(energies):
-            launch()
-        forces = self._forces.receive(np.float64)
-        if not energies:
-            return Contribution({}, forces, None).spread(system)
-        return Contribution(term.energies(), forces, term.virial()).spread(system)
-
-    def _launch(self) -> list[Operation]:
-        assembly = (self._searched and self._assembly) or self._prepare(self.system)
-        launches = assembly.engine.launches(energies=False) + assembly.term_launches(energies=False)
-        return [launch() for launch in launches]
-
-    def _reload_lj(self, rows: np.ndarray) -> None:
-        self._atoms["atom_lj"].upload(rows)
-        self._searched = False  # The cluster kernels read a sorted copy, which a search renews.
-
-    def _prepare(self, system: System, *, same_list: bool = False) -> Assembly:
-        """Upload the positions, and search if they are new, unless the `same_list` still holds."""
-        frame = frame_of(system.positions, self.settings.box_for(system), self.settings.max_cutoff)
-        assembly = self._assembly
-        if assembly is None or not assembly.fits(system, frame):
-            self._searched, self._assembly, self._split = False, None, None
-            assembly = Assembly(self._atoms, self._programs, system, frame, Buffers())
-        last, unchanged = assembly.frame, self._searched and assembly.has_box_of(system, frame)
-        assembly.follow(system, frame)
-        if not (unchanged and self.split and frame.has_positions_of(last)):
-            self._positions.send(frame)
-        if (not same_list and self._positions.changed(frame, last)) or not unchanged:
-            assembly.engine.search()
-            if self.split and isinstance(assembly.engine, Clusters):
-                self._split = SplitEvaluation(assembly.engine)
-        self._assembly, self._searched = assembly, True
-        return assembly
 
     def __repr__(self) -> str:
         return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"

@@ -68,8 +68,8 @@ class Meter(Nonbonded):
             raise type(error)(f"in the frame at {frame.time:g} ps: {error}") from None
 
     def _measure(self, frame: TrajectoryFrame) -> FrameEnergies:
-        system = self._positions.moved(self.system, frame.positions, frame.box)
-        assembly = self._prepare(system)
+        system = self._evaluator.positions.moved(self.system, frame.positions, frame.box)
+        assembly = self._evaluator.prepare(system)
         assert isinstance(assembly.engine, Clusters)
         self._bind(assembly.engine)
         for sums in self._sums:
@@ -119,6 +119,6 @@ class Meter(Nonbonded):
 
     def _explain(self, assembly: Assembly, time: float) -> None:
         """Name the atoms that overlap, if that is the cause."""
-        self._short_range(assembly, energies=True)
+        self._evaluator.short_range(assembly, energies=True)
         reference_pairs(assembly.system, self.settings)
         raise CheckError(f"the energies at {time:g} ps are not finite; look for absurd parameters")

@@ -12,14 +12,6 @@ from oclnb.forces.frame import frame_of
 from tests.support.mixtures import DODECAHEDRON, assert_matches, mixture
 
 
-@pytest.fixture
-def card(on_device, monkeypatch):
-    if "cl_khr_fp64" not in on_device.device.extensions:
-        pytest.skip("the device has no doubles")
-    monkeypatch.setattr(positions, "converts_on", lambda device: True)
-    return on_device
-
-
 def launched(rt, action):
     mark = rt.trace.mark()
     action()

@@ -216,7 +216,7 @@ def test_timings_keep_their_samples_and_stay_out_of_the_trace(on_device, system)
 def test_dropping_it_frees_its_buffers(rt, system):
     nonbonded = Nonbonded(rt, system)
     nonbonded.compute()
-    pool = weakref.ref(nonbonded._assembly.engine.space["pool"])
+    pool = weakref.ref(nonbonded._evaluator._assembly.engine.space["pool"])
     del nonbonded
     gc.collect()
     assert pool() is None

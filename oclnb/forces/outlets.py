@@ -1,0 +1,128 @@
+"""The way of the kernels' forces to the caller, who gets a float64 array to keep."""
+
+from __future__ import annotations
+
+import functools
+import os
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from oclnb.forces import positions
+from oclnb.forces.transfers import Channel
+from oclnb.forces.workspace import Workspace
+from oclnb.opencl import Launch, Runtime, aligned_empty
+from oclnb.opencl.errors import translated
+from oclnb.opencl.memory.alignment import padded_bytes
+from oclnb.physics.arrays import Floats
+
+# In `result = nonbonded.compute(x)` the last result lives on until the next one is there. Each
+# holds one array for the short range, and one for each of a few terms.
+_PINNED_ARRAYS = 6
+_lenders: weakref.WeakSet[PinnedArrays] = weakref.WeakSet()
+
+
+class Fetched(NamedTuple):
+    forces: Floats
+    finite: bool
+
+    @classmethod
+    def of(cls, forces: np.ndarray) -> Fetched:
+        """From float32. A pair's forces are opposite, so the largest shows any infinity."""
+        return cls(forces.astype(np.float64), bool(np.isfinite(forces.max())))
+
+
+class ForceOutlet:
+    """Fetches the forces by a strategy, and widens them on the host.
+
+    Attributes:
+        channel, buffer: the forces on the device, in float32.
+    """
+
+    def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
+        self.channel = Channel(rt, "forces", (atoms, 3), np.float32, strategy)
+        self.buffer = self.channel.buffer
+
+    def fetch(self) -> Fetched:
+        """Wait for the main queue, and give what it left in `buffer`."""
+        with self.channel.received() as forces:
+            return Fetched.of(forces)
+
+
+class WideningOutlet(ForceOutlet):
+    """Has a card widen and check the forces, and copy them straight into the caller's array."""
+
+    def __init__(self, rt: Runtime, atoms: int) -> None:
+        super().__init__(rt, atoms, "copy")
+        self._space = Workspace(rt, count=3 * atoms, forces=self.buffer)
+        self._arrays = PinnedArrays(rt, 3 * atoms + 1)
+
+    def fetch(self) -> Fetched:
+        self._widen()
+        wide, array = self._space["wide_forces"], self._arrays.lend()
+        wide.download(array)
+        if failed := bool(array[-1]):
+            wide.fill(np.uint32(0))
+        return Fetched(array[:-1].reshape(-1, 3), not failed)
+
+    @functools.cached_property
+    def _widen(self) -> Launch:
+        space = self._space
+        space.allocate("wide_forces", space["count"] + 1, 8)
+        program = space.rt.build("nonbonded/widen.cl")
+        return space.over_items(program.kernel("widen"), space["count"])
+
+
+class PinnedArrays:
+    """A few float64 arrays that a card can write directly, each lent until nothing refers to it.
+
+    They are NumPy's own memory, which the driver pins while a buffer uses it. Memory of the
+    driver's would keep the context alive, and be shared with any forked child.
+    """
+
+    def __init__(self, rt: Runtime, length: int) -> None:
+        self._rt, self._length = rt, length
+        self._loans: dict[cl.Buffer, weakref.ref[np.ndarray]] = {}
+        _lenders.add(self)
+
+    def lend(self) -> Floats:
+        """An array that nobody else holds. It is an ordinary one if all pinned ones are in use."""
+        pin = next((pin for pin, loan in self._loans.copy().items() if loan() is None), None)
+        if pin is None and len(self._loans) >= _PINNED_ARRAYS:
+            return np.empty(self._length)
+        pin = self._pin() if pin is None else pin
+        # Past a memoryview NumPy looks for no base, so every view of the array keeps it alive.
+        array = np.frombuffer(memoryview(pin.hostbuf), np.float64, self._length)
+        self._loans[pin] = weakref.ref(array)
+        return array
+
+    def forget(self) -> None:
+        """After a fork, an older Linux may give us other pages than those that are pinned."""
+        self._loans = {}
+
+    def _pin(self) -> cl.Buffer:
+        queue, pages = self._rt.queue, padded_bytes(aligned_empty(self._length, np.float64))
+        with translated("for pinned host memory"), self._rt.trace.paused():
+            pin = cl.Buffer(self._rt.context, cl.mem_flags.USE_HOST_PTR, hostbuf=pages)
+            flags: Any = cl.map_flags.READ
+            mapped: Any = cl.enqueue_map_buffer(queue, pin, flags, 0, pages.shape, pages.dtype)[0]
+            mapped.base.release(queue).wait()
+        return pin
+
+
+def force_outlet(rt: Runtime, atoms: int, strategy: str) -> ForceOutlet:
+    """The other strategies are there to show how the kernels' own floats travel."""
+    if strategy == "copy" and positions.converts_on(rt.device):
+        return WideningOutlet(rt, atoms)
+    return ForceOutlet(rt, atoms, strategy)
+
+
+def _forget_all() -> None:
+    for lender in list(_lenders):
+        lender.forget()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_parent=_forget_all)
