@@ -93,7 +93,11 @@ def test_damage_is_read_or_refused_with_the_file_named(tmp_path_factory, kind, e
     ("name", "words"),
     [("run.tpr", r"\.gro, the \.top .* the \.mdp"), ("traj.xtc", "trjconv")],
 )
-def test_binary_files_are_met_with_what_to_bring_instead(tmp_path, reader, name, words):
+def test_binary_files_are_met_with_what_to_bring_instead(
+    tmp_path, monkeypatch, reader, name, words
+):
+    monkeypatch.delenv("OCLNB_GMX", raising=False)
+    monkeypatch.setenv("PATH", "")
     (tmp_path / name).write_bytes(b"\0\0\0\x0fVERSION 2022\0\1")
     files = {"conf": DATA / "brine.gro", "top": DATA / "brine.top", reader: tmp_path / name}
     with pytest.raises(oclnb.UnsupportedError, match=words):

@@ -38,6 +38,7 @@ def test_text_is_legible(themed, number):
 
 
 def test_faint_text_is_caught(notebook):
+    notebook.set_theme("light")
     assert legibility_faults(notebook.output(FAINT)) == ["contrast 1.6: whisper"]
 
 
