@@ -129,7 +129,8 @@ class Runtime:
         if name not in self._queues:
             properties: Any = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
             with translated(f"for queue {name!r}"):
-                self._queues[name] = cl.CommandQueue(self.context, properties=properties)
+                queue = cl.CommandQueue(self.context, properties=properties)
+            self._queues = {**self._queues, name: queue}  # Another thread may be going through it.
         return self._queues[name]
 
     def queue_name(self, queue: cl.CommandQueue) -> str:
@@ -233,8 +234,7 @@ class Runtime:
             with suppress(cl.Error):  # A context that a kernel has broken must still close.
                 queue.finish()
         self.trace.close()
-        self._queues.clear()
-        self._context = None
+        self._context, self._queues = None, {}
 
     def __enter__(self) -> Self:
         return self
