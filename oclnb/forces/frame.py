@@ -113,12 +113,18 @@ def _steps_per_nm(box: bytes) -> Floats:
     return WHOLE_BOX * np.linalg.inv(np.frombuffer(box).reshape(3, 3))
 
 
+@functools.lru_cache(maxsize=8)
+def _scales(box: bytes) -> Floats | None:
+    """For a rectangular box, steps per nm in a batch's shape, which NumPy multiplies quickest."""
+    if np.tril(np.frombuffer(box).reshape(3, 3), -1).any():
+        return None
+    scales = _steps_per_nm(box).diagonal()
+    return scales[:1, None] if np.ptp(scales) == 0 else scales[None].repeat(_BATCH, axis=0)
+
+
 def to_fixed(positions: Floats, box: Floats, out: Fixed | None = None) -> Fixed:
-    per_nm = steps_per_nm(box)
+    per_nm, scales = steps_per_nm(box), _scales(box.tobytes())
     fixed = np.empty(positions.shape, np.uint32) if out is None else out
-    # In a rectangular box, equal shapes let NumPy multiply in one run, five times as fast.
-    slanted = box[1, 0] or box[2, 0] or box[2, 1]
-    scales = None if slanted else per_nm.diagonal()[None].repeat(min(len(fixed), _BATCH), axis=0)
     try:
         with np.errstate(invalid="raise", over="raise"):
             for rows in _batches(len(fixed)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from oclnb.errors import InputError
@@ -47,8 +49,9 @@ def box_from_cell(lengths: Floats, degrees: Floats) -> Floats:
 
 def longest_cutoff(box: Floats) -> float:
     """The longest cut-off that the box allows: half the shortest vector, or less if very skewed."""
-    half_shortest = np.linalg.norm(box, axis=1).min() / 2
-    return float(min(half_shortest, box[0, 0], box[1, 1] - abs(box[2, 1]), box[2, 2]))
+    a, b, c = box.tolist()  # Every evaluation asks, and NumPy is slow for nine numbers.
+    half_shortest = min(math.hypot(*a), math.hypot(*b), math.hypot(*c)) / 2
+    return float(min(half_shortest, a[0], b[1] - abs(c[1]), c[2]))
 
 
 def wrap(positions: Floats, box: Floats) -> Floats:
