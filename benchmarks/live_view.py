@@ -24,7 +24,7 @@ def main() -> None:
         def frames() -> int:
             return int(stage.get_attribute("data-frames") or 0)
 
-        page.get_by_role("button", name="Start").click()
+        page.get_by_role("button", name="Start", exact=True).click()
         while frames() < 10:  # The kernels are being built.
             time.sleep(0.5)
         first, began = frames(), time.perf_counter()

@@ -24,6 +24,8 @@ const STICK_RADIUS = 0.13;
 /** In ångströms. A longer bond has one end on the other side of the box. */
 const LONGEST_BOND = 4;
 const MARK_COLOUR = "#e6007e";
+/** Renderers that use no GPU. Smooth edges would cost them three quarters of the frame rate. */
+const SOFTWARE = /SwiftShader|llvmpipe|Basic Render/;
 
 class Stage {
   private readonly viewer: GLViewer;
@@ -37,12 +39,11 @@ class Stage {
   constructor(
     private readonly model: AnyModel<Traits>,
     private readonly root: HTMLElement,
+    antialias: boolean,
   ) {
     root.classList.add("oclnb-stage");
     root.style.position = "relative";
     root.title = "Drag to turn, scroll to zoom, double-click to reset";
-    // Without a GPU, smooth edges would cost most of the frame rate.
-    const antialias = hasWebGl({ failIfMajorPerformanceCaveat: true });
     this.viewer = createViewer(root, { backgroundAlpha: 0, disableFog: true, antialias });
     root.addEventListener("dblclick", () => this.viewer.setView(this.home));
     model.on("change", () => this.drawSoon());
@@ -143,18 +144,23 @@ function bond(atom: AtomSpec, partner: number): void {
   atom.bondOrder?.push(1);
 }
 
-function hasWebGl(wishes: WebGLContextAttributes = {}): boolean {
-  const context = new OffscreenCanvas(1, 1).getContext("webgl2", wishes);
-  context?.getExtension("WEBGL_lose_context")?.loseContext(); // A page may hold only a few.
-  return context !== null;
+/** The name of what draws WebGL in this browser, or null if nothing does. */
+function renderer(): string | null {
+  const context = new OffscreenCanvas(1, 1).getContext("webgl2");
+  if (!context) return null;
+  const names = context.getExtension("WEBGL_debug_renderer_info");
+  const name = String(context.getParameter(names?.UNMASKED_RENDERER_WEBGL ?? context.RENDERER));
+  context.getExtension("WEBGL_lose_context")?.loseContext(); // A page may hold only a few.
+  return name;
 }
 
 function render({ model, el }: RenderProps<Traits>) {
-  if (!hasWebGl()) {
+  const name = renderer();
+  if (name === null) {
     model.send({ fault: "this browser offers no WebGL" });
     return;
   }
-  const stage = new Stage(model, el);
+  const stage = new Stage(model, el, !SOFTWARE.test(name));
   return () => stage.close();
 }
 
