@@ -3,7 +3,7 @@
 PYTHON := .venv/bin/python
 RECIPE := pyproject.toml environment.yml scripts/make-env.sh
 NPM := PATH="$(CURDIR)/.venv/bin:$$PATH" npm
-WORKERS ?= 2
+WORKERS ?= 3
 export INSTALLER
 
 .PHONY: help env env-dev lab demo check test lint
@@ -39,10 +39,14 @@ check: env
 	$(PYTHON) -m oclnb check $(ARGS)
 
 # With loadscope, the cells of a notebook stay on one worker, as do tests that share a fixture.
+# Idle threads of OpenBLAS and OpenMP would spin on the cores that the other workers need.
+PYTEST = OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --no-loadscope-reorder
+
 test: env-dev
 	$(PYTHON) scripts/bundle.py
-	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope tests $(ARGS)
-	$(PYTHON) -m pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
+	$(PYTEST) tests $(ARGS)
+	$(PYTEST) --nbval --nbval-current-env \
 		--nbval-sanitize-with oclnb/testing/nbval.cfg -p oclnb.testing.nbval_numbers notebooks
 
 lint: env-dev

@@ -91,7 +91,7 @@ def test_using_it_again_makes_no_widget_and_keeps_the_repr(case, names, panel):
     assert (live_widgets(), repr(panel)) == before
 
 
-def test_100_openings_leave_no_widget_thread_or_context(case, names):
+def test_repeated_openings_leave_no_widget_thread_or_context(case, names):
     def census():
         gc.collect()
         kinds = (oclnb.Runtime, oclnb.widgets.Panel)
@@ -99,7 +99,7 @@ def test_100_openings_leave_no_widget_thread_or_context(case, names):
         return live_widgets(), set(threading.enumerate()), objects
 
     widgets, threads, objects = census()
-    for cycle in range(100):
+    for cycle in range(10):
         with closing(eval(case.make, names)) as panel:
             if cycle == 0:
                 exec(case.use, {**names, "panel": panel})

@@ -68,8 +68,10 @@ def outputs(messages):
 
 
 @pytest.mark.parametrize("case", PANELS, ids=lambda case: case.name)
-def test_panel_is_the_only_output_of_its_cell(run, case):
-    (shown,) = outputs(run(case.cell))
+def test_a_cell_shows_only_its_panel_and_any_still_picture(run, case):
+    shown, *stills = outputs(run(case.cell))
+    has_atoms = case.name in ("DynamicsPanel", "NonbondedPanel", "Workbench")
+    assert [list(still["data"]) for still in stills] == [["image/png"]] * has_atoms
     assert WIDGET_VIEW in shown["data"]
     assert case.name in shown["data"]["text/plain"]
     run("panel.close()")
