@@ -17,7 +17,7 @@ from oclnb.errors import InputError
 
 MAX_FILE_BYTES = 512_000_000
 _SAMPLE_BYTES = 16_000_000  # how much of a file decides its encoding
-_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -39,9 +39,7 @@ def open_text(file: IO[bytes]) -> io.TextIOWrapper:
     sample = file.read(_SAMPLE_BYTES)
     file.seek(0)
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS.split())
-    # What is plain ASCII so far, or is taken for binary, is read as UTF-8.
-    encoding = "utf-8" if found["encoding"] in ("ascii", None) else found["encoding"]
-    return io.TextIOWrapper(file, encoding, errors="replace", newline="")
+    return io.TextIOWrapper(file, found["encoding"] or "utf-8", errors="replace", newline="")
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> Path:
