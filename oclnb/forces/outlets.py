@@ -94,7 +94,8 @@ class PinnedArrays:
             return np.empty(self._length)
         pin = self._pin() if pin is None else pin
         # Past a memoryview NumPy looks for no base, so every view of the array keeps it alive.
-        array = np.frombuffer(memoryview(pin.hostbuf), np.float64, self._length)
+        pages: Any = pin.hostbuf
+        array = np.frombuffer(memoryview(pages), np.float64, self._length)
         self._loans[pin] = weakref.ref(array)
         return array
 

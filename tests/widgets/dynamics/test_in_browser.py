@@ -1,3 +1,5 @@
+import re
+
 from tests.support.browser import click, legibility_faults
 from tests.support.waiting import wait_until
 
@@ -65,3 +67,29 @@ def test_starting_and_stopping_while_other_cells_run(lab):
     expect(status).to_contain_text("ready")
     notebook.run(THREADS)
     expect(notebook.output(THREADS)).to_have_text("threads: 0")
+
+
+def test_pme_and_the_temperature_in_voila(voila):
+    from playwright.sync_api import expect
+
+    arguments = "oclnb.Runtime(), oclnb.water(200), oclnb.Settings(coulombtype='pme', cutoff=0.8)"
+    panel = voila.open([f"import oclnb\noclnb.DynamicsPanel({arguments})"]).panels.first
+    status = panel.locator(".oclnb-title")
+    expect(panel).to_contain_text("leave out the reciprocal Coulomb sum")
+    click(panel.get_by_label("Reciprocal sum (PME)"))
+    expect(panel).not_to_contain_text("leave out")
+    click(panel.get_by_role("button", name="Start"))
+    expect(panel).to_contain_text("ns/day")
+
+    click(panel.locator(".widget-readout").first)
+    panel.page.keyboard.press("Control+a")
+    panel.page.keyboard.type("350\n")
+    clock = panel.get_by_text("Step", exact=True).locator("..")
+    for _ in range(2):  # The first report may have been under way.
+        expect(clock).not_to_have_text(clock.text_content())
+    click(panel.get_by_role("button", name="Pause"))
+    expect(status).to_contain_text("paused")
+    click(panel.get_by_role("button", name="Save"))
+    expect(panel.get_by_role("link", name="Download run.trr")).to_be_visible()
+    click(panel.get_by_role("button", name="As Python"))
+    expect(panel).to_contain_text(re.compile(r"=300.*PME\(.*adjust\(temperature=350", re.DOTALL))

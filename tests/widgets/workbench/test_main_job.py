@@ -3,6 +3,7 @@
 The tests share one page, and each goes on from where the one before it stopped.
 """
 
+import ast
 import json
 import re
 import shutil
@@ -61,6 +62,19 @@ def run(bench, outcome="matches the reference"):
     """The outcome must not be on show already."""
     click(button(bench, "Run"))
     expect(title(bench, "nonbonded")).to_contain_text(outcome)
+
+
+def exported(panel, words):
+    """The cell that "As Python" shows, which must define every name that it uses."""
+    toggle, listing = button(panel, "As Python"), panel.locator(".oclnb-python", has_text=words)
+    click(toggle)
+    cell = listing.inner_text()
+    click(toggle)
+    expect(listing).to_have_count(0)
+    names = [node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name)]
+    assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    assert {name.id for name in names} <= assigned | {"oclnb", "print"}
+    return cell
 
 
 def test_one_click_after_typing_fills_one_screen(notebook, bench):
@@ -140,6 +154,7 @@ def test_a_sweep_is_of_the_system_and_the_kernel_that_are_chosen(bench):
     expect(sweep.locator("tbody tr")).to_have_count(2)
     expect(bench).to_contain_text("from the best variant")
     expect(button(sweep, "Start")).to_be_enabled()
+    assert "oclnb.water(300)" in exported(bench, "Sweep(")
     bench.get_by_label("Kernel", exact=True).select_option("all-pairs")
     expect(sweep).to_contain_text("Stale")
     click(button(sweep, "Use the best defines"))
@@ -151,6 +166,7 @@ def test_a_verdict_goes_when_a_is_replaced(bench):
     click(button(bench, "Compare with A"))
     expect(bench).to_contain_text("A and B are the same build")
     expect(button(bench, "Keep as A")).to_be_enabled()
+    assert "oclnb.water(300)" in exported(bench, "all-pairs")
     type_at_end(bench, "// B")
     click(button(bench, "Keep as A"))
     expect(bench).to_contain_text("A is the same as B: all_pairs.cl (edited)")
@@ -189,6 +205,18 @@ def test_enter_reads_a_changed_mdp_again(bench, tmp_path):
         mdp.write_text(f"rcoulomb = {cutoff}\nrvdw = {cutoff}\n")
         bench.page.keyboard.press("Enter")
         expect(bench.get_by_label("Cut-off")).to_have_value(cutoff)
+
+
+def test_a_new_topology_keeps_the_typed_cutoff(bench, tmp_path):
+    renamed = tmp_path / "other.top"
+    renamed.write_bytes((DATA / "brine.top").read_bytes())
+    retype(bench.get_by_label("Cut-off"), "0.7")
+    with bench.page.expect_file_chooser() as chooser:
+        click(button(bench, "Upload"))
+    chooser.value.set_files([renamed])
+    expect(button(bench, "other.top ×")).to_be_visible()
+    expect(bench).to_contain_text("override the .mdp")
+    expect(bench.get_by_label("Cut-off")).to_have_value("0.7")
 
 
 def test_it_follows_the_theme_works_after_a_reload_and_tells_of_a_restart(notebook, bench):
