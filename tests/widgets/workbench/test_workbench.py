@@ -118,7 +118,7 @@ def test_a_run_brings_its_build_along_so_that_the_notebook_builds_nothing(bench,
     monkeypatch.setattr(
         oclnb.opencl.BuildRequest, "build", lambda *args: builds.append(args) or build(*args)
     )
-    monkeypatch.setattr(oclnb.Nonbonded, "_allocate", lambda _: pytest.fail("it allocated"))
+    monkeypatch.setattr(oclnb.Nonbonded, "_start", lambda *_: pytest.fail("it allocated"))
     bench.run()
     assert "implicit conversion" in bench.kernel.result_view.value and not builds
     assert "implicit conversion" in bench.kernel.program.log and len(builds) == 1
