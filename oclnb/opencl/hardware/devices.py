@@ -11,6 +11,7 @@ import pyopencl
 from oclnb import display
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware import drivers, dryrun
+from oclnb.opencl.hardware.variables import pinning, variables_set
 
 DIAGNOSTICS_EXTENSION = "cl_intel_driver_diagnostics"
 
@@ -165,7 +166,8 @@ def real_devices() -> tuple[Device, ...]:
     """The devices that run kernels."""
     found = []
     for number, driver in enumerate(drivers.search().drivers):
-        with suppress(pyopencl.Error):  # Some drivers fail where others list nothing.
+        # Some drivers fail where others list nothing. PoCL starts its threads here.
+        with suppress(pyopencl.Error), variables_set(pinning()):
             found += [
                 Device(device, f"{number}:{index}", driver.registered)
                 for index, device in enumerate(driver.platform.get_devices())

@@ -9,8 +9,6 @@ from __future__ import annotations
 import ctypes
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +17,7 @@ import pyopencl as cl
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware import drivers
 from oclnb.opencl.hardware.loader import intel_ip_version
+from oclnb.opencl.hardware.variables import variables_set
 
 
 class Model(NamedTuple):
@@ -51,7 +50,7 @@ def simulate(library: Path, model: str) -> cl.Device:
     """The device that a fresh copy of `library` offers when it is told to be `model`."""
     drivers.search()  # No other copy of the driver may be loaded under the settings below.
     try:
-        with _environment({**SETTINGS, "ProductFamilyOverride": model}):
+        with variables_set({**SETTINGS, "ProductFamilyOverride": model}):
             platforms = drivers.load_platforms(_private_copy(library))
     except (DeviceError, OSError) as error:
         raise DeviceError(f"{library} {error}") from None
@@ -74,15 +73,3 @@ def _private_copy(library: Path) -> str:
     with library.open("rb") as source, open(descriptor, "wb", closefd=False) as copy:
         shutil.copyfileobj(source, copy)
     return f"/proc/self/fd/{descriptor}"
-
-
-@contextmanager
-def _environment(settings: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(before)
