@@ -157,3 +157,20 @@ def test_an_assignment_that_the_device_would_miss_is_refused(rt, kind, names):
         with pytest.raises(oclnb.InputError, match=f"{kind.__name__}.{name} cannot be assigned"):
             setattr(owner, name, None)
     assert owner.settings == Settings()
+
+
+def test_an_interrupt_is_not_lost_in_a_finalizer():
+    code = """
+        import signal, weakref, oclnb
+        from tests.support.waiting import wait_until
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rt, dropped = oclnb.Runtime(), set()
+        watching = weakref.ref(dropped, lambda _: signal.raise_signal(signal.SIGINT))
+        try:
+            del dropped
+            wait_until(lambda: False)  # Only the interrupt ends this.
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert output_of(code) == "interrupted\n"

@@ -2,7 +2,8 @@
 
 A signal that arrives during an OpenCL call is handled by the next Python code to run. With
 diagnostics on, that is the context's callback, which cannot raise: ctypes reports the exception as
-unraisable and carries on. No `try` helps, as it is raised on entry to the function.
+unraisable and carries on. No `try` helps, as it is raised on entry to the function. The same goes
+for the callback of a weak reference, which may run whenever buffers and launches are dropped.
 """
 
 from __future__ import annotations
@@ -16,8 +17,6 @@ from typing import Any
 
 import pyopencl as cl
 
-from oclnb.opencl import context
-
 _DELAY = 0.01  # Seconds, for the callback to return. If it is hit again, we come back here.
 
 
@@ -26,9 +25,7 @@ class _Hook:
         self._previous = previous
 
     def __call__(self, lost: Any) -> None:
-        frames = lost.exc_traceback
-        in_callback = frames is not None and frames.tb_frame.f_globals is vars(context)
-        if in_callback and lost.exc_type is KeyboardInterrupt:
+        if lost.exc_type is KeyboardInterrupt:
             threading.Timer(_DELAY, _thread.interrupt_main).start()
         else:
             self._previous(lost)

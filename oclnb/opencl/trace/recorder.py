@@ -110,8 +110,7 @@ class Trace:
         self._totals: dict[tuple[Any, ...], Total] = {}
         self._count = 0
         _traces.append(weakref.ref(self, _traces.remove))
-        if rt.diagnostics:
-            pass_on_interrupts()
+        pass_on_interrupts()
 
     @property
     def timer_fault(self) -> str | None:
