@@ -26,6 +26,7 @@ from oclnb.opencl.memory.alignment import (
 )
 from oclnb.opencl.memory.allocation import Memory, Queue, Scheduling, memory_flags
 from oclnb.opencl.memory.rectangles import rectangle_of
+from oclnb.opencl.memory.windows import Windows, retired
 from oclnb.opencl.trace.operation import Operation, WaitFor, events_of
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Buffer(Memory):
         x.read(np.float32)
     """
 
+    _windows: Windows | None = None
+
     def __init__(
         self,
         rt: Runtime,
@@ -70,6 +73,7 @@ class Buffer(Memory):
         if host is not None:
             array = padded_bytes(host)
             spec.nbytes, spec.address = array.nbytes, address_of(array)
+        retired.free()
         super().__init__(rt, spec, lambda: cl.Buffer(rt.context, flags, spec.nbytes, array), host)
         self.nbytes = size
 
@@ -277,11 +281,24 @@ class Buffer(Memory):
         spec.backing, spec.access = parent.backing, parent.access
         spec.parent, spec.origin = parent, offset
         window = Buffer.__new__(Buffer)
-        Memory.__init__(window, self.rt, spec, lambda: self.cl.get_sub_region(offset, size))
+        Memory.__init__(window, self.rt, spec, lambda: self._region(offset, size))
+        window._windows = self._windows
         if self.host is not None:
             spec.address = address_of(self.host) + offset
             window._share(self.host)
         return window
+
+    def release(self) -> None:
+        """Give the memory back once the commands that use it end. Releasing twice is harmless."""
+        super().release()
+        self._windows = None
+
+    def _region(self, offset: int, size: int) -> Any:
+        parent = self.cl
+        if self.rt.device.vendor != "pocl":
+            return parent.get_sub_region(offset, size)
+        self._windows = self._windows or Windows()
+        return self._windows.open(parent, offset, size)
 
     def _linear(self, kind: str, array: Any, offset: int, when: Scheduling) -> Operation:
         size = self._span(offset, check_host_array(array, self.name, written=kind == "read").nbytes)

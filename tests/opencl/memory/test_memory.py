@@ -1,4 +1,5 @@
 import gc
+import time
 import weakref
 
 import numpy as np
@@ -9,7 +10,9 @@ from hypothesis import given, strategies as st
 import oclnb
 from oclnb.opencl.memory.alignment import padded_bytes
 from oclnb.opencl.memory.svm import has_svm
+from oclnb.opencl.memory.windows import GRACE_SECONDS
 from tests.support.hints import SCALE
+from tests.support.processes import output_of
 
 DATA = np.arange(1024, dtype=np.float32)
 
@@ -68,6 +71,38 @@ def test_sub_buffers_fills_and_copies(rt):
     parent.sub(2048, 8).fill(np.float32(7))
     parent.copy_to(target, offset=2044, nbytes=16)
     assert target.read(np.float32).tolist() == [511, 7, 7, 514]
+
+
+DROPPED_WINDOWS = """
+import numpy as np, oclnb
+rt, right = oclnb.Runtime(), 0
+for _ in range(10_000):
+    parent, target = rt.buffer("x", data=np.arange(1024, dtype="f4")), rt.buffer("y", 16)
+    parent.sub(2048, 8).fill(np.float32(7))
+    parent.copy_to(target, offset=2044, nbytes=16)
+    del parent
+    right += target.read("f4").tolist() == [511, 7, 7, 514]
+print(right)
+"""
+
+
+def test_dropping_sub_buffers_in_use_does_not_crash_the_driver():
+    assert output_of(DROPPED_WINDOWS).split() == ["10000"]
+
+
+def test_a_window_outlives_its_parent_and_is_freed_in_the_end(rt):
+    parent = rt.buffer("x", data=DATA)
+    handle, window = parent.cl, parent.sub(2048, 8)
+    parent.release()
+    assert window.read(np.float32).tolist() == [512, 513]
+    assert handle.reference_count > 1
+    window.release()
+    for _ in range(50):
+        time.sleep(GRACE_SECONDS)
+        rt.buffer("later", 4)
+        if handle.reference_count == 1:
+            break
+    assert handle.reference_count == 1
 
 
 @pytest.mark.parametrize(("shape", "channels"), [((64,), 1), ((5, 7), 4), ((3, 5, 7), 1)])
