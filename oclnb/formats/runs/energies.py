@@ -99,7 +99,8 @@ def _read_edr(path: Path) -> tuple[Floats, dict[str, Floats]]:
 
 
 def _read_log(path: Path) -> tuple[Floats, dict[str, Floats]]:
-    times, columns = array("d"), dict[str, array[float]]()
+    times = array("d")
+    columns: dict[str, array[float]] = {}
     rows = (Line(text, path, n) for n, text in enumerate(read_lines(path, MAX_LOG_BYTES), 1))
     time = None  # Of the step whose table comes next. The table of averages follows no step.
     for line in rows:
