@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
     if args.config:
         print(NBVAL_CONFIG)
         return 0
-    if importlib.util.find_spec("nbval") is None:
-        raise UnsupportedError("nbval is not installed; run `pip install 'nbval>=0.11'`")
+    if not all(map(importlib.util.find_spec, ("nbval", "nbclient"))):
+        raise UnsupportedError("this needs nbval; run `pip install 'nbval>=0.11' nbclient`")
     if args.paths:
         return _check(args.paths, args)
     with tempfile.TemporaryDirectory() as folder:  # An installed course may be read-only.
@@ -59,7 +59,16 @@ def _check(paths: list[Path], args: argparse.Namespace) -> int:
     command += ["-p", "oclnb.testing.nbval_numbers"]
     command += ["--nbval-current-env", f"--nbval-sanitize-with={NBVAL_CONFIG}"]
     command += ["--exitfirst"] * args.exitfirst
-    return subprocess.call([*command, *(path.absolute() for path in notebooks)], env=environment)
+    notebooks = [Path(os.path.abspath(notebook)) for notebook in notebooks]
+    command += [f"--only-notebook={notebook}" for notebook in notebooks]
+    command += dict.fromkeys(map(_argument_for, notebooks))
+    return subprocess.call(command, env=environment)
+
+
+def _argument_for(notebook: Path) -> str:
+    """Its path, or the nearest folder's that pytest does not mistake for the name of a test."""
+    paths = map(str, (notebook, *notebook.parents))
+    return next(path for path in paths if "[" not in path and "::" not in path)
 
 
 def _notebooks_in(path: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""A pytest plugin with which nbval also compares the numbers that results save with their output.
+"""A pytest plugin with which nbval compares what a front end would save, results' numbers too.
 
 `oclnb check` loads it. With pytest itself, pass `-p oclnb.testing.nbval_numbers`.
 """
@@ -6,41 +6,117 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import pytest
+from nbval.plugin import IPyNbCell
 
 from oclnb import display
 from oclnb.quantities import KEY, VERSION
+from oclnb.testing.screen import Output, Screen, settled
 
-Output = Mapping[str, Any]
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 _WITHOUT_NUMBERS = pytest.StashKey[set[str]]()
+_SCREEN = pytest.StashKey[Screen]()
+_WAITING = pytest.StashKey[list[tuple[IPyNbCell, list[Output]]]]()
+_LAST_CELL = pytest.StashKey[IPyNbCell]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--only-notebook",
+        action="append",
+        type=Path,
+        help="collect just these from the folders given; pytest takes no path that has a '['",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_WITHOUT_NUMBERS] = set()
 
 
-def pytest_itemcollected(item: Any) -> None:
-    if not hasattr(item, "compare_outputs"):
-        return
-    compare_texts = item.compare_outputs
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    if wanted := config.getoption("only_notebook"):
+        return not any(path.is_relative_to(collection_path) for path in wanted)
+    return None
 
-    def compare(new: Sequence[Output], saved: Sequence[Output]) -> bool:
-        pairs = list(zip(_results(saved), _results(new), strict=False))
-        if any(KEY in now["metadata"] and KEY not in then["metadata"] for then, now in pairs):
-            item.config.stash[_WITHOUT_NUMBERS].add(item.path.name)
-        moves = [line for then, now in pairs for line in moved_numbers(then, now)]
-        for then, now in () if moves else pairs:
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    for item in session.items:
+        if isinstance(item, IPyNbCell) and not item.options["skip"]:
+            item.parent.stash[_LAST_CELL] = item
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Let nbval run the cell, and compare its outputs once nothing can change them any more."""
+    if not isinstance(item, IPyNbCell):
+        return (yield)
+    notebook = item.parent
+    if _SCREEN not in notebook.stash:
+        notebook.stash[_SCREEN], notebook.stash[_WAITING] = _screen_of(notebook.kernel), []
+    screen, waiting = notebook.stash[_SCREEN], notebook.stash[_WAITING]
+    compared, item.options["check"] = item.options["check"], False
+    yield
+    due = []
+    if compared and item.cell.execution_count is not None:
+        (waiting if screen.can_still_change else due).append((item, screen.outputs))
+    if item is notebook.stash[_LAST_CELL]:
+        due += waiting
+    for cell, outputs in due:
+        if not any(_agree(cell, outputs, keep_tails) for keep_tails in (False, True)):
+            cell.raise_cell_error("Cell outputs differ", "\n".join(cell.comparison_traceback))
+
+
+def _screen_of(kernel: Any) -> Screen:
+    """A screen that sees each request that nbval sends to the kernel, and each answer."""
+    screen, send, fetch = Screen(), kernel.execute_cell_input, kernel.get_message
+
+    def execute_cell_input(*args: Any, **keywords: Any) -> str:
+        request = send(*args, **keywords)
+        screen.start_cell(kernel.kc, request)
+        return request
+
+    def get_message(stream: str, timeout: float | None = None) -> dict[str, Any]:
+        message = fetch(stream, timeout=timeout)
+        if stream == "iopub":
+            screen.receive(message)
+        return message
+
+    kernel.execute_cell_input, kernel.get_message = execute_cell_input, get_message
+    return screen
+
+
+def _agree(cell: IPyNbCell, outputs: Sequence[Output], keep_tails: bool) -> bool:
+    """Whether these outputs are the saved ones. If not, `comparison_traceback` says why."""
+    saved, new = (
+        list(_without_blank_lines(settled(each, keep_tails=keep_tails), cell.sanitize))
+        for each in (cell.cell.outputs, outputs)
+    )
+    pairs = list(zip(_results(saved), _results(new), strict=False))
+    if any(KEY in now["metadata"] and KEY not in then["metadata"] for then, now in pairs):
+        cell.config.stash[_WITHOUT_NUMBERS].add(cell.path.name)
+    moves = [line for then, now in pairs for line in moved_numbers(then, now)]
+    if not moves:
+        for then, now in pairs:
             _forgive_rounding(then, now)
-        same_texts = compare_texts(new, saved)
-        item.comparison_traceback[:0] = moves
-        return same_texts and not moves
+    same_texts = cell.compare_outputs(new, saved)
+    cell.comparison_traceback[:0] = moves
+    return same_texts and not moves
 
-    item.compare_outputs = compare
+
+def _without_blank_lines(outputs: Iterable[Any], sanitise: Callable[[str], str]) -> Iterator[Any]:
+    """How much blank space a progress bar leaves behind depends on how often it was drawn."""
+    for output in outputs:
+        if "text" in output:
+            lines = map(str.rstrip, sanitise(output["text"]).split("\n"))
+            output["text"] = "\n".join(filter(None, lines))
+        if output.get("text") != "":
+            yield output
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

@@ -38,10 +38,11 @@ def sanitised(text):
     return text
 
 
-def check(*arguments, **variables):
+def check(*arguments, exitfirst=True, **variables):
     """`oclnb check`, up to the first failure. Gives the status, and the output without colours."""
+    options = ["--exitfirst"] if exitfirst else []
     done = subprocess.run(
-        [sys.executable, "-m", "oclnb", "check", "--exitfirst", *map(str, arguments)],
+        [sys.executable, "-m", "oclnb", "check", *options, *map(str, arguments)],
         env=environment(PYTEST_ADDOPTS="--color=no", **variables),
         capture_output=True,
         text=True,
