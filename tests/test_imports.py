@@ -12,7 +12,7 @@ PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
     *("aliases", "errors", "display", "quantities", "storage", "child_python"),
-    *("hints", "physics", "formats", "opencl"),
+    *("hints", "physics", "formats", "emulator", "opencl"),
     *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
     *("profiling", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),

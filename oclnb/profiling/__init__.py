@@ -1,5 +1,6 @@
 """Why a kernel takes the time that it does: counters, assembly, the roofline, and more."""
 
+from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import Access
 from oclnb.profiling.counters.changes import CounterChanges, compare_profiles
 from oclnb.profiling.counters.counts import COUNTERS, Counts
@@ -11,7 +12,6 @@ from oclnb.profiling.listings.listing import Listing
 from oclnb.profiling.listings.targets import assembly
 from oclnb.profiling.memory_check import MemoryReport, check_memory
 from oclnb.profiling.peaks import peak_bandwidth, peak_flops
-from oclnb.profiling.place import Place
 from oclnb.profiling.roofline import Roofline, RooflinePoint, measure_roofline
 from oclnb.profiling.scaling import Scaling, measure_scaling
 from oclnb.profiling.strategies import StrategyRun, StrategyRuns, compare_strategies

@@ -14,9 +14,8 @@ from oclnb.opencl import BuildRequest, Device
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.preprocessor.discovery import discover
-from oclnb.profiling import Listing, ListingChanges, assembly, compare_listings
+from oclnb.profiling import Listing, ListingChanges, Place, assembly, compare_listings
 from oclnb.profiling.listings.targets import kernels_in, request_of
-from oclnb.profiling.place import Place
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel
 from oclnb.widgets.controls import HtmlView, control, row, set_visible
 from oclnb.widgets.editor import Editor, LineCost

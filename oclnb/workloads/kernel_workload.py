@@ -157,15 +157,55 @@ class KernelWorkload:
             rt: the device.
             variant: values for defines, and optionally for "local_size".
         """
-        request = varied(self.request, variant)
-        kernel = request.build(rt).kernel(self.kernel)
-        values = _Values(request, variant)
+        kernel = varied(self.request, variant).build(rt).kernel(self.kernel)
+        return KernelTrial(self, kernel, *self.resolve(variant))
+
+    def resolve(
+        self, variant: Variant
+    ) -> tuple[tuple[Size, Size | None], list[Any], list[np.ndarray] | None]:
+        """The global and local size, the arguments and the answers, with each function called.
+
+        Args:
+            variant: values for defines, and optionally for "local_size".
+        """
+        values = _Values(varied(self.request, variant), variant)
         if LOCAL_SIZE not in variant:
             values[LOCAL_SIZE] = values.resolve(self.local_size, "local_size")
         sizes = _launch_sizes(values.resolve(self.global_size, "global_size"), values[LOCAL_SIZE])
         args = [values.resolve(arg, f"args[{index}]") for index, arg in enumerate(self.args)]
-        answers = self._answers(args, values.resolve(self.expected, "expected"))
-        return KernelTrial(self, kernel, sizes, args, answers)
+        return sizes, args, self._answers(args, values.resolve(self.expected, "expected"))
+
+    def judge(
+        self,
+        marks: Mapping[str, Output],
+        initial: Sequence[np.ndarray],
+        found: Sequence[np.ndarray],
+        answers: Sequence[np.ndarray] | None,
+    ) -> Verified:
+        """Raise `WrongResultError` unless a launch's outputs are right.
+
+        Args:
+            marks: each `Output` and `InOut`, by its parameter's name.
+            initial, found: their contents before and after the launch.
+            answers: as `resolve` gives them.
+        """
+        names = list(marks)
+        outputs.require_written(names, found, initial)
+        error = None
+        if answers is not None:
+            pairs = [
+                mark.comparable(array, answer) if isinstance(mark, Observed) else (array, answer)
+                for mark, array, answer in zip(marks.values(), found, answers, strict=True)
+            ]
+            outputs.require_numbers(names, [array for array, _ in pairs])
+            error = max(
+                outputs.relative_error(name, *pair, self.tolerance)
+                for name, pair in zip(names, pairs, strict=True)
+            )
+        elif self.check is not None:
+            outputs.require_numbers(names, found)
+            outputs.apply_check(self.check, found)
+        return Verified(found[0] if len(found) == 1 else tuple(found), error)
 
     def _answers(self, args: Sequence[Any], expected: Any) -> list[np.ndarray] | None:
         written = [arg for arg in args if isinstance(arg, Output)]
@@ -230,24 +270,9 @@ class KernelTrial:
 
     def verify(self) -> Verified:
         self.check_guards()
-        names = [array.name for array in self._outputs]
-        found = self.found
-        outputs.require_written(names, found, [array.initial for array in self._outputs])
-        error = None
-        if self._answers is not None:
-            pairs = [
-                mark.comparable(array, answer) if isinstance(mark, Observed) else (array, answer)
-                for mark, array, answer in zip(self._marks, found, self._answers, strict=True)
-            ]
-            outputs.require_numbers(names, [array for array, _ in pairs])
-            error = max(
-                outputs.relative_error(name, *pair, self._workload.tolerance)
-                for name, pair in zip(names, pairs, strict=True)
-            )
-        elif self._workload.check is not None:
-            outputs.require_numbers(names, found)
-            outputs.apply_check(self._workload.check, found)
-        return Verified(found[0] if len(found) == 1 else tuple(found), error)
+        marks = {array.name: mark for array, mark in zip(self._outputs, self._marks, strict=True)}
+        initial = [array.initial for array in self._outputs]
+        return self._workload.judge(marks, initial, self.found, self._answers)
 
     def _place(self, kernel: Kernel, parameter: Parameter, arg: Any) -> Any:
         """The argument as the kernel takes it, with any array moved to the device."""

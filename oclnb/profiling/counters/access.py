@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from oclnb.emulator.place import Place
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import IDLE, Integers
 from oclnb.profiling.counters.sites import Action, Space
-from oclnb.profiling.place import Place
 
 # A cost is a weighted sum of counters, which serves only to rank lines and findings. The unit is
 # one turn of local memory or one look-up in the cache. In that time a compute unit of a large GPU

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from oclnb import display
+from oclnb.emulator.place import Place
 from oclnb.errors import InputError
 from oclnb.profiling.counters.access import Access
 from oclnb.profiling.counters.counts import Counts
 from oclnb.profiling.counters.models import GpuModel
-from oclnb.profiling.place import Place
 from oclnb.quantities import Quantified, Quantities, Quantity
 
 FindingKind = Literal[

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from oclnb.profiling.place import Place
+from oclnb.emulator.place import Place
 
 Space = Literal["global", "local", "constant"]
 Action = Literal["load", "store", "atomic"]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import Access, cost_of, issue_cost
 from oclnb.profiling.counters.counts import Counts
 from oclnb.profiling.counters.findings.lanes import check_lanes
@@ -17,7 +18,6 @@ from oclnb.profiling.counters.requests import IDLE
 from oclnb.profiling.counters.result import Profile
 from oclnb.profiling.counters.sites import AccessSite, BlockSite
 from oclnb.profiling.counters.tally import MAX_PASSES, Pass, SiteTally
-from oclnb.profiling.place import Place
 from oclnb.workloads.workload import describe_build
 
 

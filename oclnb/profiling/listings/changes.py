@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from oclnb import display
+from oclnb.emulator.place import Place
 from oclnb.errors import InputError, require_type
 from oclnb.profiling.listings.listing import Listing
-from oclnb.profiling.place import Place
 
 _Key = TypeVar("_Key")
 _MOST_ROWS = 8

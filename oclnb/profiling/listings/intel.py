@@ -6,13 +6,13 @@ import re
 import tempfile
 from pathlib import Path
 
+from oclnb.emulator.place import Place
 from oclnb.errors import UnsupportedError
 from oclnb.opencl import BuildRequest
 from oclnb.opencl.hardware import dryrun
 from oclnb.profiling.listings.dumping import build_and_dump
 from oclnb.profiling.listings.listing import AssemblyLine, Listing
 from oclnb.profiling.listings.reading import source_file
-from oclnb.profiling.place import Place
 
 
 def intel_listing(

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oclnb import display
+from oclnb.emulator.place import Place
 from oclnb.opencl.programs.preprocessor.defines import DefineValue
-from oclnb.profiling.place import Place
 
 # An instruction may start with a predicate: "@%p1" in PTX, or "(W&f0.0)" in Intel's code.
 _OPERATION = re.compile(r"\s*(?:@!?%\w+\s+|\(\S*\)\s*)?([A-Za-z][\w.:]*)")

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from oclnb.emulator.place import Place
 from oclnb.errors import InputError
 from oclnb.profiling.listings.listing import AssemblyLine
-from oclnb.profiling.place import Place
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _FILE = re.compile(rf"^\s*\.file\s+(\d+)\s+{_STRING}(?:\s+{_STRING})?", re.MULTILINE)

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from hypothesis import given, settings, strategies as st
 
+from oclnb.emulator.ir.syntax import split_list
 from oclnb.profiling import MODELS
-from oclnb.profiling.counters.instrumenting.ir import split_list
 from oclnb.profiling.counters.requests import IDLE, distinct, least_wavefronts, wavefronts
 from oclnb.profiling.counters.sampling import MAX_ENTRIES, LogPlan
 

@@ -8,10 +8,9 @@ from hypothesis import given, settings, strategies as st
 
 import oclnb
 from oclnb.opencl import BuildRequest
-from oclnb.profiling import clang, compare_listings
+from oclnb.profiling import Place, clang, compare_listings
 from oclnb.profiling.listings import cpu, reading, targets
 from oclnb.profiling.listings.intel import read_intel_lines
-from oclnb.profiling.place import Place
 from tests.support.needs import need, need_dry_run
 
 HEADER = """\

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from oclnb.display import format_count
+from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import (
     BARRIER_COST,
     cost_of,
@@ -12,7 +13,6 @@ from oclnb.profiling.counters.access import (
     least_cost_of,
 )
 from oclnb.profiling.counters.findings.report import FindingList
-from oclnb.profiling.place import Place
 
 
 def check_lanes(report: FindingList) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import (
     Access,
     least_cost_of,
 )
 from oclnb.profiling.counters.result import Finding, FindingKind, Profile
-from oclnb.profiling.place import Place
 
 # A finding is reported if at least this share of the kernel's cost is at stake. Every kernel has
 # some idle lanes, whereas a bank conflict is usually cheap to mend.

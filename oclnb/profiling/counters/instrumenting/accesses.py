@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from oclnb.emulator.ir.syntax import Function, Instruction, value_of
 from oclnb.profiling.counters.instrumenting.addresses import (
     Pointers,
     Root,
@@ -18,7 +19,6 @@ from oclnb.profiling.counters.instrumenting.addresses import (
     vector_shape,
     without_flags,
 )
-from oclnb.profiling.counters.instrumenting.ir import Function, Instruction, value_of
 from oclnb.profiling.counters.sites import Action
 
 WIDEST = 16

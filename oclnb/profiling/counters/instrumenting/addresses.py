@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from oclnb.profiling.counters.instrumenting.ir import NAME, Function, split_list, value_of
+from oclnb.emulator.ir.syntax import NAME, Function, split_list, value_of
 
 _SCALAR_BYTES = {"half": 2, "float": 4, "double": 8, "ptr": 8, "target": 8}
 _SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]")

@@ -6,22 +6,22 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from oclnb.errors import UnsupportedError
-from oclnb.opencl import BuildRequest
-from oclnb.opencl.programs.sources import kernel_root
-from oclnb.profiling.clang import compile_with_clang, run_tool
-from oclnb.profiling.counters.instrumenting.accesses import WIDEST
-from oclnb.profiling.counters.instrumenting.addresses import vector_shape
-from oclnb.profiling.counters.instrumenting.ir import (
+from oclnb.emulator.ir.syntax import (
     NAME,
     Function,
     Instruction,
     source_name,
     value_of,
 )
+from oclnb.emulator.place import Place
+from oclnb.errors import UnsupportedError
+from oclnb.opencl import BuildRequest
+from oclnb.opencl.programs.sources import kernel_root
+from oclnb.profiling.clang import compile_with_clang, run_tool
+from oclnb.profiling.counters.instrumenting.accesses import WIDEST
+from oclnb.profiling.counters.instrumenting.addresses import vector_shape
 from oclnb.profiling.counters.instrumenting.probes import Instrumenter
 from oclnb.profiling.counters.sites import Site
-from oclnb.profiling.place import Place
 
 _AS_TEXT = ("-S", "-emit-llvm", "-fno-discard-value-names")
 _FRONT_END = (

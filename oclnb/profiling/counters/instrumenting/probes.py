@@ -6,6 +6,15 @@ import itertools
 import re
 from collections import Counter, defaultdict
 
+from oclnb.emulator.ir.loops import Graph, Loop
+from oclnb.emulator.ir.syntax import (
+    NAME,
+    Function,
+    Instruction,
+    Locations,
+    value_of,
+)
+from oclnb.emulator.place import Place
 from oclnb.errors import UnsupportedError
 from oclnb.profiling.counters.instrumenting.accesses import (
     CONSTANT,
@@ -15,17 +24,8 @@ from oclnb.profiling.counters.instrumenting.accesses import (
     Transfer,
 )
 from oclnb.profiling.counters.instrumenting.addresses import space_of
-from oclnb.profiling.counters.instrumenting.ir import (
-    NAME,
-    Function,
-    Instruction,
-    Locations,
-    value_of,
-)
-from oclnb.profiling.counters.instrumenting.loops import Graph, Loop
 from oclnb.profiling.counters.instrumenting.work import work_of
 from oclnb.profiling.counters.sites import SITE_BITS, AccessSite, BlockSite, Site, Space
-from oclnb.profiling.place import Place
 
 _SPACES: dict[int, Space] = {GLOBAL: "global", CONSTANT: "constant", LOCAL: "local"}
 _POINTER = "ptr addrspace(1)"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from oclnb.emulator.ir.syntax import Instruction
 from oclnb.profiling.counters.instrumenting.addresses import vector_shape
-from oclnb.profiling.counters.instrumenting.ir import Instruction
 
 _FLOAT = {"fadd", "fsub", "fmul", "fdiv", "frem"}
 _INTEGER = {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem"}

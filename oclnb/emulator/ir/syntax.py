@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from oclnb.profiling.place import Place
+from oclnb.emulator.place import Place
 
 NAME = r'(?:[-\w.$]+|"[^"]*")'
 _RESULT = re.compile(rf"(%{NAME}) = ")
