@@ -5,7 +5,7 @@ import stat
 import pytest
 
 import oclnb
-from oclnb.storage import open_text, write_atomically
+from oclnb.storage import append_atomically, open_text, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and named pipes")
 
@@ -49,3 +49,23 @@ def test_short_and_fixed_column_text_is_not_misread(layout, word, encoding):
 def test_one_accent_far_into_a_file_decides_its_encoding(encoding):
     text = "1 2 3\n" * 500_000 + "; Å\n"
     assert open_text(io.BytesIO(text.encode(encoding))).read()[-4:] == "; Å\n"
+
+
+def test_a_read_only_file_stays_even_for_root(tmp_path):
+    (file := tmp_path / "frames").write_text("keep")
+    file.chmod(0o444)
+    for write in (write_atomically, append_atomically):
+        with pytest.raises(oclnb.InputError, match="it is read-only"):
+            write(file, b"new")
+    assert file.read_text() == "keep"
+
+
+def test_a_failure_between_pieces_leaves_the_old_file(tmp_path):
+    def pieces():
+        yield b"half"
+        raise KeyboardInterrupt
+
+    (file := tmp_path / "file").write_text("keep")
+    with pytest.raises(KeyboardInterrupt):
+        write_atomically(file, pieces())
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["keep"]

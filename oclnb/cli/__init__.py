@@ -10,12 +10,17 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import oclnb
 
 __all__ = ["main"]
+
+_INTERRUPTED = 130
 
 COMMANDS = {
     "doctor": "try every OpenCL device, and say how to mend what fails",
@@ -44,8 +49,42 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.command is None:
         parser.print_help()
         return 2
+    with _termination_as_interrupt() as received:
+        status = _run(args)
+    return 128 + received[0] if received and status == _INTERRUPTED else status
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[list[int]]:
+    """Makes SIGTERM and SIGHUP act as Ctrl-C, so that a command keeps its work. Lists them."""
+    received: list[int] = []
+    command_pid = os.getpid()
+
+    def interrupt(number: int, frame: object) -> None:
+        if os.getpid() != command_pid:  # A watched script has forked, and is ending its child.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        received.append(number)
+        # `timeout` and batch systems send it twice, and the second must not cut the saving short.
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            raise KeyboardInterrupt
+
+    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    for number in numbers:
+        signal.signal(number, interrupt)
     try:
-        status = args.run(args)
+        yield received
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _run(args: argparse.Namespace) -> int:
+    try:
+        status: int = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -57,7 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"oclnb {args.command}: out of memory", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     return status
 
 

@@ -7,13 +7,14 @@ import os
 import sys
 
 from oclnb.cli import add_device_option
-from oclnb.cli.programs import USAGE, add_subject_arguments, refuse_overwriting, subject_of
+from oclnb.cli.programs import USAGE, add_subject_arguments, subject_of
 from oclnb.display import format_bytes
 from oclnb.errors import Error
 from oclnb.opencl import Runtime
 from oclnb.storage import read_bytes
 from oclnb.workers import run_isolated
 from oclnb.workloads import KernelWorkload
+from oclnb.workloads.archive import WORKLOAD_FILE
 from oclnb.workloads.capturing import capture_with_device
 
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     subject = subject_of(args)
-    refuse_overwriting(subject, args.out, "workload")
+    WORKLOAD_FILE.check(args.out)
     if subject.kind == "script":
         read_bytes(subject.name, 10**9)  # Names a missing script as any other missing file.
     python = {"script": [sys.executable], "module": [sys.executable, "-m"], "program": []}

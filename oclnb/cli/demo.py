@@ -15,7 +15,7 @@ from oclnb.physics import Comparison, Settings, System, compare, water
 from oclnb.physics.box import describe_box
 from oclnb.plots.energies import energy_terms
 from oclnb.plots.style import Plot, to_png
-from oclnb.storage import write_atomically
+from oclnb.storage import PNG
 
 _STRATEGIES = {"copy": "Writing and reading", "aligned": "Mapping aligned arrays instead"}
 
@@ -82,7 +82,7 @@ def _section(title: str, body: object) -> None:
 
 def _save(folder: Path, **figures: Plot) -> None:
     for name, figure in figures.items():
-        write_atomically(folder / f"{name.replace('_', '-')}.png", to_png(figure))
+        PNG.write(folder / f"{name.replace('_', '-')}.png", to_png(figure))
 
 
 def _energies(result: Result, comparison: Comparison) -> str:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import argparse
 import io
 import json
-import os
 from dataclasses import replace
 
 import numpy as np
 
 from oclnb import display
 from oclnb.cli.inputs import add_input_options, describe, open_nonbonded
-from oclnb.errors import CheckError, InputError
+from oclnb.errors import CheckError
 from oclnb.formats import read_energies
 from oclnb.nonbonded import PME, EnergyRows, Nonbonded, Result, all_terms, energy_rows
 from oclnb.physics.terms.groups import GroupEnergies
-from oclnb.storage import write_atomically
+from oclnb.storage import NPY
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.forces:
+        NPY.check(args.forces)
     args.all = args.all or args.against is not None
     against = None if args.against is None else read_energies(args.against)
     energy_rows({}, against, time=args.time)  # A time that has no frame is refused before the work.
@@ -42,17 +43,13 @@ def run(args: argparse.Namespace) -> int:
     if args.all:
         terms = all_terms(nonbonded.system, nonbonded.settings, exact=args.reciprocal)
         nonbonded = Nonbonded.of(nonbonded.rt, replace(nonbonded.calculation, terms=tuple(terms)))
-    if args.forces and os.path.exists(args.forces):
-        for given in filter(None, (args.conf, args.top, args.mdp, args.tpr, args.against)):
-            if os.path.samefile(args.forces, given):
-                raise InputError("is one of the inputs; save the forces elsewhere", args.forces)
     result = nonbonded.compute(reciprocal=args.reciprocal and not args.all)
     if not np.isfinite([result.total, result.total_forces.sum()]).all():
         raise CheckError("the energies or forces are not finite; look for absurd parameters")
     groups = None if args.groups is None else nonbonded.group_energies(args.groups or None)
     if args.forces:
         np.save(saved := io.BytesIO(), result.total_forces if args.all else result.forces)
-        write_atomically(args.forces, saved.getvalue())
+        NPY.write(args.forces, saved.getvalue())
     rows = energy_rows(result.terms, against, time=args.time) if args.all else None
     print((_as_json if args.json else _as_text)(nonbonded, result, groups, rows))
     return 0

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from oclnb.cli import add_device_option
 from oclnb.errors import InputError
-from oclnb.exercises import EXERCISES, Progress, grade
+from oclnb.exercises import EXERCISES
+from oclnb.exercises.grading import GRADES_TABLE, Grades, grade_in_turn
 from oclnb.exercises.hand_ins import find_hand_ins
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.sources import absolute, unused_name
@@ -35,26 +36,34 @@ def run(args: argparse.Namespace) -> int:
     target = args.csv or Path("grades.csv")
     if args.csv is None and os.path.lexists(target):  # The lecturer may have added marks to it.
         target = unused_name(target.name, "new", Path())
-    _check_target(target, absolute(args.folder), chosen=args.csv is not None)
-    with Runtime(args.device) as rt:
-        grades = grade(rt, args.folder, seed=args.seed, time_limit=args.time_limit, on_student=_say)
+    GRADES_TABLE.check(target)
+    hand_ins = find_hand_ins(absolute(args.folder), EXERCISES)
+    theirs = [each.folder.resolve() for each in hand_ins if each.files]
+    if args.csv is None and any(map(Path().resolve().is_relative_to, theirs)):
+        raise InputError("would be in a student's folder; give --csv another place", target)
+    grades = None
+    try:
+        with Runtime(args.device) as rt:
+            for grades in grade_in_turn(
+                rt, args.folder, EXERCISES, seed=args.seed, time_limit=args.time_limit
+            ):
+                name, progress = grades.latest
+                print(f"{name}: {progress.headline}", file=sys.stderr, flush=True)
+    finally:  # What is done outlasts Ctrl-C, SIGTERM and any error.
+        if grades is not None:
+            _report(grades, target, len(hand_ins))
+    return 0
+
+
+def _report(grades: Grades, target: Path, class_size: int) -> None:
+    done = len(grades.students)
+    if done < class_size and target.is_file() and target.stat().st_size:
+        # The earlier table may hold the whole class.
+        target = unused_name(target.name, "unfinished", target.parent)
     try:
         grades.save(target)
     finally:
         print(grades)
     print(f"\nThe remarks are in {target}. --seed {grades.seed} repeats the inputs.")
-    return 0
-
-
-def _check_target(target: Path, folder: Path, *, chosen: bool) -> None:
-    """Refuse at once what would otherwise fail only after the whole class has been graded."""
-    hand_ins, place = find_hand_ins(folder, EXERCISES), target.resolve().parent
-    if target.is_dir() or not (place.is_dir() and os.access(place, os.W_OK)):
-        raise InputError("cannot be written; give --csv a file in a folder that exists", target)
-    theirs = [each.folder.resolve() for each in hand_ins if each.files]
-    if not chosen and any(map(place.is_relative_to, theirs)):
-        raise InputError("would be in a student's folder; give --csv another place", target)
-
-
-def _say(name: str, progress: Progress) -> None:
-    print(f"{name}: {progress.headline}", file=sys.stderr, flush=True)
+    if done < class_size:
+        print(f"Stopped early: {done} of {class_size} students are graded.", file=sys.stderr)

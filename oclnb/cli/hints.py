@@ -11,14 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
-from oclnb.cli.programs import (
-    USAGE,
-    Runnable,
-    add_subject_arguments,
-    refuse_overwriting,
-    subject_of,
-)
+from oclnb.cli.programs import USAGE, Runnable, add_subject_arguments, subject_of
 from oclnb.hints import Diagnosis
+from oclnb.hints.recording import RECORDING_FILE
 from oclnb.intercept.native.programs import diagnose_program
 from oclnb.intercept.scripts import diagnose, hinting_device
 
@@ -41,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     subject = subject_of(args)
     if args.save:
-        refuse_overwriting(subject, args.save, "recording")
+        RECORDING_FILE.check(args.save)
     diagnosis = _diagnose(subject, args.device, args.second_opinion)
     print()  # The program may have left its last line open.
     print(json.dumps(diagnosis.to_json()) if args.json else diagnosis.report(), flush=True)

@@ -91,8 +91,7 @@ def _app_options() -> list[str]:
         "nbformat": 4,
         "nbformat_minor": 5,
     }
-    folder = cache_folder() / "app"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = cache_folder("app")
     path = write_atomically(folder / "workbench.ipynb", json.dumps(notebook).encode())
     # The workbench runs code that is typed into it, so other users of this machine need the token.
     private = ["--Voila.ip=127.0.0.1", "--token"]

@@ -43,16 +43,6 @@ def subject_of(args: argparse.Namespace) -> Runnable:
     return Runnable("script" if is_script else "program", name, rest)
 
 
-def refuse_overwriting(subject: Runnable, output: str, what: str) -> None:
-    """Also refuses, before a long run, a file that could not be written after it."""
-    target = os.path.realpath(output)
-    if subject.kind != "module" and target == os.path.realpath(subject.name):
-        raise InputError(f"is the {subject.kind}; save the {what} elsewhere", output)
-    if os.path.isdir(target) or not os.path.isdir(os.path.dirname(target)):
-        fault = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
-        raise InputError(f"cannot be written: {fault}", output)
-
-
 def _is_program(name: str) -> bool:
     """Whether `name`, given without `--`, is plainly no Python script."""
     if not os.path.isfile(name):

@@ -12,11 +12,16 @@ from oclnb.cli.inputs import add_input_options, complete_inputs, showing_notes
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
-from oclnb.storage import write_atomically
+from oclnb.storage import PNG
 from oclnb.trajectories import EnergySeries, Rerun
+from oclnb.trajectories.results import RESIDUE_TABLE, SERIES_TABLE
 
-# The options that name a file to write, and the endings that each may have.
-_OUTPUTS = {"csv": (".csv",), "plot": (".png",), "map": (".csv", ".png")}
+# The options that name a file to write, and what each writes for an ending.
+_OUTPUTS = {
+    "csv": {".csv": SERIES_TABLE},
+    "plot": {".png": PNG},
+    "map": {".csv": RESIDUE_TABLE, ".png": PNG},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,11 +73,9 @@ def _check_outputs(args: argparse.Namespace) -> None:
     """Before the work, so that none of it is lost to a slip of the pen."""
     outputs = {option: path for option in _OUTPUTS if (path := getattr(args, option))}
     for option, path in outputs.items():
-        if not path.lower().endswith(_OUTPUTS[option]):
+        if (kind := _OUTPUTS[option].get(os.path.splitext(path)[1].lower())) is None:
             raise InputError(f"--{option} writes a {' or a '.join(_OUTPUTS[option])} file", path)
-        folder = os.path.dirname(os.path.abspath(path))
-        if os.path.isdir(path) or not os.path.isdir(folder) or not os.access(folder, os.W_OK):
-            raise InputError("cannot be written: name a file in a folder that can be changed", path)
+        kind.check(path)
     if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
         raise InputError("two outputs have the same name")
 
@@ -99,9 +102,9 @@ def _save(args: argparse.Namespace, series: EnergySeries) -> None:
         from oclnb.plots import plot_residue_map, plot_series, style  # Matplotlib is slow to load.
 
         if args.plot:
-            write_atomically(args.plot, style.to_png(plot_series(series)))
+            PNG.write(args.plot, style.to_png(plot_series(series)))
         if map_is_picture:
-            write_atomically(args.map, style.to_png(plot_residue_map(series)))
+            PNG.write(args.map, style.to_png(plot_residue_map(series)))
 
 
 def _as_json(series: EnergySeries) -> dict[str, object]:

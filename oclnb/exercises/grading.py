@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import secrets
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from oclnb.opencl.programs.sources import StrPath, absolute
 from oclnb.workers.worker import TIME_LIMIT_S, check_time_limit, close_workers
 
 _MARKS = {"solved": "+", "not yet": "x", "not checked": "?", "not started": "."}
+GRADES_TABLE = storage.FileKind("a table of grades", rb"student,solved,")
 _MOST_REMARK_CHARACTERS = 500
 
 
@@ -43,6 +44,12 @@ class Grades:
     notes: Mapping[str, str]
     seed: int
 
+    @property
+    def latest(self) -> tuple[str, Progress]:
+        """The printable name and the `Progress` of the student who was graded last."""
+        name, progress = list(self.students.items())[-1]
+        return _printable(name), progress
+
     def to_csv(self) -> str:
         """A row for each student: the number solved, each status, and the remarks."""
         rows: list[list[object]] = [
@@ -61,7 +68,7 @@ class Grades:
 
     def save(self, path: StrPath) -> Path:
         """Write the CSV to `path`, in a form that spreadsheets open, and return the path."""
-        return storage.write_atomically(path, self.to_csv().encode("utf-8-sig"))
+        return GRADES_TABLE.write(path, self.to_csv().encode("utf-8-sig"))
 
     def _table(self, mark: Callable[[str], object]) -> tuple[list[str], list[list[object]]]:
         header = ["Student", *(str(number + 1) for number in range(len(self.exercises))), "Result"]
@@ -124,6 +131,16 @@ def grade(
         grades = oclnb.exercises.grade(rt, "handed-in")
         grades.save("grades.csv")
     """
+    for grades in grade_in_turn(rt, folder, exercises, seed=seed, time_limit=time_limit):
+        if on_student:
+            on_student(*grades.latest)
+    return grades
+
+
+def grade_in_turn(
+    rt: Runtime, folder: StrPath, exercises: Iterable[Which], *, seed: int | None, time_limit: float
+) -> Iterator[Grades]:
+    """The grades so far, after each student. The arguments are those of `grade`."""
     require_type(rt, Runtime, "a Runtime as the first argument")
     rt.require_results("results to check")
     check_time_limit(time_limit)
@@ -141,9 +158,7 @@ def grade(
             name += "/"
         students[name] = Progress(tuple(standings), "" if hand_in.files else "No answer was found.")
         notes[name] = " ".join(hand_in.notes)
-        if on_student:
-            on_student(_printable(name), students[name])
-    return Grades(course, students, notes, seed)
+        yield Grades(course, dict(students), dict(notes), seed)
 
 
 def _graded(rt: Runtime, exercise: Exercise, hand_in: HandIn, **options: Any) -> Standing:

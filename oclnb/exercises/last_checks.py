@@ -37,7 +37,8 @@ def remember(folder: Path, standing: Standing, answer: str) -> None:
     entries = _entries(folder) | {standing.exercise.name: entry}
     if not _is_from_later_version(folder / FILE_NAME):
         with contextlib.suppress(InputError):
-            storage.save_json(folder / FILE_NAME, _KIND, _VERSION, {"checks": entries})
+            content = storage.json_bytes(_KIND, _VERSION, {"checks": entries})
+            storage.write_atomically(folder / FILE_NAME, content)
 
 
 def _entries(folder: Path) -> dict[str, Any]:

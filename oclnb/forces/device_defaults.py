@@ -9,7 +9,7 @@ from pathlib import Path
 from oclnb.errors import InputError
 from oclnb.opencl import Device
 from oclnb.opencl.folders import cache_folder, fingerprint
-from oclnb.storage import load_json, save_json
+from oclnb.storage import json_bytes, load_json, write_atomically
 
 _KIND, _VERSION = "device-defaults", 1
 
@@ -17,17 +17,13 @@ _KIND, _VERSION = "device-defaults", 1
 def file_for(device: Device, kernel: str) -> Path:
     """Another driver brings another compiler, for which the choice no longer counts."""
     name = fingerprint(device.name, device.platform, device.driver, kernel)
-    return cache_folder() / "defaults" / f"{name}.json"
+    return cache_folder("defaults") / f"{name}.json"
 
 
 def remember(device: Device, kernel: str, defines: Mapping[str, int]) -> Path:
-    path = file_for(device, kernel)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot be made: {error.strerror}", path.parent) from None
     about = {"device": device.name, "driver": f"{device.platform} {device.driver}"}
-    return save_json(path, _KIND, _VERSION, {**about, "kernel": kernel, "defines": dict(defines)})
+    content = {**about, "kernel": kernel, "defines": dict(defines)}
+    return write_atomically(file_for(device, kernel), json_bytes(_KIND, _VERSION, content))
 
 
 def remembered(device: Device, kernel: str) -> dict[str, int]:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.physics.arrays import Floats
-from oclnb.storage import write_atomically
+from oclnb.storage import FileKind
 
 _MAGIC, _VERSION = 1993, b"GMX_trn_file"
+TRR_FILE = FileKind("a .trr trajectory", rb".{12}" + _VERSION)
 
 
 def write_trr(
@@ -33,4 +34,4 @@ def write_trr(
             cell,
             points.tobytes(),
         ]
-    return write_atomically(path, b"".join(parts))
+    return TRR_FILE.write(path, parts)

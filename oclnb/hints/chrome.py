@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oclnb.storage import write_atomically
+from oclnb.storage import FileKind
 
 if TYPE_CHECKING:
     from oclnb.hints.recording import OperationRecord, Recording
+
+_CHROME_TRACE = FileKind("a Chrome trace", rb'\s*\{\s*"traceEvents"')
 
 
 def save_chrome_trace(recording: Recording, path: str | os.PathLike[str]) -> Path:
@@ -26,7 +28,7 @@ def save_chrome_trace(recording: Recording, path: str | os.PathLike[str]) -> Pat
     for operation in recording.operations:
         events += _events(operation, threads[operation.queue])
     document = {"traceEvents": events, "displayTimeUnit": "ms"}
-    return write_atomically(path, json.dumps(document).encode())
+    return _CHROME_TRACE.write(path, json.dumps(document).encode())
 
 
 def _naming(what: str, thread: int, name: str) -> dict[str, Any]:

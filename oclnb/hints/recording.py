@@ -23,6 +23,7 @@ from oclnb.hints.kinds import Level, Source
 from oclnb.hints.log import NOTHING_YET, HintLog
 
 _FORMAT, _VERSION = "recording", 3
+RECORDING_FILE = storage.json_kind(_FORMAT)
 
 
 @dataclass(frozen=True)

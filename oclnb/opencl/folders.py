@@ -3,19 +3,38 @@
 from __future__ import annotations
 
 import atexit
+import filecmp
 import hashlib
 import os
 import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal, get_args
 
 import platformdirs
 
+from oclnb.storage import make_private
 
-def cache_folder() -> Path:
-    """The user's cache folder, or the one that OCLNB_CACHE_DIR names."""
-    return Path(os.environ.get("OCLNB_CACHE_DIR") or platformdirs.user_cache_dir("oclnb"))
+CachePart = Literal[
+    "app", "builds", "defaults", "drivers", "dry-run", "exported", "layer", "working-devices"
+]
+
+
+def cache_folder(part: CachePart) -> Path:
+    """One part of the user's cache, or of the one that OCLNB_CACHE_DIR names.
+
+    It is made if that is possible. The cache holds users' systems and kernels, so every part is
+    closed to other users. The named folder itself may be in use for more, and keeps its mode.
+    """
+    named = os.environ.get("OCLNB_CACHE_DIR")
+    root = Path(named or platformdirs.user_cache_dir("oclnb")).absolute()
+    folders = [] if named and os.path.exists(root) else [root]
+    folders += [root / n for n in get_args(CachePart) if n == part or os.path.isdir(root / n)]
+    for folder in folders:
+        with suppress(OSError):  # Without a cache, everything is made again.
+            make_private(folder)
+    return root / part
 
 
 def provide_user_cache() -> None:
@@ -45,7 +64,7 @@ def without_spaces(library: Path) -> Path:
     library = library.resolve()
     if " " not in str(library):
         return library
-    mirrors = cache_folder().resolve() / "drivers"
+    mirrors = cache_folder("drivers").resolve()
     if " " not in str(mirrors):
         with suppress(OSError):
             return _mirror(library, mirrors)
@@ -61,8 +80,8 @@ def _temporary_folder() -> Path:
 def _mirror(library: Path, mirrors: Path) -> Path:
     neighbours = sorted(set(library.parent.iterdir()) - {library})
     folder = mirrors / fingerprint(library, library.stat().st_mtime_ns, neighbours)
-    if not folder.exists():
-        mirrors.mkdir(parents=True, exist_ok=True)
+    if not _is_whole(folder, library, neighbours):
+        shutil.rmtree(folder, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=mirrors) as scratch:
             draft = Path(scratch, "lib")
             draft.mkdir()
@@ -71,7 +90,13 @@ def _mirror(library: Path, mirrors: Path) -> Path:
             try:
                 os.link(library, draft / library.name)
             except OSError:  # The cache is on another file system.
-                shutil.copy(library, draft)
+                shutil.copy2(library, draft)
             with suppress(OSError):  # Another process was quicker.
                 draft.rename(folder)
     return folder / library.name
+
+
+def _is_whole(mirror: Path, library: Path, neighbours: list[Path]) -> bool:
+    copy = mirror / library.name
+    links = all((mirror / neighbour.name).is_symlink() for neighbour in neighbours)
+    return links and copy.is_file() and filecmp.cmp(library, copy)

@@ -15,10 +15,13 @@ from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats, suggestion, whole_number
 from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy
 from oclnb.quantities import Quantified, Quantities, Quantity, energies, summary
-from oclnb.storage import csv_text, write_atomically
+from oclnb.storage import FileKind, csv_text
 from oclnb.trajectories.group_sums import Cells
 
 _MOST_ROWS_SHOWN = 60
+
+SERIES_TABLE = FileKind("a table of energies over time", rb"Time \(ps\),")
+RESIDUE_TABLE = FileKind("a table of energies between residues", rb"First,Second,LJ")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +58,7 @@ class ResidueMap(GroupEnergies):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `to_csv` to the file `path`."""
-        return write_atomically(path, self.to_csv().encode())
+        return RESIDUE_TABLE.write(path, self.to_csv().encode())
 
     def _quantities(self) -> Quantities:
         return summary("LJ", self.lj, "kJ/mol") | summary("Coulomb", self.coulomb, "kJ/mol")
@@ -134,7 +137,7 @@ class EnergySeries(Quantified):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `to_csv` to the file `path`."""
-        return write_atomically(path, self.to_csv().encode())
+        return SERIES_TABLE.write(path, self.to_csv().encode())
 
     def summary(self) -> str:
         """Such as "11 frames of md.xtc, from 0 to 1 ps"."""

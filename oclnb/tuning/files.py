@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from oclnb.errors import InputError
 from oclnb.opencl.timing import Clock, Timing
-from oclnb.storage import csv_text, load_json, write_atomically
+from oclnb.storage import FileKind, csv_text, json_kind, load_json
 from oclnb.workers.measurement import Measurement, Status
 from oclnb.workloads.space import Axes, format_value, key_of, plain_value, read_axes
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from oclnb.tuning.results import SweepResult
 
 KIND, VERSION = "sweep", 2
+TABLE = FileKind("the table of a sweep", rb"[^\n]*status,median_ms,")
 
 _END = b"\n]}"
 _COLUMNS = "status median_ms low_ms high_ms clock relative_error device_name driver reason"
@@ -32,7 +33,8 @@ def save(path: str | os.PathLike[str], result: SweepResult) -> Path:
     facts = {key: value for key, value in vars(result).items() if key != "points"}
     header = {"format": f"oclnb-{KIND}", "version": VERSION, **facts, "axes": axes, "points": []}
     points = b",".join(map(_line, result.points))
-    return write_atomically(path, json.dumps(header).encode().removesuffix(b"]}") + points + _END)
+    opening = json.dumps(header).encode().removesuffix(b"]}")
+    return json_kind(KIND).write(path, [opening, points, _END])
 
 
 def _line(point: Measurement) -> bytes:

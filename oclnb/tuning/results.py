@@ -11,7 +11,6 @@ from oclnb import display
 from oclnb.display import shorten
 from oclnb.errors import CheckError
 from oclnb.opencl.timing import Clock, Timing, common_clock
-from oclnb.storage import write_atomically
 from oclnb.tuning import files
 from oclnb.workers.measurement import Measurement, clock_note
 from oclnb.workloads.space import Axes, format_value
@@ -76,7 +75,7 @@ class SweepResult:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a table if `path` ends in .csv, and otherwise JSON that `load` reads."""
         if Path(path).suffix.lower() == ".csv":
-            return write_atomically(path, self.to_csv().encode("utf-8-sig", "replace"))
+            return files.TABLE.write(path, self.to_csv().encode("utf-8-sig", "replace"))
         return files.save(path, self)
 
     @classmethod

@@ -49,10 +49,9 @@ def given_line(name: str, given: object) -> str:
 
 
 def _store(name: str, given: object) -> Path:
-    folder = cache_folder().absolute() / "exported"
+    folder = cache_folder("exported")
     try:
         data = cloudpickle.dumps(given)
-        folder.mkdir(parents=True, exist_ok=True)
     except Exception as error:  # Pickling runs the object's own code, which may raise anything.
         raise InputError(f"`{name}` cannot be copied for the cell: {error}") from None
     digest = hashlib.sha256(data).hexdigest()[:12]

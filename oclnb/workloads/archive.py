@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from oclnb.workloads.kernel_workload import KernelWorkload
 
 MAX_WORKLOAD_BYTES = 1_000_000_000
+WORKLOAD_FILE = storage.FileKind("an oclnb workload", rb"PK\x03\x04.*workload\.json")
 _FORMAT, _VERSION = "workload", 1
 _DOCUMENT = "workload.json"
 _OVER_THE_LIMIT = f"is over the limit of {MAX_WORKLOAD_BYTES // 10**6:,} MB for a workload"
@@ -38,6 +39,7 @@ _DAMAGE = (
 
 
 def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
+    WORKLOAD_FILE.check(path)
     arrays: list[np.ndarray] = []
     bundle = dataclasses.asdict(Bundle.of(workload.request))
     # JSON has no infinity, and the compiler sees only this text.
@@ -60,7 +62,7 @@ def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
-    return storage.write_atomically(path, content.getvalue())
+    return WORKLOAD_FILE.write(path, content.getvalue())
 
 
 def load_workload(cls: type[KernelWorkload], path: StrPath) -> KernelWorkload:

@@ -91,7 +91,7 @@ def test_all_gives_every_row_and_the_total_force(tmp_path, capsys, monkeypatch):
         ("--against run.log --time nan", "finite"),
         ("--all --time 0", "none was given"),
         ("--against run.mdp", "holds no energies"),
-        ("--against run.log --forces run.log", "is one of the inputs"),
+        ("--against run.log --forces run.log", "is not a NumPy array"),
     ):
         assert main([*command, *extra.split()]) == 1
         out, err = capsys.readouterr()

@@ -69,7 +69,7 @@ def test_json_is_the_last_line_whatever_the_script_does_to_its_output(tmp_path, 
 def test_the_recording_never_replaces_the_script(tmp_path, capsys):
     (script := tmp_path / "job.py").write_text("pass")
     assert main(["hints", "--save", str(script), str(script)]) == 1
-    assert "is the script" in capsys.readouterr().err and script.read_text() == "pass"
+    assert "is not an oclnb recording" in capsys.readouterr().err and script.read_text() == "pass"
 
 
 def test_a_module_runs_with_its_arguments_and_gets_times_and_intels_hints(tmp_path, monkeypatch):

@@ -1,13 +1,14 @@
 import csv
 import io
 import os
+import signal
 
 import pytest
 
 import oclnb
 from oclnb import exercises
 from oclnb.cli import main
-from oclnb.exercises import EXERCISES, Workbook, grade, last_checks
+from oclnb.exercises import EXERCISES, Workbook, grade, grading, last_checks
 from oclnb.exercises.hand_ins import find_hand_ins
 from oclnb.exercises.progress import Standing
 
@@ -98,3 +99,32 @@ def test_command_prints_a_table_and_overwrites_no_earlier_csv(tmp_path, monkeypa
     monkeypatch.chdir("class/Zoë")
     assert main(["grade", ".."]) == 1
     assert "in a student's folder" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_students_that_are_done_and_an_earlier_table(
+    name, tmp_path, monkeypatch, capsys
+):
+    number = signal.Signals[name]
+    if signal.getsignal(number) == signal.SIG_IGN:
+        request = signal.default_int_handler if name == "SIGINT" else signal.SIG_DFL
+        signal.signal(number, request)
+
+    def graded(rt, exercise, hand_in, **options):
+        if hand_in.name == "c":
+            try:
+                signal.raise_signal(number)
+            finally:
+                signal.raise_signal(signal.SIGTERM)  # Sent twice, as by `timeout`.
+        return Standing(exercise, "solved")
+
+    monkeypatch.setattr(grading, "_graded", graded)
+    monkeypatch.chdir(tmp_path)
+    for student in "abc":
+        put(tmp_path / f"class/{student}/kinetic-energy.cl")
+    for _ in range(2):
+        assert main(["grade", "class", "--csv", "g.csv"]) == 128 + number
+    assert "2 of 3 students" in capsys.readouterr().err
+    for table in ("g.csv", "g-unfinished.csv"):
+        assert [row[0] for row in (tmp_path / table).read_text().splitlines()[1:]] == ["a", "b"]

@@ -15,7 +15,7 @@ WATER = oclnb.water(300)
 
 @pytest.fixture(autouse=True)
 def file(tmp_path, monkeypatch, rt):
-    monkeypatch.setattr(device_defaults, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(device_defaults, "cache_folder", lambda part: tmp_path)
     (tmp_path / "defaults").mkdir()
     return device_defaults.file_for(rt.device, "cpu-clusters")
 

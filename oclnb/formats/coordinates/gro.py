@@ -24,8 +24,9 @@ from oclnb.formats.text import NUMBER, Line, PathLike, as_path, located, quoted
 from oclnb.physics.arrays import Flags, Floats, Labels, whole_number
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
-from oclnb.storage import append_atomically, write_atomically
+from oclnb.storage import FileKind, append_atomically, write_atomically
 
+_GRO_FILE = FileKind("a .gro file", rb"[^\n]*\n *\d+\s*\n[ \d]{4}\d")
 _START = 20  # residue number, residue name, atom name and atom number take five columns each
 _MAX_WIDTH = 24
 # Where each number of the last line goes: the diagonal comes first.
@@ -238,7 +239,7 @@ def format_gro(system: System, *, decimals: int = 3) -> str:
 def write_gro(path: PathLike, system: System, *, decimals: int = 3, append: bool = False) -> Path:
     """Save a system's positions, box and any velocities as a .gro file.
 
-    If writing fails, the file stays as it was.
+    If writing fails, the file stays as it was. So does an existing file that is no .gro.
 
     Args:
         path: the file to write.
@@ -255,5 +256,6 @@ def write_gro(path: PathLike, system: System, *, decimals: int = 3, append: bool
     Example:
         write_gro("water.gro", oclnb.water(216), decimals=5)
     """
+    _GRO_FILE.check(as_path(path))
     write = append_atomically if append else write_atomically
     return write(as_path(path), format_gro(system, decimals=decimals).encode())

@@ -8,12 +8,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from oclnb.errors import UnsupportedError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder, fingerprint
+from oclnb.storage import write_atomically
 
 SOURCES = Path(__file__).with_name("layer")
 # The library must outlive a loader that closes it, as its exit handler has yet to run.
@@ -37,18 +37,25 @@ def layer_library(scratch: Path) -> Path:
     if sys.platform != "linux":
         raise UnsupportedError("watching a native program, or capturing a launch, needs Linux")
     texts = [(file.name, file.read_bytes()) for file in sorted(SOURCES.glob("*.[ch]"))]
-    name = f"layer-{fingerprint(texts, _FLAGS, platform.machine(), platform.libc_ver())}.so"
-    cached = cache_folder().absolute() / "layer" / name
-    if os.pathsep in str(cached):  # The loader would take it for two paths.
-        return _compile(scratch / name)
-    if not os.path.isfile(cached):
-        built = _compile(scratch / name)
+    source = fingerprint(texts, _FLAGS, platform.machine(), platform.libc_ver())
+    folder = cache_folder("layer")
+    if os.pathsep in str(folder):  # The loader would take it for two paths.
+        return _compile(scratch / "layer.so")
+    for cached in folder.glob(f"layer-{source}-*.so"):
         with suppress(OSError):
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cached.parent) as drafts:
-                os.replace(shutil.copy(built, drafts), cached)
-        return built
-    return cached
+            if cached.name == _name(source, cached.read_bytes()):
+                return cached
+            cached.unlink()
+    built = _compile(scratch / "layer.so")
+    content = built.read_bytes()
+    with suppress(InputError):
+        write_atomically(folder / _name(source, content), content)
+    return built
+
+
+def _name(source: str, content: bytes) -> str:
+    """It ends in a checksum, since a damaged library would crash every program that loads it."""
+    return f"layer-{source}-{fingerprint(content)}.so"
 
 
 def _compile(library: Path) -> Path:

@@ -18,7 +18,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from oclnb import storage
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.folders import cache_folder, fingerprint
 from oclnb.opencl.hardware import drivers, simulation
@@ -48,6 +48,7 @@ _FOLDERS = (
     "/usr/lib/intel-opencl",
     "/usr/local/lib/intel-opencl",
 )
+_TRIAL_KEYS = "fault", "remedy", "output"
 _TRIAL_FORMAT, _TRIAL_VERSION = "dry-run-trial", 1
 
 _lock = threading.Lock()
@@ -164,14 +165,14 @@ def _trial(library: Path, model: str) -> Health:
     if file not in _trials:
         try:
             saved = storage.load_json(file, _TRIAL_FORMAT, _TRIAL_VERSION)
-            _trials[file] = Health(saved["fault"], saved["remedy"], saved["output"])
+            _trials[file] = Health(*(require_type(saved[key], str) for key in _TRIAL_KEYS))
         except (InputError, KeyError):
             _trials[file] = health = run_trial(model, str(library))
             if not health.inconclusive:
                 with suppress(OSError, InputError):  # Without a cache, each process tries itself.
-                    file.parent.mkdir(parents=True, exist_ok=True)
                     content = dataclasses.asdict(health)
-                    storage.save_json(file, _TRIAL_FORMAT, _TRIAL_VERSION, content)
+                    data = storage.json_bytes(_TRIAL_FORMAT, _TRIAL_VERSION, content)
+                    storage.write_atomically(file, data)
     return _trials[file]
 
 
@@ -180,4 +181,4 @@ def _trial_file(library: Path, model: str) -> Path:
     files = [library, *library.parent.parent.glob("libig[cd]*.so*")]
     stamps = sorted((f, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists())
     loading = sys.prefix, os.environ.get("LD_LIBRARY_PATH"), simulation.SETTINGS
-    return cache_folder() / "dry-run" / f"{model}-{fingerprint(stamps, loading)}.json"
+    return cache_folder("dry-run") / f"{model}-{fingerprint(stamps, loading)}.json"

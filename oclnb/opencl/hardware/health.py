@@ -39,12 +39,11 @@ def remembered_check(device: Device) -> Health:
 
 def _check_unless_known_to_work(device: Device) -> Health:
     identity = fingerprint(sys.prefix, device.name, device.cl.platform.version, device.driver)
-    marker = cache_folder() / "working-devices" / identity
+    marker = cache_folder("working-devices") / identity
     if os.path.exists(marker):
         return Health()
     health = check_device(device)
     if health.ok:
         with suppress(OSError):  # Without a cache, each process checks for itself.
-            marker.parent.mkdir(parents=True, exist_ok=True)
             marker.touch()
     return health

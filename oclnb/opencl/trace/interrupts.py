@@ -26,7 +26,10 @@ class _Hook:
 
     def __call__(self, lost: Any) -> None:
         if lost.exc_type is KeyboardInterrupt:
-            threading.Timer(_DELAY, _thread.interrupt_main).start()
+            # A job in the background ignores Ctrl-C, so there it was a command's SIGTERM.
+            heeded = callable(signal.getsignal(signal.SIGINT))
+            number = signal.SIGINT if heeded else signal.SIGTERM
+            threading.Timer(_DELAY, _thread.interrupt_main, [number]).start()
         else:
             self._previous(lost)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import time
@@ -20,9 +21,12 @@ VERSION = 1
 
 def draft_folder() -> Path:
     """The folder that OCLNB_DRAFT_DIR names, or else one in the user's data folder."""
-    return Path(
-        os.environ.get("OCLNB_DRAFT_DIR") or platformdirs.user_data_path("oclnb") / "drafts"
-    )
+    if named := os.environ.get("OCLNB_DRAFT_DIR"):
+        return Path(named)
+    folder = platformdirs.user_data_path("oclnb") / "drafts"
+    with contextlib.suppress(OSError):  # Writing a draft reports it.
+        storage.make_private(folder)
+    return folder
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class StoredDraft:
     def write(self) -> None:
         """Put the draft on disk."""
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            storage.make_private(self.path.parent)
         except OSError as error:
             raise InputError(f"cannot hold drafts: {error.strerror}", self.path.parent) from None
         content = dataclasses.asdict(self)

@@ -71,7 +71,7 @@ class FileSaver:
         if self.clashes(draft, file) and not replace:
             copy = self._write_copy(file, text, Path(file).parent)
             return SavedFile(copy, f"Saved as {copy}. {name} is left as it is on disk.")
-        if os.path.exists(file) and not os.access(file, os.W_OK):
+        if storage.is_read_only(file):
             copy = self._write_copy(file, text, Path.cwd())
             return SavedFile(copy, f"Saved as {copy}, since {name} is read-only.")
         words = f"Saved {file}."

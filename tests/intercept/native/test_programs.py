@@ -14,6 +14,7 @@ import oclnb
 from oclnb import testing
 from oclnb.intercept import ledger
 from oclnb.intercept.native import building
+from oclnb.storage import write_atomically
 from tests.support.hints import READ_COPIES, WRITE_COPIES
 from tests.support.native import SUBJECT, compile_c, rows
 from tests.support.needs import need_dry_run
@@ -218,6 +219,18 @@ def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "empty"))
     with pytest.raises(oclnb.UnsupportedError, match=r"C compiler.*apt install gcc"):
         watch(subject, device=None)
+
+
+def test_a_damaged_layer_is_built_again(subject, monkeypatch, tmp_path):
+    good = building.layer_library(tmp_path).read_bytes()
+    monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(building, "_compile", lambda file: write_atomically(file, good))
+    building.layer_library(tmp_path)
+    for damaged in (good[: len(good) // 2], good[:-1] + b"?", b""):
+        (cached,) = (tmp_path / "cache/layer").iterdir()
+        cached.write_bytes(damaged)
+        assert building.layer_library(tmp_path).read_bytes() == cached.read_bytes() == good
+    assert watch(subject, device=None).outcome == "finished"
 
 
 @pytest.mark.parametrize(

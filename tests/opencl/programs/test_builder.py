@@ -154,6 +154,6 @@ def test_a_saved_binary_loads_and_never_replaces_a_source(rt, tmp_path):
     program = rt.build(main, defines={"VALUE": 1})
     binary = program.save_binary(tmp_path / "k.bin").read_bytes()
     assert cl.Program(rt.context, [rt.device.cl], [binary]).build().kernel_names == "store"
-    with pytest.raises(InputError, match="one of the program's sources"):
+    with pytest.raises(InputError, match="is not a driver's binary"):
         program.save_binary(main)
     assert main.read_text() == STORE

@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -102,7 +103,6 @@ def test_an_entry_of_version_1_is_read():
 def test_the_least_recently_used_entries_make_room(builds, monkeypatch):
     monkeypatch.setenv("OCLNB_CACHE_MB", "0.035")
     small, keys = BuildCache(), [cache_key(n) for n in range(4)]
-    small.folder.mkdir(parents=True)
     (small.folder / "notes.txt").write_text("not ours")
     for age, key in enumerate(keys):
         small.store(key, Entry("", {}, bytes(10_000)))
@@ -125,7 +125,7 @@ def test_the_number_of_entries_is_bounded(builds, monkeypatch):
 def test_the_cache_can_be_turned_off(rt, builds, monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     assert [rt.build(source=WARNS).cached for _ in range(2)] == [False, False]
-    assert not builds.folder.exists()
+    assert not list(builds.folder.iterdir())
 
 
 def test_a_bad_size_is_named(monkeypatch):
@@ -135,6 +135,7 @@ def test_a_bad_size_is_named(monkeypatch):
 
 
 def test_a_cache_that_cannot_be_written_is_skipped(rt, builds):
+    shutil.rmtree(builds.folder.parent)
     builds.folder.parent.write_text("a file, where the folder should be")
     assert rt.build(source=WARNS).kernel_names == ["warns"]
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from oclnb.errors import InputError
 from oclnb.opencl.folders import cache_folder
 from oclnb.opencl.programs.signatures import Parameter
-from oclnb.storage import write_atomically
+from oclnb.storage import make_private, write_atomically
 
 VERSION = 1
 DEFAULT_LIMIT_MB = 256
@@ -61,7 +61,7 @@ class BuildCache:
     """The cache in `OCLNB_CACHE_DIR`, or in the user's cache folder."""
 
     def __init__(self) -> None:
-        self.folder = cache_folder() / "builds"
+        self.folder = cache_folder("builds")
         limit = os.environ.get("OCLNB_CACHE_MB") or str(DEFAULT_LIMIT_MB)
         try:
             self.limit = int(float(limit) * 1e6)
@@ -81,7 +81,7 @@ class BuildCache:
     def store(self, key: str, entry: Entry) -> None:
         if self.enabled:
             with contextlib.suppress(OSError, InputError):
-                self.folder.mkdir(parents=True, exist_ok=True)
+                make_private(self.folder)
                 write_atomically(self.folder / key, entry.encode())
                 self._trim(self.limit)
 
