@@ -64,9 +64,9 @@ def _termination_as_interrupt() -> Iterator[list[int]]:
         if os.getpid() != command_pid:  # A watched script has forked, and is ending its child.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        received.append(number)
         # `timeout` and batch systems send it twice, and the second must not cut the saving short.
         if not isinstance(sys.exception(), KeyboardInterrupt):
+            received.append(number)
             raise KeyboardInterrupt
 
     numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]

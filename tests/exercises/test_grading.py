@@ -104,12 +104,12 @@ def test_command_prints_a_table_and_overwrites_no_earlier_csv(tmp_path, monkeypa
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_keeps_the_students_that_are_done_and_an_earlier_table(
-    name, tmp_path, monkeypatch, capsys
+    name, tmp_path, monkeypatch, capsys, request
 ):
     number = signal.Signals[name]
-    if signal.getsignal(number) == signal.SIG_IGN:
-        request = signal.default_int_handler if name == "SIGINT" else signal.SIG_DFL
-        signal.signal(number, request)
+    usual = signal.default_int_handler if name == "SIGINT" else signal.SIG_DFL
+    before = signal.signal(number, usual)  # Tests may run in the background, or under nohup.
+    request.addfinalizer(lambda: signal.signal(number, before))
 
     def graded(rt, exercise, hand_in, **options):
         if hand_in.name == "c":
