@@ -39,7 +39,6 @@ _DAMAGE = (
 
 
 def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
-    WORKLOAD_FILE.check(path)
     arrays: list[np.ndarray] = []
     bundle = dataclasses.asdict(Bundle.of(workload.request))
     # JSON has no infinity, and the compiler sees only this text.
@@ -56,6 +55,7 @@ def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
     headroom = 1024 * len(arrays)  # Each array's header counts when the file is read.
     if len(text) + headroom + sum(array.nbytes for array in arrays) > MAX_WORKLOAD_BYTES:
         raise InputError(_OVER_THE_LIMIT, path)
+    WORKLOAD_FILE.check(path)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DOCUMENT, text)
