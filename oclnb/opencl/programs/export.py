@@ -9,7 +9,7 @@ from pathlib import Path
 from oclnb.opencl.programs.options import BuildOptions
 from oclnb.opencl.programs.preprocessor.defines import DefineValue
 from oclnb.opencl.programs.request import BuildRequest
-from oclnb.opencl.programs.sources import find_kernel_file, kernel_root
+from oclnb.opencl.programs.sources import find_kernel_file, kernel_roots
 
 _WIDTH = 80
 
@@ -54,7 +54,7 @@ def _overrides_other_builds(request: BuildRequest) -> bool:
 
 def _portable(path: Path) -> str:
     """A shipped file goes by its short name, which holds on any machine."""
-    if path.is_relative_to(root := kernel_root()):
+    for root in filter(path.is_relative_to, kernel_roots()):
         short = path.relative_to(root).as_posix()
         if find_kernel_file(short, must_exist=False) == path:
             return short

@@ -26,7 +26,7 @@ from oclnb.opencl.programs.sources import (
     absolute,
     clean_text,
     find_kernel_file,
-    kernel_root,
+    kernel_roots,
 )
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ class BuildRequest:
         """Where includes are looked for, in order. A bare source sees the working folder."""
         home = self.path.parent if self.path else Path.cwd()
         extra = map(absolute, self.options.values_of("-I"))
-        return list(dict.fromkeys([*self.include_dirs, *extra, home, kernel_root()]))
+        return list(dict.fromkeys([*self.include_dirs, *extra, home, *kernel_roots()]))
 
     def tree(self) -> SourceTree:
         """The files that this build can see, with its overrides in place."""

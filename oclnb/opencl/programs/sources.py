@@ -21,17 +21,30 @@ ROOT_VARIABLES = ("OCLNB_KERNEL_PATH", "GMX_OCL_FILE_PATH")
 MAX_SOURCE_BYTES = 16_000_000
 
 
-def kernel_root() -> Path:
-    """The folder that holds one folder of kernels per module."""
+def kernel_roots() -> list[Path]:
+    """Where kernels are looked for: in the folders that the variables name, then among ours."""
+    roots = []
     for variable in ROOT_VARIABLES:
         if value := os.environ.get(variable):
             root = absolute(value)
             if not (os.path.isdir(root) and os.access(root, os.R_OK | os.X_OK)):
                 raise InputError(f"{variable} is set to {value!r}, which is not a readable folder")
-            return root
+            roots.append(root)
     package = Path(__file__).parents[2]
     installed = package / "kernels"
-    return installed if installed.is_dir() else package.parent / "kernels"
+    return [*roots, installed if installed.is_dir() else package.parent / "kernels"]
+
+
+def kernel_root() -> Path:
+    """The folder that holds one folder of kernels per module.
+
+    GMX_OCL_FILE_PATH counts only if it has such a folder, since it may well be set for GROMACS.
+    """
+    roots = kernel_roots()
+    first, shipped = roots[0], roots[-1]
+    if first == shipped or os.environ.get("OCLNB_KERNEL_PATH"):
+        return first
+    return first if set(os.listdir(first)) & set(os.listdir(shipped)) else shipped
 
 
 def absolute(path: StrPath) -> Path:
@@ -42,10 +55,11 @@ def absolute(path: StrPath) -> Path:
 
 
 def find_kernel_file(path: StrPath, *, must_exist: bool = True) -> Path:
-    """`path` as given, or else under the kernel root."""
+    """`path` as given, or else under the first of the `kernel_roots` that has it."""
     if isinstance(path, str) and ("\n" in path or "kernel void" in path):
         raise InputError("this looks like source code, not a path: pass it as source=...")
-    candidates = list(dict.fromkeys([absolute(path), absolute(kernel_root() / path)]))
+    as_given = absolute(path)
+    candidates = list(dict.fromkeys([as_given, *(absolute(r / path) for r in kernel_roots())]))
     for candidate in candidates:
         if os.path.isfile(candidate):
             return candidate

@@ -7,7 +7,7 @@ import re
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest, Runtime
 from oclnb.opencl.hardware.devices import Device
-from oclnb.opencl.programs.sources import kernel_root
+from oclnb.opencl.programs.sources import find_kernel_file
 from oclnb.profiling.clang import clang_version, compile_with_clang
 from oclnb.profiling.listings import reading
 from oclnb.profiling.listings.listing import AssemblyLine, Listing
@@ -56,7 +56,7 @@ def clang_listing(
     if not re.fullmatch(r"sm_\d\d\d?a?", chip):
         raise InputError(f"{chip!r} is not one of NVIDIA's chips, which have names such as sm_90")
     target = ["-target", "nvptx64-nvidia-nvcl", f"-march={chip}", "-nogpulib"]
-    built_ins = ["-include", str(kernel_root() / "assembly" / "ptx_built_ins.clh")]
+    built_ins = ["-include", str(find_kernel_file("assembly/ptx_built_ins.clh"))]
     # With later versions of DWARF, clang 19 crashes on a call to a function that it has not seen.
     flags = [*target, *built_ins, "-gdwarf-2", "-gline-tables-only", "-O3", "-S"]
     text = compile_with_clang(request, flags, f"nvidia:{chip}")

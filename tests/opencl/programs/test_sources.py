@@ -72,6 +72,25 @@ def test_the_kernel_root_can_be_overridden(monkeypatch, tmp_path, variable):
         BuildRequest("examples/saxpy.cl")
 
 
+@pytest.mark.parametrize("variable", ROOT_VARIABLES)
+def test_what_a_named_root_lacks_comes_from_ours(monkeypatch, tmp_path, variable):
+    ours = kernel_root()
+    header = write_files(tmp_path, {"common/box.clh": "", "common/mine.cl": ""})
+    monkeypatch.setenv(variable, str(tmp_path))
+    assert BuildRequest("examples/saxpy.cl").path == ours / "examples/saxpy.cl"
+    request = BuildRequest(source='#include "common/box.clh"\n#include "common/status.clh"')
+    assert {str(header), str(ours / "common/status.clh")} <= set(request.includable())
+
+
+def test_gromacss_own_folder_hides_none_of_our_kernels(monkeypatch, tmp_path, rt):
+    ours = kernel_root()
+    theirs = write_files(tmp_path, {"gromacs/nbnxm/opencl/kernels.cl": ""})
+    monkeypatch.setenv("GMX_OCL_FILE_PATH", str(tmp_path))
+    assert kernel_root() == ours
+    assert BuildRequest("gromacs/nbnxm/opencl/kernels.cl").path == theirs
+    assert rt.build("examples/saxpy.cl").kernel("saxpy").name == "saxpy"
+
+
 def test_a_quoted_include_looks_beside_its_file_first(tmp_path):
     files = {"k.cl": '#include "sub/a.h"', "sub/a.h": '#include "b.h"\n#include <c.h>'}
     files |= dict.fromkeys(["sub/b.h", "inc/b.h", "sub/c.h", "inc/c.h"], "")
