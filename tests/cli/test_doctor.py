@@ -7,14 +7,14 @@ from oclnb.opencl.hardware.loader import loader_path
 from tests.support.processes import sabotaged
 
 ABORT_AT_LAUNCH = """
-def abort(*arguments):
+def abort(*arguments, **keywords):
     print("/usr/bin/ld: cannot find crti.o: No such file or directory", file=sys.stderr, flush=True)
     if os.name == "posix":
         import resource
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.abort()
 
-pyopencl.Kernel = abort
+pyopencl.enqueue_nd_range_kernel = abort
 """
 
 
@@ -35,6 +35,18 @@ def test_explains_a_driver_that_aborts_at_the_first_launch(rt, tmp_path, monkeyp
     assert "while launching a kernel" in report
     assert "| /usr/bin/ld: cannot find crti.o" in report
     assert "apt install binutils libc6-dev" in report
+
+
+def test_a_fault_in_oclnbs_own_launches_is_no_ok(rt, tmp_path, monkeypatch, capsys):
+    fault = "from oclnb.opencl.programs import arguments; del arguments._pointer"
+    monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, fault))
+    assert main(["doctor", "--device", rt.device.id]) == 1
+    assert "NameError" in capsys.readouterr().out
+
+
+def test_a_mistake_in_a_build_variable_is_not_held_against_the_device(rt, tmp_path, monkeypatch):
+    monkeypatch.setenv("GMX_OCL_FILE_PATH", str(tmp_path / "gone"))
+    assert main(["doctor", "--device", rt.device.id]) == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has several loaders")

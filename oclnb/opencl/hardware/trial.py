@@ -10,10 +10,10 @@ import numpy as np
 import pyopencl as cl
 
 from oclnb.errors import CheckError, Error
-from oclnb.opencl.context import ALL_LEVELS, create_context
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
 from oclnb.opencl.hardware.simulation import simulate
+from oclnb.opencl.runtime import Runtime
 
 SOURCE = """
 __kernel void hypotenuse(__global float *x) {
@@ -23,31 +23,22 @@ __kernel void hypotenuse(__global float *x) {
 """
 
 
-class _Inbox:
-    received = False
-
-    def on_message(self, text: str, level: int | None) -> None:
-        self.received = True
-
-
 def try_device(device: Device) -> None:
-    inbox = _Inbox()
+    """Build and launch as users do, so that a fault in oclnb's own path shows too."""
     _announce("creating a context")
-    context = create_context(device, inbox, ALL_LEVELS if device.dry_run else ())
-    queue = cl.CommandQueue(context)
+    rt = Runtime(device, diagnostics=device.dry_run)
 
     _announce("building a kernel")
-    program = cl.Program(context, SOURCE).build()
+    program = rt.build(source=SOURCE)
 
     _announce("launching a kernel")
     values = np.arange(256, dtype=np.float32)
-    buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
-    cl.Kernel(program, "hypotenuse")(queue, values.shape, None, buffer)
-    result = np.empty_like(values)
-    cl.enqueue_copy(queue, result, buffer)
+    buffer = rt.buffer("x", data=values)
+    program.kernel("hypotenuse")(len(values), None, buffer)
+    result = buffer.read(np.float32)
 
     _announce("checking the result")
-    if device.dry_run and not inbox.received:
+    if device.dry_run and not any(hint.source == "driver" for hint in rt.hints):
         raise CheckError("The driver sent no hint.")
     if not device.dry_run and not np.allclose(result, np.hypot(values, 1), rtol=1e-5):
         raise CheckError("The kernel ran, but its results are wrong.")

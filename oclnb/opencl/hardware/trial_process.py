@@ -13,7 +13,9 @@ from oclnb.opencl.errors import driver_fault
 
 TIME_LIMIT = 120.0
 # A cached binary would hide a compiler or linker that no longer works.
-_NO_CACHES = {"PYOPENCL_NO_CACHE": "1", "POCL_KERNEL_CACHE": "0", "NEO_CACHE_PERSISTENT": "0"}
+_NO_CACHES = {"OCLNB_CACHE_MB": "0", "POCL_KERNEL_CACHE": "0", "NEO_CACHE_PERSISTENT": "0"}
+# These say how to build the user's kernels. A mistake in them is no fault of the device.
+_BUILD_VARIABLES = ("GMX_OCL_", "OCLNB_KERNEL_PATH")
 _GENERAL_REMEDY = "Update or reinstall this driver, or choose another device."
 _BUSY_REMEDY = (
     "The machine may be busy, or short of memory or disk space, so this says nothing about the "
@@ -50,10 +52,11 @@ class Health:
 
 def run_trial(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     """Run `trial.main(*arguments)` in a child process, for at most `time_limit` seconds."""
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(_BUILD_VARIABLES)}
     try:
         child = subprocess.run(
             python_command("oclnb.opencl.hardware.trial", "main", *arguments),
-            env={**os.environ, **_NO_CACHES},
+            env=variables | _NO_CACHES,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 def has_svm(device: Device, *, fine_grained: bool = False) -> bool:
     kinds = cl.device_svm_capabilities
-    wanted = kinds.FINE_GRAIN_BUFFER if fine_grained else kinds.COARSE_GRAIN_BUFFER
     try:
+        wanted = kinds.FINE_GRAIN_BUFFER if fine_grained else kinds.COARSE_GRAIN_BUFFER
         return bool(device.cl.svm_capabilities & wanted)
-    except (cl.Error, AttributeError):  # Before OpenCL 2.0.
+    except (cl.Error, AttributeError):  # The driver, or pyopencl's build, predates OpenCL 2.0.
         return False
 
 

@@ -21,6 +21,8 @@ _DTYPES = {
     **{"half": "f2", "float": "f4", "double": "f8"},
 }
 _DEVICE_MEMORY = (Memory, cl.MemoryObjectHolder)
+# pyopencl's macOS wheel is built for OpenCL 1.2, which has no shared virtual memory.
+_POINTERS = (*_DEVICE_MEMORY, cl.SVMPointer) if hasattr(cl, "SVMPointer") else _DEVICE_MEMORY
 
 
 class _Mismatch(Exception):
@@ -103,7 +105,7 @@ def _range(dtype: np.dtype) -> tuple[float, float]:
 
 
 def _pointer(parameter: Parameter, value: Any) -> Any:
-    if value is None or isinstance(value, (*_DEVICE_MEMORY, cl.SVMPointer)):
+    if value is None or isinstance(value, _POINTERS):
         return value
     if isinstance(value, np.ndarray):
         _check_array(parameter, value)

@@ -26,7 +26,9 @@ def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch
 
 
 def test_wrong_results_fail_the_check(rt, tmp_path, monkeypatch):
-    fault = "pyopencl.enqueue_copy = lambda queue, result, buffer: result.fill(0)"
+    fault = (
+        "pyopencl.enqueue_nd_range_kernel = lambda queue, *_, **__: pyopencl.enqueue_marker(queue)"
+    )
     monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, fault))
     verdict = check_device(rt.device)
     assert not verdict.ok
