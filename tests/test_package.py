@@ -161,7 +161,6 @@ def test_contexts_come_from_pyopencls_loader_beside_the_systems(installed):
     ("name", "allowed", "excluded"),
     [
         ("ipywidgets", ["7.7.0", "8.1.0"], ["7.6.0"]),
-        ("ipykernel", ["6.29.0", "7.0.1"], ["7.0.0"]),
         ("nbval", ["0.11.0"], ["0.10.0"]),
     ],
 )
@@ -169,6 +168,11 @@ def test_version_ranges(name, allowed, excluded):
     declared = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["regression"]]
     (requirement,) = [r for r in map(Requirement, declared) if r.name == name]
     assert list(requirement.specifier.filter(allowed + excluded)) == allowed
+
+
+def test_the_notebook_kernel_is_left_to_the_user():
+    """Requiring a version would make pip replace Colab's own."""
+    assert "ipykernel" not in [Requirement(text).name for text in PROJECT["dependencies"]]
 
 
 def test_version_is_the_declared_one():
