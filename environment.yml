@@ -1,4 +1,5 @@
-# The compiled parts. `make env` adds oclnb and its Python dependencies from pyproject.toml.
+# The compiled parts. `make env` adds oclnb and its Python dependencies from pyproject.toml,
+# and on x86-64 Linux rocm-device-libs, which conda-forge builds for no other system.
 name: oclnb
 channels:
   - conda-forge
@@ -13,4 +14,3 @@ dependencies:
   # For the profiler and the assembly view. This is the release that PoCL is built with.
   - clang-19
   - llvm-spirv-19
-  - rocm-device-libs

@@ -61,6 +61,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         aligned_empty as aligned_empty,
         devices as devices,
         inspect_device as inspect_device,
+        install_intel_driver as install_intel_driver,
     )
     from oclnb.physics import (
         Potential as Potential,
@@ -121,7 +122,7 @@ _EXPORTS = {
     "intercept": "diagnose diagnose_program trace_plain_calls",
     "nonbonded": "LJPME Nonbonded PME all_terms",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
-    "devices inspect_device",
+    "devices inspect_device install_intel_driver",
     "physics": "Potential Settings System argon reference salt salt_water water",
     "profiling": "assembly check_memory compare_strategies profile",
     "trajectories": "EnergySeries Rerun",

@@ -12,6 +12,7 @@ origin=.venv/.made-from
 
 say() { printf '==> %s\n' "$*"; }
 fail() { printf 'make-env: %s\n' "$*" >&2; exit 1; }
+is_x86_64_linux() { [ "$(uname -sm)" = "Linux x86_64" ]; }
 describe_origin() { pwd -P; cat environment.yml; }
 
 find_installer() {
@@ -45,6 +46,11 @@ create() {
         command -v "$installer" > /dev/null || fail "INSTALLER=$installer was not found"
         CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
             "$installer" env create --quiet --prefix "$PWD/.venv" --file environment.yml
+        if is_x86_64_linux; then
+            "$installer" install --yes --quiet --prefix "$PWD/.venv" --override-channels \
+                --channel conda-forge rocm-device-libs ||
+                say "rocm-device-libs could not be had, so there will be no assembly for AMD's GPUs"
+        fi
     fi
     describe_origin > "$origin"
     trap - EXIT
@@ -93,6 +99,13 @@ if ! has_working_device && [ ! -d .venv/conda-meta ]; then
     register_cpu_driver
 fi
 rm "$unfinished"
+
+if is_x86_64_linux; then
+    say "Looking for Intel's driver, which sends the real hints"
+    "$python" -m oclnb install-intel-driver ||
+        say "Intel's driver is missing, so hints will be oclnb's estimates." \
+            "To try again: .venv/bin/oclnb install-intel-driver"
+fi
 
 if ! has_working_device; then
     "$python" -m oclnb doctor || true

@@ -11,8 +11,13 @@ from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the Makefile needs a POSIX shell")
 
-PYTHON = '#!/bin/sh\ncase "$*" in *"pip install"*) [ -z "$OFFLINE" ] ;; esac\n'
-INSTALLER = "#!/bin/sh\nmkdir -p .venv/bin .venv/conda-meta && cp python .venv/bin/\n"
+PYTHON = """#!/bin/sh
+case "$*" in
+    *"pip install"*) [ -z "$OFFLINE" ] ;;
+    *install-intel-driver) echo fetching the driver; [ -z "$NO_DRIVER" ] ;;
+esac
+"""
+INSTALLER = '#!/bin/sh\necho "$@"\nmkdir -p .venv/bin .venv/conda-meta && cp python .venv/bin/\n'
 
 
 @pytest.fixture
@@ -71,3 +76,25 @@ def test_missing_installer_is_named_and_condemns_no_later_environment(checkout):
     assert not ok
     assert "INSTALLER=./misspelt was not found" in output
     test_users_own_environment_is_never_deleted(checkout)
+
+
+def as_system(checkout, system):
+    """A PATH on which `uname` names another system."""
+    (checkout / "uname").write_text(f"#!/bin/sh\necho {system}\n")
+    (checkout / "uname").chmod(0o755)
+    return os.pathsep.join([str(checkout), os.environ["PATH"]])
+
+
+@pytest.mark.parametrize("system", ["Linux x86_64", "Linux aarch64", "Darwin x86_64"])
+def test_what_exists_only_for_x86_64_linux_is_asked_for_only_there(checkout, system):
+    ok, output = make_env(checkout, PATH=as_system(checkout, system))
+    assert ok
+    assert "- rocm-device-libs" not in (checkout / "environment.yml").read_text()
+    for request in ("rocm-device-libs", "fetching the driver"):
+        assert (request in output) == (system == "Linux x86_64")
+
+
+def test_set_up_succeeds_without_intels_driver_and_says_so(checkout):
+    ok, output = make_env(checkout, PATH=as_system(checkout, "Linux x86_64"), NO_DRIVER="1")
+    assert ok
+    assert "Intel's driver is missing" in output and "oclnb install-intel-driver" in output

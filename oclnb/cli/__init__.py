@@ -24,6 +24,7 @@ _INTERRUPTED = 130
 
 COMMANDS = {
     "doctor": "try every OpenCL device, and say how to mend what fails",
+    "install-intel-driver": "fetch the driver that sends real hints, with no root and no GPU",
     "energy": "compute the nonbonded energies of a GROMACS system",
     "rerun": "compute them for every frame of a trajectory, and between groups",
     "bench": "time the nonbonded kernel on a GROMACS system",
@@ -119,7 +120,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         subparser = commands.add_parser(name, help=summary, description=description)
         if name == chosen:
-            module = importlib.import_module(f"oclnb.cli.{name}")
+            module = importlib.import_module(f"oclnb.cli.{name.replace('-', '_')}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     return parser

@@ -111,7 +111,7 @@ def _hints(rt: Runtime, system: System, settings: Settings) -> str:
 def _ask_intel(system: System, settings: Settings) -> Runtime | None:
     title = "Hints from Intel's real driver, in a dry run that computes nothing"
     if not dryrun.find_library():
-        print(f"\n{dryrun.DRY_RUN_ADVICE}")
+        print(f"\n{dryrun.advice()}")
         return None
     try:
         intel = Runtime(DRY_RUN, diagnostics=True)

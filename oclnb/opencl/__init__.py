@@ -6,6 +6,7 @@ from oclnb.opencl.hardware.devices import Device, DeviceList, devices
 from oclnb.opencl.hardware.dryrun import DRY_RUN, DRY_RUN_MODELS
 from oclnb.opencl.hardware.health import Health, check_device
 from oclnb.opencl.hardware.inspector import Inspection, inspect_device
+from oclnb.opencl.hardware.installing import install_intel_driver
 from oclnb.opencl.hardware.limits import LimitError
 from oclnb.opencl.hardware.selection import select_device
 from oclnb.opencl.memory.alignment import aligned_empty
@@ -44,6 +45,7 @@ __all__ = [
     "check_device",
     "devices",
     "inspect_device",
+    "install_intel_driver",
     "select_device",
 ]
 

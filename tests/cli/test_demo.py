@@ -34,7 +34,7 @@ def test_without_intels_driver_no_hint_claims_to_be_from_one(rt, tmp_path, capsy
     assert demo(tmp_path) == 0
     text = capsys.readouterr().out
     assert "estimate] reading `forces`" in text and "driver]" not in text
-    assert dryrun.DRY_RUN_ADVICE in text
+    assert dryrun.advice() in text
 
 
 def test_a_wrong_kernel_fails_the_demo_before_it_is_timed(tmp_path, capsys, monkeypatch):

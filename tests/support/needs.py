@@ -1,7 +1,6 @@
 """Skips for what a developer's machine may lack, but CI must have."""
 
 import os
-import platform
 
 import pytest
 
@@ -19,9 +18,9 @@ def need_dry_run(model=None):
     """No release of Intel's driver has every model, so a missing model skips, also in CI."""
     from oclnb.opencl.hardware import dryrun
 
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+    if not dryrun.system_is_supported():
         pytest.skip("Intel's GPU driver exists only for x86-64 Linux")
-    need(dryrun.find_library(), "Intel's GPU driver (intel-opencl-icd) is not installed")
+    need(dryrun.find_library(), dryrun.advice())
     if model is not None and model not in dryrun.available_models():
         need(dryrun.available_models(), dryrun.why_unavailable())
         pytest.skip(f"this release of Intel's driver has no {model}")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import platform
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ from oclnb import storage
 from oclnb.errors import InputError, require_type
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.folders import cache_folder, fingerprint
-from oclnb.opencl.hardware import drivers, simulation
+from oclnb.opencl.hardware import drivers, private_driver, simulation
 from oclnb.opencl.hardware.trial_process import Health, run_trial
 
 DRY_RUN = "intel-dry-run"
@@ -35,11 +36,6 @@ MODEL_ALIASES = {
     alias: tuple(name for name, text in DRY_RUN_MODELS.items() if text.endswith(alias))
     for alias in ("integrated", "discrete")
 }
-DRY_RUN_ADVICE = (
-    "The dry-run device needs Intel's GPU driver for x86-64 Linux, but no Intel hardware. "
-    "On Ubuntu and Debian 12, `apt install intel-opencl-icd`. Debian 13 lacks that package, so "
-    "there take Intel's own from github.com/intel/compute-runtime/releases. Then restart Python."
-)
 
 _LIBRARIES = ("libigdrcl.so", "libigdrcl_legacy1.so")
 _FOLDERS = (
@@ -64,9 +60,32 @@ def device_name(model: str) -> str:
     return f"Intel dry run ({DRY_RUN_MODELS[model]})"
 
 
+def system_is_supported() -> bool:
+    """Whether Intel builds its GPU driver, with the simulation mode, for this kind of system."""
+    return sys.platform == "linux" and platform.machine() == "x86_64"
+
+
+def can_install() -> bool:
+    """Whether the driver is missing, on a system where `install_intel_driver` may get it."""
+    return system_is_supported() and not find_libraries()
+
+
+def advice() -> str:
+    """What to tell someone who has no driver."""
+    if not system_is_supported():
+        return (
+            "The dry-run device needs Intel's GPU driver for x86-64 Linux, so it cannot run here."
+        )
+    return (
+        "The dry-run device needs Intel's GPU driver, but no Intel hardware. "
+        "`oclnb install-intel-driver` fetches it, with no root."
+    )
+
+
 def find_libraries() -> list[Path]:
     """Intel's GPU driver, then its legacy branch for older GPUs, as far as they are installed.
 
+    The system's come before oclnb's own copy.
     OCLNB_INTEL_DRIVER names other copies, separated by colons, or none if it is empty.
     """
     if sys.platform != "linux":
@@ -76,6 +95,7 @@ def find_libraries() -> list[Path]:
     else:
         named = [name for f in drivers.vendor_folders() for name in drivers.libraries_in(f)]
         named += [f"{folder}/{library}" for folder in _FOLDERS for library in _LIBRARIES]
+        named += [str(d) for f in private_driver.folders() for d in private_driver.drivers_in(f)]
         candidates = [name for library in _LIBRARIES for name in named if name.endswith(library)]
     return list(dict.fromkeys(Path(name).resolve() for name in candidates if os.path.isfile(name)))
 
@@ -95,7 +115,7 @@ def available_models() -> dict[str, str]:
 def why_unavailable() -> str:
     """What to tell someone for whom `available_models` is empty."""
     if not find_libraries():
-        return DRY_RUN_ADVICE
+        return advice()
     return "Intel's driver is installed, but its dry run does not work; `oclnb doctor` says why."
 
 
@@ -105,7 +125,7 @@ def resolve(wish: str) -> str:
         known = ", ".join([*(available_models() or DRY_RUN_MODELS), *MODEL_ALIASES])
         raise DeviceError(f"The dry-run device has no model {wish!r}. Choose from: {known}.")
     if not find_libraries():
-        raise DeviceError(DRY_RUN_ADVICE)
+        raise DeviceError(advice())
     if drivers.under_oclgrind():
         raise DeviceError("The dry-run device cannot share a process with Oclgrind.")
     for model in MODEL_ALIASES.get(wish, (wish,)):
@@ -146,13 +166,13 @@ def forget_trials() -> None:
 def library_for(model: str) -> Path | None:
     if drivers.under_oclgrind():
         return None
-    return next((library for library in find_libraries() if _trial(library, model).ok), None)
+    return next((library for library in find_libraries() if trial(library, model).ok), None)
 
 
 def _fault_of(model: str) -> str:
     """What went wrong with a driver that may have the model; empty if they all merely lack it."""
     for library in find_libraries():
-        health = _trial(library, model)
+        health = trial(library, model)
         if simulation.MODEL_MISSING not in health.output:
             lines = [f"The dry run does not work with {library}.", health.fault]
             lines += [*health.output.splitlines()[-3:], health.remedy]
@@ -160,7 +180,8 @@ def _fault_of(model: str) -> str:
     return ""
 
 
-def _trial(library: Path, model: str) -> Health:
+def trial(library: Path, model: str) -> Health:
+    """How that driver fared as that model in a child process, now or earlier."""
     file = _trial_file(library, model)
     if file not in _trials:
         try:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.hardware import drivers
+from oclnb.opencl.hardware import drivers, private_driver
 from oclnb.opencl.hardware.loader import intel_ip_version
 from oclnb.opencl.hardware.variables import variables_set
 
@@ -51,6 +51,7 @@ def simulate(library: Path, model: str) -> cl.Device:
     drivers.search()  # No other copy of the driver may be loaded under the settings below.
     try:
         with variables_set({**SETTINGS, "ProductFamilyOverride": model}):
+            private_driver.load_parts(library)
             platforms = drivers.load_platforms(_private_copy(library))
     except (DeviceError, OSError) as error:
         raise DeviceError(f"{library} {error}") from None

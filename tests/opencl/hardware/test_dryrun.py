@@ -9,7 +9,7 @@ import pytest
 
 import oclnb
 from oclnb.opencl import DRY_RUN_MODELS, Health, select_device
-from oclnb.opencl.hardware import drivers, dryrun
+from oclnb.opencl.hardware import drivers, dryrun, private_driver
 from oclnb.widgets.context import device_choices
 from tests.support.needs import need_dry_run
 from tests.support.processes import output_of, sabotaged
@@ -65,9 +65,10 @@ def test_unknown_model_lists_the_known_ones():
         select_device("intel-dry-run:arc")
 
 
-def test_missing_driver_names_the_package(monkeypatch):
+def test_missing_driver_names_the_command(monkeypatch):
+    monkeypatch.setattr(dryrun, "system_is_supported", lambda: True)
     monkeypatch.setenv("OCLNB_INTEL_DRIVER", "")
-    with pytest.raises(oclnb.DeviceError, match="apt install intel-opencl-icd"):
+    with pytest.raises(oclnb.DeviceError, match="oclnb install-intel-driver"):
         oclnb.Runtime("intel-dry-run")
     assert not any(device.dry_run for device in oclnb.devices())
 
@@ -185,4 +186,5 @@ def test_the_legacy_library_is_found_after_the_current_one(library, monkeypatch,
     monkeypatch.delenv("OCLNB_INTEL_DRIVER")
     monkeypatch.setattr(drivers, "vendor_folders", lambda: [tmp_path])
     monkeypatch.setattr(dryrun, "_FOLDERS", ())
+    monkeypatch.setattr(private_driver, "folders", list)
     assert dryrun.find_libraries() == [current.resolve(), library.resolve()]
