@@ -14,6 +14,7 @@ from oclnb.physics.combination import from_sigma_epsilon
 from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rigid import RigidWaters
 from oclnb.physics.system import System
+from oclnb.physics.units import in_md_units
 from oclnb.physics.virtual_sites import Site, order_sites
 
 _BONDED = {
@@ -51,11 +52,11 @@ def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: An
         box = system.getDefaultPeriodicBoxVectors()
     sites = [_site(k, system.getVirtualSite(k)) for k in range(n) if system.isVirtualSite(k)]
     return System.from_arrays(
-        floats("positions", _plain(positions), (n, 3)),
+        floats("positions", positions, (n, 3)),
         charges=charges,
         sigma=sigma,
         epsilon=epsilon,
-        box=None if box is None else _plain(box),
+        box=box,
         exclusions=table[:, :2].astype(int),
         pairs=_pairs(table),
         masses=masses,
@@ -76,18 +77,7 @@ def _pairs(exceptions: Floats) -> OneFourPairs:
 
 def _plain(value: Any) -> Floats:
     """Numbers in nm, kJ/mol, e and u, from quantities or nested lists of them."""
-
-    def strip(item: Any) -> Any:
-        if hasattr(item, "value_in_unit_system"):
-            from openmm.unit import md_unit_system
-
-            return item.value_in_unit_system(md_unit_system)
-        return [strip(part) for part in item] if isinstance(item, list | tuple) else item
-
-    try:
-        return np.array(strip(value), dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"expected numbers or quantities, not a {type(value).__name__}") from None
+    return np.array(in_md_units("a parameter", value), dtype=np.float64)
 
 
 def _sort_forces(system: Any) -> tuple[Any, list[str]]:

@@ -1,4 +1,7 @@
-"""Array types, and the checks that turn whatever a user passes into them."""
+"""Array types, and the checks that turn whatever a user passes into them.
+
+Each check takes the argument's name, which also says in which unit it is (see units.py).
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oclnb.errors import InputError
+from oclnb.physics.units import without_unit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -61,7 +65,8 @@ def labels(name: str, values: object, length: int) -> Labels:
 
 def per_atom(name: str, values: object, n_atoms: int) -> Floats:
     """One number for each atom; a single number stands for all."""
-    return floats(name, np.full(n_atoms, values) if np.isscalar(values) else values, (n_atoms,))
+    bare: Any = without_unit(name, values)
+    return floats(name, np.full(n_atoms, bare) if np.isscalar(bare) else bare, (n_atoms,))
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:
@@ -96,6 +101,7 @@ def ragged_range(starts: Ints, counts: Ints) -> Ints:
 
 
 def _shaped(name: str, values: object, shape: Shape) -> NDArray[Any]:
+    values = without_unit(name, values)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats, floats, read_only
+from oclnb.physics.units import without_unit
 
 # A box read from text may be skewed a little past one half by rounding. GROMACS allows the same.
 _SKEW_LIMIT = 0.5 * 1.001
@@ -17,6 +18,7 @@ def as_box(value: object) -> Floats | None:
     """A reduced (3, 3) box from one edge, three edges or three vectors. None stays None."""
     if value is None:
         return None
+    value = without_unit("box", value)
     shape = np.asarray(value, dtype=object).shape
     if shape not in ((), (1,), (3,), (3, 3)):
         raise InputError(f"box must be one edge, three edges or three vectors, not shape {shape}")

@@ -79,7 +79,8 @@ class RadialDistribution:
 
     def neighbours(self, distance: float) -> float:
         """The mean number of second atoms within `distance` nm of a first: the coordination."""
-        if not 0 <= float(floats("distance", distance, ())) <= self.edges[-1] * (1 + 1e-9):
+        distance = float(floats("distance", distance, ()))
+        if not 0 <= distance <= self.edges[-1] * (1 + 1e-9):
             raise InputError(f"distance must be from 0 to {self.edges[-1]:g} nm, not {distance}")
         within = np.interp(distance, self.edges, np.append(0, np.cumsum(self.counts)))
         return float(within * self.per_centre / self.frames)

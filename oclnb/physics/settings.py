@@ -14,6 +14,7 @@ from oclnb import display
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.physics.arrays import Floats, suggestion, whole_number
 from oclnb.physics.box import describe_box, longest_cutoff
+from oclnb.physics.units import without_unit
 
 if TYPE_CHECKING:
     from oclnb.physics.system import System
@@ -266,6 +267,7 @@ def normalise(name: str, value: Any) -> Any:
         return whole_number(name, value, 0, 2**31 - 1)
     if name == "ewald_beta" and value is None:
         return None
+    value = without_unit(name, value)
     if name.startswith("epsilon") and isinstance(value, numbers.Real) and value == math.inf:
         return 0.0
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):

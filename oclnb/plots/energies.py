@@ -17,6 +17,7 @@ from oclnb.opencl import Runtime
 from oclnb.physics import Comparison, Settings, System, tail_correction
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.settings import normalise
+from oclnb.physics.units import without_unit
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 
@@ -136,7 +137,8 @@ def _radii(system: System, settings: Settings, cutoffs: Iterable[float] | None) 
         if system.box is not None and settings.pbc == "xyz":
             longest = min(longest, longest_cutoff(system.box))
         return np.linspace(min(0.5, longest / 2), longest, _DEFAULT_CUTOFFS).tolist()
-    listed = cutoffs if isinstance(cutoffs, Iterable) else [cutoffs]
+    bare = without_unit("cutoffs", cutoffs)
+    listed = bare if isinstance(bare, Iterable) else [bare]
     given = list(itertools.islice(listed, MAX_CUTOFFS + 1))
     if not 1 <= len(given) <= MAX_CUTOFFS:
         raise InputError(f"give from 1 to {MAX_CUTOFFS} cut-offs")

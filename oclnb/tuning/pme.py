@@ -19,6 +19,7 @@ from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Settings, System, pme_grid, wave_vectors
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.terms.pme import Grid
+from oclnb.physics.units import without_unit
 
 # The usual choices, as multiples of the settings' own cut-off.
 _SPACINGS = (0.06, 0.08, 0.1, 0.12, 0.15, 0.19, 0.24)
@@ -205,6 +206,7 @@ def survey_pme(
 
 
 def _listed(name: str, values: Iterable[float]) -> list[float]:
+    values = without_unit(name, values)
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list of numbers, not {values!r}")
     return list(values)

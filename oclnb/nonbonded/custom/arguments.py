@@ -14,6 +14,7 @@ from oclnb.nonbonded.custom.header import build_files
 from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.physics.arrays import read_only
+from oclnb.physics.units import in_md_units
 
 Arguments = Mapping[str, Any]
 
@@ -87,6 +88,7 @@ def _added_constants(code: str) -> dict[str, str]:
 
 
 def _checked(name: str, value: Any) -> Any:
+    value = in_md_units(f"the argument {name}", value)
     try:
         array = np.array(value, order="C")
     except ValueError:

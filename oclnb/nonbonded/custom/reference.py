@@ -11,6 +11,7 @@ import numpy as np
 from oclnb.errors import InputError
 from oclnb.physics import Evaluation, Potential, Settings, System, reference
 from oclnb.physics.arrays import Floats, floats
+from oclnb.physics.units import without_unit
 
 ReferenceLike = Potential | Evaluation | Mapping[str, Any] | Callable[[System, Settings], Any]
 
@@ -52,7 +53,7 @@ def own_reference(
             f"this {type(answer).__name__} has none"
         )
     parts: dict[str, Any] = {
-        name: floats(f"the reference's {name}", value, shapes[name])[()]
+        name: floats(f"the reference's {name}", without_unit(name, value), shapes[name])[()]
         for name, value in found.items()
         if value is not None
     }

@@ -37,7 +37,7 @@ class Buffers:
         """From what a user gives. The inner buffer is cut down to the outer one."""
         usual = _CPU_BUFFERS if device.kind == "cpu" else _GPU_BUFFERS
         outer, inner = usual[0] if outer is None else outer, usual[1] if inner is None else inner
-        widths = floats("the list buffers", (outer, inner), (2,))
+        widths = floats("buffer", (outer, inner), (2,))
         if not (widths >= 0.001).all() or widths[0] > 1:
             raise InputError(f"list buffers must be from 0.001 to 1 nm, not {outer} and {inner}")
         return cls(float(widths[0]), float(widths.min()))

@@ -94,7 +94,8 @@ def salt_water(n_molecules: int = 1000, *, molarity: float = 0.5, seed: int = 0)
         seed: the same one gives the same positions.
     """
     count = whole_number("n_molecules", n_molecules, 3, MAX_ATOMS // 3)
-    if not 0 < float(floats("molarity", molarity, ())) <= _MAX_MOLARITY:
+    molarity = float(floats("molarity", molarity, ()))
+    if not 0 < molarity <= _MAX_MOLARITY:
         raise InputError(f"molarity must be above 0 and at most {_MAX_MOLARITY:g}, not {molarity}")
     rng, edge = _generator(seed), SPC.edge(count)
     molecules = fill_cube(SPC, count, rng)

@@ -20,6 +20,7 @@ from oclnb.physics.arrays import Flags, Floats, Ints, floats, read_only, suggest
 from oclnb.physics.potential.roles import SYSTEM_NAMES, Role, assign_roles
 from oclnb.physics.potential.spline import Spline, checked_table
 from oclnb.physics.settings import Settings
+from oclnb.physics.units import in_md_units, without_unit
 
 if TYPE_CHECKING:
     from oclnb.physics.potential.formula import Formula
@@ -92,7 +93,7 @@ class Potential:
         Example:
             oclnb.Potential.from_table(*np.loadtxt("potential.txt", unpack=True))
         """
-        spline, curves = checked_table(r, energy, force)
+        spline, curves = checked_table(r, without_unit("energy", energy), force)
         roles = {_CURVE: Role("pair" if curves.ndim else "global", _CURVE)}
         made = cls.__new__(cls)
         vars(made).update(formula=None, _values={_CURVE: curves}, _roles=roles, _spline=spline)
@@ -239,7 +240,8 @@ class Potential:
             raise InputError(
                 f"give one pair's values for exactly these: {', '.join(own) or 'none'}"
             )
-        return self._derivative(order, r, self._global_values() | dict(given))
+        bare = {name: in_md_units(name, value) for name, value in given.items()}
+        return self._derivative(order, without_unit("r", r), self._global_values() | bare)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Potential) and self.digest == other.digest
@@ -274,6 +276,7 @@ def _checked_parameters(given: Mapping[str, Any]) -> dict[str, Floats]:
             raise InputError("r is the distance, so it cannot be a parameter")
         if name in values:
             raise InputError(f"the parameter {name} is given twice")
+        value = in_md_units(name, value)
         shape = value.shape if isinstance(value, np.ndarray) else np.array(value, object).shape
         if len(shape) > 2 or 0 in shape:
             raise InputError(

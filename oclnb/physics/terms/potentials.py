@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Flags, Floats
 from oclnb.physics.settings import Settings
+from oclnb.physics.units import without_unit
 
 Term = tuple[Floats, Floats]  # V and F/r
 
@@ -160,11 +161,12 @@ def pair_potential(
         grid_c6: the c6 of LJ-Ewald's grid. By default it is `c6`.
         excluded: whether the pair keeps only its long-range corrections.
     """
+    r, qq, c6, c12 = map(without_unit, ("r", "qq", "c6", "c12"), (r, qq, c6, c12))
     distances = np.asarray(r, dtype=np.float64).ravel()
     if not (np.isfinite(distances) & (distances >= 0 if excluded else distances > 0)).all():
         raise InputError("distances must be positive and finite")
     included, each = np.full(len(distances), not excluded), np.ones_like(distances)
-    grid = c6 if grid_c6 is None else grid_c6
+    grid = c6 if grid_c6 is None else without_unit("c6", grid_c6)
     v_lj, f_lj = lennard_jones(distances, included, c6 * each, c12 * each, grid * each, settings)
     v, f = settings.coulomb_factor * qq * np.array(coulomb(distances, included, settings))
     curves = (v_lj, v, f_lj * distances, f * distances)
