@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 
-from oclnb.cli.inputs import add_input_options, describe, open_nonbonded
+from oclnb.cli.inputs import add_input_options, add_term_options, describe, open_nonbonded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_options(parser)
+    add_term_options(parser)
     parser.add_argument("--repeats", type=int, default=50, help="samples of each stage (50)")
 
 
 def run(args: argparse.Namespace) -> int:
     nonbonded = open_nonbonded(args, "times")
     timings = nonbonded.time(args.repeats)
+    for refusal in nonbonded.calculation.refusals:
+        print(f"Note: {refusal}", file=sys.stderr)
     if not args.json:
         print(timings)
         return 0

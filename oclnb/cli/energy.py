@@ -5,66 +5,62 @@ from __future__ import annotations
 import argparse
 import io
 import json
-from dataclasses import replace
 
 import numpy as np
 
 from oclnb import display
-from oclnb.cli.inputs import add_input_options, describe, open_nonbonded
+from oclnb.cli.inputs import add_input_options, add_term_options, describe, open_nonbonded
 from oclnb.errors import CheckError
 from oclnb.formats import read_energies
-from oclnb.nonbonded import PME, EnergyRows, Nonbonded, Result, all_terms, energy_rows
+from oclnb.nonbonded import PME, EnergyRows, Nonbonded, Result, energy_rows
 from oclnb.physics.terms.groups import GroupEnergies
 from oclnb.storage import NPY
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_options(parser)
+    add_term_options(parser)
     add = parser.add_argument
-    add("--all", action="store_true", help="every nonbonded row of md.log: PME and 1-4 pairs too")
-    add("--against", metavar="FILE", help="as --all, beside the rows of this md.log or .edr")
+    add("--against", metavar="FILE", help="show the rows beside those of this md.log or .edr")
     add("--time", type=float, metavar="PS", help="the frame of that file (default: its first)")
-    add(
-        "--forces",
-        metavar="OUT.npy",
-        help="save the short-range forces, or with --all the sum of all; (N, 3) in kJ/mol/nm",
-    )
-    add("--reciprocal", action="store_true", help="sum Coulomb's reciprocal part exactly")
+    add("--forces", metavar="OUT.npy", help="save the forces, (N, 3) in kJ/mol/nm")
     add("--groups", nargs="*", metavar="NAME", help="split the energies by these groups, or by all")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.forces:
         NPY.check(args.forces)
-    args.all = args.all or args.against is not None
     against = None if args.against is None else read_energies(args.against)
     energy_rows({}, against, time=args.time)  # A time that has no frame is refused before the work.
     nonbonded = open_nonbonded(args, "energies")
-    if args.all:
-        terms = all_terms(nonbonded.system, nonbonded.settings, exact=args.reciprocal)
-        nonbonded = Nonbonded.of(nonbonded.rt, replace(nonbonded.calculation, terms=tuple(terms)))
-    result = nonbonded.compute(reciprocal=args.reciprocal and not args.all)
-    if not np.isfinite([result.total, result.total_forces.sum()]).all():
+    result = nonbonded.compute()
+    forces = (result.short_range if result.refusals else result).forces
+    if not np.isfinite([*result.terms.values(), forces.sum()]).all():
         raise CheckError("the energies or forces are not finite; look for absurd parameters")
     groups = None if args.groups is None else nonbonded.group_energies(args.groups or None)
     if args.forces:
-        np.save(saved := io.BytesIO(), result.total_forces if args.all else result.forces)
+        np.save(saved := io.BytesIO(), result.forces)
         NPY.write(args.forces, saved.getvalue())
-    rows = energy_rows(result.terms, against, time=args.time) if args.all else None
+    system, settings = nonbonded.system, nonbonded.settings
+    rows = energy_rows(result.terms, against, time=args.time, system=system, settings=settings)
     print((_as_json if args.json else _as_text)(nonbonded, result, groups, rows))
     return 0
 
 
 def _as_json(
-    nonbonded: Nonbonded, result: Result, groups: GroupEnergies | None, rows: EnergyRows | None
+    nonbonded: Nonbonded, result: Result, groups: GroupEnergies | None, rows: EnergyRows
 ) -> str:
-    answer = {"lj": result.lj, "coulomb": result.coulomb, "virial": result.virial.tolist()}
+    answer: dict[str, object] = {"lj": result.lj, "coulomb": result.coulomb, "terms": rows.ours}
     for name, term in (("reciprocal", result.reciprocal), ("tail", result.tail)):
         if term is not None:
             answer[name] = term.energy
-    if rows is not None:
-        answer |= {"terms": rows.ours, "total_virial": result.total_virial.tolist()}
-        answer |= {"gromacs": rows.theirs} if rows.source else {}
+    if result.refusals:
+        answer["refused"] = dict(result.refusals)
+    else:
+        virial = result.virial.tolist()
+        answer |= {"total": result.total, "virial": virial, "total_virial": virial}
+    if rows.source:
+        answer |= {"gromacs": rows.theirs, "remark": rows.remark}
     if mesh := _mesh(nonbonded):
         answer["pme"] = {"grid": mesh.grid, "order": mesh.order}
     if groups is not None:
@@ -73,22 +69,25 @@ def _as_json(
 
 
 def _as_text(
-    nonbonded: Nonbonded, result: Result, groups: GroupEnergies | None, rows: EnergyRows | None
+    nonbonded: Nonbonded, result: Result, groups: GroupEnergies | None, rows: EnergyRows
 ) -> str:
-    terms = [(name, f"{value:.4f}") for name, value in result.terms.items()]
     about = {**describe(nonbonded), **nonbonded.settings.describe()}
     if (mesh := _mesh(nonbonded)) and isinstance(mesh.grid, tuple):
         about["PME"] = f"grid {' × '.join(map(str, mesh.grid))}, order {mesh.order}"
-    part, tensor = ("Nonbonded", result.total_virial) if rows else ("Short-range", result.virial)
-    virial = [[f"{value:.3f}" for value in row] for row in tensor]
     blocks = [
         display.text_table((), about.items()),
-        str(rows) if rows else display.text_table(("Term", "kJ/mol"), terms, numeric=[1]),
-        f"{part} virial (kJ/mol)\n" + display.text_table((), virial, numeric=range(3)),
+        str(rows),
+        "\n".join(map(str, result.refusals)) or _sums(result),
         "" if groups is None else repr(groups),
         f"Left out: {', '.join(result.left_out)}." if result.left_out else "",
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _sums(result: Result) -> str:
+    virial = [[f"{value:.3f}" for value in row] for row in result.virial]
+    table = display.text_table((), virial, numeric=range(3))
+    return f"Sum of these rows: {result.total:.4f} kJ/mol\n\nTheir virial (kJ/mol)\n{table}"
 
 
 def _mesh(nonbonded: Nonbonded) -> PME | None:

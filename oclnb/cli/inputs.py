@@ -32,6 +32,15 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
 
 
+def add_term_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `open_nonbonded` needs besides the input options."""
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--all", action="store_true", help="every nonbonded row of md.log (the default)")
+    add("--short-range", action="store_true", help='only "LJ (SR)" and "Coulomb (SR)"')
+    add = parser.add_argument
+    add("--reciprocal", action="store_true", help="the exact reciprocal sum in the place of PME")
+
+
 def complete_inputs(args: argparse.Namespace) -> None:
     """Let the .tpr stand for each file that is not named, and refuse if one is still missing."""
     if args.tpr and not is_run_file(as_path(args.tpr)):
@@ -68,9 +77,9 @@ def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
     rt = Runtime(args.device)
     rt.require_results(results)
     defines = parse_defines(args.defines or ())
-    return Nonbonded(
-        rt, system, settings, kernel=args.kernel, flavour=args.flavour, defines=defines
-    )
+    how = {"kernel": args.kernel, "flavour": args.flavour, "reciprocal": args.reciprocal}
+    terms = () if args.short_range else None
+    return Nonbonded(rt, system, settings, defines=defines, terms=terms, **how)
 
 
 def describe(nonbonded: Nonbonded) -> dict[str, object]:

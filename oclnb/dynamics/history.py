@@ -20,7 +20,7 @@ class Report(NamedTuple):
     Attributes:
         step, time: since the start; the time is in ps.
         lj: Lennard-Jones, with any added term that is not Coulomb's, in kJ/mol.
-        coulomb: with the reciprocal sum if that is on, in kJ/mol.
+        coulomb: with any reciprocal sum, in kJ/mol.
         kinetic: in kJ/mol.
         temperature: in K.
     """

@@ -25,9 +25,9 @@ from oclnb.nonbonded.calculator import ARGUMENTS
 from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.flavours import FlavourLike
-from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.selection import refuse
 from oclnb.opencl import BuildOptions, Runtime
 from oclnb.physics import Potential, Settings, System
 from oclnb.physics.arrays import Floats, floats, whole_number
@@ -48,7 +48,7 @@ class Dynamics(Guarded):
         temperature: in K; of the thermostat, and of the first velocities if the system has none.
         thermostat: Langevin's, with `friction` in 1/ps. Without it the energy is constant.
         seed: for the first velocities and the thermostat.
-        reciprocal: add Ewald's reciprocal sum to the forces, which is slow for large systems.
+        reciprocal: puts Ewald's exact sum in the place of PME, which is slow for large systems.
         buffer, inner_buffer: how many nm the searched and the pruned list reach past the cut-off.
             They change the speed only: either list is renewed before it could miss a pair.
         split: run the forces as local and non-local work on two queues.
@@ -68,7 +68,7 @@ class Dynamics(Guarded):
 
     _READ_ONLY: ClassVar = {
         **dict.fromkeys(
-            [*ARGUMENTS.split(), "reciprocal", "buffer", "inner_buffer", "left_out"],
+            [*ARGUMENTS.split(), "buffer", "inner_buffer", "left_out"],
             "make a new Dynamics, from state() to go on where this one is",
         ),
         **dict.fromkeys([*Conditions.__annotations__, "conditions"], "use adjust()"),
@@ -95,16 +95,16 @@ class Dynamics(Guarded):
         source: str | None = None,
         overrides: Mapping[Any, str] | None = None,
         options: BuildOptions | Sequence[str] | str | None = None,
-        terms: Iterable[ForceTerm] = (),
+        terms: Iterable[ForceTerm] | None = None,
         potential: Potential | None = None,
         arguments: Arguments | None = None,
     ) -> None:
         if kernel == "all-pairs":
             raise UnsupportedError("dynamics needs a cluster kernel, not all-pairs")
-        terms = [*terms, ReciprocalSum()] if reciprocal else terms
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
         edits |= {"potential": potential, "arguments": arguments}
         how: dict[str, Any] = {"kernel": kernel, "flavour": flavour, "split": split}
+        how["reciprocal"] = reciprocal
         self.calculation = calculation = Calculation.of(
             rt, system, settings, defines=defines, terms=terms, **edits, **how
         )
@@ -113,8 +113,7 @@ class Dynamics(Guarded):
         self.settings = settings = calculation.settings
         self._conditions = Conditions(dt, temperature, thermostat, friction, seed)
         self.left_out = calculation.left_out()
-        if settings.dispcorr != "no" and self.potential is None:
-            self.left_out += ("the LJ tail correction",)
+        refuse(calculation.refusals)
         self._bodies = bodies = Bodies(system, settings)
         rt.require_results("dynamics")
         self._buffers = Buffers.of(rt.device, buffer, inner_buffer)

@@ -73,14 +73,15 @@ class Stepper:
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
         self._beside = None
-        if assembly.terms and not split and runs_queues_together(self.rt.device):
+        has_terms = bool(assembly.term_launches(energies=False))
+        if has_terms and not split and runs_queues_together(self.rt.device):
             self._beside = self.rt.new_queue(_TERMS_QUEUE, timed=False)
         self._terms_done: list[cl.Event] = []
         self._advance = [
             self.over_bodies("advance", collected=flag, terms_beside=int(self._beside is not None))
             for flag in (0, 1)
         ]
-        self._always_collect = bool(assembly.terms) or atoms > _MANY_ATOMS
+        self._always_collect = has_terms or atoms > _MANY_ATOMS
         self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)

@@ -2,33 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Sequence
+from typing import ClassVar, Protocol, runtime_checkable
 
 from oclnb.forces.workspace import Workspace
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
-
-
-class Contribution(NamedTuple):
-    """What one term adds to the energy and the forces.
-
-    Attributes:
-        energies: in kJ/mol, under the names of GROMACS's md.log. Empty if only forces were asked.
-        forces: (N, 3) in kJ/mol/nm.
-        virial: (3, 3) in kJ/mol, −½ Σ r ⊗ F. None if only forces were asked.
-    """
-
-    energies: Mapping[str, float]
-    forces: Floats
-    virial: Floats | None
-
-    def spread(self, system: System) -> Contribution:
-        """The same, with the forces on the virtual sites of `system` moved to their parents."""
-        forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, self.forces)
-        virial = None if self.virial is None else self.virial + from_sites
-        return Contribution(self.energies, forces, virial)
+from oclnb.physics.terms.contribution import Contribution
 
 
 class BoundTerm(Protocol):

@@ -7,12 +7,13 @@ from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
 from oclnb.nonbonded.longrange.pme import LJPME, PME
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.longrange.tail import Tail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.pairs14 import Pairs14
 from oclnb.nonbonded.programs import KERNELS
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.rows import EnergyRows, energy_rows
-from oclnb.nonbonded.selection import all_terms
+from oclnb.nonbonded.selection import Refusal, all_terms
 from oclnb.nonbonded.timings import STAGES, Timings
 
 __all__ = [
@@ -31,7 +32,9 @@ __all__ = [
     "Nonbonded",
     "Pairs14",
     "ReciprocalSum",
+    "Refusal",
     "Result",
+    "Tail",
     "Timings",
     "all_terms",
     "energy_rows",

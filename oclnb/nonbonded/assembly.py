@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oclnb.forces import BoundTerm, ForceTerm, Workspace
-from oclnb.forces.frame import Frame, box_record, to_fixed
+from oclnb.forces.frame import Frame, box_record, frame_of, to_fixed
 from oclnb.nonbonded import constants, parameters
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.custom.arguments import load_arguments, name_taken
@@ -15,6 +15,7 @@ from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import Launch, Runtime
 from oclnb.physics import System
 from oclnb.physics.potential.pairs import BoundPotential
+from oclnb.physics.terms.contribution import add_rows
 
 # The pair list's grid suits a box whose vectors are within this share of those it was made for.
 _BOX_LEEWAY = 0.1
@@ -80,8 +81,22 @@ class Assembly:
         for name in calculation.arguments:
             if name in atoms and self.engine.space[name] is not atoms[name]:
                 raise name_taken(name)
-        self._spaces = [atoms.extended() for _ in calculation.terms]
-        self.terms = list(map(self.bind, calculation.terms, self._spaces))
+        self._bound: dict[int, tuple[BoundTerm, Workspace]] = {}  # By the place among the terms.
+
+    @property
+    def terms(self) -> list[BoundTerm]:
+        """Those of the calculation, in its order. Each is built and bound on first use."""
+        return [self.bound(term) for term in self._programs.calculation.terms]
+
+    def bound(self, term: ForceTerm) -> BoundTerm:
+        """A term on the device. Unless it is the calculation's, it holds for these positions."""
+        places = [n for n, own in enumerate(self._programs.calculation.terms) if own is term]
+        if not places:
+            return self._bind(term, self._atoms.extended())
+        if places[0] not in self._bound:
+            space = self._atoms.extended()
+            self._bound[places[0]] = self._bind(term, space), space
+        return self._bound[places[0]][0]
 
     def fits(self, system: System, frame: Frame) -> bool:
         """Whether these positions can be computed without a new assembly."""
@@ -106,20 +121,18 @@ class Assembly:
         same_box = self.has_box_of(system, frame)
         same_place = same_box and frame.shift == self.frame.shift and not frame.squeezed
         self.system, self.frame = system, frame
-        for space in () if same_place else self._spaces:
+        for _, space in () if same_place else self._bound.values():
             self._place(space)
         if same_box:
             return
         self.engine.set_box(frame.box)
-        for n, term in enumerate(self._programs.calculation.terms):
-            if set_box := getattr(self.terms[n], "set_box", None):
+        for n, (bound, space) in self._bound.items():
+            if set_box := getattr(bound, "set_box", None):
                 set_box(system)
             else:
-                self.terms[n] = self.bind(term, self._spaces[n])
+                self._bound[n] = self._bind(self._programs.calculation.terms[n], space), space
 
-    def bind(self, term: ForceTerm, space: Workspace | None = None) -> BoundTerm:
-        """Put a term on the device. Unless it is one of `terms`, it holds for these positions."""
-        space = space or self._atoms.extended()
+    def _bind(self, term: ForceTerm, space: Workspace) -> BoundTerm:
         self._place(space)
         settings = self._programs.calculation.settings
         return term.bind(space, self._programs.of_term(term), self.system, settings)
@@ -131,7 +144,7 @@ class Assembly:
     def energies(self) -> dict[str, float]:
         """Those of the last evaluation with energies, in kJ/mol, under md.log's names."""
         everything: list[BoundTerm] = [self.engine, *self.terms]
-        return {name: value for term in everything for name, value in term.energies().items()}
+        return add_rows(term.energies() for term in everything)
 
     def _place(self, space: Workspace) -> None:
         """Terms may reach past the cut-off, so they get the true box, with no gaps cut out."""
@@ -140,4 +153,10 @@ class Assembly:
         if self.frame.squeezed and true_box is not None:
             box, shift = true_box, 0
             space.put("positions", to_fixed(self.system.positions, box))
+        elif true_box is None and self.system.pairs:  # No listed pair may span a gap that is cut.
+            positions = self.system.positions
+            lengths = np.linalg.norm(np.subtract(*positions[self.system.pairs.atoms.T]), axis=1)
+            wider = frame_of(positions, None, lengths.max(initial=self.frame.reach))
+            box, shift = wider.box, wider.shift
+            space.put("positions", wider.fixed)
         space["box"], space["shift"] = box_record(box), shift

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import ForceTerm
@@ -17,10 +18,12 @@ from oclnb.nonbonded.custom.arguments import Arguments, checked_arguments
 from oclnb.nonbonded.custom.header import with_header
 from oclnb.nonbonded.custom.reference import OwnReference, ReferenceLike, own_reference
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
+from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.selection import Refusal, Selection
 from oclnb.opencl import BuildOptions, BuildRequest, Runtime
 from oclnb.opencl.programs import Define, DefineValue, discover, kernel_root
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides
-from oclnb.physics import Evaluation, Potential, Settings, System, left_out
+from oclnb.physics import Evaluation, Potential, Settings, System
 from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.system import with_potential
 
@@ -30,9 +33,11 @@ class Calculation:
     """What a `Nonbonded` or a `Dynamics` computes. It holds nothing on a device, and pickles.
 
     Make one with `Calculation.of`. Every call that takes a workload takes a calculation too.
+    Two are equal, and hash alike, if they compute the same for the same atoms in the same way.
 
     Attributes:
         system, settings, flavour, kernel, terms, transfer, split, arguments: see `Nonbonded`.
+        refusals: the terms that are implied, but cannot be computed.
         reference: the user's own right answer, or None.
         request: the build of the force kernel without energies, with all defines and edits.
         fixed_defines: those of its defines that follow from the system, settings and device.
@@ -58,6 +63,7 @@ class Calculation:
     root: Path = field(default_factory=kernel_root)
     arguments: Arguments = field(default_factory=dict)
     reference: Evaluation | OwnReference | None = None
+    refusals: tuple[Refusal, ...] = ()
 
     @classmethod
     def of(
@@ -74,7 +80,8 @@ class Calculation:
         options: BuildOptions | Sequence[str] | str | None = None,
         transfer: str = "copy",
         split: bool = False,
-        terms: Iterable[ForceTerm] = (),
+        terms: Iterable[ForceTerm] | None = None,
+        reciprocal: bool = False,
         potential: Potential | None = None,
         arguments: Arguments | None = None,
         reference: ReferenceLike | OwnReference | None = None,
@@ -94,7 +101,7 @@ class Calculation:
         check_strategy(transfer)
         if split and transfer != "copy":
             raise UnsupportedError(f"split work moves data by 'copy', not by {transfer!r}")
-        check_terms(terms := tuple(terms))
+        terms, refusals = Selection.of(system, settings, terms, exact=reciprocal)
         others = tuple(r for term in terms for r in term.requests(system, settings, rt.device))
         fixed = {**flavour.defines(system), "FIT_DEGREE": constants.fit_degree(settings)}
         fixed |= {**programs.hardware_defines(rt.device, kernel), "ENERGIES": 0}
@@ -120,12 +127,12 @@ class Calculation:
         programs.check_defines(request.all_defines, of_terms | fixed)
         arguments = checked_arguments(arguments, request)
         answer = own_reference(reference, system, settings)
-        return replace(made, arguments=arguments, reference=answer)
+        return replace(made, arguments=arguments, reference=answer, refusals=refusals)
 
     def on(self, rt: Runtime) -> Calculation:
         """The same, checked, for the device of `rt` and the kernels' folder on this machine."""
         request, fixed = self.request, self.fixed_defines.items()
-        return Calculation.of(
+        made = Calculation.of(
             rt,
             self.system,
             self.settings,
@@ -145,6 +152,7 @@ class Calculation:
             reference=self.reference,
             tuned=False,  # The defines say it all.
         )
+        return replace(made, refusals=self.refusals)
 
     def with_request(self, request: BuildRequest) -> Calculation:
         """The same with other defines, edits or options. They are checked when it is run."""
@@ -173,14 +181,29 @@ class Calculation:
         }
         return request.with_defines(chosen)
 
-    def left_out(self, *more: ForceTerm) -> tuple[str, ...]:
-        """The terms of GROMACS's energy that neither this nor any of `more` computes."""
-        covered = {entry for term in (*self.terms, *more) for entry in term.covers}
-        return tuple(name for name in left_out(self.system, self.settings) if name not in covered)
+    def left_out(self) -> tuple[str, ...]:
+        """The terms of GROMACS's potential energy that this does not compute."""
+        return Selection(self.terms).left_out(self.system, self.settings)
+
+    def short_range(self) -> Calculation:
+        """The same without its further terms, as `terms=()` gives it."""
+        return replace(self, terms=(), term_requests=(), refusals=())
+
+    def with_exact_sum(self, rt: Runtime) -> Calculation:
+        """The same for the device of `rt`, with the exact reciprocal sum in the place of PME."""
+        terms, refusals = Selection(self.terms, self.refusals).with_exact(ReciprocalSum())
+        return replace(self, terms=terms, refusals=refusals).on(rt)
 
     def _with_edits(self, request: BuildRequest) -> BuildRequest:
         edits = {**request.overrides, **self.request.overrides}
         return request.replace(overrides=edits, shared_with=edits)
+
+    def __eq__(self, other: object) -> bool:
+        return _same(self, other)
+
+    def __hash__(self) -> int:
+        names = tuple(term.name for term in self.terms)
+        return hash((self.system.n_atoms, self.settings, self.flavour, self.kernel, names))
 
     def __repr__(self) -> str:
         return f"<Calculation: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"
@@ -204,14 +227,25 @@ def resolve(
     return settings, chosen
 
 
-def check_terms(terms: Sequence[ForceTerm]) -> None:
-    """Refuse what is no term, and two terms that would count the same energy twice."""
-    for term in terms:
-        if not isinstance(term, ForceTerm):
-            raise InputError(f"expected an oclnb.forces.ForceTerm, not {type(term).__name__}")
-    for first, second in itertools.combinations(terms, 2):
-        for shared in {first.name, *first.covers} & {second.name, *second.covers}:
-            raise InputError(f"{first!r} and {second!r} both compute the {shared}; keep one")
+def _same(first: Any, second: Any) -> bool:
+    """Equality by contents, through dataclasses, containers and arrays."""
+    if first is second:
+        return True
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, second)
+    if isinstance(first, BuildRequest):
+        return first.is_like(second)
+    if isinstance(first, Potential):
+        return bool(first.digest == second.digest)
+    if is_dataclass(first):
+        return all(_same(getattr(first, f.name), getattr(second, f.name)) for f in fields(first))
+    if isinstance(first, Mapping):
+        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
+    if isinstance(first, tuple | list):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return bool(first == second)
 
 
 def _offered(request: BuildRequest, fixed: Mapping[str, DefineValue]) -> dict[str, Define]:

@@ -15,33 +15,34 @@ from oclnb.forces import Contribution, ForceTerm
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.positions import KeptSystem
 from oclnb.nonbonded.assembly import Assembly
-from oclnb.nonbonded.calculation import Calculation, check_terms
+from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.flavours import FlavourLike
-from oclnb.nonbonded.longrange.reciprocal import ENERGY, ReciprocalSum
+from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.longrange.tail import BoundTail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.result import Result
+from oclnb.nonbonded.selection import Selection, check_terms
 from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Potential, Settings, System
-from oclnb.physics.terms.ewald import Reciprocal, WaveVectors
+from oclnb.physics.terms.ewald import WaveVectors
 from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
 from oclnb.physics.terms.short_range import self_energies
-from oclnb.physics.terms.tail import TailCorrection, tail_correction
 
 ARGUMENTS = (
     "rt system settings kernel flavour defines source overrides options transfer split terms "
-    "potential arguments reference calculation"
+    "reciprocal potential arguments reference calculation"
 )
 
 
 class Nonbonded(Guarded):
-    """Lennard-Jones and Coulomb within the cut-off. Kernels are built on first use.
+    """Every nonbonded term that the settings and the topology imply. Kernels are built on first use.
 
     Args:
         rt: the runtime whose device computes.
@@ -55,7 +56,9 @@ class Nonbonded(Guarded):
             as in `BuildRequest`. The overrides apply to the files of the terms too.
         transfer: a key of `STRATEGIES`.
         split: run as local and non-local work on two queues, with transfers beside the kernels.
-        terms: `ForceTerm`s to compute, time and verify as well.
+        terms: the `ForceTerm`s beside the short-range part; by default `all_terms`. `()` gives
+            that part alone. Any other choice keeps the tail correction.
+        reciprocal: puts Ewald's exact reciprocal sum in the place of PME.
         potential: stands in for Lennard-Jones. The attribute `system` is a copy that has it.
         arguments: numbers and arrays, by name, for parameters that an edited kernel adds, and for
             fields added to the end of `Constants` in interactions.clh.
@@ -91,7 +94,8 @@ class Nonbonded(Guarded):
         options: BuildOptions | Sequence[str] | str | None = None,
         transfer: str = "copy",
         split: bool = False,
-        terms: Iterable[ForceTerm] = (),
+        terms: Iterable[ForceTerm] | None = None,
+        reciprocal: bool = False,
         potential: Potential | None = None,
         arguments: Arguments | None = None,
         reference: ReferenceLike | None = None,
@@ -99,6 +103,7 @@ class Nonbonded(Guarded):
         edits: dict[str, Any] = {"source": source, "overrides": overrides, "options": options}
         edits |= {"potential": potential, "arguments": arguments, "reference": reference}
         how: dict[str, Any] = {"kernel": kernel, "transfer": transfer, "split": split}
+        how["reciprocal"] = reciprocal
         calculation = Calculation.of(
             rt, system, settings, flavour=flavour, defines=defines, terms=terms, **edits, **how
         )
@@ -119,7 +124,8 @@ class Nonbonded(Guarded):
         self.split = calculation.split
         if self.split:
             rt.require_results("pair list to split")
-        self._programs, self._left_out = Programs(rt, calculation), calculation.left_out()
+        self._programs = Programs(rt, calculation)
+        self._selection = Selection(calculation.terms, calculation.refusals)
         self._this_thread = threading.local()  # Its `kept` has the positions last computed.
         self._evaluator = Evaluator(self._programs)
         super().__init__()
@@ -155,19 +161,20 @@ class Nonbonded(Guarded):
             box: one edge, three edges or three vectors in nm; by default the system's own. The
                 positions are not scaled with it, and nothing is built again.
             energies: False gives forces only, faster.
-            reciprocal: True adds Ewald's reciprocal sum. The result of `physics.wave_vectors` in
-                its place also chooses the waves.
+            reciprocal: True puts Ewald's exact reciprocal sum in the place of PME, for this call.
+                The result of `physics.wave_vectors` does too, and chooses the waves.
         """
         self.rt.require_results("energies or forces")
         system = self._evaluator.positions.moved(self.system, positions, box)
         waves = reciprocal if isinstance(reciprocal, WaveVectors) else None
-        more = [ReciprocalSum(waves)] if waves is not None or reciprocal else []
-        check_terms([*self.calculation.terms, *more])
+        selection = self._selection
+        if waves is not None or reciprocal:
+            selection = selection.with_exact(ReciprocalSum(waves))
         self._this_thread.kept = kept = KeptSystem(system)
         assembly = self._evaluator.prepare(system)
         if system is not self.system:
             self._evaluator.positions.keep(kept, assembly.frame)
-        return self._compute(assembly, energies, more)
+        return self._compute(assembly, energies, selection)
 
     @guarded
     def compute_term(self, term: ForceTerm, *, energies: bool = True) -> Contribution:
@@ -179,7 +186,7 @@ class Nonbonded(Guarded):
         """
         self.rt.require_results("energies or forces")
         check_terms([term])
-        bound = self._evaluator.prepare(self.system).bind(term)
+        bound = self._evaluator.prepare(self.system).bound(term)
         return self._evaluator.contribution(bound, self.system, energies)
 
     @guarded
@@ -261,23 +268,29 @@ class Nonbonded(Guarded):
         with rt.trace.paused():
             assembly = self._evaluator.prepare(self.system)
             engine, frame = assembly.engine, assembly.frame
-            self._compute(assembly, energies=False)
+            further = bool(wanted & {"terms", "full_step"} and assembly.term_launches(False))
+            self._compute(assembly, False, self._selection if further else Selection())
+            pairs = functools.partial(self._evaluator.launch, terms=False)
+            on_device = {"kernel": pairs}
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
             actions: dict[str, tuple[Callable[[], object], ...]] = {
                 "upload": (lambda: self._evaluator.positions.channel.send(frame.fixed),),
                 "download": (
                     lambda: self._evaluator.forces.channel.receive(np.float32),
-                    self._evaluator.launch,
+                    pairs,
                 ),
-                "step": (self._step,),
+                "step": (lambda: self._step(Selection()),),
             }
+            if further:
+                on_device["terms"] = functools.partial(self._evaluator.launch, pairs=False)
+                actions["full_step"] = (lambda: self._step(self._selection),)
             if isinstance(engine, Clusters):
                 actions["pairlist"] = (engine.search,)
             samples, fault = {}, None
             for stage in (stage for stage in STAGES if stage in wanted):
-                if stage == "kernel":
-                    timing = time_launches(self._evaluator.launch, repeats)
-                    samples[stage], fault = timing.samples(), timing.fault
+                if stage in on_device:
+                    timing = time_launches(on_device[stage], repeats)
+                    samples[stage], fault = timing.samples(), fault or timing.fault
                 elif stage in actions:
                     samples[stage] = wall_samples(rt, repeats, *actions[stage])
         return Timings(samples, self.kernel, rt.device.name, self.system.n_atoms, fault)
@@ -291,46 +304,37 @@ class Nonbonded(Guarded):
             raise UnsupportedError("the all-pairs kernel has no pair list")
         return engine.list.read()
 
-    @functools.cached_property
-    def _tail(self) -> TailCorrection | None:
-        if self.settings.dispcorr == "no" or self.potential is not None:
-            return None
-        return tail_correction(self.system, self.settings)
-
-    def _tail_in(self, system: System) -> TailCorrection | None:
-        """The correction depends on the volume."""
-        if self._tail is None or system.box is self.system.box:
-            return self._tail
-        return tail_correction(system, self.settings)
-
     def _recover(self) -> None:
         self.rt.finish()
         self._evaluator = Evaluator(self._programs)
 
-    def _step(self) -> None:
+    def _step(self, selection: Selection) -> None:
         """All that `compute(x, energies=False)` does with new positions, except to search."""
         system = self._evaluator.positions.moved(self.system, self.system.positions, None)
-        self._compute(self._evaluator.prepare(system, same_list=True), energies=False)
+        self._compute(self._evaluator.prepare(system, same_list=True), False, selection)
 
-    def _compute(
-        self, assembly: Assembly, energies: bool, more: Sequence[ForceTerm] = ()
-    ) -> Result:
-        """`more` are terms for this call only. They always give their energies."""
+    def _compute(self, assembly: Assembly, energies: bool, selection: Selection) -> Result:
         forces, parts = self._evaluator.short_range(assembly, energies)
-        system, found, reciprocal = assembly.system, {}, None
-        for term, bound in zip(self.calculation.terms, assembly.terms, strict=True):
-            found[term.name] = self._evaluator.contribution(bound, system, energies)
-        for term in more:
-            bound = assembly.bind(term)
-            found[term.name] = self._evaluator.contribution(bound, system, energies=True)
-        for each in found.values():
-            if ENERGY in each.energies and each.virial is not None:
-                reciprocal = Reciprocal(each.energies[ENERGY], each.forces, each.virial)
-        device = self.rt.device.name
-        left_out = self.calculation.left_out(*more) if more else self._left_out
-        tail = self._tail_in(system) if energies else None
-        computed = parts, reciprocal, tail, found, self.potential
-        return Result(forces, self.kernel, self.flavour, device, left_out, *computed)
+        system, tail, terms, found = assembly.system, None, [], {}
+        for term in selection.terms:
+            if isinstance(bound := assembly.bound(term), BoundTail):
+                tail = bound.correction if energies else None
+            else:
+                terms.append(term)
+                found[term.name] = self._evaluator.contribution(bound, system, energies)
+        return Result(
+            forces,
+            self.kernel,
+            self.flavour,
+            self.rt.device.name,
+            selection.left_out(system, self.settings),
+            parts,
+            tail=tail,
+            force_terms=tuple(terms),
+            contributions=found,
+            refusals=selection.refusals,
+            potential=self.potential,
+        )
 
     def __repr__(self) -> str:
         return f"<Nonbonded: {self.system.name}, {self.system.n_atoms:,} atoms, {self.flavour}>"

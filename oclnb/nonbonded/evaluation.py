@@ -106,10 +106,15 @@ class Evaluator:
             return Contribution({}, forces, None).spread(system)
         return Contribution(term.energies(), forces, term.virial()).spread(system)
 
-    def launch(self) -> list[Operation]:
-        """Start the kernels for all forces on the latest list, or else on the system's own."""
+    def launch(self, *, pairs: bool = True, terms: bool = True) -> list[Operation]:
+        """Start the kernels for the forces on the latest list, or else on the system's own.
+
+        Args:
+            pairs, terms: whether to start those of the short range, and of the further terms.
+        """
         assembly = (self._searched and self._assembly) or self.prepare(self._calculation.system)
-        launches = assembly.engine.launches(energies=False) + assembly.term_launches(energies=False)
+        launches = assembly.engine.launches(energies=False) if pairs else []
+        launches += assembly.term_launches(energies=False) if terms else []
         return [launch() for launch in launches]
 
     def reload_lj(self, rows: np.ndarray) -> None:

@@ -22,7 +22,7 @@ class Pairs14(ForceTerm):
     """GROMACS's "LJ-14" and "Coulomb-14", from `system.pairs`.
 
     Example:
-        oclnb.Nonbonded(rt, system, settings, terms=[Pairs14()]).compute().terms["LJ-14"]
+        oclnb.Nonbonded(rt, system, settings).compute().terms["LJ-14"]
     """
 
     name = "1-4 pairs"

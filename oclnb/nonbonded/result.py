@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oclnb import display, quantities
 from oclnb.errors import InputError
-from oclnb.forces import Contribution
+from oclnb.forces import Contribution, ForceTerm
 from oclnb.nonbonded.atom_energies import AtomEnergies
 from oclnb.nonbonded.flavours import Flavour
+from oclnb.nonbonded.longrange.reciprocal import ENERGY
+from oclnb.nonbonded.selection import Refusal, refuse
 from oclnb.physics import Potential
 from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.contribution import add_rows
 from oclnb.physics.terms.ewald import Reciprocal
 from oclnb.physics.terms.tail import TailCorrection
 from oclnb.quantities import Quantified, Quantities, summary
@@ -27,31 +31,56 @@ class Energies(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Quantified):
-    """GROMACS's "LJ (SR)" and "Coulomb (SR)" with their forces. Atoms are in input order.
+    """The energies, forces and virial of one evaluation. Atoms are in input order.
 
-    `reciprocal`, `tail` and `contributions` are terms of their own: they are in `terms` and
-    `total`, but not in `lj`, `coulomb`, `forces` or `virial`.
+    `forces`, `virial` and `total` are those of all terms together. If a term had to be refused,
+    they raise `UnsupportedError`, and the other rows are still in `terms`. `lj` and `coulomb` are
+    md.log's "LJ (SR)" and "Coulomb (SR)".
 
     Attributes:
-        forces: (N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents.
         kernel, flavour, device: what computed it.
         left_out: the terms of GROMACS's potential energy that were not computed.
-        reciprocal: Ewald's reciprocal sum, or None if it was not asked for.
-        tail: the LJ tail correction, or None if the settings have none.
-        contributions: what each `ForceTerm` gave, by its name.
+        tail: the LJ tail correction, or None if there is none.
+        force_terms: the `ForceTerm`s whose forces were added to the short-range ones.
+        contributions: what each of them gave, by its name.
+        refusals: the terms that are implied but cannot be computed, each with its reason.
         potential: what stood in for Lennard-Jones in `lj`, or None.
     """
 
-    forces: Floats
+    _forces: Floats  # Of the short range.
     kernel: str
     flavour: Flavour
     device: str
     left_out: tuple[str, ...]
     _energies: Energies | None = None
-    reciprocal: Reciprocal | None = None
     tail: TailCorrection | None = None
+    force_terms: tuple[ForceTerm, ...] = ()
     contributions: Mapping[str, Contribution] = field(default_factory=dict)
+    refusals: tuple[Refusal, ...] = ()
     potential: Potential | None = None
+
+    @functools.cached_property
+    def forces(self) -> Floats:
+        """(N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents."""
+        refuse([each for each in self.refusals if each.has_forces], "The forces lack a term. ")
+        return sum((each.forces for each in self.contributions.values()), self._forces)
+
+    @property
+    def short_range(self) -> Result:
+        """The part that `terms=()` gives, with its own `forces`, `virial` and `total`."""
+        more = [name for term in self.force_terms for name in term.covers]
+        left_out = (*self.left_out, *more, *(["tail correction"] if self.tail else []))
+        return replace(
+            self, left_out=left_out, tail=None, force_terms=(), contributions={}, refusals=()
+        )
+
+    @property
+    def reciprocal(self) -> Reciprocal | None:
+        """The row "Coul. recip." with its forces and virial, or None if there is no such row."""
+        for each in self.contributions.values():
+            if ENERGY in each.energies and each.virial is not None:
+                return Reciprocal(each.energies[ENERGY], each.forces, each.virial)
+        return None
 
     @property
     def lj(self) -> float:
@@ -66,7 +95,9 @@ class Result(Quantified):
     @property
     def virial(self) -> Floats:
         """(3, 3) in kJ/mol: −½ Σ r ⊗ F."""
-        return self._computed().virial
+        refuse(self.refusals, "The virial lacks a term. ")
+        others = [each.virial for each in (*self.contributions.values(), self.tail) if each]
+        return sum((virial for virial in others if virial is not None), self._computed().virial)
 
     @property
     def atom_lj(self) -> Floats:
@@ -81,30 +112,25 @@ class Result(Quantified):
     @property
     def terms(self) -> dict[str, float]:
         """Every energy that was computed, in kJ/mol, under GROMACS's names."""
-        terms = {"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}
-        for contribution in self.contributions.values():
-            terms.update(contribution.energies)
-        if self.reciprocal is not None:
-            terms["Coul. recip."] = self.reciprocal.energy
-        if self.tail is not None:
-            terms["Disper. corr."] = self.tail.energy
-        return terms
+        parts = [{"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}]
+        parts += [dict(each.energies) for each in self.contributions.values()]
+        return add_rows([*parts, {"Disper. corr.": self.tail.energy} if self.tail else {}])
 
     @property
     def total(self) -> float:
         """The sum of `terms`, in kJ/mol."""
+        refuse(self.refusals, "The total lacks a term. ")
         return sum(self.terms.values())
 
     @property
     def total_forces(self) -> Floats:
-        """(N, 3) in kJ/mol/nm: `forces`, and those of all `contributions`."""
-        return sum((each.forces for each in self.contributions.values()), self.forces)
+        """Another name for `forces`."""
+        return self.forces
 
     @property
     def total_virial(self) -> Floats:
-        """(3, 3) in kJ/mol: `virial`, and those of all `contributions` and of the `tail`."""
-        others = [each.virial for each in (*self.contributions.values(), self.tail) if each]
-        return sum((virial for virial in others if virial is not None), self.virial)
+        """Another name for `virial`."""
+        return self.virial
 
     def _computed(self) -> Energies:
         if self._energies is None:
@@ -112,14 +138,13 @@ class Result(Quantified):
         return self._energies
 
     def _quantities(self) -> Quantities:
-        forces = summary("forces", self.total_forces, "kJ/mol/nm")
+        found = {} if self._energies is None else quantities.energies(self.terms)
+        if self.refusals:
+            return found
+        found = {**found, **summary("forces", self.forces, "kJ/mol/nm")}
         if self._energies is None:
-            return forces
-        return (
-            quantities.energies(self.terms)
-            | forces
-            | summary("virial", self.total_virial, "kJ/mol")
-        )
+            return found
+        return {**found, **summary("virial", self.virial, "kJ/mol")}
 
     def __repr__(self) -> str:
         # Five digits are the same on every device, so a notebook's saved output can be compared.
@@ -128,16 +153,18 @@ class Result(Quantified):
             what = f"lj={self.lj:.5g}, coulomb={self.coulomb:.5g}"
             for name, term in (("reciprocal", self.reciprocal), ("tail", self.tail)):
                 what += "" if term is None else f", {name}={term.energy:.4g}"
-        return f"Result({what}, {len(self.forces):,} atoms)"
+        return f"Result({what}, {len(self._forces):,} atoms)"
 
     def _repr_html_(self) -> str:
-        caption = f"{len(self.forces):,} atoms, {self.kernel}, {self.flavour}"
+        caption = f"{len(self._forces):,} atoms, {self.kernel}, {self.flavour}"
+        refusals = [display.note(str(each), "warning") for each in self.refusals]
         if self._energies is None:
-            return display.note(f"Forces only: {caption}")
+            return display.join(display.note(f"Forces only: {caption}"), *refusals)
         rows = [(name, f"{value:,.2f}") for name, value in self.terms.items()]
-        rows.append(("Sum", f"{self.total:,.2f}"))
+        if not self.refusals:
+            rows.append(("Sum", f"{self.total:,.2f}"))
         table = display.html_table(("Term", "kJ/mol"), rows, caption=caption, numeric=[1])
         if self.potential is not None:
             table = display.join(table, display.note(f"LJ (SR) is that of {self.potential!r}."))
         note = display.note(f"Left out: {', '.join(self.left_out)}.") if self.left_out else ""
-        return display.join(table, note)
+        return display.join(table, *refusals, note)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.formats import EnergyFile, read_energies
 from oclnb.formats.text import PathLike
+from oclnb.physics import Settings, System
 from oclnb.quantities import Quantified, Quantities, energies
 
 # In the order of md.log.
@@ -24,6 +27,9 @@ _WHY_APART = (
     "constraints before its first step; later it may tune rcoulomb and PME's grid, which moves "
     "energy between the two Coulomb rows."
 )
+# GROMACS integrates the tail from the next point of a table, whose spacing in nm is this in mixed
+# precision, and a quarter of it in double precision.
+_TABLE_SPACING = 0.002
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,11 +40,13 @@ class EnergyRows(Quantified):
         ours: in the order of md.log.
         theirs: the nonbonded rows of GROMACS's file. It is empty if there is no file.
         source: the name of that file, and the time of the frame.
+        known: for each row in which GROMACS is known to be off for this input, the reason.
     """
 
     ours: Mapping[str, float]
     theirs: Mapping[str, float]
     source: str = ""
+    known: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def differences(self) -> dict[str, float]:
@@ -55,9 +63,14 @@ class EnergyRows(Quantified):
         if not self.source:
             return ""
         apart = [name for name, gap in self.differences.items() if not gap <= _CLOSE]
+        explained = [
+            f'"{name}" differs: {self.known[name]}' for name in apart if name in self.known
+        ]
+        apart = [name for name in apart if name not in self.known]
         apart += [name for name, value in self.ours.items() if value and name not in self.theirs]
         lacking = [name for name, value in self.theirs.items() if value and name not in self.ours]
         sentences = [
+            *explained,
             f"Only {self.source} has {_quoted(lacking)}." if lacking else "",
             f"These differ from {self.source}: {_quoted(apart)}. {_WHY_APART}" if apart else "",
         ]
@@ -93,6 +106,8 @@ def energy_rows(
     against: EnergyFile | PathLike | None = None,
     *,
     time: float | None = None,
+    system: System | None = None,
+    settings: Settings | None = None,
 ) -> EnergyRows:
     """Put energies in the order of md.log, beside those of a run of GROMACS.
 
@@ -100,9 +115,10 @@ def energy_rows(
         terms: in kJ/mol, such as `Result.terms`.
         against: an md.log or an .edr.
         time: of its frame, in ps; by default the first, which belongs to the run's own structure.
+        system, settings: what was computed. With them, the remark tells where GROMACS is off.
 
     Example:
-        nonbonded = oclnb.Nonbonded(rt, system, settings, terms=oclnb.all_terms(system, settings))
+        nonbonded = oclnb.Nonbonded(rt, system, settings)
         oclnb.nonbonded.energy_rows(nonbonded.compute().terms, "md.log")
     """
     if against is None:
@@ -115,7 +131,31 @@ def energy_rows(
     frame = file.first() if time is None else file.at(time)
     theirs = {name: value for name, value in frame.items() if name in (*ROWS, *terms)}
     source = f"{file.name} at {file.time[0] if time is None else time:g} ps"
-    return EnergyRows(_in_order(terms), _in_order(theirs), source)
+    rows = EnergyRows(_in_order(terms), _in_order(theirs), source)
+    if system is None or settings is None:
+        return rows
+    return replace(rows, known=_known_faults(rows.differences, system, settings))
+
+
+def _known_faults(gaps: Mapping[str, float], system: System, settings: Settings) -> dict[str, str]:
+    """The rows in which GROMACS departs from its own formulas, by as much as `gaps` show."""
+    known = {}
+    switched = settings.vdw_modifier.endswith("switch")
+    radii = (settings.rvdw_switch, settings.rvdw) if switched else (settings.rvdw,)
+    rounded = [r for r in radii if abs(math.remainder(r, _TABLE_SPACING)) > 1e-9]
+    # The correction goes as r⁻³, so a radius that moves changes it by three times as much.
+    if rounded and gaps.get("Disper. corr.", 0.0) <= 3 * _TABLE_SPACING / min(rounded):
+        known["Disper. corr."] = (
+            f"GROMACS rounds {min(rounded):g} nm to a point of its table, which has one every "
+            f"{_TABLE_SPACING:g} nm in mixed precision. oclnb's is the value at the exact radius."
+        )
+    direct = settings.coulombtype == "ewald" and settings.ewald_method == "ewald"
+    if direct and system.box is not None and np.tril(system.box, -1).any():
+        known["Coul. recip."] = (
+            "with coulombtype = Ewald, GROMACS sums the waves of a rectangular box, and this one "
+            "is triclinic. oclnb's value is right, and GROMACS comes close to it with PME."
+        )
+    return known
 
 
 def _in_order(terms: Mapping[str, float]) -> dict[str, float]:

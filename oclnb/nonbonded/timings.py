@@ -13,10 +13,12 @@ from oclnb.opencl.timing import EVENTS, WALL, time_launches
 
 STAGES = {
     "upload": "positions to the device",
-    "kernel": "all device work on a built list, with clearing and reduction",
+    "kernel": "the short-range forces on a built list, with clearing and reduction",
     "download": "forces to the host",
-    "step": "positions in to forces out, on a built list",
+    "step": "positions in to short-range forces out, on a built list",
     "pairlist": "sorting the atoms and building the list",
+    "terms": "the device's work for the further terms, such as PME",
+    "full_step": "positions in to the forces of all terms out, on a built list",
 }
 
 
@@ -24,8 +26,9 @@ STAGES = {
 class Timings:
     """Samples in ms of a forces-only evaluation, for each of `STAGES`.
 
-    All are by the wall clock except "kernel", which is by the device's events unless `fault` says
-    why those cannot be trusted. The all-pairs kernel has no "pairlist".
+    All are by the wall clock except "kernel" and "terms", which are by the device's events unless
+    `fault` says why those cannot be trusted. The all-pairs kernel has no "pairlist". Only a
+    calculation with further terms has "terms" and "full_step".
     """
 
     samples: Mapping[str, tuple[float, ...]]
@@ -45,16 +48,16 @@ class Timings:
 
     def clock(self, stage: str) -> str:
         """The name of the clock that timed a stage."""
-        return EVENTS if stage == "kernel" and self.fault is None else WALL
+        return EVENTS if stage in ("kernel", "terms") and self.fault is None else WALL
 
     @property
     def kernel_ms(self) -> float:
-        """The median of all device work on a built list."""
+        """The median of the device's work for the short-range forces, on a built list."""
         return self.median("kernel")
 
     @property
     def step_ms(self) -> float:
-        """The median from positions in to forces out, on a built list."""
+        """The median from positions in to short-range forces out, on a built list."""
         return self.median("step")
 
     @property

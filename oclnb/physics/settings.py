@@ -41,10 +41,6 @@ _MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch", "fourierspacing")
 WHOLE_NUMBERS = ("fourier_nx", "fourier_ny", "fourier_nz", "pme_order")
 
 
-def _of_mesh(default: Any) -> Any:
-    return dataclasses.field(default=default, compare=False, repr=False)
-
-
 @dataclass(frozen=True, init=False, repr=False)
 class Settings:
     """Cut-offs and interaction forms, under the names that a GROMACS .mdp file gives them.
@@ -76,9 +72,6 @@ class Settings:
         ewald_method: how GROMACS sums Coulomb's reciprocal part: "pme", "p3m-ad", or "ewald" for a
             direct sum. It is what the .mdp gives as coulombtype.
 
-    The last six say how a sum is approximated, and not what is summed. They take no part in `==`
-    or `repr`; `oclnb.nonbonded.all_terms` shows what they lead to.
-
     Example:
         oclnb.Settings(coulombtype="ewald", cutoff=0.9)
     """
@@ -100,12 +93,12 @@ class Settings:
     lj_pme_comb_rule: Literal["geometric", "lorentz-berthelot"] = "geometric"
     dispcorr: Literal["no", "ener", "enerpres", "allener", "allenerpres"] = "no"
     pbc: Literal["xyz", "no"] = "xyz"
-    fourierspacing: float = _of_mesh(0.12)
-    fourier_nx: int = _of_mesh(0)
-    fourier_ny: int = _of_mesh(0)
-    fourier_nz: int = _of_mesh(0)
-    pme_order: int = _of_mesh(4)
-    ewald_method: Literal["pme", "ewald", "p3m-ad"] = _of_mesh("pme")
+    fourierspacing: float = 0.12
+    fourier_nx: int = 0
+    fourier_ny: int = 0
+    fourier_nz: int = 0
+    pme_order: int = 4
+    ewald_method: Literal["pme", "ewald", "p3m-ad"] = "pme"
 
     def __init__(self, *, cutoff: float | None = None, **keywords: Any) -> None:
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
@@ -239,13 +232,18 @@ class Settings:
         shown = [
             f"{field.name}={value!r}"
             for field in dataclasses.fields(self)
-            if ((value := getattr(self, field.name)) != field.default and field.repr)
+            if (value := getattr(self, field.name)) != field.default
             or field.name in ("coulombtype", "rcoulomb", "rvdw")
         ]
         return f"Settings({', '.join(shown)})"
 
     def _repr_html_(self) -> str:
         rows = {**self.describe(), "Tail correction": self.dispcorr, "Periodic": self.pbc}
+        if "ewald" in (self.coulombtype, self.vdwtype):
+            points = self.fourier_nx, self.fourier_ny, self.fourier_nz
+            grid = " × ".join(str(each or f"one per {self.fourierspacing:g} nm") for each in points)
+            grid = f"{grid} points" if any(points) else f"spacing {self.fourierspacing:g} nm"
+            rows["Mesh"] = f"{self.ewald_method}, {grid}, order {self.pme_order}"
         return display.html_table((), rows.items(), caption="Settings")
 
 

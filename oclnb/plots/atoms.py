@@ -117,6 +117,7 @@ def verdict(comparison: Comparison) -> str:
 
 
 def _expected_forces(expected: Any) -> Floats:
+    expected = getattr(expected, "short_range", expected)
     forces = expected["forces"] if isinstance(expected, Mapping) else expected
     return np.asarray(getattr(forces, "forces", forces), dtype=np.float64)[:, :3]
 

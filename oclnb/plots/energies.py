@@ -104,7 +104,7 @@ def plot_cutoff(
     with rt.trace.paused():
         for variant in variants:
             progress(len(results), len(variants))
-            results.append(Nonbonded(rt, system, variant).compute())
+            results.append(Nonbonded(rt, system, variant, terms=()).compute())
 
     radii = [variant.rcoulomb for variant in variants]
     title = f"Energy against cut-off: {system.name:.40}"

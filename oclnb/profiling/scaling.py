@@ -120,7 +120,7 @@ def measure_scaling(
                 skipped.append((kernel, atoms.n_atoms))
                 continue
             with rt.trace.paused():
-                nonbonded = Nonbonded(rt, atoms, settings, kernel=kernel)
+                nonbonded = Nonbonded(rt, atoms, settings, kernel=kernel, terms=())
                 done.append(nonbonded.time(repeats, stages=["kernel"]))
     timed = tuple(run for done in runs.values() for run in done)
     if not timed:

@@ -12,7 +12,7 @@ import numpy as np
 from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.forces.guard import guarded
 from oclnb.formats import TrajectoryFrame
-from oclnb.nonbonded import Nonbonded, all_terms
+from oclnb.nonbonded import Nonbonded
 from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
 from oclnb.nonbonded.pairs14 import BoundPairs
@@ -49,8 +49,7 @@ class Meter(Nonbonded):
 
     def __init__(self, rt: Runtime, plan: RerunPlan) -> None:
         rt.require_results("energies")
-        terms = all_terms(plan.system, plan.settings)
-        super().__init__(rt, plan.system, plan.settings, terms=terms, **plan.options)
+        super().__init__(rt, plan.system, plan.settings, **plan.options)
         if self.kernel == "all-pairs":
             raise UnsupportedError("a rerun needs the pair list; choose a cluster kernel")
         self._plan = plan
@@ -79,8 +78,7 @@ class Meter(Nonbonded):
             for launch in energies_only() if energies_only else term.launches(True):
                 launch.enqueue()
 
-        tail = self._tail_in(system)
-        terms = {} if tail is None else {"Disper. corr.": tail.energy}
+        terms: dict[str, float] = {}
         short_range, *residues = (sums.read() for sums in self._sums)
         terms["LJ (SR)"], terms["Coulomb (SR)"] = short_range.sum(axis=1).tolist()
         by_cell = {"Coul-SR": short_range[1], "LJ-SR": short_range[0]}

@@ -21,9 +21,9 @@ from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.runs.trajectory import mdanalysis
 from oclnb.formats.selection import Atoms, GroupChoice, Index, residues_of
 from oclnb.formats.text import PathLike, as_path, located
-from oclnb.nonbonded import all_terms
+from oclnb.nonbonded.selection import Selection
 from oclnb.opencl import Runtime
-from oclnb.physics import Settings, System, left_out, partition
+from oclnb.physics import Settings, System, partition
 from oclnb.physics.arrays import Floats, read_only, suggestion, whole_number
 from oclnb.physics.system import with_potential
 from oclnb.physics.terms.groups import REST
@@ -83,20 +83,20 @@ class Rerun(Quantified):
         self._file = TrajectoryFile(trajectory, system.n_atoms)
         mdanalysis("reading a trajectory")
         settings.box_for(system)
-        system.pairs.check()
         chosen = select_groups(system, () if groups is None else groups, index=index)
         cells = Cells(*partition(system, chosen)) if chosen else None
         self._plan = RerunPlan(
             system, settings, cells, _residue_cells(system, residues, index), options
         )
 
-        covered = {entry for term in all_terms(system, settings) for entry in term.covers}
+        selection = Selection.of(system, settings)
+        self._file.notes += map(str, selection.refusals)
         self.result = EnergySeries(
             self._file.path.name,
             names=(),
             table=np.empty((0, 1)),
             groups=cells.names if cells else (),
-            left_out=tuple(name for name in left_out(system, settings) if name not in covered),
+            left_out=selection.left_out(system, settings),
         )
         self._rows = np.empty((0, 1))  # The result's table is its start. It doubles when full.
         self._running = threading.Lock()

@@ -70,7 +70,7 @@ def tune_device(
     if system is None:
         system = water(_CPU_WATERS if rt.device.kind == "cpu" else _GPU_WATERS)
         settings = settings or Settings(coulombtype="ewald")
-    calculation = Calculation.of(rt, system, settings, tuned=False)
+    calculation = Calculation.of(rt, system, settings, terms=(), tuned=False)
     space = _choices(rt.device, calculation)
     sweep = Sweep(calculation, space, samples=31).run(rt)
     best = sweep.best

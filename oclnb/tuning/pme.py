@@ -178,7 +178,7 @@ def survey_pme(
     mesh_ms: dict[PME, float] = {}
     choices: list[PMEChoice] = []
     for chosen in ranges:
-        timings = Nonbonded(rt, system, chosen).time(samples, stages=("kernel",))
+        timings = Nonbonded(rt, system, chosen, terms=()).time(samples, stages=("kernel",))
         coulomb = _coulomb_only(rt, system, chosen)
         near = coulomb.compute()
         for mesh in meshes:
@@ -249,7 +249,7 @@ def _coulomb_only(rt: Runtime, system: System, settings: Settings) -> Nonbonded:
         ewald_beta=settings.ewald_beta,
     )
     nothing = np.zeros_like(system.c6)
-    return Nonbonded(rt, system.replace(c6=nothing, c12=nothing, potential=None), plain)
+    return Nonbonded(rt, system.replace(c6=nothing, c12=nothing, potential=None), plain, terms=())
 
 
 def _exact(rt: Runtime, system: System, settings: Settings) -> tuple[float, np.ndarray]:
@@ -257,7 +257,7 @@ def _exact(rt: Runtime, system: System, settings: Settings) -> tuple[float, np.n
     nonbonded = _coulomb_only(rt, system, settings.replace(ewald_rtol=_EXACT, ewald_beta=None))
     waves = wave_vectors(system.box, nonbonded.settings, tolerance=_EXACT)
     result = nonbonded.compute(reciprocal=waves)
-    return result.total, result.total_forces
+    return result.total, result.forces
 
 
 def mesh_launches(rt: Runtime, system: System, settings: Settings, mesh: PME) -> list[Launch]:

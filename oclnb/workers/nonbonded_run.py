@@ -11,7 +11,7 @@ from typing import Any
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.nonbonded import STAGES, Calculation, Nonbonded, ReciprocalSum, Result, Timings
+from oclnb.nonbonded import STAGES, Calculation, Nonbonded, Result, Timings
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.timing import WARM_UPS, check_samples
@@ -21,7 +21,7 @@ from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, relay
 from oclnb.workers.jobs import first_run
 from oclnb.workers.worker import TIME_LIMIT_S, Call
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload, TermAnswer, wrong_result
+from oclnb.workloads.nonbonded_workload import NonbondedWorkload, wrong_result
 from oclnb.workloads.workload import Parcel
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
@@ -89,7 +89,7 @@ def run_nonbonded(
         repeats: how many samples to take of each stage.
         check: False returns a wrong result, for its comparison, instead of raising.
         reference: False leaves the comparison out.
-        reciprocal: add Ewald's reciprocal sum to the result, but not to the times.
+        reciprocal: puts Ewald's exact reciprocal sum in the place of PME.
         groups: add the energies between the system's groups.
         time_limit: in seconds, for one launch.
         stop: another thread can set it to end the run.
@@ -125,13 +125,11 @@ def run_calculation(
     """
     check_samples(repeats)
     rt.require_results("energies or times")
-    workload = NonbondedWorkload(calculation)
+    workload = NonbondedWorkload(calculation.with_exact_sum(rt) if reciprocal else calculation)
     # A long reference is left to the worker, where it can be stopped.
     here = reference and reference_is_quick(calculation.system, calculation.settings)
     parcel = Parcel.of(workload.with_answer() if here else workload)
-    job = functools.partial(
-        _evaluate, repeats=repeats, reference=reference, reciprocal=reciprocal, groups=groups
-    )
+    job = functools.partial(_evaluate, repeats=repeats, reference=reference, groups=groups)
     call = Call(job, [parcel], parcel.label({}), Target.of(rt), time_limit, relay(rt), stop)
     call.on_preview = before_timing
     run: NonbondedRun = call.run()
@@ -153,7 +151,6 @@ def _evaluate(
     *,
     repeats: int,
     reference: bool,
-    reciprocal: bool,
     groups: bool,
 ) -> NonbondedRun:
     if reference:
@@ -164,12 +161,7 @@ def _evaluate(
     first_run(session, trial)
     session.stage("checking")
     result, comparison = trial.judged() if reference else (trial.result, None)
-    nb, answers = trial.nb, list(workload.answers)
-    if reciprocal and (comparison is None or comparison.ok):
-        result = nb.compute(reciprocal=True)
-        if comparison is not None:
-            answers.append(TermAnswer.of(ReciprocalSum(), nb.system, nb.settings))
-            comparison = trial.with_term(comparison, result, answers[-1])
+    nb, answers = trial.nb, workload.answers
     whole = [answer.expected.energies for answer in answers if not answer.note]
     expected = {name: value for energies in whole for name, value in energies.items()}
     run = NonbondedRun(result, comparison, None, expected_terms=expected, build=nb.program.summary)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import weakref
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.forces import Contribution, ForceTerm
-from oclnb.forces.checking import with_term
-from oclnb.nonbonded import Calculation, Nonbonded, Result
+from oclnb.nonbonded import Calculation, Nonbonded, Result, Tail
 from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.custom.reference import OwnReference
 from oclnb.opencl import Operation, Runtime
@@ -22,6 +21,7 @@ from oclnb.physics import Comparison, Evaluation, Settings, System, compare, ref
 from oclnb.physics.arrays import Ints
 from oclnb.physics.box import minimum_image
 from oclnb.physics.checking import shrinking
+from oclnb.physics.checking.further_terms import with_term
 from oclnb.workloads.errors import WrongResultError
 from oclnb.workloads.space import LOCAL_SIZE, Variant
 from oclnb.workloads.workload import Verified, Workload, varied
@@ -109,8 +109,7 @@ class NonbondedWorkload:
             arrays += [pairs.atoms, pairs.c6, pairs.c12, pairs.charge_products(system.charges)]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
-        if self.calculation.terms:  # The `repr` of the settings leaves PME's grid out.
-            digest.update(repr(astuple(self.settings)).encode())
+        digest.update(repr(self.settings).encode())
         for request in self.calculation.term_requests:
             digest.update("".join(discover(request).files.values()).encode())
         return digest.hexdigest()[:16]
@@ -124,7 +123,8 @@ class NonbondedWorkload:
         if self.expected is not None:
             return self
         expected = self.calculation.reference or _reference(self.system, self.settings)
-        answers = [TermAnswer.of(t, self.system, self.settings) for t in self.calculation.terms]
+        on_device = [term for term in self.calculation.terms if not isinstance(term, Tail)]
+        answers = [TermAnswer.of(term, self.system, self.settings) for term in on_device]
         return replace(self, expected=expected, answers=tuple(answers))
 
     def prepare(self, rt: Runtime, variant: Variant) -> NonbondedTrial:
@@ -195,7 +195,7 @@ class NonbondedTrial:
 
         def probe(few: System, atoms: Ints) -> Result:
             if (key := atoms.tobytes()) not in made:
-                alone = replace(how, system=few, terms=(), term_requests=(), split=False)
+                alone = replace(how.short_range(), system=few, split=False)
                 made[key] = Nonbonded.of(self.nb.rt, alone)
             return made[key].compute(few.positions, energies=energies)
 
@@ -203,7 +203,8 @@ class NonbondedTrial:
             return shrinking.narrowed(verdict, how.system, how.settings, probe)
 
     def _compare(self, result: Result, workload: NonbondedWorkload, energies: bool) -> Comparison:
-        verdict = compare(result, workload.system, workload.settings, expected=workload.expected)
+        system, settings = workload.system, workload.settings
+        verdict = compare(result.short_range, system, settings, expected=workload.expected)
         how = self.nb.calculation
         if (
             not verdict.ok

@@ -23,7 +23,8 @@ def files(reference_data):
 
 def test_json_and_forces_match_gromacs(files, reference_data, tmp_path, capsys):
     saved = tmp_path / "my forces.npy"
-    assert main(["energy", *files("spc/pme_shift"), "--json", "--forces", str(saved)]) == 0
+    options = "--short-range", "--json", "--forces", str(saved)
+    assert main(["energy", *files("spc/pme_shift"), *options]) == 0
     answer, case = json.loads(capsys.readouterr().out), load_case(reference_data, "spc/pme_shift")
     terms = {term: np.array(answer[term]) for term in ("lj", "coulomb", "virial")}
     case.check(case._replace(forces=np.load(saved), **terms), 1e-5)
@@ -33,7 +34,7 @@ def test_json_and_forces_match_gromacs(files, reference_data, tmp_path, capsys):
 def test_text_names_the_terms_and_what_is_left_out(files, capsys):
     assert main(["energy", *files("peptide/pme_shift"), "--groups", "--reciprocal"]) == 0
     text = capsys.readouterr().out
-    for words in ("LJ (SR)", "Coul. recip.", "Protein – Water", "Left out: bonds, 1-4 pairs"):
+    for words in ("LJ (SR)", "Coul. recip.", "Protein – Water", "Left out: bonds, angles"):
         assert words in text
 
 
@@ -61,14 +62,14 @@ def test_bad_input_gives_one_message(files, capsys, command, extra, words):
     assert not out and words in err and len(err.splitlines()) == 1
 
 
-def test_all_gives_every_row_and_the_total_force(tmp_path, capsys, monkeypatch):
+def test_every_row_and_the_total_force_come_by_default(tmp_path, capsys, monkeypatch):
     gromacs = peptide_in_water("amber", tmp_path)
     answer = gromacs.nonbonded("coulombtype = PME, vdwtype = PME, fourierspacing = 0.3")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GMXLIB", str(gromacs.library))
     command = ["energy", "-c", "conf.gro", "-p", "topol.top", "-f", "run.mdp"]
 
-    assert main([*command, "--all", "--json", "--forces", "all.npy"]) == 0
+    assert main([*command, "--json", "--forces", "all.npy"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["terms"] == pytest.approx(answer.rows, rel=2e-5)
     assert list(found["terms"]) == list(answer.rows)

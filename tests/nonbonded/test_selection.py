@@ -23,9 +23,9 @@ CASES = [
 def test_each_row_and_the_total_force_match_gromacs(rt, tmp_path, family, options):
     system, settings, rows, forces = peptide_in_water(family, tmp_path).nonbonded(options)
     terms = all_terms(system, settings)
-    result = Nonbonded(rt, system, settings, terms=terms).compute()
+    result = Nonbonded(rt, system, settings).compute()
     assert result.terms == pytest.approx(rows, rel=2e-5)
-    assert np.linalg.norm(result.total_forces - forces) < 1e-5 * np.linalg.norm(forces)
+    assert np.linalg.norm(result.forces - forces) < 1e-5 * np.linalg.norm(forces)
     for term in terms:
         for row, energy in term.reference(system, settings).energies.items():
             assert energy == pytest.approx(rows[row], rel=2e-7)

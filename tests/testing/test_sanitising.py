@@ -35,18 +35,16 @@ def test_one_percent_shows_in_any_printed_energy(energy, form, digits):
     assert sanitised(right) != sanitised(wrong)
 
 
-@pytest.mark.parametrize("further_terms", [(), ("reciprocal",), ("tail",)])
-def test_one_percent_shows_in_each_term_of_a_result(brine, further_terms):
-    absent = dict.fromkeys({"reciprocal", "tail"}.difference(further_terms))
-    result = dataclasses.replace(brine.compute(reciprocal=True), **absent)
-    parts = result._energies
+def test_one_percent_shows_in_each_term_of_a_result(brine):
+    result = brine.compute(reciprocal=True)
+    parts, waves = result._energies, result.contributions["reciprocal sum"]
+    more = waves._replace(energies={"Coul. recip.": 1.01 * result.reciprocal.energy})
     changes = [
         {"_energies": parts._replace(lj=1.01 * parts.lj)},
         {"_energies": parts._replace(coulomb=1.01 * parts.coulomb)},
+        {"contributions": {"reciprocal sum": more}},
+        {"tail": dataclasses.replace(result.tail, energy=1.01 * result.tail.energy)},
     ]
-    for name in further_terms:
-        term = getattr(result, name)
-        changes.append({name: dataclasses.replace(term, energy=1.01 * term.energy)})
     for change in changes:
         assert compared(dataclasses.replace(result, **change)) != compared(result)
 

@@ -30,8 +30,8 @@ class PME(ForceTerm):
 
     Example:
         settings = oclnb.Settings(coulombtype="pme", fourierspacing=0.12, pme_order=4)
-        nonbonded = oclnb.Nonbonded(rt, oclnb.water(500), settings, terms=[oclnb.PME()])
-        nonbonded.compute().terms["Coul. recip."]
+        nonbonded = oclnb.Nonbonded(rt, oclnb.water(500), settings)
+        nonbonded.compute_term(oclnb.PME(grid=32, order=6)).energies["Coul. recip."]
     """
 
     grid: Grid | int | None = None
@@ -108,7 +108,7 @@ class LJPME(PME):
 
     Example:
         settings = oclnb.Settings(coulombtype="pme", vdwtype="pme")
-        oclnb.Nonbonded(rt, oclnb.water(500), settings, terms=[oclnb.PME(), oclnb.LJPME()])
+        oclnb.Nonbonded(rt, oclnb.water(500), settings).compute().contributions["LJ-PME"]
     """
 
     name = "LJ-PME"

@@ -45,29 +45,40 @@ class ReciprocalSum(ForceTerm):
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
-        """Upload the waves of this box. More than 5e10 atoms times waves are refused."""
-        return BoundWaves(space, programs[0], system, settings, self._waves(system, settings))
+        """Upload the waves of this box."""
+        return BoundWaves(space, programs[0], system, settings, self.waves_for(system, settings))
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """The same sum by NumPy, in float64."""
-        exact = ewald.reference_reciprocal(system, settings, self._waves(system, settings))
+        exact = ewald.reference_reciprocal(system, settings, self.waves_for(system, settings))
         return Contribution({ENERGY: exact.energy}, exact.forces, exact.virial)
 
     def sample(self, system: System, settings: Settings) -> tuple[ForceTerm, str]:
         """A long sum is checked on a part of its waves."""
-        waves = self._waves(system, settings)
+        waves = self.waves_for(system, settings)
         if (every := math.ceil(len(waves) * system.n_atoms / _QUICK_TERMS)) <= 1:
             return self, ""
         some = _part_of(waves, np.arange(0, len(waves), every))
         return ReciprocalSum(some), f"The reciprocal sum was checked on one wave in {every}."
 
-    def _waves(self, system: System, settings: Settings) -> WaveVectors:
+    def waves_for(self, system: System, settings: Settings) -> WaveVectors:
+        """The waves of the sum. More than 5e10 atoms times waves are refused.
+
+        Args:
+            system, settings: the box, and the splitting parameter.
+        """
         waves = self.waves
         if waves is None:
             waves = ewald.wave_vectors(settings.box_for(system), settings)
-        if self.limits is None:
-            return waves
-        return _part_of(waves, np.flatnonzero((np.abs(waves.indices) <= self.limits).all(axis=1)))
+        if self.limits is not None:
+            within = (np.abs(waves.indices) <= self.limits).all(axis=1)
+            waves = _part_of(waves, np.flatnonzero(within))
+        if len(waves) * system.n_atoms > MAX_TERMS:
+            raise UnsupportedError(
+                f"the direct sum has {system.n_atoms:,} atoms times {len(waves):,} waves here, "
+                f"and the limit is {MAX_TERMS:.0e}. Use PME, or a smaller system."
+            )
+        return waves
 
 
 def _part_of(waves: WaveVectors, kept: Ints) -> WaveVectors:
@@ -86,11 +97,6 @@ class BoundWaves:
         waves: WaveVectors,
     ) -> None:
         self._space, self._waves, count = space, waves, len(waves)
-        if count * system.n_atoms > MAX_TERMS:
-            raise UnsupportedError(
-                f"The direct reciprocal sum has {system.n_atoms:,} atoms times {count:,} waves "
-                f"here, and the limit is {MAX_TERMS:.0e}. Leave it out, or use a smaller system."
-            )
         self._background = ewald.background_energy(system, settings)
         # The kernels' charges carry the square root of the Coulomb factor, and so do the weights.
         self._weights = waves.weights / (settings.coulomb_factor or math.inf)

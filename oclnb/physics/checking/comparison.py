@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from oclnb.physics.arrays import Floats
 from oclnb.physics.checking.borderline import borderline_pairs
 from oclnb.physics.checking.diagnosis import diagnose
 from oclnb.physics.checking.evidence import TERM_NAMES, Evidence, Terms
+from oclnb.physics.checking.further_terms import with_term
 from oclnb.physics.checking.small_case import SmallCase
 from oclnb.physics.potential.definition import Potential
 from oclnb.physics.settings import Settings
@@ -120,10 +121,11 @@ def compare(
     """Hold a result against the float64 reference, and name the likely mistake if it is wrong.
 
     Args:
-        result: forces in kJ/mol/nm, or anything with `lj`, `coulomb`, `forces` or `virial`.
+        result: what `Nonbonded.compute` gave, whose every term is checked. Or short-range forces
+            in kJ/mol/nm, or anything with short-range `lj`, `coulomb`, `forces` or `virial`.
         system: the atoms that it was computed for.
         settings: the interactions. None stands for `Settings()`.
-        expected: the right result, if that is at hand. It saves computing the reference.
+        expected: the right short-range part, if that is at hand. It saves computing that.
         tolerance: the relative error allowed in each term, by default 1e-5.
         potential: stands in for Lennard-Jones. By default it is the system's, or else the result's.
 
@@ -139,6 +141,20 @@ def compare(
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < 1:
         raise InputError(f"tolerance must be between 0 and 1, not {tolerance}")
+    verdict = _compare_short_range(result, system, settings, expected, tolerance)
+    for term in getattr(result, "force_terms", ()) if verdict.ok else ():
+        if term.sample(system, settings)[1]:
+            slow = f"The {term.name} was not checked, since its reference would take minutes."
+            verdict = replace(verdict, notes=(*verdict.notes, slow))
+        elif verdict.ok:
+            right = term.reference(system, settings).spread(system)
+            verdict = with_term(verdict, term.name, result.contributions[term.name], right)
+    return verdict
+
+
+def _compare_short_range(
+    result: Any, system: System, settings: Settings, expected: Any, tolerance: float
+) -> Comparison:
     found = terms_of(result, system)
     try:
         expected = reference(system, settings) if expected is None else expected
@@ -177,7 +193,7 @@ def terms_of(result: Any, system: System) -> dict[str, Floats]:
     shapes = {"lj": (), "coulomb": (), "forces": (system.n_atoms, 3), "virial": (3, 3)}
     if isinstance(result, np.ndarray | list):
         result = {"forces": result}
-    terms = {}
+    result, terms = getattr(result, "short_range", result), {}
     for term, shape in shapes.items():
         value = None
         with suppress(InputError):  # A result of forces only refuses to give its energies.

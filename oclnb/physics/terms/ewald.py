@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.physics.arrays import Floats, Ints, dot, whole_number
 from oclnb.physics.box import as_box
 from oclnb.physics.settings import Settings
@@ -86,7 +86,7 @@ def wave_vectors(
     if max_n2 is not None:
         spans[:] = math.isqrt(whole_number("max_n2", max_n2, 1, MAX_WAVES))
     if (about := np.prod(2 * spans + 1) * math.pi / 12) > MAX_WAVES:
-        raise InputError(
+        raise UnsupportedError(
             f"a direct Ewald sum needs about {about:,.0f} waves here, and the limit is "
             f"{MAX_WAVES:,}. Use a smaller box, a longer cut-off or a looser tolerance."
         )

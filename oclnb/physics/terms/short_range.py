@@ -116,7 +116,7 @@ def reference(
 
 
 def left_out(system: System, settings: Settings, *, reciprocal: bool = False) -> tuple[str, ...]:
-    """The terms of GROMACS's potential energy that are missing unless a force term adds them.
+    """The terms of GROMACS's potential energy that the short-range part lacks.
 
     Args:
         system: the atoms, whose topology may have had bonded terms.
@@ -128,8 +128,8 @@ def left_out(system: System, settings: Settings, *, reciprocal: bool = False) ->
         terms.append("reciprocal Coulomb sum")
     if settings.vdwtype == "ewald":
         terms.append("reciprocal LJ sum")
-    if settings.dispcorr != "no" and system.potential is not None:
-        terms.append("tail correction of the potential")
+    if settings.dispcorr != "no":
+        terms.append("tail correction")
     return tuple(terms)
 
 

@@ -48,7 +48,10 @@ def tail_correction(system: System, settings: Settings) -> TailCorrection:
     if settings.dispcorr == "no":
         return TailCorrection(0.0, np.zeros((3, 3)), 0.0)
     if system.potential is not None:
-        raise UnsupportedError("the tail correction is for Lennard-Jones, not for a Potential")
+        raise UnsupportedError(
+            f"dispcorr = {settings.dispcorr} is for Lennard-Jones, not for a Potential. "
+            "Set dispcorr to no."
+        )
     if settings.box_for(system) is None or system.volume is None:
         raise InputError(f"dispcorr = {settings.dispcorr} needs a periodic box to give a density")
     on_grid = lj_grid_c6(system, settings) if settings.vdwtype == "ewald" else 0.0

@@ -18,15 +18,13 @@ from oclnb.dynamics import BlowUpError, Conditions, Dynamics, History, Minimisat
 from oclnb.dynamics.bodies import Bodies
 from oclnb.dynamics.simulation import MAX_STEP
 from oclnb.errors import InputError
-from oclnb.forces import ForceTerm
-from oclnb.nonbonded import LJPME, PME
 from oclnb.nonbonded.calculation import resolve
-from oclnb.physics import Settings, System, left_out
+from oclnb.physics import Settings, System
 from oclnb.physics.arrays import whole_number
 from oclnb.widgets.background import BackgroundJob, RerunWatch
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
 from oclnb.widgets.context import ContextPanel
-from oclnb.widgets.controls import HtmlView, control, row, set_visible
+from oclnb.widgets.controls import HtmlView, control, row
 from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, ScriptedRun, report_interval
 from oclnb.widgets.dynamics.subjects import BUILT_IN, GIVEN, subject_of
 from oclnb.widgets.dynamics.view import RunView
@@ -80,10 +78,6 @@ class DynamicsPanel(RuntimePanel):
         )
         self.thermostat_box = control(ipywidgets.Checkbox, "Thermostat", value=True)
         self.dt_box = control(ipywidgets.FloatText, "Time step (fs)", step=0.5, width="11.5em")
-        self.pme_box = control(ipywidgets.Checkbox, "Reciprocal sum (PME)")
-        self.pme_box.tooltip = "Changing this starts the run afresh"
-        set_visible(self.pme_box, bool(_mesh_terms(self.settings)))
-        self.watch(self._start_afresh, self.pme_box)
         inputs = self.temperature_slider, self.thermostat_box, self.dt_box
         self.watch(lambda: self.choose(self.system_choice.value), self.system_choice)
         self.watch(self._read_conditions, *inputs)
@@ -95,13 +89,12 @@ class DynamicsPanel(RuntimePanel):
         )
         self.path_box = control(ipywidgets.Text, "Trajectory", value="run.trr", width="15em")
         self.save_button = self.button("Save", self.save, tooltip="As .trr, with a .gro beside it")
-        self._note, self._left_out = HtmlView(), HtmlView()
+        self._note = HtmlView()
         buttons = self.start_button, self.pause_button, self.reset_button, self.minimise_button
         self.arrange(
             [
                 row(self.system_choice, *buttons, self.path_box, self.save_button),
-                row(*inputs, self.pme_box),
-                self._left_out,
+                row(*inputs),
             ],
             [self._note, self._view.readout, self._view.pictures],
         )
@@ -150,7 +143,6 @@ class DynamicsPanel(RuntimePanel):
         self.pause()
         self._session = None
         self._note.clear()
-        self._say_what_is_left_out()
         self.clear_error()
         with self.showing_errors():
             self._check()
@@ -243,7 +235,7 @@ class DynamicsPanel(RuntimePanel):
         return python_cell(
             self.rt,
             f"system = {code}" if code else given_line("system", self.system),
-            *script.lines(end, self.settings, self._terms()),
+            *script.lines(end, self.settings),
             "oclnb.plots.plot_history(dynamics)",
         )
 
@@ -256,20 +248,6 @@ class DynamicsPanel(RuntimePanel):
             names = ", ".join(map(repr, BUILT_IN))
             raise InputError(f"system must be a System or one of {names}, not {system!r:.60}")
         return system
-
-    def _terms(self) -> list[ForceTerm]:
-        return _mesh_terms(self.settings) if self.pme_box.value else []
-
-    def _say_what_is_left_out(self) -> None:
-        settings = self.settings or Settings()
-        covered = {name for term in self._terms() for name in term.covers}
-        missing = [f"the {name}" for name in left_out(self.system, settings) if name not in covered]
-        missing = [name for name in missing if "reciprocal" in name]  # Bonded terms are refused.
-        offer = " Tick “Reciprocal sum (PME)” to include it." if missing else ""
-        tail = "" if settings.dispcorr == "no" else " The LJ tail correction is left out."
-        text = f"The forces and energies leave out {' and '.join(missing)}." if missing else ""
-        text = f"{text}{offer}{tail}".strip()
-        self._left_out.show(display.note(text, "warning") if text else None)
 
     def _start_minimising(self) -> None:
         self.minimise_button.disabled = True  # At once, or a double click would minimise twice.
@@ -294,7 +272,7 @@ class DynamicsPanel(RuntimePanel):
     def _prepare(self) -> ScriptedRun:
         with self._preparing:
             if self._session is None:
-                problem = self.system, self.settings, self.conditions, self._terms()
+                problem = self.system, self.settings, self.conditions
                 self._session = ScriptedRun(self.rt, *problem)
             return self._session
 
@@ -365,11 +343,3 @@ class DynamicsPanel(RuntimePanel):
         self.start_button.disabled = self.minimise_button.disabled = working
         self.pause_button.disabled = not (working and self.running)
         self.reset_button.disabled = self.save_button.disabled = self._session is None
-
-
-def _mesh_terms(settings: Settings | None) -> list[ForceTerm]:
-    """The reciprocal sums that `settings` call for."""
-    if settings is None:
-        return []
-    kinds = (settings.coulombtype, PME), (settings.vdwtype, LJPME)
-    return [term() for kind, term in kinds if kind == "ewald"]

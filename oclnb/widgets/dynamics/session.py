@@ -6,13 +6,11 @@ import dataclasses
 import functools
 import operator
 from collections import Counter, deque
-from collections.abc import Sequence
 
 import numpy as np
 
 from oclnb.dynamics import Conditions, Dynamics, Minimisation
 from oclnb.errors import UnsupportedError
-from oclnb.forces import ForceTerm
 from oclnb.opencl import Runtime
 from oclnb.physics import RadialDistribution, Settings, System, radial_distribution
 from oclnb.physics.arrays import Floats, Ints
@@ -73,12 +71,10 @@ class Script:
     def add(self, step: int, call: str) -> None:
         self._calls.append((step, call))
 
-    def lines(self, end: int, settings: Settings | None, terms: Sequence[ForceTerm]) -> list[str]:
+    def lines(self, end: int, settings: Settings | None) -> list[str]:
         opening = [] if settings is None else [f"settings = oclnb.Settings({_changed(settings)})"]
         given = "rt, system" if settings is None else "rt, system, settings"
         start = _keywords({name: getattr(self._first, name) for name in ADJUSTABLE})
-        if terms:
-            start += f", terms=[{', '.join(f'oclnb.{type(t).__name__}()' for t in terms)}]"
         lines, reached = [*opening, f"dynamics = oclnb.Dynamics({given}, {start})"], 0
         for step, call in [*self._calls, (end, "")]:
             if step > reached:
@@ -98,12 +94,9 @@ class ScriptedRun:
         system: System,
         settings: Settings | None,
         conditions: Conditions,
-        terms: Sequence[ForceTerm],
     ) -> None:
         with rt.trace.paused():
-            self.dynamics = Dynamics(
-                rt, system, settings, terms=terms, **dataclasses.asdict(conditions)
-            )
+            self.dynamics = Dynamics(rt, system, settings, **dataclasses.asdict(conditions))
         self.report_every = report_interval(rt, system)
         self.script, self._reports = Script(conditions, self.report_every), 0
 

@@ -8,9 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict
 
 from oclnb.errors import InputError, require_type
-from oclnb.forces import ForceTerm
 from oclnb.forces.transfers import check_strategy
-from oclnb.nonbonded import Calculation, Flavour, ReciprocalSum, all_terms
+from oclnb.nonbonded import Calculation, Flavour
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.parameters import exact_rules
 from oclnb.nonbonded.programs import check_kernel
@@ -57,7 +56,7 @@ class Choices:
     kernel: str | None = None
     """None is the tuned one for the device."""
     transfer: str = "copy"
-    all_terms: bool = False
+    all_terms: bool = True
     reciprocal: bool = False
     reference: bool | None = None
     """None is "if it is quick"."""
@@ -90,14 +89,6 @@ class Choices:
         """Whether md.log would have nonbonded rows that the short-range kernel does not give."""
         settings = self.settings
         return bool(self.system.pairs) or "ewald" in (settings.coulombtype, settings.vdwtype)
-
-    @property
-    def terms(self) -> list[ForceTerm]:
-        """The exact reciprocal sum is not among them: the run adds it, and does not time it."""
-        if not self.all_terms:
-            return []
-        terms = all_terms(self.system, self.settings, exact=self.sums_reciprocal)
-        return [term for term in terms if term != ReciprocalSum()]
 
     @property
     def checks(self) -> bool:
@@ -154,9 +145,7 @@ class Choices:
         changed = replace(self, source=source, reference=False if self.reference is False else None)
         if source.gromacs is not None and self.source.gromacs is None:
             changed = replace(changed, all_terms=True)
-        # As dictionaries, since PME's grid and order take no part in comparing two Settings.
-        new, old = (each.settings and asdict(each.settings) for each in (source, self.source))
-        if new != old and source.kind == FILES:
+        if source.settings != self.source.settings and source.kind == FILES:
             return changed.with_settings(Choices.of(source, source.settings).settings)
         if self.flavour.forms[1].rule in (None, *exact_rules(source.system)):
             return changed
@@ -188,7 +177,7 @@ class Choices:
     def run_options(self) -> dict[str, Any]:
         """The keywords of `run_nonbonded` that differ from its defaults."""
         groups = 1 < len(partition(self.system)[0]) <= _MAX_GROUPS
-        extras = {"reciprocal": self.sums_reciprocal, "groups": groups}
+        extras = {"groups": groups}
         options: dict[str, Any] = {name: True for name, wanted in extras.items() if wanted}
         many = _MANY_FOR_ALL_PAIRS if self.kernel == "all-pairs" else _MANY_ATOMS
         if self.system.n_atoms > many:  # Timing each stage twenty times would take minutes.
@@ -198,7 +187,8 @@ class Choices:
     def calculation(self, rt: Runtime, **edits: Any) -> Calculation:
         """Raises if the choices do not fit together. `edits` are those of the editor."""
         edits.update(kernel=self.kernel, flavour=self.flavour, transfer=self.transfer)
-        return Calculation.of(rt, self.system, self.settings, terms=self.terms, **edits)
+        edits.update(terms=None if self.all_terms else (), reciprocal=self.sums_reciprocal)
+        return Calculation.of(rt, self.system, self.settings, **edits)
 
 
 def _cheapest(system: System, settings: Settings) -> Flavour:

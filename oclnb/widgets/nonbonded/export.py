@@ -36,7 +36,7 @@ def calculator_lines(choices: Choices, **builds: Calculation) -> list[str]:
             _potential_line(choices.potential),
             "system = system.replace(potential=potential)",
         ]
-    return [*problem, *(f"{name} = {_call(what)}" for name, what in builds.items())]
+    return [*problem, *(f"{name} = {_call(what, choices)}" for name, what in builds.items())]
 
 
 def _potential_line(potential: Potential) -> str:
@@ -45,12 +45,12 @@ def _potential_line(potential: Potential) -> str:
     return given_line("potential", potential)
 
 
-def _call(what: Calculation) -> str:
+def _call(what: Calculation, choices: Choices) -> str:
     fixed = what.fixed_defines
     own = {name: value for name, value in what.request.defines.items() if name not in fixed}
     chosen = {"kernel": what.kernel, "flavour": str(what.flavour), "transfer": what.transfer}
     _path, *edits = build_arguments(without_header(what.request).replace(defines=own))
     arguments = ["rt, system, settings", *(f"{k}={v!r}" for k, v in chosen.items()), *edits]
-    if what.terms:
-        arguments.append(f"terms=[{', '.join(f'oclnb.nonbonded.{t!r}' for t in what.terms)}]")
+    arguments += [] if choices.all_terms else ["terms=()"]
+    arguments += ["reciprocal=True"] if choices.sums_reciprocal else []
     return "oclnb.Nonbonded(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

@@ -48,19 +48,21 @@ class RunReport:
 
     @property
     def _finite(self) -> bool:
-        return bool(np.isfinite([*self.terms.values(), self.run.result.total_forces.sum()]).all())
+        forces = self.run.result.short_range.forces
+        return bool(np.isfinite([*self.terms.values(), forces.sum()]).all())
 
     def _repr_html_(self) -> display.Html:
         run, header = self.run, ["kJ/mol", "Kernel", "Reference", "Error"]
-        beside = energy_rows(self.terms, self.choices.source.gromacs if self.terms else None)
+        system, log = self.choices.system, self.choices.source.gromacs if self.terms else None
+        beside = energy_rows(self.terms, log, system=system, settings=self.choices.settings)
         header += ["GROMACS", "Difference"] if beside.source else []
-        system = self.choices.system
         caption = f"{system.name[:40]}, {system.n_atoms:,} atoms, on {self.rt.device.name}"
         left_out = ", ".join(run.result.left_out)
         return display.join(
             display.html_table(header, self._rows(beside), caption=caption, numeric=range(1, 6)),
             self._verdict(),
             _about_gromacs(beside),
+            *(display.note(str(each), "warning") for each in run.result.refusals),
             display.note(f"Left out: {left_out}.") if left_out else "",
             _folded("By group", run.groups._repr_html_()) if run.groups else "",
             _folded(_main_times(run.timings), run.timings._repr_html_()) if run.timings else "",
@@ -73,7 +75,7 @@ class RunReport:
         for name, value in beside.ours.items():
             error = errors.pop(_ERROR_KEYS.get(name, f"{name} energy"), None)
             rows.append((name, _energy(value), _energy(self.expected.get(name)), _error(error)))
-        if self.terms:
+        if self.terms and not self.run.result.refusals:
             whole = self.terms.keys() <= self.expected.keys()
             sums = sum(self.terms.values()), sum(self.expected.values()) if whole else None
             rows.append(("Sum", *map(_energy, sums), ""))

@@ -187,14 +187,11 @@ def test_save_replaces_nothing_and_keeps_each_pair_together(panel, tmp_path, mon
     assert 'download="run-3.trr"' in visible_html(panel)
 
 
-def test_it_says_that_the_reciprocal_sum_is_left_out_and_can_include_it(rt):
+def test_the_reciprocal_sum_acts_in_the_panel_and_in_its_cell(rt):
     system, settings = oclnb.salt(4), oclnb.Settings(coulombtype="pme")
     with closing(DynamicsPanel(rt, system, settings)) as panel:
-        assert "leave out the reciprocal Coulomb sum" in visible_html(panel)
-        assert "Coul. recip." not in panel.dynamics.energies
-        panel.pme_box.value = True
         last = panel.run(20)[-1]
-        assert "leave out" not in visible_html(panel) and "Coul. recip." in panel.dynamics.energies
+        assert "Coul. recip." in panel.dynamics.energies
         exec(panel.to_python(), names := {})
     assert names["dynamics"].latest == pytest.approx(last, rel=1e-3)
 

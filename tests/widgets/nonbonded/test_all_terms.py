@@ -12,7 +12,7 @@ def test_all_terms_adds_pme_and_the_exact_sum_takes_its_place(panel):
     assert box.layout.display == "none"
     panel.select(flavour="ewald/table")
     assert box.layout.display != "none"
-    box.value = True
+    assert box.value
     run = panel.run()
     assert list(run.result.contributions) == ["PME"] and not run.result.left_out
     assert "Coul. recip. energy" in run.comparison.errors

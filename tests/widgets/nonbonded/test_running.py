@@ -57,6 +57,7 @@ def test_any_change_makes_the_results_stale_until_it_is_undone(panel):
 
 def test_ewald_shows_its_reciprocal_sum_or_names_it_as_left_out(panel):
     panel.select(system="salt_water", size=300, flavour="ewald/table", kernel="all-pairs")
+    panel.select(all_terms=False)
     groups = panel.run().groups
     assert "Left out: reciprocal Coulomb sum" in visible_html(panel)
     expected = oclnb.physics.group_energies(panel.system, panel.settings)

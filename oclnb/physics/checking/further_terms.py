@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oclnb.forces.term import Contribution
-from oclnb.physics import Comparison
+from oclnb.physics.terms.contribution import Contribution
+
+if TYPE_CHECKING:
+    from oclnb.physics.checking.comparison import Comparison
 
 
 def with_term(
@@ -15,8 +18,8 @@ def with_term(
 ) -> Comparison:
     """`verdict`, which has passed the short-range part, with the errors of the term `name`."""
     # In a crystal a term can be almost nothing, so errors are relative to a small part of the rest.
-    least_energy = 1e-3 * np.abs(verdict.expected.atom_coulomb).sum()
-    least_force = 1e-2 * verdict.expected.pair_force_norm
+    least_energy = 1e-3 * np.abs(getattr(verdict.expected, "atom_coulomb", 0.0)).sum()
+    least_force = 1e-2 * getattr(verdict.expected, "pair_force_norm", 0.0)
     label, errors = " and ".join(expected.energies), {}
     errors[f"{label} forces"] = _error(found.forces, expected.forces, least_force)
     if found.virial is not None:
