@@ -42,7 +42,7 @@ ARGUMENTS = (
 
 
 class Nonbonded(Guarded):
-    """Every nonbonded term that the settings and the topology imply. Kernels are built on first use.
+    """Every nonbonded term that the settings and topology imply. Kernels are built on first use.
 
     Args:
         rt: the runtime whose device computes.

@@ -90,7 +90,7 @@ class Rerun(Quantified):
         )
 
         selection = Selection.of(system, settings)
-        self._file.notes += map(str, selection.refusals)
+        self._refusals = tuple(map(str, selection.refusals))
         self.result = EnergySeries(
             self._file.path.name,
             names=(),
@@ -185,7 +185,7 @@ class Rerun(Quantified):
                 if stop.is_set():
                     break
         if not stop.is_set():
-            notes = tuple(self._file.notes)
+            notes = (*self._refusals, *self._file.notes)
             self.result = dataclasses.replace(self.result, complete=True, share_done=1, notes=notes)
         return self.result
 
@@ -245,7 +245,7 @@ class Rerun(Quantified):
             names=tuple(reading.terms),
             table=read_only(self._rows[: count + 1]),
             share_done=share,
-            notes=tuple(self._file.notes),
+            notes=(*self._refusals, *self._file.notes),
             _residues=residues,
         )
 

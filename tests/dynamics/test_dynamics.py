@@ -117,7 +117,7 @@ def test_terms_on_a_queue_of_their_own_give_the_same_run(on_device, monkeypatch)
     settings, ends = Settings(coulombtype="pme", cutoff=0.9), []
     for beside in (False, True):
         monkeypatch.setattr(stepper, "runs_queues_together", lambda _, answer=beside: answer)
-        dynamics = Dynamics(on_device, oclnb.water(216), settings, terms=[oclnb.PME()], buffer=0.25)
+        dynamics = Dynamics(on_device, oclnb.water(216), settings, buffer=0.25)
         dynamics.run(70, report_every=30)
         assert dynamics.searches > 3
         ends.append(dynamics.positions)

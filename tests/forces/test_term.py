@@ -122,9 +122,8 @@ def test_a_long_sum_is_verified_on_a_part_of_its_waves(rt, monkeypatch):
 
 
 def test_no_energy_is_counted_twice(rt):
-    nonbonded = Nonbonded(rt, oclnb.water(216), EWALD, terms=[ReciprocalSum()])
     with pytest.raises(oclnb.InputError, match="both compute the reciprocal"):
-        nonbonded.compute(reciprocal=True)
+        Nonbonded(rt, oclnb.water(216), EWALD, terms=[ReciprocalSum(), oclnb.PME()])
     with pytest.raises(oclnb.InputError, match="ForceTerm, not str"):
         Nonbonded(rt, oclnb.water(216), EWALD, terms=["pme"])
 

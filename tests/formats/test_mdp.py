@@ -38,7 +38,7 @@ def test_what_is_left_out_or_empty_takes_the_default_of_gromacs(read):
         ),
         (
             "coulombtype = P3M-AD|rvdw = 0.9|epsilon-surface = 0.0",
-            {"coulombtype": "pme", "rvdw": 0.9},
+            {"coulombtype": "p3m-ad", "rvdw": 0.9},
         ),
         ("pbc = no|free_energy = no|nwall = 0|ewald-geometry = 3dc", {"pbc": "no"}),
     ],

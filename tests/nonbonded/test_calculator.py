@@ -32,7 +32,9 @@ def system():
 )
 def test_tuning_choices_do_not_change_the_answer(on_device, system, kernel, defines):
     options = oclnb.BuildOptions(language="1.2")
-    nonbonded = Nonbonded(on_device, system, EWALD, kernel=kernel, defines=defines, options=options)
+    nonbonded = Nonbonded(
+        on_device, system, EWALD, kernel=kernel, defines=defines, options=options, terms=()
+    )
     assert_matches(nonbonded.compute(), oclnb.reference(system, EWALD))
 
 
@@ -140,7 +142,7 @@ def test_group_energies_follow_the_positions(rt):
 
 def test_the_reciprocal_sum_is_a_term_of_its_own(on_device):
     charged = mixture(2.4 * DODECAHEDRON, atoms=203)
-    nonbonded = Nonbonded(on_device, charged, EWALD.replace(epsilon_r=2))
+    nonbonded = Nonbonded(on_device, charged, EWALD.replace(epsilon_r=2), terms=())
     without, result = nonbonded.compute(), nonbonded.compute(reciprocal=True)
     expected = reference_reciprocal(charged, nonbonded.settings)
     assert result.reciprocal.energy == pytest.approx(expected.energy, rel=2e-6)

@@ -24,7 +24,7 @@ def calculator(request, on_device):
     def make(system, **keywords):
         defines = DEFINES[request.param]
         made = Nonbonded(
-            on_device, system, EWALD, kernel="gpu-clusters", defines=defines, **keywords
+            on_device, system, EWALD, kernel="gpu-clusters", defines=defines, terms=(), **keywords
         )
         assert request.param in [each.name for each in made.program.kernel().parameters]
         return made

@@ -40,7 +40,7 @@ def test_every_flavour_matches_the_reference(on_device, kernel, flavour):
     unshifted = {"coulomb_modifier": "none", "vdw_modifier": "none", "epsilon_rf": 40}
     for base in (Settings(), Settings(**unshifted, epsilon_r=2, cutoff=1.1)):
         settings = flavour.settings(base)
-        nonbonded = Nonbonded(on_device, system, settings, kernel=kernel, flavour=flavour)
+        nonbonded = Nonbonded(on_device, system, settings, kernel=kernel, flavour=flavour, terms=())
         for _ in range(3):  # A race, or a sum that is not cleared, shows only on repeating.
             assert_matches(nonbonded.compute(), reference(system, settings))
     # On a CPU builds are slow, so there every eighth flavour will do: each form occurs in those.

@@ -122,11 +122,10 @@ def test_every_source_of_parameters_against_gromacs(tmp_path, rule, generate):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_force_fields_against_gromacs(rt, tmp_path, family):
     answer = peptide_in_water(family, tmp_path).nonbonded("coulombtype = reaction-field")
-    result = oclnb.Nonbonded(rt, answer.system, answer.settings, terms=[Pairs14()]).compute()
+    result = oclnb.Nonbonded(rt, answer.system, answer.settings).compute()
     assert result.terms == pytest.approx(answer.rows, rel=TOLERANCE)
-    total = result.forces + result.contributions["1-4 pairs"].forces
     protein = answer.system.groups["Protein"]
-    assert relative_error(total[protein], answer.forces[protein]) < TOLERANCE
+    assert relative_error(result.forces[protein], answer.forces[protein]) < TOLERANCE
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,15 @@ from tests.support.nist import NIST_NAMES, load_nist
 @pytest.mark.parametrize("name", CASE_NAMES)
 def test_gromacs(on_device, kernel, reference_data, name):
     case = load_case(reference_data, name)
-    case.check(Nonbonded(on_device, case.system, case.settings, kernel=kernel).compute(), 1e-5)
+    nonbonded = Nonbonded(on_device, case.system, case.settings, kernel=kernel, terms=())
+    case.check(nonbonded.compute(), 1e-5)
 
 
 @pytest.mark.parametrize("name", [name for name in CASE_NAMES if "/pme" in name or "twin" in name])
 def test_gromacs_with_tabulated_ewald(on_device, reference_data, name, monkeypatch):
     monkeypatch.setenv("GMX_GPU_NB_TAB_EWALD", "1")
     case = load_case(reference_data, name)
-    result = Nonbonded(on_device, case.system, case.settings).compute()
+    result = Nonbonded(on_device, case.system, case.settings, terms=()).compute()
     assert "tabulated" in result.flavour.coulomb
     case.check(result, 1e-5)
 
@@ -32,4 +33,4 @@ def test_nist(on_device, kernel, reference_data, name):
     if case.waves:
         case.check(1e-5, coulomb=result.coulomb, reciprocal=result.reciprocal.energy)
     else:
-        case.check(1e-5, virial_trace=np.trace(result.virial))
+        case.check(1e-5, virial_trace=np.trace(result.short_range.virial))

@@ -37,6 +37,7 @@ def mixture(box=2.4, rule="lorentz-berthelot", atoms=400, seed=0):
 
 def assert_matches(result, expected, tolerance=TOLERANCE, terms=None):
     """Energies are held to their atoms' own sizes, since the totals may cancel to nothing."""
+    result = getattr(result, "short_range", result)
     for term in terms or ("forces", "virial", "atom_lj", "atom_coulomb"):
         found, wanted = getattr(result, term), getattr(expected, term)
         assert np.linalg.norm(found - wanted) <= tolerance * np.linalg.norm(wanted), term

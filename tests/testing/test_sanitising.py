@@ -85,7 +85,7 @@ def test_course_has_no_address_or_time_in_a_text_form(path):
 
 def test_forces_alone_can_be_compared(brine):
     comparison = physics.compare(brine.compute(energies=False), brine.system, SETTINGS)
-    assert repr(comparison) == "Comparison(ok, forces within 1e-05)"
+    assert repr(comparison) == "Comparison(ok, forces, Coul. recip. forces within 1e-05)"
 
 
 def test_html_saved_by_the_first_release_looks_like_todays():

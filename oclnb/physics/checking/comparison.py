@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import CheckError, InputError
+from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.checking.borderline import borderline_pairs
 from oclnb.physics.checking.diagnosis import diagnose
 from oclnb.physics.checking.evidence import TERM_NAMES, Evidence, Terms
-from oclnb.physics.checking.further_terms import with_term
+from oclnb.physics.checking.further_terms import further_forces, with_term
 from oclnb.physics.checking.small_case import SmallCase
 from oclnb.physics.potential.definition import Potential
 from oclnb.physics.settings import Settings
@@ -121,8 +121,9 @@ def compare(
     """Hold a result against the float64 reference, and name the likely mistake if it is wrong.
 
     Args:
-        result: what `Nonbonded.compute` gave, whose every term is checked. Or short-range forces
-            in kJ/mol/nm, or anything with short-range `lj`, `coulomb`, `forces` or `virial`.
+        result: what `Nonbonded.compute` gave, whose every term is checked. Or anything with the
+            short-range `lj`, `coulomb`, `forces` or `virial`. Or an array of forces in kJ/mol/nm,
+            which is held against the short-range part or the whole, whichever it is nearer to.
         system: the atoms that it was computed for.
         settings: the interactions. None stands for `Settings()`.
         expected: the right short-range part, if that is at hand. It saves computing that.
@@ -142,6 +143,9 @@ def compare(
     if not 0 < tolerance < 1:
         raise InputError(f"tolerance must be between 0 and 1, not {tolerance}")
     verdict = _compare_short_range(result, system, settings, expected, tolerance)
+    if isinstance(result, np.ndarray) and not verdict.ok and expected is None:
+        with suppress(UnsupportedError, OverlapError):
+            return _compare_as_whole(result, system, settings, verdict)
     for term in getattr(result, "force_terms", ()) if verdict.ok else ():
         if term.sample(system, settings)[1]:
             slow = f"The {term.name} was not checked, since its reference would take minutes."
@@ -150,6 +154,20 @@ def compare(
             right = term.reference(system, settings).spread(system)
             verdict = with_term(verdict, term.name, result.contributions[term.name], right)
     return verdict
+
+
+def _compare_as_whole(
+    forces: Floats, system: System, settings: Settings, as_short_range: Comparison
+) -> Comparison:
+    """The verdict on bare forces as those of all terms, if they are nearer to that."""
+    expected, further = as_short_range.expected, further_forces(system, settings)
+    if expected is None or not further.any():
+        return as_short_range
+    rest = forces[:, :3] - further
+    if not np.linalg.norm(rest - expected.forces) < np.linalg.norm(as_short_range.atom_errors):
+        return as_short_range
+    verdict = _compare_short_range(rest, system, settings, expected, as_short_range.tolerance)
+    return replace(verdict, notes=(*verdict.notes, "The forces were taken as those of all terms."))
 
 
 def _compare_short_range(

@@ -1,4 +1,4 @@
-"""Holds a term against its float64 reference, as a part of the verdict on a whole result."""
+"""The terms beside the short-range part, in the verdict on a whole result."""
 
 from __future__ import annotations
 
@@ -7,10 +7,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oclnb.physics.arrays import Floats
+from oclnb.physics.settings import Settings
+from oclnb.physics.system import System
 from oclnb.physics.terms.contribution import Contribution
+from oclnb.physics.terms.ewald import reference_reciprocal
+from oclnb.physics.terms.one_four import reference_pairs
+from oclnb.physics.terms.pme import reference_pme
 
 if TYPE_CHECKING:
     from oclnb.physics.checking.comparison import Comparison
+
+
+def further_forces(system: System, settings: Settings) -> Floats:
+    """(N, 3) in kJ/mol/nm: those of all terms that are implied beside the short-range part."""
+    pairs = reference_pairs(system, settings).forces
+    forces = system.virtual_sites.spread(system.positions, pairs)
+    if settings.coulombtype == "ewald":
+        method = reference_reciprocal if settings.ewald_method == "ewald" else reference_pme
+        forces = forces + method(system, settings).forces
+    if settings.vdwtype == "ewald":
+        forces = forces + reference_pme(system, settings, dispersion=True).forces
+    return forces
 
 
 def with_term(

@@ -90,7 +90,10 @@ def test_group_energies_the_tail_and_the_operation_count(rt):
     expected = physics.group_energies(nb.system, settings(), groups)
     np.testing.assert_allclose(nb.group_energies(groups).lj, expected.lj, rtol=1e-5)
     result = nb.compute()
-    assert result.tail is None and result.left_out == ("tail correction of the potential",)
+    assert result.tail is None and result.left_out == ("tail correction",)
+    assert result.forces is result.short_range.forces
+    with pytest.raises(oclnb.UnsupportedError, match="Set dispcorr to no"):
+        _ = result.total
     # Against 1/r⁴, the force of 1/r⁴ + 1/r² takes a product and a sum more for each pair.
     short, longer = (flops(calculator(Potential(text))) for text in ("r^-4/4", "r^-4/4 + r^-2/2"))
     assert 1 <= (longer - short) / nb.pair_list().computed <= 2

@@ -108,11 +108,6 @@ def test_a_fine_grid_gives_the_exact_sum(rt, skewed):
     assert np.linalg.norm(mesh.forces - exact.forces) < 2e-5 * np.linalg.norm(exact.forces)
 
 
-def test_the_exact_sum_is_not_added_on_top(rt, skewed):
-    with pytest.raises(oclnb.InputError, match="both compute"):
-        Nonbonded(rt, skewed, COULOMB, terms=[PME()]).compute(reciprocal=True)
-
-
 def test_dynamics_conserves_the_energy(rt):
     smooth = COULOMB.replace(vdw_modifier="potential-switch", rvdw_switch=0.6)
     dynamics = Dynamics(rt, oclnb.water(216), smooth, dt=0.001, thermostat=False, terms=[PME()])

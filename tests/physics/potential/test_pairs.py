@@ -74,7 +74,7 @@ def test_a_system_takes_its_potential_along():
 
 def test_the_tail_correction_is_left_out_by_name():
     system, wanted = SYSTEM.replace(potential=Potential.morse()), settings(dispcorr="ener")
-    assert physics.left_out(system, wanted) == ("tail correction of the potential",)
+    assert physics.left_out(system, wanted) == ("tail correction",)
     with pytest.raises(oclnb.UnsupportedError, match="not for a Potential"):
         physics.tail_correction(system, wanted)
 
