@@ -88,7 +88,7 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
             start = Dynamics(rt, water(atoms), settings).state()
             peers = [openmm_peer.Run(start, settings, platform) for platform in platforms]
             for dt in (1e-9, 0.002):  # With the first, no list ever needs renewing.
-                ours = Dynamics(rt, start, settings, dt=dt, thermostat=False)
+                ours = Dynamics(rt, start, settings, dt=dt, thermostat=False, terms=())
                 runs: list[Callable[[int], object]] = [
                     functools.partial(ours.run, report_every=count, snapshots=False),
                     *(peer.restart(dt).advance for peer in peers),
@@ -117,7 +117,7 @@ def pme(rt: Runtime, sizes: Sequence[int]) -> Table:
         theirs = theirs or [np.nan]
         ratio = np.median(np.array(ours)[:, -1] / theirs)  # Round by round.
         count = max(int((1e8 if rt.device.kind == "gpu" else 2e6) / atoms), 50)
-        dynamics = Dynamics(rt, system, settings, terms=[oclnb.PME()])
+        dynamics = Dynamics(rt, system, settings)
         step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
         grid = "×".join(map(str, oclnb.physics.pme_grid(system.box, settings)))
         rows.append([atoms, grid, *np.median(ours, axis=0), np.median(theirs), ratio, step])
@@ -129,11 +129,14 @@ def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
     memory, runs = {}, {}
     for atoms in (81_000, 810_000):
         mark = rt.trace.mark()
-        nonbonded = Nonbonded(rt, water(atoms), SETTINGS["Ewald"])
+        nonbonded = Nonbonded(rt, water(atoms), SETTINGS["Ewald"], terms=())
         nonbonded.compute()
         held = {each.name: each.nbytes for each in rt.trace.since(mark) if each.kind == "create"}
         memory[atoms] = sum(held.values()) / atoms
-        runs[atoms] = nonbonded, Dynamics(rt, water(atoms), SETTINGS["Ewald"], thermostat=False)
+        runs[atoms] = (
+            nonbonded,
+            Dynamics(rt, water(atoms), SETTINGS["Ewald"], thermostat=False, terms=()),
+        )
     count = 400 if rt.device.kind == "gpu" else 40
     times: dict[int, list[list[float]]] = {atoms: [] for atoms in runs}
     for _ in range(5):

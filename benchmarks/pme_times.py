@@ -13,7 +13,7 @@ _REPEATS = 20
 
 class MeshTimer:
     def __init__(self, rt: Runtime, system: System, settings: Settings) -> None:
-        self._rt, self._short_range = rt, Nonbonded(rt, system, settings)
+        self._rt, self._short_range = rt, Nonbonded(rt, system, settings, terms=())
         self._launches = mesh_launches(rt, system, settings, PME())
         self._ballast = None if rt.device.kind == "cpu" else rt.buffer("ballast", 2**28)
 
