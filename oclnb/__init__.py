@@ -7,10 +7,8 @@ matplotlib nor ipywidgets.
 from __future__ import annotations
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
-from oclnb.aliases import AliasImporter
 from oclnb.errors import (
     CheckError as CheckError,
     Error as Error,
@@ -112,7 +110,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         capture as capture,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "errors": "CheckError Error InputError UnsupportedError",
@@ -135,8 +133,6 @@ _EXPORTS = {
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
 _SUBPACKAGES = {*_EXPORTS, "exercises", "plots", "testing"}
-
-sys.meta_path.insert(0, AliasImporter())
 
 if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.
     __all__ = list(_HOMES)

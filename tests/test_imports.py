@@ -11,10 +11,10 @@ from tests.support.processes import output_of
 PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
-    *("aliases", "errors", "display", "quantities", "storage", "child_python"),
+    *("errors", "display", "quantities", "storage", "child_python"),
     *("hints", "physics", "formats", "emulator", "opencl"),
-    *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "tuning"),
-    *("profiling", "trajectories", "plots", "widgets"),
+    *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "profiling"),
+    *("tuning", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]
 # A library -> the first layer that may use it.

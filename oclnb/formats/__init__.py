@@ -1,6 +1,5 @@
 """GROMACS and OpenMM input, read into System and Settings, and what a run leaves behind."""
 
-from oclnb import aliases
 from oclnb.formats.coordinates.gro import write_gro
 from oclnb.formats.coordinates.structure import Structure
 from oclnb.formats.index import read_index, usual_groups
@@ -22,5 +21,3 @@ __all__ = [
     "usual_groups",
     "write_gro",
 ]
-
-aliases.serve(__name__)

@@ -1,6 +1,5 @@
 """The nonbonded forces: pair lists, the choice of kernel, and launches."""
 
-from oclnb import aliases
 from oclnb.forces.transfers import STRATEGIES
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
@@ -39,5 +38,3 @@ __all__ = [
     "all_terms",
     "energy_rows",
 ]
-
-aliases.serve(__name__)

@@ -1,6 +1,5 @@
 """Drivers, devices, contexts, builds and traced memory."""
 
-from oclnb import aliases
 from oclnb.opencl.errors import DeviceError, DryRunError, OpenCLError
 from oclnb.opencl.hardware.devices import Device, DeviceList, devices
 from oclnb.opencl.hardware.dryrun import DRY_RUN, DRY_RUN_MODELS
@@ -48,5 +47,3 @@ __all__ = [
     "install_intel_driver",
     "select_device",
 ]
-
-aliases.serve(__name__)

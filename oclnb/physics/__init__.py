@@ -1,6 +1,5 @@
 """Systems, settings and the float64 reference. No OpenCL; units are nm, kJ/mol and e."""
 
-from oclnb import aliases
 from oclnb.physics.builders.systems import argon, salt, salt_water, water
 from oclnb.physics.checking.comparison import Comparison, compare
 from oclnb.physics.pairs import OneFourPairs
@@ -67,5 +66,3 @@ __all__ = [
     "water",
     "wave_vectors",
 ]
-
-aliases.serve(__name__)

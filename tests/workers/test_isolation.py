@@ -104,7 +104,7 @@ def test_a_script_without_a_main_guard_works_after_it_has_made_a_context(tmp_pat
     script = tmp_path / "script.py"
     script.write_text(
         "import oclnb\n"
-        "from oclnb.tuning import run_isolated\n"
+        "from oclnb import run_isolated\n"
         "from tests.support.workloads import twice\n"
         "print('started')\n"
         "rt = oclnb.Runtime()\n"

@@ -73,7 +73,7 @@ def test_a_text_reaches_whichever_nonbonded_program_includes_it(rt, key):
 def test_an_edit_to_the_pair_list_survives_sweeps_editors_and_exports(rt):
     system, file = oclnb.argon(200), kernel_root() / "pairlist/search.cl"
     shipped, edited = (
-        oclnb.tuning.as_workload(oclnb.Nonbonded(rt, system, overrides=overrides))
+        oclnb.workloads.as_workload(oclnb.Nonbonded(rt, system, overrides=overrides))
         for overrides in ({}, {"search.cl": "// mine"})
     )
     assert fingerprint(shipped) != fingerprint(edited)

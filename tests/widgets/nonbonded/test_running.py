@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import pytest
 
 import oclnb
-from oclnb import tuning
+from oclnb import workloads
 from oclnb.display import badge
 from oclnb.widgets.nonbonded.figures import PLOTS
 from oclnb.workers import nonbonded_run
@@ -87,7 +87,7 @@ def test_a_wrong_reciprocal_force_spoils_the_verdict(rt, small_water, tmp_path, 
 def test_a_large_system_waits_for_no_reference_unless_asked(panel, monkeypatch):
     assert not nonbonded_run.reference_is_quick(oclnb.salt(50), oclnb.Settings())
     monkeypatch.setattr(nonbonded_run, "_QUICK_PAIRS", 1000)
-    monkeypatch.setattr(tuning.nonbonded_workload, "reference", None)  # The worker has its own.
+    monkeypatch.setattr(workloads.nonbonded_workload, "reference", None)  # The worker has its own.
     panel.select(system="water", size=300)
     assert panel.run().comparison is None
     assert "Not checked" in visible_html(panel) and "reference=False" in panel.to_python()
@@ -114,7 +114,7 @@ def test_a_wrong_edit_is_diagnosed_raised_and_exported(edited):
         panel.run()
     assert "wrong: flipped sign" in visible_html(panel) and panel.last_run.timings is None
     assert "vstore3(-force, i, forces);" in panel.to_python()
-    with pytest.raises(tuning.WrongResultError):
+    with pytest.raises(workloads.WrongResultError):
         exec(panel.to_python(), {})
 
 
@@ -133,7 +133,7 @@ def test_a_crash_clears_the_result_and_the_next_run_works(edited):
     edit("forces[(size_t)(i + 1) << 40] = 1;")
     assert panel.stale
     panel.run_button.click()
-    with pytest.raises(tuning.KernelCrashError):
+    with pytest.raises(workloads.KernelCrashError):
         panel.wait()
     shown = visible_html(panel)
     assert ">The kernel crashed" in shown and "“Check memory” finds" in shown
@@ -149,7 +149,7 @@ def test_an_endless_loop_runs_into_the_time_limit(edited):
     edit("while (*(volatile __global const uint *)exclusion_start == 0) forces[i] += 1;")
     panel.time_limit_box.value = 0.5
     panel.run_button.click()
-    with pytest.raises(tuning.KernelTimeoutError):
+    with pytest.raises(workloads.KernelTimeoutError):
         panel.wait()
     assert "Raise “Time limit”" in visible_html(panel) and "time_limit" not in visible_html(panel)
 
