@@ -14,6 +14,7 @@ import ipywidgets
 from oclnb import display
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.widgets.controls import HtmlView, changed_in_browser, column, dispose, set_visible
+from oclnb.widgets.frontend import keep_messages_on_main_shell
 from oclnb.widgets.pacing import INTERVAL, Stopwatch
 from oclnb.widgets.theme import STYLE_SHEET
 from oclnb.widgets.wording import in_panel
@@ -48,6 +49,7 @@ class Panel(ipywidgets.VBox):
     not wipe the message away and run with the old value, whichever panel the button is in."""
 
     def __init__(self, title: str) -> None:
+        keep_messages_on_main_shell()
         self._owned: list[_Closable] = []
         self._listeners: list[Callable[[Any], object]] = []
         super().__init__()
