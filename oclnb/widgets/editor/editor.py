@@ -17,7 +17,7 @@ from oclnb.opencl.programs.sources import clean_text
 from oclnb.widgets.controls import dispose
 from oclnb.widgets.editor.lines import LineCost, LineMessage, Typing, after_edit
 from oclnb.widgets.editor.surfaces import CodeMirror, TextAreaStandIn
-from oclnb.widgets.frontend import bundle_fault
+from oclnb.widgets.frontend import bundle_fault, keep_messages_on_main_shell
 
 LANGUAGES = ("opencl", "python", "assembly", "text")
 MAX_MESSAGES = 200
@@ -80,6 +80,7 @@ class Editor(ipywidgets.Box):
         self._last_changes: dict[str, tuple[int, str]] = {}  # by document: revision and author
         self._callbacks: dict[str, list[Callable[..., object]]] = defaultdict(list)
         self._lock = threading.RLock()
+        keep_messages_on_main_shell()
         fault = bundle_fault()
         self._surface = (
             CodeMirror(self._receive) if fault is None else (TextAreaStandIn(self._receive, fault))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
+import anywidget
 import ipywidgets
 import traitlets
 
@@ -15,7 +18,7 @@ from oclnb.widgets.frontend import BundledWidget
 Receiver = Callable[[dict[str, Any]], object]
 
 
-class CodeMirror(BundledWidget):
+class _TypingSurface(anywidget.AnyWidget):
     """Its traits go one way, to the browser, where `browser/protocol.ts` describes them.
 
     What the user does comes back as messages. While Python is busy, ipywidgets holds a changed
@@ -24,11 +27,16 @@ class CodeMirror(BundledWidget):
 
     text = traitlets.Unicode().tag(sync=True)
     document = traitlets.Unicode().tag(sync=True)
-    documents: Any = traitlets.List().tag(sync=True)
     revision = traitlets.Int().tag(sync=True)
     receipt: Any = traitlets.Dict({"view": "", "serial": 0}).tag(sync=True)
-    language = traitlets.Unicode().tag(sync=True)
     read_only = traitlets.Bool().tag(sync=True)
+
+
+class CodeMirror(_TypingSurface, BundledWidget):
+    """The full editor, which draws its marks itself."""
+
+    documents: Any = traitlets.List().tag(sync=True)
+    language = traitlets.Unicode().tag(sync=True)
     messages: Any = traitlets.List().tag(sync=True)
     dimmed: Any = traitlets.List().tag(sync=True)
     highlighted: Any = traitlets.List().tag(sync=True)
@@ -41,7 +49,11 @@ class CodeMirror(BundledWidget):
         self.on_msg(lambda widget, event, buffers: receive(event))
 
 
-_SPARE_ROWS = 20
+class _TextArea(_TypingSurface):
+    _esm = (Path(__file__).parent / "browser/text_area.js").read_text(encoding="utf-8")
+
+
+_SPARE_ROWS = 20  # as in browser/text_area.js
 _MOST_ROWS = 5000
 _FONT = 'font: 14px/20px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace'
 _STYLE_SHEET = f"""<style>
@@ -50,14 +62,15 @@ _STYLE_SHEET = f"""<style>
 }}
 .oclnb-text-area > * {{ margin: 0; height: auto; }}
 .oclnb-text-area .oclnb-margin {{ {_FONT}; white-space: pre; text-align: right; padding: 0 6px; }}
-.oclnb-text-area.oclnb-text-area .widget-textarea textarea {{
+.oclnb-text-area textarea {{
   {_FONT}; padding: 0 8px; border: none; outline: none; resize: none; white-space: pre;
+  box-sizing: border-box; width: 100%; color: var(--jp-content-font-color1); background: none;
 }}
 </style>"""
 
 
 class TextAreaStandIn(ipywidgets.VBox):
-    """Takes the same values as `CodeMirror`. Typing is reported when the user leaves it."""
+    """Takes the same values as `CodeMirror`, and shows the marks beside and below the text."""
 
     text, document, language = traitlets.Unicode(), traitlets.Unicode(), traitlets.Unicode()
     revision, read_only = traitlets.Int(), traitlets.Bool()
@@ -65,31 +78,28 @@ class TextAreaStandIn(ipywidgets.VBox):
     dimmed: Any = traitlets.List()
     highlighted: Any = traitlets.List()
     costs: Any = traitlets.List()
-    documents = receipt = cursor = scroll = None  # A text area has no use for these.
+    receipt: Any = traitlets.Dict({"view": "", "serial": 0})
+    documents = cursor = scroll = None  # A text area has no use for these.
 
     def __init__(self, receive: Receiver, fault: str) -> None:
-        self._receive = receive
         self._margin = ipywidgets.HTML(layout={"flex": "0 0 auto"})
         self._notes = HtmlView(max_height="6em")
-        self.area = ipywidgets.Textarea(
-            continuous_update=False, layout={"width": "auto", "flex": "1 1 0"}
-        )
-        self.area.observe(self._changed, "value")
+        self.area = _TextArea(layout={"flex": "1 1 0"})
+        self.area.on_msg(lambda widget, event, buffers: receive(event))
         frame = ipywidgets.HBox([self._margin, self.area]).add_class("oclnb-text-area")
         reason = display.note(f"This is a plain text area, because {fault}.", "muted")
         children = [frame, self._notes, ipywidgets.HTML(_STYLE_SHEET + reason)]
         super().__init__(children, layout={"width": "100%"})
+        for name in ("text", "document", "revision", "receipt", "read_only"):
+            traitlets.dlink((self, name), (self.area, name))
 
-    def _changed(self, change: object) -> None:
-        if self.area.value != self.text:
-            typed = {"text": self.area.value, "view": "text area", "seen": self.revision}
-            self._receive({"kind": "typing", "document": self.document, **typed})
-            self._receive({"kind": "leave"})
+    def hold_sync(self) -> AbstractContextManager[None]:
+        """Send a text along with its document's name."""
+        return self.area.hold_sync()
 
-    @traitlets.observe("text", "language", "read_only", "messages", "costs", "highlighted")
+    @traitlets.observe("text", "language", "messages", "costs", "highlighted")
     def _draw(self, change: object) -> None:
         rows = min(self.text.count("\n") + _SPARE_ROWS, _MOST_ROWS)
-        self.area.value, self.area.rows, self.area.disabled = self.text, rows, self.read_only
         labels = {cost["line"]: cost["label"] for cost in self.costs}
         tones: dict[int, display.Tone] = dict.fromkeys(self.highlighted, "good")
         notes = []

@@ -52,12 +52,14 @@ def test_without_a_bundle_a_text_area_does_the_work_and_says_why(without_bundle)
     with closing(Editor("a\nb", **marks)) as editor:
         heard = []
         editor.on_typing(heard.append)
-        assert {each._view_module for each in descendants(editor)} == {"@jupyter-widgets/controls"}
+        assert not any(isinstance(each, bundled.BundledWidget) for each in descendants(editor))
         for words in ("because Node.js with npm was not found", "Line 2: error: &lt;b&gt;", "9 %"):
             assert words in visible_html(editor)
         editor.text = "from Python"
         area = editor.children[0].area
-        assert area.value == "from Python" and not heard
-        area.value = "typed"
+        assert area.text == "from Python" and not heard
+        typing = {"kind": "typing", "document": "", "view": "a", "serial": 1, "text": "typed"}
+        area._handle_custom_msg(typing | {"seen": area.revision}, [])
+        assert area.receipt == {"view": "a", "serial": 1}
         assert heard == [Typing("", "typed")] and editor.text == "typed"
     assert live_widgets() == before

@@ -66,30 +66,49 @@ function decorate(doc: Text, marks: Marks) {
   };
   paint(marks.dimmed, "oclnb-off");
   paint(marks.highlighted, "oclnb-highlighted");
-  for (const message of marks.messages) {
+  const pins = marks.messages.map((message) => {
     const line = nearestLine(doc, message.line);
-    const widget = new MessageBox(message);
     paint([line.number], `oclnb-${toneOf(message)}`);
-    ranges.push(Decoration.widget({ widget, block: true, side: 1 }).range(line.to));
-  }
+    return { position: line.from, message };
+  });
   const bars = marks.costs
     .filter((cost) => exists(cost.line))
     .map((cost) => new CostBar(cost).range(doc.line(cost.line).from));
-  return { decorations: Decoration.set(ranges, true), bars: RangeSet.of(bars, true) };
+  return { lines: Decoration.set(ranges, true), pins, bars: RangeSet.of(bars, true) };
+}
+
+/**
+ * A message is drawn as a block before the next line. If a block stands between a line and its
+ * line break, CodeMirror misses that break when it reads typing back, and joins the two lines.
+ */
+function messageBoxes(doc: Text, pins: { position: number; message: Message }[]) {
+  const boxes = pins.map(({ position, message }) => {
+    const end = doc.lineAt(position).to;
+    const box = { widget: new MessageBox(message), block: true };
+    return end < doc.length
+      ? Decoration.widget({ ...box, side: -1 }).range(end + 1)
+      : Decoration.widget({ ...box, side: 1 }).range(end);
+  });
+  return Decoration.set(boxes, true);
 }
 
 /** Between Python's updates, the marks move with the text. */
 const field = StateField.define<ReturnType<typeof decorate>>({
-  create: () => ({ decorations: Decoration.none, bars: RangeSet.empty }),
-  update({ decorations, bars }, { effects, changes, newDoc }) {
+  create: () => ({ lines: Decoration.none, pins: [], bars: RangeSet.empty }),
+  update(value, { effects, changes, newDoc }) {
     const marks = effects.findLast((effect) => effect.is(setMarks));
     if (marks) return decorate(newDoc, marks.value);
-    return { decorations: decorations.map(changes), bars: bars.map(changes) };
+    if (changes.empty) return value;
+    const pins = value.pins.map((pin) => ({ ...pin, position: changes.mapPos(pin.position) }));
+    return { lines: value.lines.map(changes), pins, bars: value.bars.map(changes) };
   },
 });
 
 export const showMarks: Extension = [
   field,
-  EditorView.decorations.from(field, (value) => value.decorations),
+  EditorView.decorations.from(field, (value) => value.lines),
+  EditorView.decorations.compute([field], (state) =>
+    messageBoxes(state.doc, state.field(field).pins),
+  ),
   gutter({ class: "oclnb-costs", markers: (view) => view.state.field(field).bars }),
 ];
