@@ -20,7 +20,12 @@ LAYERS = [
 # A library -> the first layer that may use it.
 LIBRARIES = {"pyopencl": "opencl", "matplotlib": "plots", "ipywidgets": "widgets"}
 # Constructors such as `Settings.from_mdp` hand over to a reader, which they import when called.
-EXCEPTIONS = {"physics/settings.py imports formats", "physics/system.py imports formats"}
+# So does `Runtime.second_opinion`, to the replay.
+EXCEPTIONS = {
+    "physics/settings.py imports formats",
+    "physics/system.py imports formats",
+    "opencl/runtime.py imports intercept",
+}
 
 
 def layers_imported(source):

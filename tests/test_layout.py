@@ -15,7 +15,9 @@ MODULES = {
 }
 MOST_MODULES = 17
 # `Settings.from_mdp` and `System.from_openmm` import their reader when they are called.
+# `Runtime.second_opinion` does the same with the replay.
 LATE_IMPORTS = {
+    ("oclnb.opencl.runtime", "oclnb.intercept.second_opinion"),
     ("oclnb.physics.settings", "oclnb.formats.mdp"),
     ("oclnb.physics.system", "oclnb.formats.openmm"),
 }

@@ -15,7 +15,7 @@ from oclnb.cli.programs import USAGE, Runnable, add_subject_arguments, subject_o
 from oclnb.hints import Diagnosis
 from oclnb.hints.recording import RECORDING_FILE
 from oclnb.intercept.native.programs import diagnose_program
-from oclnb.intercept.scripts import diagnose, hinting_device
+from oclnb.intercept.scripts import diagnose
 
 _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
 
@@ -38,16 +38,18 @@ def run(args: argparse.Namespace) -> int:
     if args.save:
         RECORDING_FILE.check(args.save)
     diagnosis = _diagnose(subject, args.device, args.second_opinion)
-    print()  # The program may have left its last line open.
-    print(json.dumps(diagnosis.to_json()) if args.json else diagnosis.report(), flush=True)
+    try:
+        print()  # The program may have left its last line open.
+        print(json.dumps(diagnosis.to_json()) if args.json else diagnosis.report(), flush=True)
+    finally:  # The terminal, or the reader of a pipe, may be gone.
+        if args.save:
+            diagnosis.recording.save(args.save)
     status = diagnosis.status
     if diagnosis.outcome == "failed":
         opening = "the script failed at " if status is None else ""
         print(f"oclnb hints: {opening}{diagnosis.reason}", file=sys.stderr)
     elif diagnosis.outcome == "stopped" and args.json:
         print(f"oclnb hints: {diagnosis.why_stopped}", file=sys.stderr)
-    if args.save:
-        diagnosis.recording.save(args.save)
     if status is None or diagnosis.outcome == "stopped":
         return _STATUS[diagnosis.outcome]
     return status if status >= 0 else 128 - status  # As a shell reports a signal.
@@ -57,16 +59,13 @@ def _diagnose(subject: Runnable, device: str | None, second_opinion: bool | None
     if subject.kind == "program":
         command = [subject.name, *subject.args]
         return diagnose_program(command, device=device, second_opinion=second_opinion)
-    named = device or os.environ.get("OCLNB_DEVICE")
-    if second_opinion is False and not named:
-        device = hinting_device(for_times=True).selector
     with _own_output():
         return diagnose(
             subject.name,
             subject.args,
             device=device,
             module=subject.kind == "module",
-            second_opinion=not named if second_opinion is None else second_opinion,
+            second_opinion=second_opinion,
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from oclnb.display import Html, badge, format_bytes, format_ms, html_table, join, note, text_table
 from oclnb.hints.hint import LEVEL_TONES, Hint
-from oclnb.hints.kinds import Source
+from oclnb.hints.kinds import Count, Milliseconds, Source
 
 OTHERS = "(others)"
 _TOTAL_HEADER = ("Operation", "Name", "Count", "Bytes", "Verdict")
@@ -29,10 +29,10 @@ class Tally:
     `timed` counts the ones whose time is known and is in `total_ms`.
     """
 
-    count: int = 0
-    total_bytes: int = 0
-    total_ms: float = 0.0
-    timed: int = 0
+    count: Count = 0
+    total_bytes: Count = 0
+    total_ms: Milliseconds = 0.0
+    timed: Count = 0
 
     @property
     def mean_ms(self) -> float | None:

@@ -17,7 +17,7 @@ from oclnb.hints.catalogue import (
     WORDING_BY_ACTION,
     WORDING_WHERE_MAPS_COPY,
 )
-from oclnb.hints.kinds import Kind, Level, Source
+from oclnb.hints.kinds import Count, Kind, Level, Source
 
 MAX_TEXT = 8192
 LEVEL_BITS: dict[int, Level] = {1: "good", 2: "bad", 4: "neutral"}
@@ -72,7 +72,7 @@ class Hint:
     source: Source = "driver"
     action: str | None = None
     subject: str | None = None
-    nbytes: int = 0
+    nbytes: Count = 0
     where: str | None = None
     doubted: bool = False
     maps_copy: bool = False

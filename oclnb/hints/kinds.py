@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 Level = Literal["good", "bad", "neutral", "error", "unknown"]
 Source = Literal["driver", "estimate"]
 Category = Literal["allocation", "transfer", "alignment", "kernel", "queue", "compression", "other"]
+# The bounds are checked when a recording is loaded.
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Milliseconds = Annotated[float, Meta(ge=0, le=1e18)]
 
 _ADDRESS = r"(?:0x)?[0-9a-f]{1,16}|\(nil\)"
 _NUMBER = r"-?\d{1,20}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from oclnb import display
-from oclnb.hints.groups import HintGroup, Total, explained
+from oclnb.hints.groups import HintGroup, Tally, Total, explained
 from oclnb.hints.hint import LEVEL_TONES, Hint
 from oclnb.hints.log import HintLog
 
@@ -31,7 +31,7 @@ class SecondOpinion:
         device: the name of the device that the run was timed on.
         model: the name of the dry-run device that replayed it.
         steps: each set of like operations, with its times and Intel's hints, worst first.
-        left_out: how many operations were too old to be replayed.
+        left_out: how many operations were not replayed, as too old or of too many kinds.
     """
 
     device: str
@@ -61,7 +61,7 @@ class SecondOpinion:
         log = HintLog()
         for step in self.steps:
             for hint in step.hints:
-                log.add(hint, count=step.count)
+                log.add(hint, count=0).add(Tally(count=step.count, total_bytes=step.total_bytes))
         return log
 
     @property
@@ -89,7 +89,7 @@ class SecondOpinion:
         if any(step.timed for step in self.steps):
             remark += f" The times are means from {self.device}."
         if self.left_out:
-            remark += f" The oldest {self.left_out:,} operations were no longer in the trace."
+            remark += f" {self.left_out:,} of the oldest or cheapest operations were not replayed."
         table = display.html_table(header, rows, numeric=(1, 2, 3), caption="Second opinion")
         return display.join(table, display.note(remark))
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import math
+import datetime
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple
+
+import msgspec
 
 from oclnb import display, storage
 from oclnb.errors import InputError
@@ -19,7 +21,7 @@ from oclnb.hints.chrome import save_chrome_trace
 from oclnb.hints.costs import Cost, costs_of
 from oclnb.hints.groups import HintGroup, Total, groups_table
 from oclnb.hints.hint import Hint
-from oclnb.hints.kinds import Level, Source
+from oclnb.hints.kinds import Count, Milliseconds, Source
 from oclnb.hints.log import NOTHING_YET, HintLog
 
 _FORMAT, _VERSION = "recording", 3
@@ -45,9 +47,9 @@ class OperationRecord:
     kind: str
     name: str
     queue: str
-    nbytes: int
-    start_ms: float = field(repr=False)
-    ms: float | None = field(repr=False)
+    nbytes: Count
+    start_ms: Milliseconds = field(repr=False)
+    ms: Milliseconds | None = field(repr=False)
     copies: bool | None = None
     source: Source | None = None
     hints: tuple[Hint, ...] = ()
@@ -79,7 +81,7 @@ class Recording:
     date: str
     dry_run: bool
     levels: tuple[str, ...]
-    observed: int
+    observed: Count
     groups: tuple[HintGroup, ...]
     totals: tuple[Total, ...]
     operations: tuple[OperationRecord, ...]
@@ -113,7 +115,7 @@ class Recording:
         """Write it as JSON, and return the path.
 
         Args:
-            path: the file, which is replaced in one step.
+            path: the file. It may replace an earlier recording, and nothing else.
         """
         numbers: dict[Hint, int] = {}
 
@@ -138,14 +140,9 @@ class Recording:
         """
         document = storage.load_json(path, _FORMAT, _VERSION)
         try:
-            if document["version"] == 1:
-                hints = [{**row, "maps_copy": False} for row in _rows(document, "hints")]
-                document |= {"hints": hints, "timer_fault": None}
-            if document["version"] < 3:
-                document["hints_from"] = None
             return dataclasses.replace(_recording(document), path=Path(path))
-        except InputError as error:
-            raise InputError(f"is a damaged recording: {error.reason}", path) from None
+        except (msgspec.ValidationError, ValueError) as error:
+            raise InputError(f"is a damaged recording: {error}", path) from None
 
     def save_chrome_trace(self, path: str | os.PathLike[str]) -> Path:
         """Write the timeline for Perfetto (ui.perfetto.dev) or chrome://tracing.
@@ -162,6 +159,46 @@ class Recording:
         banner = display.note(f"{self.label} ({self.driver}), made on {self.date}.", "warning")
         body = groups_table(self.groups) if self.groups else display.note(NOTHING_YET)
         return display.join(banner, body)
+
+
+class Origin(NamedTuple):
+    """The device that a recording is labelled with, under the names of the recording's fields."""
+
+    device: str
+    driver: str
+    dry_run: bool
+    levels: tuple[str, ...]
+    timer_fault: str | None = None
+
+
+def build_recording(
+    origin: Origin,
+    operations: Iterable[OperationRecord],
+    messages: Iterable[tuple[float, Hint]],
+    groups: Iterable[HintGroup],
+    totals: Iterable[Total],
+    observed: int,
+) -> Recording:
+    """A recording of today, whose timeline starts at 0.
+
+    `messages` are the hints that no operation caused, each after its time in seconds.
+    """
+    said = [
+        OperationRecord("message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,))
+        for at, hint in messages
+    ]
+    records = sorted([*operations, *said], key=lambda record: record.start_ms)
+    zero = records[0].start_ms if records else 0.0
+    return Recording(
+        **origin._asdict(),
+        date=datetime.date.today().isoformat(),
+        observed=observed,
+        groups=tuple(groups),
+        totals=tuple(totals),
+        operations=tuple(
+            dataclasses.replace(each, start_ms=each.start_ms - zero, spec=None) for each in records
+        ),
+    )
 
 
 def recording_of(run: object) -> Recording:
@@ -206,70 +243,32 @@ def _plain(record: Any, **converted: object) -> dict[str, Any]:
     return {name: getattr(record, name) for name in saved} | converted
 
 
-def _recording(document: Mapping[str, Any]) -> Recording:
-    hints = [
-        _read(Hint, row, kind=kind_named(_get(row, "kind"))) for row in _rows(document, "hints")
-    ]
+class _Links(msgspec.Struct):
+    """The rows of a saved recording that name a kind of hint, or refer to hints by number."""
+
+    hints: list[dict[str, Any]]
+    groups: list[dict[str, Any]]
+    operations: list[dict[str, Any]]
+
+
+def _recording(document: dict[str, Any]) -> Recording:
+    """What versions 1 and 2 lack gets its default."""
+    msgspec.json.encode(document)  # Refuses half a surrogate pair, which could not be shown.
+    links = msgspec.convert(document, _Links)
+    rows = [row | {"kind": kind_named(str(row.get("kind")))} for row in links.hints]
+    hints = msgspec.convert(rows, list[Hint], strict=False)
 
     def hint_at(number: object) -> Hint:
         if type(number) is not int or not 0 <= number < len(hints):
-            raise InputError(f"there is no hint number {number!r}")
+            raise ValueError(f"there is no hint number {number!r:.40}")
         return hints[number]
 
-    groups = [
-        _read(HintGroup, row, hint=hint_at(row.get("hint"))) for row in _rows(document, "groups")
-    ]
-    if not all(group.count for group in groups):
-        raise InputError("a group has a count of 0")
-    return _read(
-        Recording,
-        document,
-        levels=tuple(_checked("levels", "Level", level) for level in _list(document, "levels")),
-        groups=tuple(groups),
-        totals=tuple(_read(Total, row) for row in _rows(document, "totals")),
-        operations=tuple(
-            _read(OperationRecord, row, hints=tuple(map(hint_at, _list(row, "hints"))))
-            for row in _rows(document, "operations")
-        ),
-    )
-
-
-def _read(cls: Any, row: Mapping[str, Any], **converted: object) -> Any:
-    """A dataclass from a JSON object, with each plain field checked against its annotation."""
-    plain = (p for p in dataclasses.fields(cls) if p.compare and p.name not in converted)
-    return cls(**{part.name: _get(row, part.name, part.type) for part in plain}, **converted)
-
-
-def _get(row: Mapping[str, Any], name: str, annotation: object = "str") -> Any:
-    if name not in row:
-        raise InputError(f"{name!r} is missing")
-    return _checked(name, str(annotation), row[name])
-
-
-def _checked(name: str, annotation: str, value: Any) -> Any:
-    wanted, optional, _ = annotation.partition(" | None")
-    number = type(value) in (int, float) and 0 <= value < 2**63
-    valid = {
-        "str": isinstance(value, str) and not any("\ud800" <= c <= "\udfff" for c in value),
-        "bool": isinstance(value, bool),
-        "int": number and value == math.floor(value),
-        "float": number,
-        "Level": value in get_args(Level),
-        "Source": value in get_args(Source),
-    }[wanted]
-    if not valid and not (optional and value is None):
-        raise InputError(f"{name!r} cannot be {repr(value)[:60]}")
-    return int(value) if valid and wanted == "int" else value
-
-
-def _list(row: Mapping[str, Any], name: str) -> list[Any]:
-    if not isinstance(row.get(name), list):
-        raise InputError(f"{name!r} must be a list")
-    return row[name]
-
-
-def _rows(document: Mapping[str, Any], name: str) -> Iterable[Mapping[str, Any]]:
-    rows = _list(document, name)
-    if not all(isinstance(row, dict) for row in rows):
-        raise InputError(f"{name!r} must be a list of objects")
-    return rows
+    for group in links.groups:
+        group["hint"] = hint_at(group.get("hint"))
+    for operation in links.operations:
+        operation["hints"] = list(map(hint_at, msgspec.convert(operation.get("hints"), list)))
+    linked = document | {"groups": links.groups, "operations": links.operations}
+    recording = msgspec.convert(linked, Recording, strict=False)
+    if not all(group.count for group in recording.groups):
+        raise ValueError("a group has a count of 0")
+    return recording

@@ -17,8 +17,9 @@ from pyopencl import characterize
 
 from oclnb.errors import InputError
 from oclnb.hints import KINDS, Hint
+from oclnb.hints.recording import Origin
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.ledger import Ledger, Origin
+from oclnb.intercept.ledger import Ledger
 from oclnb.intercept.patching import Handler, is_patched, patched
 from oclnb.intercept.plain_calls import Call, PlainCalls
 from oclnb.opencl.context import create_context
@@ -104,10 +105,7 @@ class Interception:
                 time.sleep(0.001)
         for rt in (self._rt, *self.outside.values()):
             rt.close()
-        trace = max(self._busiest, key=self._busiest.__getitem__, default=self._rt.trace)
-        device = trace.device
-        driver = f"{device.platform} {device.driver}"
-        return Origin(device.name, driver, device.dry_run, trace.levels, trace.timer_fault)
+        return max(self._busiest, key=self._busiest.__getitem__, default=self._rt.trace).origin
 
     @property
     def device_names(self) -> list[str]:

@@ -7,17 +7,17 @@ native program's buffer gets its name from a launch that may come long after its
 
 from __future__ import annotations
 
-import datetime
 import threading
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
 from oclnb.hints.estimates import CACHE_LINE, PAGE, MemorySpec, TransferSpec
 from oclnb.hints.groups import OTHERS, Tally
+from oclnb.hints.recording import Origin, build_recording
 from oclnb.opencl.trace.operation import Operation
 from oclnb.opencl.trace.recorder import COPYING_KINDS, MAX_OPERATIONS
 from oclnb.opencl.trace.records import records_of
@@ -33,16 +33,6 @@ _MAX_UNFINISHED = 100_000
 def is_vague(name: str) -> bool:
     """Whether a name, such as the `buffer2` of a clearing kernel, may give way to a better one."""
     return name.rstrip("0123456789") == UNNAMED
-
-
-class Origin(NamedTuple):
-    """The device that a recording is labelled with, under the names of the recording's fields."""
-
-    device: str
-    driver: str
-    dry_run: bool
-    levels: tuple[str, ...]
-    timer_fault: str | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -120,16 +110,8 @@ class Ledger:
             totals.setdefault(key, Total(*key)).add(alike)
             if example.kind in COPYING_KINDS or (example.kind == "launch" and origin.levels):
                 observed += alike.count
-        records = sorted(self._records(hints_of), key=lambda record: record.start_ms)
-        zero = records[0].start_ms if records else 0.0
-        return Recording(
-            **origin._asdict(),
-            date=datetime.date.today().isoformat(),
-            observed=observed,
-            groups=tuple(log.groups()),
-            totals=tuple(totals.values()),
-            operations=tuple(replace(r, start_ms=r.start_ms - zero) for r in records),
-        )
+        records, messages = self._records(hints_of), self._loose_times.copy()
+        return build_recording(origin, records, messages, log.groups(), totals.values(), observed)
 
     def _records(self, hints_of: Mapping[int, tuple[Hint, ...]]) -> Iterator[OperationRecord]:
         by_clock: dict[object, list[tuple[Operation, Alike]]] = defaultdict(list)
@@ -138,11 +120,7 @@ class Ledger:
         for pairs in by_clock.values():
             records = records_of([operation for operation, _ in pairs])
             for record, (_, alike) in zip(records, pairs, strict=True):
-                yield replace(record, name=alike.example.name, hints=hints_of[id(alike)], spec=None)
-        for at, hint in self._loose_times.copy():
-            yield OperationRecord(
-                "message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,)
-            )
+                yield replace(record, name=alike.example.name, hints=hints_of[id(alike)])
 
     def _count(self, operation: Operation, memory: MemorySpec | None) -> Alike:
         said = tuple(_gist(*message) for message in operation.messages)
@@ -201,4 +179,5 @@ def _memory_key(memory: MemorySpec | None) -> Hashable:
         return None
     address = (memory.address or 0) | PAGE if memory.backing == "host" else 0
     layout = address & -address, memory.nbytes % CACHE_LINE == 0, len(memory.shape)
-    return memory.type, memory.backing, memory.pinned, layout, _memory_key(memory.parent)
+    flags = memory.type, memory.backing, memory.pinned, memory.access
+    return flags, layout, _memory_key(memory.parent)

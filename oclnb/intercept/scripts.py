@@ -22,10 +22,10 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.consultation import DOUBLES, DRY_RUN_REMARK, conclude, model_with_doubles
 from oclnb.intercept.interception import Interception
-from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.hardware.devices import Device, dry_run_device, real_devices
+from oclnb.intercept.native.programs import named_device
+from oclnb.intercept.second_opinion import DOUBLES, DRY_RUN_REMARK, conclude, model_with_doubles
+from oclnb.opencl.hardware.devices import Device, real_devices
 from oclnb.opencl.hardware.dryrun import device_id
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.storage import read_bytes
@@ -47,7 +47,7 @@ def diagnose(
     *,
     device: DeviceLike = None,
     module: bool = False,
-    second_opinion: bool = False,
+    second_opinion: bool | None = None,
 ) -> Diagnosis:
     """Run a pyopencl script in this process, as `python script *args` would, and collect hints.
 
@@ -58,25 +58,25 @@ def diagnose(
         script: the Python file.
         args: its command-line arguments.
         device: the device that it gets, whichever it asks for. By default that is an Intel GPU, or
-            else the dry-run device, or else the best that works.
+            else the best that works. It runs on the dry run only if that is named.
         module: `script` is the name of a module, which is run as by `python -m`.
-        second_opinion: prefer a real device, for its times, and get Intel's hints from a replay on
-            the dry run.
+        second_opinion: where the device's driver sends no hints, replay the calls on the dry run
+            for Intel's. By default this is done unless a device is named.
 
     Example:
-        print(oclnb.diagnose("saxpy.py", ["1000"], second_opinion=True).report())
+        print(oclnb.diagnose("saxpy.py", ["1000"]).report())
     """
     name = os.fspath(script)
-    run, callers, source = _module_runner(name, args) if module else _script_runner(name, args)
-    chosen = hinting_device(device, source, for_times=second_opinion)
+    run, callers = _module_runner(name, args) if module else _script_runner(name, args)
+    chosen, consult = device_for_script(device, second_opinion)
     words = (sys.executable, *(["-m"] if module else []), name, *map(str, args))
     real = None if device is None or chosen.dry_run else chosen.selector
     command = Command(words, os.getcwd(), real)
-    diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=second_opinion)
+    diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=consult)
     return replace(diagnosis, command=command)
 
 
-def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers, str]:
+def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers]:
     path = Path(script)
     source = read_bytes(path, MAX_SCRIPT_BYTES)
     if path.suffix == ".ipynb":
@@ -90,10 +90,10 @@ def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None]
             exec(code, vars(main))
 
     callers = Callers(code.co_filename, f"{path.name}:", vars(main))
-    return run, callers, source.decode(errors="replace")
+    return run, callers
 
 
-def _module_runner(name: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers, str]:
+def _module_runner(name: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers]:
     """Nothing is imported before the run, since importing a package may already use OpenCL."""
     spec, places = None, None
     with patch.object(sys, "path", [os.getcwd(), *sys.path]):
@@ -106,29 +106,23 @@ def _module_runner(name: str, args: Sequence[str]) -> tuple[Callable[[], None], 
                 package = places[0] if places else spec.origin or ""
     if places and not (spec := PathFinder.find_spec("__main__", places)):
         raise InputError(f"the package {name!r} has no __main__.py, so it cannot be run")
-    file = getattr(spec, "origin", None) or ""
-    source = read_bytes(file, MAX_SCRIPT_BYTES) if os.path.isfile(file) else b""
 
     def run() -> None:
         with _as_main(types.ModuleType("__main__"), [name, *args], os.getcwd()):
             runpy.run_module(name, run_name="__main__", alter_sys=True)
 
-    return run, Callers("", "", {}, package), source.decode(errors="replace")
+    return run, Callers("", "", {}, package)
 
 
-def hinting_device(wish: DeviceLike = None, source: str = "", *, for_times: bool = False) -> Device:
-    """The device that `wish` names, or else the one with the most to say about `source`."""
-    if wish is None and not os.environ.get("OCLNB_DEVICE"):
-        for device in real_devices():
-            if device.supports_diagnostics:
-                return device
-        with suppress(DeviceError):
-            if for_times:
-                return select_device()
-        with suppress(DeviceError):
-            model = model_with_doubles() if DOUBLES.search(source) else None
-            return dry_run_device(model or "integrated")
-    return select_device(wish)
+def device_for_script(wish: DeviceLike, second_opinion: bool | None) -> tuple[Device, bool]:
+    """The device that Python code gets, and whether a second opinion follows its run.
+
+    Unless one is named, the device is a real one: the code's arrays and files must hold results.
+    """
+    named = named_device(wish)
+    hinting = (device for device in real_devices() if device.supports_diagnostics)
+    consult = named is None if second_opinion is None else second_opinion
+    return named or next(hinting, None) or select_device(), consult
 
 
 def diagnose_call(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
@@ -15,8 +15,8 @@ from IPython.display import display
 
 from oclnb.errors import InputError
 from oclnb.intercept.callers import Callers
-from oclnb.intercept.consultation import DRY_RUN_REMARK
-from oclnb.intercept.scripts import diagnose_call, hinting_device
+from oclnb.intercept.scripts import device_for_script, diagnose_call
+from oclnb.intercept.second_opinion import DRY_RUN_REMARK
 from oclnb.magic.errors import plain_errors
 
 _DISCARDED = "The variables that the cell set were not kept, so that no later cell uses them."
@@ -25,12 +25,12 @@ _DISCARDED = "The variables that the cell set were not kept, so that no later ce
 @magics_class
 class HintsMagics(Magics):
     @magic_arguments()
-    @argument("-d", "--device", help="default: an Intel GPU, else the dry run, else the best")
+    @argument("-d", "--device", help="default: an Intel GPU, else the best that works")
     @argument("-o", "--output", metavar="NAME", help="keep the Diagnosis in this variable")
     @argument(
         "--second-opinion",
-        action="store_true",
-        help="times from a real device, and Intel's hints from a replay on the dry run",
+        action=BooleanOptionalAction,
+        help="get Intel's hints from a replay on the dry run (default: unless a device is named)",
     )
     @no_var_expand
     @cell_magic
@@ -42,8 +42,8 @@ class HintsMagics(Magics):
     def _run(self, options: Namespace, cell: str) -> None:
         if options.output is not None and not options.output.isidentifier():
             raise InputError(f"--output needs a variable's name, not {options.output!r}")
-        wish, consult = options.device and options.device.strip("'\""), options.second_opinion
-        device = hinting_device(wish, cell, for_times=consult)
+        wish = options.device and options.device.strip("'\"")
+        device, consult = device_for_script(wish, options.second_opinion)
         shell: Any = self.shell
         namespace = shell.user_ns
         # IPython drops leading blank lines. With them, and one for the magic, the numbers are

@@ -14,14 +14,13 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl.context import ALL_LEVELS, create_context, level_names
 from oclnb.opencl.errors import DryRunError, translated
-from oclnb.opencl.hardware.devices import DIAGNOSTICS_EXTENSION, Device, dry_run_device
+from oclnb.opencl.hardware.devices import DIAGNOSTICS_EXTENSION, Device
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.opencl.memory.buffers import Buffer
 from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
 from oclnb.opencl.programs import BuildRequest, Launch, Program, build
 from oclnb.opencl.programs.builder import build_request
-from oclnb.opencl.replay import second_opinion
 from oclnb.opencl.trace.recorder import Trace
 
 if TYPE_CHECKING:
@@ -222,9 +221,9 @@ class Runtime:
             options: `progress`, a function that is told how many steps are done and how many there
                 are.
         """
-        return second_opinion(
-            self, lambda: Runtime(dry_run_device(model), diagnostics=True), **options
-        )
+        from oclnb.intercept.second_opinion import opinion_on  # It builds on this module.
+
+        return opinion_on(self.trace, model, **options)
 
     def close(self) -> None:
         """Finish all work and let go of the context. Hints and the trace stay readable."""

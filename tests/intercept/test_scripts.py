@@ -164,10 +164,11 @@ def test_a_script_without_opencl_does_not_read_as_no_copies(run):
     assert "says nothing about copies" in repr(run("pass", opening=""))
 
 
-def test_a_script_with_doubles_gets_a_model_that_has_them(run, monkeypatch):
+def test_a_script_runs_dry_only_if_that_is_named(run, monkeypatch):
     monkeypatch.delenv("OCLNB_DEVICE", raising=False)
     code = 'cl.Program(ctx, "kernel void k(global double *x) { *x = 1; }").build()'
-    assert run(code, None).outcome == "finished"
+    found = run(code, None)
+    assert found.outcome == "finished" and not found.recording.dry_run
     refused = run(code, DRY)
     assert refused.outcome == "failed" and "`--device intel-dry-run:" in refused.reason
 
@@ -248,3 +249,13 @@ def test_plain_calls_on_a_runtime_get_names_sizes_and_a_second_opinion(rt):
     assert "reading `forces` copied 4.1 kB, 2 times" in repr(rt.hints)
     opinion = rt.second_opinion()
     assert not opinion.refusals and opinion.hints.counts()["BAD_LOCAL_WORKGROUP_SIZE"] == 1
+
+
+def test_an_interrupted_second_opinion_keeps_the_run(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    monkeypatch.setattr("oclnb.intercept.player.Player.play", interrupt)
+    found = run("cl.enqueue_copy(queue, data, buf)", None)
+    assert found.copied_bytes == 4096 and "it was interrupted" in " ".join(found.remarks)

@@ -31,11 +31,14 @@ def test_a_cell_gets_the_drivers_hints_by_its_own_line_numbers(shell, capsys):
     assert "Stopped early, at line 9" in capsys.readouterr().out
 
 
-def test_a_cell_that_uses_doubles_gets_a_device_that_has_them(shell, monkeypatch):
+def test_a_bare_cell_computes_its_results_and_gets_intels_hints_too(shell, monkeypatch):
     monkeypatch.delenv("OCLNB_DEVICE", raising=False)
-    check = "assert 'cl_khr_fp64' in ctx.devices[0].extensions"
-    shell.run_cell(f"%%hints -o found\n{OPENING}kernel = 'double x;'\n{check}")
-    assert shell.user_ns["found"].outcome == "finished"
+    source = "kernel void k(global uchar *x) { x[get_global_id(0)] = 7; }"
+    launch = f"cl.Program(ctx, {source!r}).build().k(queue, (4096,), None, buf)\n"
+    assert shell.run_cell(f"%%hints -o found\n{OPENING}{launch}{READ}").success
+    found = shell.user_ns["found"]
+    assert set(shell.user_ns["data"].tobytes()) == {7} and not found.recording.dry_run
+    assert {hint.source for hint in found.hints} == {"driver"}
 
 
 def test_the_dry_runs_context_and_zeros_stay_out_of_later_cells(shell):
@@ -55,7 +58,7 @@ def test_on_a_real_device_variables_stay_and_the_last_value_shows(shell, capsys)
 
 def test_a_context_from_an_earlier_cell_gets_estimates(shell):
     shell.run_cell(f"{OPENING}def fetch():\n    {READ}")
-    shell.run_cell("%%hints -o found\nfetch()\ndone = True")
+    shell.run_cell("%%hints --no-second-opinion -o found\nfetch()\ndone = True")
     found = shell.user_ns["found"]
     assert "[bad, estimate] fetch(), line 7: reading `buf` copied 4.1 kB" in repr(found.hints)
     assert "made earlier" in repr(found) and shell.user_ns["done"]

@@ -11,7 +11,8 @@ import pyopencl as cl
 
 from oclnb.hints import KINDS, parse_hint
 from oclnb.hints.estimates import MemoryModel, MemorySpec, Rectangle, TransferSpec
-from oclnb.intercept.ledger import UNNAMED, Ledger, Origin
+from oclnb.hints.recording import Origin
+from oclnb.intercept.ledger import UNNAMED, Ledger
 from oclnb.intercept.native.objects import Objects, Recent
 from oclnb.intercept.native.records import RecordType, Words, strings
 from oclnb.intercept.native.symbols import Sites

@@ -10,7 +10,6 @@ from functools import partial
 
 from oclnb.errors import UnsupportedError
 from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
-from oclnb.intercept.consultation import DRY_RUN_REMARK, conclude
 from oclnb.intercept.native.calls import Findings, ProcessCalls
 from oclnb.intercept.native.running import (
     Ending,
@@ -19,6 +18,7 @@ from oclnb.intercept.native.running import (
     run_under_layer,
     scratch_folder,
 )
+from oclnb.intercept.second_opinion import DRY_RUN_REMARK, conclude
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.opencl.programs.sources import StrPath

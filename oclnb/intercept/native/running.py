@@ -98,7 +98,8 @@ def run_under_layer(
             records.read()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(poll_s)
-    return Ending(process.returncode, signal.SIGINT in received, records.read())
+    interrupted = not received.isdisjoint({signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    return Ending(process.returncode, interrupted, records.read())
 
 
 def no_layer_error(words: Sequence[str], ending: Ending) -> UnsupportedError:

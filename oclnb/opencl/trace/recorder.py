@@ -6,7 +6,6 @@ or when enough has piled up.
 
 from __future__ import annotations
 
-import datetime
 import os
 import threading
 import time
@@ -26,6 +25,7 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.hints import Hint, HintLog, OperationRecord, Recording, Total, parse_hint
 from oclnb.hints.groups import OTHERS, Tally, totals_table, totals_text
+from oclnb.hints.recording import Origin, build_recording
 from oclnb.opencl.errors import OpenCLError, from_pyopencl
 from oclnb.opencl.timing import time_in_turns
 from oclnb.opencl.trace.holding import Holding
@@ -116,6 +116,13 @@ class Trace:
     def timer_fault(self) -> str | None:
         """Why the device's times are not to be trusted, and so are left out; None if they are."""
         return self._setting.timer_fault
+
+    @property
+    def origin(self) -> Origin:
+        """The device that a recording of this trace is labelled with."""
+        device = self.device
+        driver = f"{device.platform} {device.driver}"
+        return Origin(device.name, driver, device.dry_run, self.levels, self.timer_fault)
 
     @property
     def busy(self) -> bool:
@@ -304,24 +311,8 @@ class Trace:
         """Everything so far as plain data. What is still running is in it without a time."""
         with self._lock:
             records, totals, groups = records_of(self.since(0)), self.totals(), self.hints.groups()
-        records += [
-            OperationRecord("message", hint.kind.name, "host", 0, at * 1e3, None, hints=(hint,))
-            for at, hint in self._hints_without_operation.copy()
-        ]
-        records.sort(key=lambda record: record.start_ms)
-        zero = records[0].start_ms if records else 0.0
-        return Recording(
-            device=self.device.name,
-            driver=f"{self.device.platform} {self.device.driver}",
-            date=datetime.date.today().isoformat(),
-            dry_run=self.device.dry_run,
-            levels=self.levels,
-            observed=self.hints.observed,
-            groups=tuple(groups),
-            totals=tuple(totals),
-            timer_fault=self.timer_fault,
-            operations=tuple(replace(r, start_ms=r.start_ms - zero, spec=None) for r in records),
-        )
+        messages = self._hints_without_operation.copy()
+        return build_recording(self.origin, records, messages, groups, totals, self.hints.observed)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a `Recording`, and return the path.

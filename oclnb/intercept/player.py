@@ -1,21 +1,19 @@
-"""Repeats a traced run on the dry-run device, to hear what Intel's driver makes of it."""
+"""Repeats traced operations on the dry-run device, with their sizes and alignments."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from oclnb.errors import Error, InputError, UnsupportedError
+from oclnb.errors import Error, UnsupportedError
 from oclnb.hints import Hint, Kind
 from oclnb.hints.estimates import PAGE, MemorySpec, TransferSpec
-from oclnb.hints.opinion import SecondOpinion, Step
 from oclnb.opencl.memory.alignment import aligned_empty
 from oclnb.opencl.memory.allocation import Scheduling
 from oclnb.opencl.memory.buffers import Buffer
@@ -23,73 +21,17 @@ from oclnb.opencl.memory.images import Image
 from oclnb.opencl.memory.svm import SharedArray
 from oclnb.opencl.programs.arguments import layout
 from oclnb.opencl.programs.signatures import Parameter
+from oclnb.opencl.runtime import Runtime
 from oclnb.opencl.trace.operation import Operation
 from oclnb.opencl.trace.specs import LaunchSpec, LocalBytes, Opaque, Scalar, image_spec
 
-if TYPE_CHECKING:
-    from oclnb.opencl.runtime import Runtime
 
-
-def second_opinion(
-    rt: Runtime,
-    open_dry_run: Callable[[], Runtime],
-    *,
-    progress: Callable[[int, int], object] = lambda done, total: None,
-) -> SecondOpinion:
-    """Replay the operations in `rt.trace`. Those that are alike run once, and count in full."""
-    operations = list(rt.trace)
-    alike: dict[Hashable, list[Operation]] = defaultdict(list)
-    for operation in operations:
-        if operation.spec is not None:
-            alike[operation.kind, _replay_key(operation.spec)].append(operation)
-    if not alike:
-        raise InputError("there is nothing to replay yet: run a transfer or a kernel first")
-    steps = []
-    with open_dry_run() as dry:
-        player = Player(dry)
-        for done, repeats in enumerate(alike.values()):
-            progress(done, len(alike))
-            steps.append(_step(repeats, player))
-    older = sum(total.count for total in rt.trace.totals()) - len(operations)
-    return SecondOpinion.of(rt.device.name, dry.device.name, steps, left_out=max(0, older))
-
-
-def _step(repeats: list[Operation], player: Player) -> Step:
-    first = repeats[0]
-    hints: tuple[Hint, ...] = ()
-    copies, source, refusal = None, None, None
-    try:
-        hints, copies, source = player.play(first).verdict
-    except Error as error:
-        refusal = str(error)
-    if isinstance(first.spec, LaunchSpec):
-        hints = (*player.remarks_on(first.spec), *hints)
-    times = [ms for operation in repeats if (ms := operation.ms_so_far()) is not None]
-    return Step(
-        first.kind,
-        first.name,
-        copies,
-        source,
-        hints=tuple(replace(hint, nbytes=first.nbytes) for hint in hints),
-        refusal=refusal,
-        count=len(repeats),
-        total_bytes=first.nbytes * len(repeats),
-        total_ms=sum(times),
-        timed=len(times),
-    )
-
-
-def _replay_key(spec: Any) -> Hashable:
-    """What the driver could tell apart: sizes, flags and alignment, but no address or value."""
-    if isinstance(spec, MemorySpec):
-        address = _alignment(spec.address) if spec.backing == "host" else 0
-        own = astuple(replace(spec, address=address, parent=None))
-        return own, _replay_key(spec.parent)
-    if isinstance(spec, TransferSpec):
-        return _replay_key(spec.memory), spec._replace(page_offset=_alignment(spec.page_offset))[1:]
-    if isinstance(spec, LaunchSpec):
-        return id(spec.request), *spec[1:4], *map(_replay_key, spec.arguments or ())
-    return spec.dtype if isinstance(spec, Scalar) else spec
+def _memory_key(spec: MemorySpec | None) -> Hashable:
+    """What the driver could tell apart: sizes, flags and alignment, but no address."""
+    if spec is None:
+        return None
+    address = _alignment(spec.address) if spec.backing == "host" else 0
+    return astuple(replace(spec, address=address, parent=None)), _memory_key(spec.parent)
 
 
 def _alignment(address: int | None) -> int:
@@ -141,7 +83,7 @@ class Player:
         self._memories.clear()
 
     def _twin(self, spec: MemorySpec) -> tuple[Any, Operation]:
-        key = _replay_key(spec)
+        key = _memory_key(spec)
         if key not in self._memories:
             self._memories[key] = self._create(spec), self._dry.trace[-1]
         return self._memories[key]
