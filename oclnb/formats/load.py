@@ -19,13 +19,14 @@ from oclnb.formats.coordinates.pdb import parse_pdb
 from oclnb.formats.coordinates.structure import MAX_STRUCTURE_BYTES, Structure
 from oclnb.formats.coordinates.xyz import parse_xyz
 from oclnb.formats.mdp import Mdp, read_mdp
+from oclnb.formats.residues import read_residue_types
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.runs.tpr import RunFile
 from oclnb.formats.scanning import Notes
 from oclnb.formats.text import PathLike, as_path, extension, located, read_lines
 from oclnb.formats.topology.assembly import assemble
 from oclnb.formats.topology.masses import repartition_masses
-from oclnb.formats.topology.preprocessor import Preprocessor
+from oclnb.formats.topology.preprocessor import Preprocessor, library_folders
 from oclnb.formats.topology.sections import Topology
 from oclnb.physics.box import as_box
 from oclnb.physics.system import System
@@ -154,9 +155,11 @@ def load_system(
         remarks = tuple(note for note in remarks if "there is no box" not in note)
     box = structure.box if box is None else as_box(box)
     structure = dataclasses.replace(structure, box=box, notes=remarks)
+    near = [as_path(name).parent for name in (top, mdp, conf) if name]
+    residue_types = read_residue_types([*near, Path(), *library_folders()])
     with located(top):
-        system = assemble(topology, structure, topology.title or file.stem)
-    return system.replace(groups={**system.groups, **run.energy_groups()}) if run else system
+        system = assemble(topology, structure, topology.title or file.stem, residue_types)
+    return run.with_energy_groups(system) if run else system
 
 
 def _check_count(topology: Topology, n_atoms: int, conf: PathLike) -> None:

@@ -106,6 +106,11 @@ class Mdp:
         """The names in `energygrps`."""
         return self._values["energygrps"].text.split() if "energygrps" in self._values else []
 
+    def time_step(self) -> float:
+        """`dt`, in ps."""
+        line = self._values.get("dt")
+        return line.real(line.text, "dt") if line else 0.001
+
     def mixes_states(self) -> bool:
         """Whether the run would use the B states of a topology."""
         return any(self._word(key) not in ("", *_OFF) for key in _MIXING)

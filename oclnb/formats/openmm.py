@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.formats import naming
+from oclnb.formats.residues import everyday_type, number_and_code
 from oclnb.physics.arrays import Floats, floats
 from oclnb.physics.combination import from_sigma_epsilon
 from oclnb.physics.pairs import OneFourPairs
@@ -137,14 +137,19 @@ def _labels(topology: Any, charges: Floats) -> dict[str, Any]:
     if len(atoms) != len(charges):
         raise InputError(f"the topology has {len(atoms):,} atoms, and the system {len(charges):,}")
     groups: dict[str, list[int]] = defaultdict(list)
+    numbers = {}
     for residue in topology.residues():
         members = [atom.index for atom in residue.atoms()]
         is_ion = len(members) == 1 and charges[members[0]] != 0
-        groups[naming.family([residue.name], is_ion=is_ion) or residue.name] += members
+        kind = everyday_type(residue.name)
+        family = kind if kind in ("Protein", "Water") else "Ions" if is_ion else residue.name
+        groups[family] += members
+        numbers[residue] = (number_and_code(str(residue.id)) or (residue.index + 1,))[0]
     return {
         "atom_names": [atom.name for atom in atoms],
         "residue_names": [atom.residue.name for atom in atoms],
-        "residue_ids": [atom.residue.index + 1 for atom in atoms],
+        "residue_ids": [numbers[atom.residue] for atom in atoms],
+        "insertion_codes": [atom.residue.insertionCode.strip() for atom in atoms],
         "elements": [atom.element.symbol if atom.element else "" for atom in atoms],
         "groups": dict(groups),
     }

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError, UnsupportedError
+from oclnb.formats.frames.library import mdanalysis
 from oclnb.formats.index import read_index, usual_groups
-from oclnb.formats.runs.trajectory import mdanalysis
+from oclnb.formats.residues import residues_of
 from oclnb.formats.text import PathLike, quoted
 from oclnb.physics.arrays import Ints, suggestion
 from oclnb.physics.system import System, as_groups
@@ -32,7 +33,7 @@ def select_groups(
 
     A name is looked for in `index`, in `system.groups` and among `usual_groups`, in this order and
     in any case of letters. Other text is an MDAnalysis selection, whose lengths are in Å. It is
-    made once, at the system's own positions, and "NAME=SELECTION" gives it a name.
+    made once, at the system's own positions. "NAME=TEXT" gives either a name of one's own.
 
     Args:
         system: the atoms.
@@ -45,7 +46,8 @@ def select_groups(
     Example:
         select_groups(system, ["Backbone", "SOL", "lysines=resname LYS and not backbone"])
     """
-    known = known_groups(system, index)
+    listed = {} if index is None else index if isinstance(index, Mapping) else read_index(index)
+    known = _known_groups(system, listed)
     if isinstance(groups, Mapping):
         entries: list[tuple[str, Atoms]] = [(str(name), atoms) for name, atoms in groups.items()]
     else:
@@ -56,14 +58,18 @@ def select_groups(
         if name in chosen:
             raise InputError(f"the group {name} is given twice")
         chosen[name] = _atoms(atoms, system, known) if isinstance(atoms, str) else atoms
+        for hidden in listed.keys() - known.keys():
+            if isinstance(atoms, str) and hidden.lower() == atoms.lower():
+                used = _spelling(atoms, known)
+                warnings.warn(f"As in grompp, the index's {used} hides its {hidden}.", stacklevel=2)
     return as_groups({k: getattr(v, "indices", v) for k, v in chosen.items()}, system.n_atoms)
 
 
-def known_groups(system: System, index: Index | None = None) -> dict[str, ArrayLike]:
+def _known_groups(system: System, listed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
     """Every group that has a name. Those that take precedence come first."""
-    listed = {} if index is None else index if isinstance(index, Mapping) else read_index(index)
-    known: dict[str, ArrayLike] = {}
-    for source in (listed, system.groups, usual_groups(system)):
+    first: dict[str, str] = {}  # As in grompp, [ Lig ] hides a later [ LIG ].
+    known = {k: atoms for k, atoms in listed.items() if first.setdefault(k.lower(), k) == k}
+    for source in (system.groups, usual_groups(system)):
         taken = {name.lower() for name in known}
         known |= {name: atoms for name, atoms in source.items() if name.lower() not in taken}
     return known
@@ -122,6 +128,7 @@ def _universe(system: System) -> Any:
     attributes = {
         **{"names": system.atom_names, "elements": system.elements, "charges": system.charges},
         **{"resnames": system.residue_names[firsts], "masses": system.masses},
+        "icodes": system.insertion_codes[firsts],
         **dict.fromkeys(("resids", "resnums"), system.residue_ids[firsts]),
     }
     for name, values in attributes.items():
@@ -131,10 +138,3 @@ def _universe(system: System) -> Any:
     if system.box is not None:
         universe.dimensions = library.lib.mdamath.triclinic_box(*(10 * system.box))
     return universe
-
-
-def residues_of(system: System) -> tuple[Ints, Ints]:
-    """Each atom's residue, counted from 0, and each residue's first atom."""
-    ids, names = system.residue_ids, system.residue_names
-    begins = np.concatenate([[True], (ids[1:] != ids[:-1]) | (names[1:] != names[:-1])])
-    return np.cumsum(begins) - 1, np.flatnonzero(begins)

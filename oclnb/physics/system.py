@@ -27,7 +27,7 @@ _RULES = {
     **dict.fromkeys(("lorentzberthelot", "lb", "2"), combination.lorentz_berthelot),
     **dict.fromkeys(("geometric", "1", "3"), combination.geometric),
 }
-_LABELS = {"atom_names": "X", "residue_names": "UNK", "elements": ""}
+_LABELS = {"atom_names": "X", "residue_names": "UNK", "elements": "", "insertion_codes": ""}
 
 
 def _unset() -> Any:
@@ -52,6 +52,8 @@ class System(Quantified):
         masses, velocities: (N,) in u and (N, 3) in nm/ps, or None.
         name: for tables and plots.
         atom_names, residue_names, residue_ids, elements: (N,). An unknown element is "".
+        insertion_codes: (N,), such as the "A" of residue 52A, or "".
+        residue_types: such as {"SEP": "Protein"}, where a residuetypes.dat departs from the usual.
         groups: the indices of each named group.
         virtual_sites: the massless sites, and how they are built.
         rigid_waters: the molecules that dynamics holds rigid.
@@ -76,6 +78,8 @@ class System(Quantified):
     residue_names: Labels = field(default_factory=_unset)
     residue_ids: Ints = field(default_factory=_unset)
     elements: Labels = field(default_factory=_unset)
+    insertion_codes: Labels = field(default_factory=_unset)
+    residue_types: Mapping[str, str] = field(default_factory=dict)
     groups: Mapping[str, Ints] = field(default_factory=dict)
     virtual_sites: VirtualSites = field(default_factory=VirtualSites)
     rigid_waters: RigidWaters = field(default_factory=RigidWaters)
@@ -291,8 +295,8 @@ class System(Quantified):
         """Names an atom in a message: 'atom 12 (OW of SOL 5)'. `index` starts at 0."""
         if self.residue_names[index] == _LABELS["residue_names"]:
             return f"atom {index}"
-        residue = f"{self.residue_names[index]} {self.residue_ids[index]}"
-        return f"atom {index} ({self.atom_names[index]} of {residue})"
+        number = f"{self.residue_ids[index]}{self.insertion_codes[index]}"
+        return f"atom {index} ({self.atom_names[index]} of {self.residue_names[index]} {number})"
 
     def _quantities(self) -> Quantities:
         return summary("charges", self.charges, "e")  # After dynamics, positions always differ.

@@ -10,7 +10,7 @@ from matplotlib.colors import SymLogNorm
 
 from oclnb import display
 from oclnb.errors import InputError, require_type
-from oclnb.physics.terms.groups import REST
+from oclnb.physics.terms.groups import REST, pair_labels
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
 from oclnb.trajectories import EnergySeries, ResidueMap
@@ -22,7 +22,7 @@ _MOST_TICKS = 30
 
 def usual_terms(series: EnergySeries) -> list[str]:
     """The rows of md.log, and as many short-range terms between different groups as fit."""
-    within = {f"{name}-{name}" for name in series.groups}
+    within = {label for (i, j), label in pair_labels(series.groups).items() if i == j}
     rows = [name for name in series.names if ":" not in name]
     between = [
         name

@@ -19,6 +19,7 @@ from oclnb.nonbonded.pairs14 import BoundPairs
 from oclnb.opencl import Program, Runtime
 from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.groups import pair_labels
 from oclnb.trajectories.group_sums import Cells, GroupSums, sums_request
 
 # md.log's order. A row that is not named here comes after these.
@@ -64,7 +65,7 @@ class Meter(Nonbonded):
             with self.rt.trace.paused():  # The trace would grow with the frames.
                 return self._measure(frame)
         except InputError as error:
-            raise type(error)(f"in the frame at {frame.time:g} ps: {error}") from None
+            raise type(error)(f"in the frame at {frame.time:.12g} ps: {error}") from None
 
     def _measure(self, frame: TrajectoryFrame) -> FrameEnergies:
         system = self._evaluator.positions.moved(self.system, frame.positions, frame.box)
@@ -111,12 +112,13 @@ class Meter(Nonbonded):
     def _pairs_of_groups(self) -> dict[str, int]:
         """The cell of each "A-B", in the order of `gmx energy`."""
         names = self._plan.groups.names if self._plan.groups else ()
-        first, second = np.triu_indices(len(names))
-        pairs = zip(first, second, Cells.place(first, second).tolist(), strict=True)
-        return {f"{names[a]}-{names[b]}": cell for a, b, cell in pairs}
+        labels = pair_labels(names)
+        return {label: int(Cells.place(*np.array(pair))) for pair, label in labels.items()}
 
     def _explain(self, assembly: Assembly, time: float) -> None:
         """Name the atoms that overlap, if that is the cause."""
         self._evaluator.short_range(assembly, energies=True)
         reference_pairs(assembly.system, self.settings)
-        raise CheckError(f"the energies at {time:g} ps are not finite; look for absurd parameters")
+        raise CheckError(
+            f"the energies at {time:.12g} ps are not finite; look for absurd parameters"
+        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 import threading
 from collections.abc import Generator, Iterator
 from concurrent import futures
@@ -14,12 +13,11 @@ import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError, require_type
 from oclnb.formats import TrajectoryFile, TrajectoryFrame, load_system, read_index, select_groups
-from oclnb.formats.index import usual_groups
+from oclnb.formats.frames.library import require_mdanalysis
 from oclnb.formats.mdp import read_mdp
-from oclnb.formats.naming import residue_kind
+from oclnb.formats.residues import everyday_type, residue_labels, residues_of
 from oclnb.formats.runs.dump import is_run_file
-from oclnb.formats.runs.trajectory import mdanalysis
-from oclnb.formats.selection import Atoms, GroupChoice, Index, residues_of
+from oclnb.formats.selection import Atoms, GroupChoice, Index
 from oclnb.formats.text import PathLike, as_path, located
 from oclnb.nonbonded.selection import Selection
 from oclnb.opencl import Runtime
@@ -44,13 +42,14 @@ class Rerun(Quantified):
 
     Args:
         system, settings: the atoms and their interactions. PME's grid suits the system's box.
-        trajectory: an .xtc, .trr or other file that MDAnalysis reads. Nothing is written beside it.
+        trajectory: an .xtc, .trr or other file of `TrajectoryFile`. Nothing is written beside it.
         groups: the energy groups, as for `formats.select_groups`: names such as "Backbone" and
             "SOL", or MDAnalysis selections. No two may share an atom.
         index: an .ndx file, or a mapping from names to indices, in which names are looked up first.
         residues: the atoms of a residue-by-residue map, given as one group is. True takes all but
             water and ions.
         every: use only every so many frames, from the first on.
+        dt: the time step in ps, for a file that has steps in place of times, as a LAMMPS dump does.
         options: `kernel`, `flavour`, `defines`, `overrides`, `arguments` and `potential`, as for
             `Nonbonded`.
 
@@ -72,16 +71,17 @@ class Rerun(Quantified):
         index: Index | None = None,
         residues: Atoms | bool | None = None,
         every: int = 1,
+        dt: float | None = None,
         **options: Any,
     ) -> None:
         system = with_potential(require_type(system, System), options.pop("potential", None))
         self.system, self.settings = system, require_type(settings, Settings)
         for name in options.keys() - _OPTIONS:
-            known = [*_OPTIONS, "groups", "index", "residues", "every"]
+            known = [*_OPTIONS, "groups", "index", "residues", "every", "dt"]
             raise InputError(f"{name!r} is not a keyword here.{suggestion(name, known)}")
         self._every = whole_number("every", every, 1, 10**9)
-        self._file = TrajectoryFile(trajectory, system.n_atoms)
-        mdanalysis("reading a trajectory")
+        self._file = TrajectoryFile(trajectory, system.n_atoms, box=system.box, dt=dt)
+        require_mdanalysis("a rerun")
         settings.box_for(system)
         chosen = select_groups(system, () if groups is None else groups, index=index)
         cells = Cells(*partition(system, chosen)) if chosen else None
@@ -130,18 +130,13 @@ class Rerun(Quantified):
         if mdp is None and not run_files:
             raise InputError("name the run's parameters too, as in mdp='md.mdp'")
         parameters = read_mdp(mdp or run_files[0])
-        named = usual_groups(system)
-        if run_files and run_files[0] == (top or conf):  # A .tpr knows the atoms of its groups.
-            named |= {name: system.groups[name] for name in read_mdp(run_files[0]).energy_groups()}
-        if index is not None:
-            listed = read_index(index)
-            taken = {name.lower() for name in listed}
-            named = listed | {k: atoms for k, atoms in named.items() if k.lower() not in taken}
+        keywords.setdefault("dt", parameters.time_step())
+        listed = None if index is None else read_index(index)
         if groups is None:
             with located(parameters.path):
-                groups = select_groups(system, parameters.energy_groups(), index=named)
+                groups = select_groups(system, parameters.energy_groups(), index=listed)
         return cls(
-            system, parameters.settings(), trajectory, groups=groups, index=named, **keywords
+            system, parameters.settings(), trajectory, groups=groups, index=listed, **keywords
         )
 
     def run(
@@ -202,12 +197,8 @@ class Rerun(Quantified):
         """Those that are still to do. `shares` gets how far into the file each of them ends."""
         has_box = self.settings.box_for(self.system) is not None
         no_box = "Frames without a box were given that of the structure."
-        with contextlib.closing(iter(self._file)) as frames:
-            wanted = itertools.islice(frames, 0, None, self._every)
-            for time in self.result.time:
-                if (earlier := next(wanted, None)) is None or earlier.time != time:
-                    message = "no longer starts with the frames that are done; make a new Rerun"
-                    raise InputError(message, self._file.path)
+        wanted = self._file.frames(every=self._every, done=self.result.time.tolist())
+        with contextlib.closing(wanted):
             for frame in wanted:
                 if has_box and frame.box is None and no_box not in self._file.notes:
                     self._file.notes.append(no_box)
@@ -257,8 +248,8 @@ def _residue_cells(
     if choice is None or choice is False:
         return None
     if choice is True:
-        names = np.unique(system.residue_names)
-        solvent = [name for name in names if residue_kind(name) in ("Water", "Ion")]
+        types = {n: everyday_type(n, system.residue_types) for n in np.unique(system.residue_names)}
+        solvent = [name for name, kind in types.items() if kind in ("Water", "Ion")]
         choice = ~np.isin(system.residue_names, solvent)
     atoms = select_groups(system, {"residues": choice}, index=index)["residues"]
     residue, firsts = residues_of(system)
@@ -270,7 +261,8 @@ def _residue_cells(
             f"the map would have {len(kept):,} residues, and the limit is {MAX_RESIDUES:,}. "
             "Choose fewer atoms for it."
         )
-    labels = [f"{system.residue_names[k]} {system.residue_ids[k]}" for k in firsts[kept]]
+    labels = residue_labels(system, firsts[: kept[-1] + 1])
+    labels = [labels[k] for k in kept]  # A residue has the same label in every map.
     groups = np.full(system.n_atoms, len(kept), np.int32)
     groups[atoms] = numbers
     return Cells((*labels, REST) if (groups == len(kept)).any() else tuple(labels), groups)

@@ -13,7 +13,7 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats, suggestion, whole_number
-from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy
+from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy, pair_labels
 from oclnb.quantities import Quantified, Quantities, Quantity, energies, summary
 from oclnb.storage import FileKind, csv_text
 from oclnb.trajectories.group_sums import Cells
@@ -104,8 +104,11 @@ class EnergySeries(Quantified):
     def __getitem__(self, name: str) -> Floats:
         """One of `terms`. Two groups may be named in either order."""
         kind, _, pair = str(name).partition(":")
+        labels = pair_labels(self.groups).items() if pair and name not in self.terms else ()
         swapped = [
-            f"{kind}:{b}-{a}" for a in self.groups for b in self.groups if pair == f"{a}-{b}"
+            f"{kind}:{label}"
+            for (i, j), label in labels
+            if pair == f"{self.groups[j]}-{self.groups[i]}"
         ]
         for spelling in (name, *swapped):
             if spelling in self.terms:
@@ -143,7 +146,7 @@ class EnergySeries(Quantified):
         """Such as "11 frames of md.xtc, from 0 to 1 ps"."""
         text = f"{display.format_count(len(self), 'frame')} of {self.name}"
         if len(self):
-            text += f", from {self.time[0]:g} to {self.time[-1]:g} ps"
+            text += f", from {self.time[0]:.12g} to {self.time[-1]:.12g} ps"
         return text if self.complete else f"{text}, unfinished"
 
     def statistics(self) -> list[tuple[str, float, float]]:

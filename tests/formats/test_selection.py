@@ -52,6 +52,7 @@ def test_an_index_reads_the_same_however_it_is_saved(tmp_path_factory, groups, g
         ("1 2\n", r"ndx:1: expected a name such as"),
         ("[ A\n1\n", r"ndx:1: expected a name in brackets"),
         ("[ A ]\n1 2\n3 x\n", r"ndx:3: an atom's number must be a whole number"),
+        ("[ A ]\n1.0e+01\n", r"ndx:2: an atom's number must be a whole number"),
         ("[ A ]\n0\n", r"ndx:2: atoms are numbered from 1"),
         ("\n", "holds no groups"),
     ],
@@ -91,3 +92,25 @@ def test_names_selections_and_an_index_together(peptide, tmp_path):
 def test_faulty_groups_are_refused(peptide, groups, message):
     with pytest.raises(oclnb.InputError, match=message):
         select_groups(peptide, groups, index={"far": [99_999]})
+
+
+def test_names_in_an_index_mean_what_they_do_to_grompp(tmp_path):
+    gmx = peptide_in_water("gromos", tmp_path)
+    (index := tmp_path / "index.ndx").write_text(
+        "[ System ]\n" + "\n".join(map(str, range(1, gmx_atoms(tmp_path) + 1))) + "\n"
+        "[ Protein first half ]\n1 2\n[ Protein ]\n3\n[ Lig ] and text\n4.0 5.\n[ LIG ]\n6\n"
+        "[ rest ]\n7\n[ Protein second half ]\n8\n"
+    )
+    gmx.prepare("energygrps = Protein LIG rest", extra="-n index.ndx")
+    system = oclnb.load_system(tmp_path / "run.tpr")
+    theirs = listed({name: system.groups[name] for name in ("Protein", "Lig", "rest")})
+    with pytest.warns(UserWarning, match="ignores 'and text'|Lig hides its LIG") as caught:
+        ours = select_groups(system, ["Protein", "LIG", "rest", "Protein second half"], index=index)
+    assert listed(ours) == theirs | {"Protein second half": [7]}
+    assert len(caught) == 2
+    names, group_of = oclnb.physics.partition(system, ours)
+    assert (names[2], names[-1], (group_of == 2).sum()) == ("rest", "other_rest", 1)
+
+
+def gmx_atoms(folder):
+    return len(oclnb.formats.read_structure(folder / "conf.gro").positions)

@@ -21,7 +21,7 @@ BRINE = oclnb.salt_water(300)
 
 @pytest.fixture
 def trajectory(tmp_path):
-    return breathing(BRINE, tmp_path / "md.xtc", 7)
+    return breathing(BRINE, tmp_path / "md.trr", 7)
 
 
 def rerun_of(trajectory, **keywords):
@@ -98,7 +98,7 @@ def test_a_file_that_is_still_being_written(rt, trajectory):
     data = trajectory.read_bytes()
     trajectory.write_bytes(data[:-100])
     rerun = rerun_of(trajectory)
-    assert rerun.run(rt).notes == ("The last frame of md.xtc is cut off, after 6 whole frames.",)
+    assert rerun.run(rt).notes == ("The last frame of md.trr is cut off, after 6 whole frames.",)
     trajectory.write_bytes(data)
     assert (len(rerun.run(rt)), rerun.result.notes) == (7, ())
     assert list(trajectory.parent.iterdir()) == [trajectory]
@@ -173,3 +173,14 @@ def test_frames_without_a_box(rt, tmp_path, pbc):
     exact = [oclnb.reference(system, settings).coulomb for system in systems]
     assert series["Coulomb (SR)"] == pytest.approx(exact, rel=2e-5)
     assert ("given that of the structure" in " ".join(series.notes)) == (pbc == "xyz")
+
+
+def test_names_with_hyphens_give_each_pair_a_term_of_its_own(rt, trajectory):
+    groups = {
+        name: np.arange(30) + 30 * n for n, name in enumerate(["A-B", "C", "A", "B-C", "rest"])
+    }
+    series = oclnb.Rerun(BRINE, SETTINGS, trajectory, groups=groups, every=7).run(rt)
+    parts = {name: values[0] for name, values in series.terms.items() if "Coul-SR:" in name}
+    assert len(parts) == 21
+    assert sum(parts.values()) == pytest.approx(series["Coulomb (SR)"][0])
+    assert {"Coul-SR:(A-B)-C", "Coul-SR:A-(B-C)", "Coul-SR:rest-other_rest"} <= parts.keys()

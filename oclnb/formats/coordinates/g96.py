@@ -16,8 +16,8 @@ from oclnb.formats.coordinates.structure import (
     Rows,
     Structure,
     batches,
-    rising_residues,
 )
+from oclnb.formats.residues import numbers_in_file, residue_starts
 from oclnb.formats.scanning import Notes, scan
 from oclnb.formats.text import Line, quoted
 from oclnb.physics.arrays import Floats, Labels
@@ -27,8 +27,12 @@ _WIDTH, _DECIMALS = 15, 9
 _SPACED = re.compile(r"\s*(\d+)\s+(\S+)\s+(\S+)\s+\d+((?:\s+[-+]?\d*\.\S+){3})\s*")
 
 
-def parse_g96(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
-    rows = ((k, text) for k, text in enumerate(lines, 1) if text.strip()[:1] not in ("", "#"))
+def parse_g96(
+    lines: Iterator[str], path: Path, n_atoms: int | None = None, first_line: int = 1
+) -> Structure:
+    rows = (
+        (k, text) for k, text in enumerate(lines, first_line) if text.strip()[:1] not in ("", "#")
+    )
     title, box, positions, velocities = "", None, None, None
     notes, remarks = Notes(), []
     for number, text in rows:
@@ -56,7 +60,7 @@ def parse_g96(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
         remarks.append("Only some atoms have velocities; the others are at rest.")
         velocities = np.pad(velocities, ((0, len(positions) - len(velocities)), (0, 0)))
     numbers, residues, names = labels
-    ids = rising_residues(numbers, residues)
+    ids = numbers_in_file(numbers, residue_starts(numbers, residues), largest=99_999)
     return Structure(title, positions, box, names, residues, ids, velocities, (*remarks, *notes))
 
 

@@ -17,8 +17,8 @@ from oclnb.formats.coordinates.structure import (
     Structure,
     atom_count,
     batches,
-    rising_residues,
 )
+from oclnb.formats.residues import numbers_in_file, residue_starts
 from oclnb.formats.scanning import Notes, scan
 from oclnb.formats.text import NUMBER, Line, PathLike, as_path, located, quoted
 from oclnb.physics.arrays import Flags, Floats, Labels, whole_number
@@ -35,9 +35,11 @@ _LOOSE_LABELS = re.compile(r"\s*(-?\d+)\s*(\S+)\s+(\S+)")
 _ONE_NUMBER = re.compile(rf"\s*({NUMBER.pattern})([A-Za-z][\w+-]*)?\s*")
 
 
-def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
+def parse_gro(
+    lines: Iterator[str], path: Path, n_atoms: int | None = None, first_line: int = 1
+) -> Structure:
     notes, remarks = Notes(), []
-    numbered = enumerate(lines, 1)
+    numbered = enumerate(lines, first_line)
     title, count_line = _header(numbered, path)
     count = atom_count(count_line, notes)
     rows = ((k, text) for k, text in numbered if text and not text.isspace())
@@ -65,13 +67,14 @@ def parse_gro(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
         remarks.append(FIRST_FRAME)
     if moving.any() and not moving.all():
         remarks.append("Only some atoms have velocities; the others are at rest.")
+    starts = residue_starts(residue_numbers, residue_names)
     return Structure(
         title,
         positions,
         box,
         atom_names=atom_names,
         residue_names=residue_names,
-        residue_ids=rising_residues(residue_numbers, residue_names),
+        residue_ids=numbers_in_file(residue_numbers, starts, largest=99_999),
         velocities=velocities if moving.any() else None,
         notes=(*remarks, *notes),
     )
@@ -216,7 +219,7 @@ def format_gro(system: System, *, decimals: int = 3) -> str:
         layout += f"%{width}.{decimals + 1}f" * 3
         numbers = np.hstack([numbers, system.velocities])
     atoms = zip(
-        (system.residue_ids % 100_000).tolist(),
+        np.fmod(system.residue_ids, 100_000).tolist(),
         system.residue_names.tolist(),
         system.atom_names.tolist(),
         (np.arange(1, system.n_atoms + 1) % 100_000).tolist(),

@@ -15,8 +15,8 @@ from oclnb.formats.coordinates.structure import (
     Rows,
     Structure,
     batches,
-    rising_residues,
 )
+from oclnb.formats.residues import numbers_in_file, residue_starts
 from oclnb.formats.scanning import Notes
 from oclnb.formats.text import NUMBER, Line, located, quoted
 from oclnb.physics.arrays import Floats, Labels
@@ -30,16 +30,22 @@ _TOUCHING = re.compile(r"\s" + r"(-?\d{1,4}\.\d{3})\s*" * 2 + r"(-?\d{1,4}\.\d{3
 _ATOM = re.compile(r"\s*(ATOM(?![a-z])|HETATM)", re.IGNORECASE)
 
 
-def parse_pdb(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
+def parse_pdb(
+    lines: Iterator[str], path: Path, n_atoms: int | None = None, first_line: int = 1
+) -> Structure:
     """grompp reads on past END and takes every alternate location for an atom of its own.
 
     So does this, as far as `n_atoms`, the number of atoms in the topology, calls for it.
     """
     model = _FirstModel(path, n_atoms)
-    parts = [_atoms(*batch, path) for batch in batches(model.atom_rows(lines), path)]
+    parts = [
+        _atoms(*batch, path)
+        for batch in batches(model.atom_rows(enumerate(lines, first_line)), path)
+    ]
     if not parts:
         raise InputError("no ATOM or HETATM records were found", path)
-    positions, names, places, residues, numbers = map(np.concatenate, zip(*parts, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    positions, names, places, residues, chains, numbers = joined
     remarks = [FIRST_FRAME] if model.has_more else []
     if model.box is None:
         remarks.append(
@@ -47,23 +53,28 @@ def parse_pdb(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> S
         )
 
     keep = np.ones(len(positions), bool)
-    seen: dict[tuple[str, str], str] = {}
+    seen: dict[tuple[str, str, str], str] = {}
     for k in np.flatnonzero(places != "").tolist():
-        keep[k] = seen.setdefault((numbers[k], names[k]), places[k]) == places[k]
+        keep[k] = seen.setdefault((chains[k], numbers[k], names[k]), places[k]) == places[k]
     if not keep.all() and len(keep) == n_atoms:
         remarks.append("As in grompp, each alternate location counts as an atom of its own.")
         keep[:] = True
     elif not keep.all():
         remarks.append("Some atoms have alternate locations; the first of each was read.")
+    starts = residue_starts(chains[keep], numbers[keep], residues[keep])
     return Structure(
         model.title,
         positions[keep] / 10,
         model.box,
         atom_names=names[keep],
         residue_names=residues[keep],
-        residue_ids=rising_residues(numbers[keep], residues[keep]),
+        residue_ids=numbers_in_file(numbers[keep], starts, largest=9999),
         notes=(*remarks, *model.notes),
     )
+
+
+def is_atom(text: str) -> bool:
+    return text.startswith("ATOM  ") or bool(_ATOM.match(text))
 
 
 class _FirstModel:
@@ -74,12 +85,12 @@ class _FirstModel:
         self.box: Floats | None = None
         self._path, self._n_atoms = path, n_atoms
 
-    def atom_rows(self, lines: Iterator[str]) -> Rows:
+    def atom_rows(self, rows: Rows) -> Rows:
         count, first = 0, ""
         end: Line | None = None  # an END or ENDMDL since the last atom
         cell: Line | None = None  # a CRYST1 since the last atom, which may be the next frame's
-        for number, text in enumerate(lines, 1):
-            if text.startswith("ATOM  ") or _ATOM.match(text):
+        for number, text in rows:
+            if is_atom(text):
                 if end and self._starts_frame(end, count, text[_LABELS] == first):
                     self.has_more = True
                     break
@@ -98,8 +109,10 @@ class _FirstModel:
                 end = Line(record, self._path, number)
             elif record == "CRYST1":
                 cell = Line(text.lstrip(), self._path, number)
-            elif record == "TITLE" and not self.title:
-                self.title = text.lstrip()[6:].strip()
+            elif record == "TITLE" and not count:  # A long title goes on in numbered lines.
+                goes_on = bool(self.title) and text.lstrip()[6:10].strip().isdecimal()
+                more = text.lstrip()[10 if goes_on else 6 :].strip()
+                self.title = f"{self.title} {more}" if goes_on else self.title or more
         belongs_to_next = self.has_more or (end and end.text == "ENDMDL")
         if cell and (self.box is None or not belongs_to_next):
             self._take_cell(cell)
@@ -118,24 +131,24 @@ class _FirstModel:
 
 def _atoms(
     numbers: Sequence[int], texts: Sequence[str], path: Path
-) -> tuple[Floats, Labels, Labels, Labels, Labels]:
-    """Positions in Å, names, alternate locations, residue names and residue numbers."""
+) -> tuple[Floats, Labels, Labels, Labels, Labels, Labels]:
+    """Positions in Å, names, alternate locations, residue names, chains and residue numbers."""
     columns = Columns(texts, _START + 25)
     positions, regular = columns.vectors(_START, 8, 3)
     names, places, residues = columns.words(12, 16), columns.words(16, 17), columns.words(17, 21)
-    ids = columns.words(21, 28)  # with the chain and the insertion code
+    chains, ids = columns.words(21, 22), columns.words(22, 28)  # with the insertion code
     for k in np.flatnonzero(~regular).tolist():
         line = Line(texts[k], path, numbers[k])
         words = [line.text[start : start + 8].strip() for start in range(_START, _START + 24, 8)]
         if all(map(NUMBER.fullmatch, words)) and not re.search(r"\d\.\d", line.text[: _START + 1]):
             positions[k] = [line.real(word, "a coordinate") for word in words]
         else:
-            (names[k], residues[k], ids[k]), positions[k] = _irregular_atom(line)
+            (names[k], residues[k], chains[k], ids[k]), positions[k] = _irregular_atom(line)
             places[k] = ""
-    return positions, names, places, residues, ids
+    return positions, names, places, residues, chains, ids
 
 
-def _irregular_atom(line: Line) -> tuple[tuple[str, str, str], list[float]]:
+def _irregular_atom(line: Line) -> tuple[tuple[str, ...], list[float]]:
     """Labels and position of a record whose columns are shifted, or that has no columns."""
     text = line.text[:200]
     matches = filter(None, (_SPACED.search(text), _TOUCHING.search(text)))
@@ -147,7 +160,8 @@ def _irregular_atom(line: Line) -> tuple[tuple[str, str, str], list[float]]:
     words = re.sub(r"(?i)^\s*(ATOM|HETATM)\s*\S+", "", text[: found.start()]).split()
     if len(words) < 2:
         raise line.error(f"expected an atom name and a residue, found {quoted(line.text)}")
-    return (words[0], words[1], " ".join(words[2:])), [float(word) for word in found.groups()]
+    chain, number = ("", "", *words[2:])[-2:]
+    return (*words[:2], chain, number), [float(word) for word in found.groups()]
 
 
 def _cell(line: Line) -> Floats | None:

@@ -32,7 +32,7 @@ class Structure:
         box: the three box vectors as rows, in nm, or None if the file has no box.
         atom_names: shape (N,).
         residue_names: shape (N,).
-        residue_ids: shape (N,). They keep rising where the numbers in the file wrap around.
+        residue_ids: shape (N,). The file's numbers, which are counted on where they wrap around.
         velocities: shape (N, 3), in nm/ps, or None if the file has none.
         notes: what the reader had to assume, in sentences.
     """
@@ -66,15 +66,6 @@ def atom_count(line: Line, notes: Notes) -> int:
     if not 1 <= count <= MAX_ATOMS:
         raise line.error(f"the number of atoms must be between 1 and {MAX_ATOMS:,}, not {count:,}")
     return count
-
-
-def rising_residues(numbers: Sequence[str] | Labels, names: Labels) -> Ints:
-    """Count on from the first residue's number, one step wherever the number or name changes."""
-    labels = np.asarray(numbers)
-    steps = (labels[1:] != labels[:-1]) | (names[1:] != names[:-1])
-    first = str(labels[0]).strip()
-    start = int(first) if first.isascii() and first.isdigit() and len(first) < 8 else 1
-    return np.concatenate([[start], start + np.cumsum(steps)])
 
 
 class Columns:

@@ -17,8 +17,10 @@ from oclnb.physics.arrays import Floats, Labels
 from oclnb.physics.box import as_box
 
 
-def parse_xyz(lines: Iterator[str], path: Path, n_atoms: int | None = None) -> Structure:
-    numbered = enumerate(lines, 1)
+def parse_xyz(
+    lines: Iterator[str], path: Path, n_atoms: int | None = None, first_line: int = 1
+) -> Structure:
+    numbered = enumerate(lines, first_line)
     rows = ((k, text) for k, text in numbered if text and not text.isspace())
     number, text = next(rows)
     count_line, oddities = Line(text, path, number), Notes()

@@ -1,1 +1,1 @@
-"""What a GROMACS run starts from and leaves behind: .tpr, trajectories, md.log and .edr."""
+"""What a GROMACS run starts from and leaves behind: .tpr, md.log and .edr."""

@@ -13,14 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import InputError, UnsupportedError
-from oclnb.formats.text import NUMBER, Line, PathLike, as_path, extension, read_lines, require_file
+from oclnb.errors import InputError
+from oclnb.formats.frames.frame import shortest_decimal
+from oclnb.formats.runs.edr import read_edr
+from oclnb.formats.text import NUMBER, Line, PathLike, as_path, extension, read_lines
 from oclnb.physics.arrays import Floats
 
 MAX_LOG_BYTES = 2_000_000_000
 _COLUMN = 15  # The width of a name or a number in md.log.
 _ENERGY = re.compile(r"-?(\d\.\d+e[-+]\d{2,3}|nan|inf)")
-_EDR_MAGIC = (-55555).to_bytes(4, "big", signed=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +45,14 @@ class EnergyFile:
     def at(self, time: float) -> dict[str, float]:
         """The terms of the frame at `time`, in ps. Without one, the error names the nearest."""
         nearest = int(np.abs(self.time - time).argmin())
-        if not math.isclose(self.time[nearest], time, rel_tol=1e-6, abs_tol=1e-5):
+        stored = float(self.time[nearest])
+        # A log has five decimals. A rerun has its trajectory's times, which are float32.
+        meant = (
+            shortest_decimal(stored) if abs(float(np.float32(stored)) - stored) < 1e-5 else stored
+        )
+        if not min(abs(stored - time), abs(meant - time)) < 1e-5:
             raise InputError(
-                f"has no frame at {time:g} ps; the nearest is at {self.time[nearest]:g} ps",
-                self.name,
+                f"has no frame at {time:.12g} ps; the nearest is at {meant:.12g} ps", self.name
             )
         return self._frame(nearest)
 
@@ -62,8 +67,10 @@ class EnergyFile:
 def read_energies(path: PathLike) -> EnergyFile:
     """Read GROMACS's own energies. A last frame that is cut off is left out.
 
+    Of a damaged .edr the frames before the damage are given, with a warning.
+
     Args:
-        path: an .edr, which needs the `trajectories` extra, or the log of an mdrun.
+        path: an .edr, or the log of an mdrun.
 
     Raises:
         InputError: the file cannot be read, or holds no energies.
@@ -72,30 +79,10 @@ def read_energies(path: PathLike) -> EnergyFile:
         oclnb.formats.read_energies("md.log").first()["Coulomb-14"]
     """
     file = as_path(path)
-    time, terms = _read_edr(file) if extension(file) == ".edr" else _read_log(file)
+    time, terms = read_edr(file) if extension(file) == ".edr" else _read_log(file)
     if not len(time):
         raise InputError("holds no energies. Expected the md.log or the .edr of an mdrun", file)
     return EnergyFile(file.name, time, terms)
-
-
-def _read_edr(path: Path) -> tuple[Floats, dict[str, Floats]]:
-    require_file(path)
-    try:
-        import pyedr
-    except ImportError:
-        raise UnsupportedError(
-            "reading an .edr needs pyedr: pip install 'oclnb[trajectories]'", path
-        ) from None
-    try:
-        with path.open("rb") as file:
-            if file.read(4) != _EDR_MAGIC:
-                raise ValueError("it does not start as one")
-        rows, names, _ = pyedr.read_edr(str(path))
-        table = np.array(rows, float).reshape(-1, len(names))
-    except Exception as error:  # What a damaged file raises in pyedr is not documented.
-        reason = str(error) or "it ends too soon"
-        raise InputError(f"cannot be read as an .edr: {reason}", path) from None
-    return table[:, 0], dict(zip(names[1:], table.T[1:], strict=True))
 
 
 def _read_log(path: Path) -> tuple[Floats, dict[str, Floats]]:

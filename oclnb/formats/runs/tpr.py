@@ -15,9 +15,11 @@ import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.formats.coordinates.structure import Structure
+from oclnb.formats.index import usual_groups
 from oclnb.formats.runs.dump import dump
 from oclnb.formats.text import Line
 from oclnb.physics.arrays import Floats, Ints
+from oclnb.physics.system import System
 
 _FUNCTION = re.compile(r"functype\[(\d+)\]=(\w+),((?:(?!functype).)*)")
 _NUMBER_AFTER_NAME = re.compile(r"\w= *([^\s,]+)")
@@ -66,14 +68,37 @@ class RunFile:
         if not float(found.get("fourierspacing", 1)):  # The grid itself was given.
             del found["fourierspacing"]
         found.pop("mass-repartition-factor", None)  # The masses already show it.
-        return found | {"energygrps": " ".join(self.energy_groups())}
+        return found | {"energygrps": " ".join(self._energy_group_names())}
 
-    def energy_groups(self) -> dict[str, Ints]:
-        """The atoms of each of `energygrps`, without the rest."""
-        names = self._find(r"grp\[Energy Mon\. *\] nr=\d+, name=\[(.*)\]").split()
+    def with_energy_groups(self, system: System) -> System:
+        """The system of this file, with the atoms of each of `energygrps` among its groups."""
         rows = re.findall(r"groupnr\[ *\d+\] = +\d+ +(\d+)", self._topology)
-        index = np.array(rows or [0] * int(self._find(r"#atoms += (\d+)")), int)
-        return {name: np.flatnonzero(index == n) for n, name in enumerate(names) if name != "rest"}
+        index = np.array(rows or [0] * system.n_atoms, int)
+        groups: dict[str, Ints] = {
+            name: np.flatnonzero(index[: system.n_atoms] == n)
+            for n, name in enumerate(self._energy_group_names())
+        }
+        notes = []
+        if len(index) > system.n_atoms:  # convert-tpr leaves the groups of the whole system.
+            usual = usual_groups(system)
+            for name in groups:
+                if name in usual or name in ("Protein", "Water", "SOL"):
+                    groups[name] = usual.get(name, groups[name][:0])
+                elif len(groups[name]):
+                    notes.append(
+                        f"{self.path.name} was cut from a larger system. As in mdrun, the group "
+                        f"{name} assumes that the first atoms were kept; if not, give an index."
+                    )
+        taken = {name.lower() for name in groups}
+        own = {
+            k: atoms for k, atoms in system.groups.items() if k in groups or k.lower() not in taken
+        }
+        return system.replace(groups=own | groups, notes=(*system.notes, *notes))
+
+    def _energy_group_names(self) -> list[str]:
+        """Without the last "rest", which grompp adds. An index may have one of its own too."""
+        names = self._find(r"grp\[Energy Mon\. *\] nr=\d+, name=\[(.*)\]").split()
+        return names[:-1] if names[-1] == "rest" else names
 
     def structure(self) -> Structure:
         """Its atoms have no names, since those are in the topology."""

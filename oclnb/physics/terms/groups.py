@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,12 +64,9 @@ class GroupEnergies(Quantified):
 
     def _quantities(self) -> Quantities:
         tables = {"LJ-SR": self.lj, "Coul-SR": self.coulomb}
+        pairs = pair_labels(self.names).items()
         return energies(
-            {
-                f"{term}:{self.names[i]}-{self.names[j]}": table[i, j]
-                for term, table in tables.items()
-                for i, j in zip(*np.triu_indices(len(self.names)), strict=True)
-            }
+            {f"{term}:{label}": table[at] for term, table in tables.items() for at, label in pairs}
         )
 
     def __repr__(self) -> str:
@@ -79,8 +77,25 @@ class GroupEnergies(Quantified):
         return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=[1, 2])
 
 
+def pair_labels(names: Sequence[str]) -> dict[tuple[int, int], str]:
+    """The "A-B" of each two groups, by their numbers, in the order of `gmx energy`.
+
+    Where a hyphen in a name would give two pairs one label, they are "(A-B)-C" and "A-(B-C)".
+    """
+    pairs = list(itertools.combinations_with_replacement(range(len(names)), 2))
+    labels = {(i, j): f"{names[i]}-{names[j]}" for i, j in pairs}
+    uses = Counter(labels.values())
+    closed = [f"({name})" if "-" in name else name for name in names]
+    labels |= {(i, j): f"{closed[i]}-{closed[j]}" for i, j in pairs if uses[labels[i, j]] > 1}
+    if shared := [label for label, count in Counter(labels.values()).items() if count > 1]:
+        raise InputError(f"two pairs of groups would both be called {shared[0]}; rename a group")
+    return labels
+
+
 def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], Ints]:
     """The names of some groups, and each atom's index into them. Other atoms make up "rest".
+
+    If one of the groups has that name, the other atoms are called "other_rest".
 
     Args:
         system: the atoms.
@@ -106,9 +121,11 @@ def partition(system: System, groups: Groups = None) -> tuple[tuple[str, ...], I
         index[atoms] = len(names)
         names.append(name)
     if (index < 0).any():
-        if REST not in names:
-            names.append(REST)
-        index[index < 0] = names.index(REST)
+        rest = REST
+        while rest in map(str.lower, names):
+            rest = f"other_{rest}"
+        index[index < 0] = len(names)
+        names.append(rest)
     if len(names) > MAX_GROUPS:
         raise InputError(f"there are {len(names)} groups, and the limit is {MAX_GROUPS}")
     return tuple(names), index

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oclnb.formats.residues import residues_of
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import minimum_image, wrap
@@ -37,8 +38,8 @@ class Scene:
     def __init__(self, system: System, focus: int | None = None, only_nearby: bool = False) -> None:
         self.system = system
         self._focus = focus if only_nearby or system.n_atoms > MOST_ATOMS else None
-        starts = np.r_[True, np.diff(system.residue_ids) != 0]
-        self._leaders = np.flatnonzero(starts)[np.cumsum(starts) - 1]
+        residue, firsts = residues_of(system)
+        self._leaders = firsts[residue]
         self.atoms, self.remark = self._choose(only_nearby)
         self.bonds = self._find_bonds()
         balls = np.array([_BALL_RADIUS.get(e, _OTHER_BALL) for e in system.elements[self.atoms]])

@@ -1,9 +1,10 @@
 """md.log and .edr, against what `gmx energy` reads."""
 
+import numpy as np
 import pytest
 
 import oclnb
-from oclnb.formats import read_energies
+from oclnb.formats import EnergyFile, read_energies
 from tests.support.gromacs import ROWS, Gromacs, peptide_in_water
 
 
@@ -58,3 +59,29 @@ def test_other_files_are_refused(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(oclnb.InputError, match=message):
         read_energies(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore:.*damaged")
+def test_an_edr_with_damage_anywhere_gives_the_frames_before_it_or_an_error(run, tmp_path):
+    whole, path = (run[0] / "run.edr").read_bytes(), tmp_path / "md.edr"
+    right = read_energies(run[0] / "run.edr")
+    last = whole.rindex((-7777777).to_bytes(4, "big", signed=True))
+    for place in range(0, len(whole), 4):
+        path.write_bytes(whole[:place] + b"\x7f\x00\x00\x00" + whole[place + 4 :])
+        try:
+            found = read_energies(path)
+        except oclnb.InputError:
+            assert place < last
+        else:
+            assert place < last or found.at(1e-4) == right.at(1e-4)
+    path.write_bytes(whole[: last + 150] + whole)
+    with pytest.warns(UserWarning, match="damaged after 2 whole frames"):
+        assert read_energies(path).time.tolist() == right.time[:2].tolist()
+
+
+def test_a_late_time_must_be_that_of_a_frame():
+    times = np.array([np.float32(1000.1), 5e6], float)
+    file = EnergyFile("md.edr", times, {"Potential": np.array([1.0, 2.0])})
+    assert (file.at(1000.1), file.at(5e6)) == ({"Potential": 1}, {"Potential": 2})
+    with pytest.raises(oclnb.InputError, match=r"at 5000000\.2 ps; the nearest is at 5000000 ps"):
+        file.at(5000000.2)

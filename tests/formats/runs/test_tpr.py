@@ -86,3 +86,21 @@ def test_a_damaged_file_and_a_missing_gmx(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(oclnb.UnsupportedError, match=r"no gmx.*the \.gro, the \.top"):
         oclnb.load_system(run)
+
+
+@pytest.mark.parametrize("kept", ["Protein", "SOL"])
+def test_a_file_that_convert_tpr_has_cut(tmp_path, kept):
+    gmx = peptide_in_water("amber", tmp_path)
+    gmx.prepare("energygrps = Protein SOL")
+    gmx("make_ndx -f run.tpr -o index.ndx", "q\n")
+    gmx("convert-tpr -s run.tpr -n index.ndx -o part.tpr", f"{kept}\n")
+    whole, part = (oclnb.load_system(tmp_path / name) for name in ("run.tpr", "part.tpr"))
+    sizes = {name: len(part.groups[name]) for name in ("Protein", "SOL")}
+    assert sizes == {"Protein": 0, "SOL": 0, kept: part.n_atoms}
+    expected = whole.among(whole.groups[kept])
+    assert np.array_equal(part.exclusions, expected.exclusions)
+    assert (part.charges.tolist(), len(part.pairs)) == (
+        expected.charges.tolist(),
+        len(expected.pairs),
+    )
+    assert np.array_equal(part.residue_ids, whole.residue_ids[whole.groups[kept]])

@@ -1,0 +1,1 @@
+"""The readers of trajectories, one module for each kind of file."""
