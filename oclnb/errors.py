@@ -3,13 +3,41 @@
 from __future__ import annotations
 
 import os
-from typing import TypeVar
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Self, TypeVar
 
 _T = TypeVar("_T")
+_collected: ContextVar[list[str] | None] = ContextVar("collected warnings", default=None)
 
 
 class Error(Exception):
-    """Base of every error that oclnb raises."""
+    """Base of every error that oclnb raises.
+
+    Attributes:
+        parameter: the argument or function that the message names, if a control may stand for it.
+        for_scripts: a last part of the message, which is of use only to someone who writes code.
+    """
+
+    parameter = ""
+    for_scripts = ""
+
+    def about(self, parameter: str = "", *, for_scripts: str = "") -> Self:
+        """This error, with those two attributes set."""
+        self.parameter, self.for_scripts = parameter, for_scripts
+        return self
+
+    def worded(self, labels: Mapping[str, str]) -> str:
+        """The message for someone with controls, whose `labels` are given by parameter."""
+        message = str(self).removesuffix(self.for_scripts).rstrip()
+        label = labels.get(self.parameter)
+        return message.replace(self.parameter, f"“{label}”", 1) if label else message
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return f"{message} {self.for_scripts}" if self.for_scripts else message
 
 
 class InputError(Error, ValueError):
@@ -31,6 +59,26 @@ class UnsupportedError(InputError):
 
 class CheckError(Error, AssertionError):
     """A result failed a check, or there was nothing to check."""
+
+
+def warn(text: str, stacklevel: int = 2) -> None:
+    """Give the user a warning: into the list of `collecting_warnings`, or else Python's way."""
+    collected = _collected.get()
+    if collected is None:
+        warnings.warn(text, stacklevel=stacklevel + 1)
+    else:
+        collected.append(text)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gives a list for what this thread passes to `warn`. Other threads notice nothing."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def require_type(value: object, kind: type[_T], wanted: str | None = None) -> _T:

@@ -28,9 +28,8 @@ class Bodies:
         box = settings.box_for(system)
         if box is None:
             raise UnsupportedError(
-                f"Dynamics needs a periodic box, and {system.name} has none. "
-                "Give it one, as in system.replace(box=5.0)."
-            )
+                f"Dynamics needs a periodic box, and {system.name} has none."
+            ).about(for_scripts="Give it one, as in system.replace(box=5.0).")
         if box.max() > LONGEST_EDGE:
             raise UnsupportedError(
                 f"Dynamics takes a box of at most {LONGEST_EDGE:,.0f} nm, not {box.max():,.0f} nm: "

@@ -13,11 +13,11 @@ from oclnb.exercises.verdicts import Mistake, Passed, prose
 from oclnb.opencl.programs import BuildRequest, Message
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.widgets.connected import RuntimePanel
-from oclnb.widgets.controls import HtmlView, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, row, set_visible
+from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
 from oclnb.widgets.editor.editor import FOCUSES_EDITOR, height_for
 from oclnb.widgets.editor.offer import DraftOffer, OpenDocument
-from oclnb.widgets.export import python_cell
 
 if TYPE_CHECKING:
     from oclnb.exercises.workbook import Which, Workbook

@@ -75,16 +75,15 @@ class Workbook:
     @property
     def rt(self) -> Runtime:
         """The runtime on which answers are checked now."""
-        from oclnb.widgets.connected import runtime_of
+        from oclnb.widgets.core.bench import runtime_of
 
         return runtime_of(self._source)
 
     @rt.setter
     def rt(self, rt: RuntimeLike) -> None:
-        from oclnb.widgets.connected import runtime_of
-        from oclnb.widgets.context import panel_that_opened
+        from oclnb.widgets.core.bench import bench_behind, runtime_of
 
-        self._source = panel_that_opened(runtime_of(rt)) or rt
+        self._source = bench_behind(rt) or runtime_of(rt)
 
     def __getitem__(self, which: Which) -> Exercise:
         return get(which, self.exercises)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, warn
 from oclnb.opencl import Device
 from oclnb.opencl.folders import cache_folder, fingerprint
 from oclnb.storage import json_bytes, load_json, write_atomically
@@ -36,6 +35,6 @@ def remembered(device: Device, kernel: str) -> dict[str, int]:
         if not isinstance(defines, dict) or any(type(v) is not int for v in defines.values()):
             raise InputError("has no table of defines with whole numbers", path)
     except InputError as error:
-        warnings.warn(f"{error}. It is ignored; tune_device() writes a new one.", stacklevel=2)
+        warn(f"{error}. It is ignored; tune_device() writes a new one.", stacklevel=2)
         return {}
     return defines

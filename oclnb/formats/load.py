@@ -178,8 +178,8 @@ def _report_b_states(topology: Topology, parameters: Mdp | None, notes: Notes) -
         if (line := molecule.first_b_state) and parameters and parameters.mixes_states():
             raise line.refusal(
                 "this atom has a free-energy B state, and mixing states is not supported. "
-                'Set free-energy = no, or choose one: load_system(..., state="A").'
-            )
+                "Set free-energy = no in the .mdp."
+            ).about(for_scripts='Or choose one: load_system(..., state="A").')
         if line:
             notes.add(
                 line,

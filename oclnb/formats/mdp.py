@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import re
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, warn
 from oclnb.formats.mdp_options import NUMBERED_OPTIONS, OTHER_OPTIONS
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.runs.tpr import RunFile
@@ -77,7 +76,7 @@ class Mdp:
 
     def settings(self) -> Settings:
         if not self._values:
-            warnings.warn(f"{self.path} sets nothing, so GROMACS's defaults apply", stacklevel=3)
+            warn(f"{self.path} sets nothing, so GROMACS's defaults apply", stacklevel=3)
         self._refuse(_REFUSED)
         if self._word("integrator") in ("tpi", "tpic", "mimic"):
             line = self._values["integrator"]

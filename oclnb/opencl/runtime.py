@@ -158,8 +158,8 @@ class Runtime:
         if self.dry_run:
             raise DryRunError(
                 f"The dry-run device runs no kernel, so it has no {what}: it only compiles, and "
-                f"sends Intel's hints. For {what}, choose a real device, as `Runtime()` does."
-            )
+                f"sends Intel's hints. For {what}, choose a real device."
+            ).about(for_scripts="`Runtime()` opens the best one.")
 
     def buffer(self, name: str, nbytes: int | None = None, **options: Any) -> Buffer:
         """A named buffer whose transfers are traced.

@@ -145,7 +145,8 @@ def common_clock(timings: Sequence[Timing]) -> Clock:
 
 def check_samples(samples: int) -> None:
     if not (isinstance(samples, int | np.integer) and 1 <= samples <= MAX_SAMPLES):
-        raise InputError(f"samples must be a whole number from 1 to {MAX_SAMPLES}, not {samples!r}")
+        fault = f"samples must be a whole number from 1 to {MAX_SAMPLES}, not {samples!r}"
+        raise InputError(fault).about("samples")
 
 
 def timer_fault(readings: Sequence[Reading]) -> str | None:

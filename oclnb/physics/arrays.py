@@ -73,9 +73,11 @@ def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise InputError(f"{name} must be a whole number, not {value!r}") from None
+        raise InputError(f"{name} must be a whole number, not {value!r}").about(name) from None
     if not lowest <= number <= highest:
-        raise InputError(f"{name} must be between {lowest:,} and {highest:,}, not {number:,}")
+        raise InputError(
+            f"{name} must be between {lowest:,} and {highest:,}, not {number:,}"
+        ).about(name)
     return number
 
 

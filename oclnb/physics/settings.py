@@ -183,11 +183,13 @@ class Settings:
                     "Give it a box, or use a reaction field or a plain cut-off."
                 )
         elif self.max_cutoff > (limit := longest_cutoff(box)) * (1 + 1e-12):
+            fitting = f"{math.floor(limit * 1000) / 1000:g}"
             raise InputError(
                 f"The cut-off of {self.max_cutoff:g} nm is more than half the box: {system.name} "
-                f"({describe_box(box)}) allows at most {limit:.6g} nm. Shorten it, as in "
-                f"Settings(cutoff={math.floor(limit * 1000) / 1000:g}), or use a larger system: "
-                "more molecules, or system.replicate(2, 2, 2)."
+                f"({describe_box(box)}) allows at most {limit:.6g} nm. Shorten the cut-off to "
+                f"{fitting} nm, or use a larger system."
+            ).about(
+                for_scripts=f"That is Settings(cutoff={fitting}), or system.replicate(2, 2, 2)."
             )
         return box
 
@@ -269,10 +271,10 @@ def normalise(name: str, value: Any) -> Any:
     if name.startswith("epsilon") and isinstance(value, numbers.Real) and value == math.inf:
         return 0.0
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}")
+        raise InputError(f"{name} must be a finite number, not {value!r}").about(name)
     number = float(value)
     if number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
-        raise InputError(f"{name} must be positive, not {number:g}")
+        raise InputError(f"{name} must be positive, not {number:g}").about(name)
     if name.startswith("ewald_rtol") and number >= 1:
         raise InputError(f"{name} must be less than 1, not {number:g}")
     return number

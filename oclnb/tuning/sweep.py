@@ -5,14 +5,13 @@ from __future__ import annotations
 import dataclasses
 import os
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from contextlib import closing
 from pathlib import Path
 
 from oclnb.display import Html
-from oclnb.errors import InputError
+from oclnb.errors import InputError, warn
 from oclnb.opencl import DRY_RUN, DryRunError, Runtime, select_device
 from oclnb.opencl.programs.preprocessor.defines import checked_defines
 from oclnb.opencl.programs.preprocessor.discovery import discover
@@ -103,7 +102,8 @@ class Sweep:
             stop: set it, from `progress` or another thread, to return what is done so far.
         """
         if budget is not None and not (isinstance(budget, int) and budget > 0):
-            raise InputError(f"budget must be a positive number of variants, not {budget!r}")
+            fault = f"budget must be a positive number of variants, not {budget!r}"
+            raise InputError(fault).about("budget")
         if not isinstance(executor, futures.Executor | None):
             raise InputError(
                 f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}; "
@@ -206,7 +206,7 @@ class Sweep:
             if name in fixed:
                 raise InputError(f"{name} follows from the problem and the device: leave it out")
             if name in found.unused and name not in tunable:  # A term may use it.
-                warnings.warn(f"{self.result.name} never uses {name}", stacklevel=3)
+                warn(f"{self.result.name} never uses {name}", stacklevel=3)
             elif name in found.overridden:
                 raise InputError(
                     f"{self.result.name} sets {name} itself, so sweeping it would change "
@@ -215,7 +215,9 @@ class Sweep:
 
     def _resume(self, path: Path) -> None:
         if path.suffix.lower() == ".csv":
-            raise InputError("a sweep resumes from JSON; for a table, use result.save()", path)
+            raise InputError("a sweep resumes from JSON, and not from a table.", path).about(
+                for_scripts="For a table, use result.save()."
+            )
         if not path.exists():
             return
         saved, new = SweepResult.load(path), self.result
@@ -230,7 +232,7 @@ class Sweep:
         else:
             if saved.fingerprint != new.fingerprint:
                 doubt = "is too old to tell its box, charges and types, so they are not compared"
-                warnings.warn(f"{path} {doubt}", stacklevel=3)
+                warn(f"{path} {doubt}", stacklevel=3)
             self.result = dataclasses.replace(new, points=saved.points)
             return
         raise InputError(f"holds a sweep of {difference}. Delete it, or choose another file", path)

@@ -17,9 +17,9 @@ from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.profiling import Listing, ListingChanges, Place, assembly, compare_listings
 from oclnb.profiling.listings.targets import kernels_in, request_of
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel
-from oclnb.widgets.controls import HtmlView, control, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, control, row, set_visible
+from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.editor import Editor, LineCost
-from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.kernel.defines import DefineControls
 from oclnb.widgets.kernel.style import STYLE_SHEET

@@ -13,10 +13,10 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import Error, InputError, UnsupportedError
-from oclnb.widgets.controls import HtmlView, changed_in_browser, column, dispose, set_visible
+from oclnb.widgets.core.controls import HtmlView, changed_in_browser, column, dispose, set_visible
+from oclnb.widgets.core.pacing import INTERVAL, Stopwatch
+from oclnb.widgets.core.theme import STYLE_SHEET
 from oclnb.widgets.frontend import keep_messages_on_main_shell
-from oclnb.widgets.pacing import INTERVAL, Stopwatch
-from oclnb.widgets.theme import STYLE_SHEET
 from oclnb.widgets.wording import in_panel
 from oclnb.workloads import StoppedError
 
@@ -24,14 +24,14 @@ _log = logging.getLogger("oclnb")
 _LONGEST_CLICK = 0.4  # seconds
 
 
-class _Closable(Protocol):
+class _OldClosable(Protocol):
     def close(self) -> None: ...
 
 
-_Owned = TypeVar("_Owned", bound=_Closable)
+_Owned = TypeVar("_Owned", bound=_OldClosable)
 
 
-class Panel(ipywidgets.VBox):
+class OldPanel(ipywidgets.VBox):
     """A card with a title, then controls, then any error, then results.
 
     A subclass calls `arrange` once, defines `to_python`, and offers each action as a public method
@@ -50,7 +50,7 @@ class Panel(ipywidgets.VBox):
 
     def __init__(self, title: str) -> None:
         keep_messages_on_main_shell()
-        self._owned: list[_Closable] = []
+        self._owned: list[_OldClosable] = []
         self._listeners: list[Callable[[Any], object]] = []
         super().__init__()
         self.add_class("oclnb-panel")
@@ -76,7 +76,7 @@ class Panel(ipywidgets.VBox):
             layout={"width": "auto", "flex": "0 0 auto"},
         ).add_class("oclnb-quiet")
         self.python_toggle.observe(self._draw_python, "value")
-        set_visible(self.python_toggle, type(self).to_python is not Panel.to_python)
+        set_visible(self.python_toggle, type(self).to_python is not OldPanel.to_python)
         self._python_view = HtmlView().add_class("oclnb-python")
         self._bar = ipywidgets.FloatProgress(
             max=1.0, layout={"width": "auto", "height": "4px", "visibility": "hidden"}
@@ -166,7 +166,7 @@ class Panel(ipywidgets.VBox):
 
         def clicked(button: ipywidgets.Button) -> None:
             # The second half of a double click may have left the browser before the button rested.
-            if not button.disabled and (while_busy or time.monotonic() >= Panel._refusing_until):
+            if not button.disabled and (while_busy or time.monotonic() >= OldPanel._refusing_until):
                 handler()
 
         button.on_click(clicked)
@@ -179,12 +179,12 @@ class Panel(ipywidgets.VBox):
 
         def edited() -> None:
             outer, self._editing_thread = self._editing_thread, threading.current_thread()
-            Panel._refusing_until = 0.0
+            OldPanel._refusing_until = 0.0
             try:
                 action()
             except InputError:
                 if any(map(changed_in_browser, controls)):
-                    Panel._refusing_until = time.monotonic() + _LONGEST_CLICK
+                    OldPanel._refusing_until = time.monotonic() + _LONGEST_CLICK
                 raise
             finally:
                 self._editing_thread = outer

@@ -3,58 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
-from oclnb.errors import InputError
-from oclnb.opencl import DeviceError, Runtime
-from oclnb.opencl.hardware.devices import no_device_message
-from oclnb.widgets.base import Panel
-from oclnb.widgets.context import ContextPanel, panel_that_opened
+from oclnb.opencl import Runtime
+from oclnb.widgets.base import OldPanel as Panel
+from oclnb.widgets.core.bench import Bench, bench_behind, runtime_of
+from oclnb.widgets.panels.context import ContextPanel
 
+__all__ = ["ContextLink", "RuntimeLike", "RuntimePanel", "runtime_of"]
 RuntimeLike = Runtime | ContextPanel
 
 
-def runtime_of(source: RuntimeLike) -> Runtime:
-    """`source` itself, or the runtime that a `ContextPanel` has open now."""
-    if isinstance(source, Runtime):
-        return source
-    if not isinstance(source, ContextPanel):
-        raise InputError(
-            "expected a Runtime or a ContextPanel as the first argument, "
-            f"not {type(source).__name__}"
-        )
-    if source.runtime is None:
-        raise DeviceError(str(source.error or no_device_message()))
-    return source.runtime
-
-
 class ContextLink:
-    """Calls `move(context)` whenever the `ContextPanel` that `panel` follows has changed."""
+    """Calls `move(bench)` whenever the device of the bench that `panel` follows has changed."""
 
-    def __init__(self, panel: Panel, move: Callable[[ContextPanel], object]) -> None:
+    def __init__(self, panel: Panel, move: Callable[[Any], object]) -> None:
         self._panel, self._move = panel, move
-        self.context: ContextPanel | None = None
+        self.bench: Bench | None = None
+        self._seen: object = None
         panel.own(self)
 
     def follow(self, source: object) -> None:
-        """Follow a `ContextPanel`, or the one that opened a runtime. Anything else ends the link.
-
-        People write `HintPanel(context.runtime)` and mean the context, so both forms follow it.
-        """
-        if self.context is not None and (source is self.context or source is self.context.runtime):
-            return
-        self.close()
-        self.context = source if isinstance(source, ContextPanel) else panel_that_opened(source)
-        if self.context is not None:
-            self.context.on_change(self._context_changed)
+        bench = bench_behind(source)
+        if bench is not self.bench:
+            self.close()
+            self.bench = bench
+            if bench is not None:
+                self._seen = bench.runtime, bench.stand_in
+                bench.observe(self._changed, "revision")
 
     def close(self) -> None:
-        if self.context is not None:
-            self.context.off_change(self._context_changed)
-            self.context = None
+        if self.bench is not None:
+            self.bench.unobserve(self._changed, "revision")
+            self.bench = None
 
-    def _context_changed(self, context: ContextPanel) -> None:
-        with self._panel.showing_errors():  # One panel's trouble must not hold the others back.
-            self._move(context)
+    def _changed(self, change: Any) -> None:
+        bench = change.owner
+        if self._seen != (bench.runtime, bench.stand_in):
+            self._seen = bench.runtime, bench.stand_in
+            with self._panel.showing_errors():
+                self._move(bench)
 
 
 class RuntimePanel(Panel):

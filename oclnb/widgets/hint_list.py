@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from oclnb import display
 from oclnb.hints.groups import HintGroup, explained
 from oclnb.hints.sections import SET_UP
-from oclnb.widgets.theme import MUTED, RULE, SHADE
+from oclnb.widgets.core.theme import MUTED, RULE, SHADE
 
 MAX_ROWS = 100
 

@@ -16,10 +16,10 @@ from oclnb.hints.recording import recording_of, with_times
 from oclnb.hints.sections import in_sections
 from oclnb.opencl import DRY_RUN_MODELS, Runtime
 from oclnb.opencl.hardware import dryrun
-from oclnb.widgets.base import Panel
+from oclnb.widgets.base import OldPanel as Panel
 from oclnb.widgets.connected import ContextLink, RuntimeLike, runtime_of
-from oclnb.widgets.context import ContextPanel
-from oclnb.widgets.controls import (
+from oclnb.widgets.core.bench import Bench
+from oclnb.widgets.core.controls import (
     FigureView,
     HtmlView,
     column,
@@ -28,11 +28,12 @@ from oclnb.widgets.controls import (
     set_class,
     set_visible,
 )
-from oclnb.widgets.export import given_line, python_cell
+from oclnb.widgets.core.export import given_line, python_cell
+from oclnb.widgets.core.pacing import Throttle
+from oclnb.widgets.core.saving import saved_note, unused
 from oclnb.widgets.frontend.steady import steady_view
 from oclnb.widgets.hint_list import STYLE_SHEET, hint_list
-from oclnb.widgets.pacing import Throttle
-from oclnb.widgets.saving import saved_note, unused
+from oclnb.widgets.panels.context import ContextPanel
 from oclnb.widgets.times import STYLE_SHEET as TIMES_STYLE, TimeTable
 from oclnb.workloads import capture
 
@@ -118,7 +119,7 @@ class HintPanel(Panel):
         self._link.follow(rt)
         self._stop_watching()
         self.rt, self._subject, self._outdated = source, "", ""
-        real = rt.runtime if isinstance(rt, ContextPanel) else None
+        real = runtime_of(rt) if isinstance(rt, ContextPanel | Bench) else None
         self._timed_on = None if real is source else real
         if isinstance(source, Runtime):
             source.hints.watchers.append(self._changed)
@@ -128,8 +129,7 @@ class HintPanel(Panel):
         self.name_device(source.device.name if isinstance(source, Runtime) else source.device)
         status, tone, explanation = _origin(source, self._timed_on)
         self.set_status(status, tone)
-        context = self._link.context
-        if status == "estimates" and context and not context.diagnostics_box.disabled:
+        if status == "estimates" and self._link.bench and dryrun.available_models():
             explanation += " Tick “Intel diagnostics” for hints from Intel's driver."
         diagnosis = rt if isinstance(rt, Diagnosis) else None
         self._command = diagnosis.command if diagnosis else None
@@ -340,8 +340,8 @@ class HintPanel(Panel):
 def _source_of_hints(rt: RuntimeLike | Recording | Diagnosis) -> Runtime | Recording:
     if isinstance(rt, Diagnosis):
         return recording_of(rt)
-    if isinstance(rt, ContextPanel):
-        return rt.hinting_runtime or runtime_of(rt)
+    if isinstance(rt, ContextPanel | Bench):
+        return (rt if isinstance(rt, Bench) else rt.bench).stand_in or runtime_of(rt)
     if not isinstance(rt, Runtime | Recording):
         raise InputError(
             f"HintPanel needs a Runtime, a ContextPanel or a Recording, not {type(rt).__name__}"

@@ -7,11 +7,11 @@ import ipywidgets
 from oclnb import display
 from oclnb.opencl import Inspection, inspect_device, select_device
 from oclnb.opencl.hardware.selection import DeviceLike
-from oclnb.widgets.base import Panel
+from oclnb.widgets.base import OldPanel as Panel
 from oclnb.widgets.connected import ContextLink, RuntimeLike, runtime_of
-from oclnb.widgets.context import device_choices
-from oclnb.widgets.controls import HtmlView, control, row
-from oclnb.widgets.export import python_cell
+from oclnb.widgets.core.controls import HtmlView, control, row
+from oclnb.widgets.core.export import python_cell
+from oclnb.widgets.panels.context import device_choices
 
 
 class DevicePanel(Panel):

@@ -10,9 +10,9 @@ import ipywidgets
 from oclnb import display
 from oclnb.hints import Cost
 from oclnb.hints.costs import TIME_HEADER
-from oclnb.widgets.base import Panel
-from oclnb.widgets.controls import HtmlView, replace_children, set_visible
-from oclnb.widgets.theme import MUTED, RULE
+from oclnb.widgets.base import OldPanel as Panel
+from oclnb.widgets.core.controls import HtmlView, replace_children, set_visible
+from oclnb.widgets.core.theme import MUTED, RULE
 
 MAX_ROWS = 200
 STYLE_SHEET = f"""

@@ -13,7 +13,7 @@ _REWRITES = (
         rf"(?s)\A((?:Under Oclgrind, )?)({_BUILD}) ((?:crashed|was|gave|failed) .*)",
         r"\1the kernel \3\nKernel: \2",
     ),
-    (r"time_limit= allows more time", "Raise “Time limit” if it only needs longer"),
+    (r"Raise time_limit", "Raise “Time limit”"),
     (r"\Atime_limit must", "“Time limit” must"),
     (r"\Asamples must", "“Samples” must"),
     (r"\Abudget must", "“Budget” must"),

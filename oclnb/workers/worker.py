@@ -89,7 +89,8 @@ class Call:
 
 def check_time_limit(seconds: float) -> None:
     if not (isinstance(seconds, int | float) and seconds > 0):
-        raise InputError(f"time_limit must be a positive number of seconds, not {seconds!r}")
+        fault = f"time_limit must be a positive number of seconds, not {seconds!r}"
+        raise InputError(fault).about("time_limit")
 
 
 class Worker:
@@ -225,8 +226,9 @@ class _Watch(contextlib.ExitStack):
             suspects = ". Look for an endless loop, or a barrier that some work-items never reach"
             raise KernelTimeoutError(
                 f"{call.label} was still {self.stage} after {self._limit:g} s, and was stopped"
-                f"{suspects if self.stage == 'running' else ''}. time_limit= allows more time."
-            )
+                f"{suspects if self.stage == 'running' else ''}. "
+                "Raise time_limit if it only needs longer."
+            ).about("time_limit")
 
 
 def _crash(call: Call, stage: Stage, cause: str) -> Error:
@@ -243,7 +245,9 @@ def _crash(call: Call, stage: Stage, cause: str) -> Error:
     else:
         advice = "The usual cause is a read or write outside a buffer; check_memory finds the line."
     last_words = "\n".join(call.printed.strip().splitlines()[-8:])
-    crash = KernelCrashError(f"{summary} {fault or advice}\n{last_words}".strip())
+    crash = KernelCrashError(f"{summary} {fault or advice}\n{last_words}".strip()).about(
+        "check_memory"
+    )
     crash.outside_cause = cause == "SIGKILL" or stage == "building" or fault is not None
     return crash
 

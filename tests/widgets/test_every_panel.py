@@ -10,6 +10,7 @@ import ipywidgets
 import pytest
 
 import oclnb
+from oclnb.widgets.base import OldPanel
 from tests.support.needs import need_dry_run
 from tests.support.panels import PANELS, SET_UP, descendants, live_widgets, visible_html
 
@@ -39,7 +40,7 @@ def test_every_public_panel_is_listed():
     panels = {
         name
         for name, kind in exported.items()
-        if isinstance(kind, type) and oclnb.widgets.Panel in kind.__mro__[1:]
+        if isinstance(kind, type) and {oclnb.widgets.Panel, OldPanel} & {*kind.__mro__[1:]}
     }
     assert panels == {case.name for case in PANELS}
 
@@ -75,7 +76,7 @@ def test_it_takes_a_context_panel_follows_it_and_names_its_device(case, names):
         dry_run = context.select("intel-dry-run", diagnostics=True)
         chosen = [getattr(part, "label", None) or "" for part in descendants(panel)]
         assert dry_run.device.name in " ".join([visible_html(panel), *chosen])
-        assert names["rt"].device.name not in panel._header.value
+        assert names["rt"].device.name not in visible_html(panel.children[1].children[0])
 
 
 def test_toggle_shows_the_exported_cell(panel):
@@ -94,7 +95,7 @@ def test_using_it_again_makes_no_widget_and_keeps_the_repr(case, names, panel):
 def test_repeated_openings_leave_no_widget_thread_or_context(case, names):
     def census():
         gc.collect()
-        kinds = (oclnb.Runtime, oclnb.widgets.Panel)
+        kinds = (oclnb.Runtime, oclnb.widgets.Panel, OldPanel)
         objects = sum(issubclass(type(thing), kinds) for thing in gc.get_objects())
         return live_widgets(), set(threading.enumerate()), objects
 

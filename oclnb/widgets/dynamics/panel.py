@@ -19,17 +19,17 @@ from oclnb.dynamics.bodies import Bodies
 from oclnb.dynamics.simulation import MAX_STEP
 from oclnb.errors import InputError
 from oclnb.nonbonded.calculation import resolve
+from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import whole_number
 from oclnb.widgets.background import BackgroundJob, RerunWatch
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
-from oclnb.widgets.context import ContextPanel
-from oclnb.widgets.controls import HtmlView, control, row
+from oclnb.widgets.core.controls import HtmlView, control, row
+from oclnb.widgets.core.export import given_line, python_cell
+from oclnb.widgets.core.saving import saved_note, unused
 from oclnb.widgets.dynamics.session import ADJUSTABLE, Script, ScriptedRun, report_interval
 from oclnb.widgets.dynamics.subjects import BUILT_IN, GIVEN, subject_of
 from oclnb.widgets.dynamics.view import RunView
-from oclnb.widgets.export import given_line, python_cell
-from oclnb.widgets.saving import saved_note, unused
 
 _SHORTEST_REPORT = 1 / 30  # Seconds. A small system would flash by, and fill the memory.
 _FIRST_PICTURE_DELAY = 0.1  # The cell ends first, and one that goes on to `run` needs none.
@@ -132,7 +132,7 @@ class DynamicsPanel(RuntimePanel):
         A `ContextPanel` is followed. While it keeps to the same device, the run goes on.
         """
         runtime = runtime_of(rt)
-        goes_on = isinstance(rt, ContextPanel) and runtime.device == self.rt.device
+        goes_on = not isinstance(rt, Runtime) and runtime.device == self.rt.device
         if not goes_on:
             self.pause()
         super().set_runtime(rt)

@@ -9,9 +9,9 @@ from oclnb import display
 from oclnb.dynamics import Dynamics, Report
 from oclnb.physics import System
 from oclnb.plots.dashboard import Dashboard
-from oclnb.widgets.controls import FigureView, HtmlView, row
+from oclnb.widgets.core.controls import FigureView, HtmlView, row
+from oclnb.widgets.core.theme import MUTED
 from oclnb.widgets.dynamics.session import RecentStructure
-from oclnb.widgets.theme import MUTED
 from oclnb.widgets.viewer.film import Film
 
 _DRAWING_SHARE = 0.2  # Drawing holds the interpreter, which the steps and other cells need too.

@@ -14,7 +14,7 @@ import traitlets
 
 from oclnb.errors import require_type
 from oclnb.opencl.programs.sources import clean_text
-from oclnb.widgets.controls import dispose
+from oclnb.widgets.core.controls import dispose
 from oclnb.widgets.editor.lines import LineCost, LineMessage, Typing, after_edit
 from oclnb.widgets.editor.surfaces import CodeMirror, TextAreaStandIn
 from oclnb.widgets.frontend import bundle_fault, keep_messages_on_main_shell

@@ -14,8 +14,8 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.widgets.base import Panel
-from oclnb.widgets.controls import HtmlView, column, row, set_visible
+from oclnb.widgets.base import OldPanel as Panel
+from oclnb.widgets.core.controls import HtmlView, column, row, set_visible
 from oclnb.widgets.editor.drafts import DraftStore, StoredDraft
 from oclnb.widgets.editor.editor import FOCUSES_EDITOR
 

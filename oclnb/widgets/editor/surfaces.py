@@ -12,7 +12,7 @@ import ipywidgets
 import traitlets
 
 from oclnb import display
-from oclnb.widgets.controls import HtmlView
+from oclnb.widgets.core.controls import HtmlView
 from oclnb.widgets.frontend import BundledWidget
 
 Receiver = Callable[[dict[str, Any]], object]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import traitlets
 
 from oclnb import display
-from oclnb.widgets.controls import HtmlView
+from oclnb.widgets.core.controls import HtmlView
 from oclnb.widgets.frontend.bundled import BundledWidget, bundle_fault
 
 

@@ -17,7 +17,7 @@ from oclnb.opencl.programs.preprocessor.defines import (
     parse_typed,
     parse_value,
 )
-from oclnb.widgets.controls import HtmlView, column, control, dispose, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, column, control, dispose, row, set_visible
 
 if TYPE_CHECKING:
     from oclnb.widgets.assembly import AssemblyPanel

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import ipywidgets
 
-from oclnb.widgets.controls import column, row, set_visible
+from oclnb.widgets.core.controls import column, row, set_visible
 
 if TYPE_CHECKING:
     from oclnb.widgets.kernel.panel import KernelPanel

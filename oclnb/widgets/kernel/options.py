@@ -10,7 +10,7 @@ import ipywidgets
 from oclnb import display
 from oclnb.opencl.programs import BuildOptions
 from oclnb.opencl.programs.options import LANGUAGES, SWITCHES, join_words
-from oclnb.widgets.controls import HtmlView, column, control, row
+from oclnb.widgets.core.controls import HtmlView, column, control, row
 
 if TYPE_CHECKING:
     from oclnb.widgets.kernel.panel import KernelPanel

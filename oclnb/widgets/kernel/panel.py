@@ -18,9 +18,9 @@ from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel, runtime_of
-from oclnb.widgets.controls import HtmlView, control
+from oclnb.widgets.core.controls import HtmlView, control
+from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.editor import Typing
-from oclnb.widgets.export import python_cell
 from oclnb.widgets.kernel import files, layout, outcome
 from oclnb.widgets.kernel.defines import DefineControls
 from oclnb.widgets.kernel.options import OptionControls

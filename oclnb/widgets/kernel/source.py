@@ -15,7 +15,7 @@ import ipywidgets
 from oclnb import display
 from oclnb.opencl.programs import Discovery, Message
 from oclnb.opencl.programs.draft import Draft
-from oclnb.widgets.controls import HtmlView, column, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, column, row, set_visible
 from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
 from oclnb.widgets.editor.editor import FOCUSES_EDITOR, MAX_MESSAGES, height_for
 from oclnb.widgets.editor.offer import DraftOffer, OpenDocument

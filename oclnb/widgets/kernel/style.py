@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oclnb.display import colours
-from oclnb.widgets.theme import ACCENT, MUTED, RULE, SHADE
+from oclnb.widgets.core.theme import ACCENT, MUTED, RULE, SHADE
 
 _MONO = 'ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace'
 

@@ -9,7 +9,7 @@ from oclnb.nonbonded.custom.header import without_header
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.export import build_arguments
 from oclnb.physics import Potential
-from oclnb.widgets.export import given_line, python_cell
+from oclnb.widgets.core.export import given_line, python_cell
 from oclnb.widgets.nonbonded.choices import Choices
 
 

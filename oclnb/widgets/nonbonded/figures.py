@@ -10,7 +10,7 @@ import ipywidgets
 from oclnb import display, plots
 from oclnb.errors import InputError
 from oclnb.plots.style import Plot
-from oclnb.widgets.controls import FigureView, HtmlView, column, control, set_class
+from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, set_class
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.widgets.nonbonded.report import RunReport
 from oclnb.widgets.viewer import AtomViewer

@@ -14,7 +14,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.opencl.programs.options import split_words
 from oclnb.storage import MAX_FILE_BYTES
-from oclnb.widgets.controls import control, replace_children, row
+from oclnb.widgets.core.controls import control, replace_children, row
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.nonbonded.sources import Files
 

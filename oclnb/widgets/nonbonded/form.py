@@ -13,7 +13,7 @@ from oclnb.nonbonded.flavours import Form
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.physics import System
 from oclnb.physics.box import describe_box
-from oclnb.widgets.controls import HtmlView, column, control, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, column, control, row, set_visible
 from oclnb.widgets.nonbonded.choices import Choices
 from oclnb.widgets.nonbonded.files import FileRow, what_is_missing
 from oclnb.widgets.nonbonded.potential import PotentialControls

@@ -17,7 +17,7 @@ from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.profiling import MemoryReport, check_memory
 from oclnb.widgets.connected import RuntimeLike, runtime_of
-from oclnb.widgets.controls import HtmlView, column, row
+from oclnb.widgets.core.controls import HtmlView, column, row
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import editing
 from oclnb.widgets.nonbonded.choices import Changes, Choices

@@ -10,7 +10,14 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.physics import Potential
-from oclnb.widgets.controls import HtmlView, column, control, replace_children, row, set_visible
+from oclnb.widgets.core.controls import (
+    HtmlView,
+    column,
+    control,
+    replace_children,
+    row,
+    set_visible,
+)
 from oclnb.widgets.nonbonded.choices import Choices
 
 if TYPE_CHECKING:

@@ -5,20 +5,19 @@ from __future__ import annotations
 import itertools
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from oclnb import physics
-from oclnb.errors import InputError
+from oclnb.errors import InputError, collecting_warnings
 from oclnb.formats import EnergyFile, load_system, read_energies
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import PathLike, Stamps, as_path, extension, noting_files, stamp
 from oclnb.physics import Settings, System
 from oclnb.storage import write_atomically
-from oclnb.widgets.export import given_line
+from oclnb.widgets.core.export import given_line
 
 
 class Builder(NamedTuple):
@@ -156,15 +155,14 @@ class Files:
             more["mdp"] = str(mdp)
         if folders := {str(p.parent) for p in self.includes} - {str(Path(top).parent)}:
             more["include_dirs"] = sorted(folders)
-        with warnings.catch_warnings(record=True) as caught, noting_files() as stamps:
-            warnings.simplefilter("always", UserWarning)
+        with collecting_warnings() as caught, noting_files() as stamps:
             system = load_system(conf, top, mdp=mdp, include_dirs=more.get("include_dirs", ()))
             settings = Settings.from_mdp(mdp) if mdp else None
             log = self.roles.get("energies")
             gromacs = read_energies(log) if log else None
         keywords = "".join(f", {name}={value!r}" for name, value in more.items())
         line = f"system = oclnb.load_system({conf!r}, {top!r}{keywords})"
-        notes = tuple(str(warning.message) for warning in caught)
+        notes = tuple(caught)
         return Source(system, FILES, line, None, settings, notes, stamps, gromacs, log)
 
 

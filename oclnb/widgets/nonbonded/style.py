@@ -1,6 +1,6 @@
 """The nonbonded panel's own style sheet."""
 
-from oclnb.widgets.theme import MUTED
+from oclnb.widgets.core.theme import MUTED
 
 STYLE_SHEET = f"""
 .oclnb-panel .oclnb-form input[type=number] {{ width: 5.5em; flex: 0 0 auto; }}
@@ -25,5 +25,5 @@ STYLE_SHEET = f"""
 .oclnb-nonbonded .oclnb-plot {{ flex: 3 1 400px; }}
 .oclnb-nonbonded .oclnb-plot.oclnb-wide {{ flex-basis: 560px; }}
 .oclnb-nonbonded .oclnb-stale > .oclnb-current {{ opacity: 1; }}
-.oclnb-panel .oclnb-old {{ opacity: 0.6; }}
+.oclnb-panel .oclnb-old:not(.oclnb-results) {{ opacity: 0.6; }}
 """

@@ -8,7 +8,7 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.profiling import Finding, Place
-from oclnb.widgets.controls import HtmlView, column, set_visible
+from oclnb.widgets.core.controls import HtmlView, column, set_visible
 
 _ROWS_WITH_BUTTONS = 6
 

@@ -17,7 +17,7 @@ from oclnb.profiling import MODELS, Counts, Place, Profile, compare_profiles, pr
 from oclnb.profiling.counters.models import model_named
 from oclnb.profiling.counters.profiler import TIME_LIMIT_S
 from oclnb.widgets.connected import RuntimeLike
-from oclnb.widgets.controls import (
+from oclnb.widgets.core.controls import (
     FigureView,
     HtmlView,
     column,

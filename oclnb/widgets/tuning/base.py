@@ -17,8 +17,8 @@ from oclnb.opencl.programs import Message
 from oclnb.profiling import MemoryReport
 from oclnb.widgets.background import BackgroundJob
 from oclnb.widgets.connected import RuntimeLike, RuntimePanel
-from oclnb.widgets.controls import HtmlView, control
-from oclnb.widgets.export import python_cell
+from oclnb.widgets.core.controls import HtmlView, control
+from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.tuning.problems import name_problem, workload_lines
 from oclnb.widgets.wording import in_panel
@@ -38,7 +38,7 @@ _STAGES: dict[Stage, str] = {
 }
 
 
-class Problem(Protocol):
+class OldProblem(Protocol):
     """A panel whose controls choose the workload of others, as in the workbench."""
 
     @property
@@ -62,7 +62,7 @@ class WorkloadPanel(RuntimePanel):
     ) -> None:
         check_time_limit(time_limit)
         self.editor = editor
-        self.problem: Problem | None = None
+        self.problem: OldProblem | None = None
         """Where the workload is chosen, if that is in another panel."""
         self.hints_from: Runtime | None = None
         self.clear_hints = False

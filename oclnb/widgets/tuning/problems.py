@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from oclnb.display import shorten
 from oclnb.opencl.programs.export import build_call
-from oclnb.widgets.export import given_line
+from oclnb.widgets.core.export import given_line
 from oclnb.workloads import Workload
 from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 from oclnb.workloads.workload import fingerprint

@@ -13,8 +13,8 @@ from oclnb.profiling import MemoryReport, check_memory, compare_profiles, profil
 from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.connected import RuntimeLike
-from oclnb.widgets.controls import FigureView, HtmlView, row
-from oclnb.widgets.export import runtime_call
+from oclnb.widgets.core.controls import FigureView, HtmlView, row
+from oclnb.widgets.core.export import runtime_call
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.tuning.problems import name_problem, same_build

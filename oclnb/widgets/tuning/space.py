@@ -11,7 +11,7 @@ from oclnb.errors import InputError
 from oclnb.opencl.hardware.devices import real_devices
 from oclnb.opencl.programs import Define
 from oclnb.opencl.programs.preprocessor.defines import literal, parse_value
-from oclnb.widgets.controls import column, control, replace_children
+from oclnb.widgets.core.controls import column, control, replace_children
 from oclnb.workloads import KernelWorkload, Workload
 from oclnb.workloads.space import DEVICE, LOCAL_SIZE, Axes, Value, format_value, read_axes
 

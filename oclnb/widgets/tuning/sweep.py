@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
@@ -13,14 +12,14 @@ from typing import Any
 import ipywidgets
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, collecting_warnings
 from oclnb.plots import plot_sweep
 from oclnb.tuning import Sweep, SweepResult
 from oclnb.widgets.connected import RuntimeLike
-from oclnb.widgets.controls import FigureView, HtmlView, column, control, row, set_visible
-from oclnb.widgets.export import given_line
+from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, row, set_visible
+from oclnb.widgets.core.export import given_line
+from oclnb.widgets.core.saving import saved_note, unused
 from oclnb.widgets.kernel import KernelPanel
-from oclnb.widgets.saving import saved_note, unused
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.tuning.problems import name_problem
 from oclnb.widgets.tuning.space import SpaceEditor, suggestions
@@ -231,8 +230,7 @@ class SweepPanel(WorkloadPanel):
 
     def _prepare(self) -> Sweep:
         """A warning from a thread would show in whichever cell ran last, so it is shown here."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
+        with collecting_warnings() as caught:
             sweep = Sweep(
                 self.workload,
                 self.space_editor.space,
@@ -241,7 +239,7 @@ class SweepPanel(WorkloadPanel):
                 samples=self.samples_box.value,
                 time_limit=self.time_limit_box.value,
             )
-        self._notes.show(display.join(*(display.note(w.message, "warning") for w in caught)))
+        self._notes.show(display.join(*(display.note(w, "warning") for w in caught)))
         return sweep
 
     def _measured(self) -> SweepResult:

@@ -8,7 +8,7 @@ import traitlets
 from oclnb.dynamics import Trajectory
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats
-from oclnb.widgets.controls import column
+from oclnb.widgets.core.controls import column
 from oclnb.widgets.viewer.viewer import AtomViewer
 
 _REPLAY_INTERVAL_MS = 70

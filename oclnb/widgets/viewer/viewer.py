@@ -17,7 +17,7 @@ from oclnb.physics import Comparison, System, arrays
 from oclnb.physics.arrays import Floats
 from oclnb.plots import plot_atoms
 from oclnb.plots.style import Plot, to_png
-from oclnb.widgets.controls import FigureView, HtmlView, control, dispose, row, set_visible
+from oclnb.widgets.core.controls import FigureView, HtmlView, control, dispose, row, set_visible
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.viewer import colouring
 from oclnb.widgets.viewer.scene import Scene

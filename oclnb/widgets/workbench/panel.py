@@ -13,18 +13,19 @@ from oclnb.opencl.context import ALL_LEVELS
 from oclnb.opencl.hardware.devices import no_device_message
 from oclnb.opencl.hardware.selection import DeviceLike
 from oclnb.physics import Settings, System
-from oclnb.widgets.base import Panel
+from oclnb.widgets.base import OldPanel as Panel
 from oclnb.widgets.connected import RuntimeLike
-from oclnb.widgets.controls import column, set_visible
-from oclnb.widgets.export import runtime_call
+from oclnb.widgets.core.bench import Bench
+from oclnb.widgets.core.controls import column, set_visible
+from oclnb.widgets.core.export import runtime_call
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.hints import HintPanel
 from oclnb.widgets.kernel import KernelPanel
 from oclnb.widgets.nonbonded import NonbondedPanel
+from oclnb.widgets.panels.context import ContextPanel
 from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.viewer.still import display_widget
-from oclnb.widgets.workbench.context import StandInContextPanel
 from oclnb.widgets.workbench.style import STYLE_SHEET
 from oclnb.workers import NonbondedRun
 from oclnb.workers.isolation import ready_a_worker
@@ -57,7 +58,7 @@ class Workbench(Panel):
         system: System | str | None = None,
         settings: Settings | None = None,
     ) -> None:
-        self.context = StandInContextPanel(device, diagnostics, levels=levels)
+        self.context = ContextPanel(device, diagnostics, levels=levels, bench=Bench())
         self._start = system, settings
         self._parts: tuple[KernelPanel, NonbondedPanel, HintPanel] | None = None
         self._sweep: SweepPanel | None = None
@@ -163,7 +164,7 @@ class Workbench(Panel):
             return self.context.to_python()
         if self.tool_choice.value != "run":
             return self._tool_on_show().to_python()
-        cell, other = self.nonbonded.to_python(), self.context.stand_in
+        cell, other = self.nonbonded.to_python(), self.context.bench.stand_in
         if other is None:
             return cell
         lines = cell.splitlines()
@@ -184,7 +185,7 @@ class Workbench(Panel):
             return
         hints = (self._parts or self._open_panels(self.context.runtime))[2]
         for tool in self._tools.children:
-            tool.hints_from = self.context.stand_in
+            tool.hints_from = self.context.bench.stand_in
         if hints.opinion is not None:
             hints.clear()  # A second opinion would otherwise outstay its runtime.
 
@@ -215,7 +216,7 @@ class Workbench(Panel):
     def _add_tool(self, tool: WorkloadPanel) -> None:
         tool.problem, tool.hints_from, tool.clear_hints = (
             self.nonbonded,
-            self.context.stand_in,
+            self.context.bench.stand_in,
             True,
         )
         tool.set_workload(self.nonbonded.shipped)

@@ -1,7 +1,7 @@
 """The workbench's style sheet: its panels become the parts of one card, which fits one screen."""
 
 from oclnb.display import colours
-from oclnb.widgets.theme import ACCENT, INK, MUTED, PAPER, RULE
+from oclnb.widgets.core.theme import ACCENT, INK, MUTED, PAPER, RULE
 
 STYLE_SHEET = f"""
 .oclnb-workbench {{ padding: 4px 12px 8px; container-type: inline-size; }}
@@ -17,8 +17,8 @@ STYLE_SHEET = f"""
 .oclnb-top > .widget-html {{ flex: 0 0 auto !important; }}
 .oclnb-top .oclnb-context {{ flex: 1 1 600px; }}
 .oclnb-top .oclnb-context .widget-dropdown {{ max-width: 21em !important; }}
-.oclnb-top .oclnb-context > :is(.widget-hbox, .oclnb-bar) {{ display: none; }}
-.oclnb-top .oclnb-context.oclnb-busy > .widget-hbox {{
+.oclnb-top .oclnb-context > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{ display: none; }}
+.oclnb-top .oclnb-context > .widget-hbox.oclnb-busy {{
   display: flex; position: absolute; top: 0; right: 0; z-index: 1; background: {PAPER};
 }}
 .oclnb-top .oclnb-context {{ position: relative; }}

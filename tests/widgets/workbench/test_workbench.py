@@ -54,7 +54,7 @@ def test_ticking_diagnostics_adds_intels_hints_to_real_energies(bench):
 def test_without_intels_driver_the_box_is_disabled_with_a_reason(bench, monkeypatch):
     monkeypatch.setattr(dryrun, "find_libraries", list)
     bench.context.select(diagnostics=True)
-    assert bench.context.diagnostics_box.disabled and bench.context.stand_in is None
+    assert bench.context.diagnostics_box.disabled and bench.context.bench.stand_in is None
     assert "lacks cl_intel_driver_diagnostics" in visible_html(bench)
 
 
@@ -64,7 +64,7 @@ def test_every_panel_follows_the_device(bench):
     dry = bench.context.select("intel-dry-run", diagnostics=True)
     assert all(panel.rt is dry and panel.error is None for panel in panels)
     assert bench.kernel.request.title == bench.sweep.workload.request.title == "gpu_clusters.cl"
-    assert bench.context.stand_in is None
+    assert bench.context.bench.stand_in is None
 
 
 def test_the_tour_goes_on_from_wherever_its_reader_left_the_controls(bench):

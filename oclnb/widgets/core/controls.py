@@ -26,6 +26,16 @@ def control(
     )
 
 
+def plain_button(label: str, *, primary: bool = False, tooltip: str = "") -> ipywidgets.Button:
+    """A button that is as wide as its label."""
+    return ipywidgets.Button(
+        description=label,
+        tooltip=tooltip,
+        button_style="primary" if primary else "",
+        layout={"width": "auto", "flex": "0 0 auto"},
+    )
+
+
 def row(*children: ipywidgets.Widget) -> ipywidgets.HBox:
     """Side by side, wrapping on a narrow page."""
     return ipywidgets.HBox(children).add_class("oclnb-row")
@@ -88,10 +98,13 @@ class FigureView(ipywidgets.Image):
         layout = {"max_width": "100%", "height": "auto", "align_self": "flex-start"}
         super().__init__(format="png", layout={**layout, "display": "none"})
 
-    def show(self, figure: Figure, png: bytes | None = None) -> None:
+    def show(self, figure: Figure | None, png: bytes | None = None) -> None:
         """`png` is the figure's picture, if that has been drawn already."""
         from oclnb.plots.style import screen_size, to_png
 
+        if figure is None:
+            self.clear()
+            return
         png = png or to_png(figure)
         with self.hold_sync():
             # With both sides known, the browser keeps the space while it decodes the new image.

@@ -2,7 +2,7 @@ import itertools
 import threading
 import time
 
-from oclnb.widgets.pacing import Throttle
+from oclnb.widgets.core.pacing import Throttle
 
 PATIENCE = 30
 

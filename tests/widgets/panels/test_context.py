@@ -4,7 +4,8 @@ import pytest
 
 import oclnb
 from oclnb.opencl import Health
-from oclnb.opencl.hardware import health
+from oclnb.opencl.hardware import dryrun, health
+from oclnb.widgets.core.bench import Bench
 from tests.support.needs import need_dry_run
 from tests.support.panels import visible_html
 
@@ -74,3 +75,36 @@ def test_exported_cell_opens_the_same_runtime(panel):
 def test_misspelt_device_raises_at_once():
     with pytest.raises(oclnb.DeviceError, match="No device matches 'gup'"):
         oclnb.ContextPanel("gup")
+
+
+@pytest.mark.parametrize("in_a_layout", [False, True])
+def test_a_button_fetches_intels_driver_and_then_the_checkbox_works(monkeypatch, in_a_layout):
+    need_dry_run()
+    outcomes = [oclnb.DeviceError("There is no network."), None]
+
+    def install(progress):
+        progress("Downloading")
+        if failure := outcomes.pop(0):
+            raise failure
+        missing.undo()
+
+    monkeypatch.setattr("oclnb.widgets.panels.context.install_intel_driver", install)
+    with pytest.MonkeyPatch.context() as missing:
+        missing.setattr(dryrun, "available_models", dict)
+        missing.setattr(dryrun, "can_install", lambda: True)
+        bench = Bench() if in_a_layout else None
+        with closing(oclnb.ContextPanel("cpu", False, bench=bench)) as panel:
+            assert panel.diagnostics_box.disabled and panel.fetch_button.layout.display != "none"
+            panel.fetch_button.click()
+            with pytest.raises(oclnb.DeviceError):
+                panel.wait()
+            assert "no network" in visible_html(panel) and panel.diagnostics_box.disabled
+
+            panel.fetch_button.click()
+            panel.wait()
+            assert panel.diagnostics_box.value and not panel.diagnostics_box.disabled
+            assert panel.fetch_button.layout.display == "none"
+            assert panel.runtime.dry_run is not in_a_layout
+            hinting = panel.bench.stand_in or panel.runtime
+            hinting.buffer("forces", 4096).read("uint8")
+            assert any(hint.source == "driver" for hint in hinting.hints)

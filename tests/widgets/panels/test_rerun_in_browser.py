@@ -3,7 +3,7 @@ import shutil
 import oclnb
 from tests.support.browser import click, legibility_faults
 from tests.support.trajectories import breathing
-from tests.widgets.trajectories.test_panel import BRINE
+from tests.widgets.panels.test_rerun import BRINE
 
 
 def test_typing_the_files_running_and_changing_the_view(lab):

@@ -93,7 +93,7 @@ STYLE_SHEET = f"""
 .oclnb-code textarea, .oclnb-code input {{ font-family: monospace; }}
 .oclnb-results {{ border-left: 3px solid transparent; margin-left: -9px; padding-left: 6px; }}
 .oclnb-stale {{ border-left-color: #e69f00; }}
-.oclnb-stale > * {{ opacity: 0.6; }}
+.oclnb-stale > *, .oclnb-old > *, .oclnb-earlier {{ opacity: 0.6; }}
 .oclnb-panel .widget-vbox {{ overflow: visible; }}
 .oclnb-panel .oclnb-actions input[type=number] {{ width: 4.5em; flex: 0 0 auto; }}
 .oclnb-results:not(.oclnb-stale) .oclnb-when-stale {{ display: none; }}

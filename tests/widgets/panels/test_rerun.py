@@ -32,7 +32,7 @@ def test_run_views_staleness_and_saving(panel, tmp_path):
     assert "Coul-SR:NA-SOL" in panel.terms_choice.value
     panel.view_choice.value = "Residue map"
     assert "Name some atoms" in visible_html(panel)
-    panel.form.residues.value = "Ion"
+    panel.boxes["residues"].value = "Ion"
     assert panel.stale
     series = panel.run()
     assert not panel.stale
@@ -49,15 +49,18 @@ def test_run_views_staleness_and_saving(panel, tmp_path):
 def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
     seen = []
 
-    def frame_done(series):
-        seen.append(len(series))
-        if len(series) == 2:
+    def publish(frames):
+        seen.append(len(frames.series))
+        if len(frames.series) == 2:
             panel.stop_button.click()
 
-    monkeypatch.setattr(panel, "_frame_done", frame_done)
+    monkeypatch.setattr(panel, "publish", publish)
     assert len(panel.run()) == len(panel.result) == 2
     assert "stopped after 2 frames" in visible_html(panel)
+    panel.save()
+    assert "Saved" in visible_html(panel)
     assert panel.run().complete
+    assert "Saved" not in visible_html(panel)
     assert seen == [1, 2, 3, 4, 5, 6]
 
 
@@ -72,9 +75,9 @@ def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
     ],
 )
 def test_a_mistake_is_shown_and_costs_no_result(panel, box, text, message):
-    panel.form.every.value = 6
+    panel.boxes["every"].value = 6
     series = panel.run()
-    getattr(panel.form, box).value = text
+    panel.boxes[box].value = text
     panel.run_button.click()
     with pytest.raises(oclnb.InputError):
         panel.wait()

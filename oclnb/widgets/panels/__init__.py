@@ -1,0 +1,1 @@
+"""One panel for each tool, and the workbench that lays them out."""
