@@ -10,7 +10,7 @@ import pytest
 import oclnb
 from oclnb.opencl import DRY_RUN_MODELS, Health, select_device
 from oclnb.opencl.hardware import drivers, dryrun, private_driver
-from oclnb.widgets.context import device_choices
+from oclnb.widgets.panels.context import device_choices
 from tests.support.needs import need_dry_run
 from tests.support.processes import output_of, sabotaged
 
