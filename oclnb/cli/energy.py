@@ -9,9 +9,16 @@ import json
 import numpy as np
 
 from oclnb import display
-from oclnb.cli.inputs import add_input_options, add_term_options, describe, open_nonbonded
+from oclnb.cli.inputs import (
+    add_group_options,
+    add_input_options,
+    add_term_options,
+    describe,
+    open_nonbonded,
+    showing_notes,
+)
 from oclnb.errors import CheckError
-from oclnb.formats import read_energies
+from oclnb.formats import read_energies, select_groups
 from oclnb.nonbonded import PME, EnergyRows, Nonbonded, Result, energy_rows
 from oclnb.physics.terms.groups import GroupEnergies
 from oclnb.storage import NPY
@@ -24,20 +31,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--against", metavar="FILE", help="show the rows beside those of this md.log or .edr")
     add("--time", type=float, metavar="PS", help="the frame of that file (default: its first)")
     add("--forces", metavar="OUT.npy", help="save the forces, (N, 3) in kJ/mol/nm")
-    add("--groups", nargs="*", metavar="NAME", help="split the energies by these groups, or by all")
+    add_group_options(parser, "with no names, the topology's")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.forces:
         NPY.check(args.forces)
-    against = None if args.against is None else read_energies(args.against)
+    with showing_notes():
+        against = None if args.against is None else read_energies(args.against)
     energy_rows({}, against, time=args.time)  # A time that has no frame is refused before the work.
     nonbonded = open_nonbonded(args, "energies")
+    with showing_notes():
+        chosen = select_groups(nonbonded.system, args.groups or (), index=args.index)
     result = nonbonded.compute()
     forces = (result.short_range if result.refusals else result).forces
     if not np.isfinite([*result.terms.values(), forces.sum()]).all():
         raise CheckError("the energies or forces are not finite; look for absurd parameters")
-    groups = None if args.groups is None else nonbonded.group_energies(args.groups or None)
+    groups = None if args.groups is None else nonbonded.group_energies(chosen or None)
     if args.forces:
         np.save(saved := io.BytesIO(), result.forces)
         NPY.write(args.forces, saved.getvalue())

@@ -41,6 +41,13 @@ def add_term_options(parser: argparse.ArgumentParser) -> None:
     add("--reciprocal", action="store_true", help="the exact reciprocal sum in the place of PME")
 
 
+def add_group_options(parser: argparse.ArgumentParser, default: str) -> None:
+    """`default` says which groups are taken if none is named."""
+    parser.add_argument("-n", "--index", help="groups: .ndx")
+    meaning = f"energy groups, by name or as MDAnalysis selections ({default})"
+    parser.add_argument("--groups", nargs="*", metavar="GROUP", help=meaning)
+
+
 def complete_inputs(args: argparse.Namespace) -> None:
     """Let the .tpr stand for each file that is not named, and refuse if one is still missing."""
     if args.tpr and not is_run_file(as_path(args.tpr)):

@@ -8,7 +8,7 @@ import os
 import sys
 
 from oclnb import display
-from oclnb.cli.inputs import add_input_options, complete_inputs, showing_notes
+from oclnb.cli.inputs import add_group_options, add_input_options, complete_inputs, showing_notes
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
@@ -28,13 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_options(parser)
     add = parser.add_argument
     add("-x", "--trajectory", required=True, help="frames: .xtc, .trr, .dcd and the like")
-    add("-n", "--index", help="groups: .ndx")
-    add(
-        "--groups",
-        nargs="*",
-        metavar="GROUP",
-        help="energy groups, by name or as MDAnalysis selections (default: energygrps)",
-    )
+    add_group_options(parser, "default: energygrps")
     add("--every", type=int, default=1, metavar="N", help="use only every Nth frame")
     add("--csv", metavar="OUT.csv", help="save every term of every frame")
     add("--plot", metavar="OUT.png", help="save a plot of the terms over time")

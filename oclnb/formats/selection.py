@@ -102,9 +102,7 @@ def _atoms(text: str, system: System, known: Mapping[str, ArrayLike]) -> ArrayLi
             )
         return known[name]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            atoms = _universe(system).select_atoms(text).indices
+        atoms = _universe(system).select_atoms(text).indices
     except Exception as error:  # MDAnalysis may be missing, and its parser fails in several ways.
         if len(text.split()) > 1:
             kind = UnsupportedError if isinstance(error, UnsupportedError) else InputError

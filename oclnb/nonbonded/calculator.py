@@ -14,6 +14,7 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import Contribution, ForceTerm
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.positions import KeptSystem
+from oclnb.formats.selection import GroupChoice, select_groups
 from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.custom.arguments import Arguments
@@ -32,7 +33,7 @@ from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Potential, Settings, System
 from oclnb.physics.terms.ewald import WaveVectors
-from oclnb.physics.terms.groups import GroupEnergies, Groups, partition
+from oclnb.physics.terms.groups import GroupEnergies, partition
 from oclnb.physics.terms.short_range import self_energies
 
 ARGUMENTS = (
@@ -192,7 +193,7 @@ class Nonbonded(Guarded):
     @guarded
     def group_energies(
         self,
-        groups: Groups = None,
+        groups: GroupChoice | None = None,
         *,
         positions: ArrayLike | None = None,
         box: ArrayLike | None = None,
@@ -200,7 +201,7 @@ class Nonbonded(Guarded):
         """The short-range energies between groups of atoms, in kJ/mol.
 
         Args:
-            groups: by default the system's own; see `physics.partition`.
+            groups: as for `formats.select_groups`; by default the system's own.
             positions, box: in nm; by default those of this thread's last `compute`.
 
         Example:
@@ -209,7 +210,8 @@ class Nonbonded(Guarded):
         self.rt.require_results("energies")
         system = getattr(self._this_thread, "kept", KeptSystem(self.system)).fetch()
         system = self._evaluator.positions.moved(system, positions, box)
-        names, index = partition(system, groups)
+        chosen = None if groups is None else select_groups(self.system, groups)
+        names, index = partition(system, chosen)
         rows = self._evaluator.atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
         tables = np.empty((2, len(names), len(names)))

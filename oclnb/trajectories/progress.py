@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator
 
 from oclnb.trajectories.results import EnergySeries
@@ -14,9 +13,7 @@ Progress = Callable[[EnergySeries], object]
 @contextlib.contextmanager
 def progress_bar(done: int) -> Iterator[Progress]:
     """It goes away at the end, and is not drawn into a file or a pipe."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # It warns where a notebook has no widgets.
-        from tqdm.auto import tqdm
+    from tqdm.auto import tqdm
 
     with tqdm(initial=done, unit=" frames", leave=False, disable=None) as bar:
 

@@ -90,3 +90,14 @@ def test_bad_input_gives_one_message(rerun, words, message):
     status, out, errors = rerun(*words)
     assert (status, out, errors.count("\n")) == (1, "", 1)
     assert message in errors
+
+
+def test_energy_takes_the_same_groups(rerun, capsys):
+    words = [*TEXT_FILES, "-n", "index.ndx", "--json", "--groups", "Head", "sol", "mid=resid 4"]
+    terms = json.loads(rerun(*words, "-x", "conf.gro")[1])["terms"]
+    assert main(["energy", *words]) == 0
+    pairs = json.loads(capsys.readouterr().out)["groups"]
+    assert len(pairs) == 10
+    for pair in pairs:
+        expected = terms[f"Coul-SR:{'-'.join(pair['groups'])}"][0]
+        assert pair["coulomb"] == pytest.approx(expected, rel=2e-5, abs=2e-3)

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import importlib.util
 import os
-import warnings
 from collections.abc import Generator, Iterator
 from types import ModuleType
 from typing import Any
@@ -35,9 +34,8 @@ def require_mdanalysis(purpose: str) -> None:
 
 def mdanalysis(purpose: str) -> ModuleType:
     require_mdanalysis(purpose)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Importing it also changes the filters.
-        import MDAnalysis
+    import MDAnalysis
+
     return MDAnalysis
 
 

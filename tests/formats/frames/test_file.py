@@ -17,6 +17,7 @@ from tests.support.trajectories import write_trajectory
 
 BOXES = np.array([[3, 0, 0], [0.5, 3.2, 0], [-1, 0.7, 2.9]]) * np.reshape([1, 1.1, 0.9], (3, 1, 1))
 POSITIONS = np.random.default_rng(0).uniform(0, 3, (3, 40, 3)).round(3)
+KINDS = ["xtc", "trr", pytest.param("dcd", marks=pytest.mark.slow), "gro"]
 
 
 def written(folder, suffix):
@@ -35,7 +36,7 @@ def test_frames_in_nm_with_their_own_boxes(tmp_path, suffix):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("suffix", ["xtc", "trr", "dcd", "gro"])
+@pytest.mark.parametrize("suffix", KINDS)
 def test_a_last_frame_that_is_cut_off_anywhere_is_reported(tmp_path, suffix):
     path = written(tmp_path, suffix)
     whole = path.read_bytes()
@@ -57,7 +58,7 @@ def test_damage_in_the_middle_is_an_error(tmp_path):
         list(TrajectoryFile(path, 40))
 
 
-@pytest.mark.parametrize("suffix", ["xtc", "trr", "dcd", "gro"])
+@pytest.mark.parametrize("suffix", KINDS)
 def test_other_atoms_and_other_files_are_refused(tmp_path, suffix):
     path = written(tmp_path, suffix)
     with pytest.raises(oclnb.InputError, match="has 40 atoms in a frame, but the system has 41"):
