@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
 
 from oclnb.forces.workspace import Workspace
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
-from oclnb.physics.terms.contribution import Contribution
+from oclnb.physics.terms.contribution import Contribution, add_rows
 
 
 class BoundTerm(Protocol):
@@ -34,6 +36,45 @@ class BoundTerm(Protocol):
 
     def virial(self) -> Floats:
         """That of the last evaluation with energies: (3, 3), in kJ/mol."""
+
+
+def energy_launches(term: BoundTerm) -> Sequence[Launch]:
+    """The fewest launches after which the energies of `term` hold."""
+    shortcut = getattr(term, "energy_launches", None)
+    return shortcut() if shortcut else term.launches(True)
+
+
+class BoundSum:
+    """Several `BoundTerm`s as one. It follows the box if all of them do.
+
+    Args:
+        parts: they run one after another, and their rows and virials add up.
+    """
+
+    def __init__(self, parts: Sequence[Any]) -> None:
+        self.parts = parts
+        if all(hasattr(part, "set_box") for part in parts):
+            self.set_box = self._set_boxes
+
+    def _set_boxes(self, system: System) -> None:
+        for part in self.parts:
+            part.set_box(system)
+
+    def launches(self, energies: bool) -> list[Launch]:
+        """Those of all parts, with or without `energies`."""
+        return [launch for part in self.parts for launch in part.launches(energies)]
+
+    def energy_launches(self) -> list[Launch]:
+        """Those after which `energies` holds. They need not give the forces."""
+        return [launch for part in self.parts for launch in energy_launches(part)]
+
+    def energies(self) -> dict[str, float]:
+        """The sums of the parts' rows, in kJ/mol."""
+        return add_rows(part.energies() for part in self.parts)
+
+    def virial(self) -> Floats:
+        """The sum of the parts' virials, in kJ/mol."""
+        return np.sum([part.virial() for part in self.parts], axis=0)
 
 
 @runtime_checkable

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Workspace:
         self.rt = rt
         self._values = values
         self._users: WeakKeyDictionary[Launch, dict[str, str]] = WeakKeyDictionary()
+        self._parts: WeakSet[Workspace] = WeakSet()
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -49,10 +50,17 @@ class Workspace:
         for launch, entries in self._users.items():
             for parameter in (parameter for parameter in entries if entries[parameter] == name):
                 launch.set(parameter, value)
+        for part in self._parts:
+            part[name] = value
 
     def extended(self, **values: Any) -> Workspace:
         """A workspace with these values as well. Dropping it frees only what it added."""
         return Workspace(self.rt, **{**self._values, **values})
+
+    def part(self) -> Workspace:
+        """A workspace with entries of its own, which gets every later change to this one."""
+        self._parts.add(part := self.extended())
+        return part
 
     def put(self, name: str, array: np.ndarray) -> Buffer:
         """Upload `array` to a new buffer, which becomes the entry `name`."""

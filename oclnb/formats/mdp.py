@@ -40,16 +40,12 @@ _REFUSED: dict[str, tuple[tuple[str, ...], str]] = {
     "fmmbackend": (("inactive",), "the fast multipole method is"),
     "adress": (_OFF, "adaptive resolution is"),
 }
-_REFUSED_WITH_EWALD: dict[str, tuple[tuple[str, ...], str]] = {
-    "ewaldgeometry": (("3d",), "the slab correction to the reciprocal sum is"),
-    "epsilonsurface": (_OFF, "the dipole correction to the reciprocal sum is"),
-}
 _SPELLINGS = {
     squash(name): name.replace("_", "-")
     for name in (*_FIELDS.values(), *OTHER_OPTIONS, *NUMBERED_OPTIONS)
 }
 _NUMBERED = {_DIGITS.sub("", squash(name)) for name in NUMBERED_OPTIONS}
-_KNOWN = {*_SPELLINGS, *_REFUSED, *_REFUSED_WITH_EWALD}
+_KNOWN = {*_SPELLINGS, *_REFUSED}
 
 
 class Mdp:
@@ -77,7 +73,7 @@ class Mdp:
     def settings(self) -> Settings:
         if not self._values:
             warn(f"{self.path} sets nothing, so GROMACS's defaults apply", stacklevel=3)
-        self._refuse(_REFUSED)
+        self._refuse_unsupported()
         if self._word("integrator") in ("tpi", "tpic", "mimic"):
             line = self._values["integrator"]
             raise line.refusal(f"integrator = {line.text} is not supported")
@@ -88,7 +84,6 @@ class Mdp:
                     fields[name] = self._read(name, given)
         self._translate_old_forms(fields)
         if fields["coulombtype"] == "ewald":
-            self._refuse(_REFUSED_WITH_EWALD)
             fields["ewald_method"] = self._word("coulombtype")
         with located(self.path):
             return Settings(**fields)
@@ -170,8 +165,8 @@ class Mdp:
         if self._word("coulombtype") == "reactionfieldzero":
             fields["epsilon_rf"] = 0.0
 
-    def _refuse(self, options: dict[str, tuple[tuple[str, ...], str]]) -> None:
-        for key, (harmless, what) in options.items():
+    def _refuse_unsupported(self) -> None:
+        for key, (harmless, what) in _REFUSED.items():
             if (word := self._word(key)) and re.sub(r"^0*\.?0*$", "0", word) not in harmless:
                 line = self._values[key]
                 raise line.refusal(f"{self._names[key]} = {line.text}: {what} not supported")

@@ -72,7 +72,7 @@ class Assembly:
     ) -> None:
         calculation, self._programs = programs.calculation, programs
         self.system, self.frame, self._atoms = system, frame, atoms
-        self._first_box = frame.box
+        self._first_box, self._terms = frame.box, calculation.bound_terms
         self.engine = (
             AllPairs(atoms, programs, frame)
             if calculation.kernel == "all-pairs"
@@ -85,12 +85,12 @@ class Assembly:
 
     @property
     def terms(self) -> list[BoundTerm]:
-        """Those of the calculation, in its order. Each is built and bound on first use."""
-        return [self.bound(term) for term in self._programs.calculation.terms]
+        """The calculation's `bound_terms`. Each is built and bound on first use."""
+        return [self.bound(term) for term in self._terms]
 
     def bound(self, term: ForceTerm) -> BoundTerm:
         """A term on the device. Unless it is the calculation's, it holds for these positions."""
-        places = [n for n, own in enumerate(self._programs.calculation.terms) if own is term]
+        places = [n for n, own in enumerate(self._terms) if own is term]
         if not places:
             return self._bind(term, self._atoms.extended())
         if places[0] not in self._bound:
@@ -130,7 +130,7 @@ class Assembly:
             if set_box := getattr(bound, "set_box", None):
                 set_box(system)
             else:
-                self._bound[n] = self._bind(self._programs.calculation.terms[n], space), space
+                self._bound[n] = self._bind(self._terms[n], space), space
 
     def _bind(self, term: ForceTerm, space: Workspace) -> BoundTerm:
         self._place(space)
@@ -153,9 +153,11 @@ class Assembly:
         if self.frame.squeezed and true_box is not None:
             box, shift = true_box, 0
             space.put("positions", to_fixed(self.system.positions, box))
-        elif true_box is None and self.system.pairs:  # No listed pair may span a gap that is cut.
+        elif true_box is None and (self.system.pairs or self.system.nb_pairs):
+            # No listed pair may span a gap that is cut out.
             positions = self.system.positions
-            lengths = np.linalg.norm(np.subtract(*positions[self.system.pairs.atoms.T]), axis=1)
+            ends = np.concatenate([self.system.pairs.atoms, self.system.nb_pairs.atoms]).T
+            lengths = np.linalg.norm(np.subtract(*positions[ends]), axis=1)
             wider = frame_of(positions, None, lengths.max(initial=self.frame.reach))
             box, shift = wider.box, wider.shift
             space.put("positions", wider.fixed)

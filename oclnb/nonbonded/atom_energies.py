@@ -43,6 +43,12 @@ class AtomEnergies:
                 self._state = (lj + pairs[:, 0], coulomb + pairs[:, 1]), None
             return self._state[0]
 
+    def add(self, lj: Floats, coulomb: Floats) -> None:
+        """Add each atom's share of energies that the force kernel does not know of."""
+        with self._lock:
+            own, slot = self._state
+            self._state = (own[0] + lj, own[1] + coulomb), slot
+
     def __reduce__(self) -> tuple[Any, ...]:
         return AtomEnergies, (self.fetch(),)
 

@@ -19,6 +19,7 @@ from oclnb.nonbonded.custom.header import with_header
 from oclnb.nonbonded.custom.reference import OwnReference, ReferenceLike, own_reference
 from oclnb.nonbonded.flavours import Flavour, FlavourLike
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
+from oclnb.nonbonded.pairs14 import NB_PAIRS
 from oclnb.nonbonded.selection import Refusal, Selection
 from oclnb.opencl import BuildOptions, BuildRequest, Runtime
 from oclnb.opencl.programs import Define, DefineValue, discover, kernel_root
@@ -184,6 +185,11 @@ class Calculation:
     def left_out(self) -> tuple[str, ...]:
         """The terms of GROMACS's potential energy that this does not compute."""
         return Selection(self.terms).left_out(self.system, self.settings)
+
+    @property
+    def bound_terms(self) -> tuple[ForceTerm, ...]:
+        """All that follows the force kernel: any pairs of [ pairs_nb ], and then `terms`."""
+        return (NB_PAIRS, *self.terms) if self.system.nb_pairs else self.terms
 
     def short_range(self) -> Calculation:
         """The same without its further terms, as `terms=()` gives it."""

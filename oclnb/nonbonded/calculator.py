@@ -34,7 +34,7 @@ from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Potential, Settings, System
 from oclnb.physics.terms.ewald import WaveVectors
 from oclnb.physics.terms.groups import GroupEnergies, partition
-from oclnb.physics.terms.short_range import self_energies
+from oclnb.physics.terms.short_range import listed_interactions, self_energies
 
 ARGUMENTS = (
     "rt system settings kernel flavour defines source overrides options transfer split terms "
@@ -218,10 +218,13 @@ class Nonbonded(Guarded):
         for other in range(len(names)):
             rows[:, 3] = index == other  # Only energy with these atoms counts.
             self._evaluator.reload_lj(rows)
-            _, parts = self._evaluator.short_range(self._evaluator.prepare(system), energies=True)
+            _, parts = self._evaluator.engine_alone(self._evaluator.prepare(system), energies=True)
             assert parts is not None
             halves = np.array(parts.atoms.fetch()) - own * (index != other)
             tables[:, :, other] = [np.bincount(index, each, len(names)) for each in halves]
+        listed, *energies = listed_interactions(system, self.settings, system.nb_pairs)[:3]
+        for table, each in zip(tables, energies, strict=True):
+            np.add.at(table, (index[listed.i], index[listed.j]), each)
         rows[:, 3] = 1
         self._evaluator.reload_lj(rows)
         return GroupEnergies(

@@ -52,7 +52,7 @@ class Programs:
 
     def build_all(self) -> list[Program]:
         forces = [self.force_kernel(energies).program for energies in (False, True)]
-        terms = [program for term in self.calculation.terms for program in self.of_term(term)]
+        terms = [program for term in self.calculation.bound_terms for program in self.of_term(term)]
         return [*forces, *terms, self.totals]
 
     @functools.cached_property

@@ -13,6 +13,7 @@ from oclnb.nonbonded.atom_energies import AtomEnergies, EnergyBuffers
 from oclnb.nonbonded.engine import Clusters, Programs, Totals
 from oclnb.nonbonded.overlaps import HUGE_ENERGY, is_unusual, refuse_contacts, refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.pairs14 import NB_PAIRS, BoundPairs
 from oclnb.nonbonded.result import Energies
 from oclnb.nonbonded.split import SplitEvaluation
 from oclnb.opencl import Operation
@@ -64,7 +65,24 @@ class Evaluator:
         return assembly
 
     def short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
-        """The engine's forces, moved off any virtual sites, and its energies if they are wanted."""
+        """The short-range forces, moved off any virtual sites, and any energies that are wanted."""
+        forces, parts = self.engine_alone(assembly, energies)
+        if not assembly.system.nb_pairs:
+            return forces, parts
+        listed = assembly.bound(NB_PAIRS)
+        assert isinstance(listed, BoundPairs)
+        found = self.contribution(listed, assembly.system, energies)
+        if parts is not None and found.virial is not None:
+            each = listed.pair_energies()
+            halves, ends = np.repeat(each / 2, 2, axis=1), listed.pairs.atoms.ravel()
+            parts.atoms.add(*(np.bincount(ends, half, len(forces)) for half in halves))
+            lj, coulomb = each.sum(axis=1).tolist()
+            virial = parts.virial + found.virial
+            parts = Energies(parts.lj + lj, parts.coulomb + coulomb, virial, parts.atoms)
+        return forces + found.forces, parts
+
+    def engine_alone(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
+        """`short_range` without the pairs of [ pairs_nb ]."""
         system, settings = assembly.system, self._calculation.settings
         forces = self.pair_forces(assembly, energies)
         spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)

@@ -1,19 +1,22 @@
-"""The 1-4 pairs on the device (kernels/nonbonded/pairs14.cl)."""
+"""Listed pairs on the device: 1-4 pairs, and two rarer kinds (kernels/nonbonded/pairs14.cl)."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from pyopencl import cltypes
 
 from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
+from oclnb.nonbonded.constants import CUTOFF_SHRINK
 from oclnb.opencl import BuildRequest, Device, Launch, Program
-from oclnb.physics import Settings, System
+from oclnb.physics import OneFourPairs, Settings, System
 from oclnb.physics.arrays import Floats
-from oclnb.physics.terms.one_four import reference_pairs
+from oclnb.physics.terms import far_exclusions
+from oclnb.physics.terms.one_four import reference_listed
 
-ENERGIES = ("LJ-14", "Coulomb-14")
 _LINK = np.dtype([("partner", "u4"), ("pair", "u4"), ("c6", "f4"), ("c12", "f4"), ("qq", "f4")])
 
 
@@ -27,30 +30,77 @@ class Pairs14(ForceTerm):
 
     name = "1-4 pairs"
     covers = ("1-4 pairs",)
+    _ROWS: ClassVar[tuple[str, str]] = ("LJ-14", "Coulomb-14")
+    _FAR_EXCLUSIONS: ClassVar[int] = 0
 
     def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
         """One program, the same for every system. Pairs that cannot be computed are refused."""
-        system.pairs.check()
-        return [BuildRequest("nonbonded/pairs14.cl")]
+        self._pairs(system, settings).check()
+        defines = {"FAR_EXCLUSIONS": self._FAR_EXCLUSIONS}
+        return [BuildRequest("nonbonded/pairs14.cl", defines=defines)]
 
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
         """Upload each atom's partners and their parameters."""
-        return BoundPairs(space, programs[0], system, settings)
+        pairs = self._pairs(system, settings)
+        return BoundPairs(space, programs[0], system, settings, pairs, self._ROWS)
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """The same sums by NumPy, in float64."""
-        lj, coulomb, forces, virial = reference_pairs(system, settings)
+        lj, coulomb, forces, virial = reference_listed(system, settings, self._pairs(system, settings))
         sums = float(lj.sum()), float(coulomb.sum())
-        return Contribution(dict(zip(ENERGIES, sums, strict=True)), forces, virial)
+        return Contribution(dict(zip(self._ROWS, sums, strict=True)), forces, virial)
+
+    def _pairs(self, system: System, settings: Settings) -> OneFourPairs:
+        return system.pairs
+
+
+@dataclass(frozen=True)
+class NbPairs(Pairs14):
+    """The pairs of [ pairs_nb ]. They belong to the short-range part, and not among `terms`."""
+
+    name = "[ pairs_nb ]"
+    covers = ()
+    _ROWS = ("LJ (SR)", "Coulomb (SR)")
+
+    def _pairs(self, system: System, settings: Settings) -> OneFourPairs:
+        return system.nb_pairs
+
+
+NB_PAIRS = NbPairs()
+
+
+@dataclass(frozen=True)
+class FarExclusions(Pairs14):
+    """Takes excluded pairs that are further apart than the cut-off out of Ewald's sums."""
+
+    name = "far exclusions"
+    covers = ()
+    _ROWS = far_exclusions.ROWS
+    _FAR_EXCLUSIONS = 1
+
+    def reference(self, system: System, settings: Settings) -> Contribution:
+        """The same sums by NumPy, in float64."""
+        return far_exclusions.reference_far_exclusions(system, settings)
+
+    def _pairs(self, system: System, settings: Settings) -> OneFourPairs:
+        return far_exclusions.excluded_pairs(system, settings)
 
 
 class BoundPairs:
+    """`pairs` on the device. Their Lennard-Jones and Coulomb energies go into the two `rows`."""
+
     def __init__(
-        self, space: Workspace, program: Program, system: System, settings: Settings
+        self,
+        space: Workspace,
+        program: Program,
+        system: System,
+        settings: Settings,
+        pairs: OneFourPairs,
+        rows: tuple[str, str],
     ) -> None:
-        self._space, self._count, pairs = space, len(system.pairs), system.pairs
+        self._space, self.pairs, self.rows = space, pairs, rows
         ends = pairs.atoms.ravel()  # Those of pair k are at 2k and 2k + 1.
         order = np.argsort(ends, kind="stable")
         owners, first_links = np.unique(ends[order], return_index=True)
@@ -60,11 +110,14 @@ class BoundPairs:
         for name, values in (("c6", pairs.c6), ("c12", pairs.c12), ("qq", products)):
             links[name][:-1] = values[order // 2]
 
+        cutoffs2 = CUTOFF_SHRINK * np.square([settings.rvdw, settings.rcoulomb])
+        space["cutoffs2"] = cltypes.make_float2(*cutoffs2)  # type: ignore[attr-defined]
+        space["betas"] = cltypes.make_float2(settings.lj_beta, settings.beta)  # type: ignore[attr-defined]
         space["owner_count"] = len(owners)
         space.put("owners", np.append(owners, 0).astype(np.uint32))
         space.put("link_start", np.append(first_links, len(ends)).astype(np.uint32))
         space.put("links", links.view(np.uint32))
-        space.allocate("pair_energies", self._count + 1, 8)
+        space.allocate("pair_energies", len(pairs) + 1, 8)
         space.allocate("pair_virials", len(owners) + 1, 24)
         kernel = program.kernel("pairs14")
         self._launches = {
@@ -81,10 +134,10 @@ class BoundPairs:
     def pair_energies(self) -> Floats:
         """(2, M) in kJ/mol: the LJ and the Coulomb energy of each pair."""
         rows = self._space["pair_energies"].read(np.float32).reshape(-1, 2)
-        return rows[: self._count].T.astype(np.float64, order="C")
+        return rows[: len(self.pairs)].T.astype(np.float64, order="C")
 
     def energies(self) -> dict[str, float]:
-        return dict(zip(ENERGIES, self.pair_energies().sum(axis=1).tolist(), strict=True))
+        return dict(zip(self.rows, self.pair_energies().sum(axis=1).tolist(), strict=True))
 
     def virial(self) -> Floats:
         rows = self._space["pair_virials"].read(np.float32).reshape(-1, 6)

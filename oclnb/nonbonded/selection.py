@@ -11,8 +11,9 @@ from oclnb.forces import ForceTerm
 from oclnb.nonbonded.longrange.pme import LJPME, PME
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.longrange.tail import Tail
-from oclnb.nonbonded.pairs14 import Pairs14
+from oclnb.nonbonded.pairs14 import FarExclusions, Pairs14
 from oclnb.physics import Settings, System, left_out, pme_grid, tail_correction
+from oclnb.physics.terms.far_exclusions import has_far_exclusions
 
 (_RECIPROCAL,) = ReciprocalSum.covers
 
@@ -68,6 +69,8 @@ class Selection(NamedTuple):
                 chosen.append(_TERMS[name](system, settings))
             except UnsupportedError as error:
                 refusals.append(Refusal(name, str(error)))
+        if terms is None and has_far_exclusions(system, settings):
+            chosen.append(FarExclusions())
         selection = cls(tuple(chosen), tuple(refusals))
         return selection.with_exact(ReciprocalSum()) if exact else selection
 

@@ -35,9 +35,10 @@ CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
     "dispcorr": {"no": ("false",), "ener": (), "enerpres": ("true",), "allener": (),
                  "allenerpres": ()},
     "pbc": {"xyz": (), "no": ()},
+    "ewald_geometry": {"3d": (), "3dc": ()},
     "ewald_method": {"pme": (), "ewald": (), "p3m-ad": ()},
 }  # fmt: skip
-_MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "rvdw_switch", "fourierspacing")
+_MAY_BE_ZERO = ("epsilon_r", "epsilon_rf", "epsilon_surface", "rvdw_switch", "fourierspacing")
 WHOLE_NUMBERS = ("fourier_nx", "fourier_ny", "fourier_nz", "pme_order")
 
 
@@ -59,6 +60,9 @@ class Settings:
             field. 0 stands for infinity.
         ewald_rtol, ewald_rtol_lj: the share of the potential that is left at the cut-off.
         ewald_beta: in 1/nm. It overrides `ewald_rtol`.
+        ewald_geometry: "3d", or "3dc" to add the correction for a slab in the xy plane.
+        epsilon_surface: the permittivity around the periodic system. "Coul. recip." can be
+            computed only for 0, which stands for infinity.
         vdwtype: "cut-off" or "ewald".
         vdw_modifier: "potential-shift", "none", "force-switch" or "potential-switch".
         rvdw_switch: where a switch starts, in nm.
@@ -83,6 +87,8 @@ class Settings:
     epsilon_rf: float = 0.0
     ewald_rtol: float = 1e-5
     ewald_beta: float | None = None
+    ewald_geometry: Literal["3d", "3dc"] = "3d"
+    epsilon_surface: float = 0.0
     vdwtype: Literal["cut-off", "ewald"] = "cut-off"
     vdw_modifier: Literal["potential-shift", "none", "force-switch", "potential-switch"] = (
         "potential-shift"
@@ -200,6 +206,8 @@ class Settings:
             "reaction-field": f"reaction field, epsilon-rf {self.epsilon_rf or math.inf:g}",
             "ewald": f"Ewald, beta {self.beta:.4f}/nm, modifier {self.coulomb_modifier}",
         }[self.coulombtype]
+        if self.coulombtype == "ewald" and self.ewald_geometry == "3dc":
+            coulomb += ", slab correction"
         if self.epsilon_r != 1:
             coulomb += f", epsilon-r {self.epsilon_r or math.inf:g}"
         lj = f"Ewald, {self.lj_pme_comb_rule} grid" if self.vdwtype == "ewald" else "cut-off"

@@ -60,6 +60,7 @@ class System(Quantified):
         bonded_terms: what the topology has that the short-range energies leave out.
         notes: what a reader assumed, for showing to the user.
         pairs: the 1-4 pairs, with their own parameters.
+        nb_pairs: those of [ pairs_nb ]. They are like 1-4 pairs, but count as short-range.
         potential: a `Potential` that stands in for Lennard-Jones, or None.
     """
 
@@ -87,6 +88,7 @@ class System(Quantified):
     notes: tuple[str, ...] = ()
     pairs: OneFourPairs = field(default_factory=OneFourPairs)
     potential: Potential | None = None
+    nb_pairs: OneFourPairs = field(default_factory=OneFourPairs)
 
     def __post_init__(self) -> None:
         positions = arrays.floats("positions", self.positions, (None, 3))
@@ -94,8 +96,8 @@ class System(Quantified):
         box = as_box(self.box)
         arrays.indices("virtual_sites", self.virtual_sites.indices, (None,), n)
         arrays.indices("rigid_waters", self.rigid_waters.oxygens + 2, (None,), n)
-        require_type(self.pairs, OneFourPairs)
-        arrays.indices("pairs", self.pairs.atoms, (None, 2), n)
+        for name in ("pairs", "nb_pairs"):
+            arrays.indices(name, require_type(getattr(self, name), OneFourPairs).atoms, (None, 2), n)
         terms = [*self.bonded_terms, "1-4 pairs"] if self.pairs else self.bonded_terms
         sites = dataclasses.replace(self.virtual_sites, box=box)
         self._set(
@@ -242,6 +244,7 @@ class System(Quantified):
             exclusions=kept.searchsorted(exclusions),
             potential=self.potential and self.potential.for_atoms(kept),
             pairs=self.pairs.among(kept),
+            nb_pairs=self.nb_pairs.among(kept),
         )
 
     def replicate(self, nx: int, ny: int, nz: int) -> System:
@@ -273,13 +276,14 @@ class System(Quantified):
             virtual_sites=self.virtual_sites.tiled(starts),
             rigid_waters=self.rigid_waters.tiled(starts),
             pairs=self.pairs.tiled(starts),
+            nb_pairs=self.nb_pairs.tiled(starts),
             potential=self.potential and self.potential.for_atoms(originals),
             **repeated,
         )
 
     def _whole_molecules(self) -> Floats:
         """Positions in which atoms tied by exclusions, pairs or sites are in the same image."""
-        links = [self.exclusions, self.pairs.atoms]
+        links = [self.exclusions, self.pairs.atoms, self.nb_pairs.atoms]
         for batch in self.virtual_sites.batches:
             links += [np.column_stack([batch.sites, parents]) for parents in batch.parents.T]
         i, j = np.concatenate([*links, *(link[:, ::-1] for link in links)]).T
@@ -314,6 +318,7 @@ class System(Quantified):
             "Potential": self.potential,
             "Excluded pairs": f"{len(self.exclusions):,}",
             "1-4 pairs": len(self.pairs) and f"{len(self.pairs):,}",
+            "Pairs of [ pairs_nb ]": len(self.nb_pairs) and f"{len(self.nb_pairs):,}",
             "Virtual sites": len(self.virtual_sites),
             "Groups": ", ".join(f"{key} ({len(atoms):,})" for key, atoms in self.groups.items()),
             "Left out": ", ".join(self.bonded_terms),

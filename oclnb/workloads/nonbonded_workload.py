@@ -104,8 +104,8 @@ class NonbondedWorkload:
             arrays.append(np.asarray(value))
         if self.calculation.reference is not None:  # It decides which variants count as right.
             arrays.append(self.calculation.reference.forces.astype(np.float32))
-        if any("1-4 pairs" in term.covers for term in self.calculation.terms):
-            pairs = system.pairs
+        with_14 = any("1-4 pairs" in term.covers for term in self.calculation.terms)
+        for pairs in filter(None, [system.pairs if with_14 else None, system.nb_pairs]):
             arrays += [pairs.atoms, pairs.c6, pairs.c12, pairs.charge_products(system.charges)]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())

@@ -123,7 +123,8 @@ class RunFile:
             lines.append(f"{names[int(kind)]} {count}")
         if between := re.search(r"Interactions += true(.*?)ffparams:", self._topology, re.S):
             lines.append("[ intermolecular_interactions ]")
-            lines += ["[ pairs ]", "1 2"] if re.search(r"\(LJ\w+\)", between[1]) else []
+            lines += ["[ pairs ]", "1 2"] if re.search(r"\(LJC?14\w*\)", between[1]) else []
+            lines += ["[ pairs_nb ]", "1 2"] if "(LJC_NB)" in between[1] else []
         return (Line(text, self.path, 0) for text in lines if text)
 
     def _force_field(self, molecules: list[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.formats import naming
 from oclnb.formats.coordinates.structure import Structure
 from oclnb.formats.index import usual_masks
@@ -76,6 +76,7 @@ def assemble(
         residue_types=declared,
         exclusions=_exclusions(copies),
         pairs=_pairs(topology, copies),
+        nb_pairs=_tiled(topology.nb_pairs, copies),
         groups={name: np.flatnonzero(mask[source]) for name, mask in groups.items()},
         virtual_sites=_sites(copies),
         rigid_waters=_rigid_waters(copies),
@@ -101,9 +102,15 @@ def _pairs(topology: Topology, copies: dict[Molecule, Ints]) -> OneFourPairs:
     for line in topology.intermolecular_pairs:
         error = line.refusal("pairs under [ intermolecular_interactions ] are not supported")
         return OneFourPairs(refusal=str(error))
-    parts = topology.pairs
+    try:
+        return _tiled(topology.pairs, copies)
+    except UnsupportedError as error:
+        return OneFourPairs(refusal=str(error))
+
+
+def _tiled(parts: dict[Molecule, OneFourPairs], copies: dict[Molecule, Ints]) -> OneFourPairs:
     if sum(len(parts[molecule]) * len(copies[molecule]) for molecule in copies) > MAX_EXCLUSIONS:
-        return OneFourPairs(refusal=f"there are more than {MAX_EXCLUSIONS:,}")
+        raise UnsupportedError(f"there are more than {MAX_EXCLUSIONS:,} listed pairs")
     return OneFourPairs.joined([parts[molecule].tiled(copies[molecule]) for molecule in copies])
 
 

@@ -1,4 +1,4 @@
-"""[ pairs ] and [ pairtypes ], turned into the parameters of each 1-4 pair."""
+"""[ pairs ], [ pairtypes ] and [ pairs_nb ], turned into the parameters of each pair."""
 
 from __future__ import annotations
 
@@ -16,10 +16,15 @@ from oclnb.physics.pairs import OneFourPairs
 Coefficients = tuple[float, float]  # c6 and c12
 
 
+def _as_pairs(rows: list[tuple[float, ...]]) -> OneFourPairs:
+    table = np.array(rows).reshape(-1, 6)
+    return OneFourPairs(table[:, :2].astype(int), *table[:, 2:].T)
+
+
 class PairReader:
     """Gives each molecule's pairs. It is used last, when all types are known.
 
-    A fault in them becomes the pairs' `refusal`, so that the other terms can still be computed.
+    A fault in the 1-4 pairs becomes their `refusal`, so that the other terms can still be computed.
     """
 
     def __init__(self, forcefield: ForceField, state: str | None, notes: Notes) -> None:
@@ -29,24 +34,36 @@ class PairReader:
 
     def pairs_of(self, molecule: Molecule) -> OneFourPairs:
         try:
-            for line in molecule.pair_lines["pairsnb"]:
-                raise line.refusal(
-                    "[ pairs_nb ] is not supported. Its energy belongs to LJ (SR) and Coulomb (SR)."
-                )
-            rows = [self._read(molecule, line) for line in molecule.pair_lines["pairs"]]
-            table = np.array(rows).reshape(-1, 6)
-            return OneFourPairs(table[:, :2].astype(int), *table[:, 2:].T)
+            return _as_pairs([self._read(molecule, line) for line in molecule.pair_lines["pairs"]])
         except InputError as error:
             return OneFourPairs(refusal=str(error))
 
-    def _read(self, molecule: Molecule, line: Line) -> tuple[float, ...]:
-        """Two atoms, c6, c12, and the `fudge_qq` and `qq` of `OneFourPairs`."""
+    def nb_pairs_of(self, molecule: Molecule) -> OneFourPairs:
+        """These are a part of the short-range rows, so a fault in them is raised at once."""
+        return _as_pairs([self._read_nb(molecule, line) for line in molecule.pair_lines["pairsnb"]])
+
+    def _read_nb(self, molecule: Molecule, line: Line) -> tuple[float, ...]:
+        i, j, _, given = self._fields(molecule, line, "pairs_nb", functions=(1,))
+        if len(given) != 4:
+            raise line.error("[ pairs_nb ] takes two charges and two LJ parameters")
+        first, second, v, w = given
+        return i, j, *self._forcefield.coefficients(v, w), 0.0, first * second
+
+    def _fields(
+        self, molecule: Molecule, line: Line, section: str, functions: tuple[int, ...]
+    ) -> tuple[int, int, int, list[float]]:
+        """Two atoms, the function, and the parameters after it."""
         (i, j), function = molecule.interaction(line, 2, "two atom numbers")
         if i == j:
             raise line.error(f"atom {i + 1} is paired with itself")
-        if function not in (1, 2):
-            raise line.error(f"[ pairs ] has no function {function}")
+        if function not in functions:
+            raise line.error(f"[ {section} ] has no function {function}")
         given = scan(line, "wwwrrrrr", self._notes)[3:] if line.text.split()[3:] else []
+        return i, j, function, given
+
+    def _read(self, molecule: Molecule, line: Line) -> tuple[float, ...]:
+        """Two atoms, c6, c12, and the `fudge_qq` and `qq` of `OneFourPairs`."""
+        i, j, function, given = self._fields(molecule, line, "pairs", functions=(1, 2))
         if not given and function == 2:
             self._notes.add(line, "grompp gives no LJ to a pair of function 2 without parameters.")
             return i, j, 0.0, 0.0, self._forcefield.fudge_qq, 0.0

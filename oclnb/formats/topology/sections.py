@@ -21,7 +21,6 @@ _BONDED = {
     "bonds": "bonds",
     "constraints": "constraints",
     "pairs": "1-4 pairs",
-    "pairsnb": "1-4 pairs",
     "angles": "angles",
     "dihedrals": "dihedrals",
     "cmap": "CMAP",
@@ -64,6 +63,7 @@ class Topology:
                 read(line)
         reader = PairReader(self.forcefield, state, notes)
         self.pairs = {molecule: reader.pairs_of(molecule) for molecule in dict(self.blocks)}
+        self.nb_pairs = {molecule: reader.nb_pairs_of(molecule) for molecule in self.pairs}
 
     def _open(self, header: Line) -> Reader:
         title = header.text[1:].partition("]")[0].strip()
@@ -88,7 +88,9 @@ class Topology:
             self._current = None
         if name in general:
             return general[name]
-        if self.intermolecular and name in ("pairs", "pairsnb"):
+        if self.intermolecular and name == "pairsnb":
+            return _refuse_intermolecular_nb_pair
+        if self.intermolecular and name == "pairs":
             return self.intermolecular_pairs.append
         if self.intermolecular and name in _BONDED:
             return _skip  # these never make exclusions
@@ -136,6 +138,13 @@ class Topology:
 
 def _skip(*_: object) -> None:
     """Read a line that no nonbonded energy depends on."""
+
+
+def _refuse_intermolecular_nb_pair(line: Line) -> None:
+    raise line.refusal(
+        "[ pairs_nb ] under [ intermolecular_interactions ] is not supported, and without it "
+        "LJ (SR) and Coulomb (SR) would be wrong"
+    )
 
 
 def _refuse_polarisation(molecule: Molecule, line: Line) -> None:

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
+from oclnb.forces.term import BoundSum
 from oclnb.nonbonded.longrange.mesh import BoundMesh, fits_local_memory
+from oclnb.nonbonded.longrange.slab import BoundSlab, slab_requests
 from oclnb.nonbonded.programs import device_defines
 from oclnb.opencl import BuildRequest, Device, Program
 from oclnb.physics import Settings, System
-from oclnb.physics.terms.pme import Grid, MeshSum, checked_mesh, pme_grid, reference_pme
+from oclnb.physics.terms.pme import Grid, MeshSum, check_method, checked_mesh, pme_grid, reference_pme
 
 
 @dataclass(frozen=True, repr=False)
 class PME(ForceTerm):
-    """GROMACS's "Coul. recip.", by smooth particle-mesh Ewald.
+    """GROMACS's "Coul. recip.", by smooth particle-mesh Ewald, with any slab correction.
 
     Args:
         grid: the points along the three box vectors, or one number for all. By default the grid
@@ -74,14 +76,20 @@ class PME(ForceTerm):
         return [
             BuildRequest(f"pme/{form}_atoms.cl", defines=of_atoms),
             BuildRequest("pme/convolve.cl", defines=defines),
+            *([] if self._DISPERSION else slab_requests(settings)),
         ]
 
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
         """Allocate the grids. The result holds for any box that the workspace is given later."""
-        what = MeshSum.of(system, settings, dispersion=self._DISPERSION)
-        return BoundMesh(space, programs, system, what, self._ROW, *self._mesh(system, settings))
+        mesh = self._mesh(system, settings)
+        parts: list[Any] = [
+            BoundMesh(space.part(), programs[:2], system, what, self._ROW, *mesh)
+            for what in MeshSum.all_of(system, settings, dispersion=self._DISPERSION)
+        ]
+        parts += [BoundSlab(space.part(), slab, system, settings) for slab in programs[2:]]
+        return parts[0] if len(parts) == 1 else BoundSum(parts)
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """PME on the same grid by NumPy, in float64."""
@@ -90,7 +98,7 @@ class PME(ForceTerm):
         return Contribution({self._ROW: found.energy}, found.forces, found.virial)
 
     def _mesh(self, system: System, settings: Settings) -> tuple[Grid, int]:
-        MeshSum.of(system, settings, dispersion=self._DISPERSION)  # Refuses other settings early.
+        check_method(settings, dispersion=self._DISPERSION)
         order = settings.pme_order if self.order is None else self.order
         if isinstance(self.grid, tuple):
             return checked_mesh(self.grid, order)
@@ -104,7 +112,9 @@ class PME(ForceTerm):
 
 @dataclass(frozen=True, repr=False)
 class LJPME(PME):
-    """GROMACS's "LJ recip.", with the geometric rule. Its arguments are those of `PME`.
+    """GROMACS's "LJ recip.". Its arguments are those of `PME`.
+
+    The geometric rule takes one grid. Lorentz-Berthelot takes one for each different σ, up to 7.
 
     Example:
         settings = oclnb.Settings(coulombtype="pme", vdwtype="pme")

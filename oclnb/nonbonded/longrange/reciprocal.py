@@ -10,12 +10,15 @@ import numpy as np
 
 from oclnb.errors import UnsupportedError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace, layout
+from oclnb.forces.term import BoundSum
+from oclnb.nonbonded.longrange.slab import BoundSlab, slab_requests
 from oclnb.nonbonded.programs import device_defines
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.terms import ewald
 from oclnb.physics.terms.ewald import WaveVectors
+from oclnb.physics.terms.slab import is_slab
 
 ENERGY = "Coul. recip."
 # Atoms times waves: about a minute on a laptop's CPU, and seconds on its GPU.
@@ -38,15 +41,18 @@ class ReciprocalSum(ForceTerm):
     covers = ("reciprocal Coulomb sum",)
 
     def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
-        """One program, whose vectors are as wide as the device's."""
+        """One program, whose vectors are as wide as the device's, and that of a slab."""
         lanes = device_defines(device).get("NATIVE_LANES", 1)
-        return [BuildRequest("nonbonded/reciprocal.cl", defines={"LANES": lanes})]
+        own = BuildRequest("nonbonded/reciprocal.cl", defines={"LANES": lanes})
+        return [own, *slab_requests(settings)]
 
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
         """Upload the waves of this box."""
-        return BoundWaves(space, programs[0], system, settings, self.waves_for(system, settings))
+        waves = BoundWaves(space, programs[0], system, settings, self.waves_for(system, settings))
+        slabs = [BoundSlab(space, slab, system, settings) for slab in programs[1:]]
+        return BoundSum([waves, *slabs]) if slabs else waves
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """The same sum by NumPy, in float64."""
@@ -67,6 +73,7 @@ class ReciprocalSum(ForceTerm):
         Args:
             system, settings: the box, and the splitting parameter.
         """
+        is_slab(settings)  # Refuses any other dipole term.
         waves = self.waves
         if waves is None:
             waves = ewald.wave_vectors(settings.box_for(system), settings)

@@ -12,6 +12,7 @@ from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
 from oclnb.physics.terms.contribution import Contribution
 from oclnb.physics.terms.ewald import reference_reciprocal
+from oclnb.physics.terms.far_exclusions import has_far_exclusions, reference_far_exclusions
 from oclnb.physics.terms.one_four import reference_pairs
 from oclnb.physics.terms.pme import reference_pme
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 def further_forces(system: System, settings: Settings) -> Floats:
     """(N, 3) in kJ/mol/nm: those of all terms that are implied beside the short-range part."""
     pairs = reference_pairs(system, settings).forces
+    if has_far_exclusions(system, settings):
+        pairs += reference_far_exclusions(system, settings).forces
     forces = system.virtual_sites.spread(system.positions, pairs)
     if settings.coulombtype == "ewald":
         method = reference_reciprocal if settings.ewald_method == "ewald" else reference_pme

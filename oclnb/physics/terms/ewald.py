@@ -12,6 +12,7 @@ from oclnb.physics.arrays import Floats, Ints, dot, whole_number
 from oclnb.physics.box import as_box
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
+from oclnb.physics.terms.slab import reference_slab
 
 MAX_WAVES = 2_000_000
 _PHASES_PER_BATCH = 200_000
@@ -51,7 +52,8 @@ class Reciprocal:
     """The reciprocal part of an Ewald sum: GROMACS's "Coul. recip.".
 
     Attributes:
-        energy: in kJ/mol, with the neutralising background of a charged system.
+        energy: in kJ/mol, with the neutralising background of a charged system, and with any slab
+            correction.
         forces: (N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents.
         virial: (3, 3), in kJ/mol.
     """
@@ -118,7 +120,7 @@ def background_energy(system: System, settings: Settings) -> float:
 def reference_reciprocal(
     system: System, settings: Settings, waves: WaveVectors | None = None
 ) -> Reciprocal:
-    """The reciprocal sum in float64, with conducting boundaries. It costs atoms times waves.
+    """The reciprocal sum in float64, with any slab correction. It costs atoms times waves.
 
     Args:
         system: the atoms, in a box.
@@ -136,9 +138,10 @@ def reference_reciprocal(
         real, imaginary = system.charges @ cos, system.charges @ sin
         energies[first : first + step] = weights * (real**2 + imaginary**2)
         field += (sin * real - cos * imaginary) @ (2 * weights[:, None] * k)
+    slab, slab_forces, slab_virial = reference_slab(system, settings)
     forces, from_sites = system.virtual_sites.spread_with_virial(
-        system.positions, system.charges[:, None] * field
+        system.positions, system.charges[:, None] * field + slab_forces
     )
     background = background_energy(system, settings)
-    virial = waves.virial(energies) + from_sites - background / 2 * np.eye(3)
-    return Reciprocal(float(energies.sum()) + background, forces, virial)
+    virial = waves.virial(energies) + slab_virial + from_sites - background / 2 * np.eye(3)
+    return Reciprocal(float(energies.sum()) + background + slab, forces, virial)

@@ -14,6 +14,8 @@ from oclnb.physics.box import as_box
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
 from oclnb.physics.terms.ewald import Reciprocal
+from oclnb.physics.terms.short_range import lj_grid_c6
+from oclnb.physics.terms.slab import is_slab, reference_slab
 
 Grid = tuple[int, int, int]
 
@@ -23,6 +25,7 @@ MAX_GRID_EDGE, MAX_GRID_POINTS = 16_384, 2**28
 _SMALL_SIZES = (6, 8, 10, 12, 14, 16, 20, 24, 25, 28, 32, 36, 40, 42, 44)
 _BASE_SIZES = (48, 50, 52, 54, 56, 60, 64, 70, 72, 75, 80, 81, 84)
 _POINTS_PER_BATCH = 2_000_000
+_NEGLIGIBLE = 1e-10  # A grid that has this share of the dispersion is left out.
 
 
 def pme_grid(box: Floats | None, settings: Settings) -> Grid:
@@ -92,39 +95,40 @@ def checked_mesh(grid: Sequence[int], order: int) -> tuple[Grid, int]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MeshSum:
-    """What PME sums: Coulomb's reciprocal part, or that of dispersion with the geometric rule.
+    """What PME sums: Coulomb's reciprocal part, or one of the parts of dispersion's.
 
     A wave m, in 1/nm, has the energy ½ `strength` |S(m)|² f(x) / V. Here S is the structure factor
-    of the `charges`, x = (π m / β)², and f is `influence`.
+    of the `charges`, x = (π m / β)², and f is `influence`. A `sign` of −1 negates it all.
     """
 
     charges: Floats
     beta: float
     dispersion: bool
+    sign: float = 1.0
 
     @classmethod
-    def of(cls, system: System, settings: Settings, *, dispersion: bool) -> MeshSum:
-        """Refuses settings that have no such sum, or that ask for another method."""
-        option = "vdwtype" if dispersion else "coulombtype"
-        if getattr(settings, option) != "ewald":
-            raise InputError(f"PME needs {option} = pme, not {getattr(settings, option)}")
-        if settings.coulombtype == "ewald" and settings.ewald_method == "p3m-ad":
-            raise UnsupportedError(
-                "coulombtype = P3M-AD: its influence function is not supported. "
-                "Use coulombtype = PME, or ask for the exact reciprocal sum."
-            )
+    def all_of(cls, system: System, settings: Settings, *, dispersion: bool) -> list[MeshSum]:
+        """Those that add up to "Coul. recip." or "LJ recip.". Each needs a grid of its own."""
+        check_method(settings, dispersion=dispersion)
         if not dispersion:
-            return cls(math.sqrt(settings.coulomb_factor) * system.charges, settings.beta, False)
-        if settings.lj_pme_comb_rule != "geometric":
-            raise UnsupportedError(
-                'lj-pme-comb-rule = Lorentz-Berthelot: "LJ recip." is supported only with the '
-                "geometric rule"
-            )
-        return cls(np.sqrt(np.abs(np.diag(system.c6)))[system.types], settings.lj_beta, True)
+            return [cls(math.sqrt(settings.coulomb_factor) * system.charges, settings.beta, False)]
+        if settings.lj_pme_comb_rule == "geometric":
+            return [cls(np.sqrt(np.abs(np.diag(system.c6)))[system.types], settings.lj_beta, True)]
+        # A grid sums products of one number for each atom. The table is a sum of such products,
+        # one for each eigenvector: no more than the types, nor than the 7 powers in (σi + σj)⁶.
+        values, vectors = np.linalg.eigh(lj_grid_c6(system, settings))
+        sizes = np.abs(values)
+        kept = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max()) if sizes.any() else [0]
+        weights = np.sqrt(sizes) * vectors
+        return [
+            cls(weights[system.types, k], settings.lj_beta, True, math.copysign(1, values[k]))
+            for k in kept
+        ]
 
     @property
     def strength(self) -> float:
-        return -(math.pi**1.5) * self.beta**3 / 3 if self.dispersion else math.pi / self.beta**2
+        size = -(math.pi**1.5) * self.beta**3 / 3 if self.dispersion else math.pi / self.beta**2
+        return self.sign * size
 
     def influence(self, x: Floats) -> tuple[Floats, Floats]:
         """f(x) and its derivative, for x above 0."""
@@ -138,6 +142,20 @@ class MeshSum:
         """That of the wave m = 0, in kJ/mol. For Coulomb it is the neutralising background's."""
         sign = 1 if self.dispersion else -1
         return sign * self.strength * float(self.charges.sum()) ** 2 / (2 * volume)
+
+
+def check_method(settings: Settings, *, dispersion: bool) -> None:
+    """Refuse settings that have no such sum, or that ask for one that PME does not give."""
+    option = "vdwtype" if dispersion else "coulombtype"
+    if getattr(settings, option) != "ewald":
+        raise InputError(f"PME needs {option} = pme, not {getattr(settings, option)}")
+    if settings.coulombtype == "ewald" and settings.ewald_method == "p3m-ad":
+        raise UnsupportedError(
+            "coulombtype = P3M-AD: its influence function is not supported. "
+            "Use coulombtype = PME, or ask for the exact reciprocal sum."
+        )
+    if not dispersion:
+        is_slab(settings)  # Refuses any other dipole term.
 
 
 def splines(past: Floats, order: int) -> tuple[Floats, Floats]:
@@ -188,11 +206,23 @@ def reference_pme(system: System, settings: Settings, *, dispersion: bool = Fals
         settings: must ask for PME.
         dispersion: True gives "LJ recip." in place of "Coul. recip.".
     """
-    what, box = MeshSum.of(system, settings, dispersion=dispersion), settings.box_for(system)
+    sums, box = MeshSum.all_of(system, settings, dispersion=dispersion), settings.box_for(system)
     grid, order = checked_mesh(pme_grid(box, settings), settings.pme_order)
     assert box is not None
+    parts = [_on_grid(what, system.positions, box, grid, order) for what in sums]
+    if not dispersion:
+        parts.append(reference_slab(system, settings))
+    energy, forces, virial = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+    forces, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
+    return Reciprocal(float(energy), forces, virial + from_sites)
+
+
+def _on_grid(
+    what: MeshSum, positions: Floats, box: Floats, grid: Grid, order: int
+) -> tuple[float, Floats, Floats]:
+    """The energy, the forces and the virial of one sum."""
     per_nm = np.linalg.inv(box) * grid
-    scaled = system.positions @ per_nm
+    scaled = positions @ per_nm
 
     charges = np.zeros(math.prod(grid))
     for atoms, points, weights, _ in _stencils(scaled, grid, order):
@@ -206,10 +236,7 @@ def reference_pme(system: System, settings: Settings, *, dispersion: bool = Fals
         for axis in range(3):
             factors = [slopes[each] if each == axis else weights[each] for each in range(3)]
             slope[atoms, axis] = np.einsum("nijk,ni,nj,nk->n", near, *factors, optimize=True)
-    forces, from_sites = system.virtual_sites.spread_with_virial(
-        system.positions, -what.charges[:, None] * slope @ per_nm.T
-    )
-    return Reciprocal(energy, forces, virial + from_sites)
+    return energy, -what.charges[:, None] * slope @ per_nm.T, virial
 
 
 def _stencils(

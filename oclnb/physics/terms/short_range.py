@@ -11,8 +11,10 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError, require_type
 from oclnb.physics import combination
-from oclnb.physics.arrays import Flags, Floats, Ints
+from oclnb.physics.arrays import Flags, Floats, Ints, dot
+from oclnb.physics.box import minimum_image
 from oclnb.physics.neighbours import Pairs, pairs_within
+from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.potential.definition import Potential
 from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.settings import Settings
@@ -153,9 +155,32 @@ def self_energies(system: System, settings: Settings) -> tuple[Floats, Floats]:
 
 
 def interactions(system: System, settings: Settings) -> Iterator[Interactions]:
-    """Every pair within the cut-off, excluded or not, once."""
+    """Every pair within the cut-off, excluded or not, once. Then those of [ pairs_nb ]."""
     batches = pairs_within(system.positions, settings.box_for(system), settings.max_cutoff)
-    return evaluate_pairs(system, settings, batches)
+    yield from evaluate_pairs(system, settings, batches)
+    if system.nb_pairs:
+        yield listed_interactions(system, settings, system.nb_pairs)
+
+
+def listed_interactions(system: System, settings: Settings, listed: OneFourPairs) -> Interactions:
+    """Plain Coulomb and Lennard-Jones of pairs with their own parameters, at any distance."""
+    listed.check()
+    i, j = listed.atoms.T
+    box = system.box if settings.pbc == "xyz" else None
+    vectors = minimum_image(system.positions[i] - system.positions[j], box)
+    r = np.sqrt(dot(vectors, vectors))
+    for k in np.flatnonzero(r < OVERLAP_DISTANCE):
+        kind = "a 1-4 pair" if listed is system.pairs else "a pair of [ pairs_nb ]"
+        error = OverlapError(
+            f"{system.atom_label(i[k])} and {system.atom_label(j[k])} overlap: they are {kind} "
+            f"{r[k]:.2g} nm apart. Move one of them. Atoms are counted from 0."
+        )
+        error.atoms = tuple(sorted((int(i[k]), int(j[k]))))
+        raise error
+    dispersion, repulsion = listed.c6 / r**6, listed.c12 / r**12
+    coulomb = settings.coulomb_factor * listed.charge_products(system.charges) / r
+    lj, lj_force = repulsion - dispersion, (12 * repulsion - 6 * dispersion) / r**2
+    return Interactions(Pairs(i, j, vectors, r), lj, coulomb, lj_force, coulomb / r**2)
 
 
 def evaluate_pairs(
