@@ -144,6 +144,8 @@ class Mdp:
             ("vdwtype", "shift"): "cut-off",
             ("vdwtype", "switch"): "cut-off",
             ("pbc", "full"): "xyz",
+            ("ewald_geometry", "0"): "3d",  # As `gmx dump` prints it up to GROMACS 2021.
+            ("ewald_geometry", "1"): "3dc",
         }
         return normalise(name, older.get((name, word), line.text))
 

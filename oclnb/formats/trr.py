@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import struct
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -27,18 +27,20 @@ def write_trr(
     path: str | os.PathLike[str], frames: Iterable[tuple[int, float, ArrayLike]], box: Floats | None
 ) -> Path:
     """Each frame is a step, a time in ps, and positions (N, 3) in nm."""
+    return TRR_FILE.write(path, _blocks(frames, box))
+
+
+def _blocks(frames: Iterable[tuple[int, float, ArrayLike]], box: Floats | None) -> Iterator[bytes]:
     cell = b"" if box is None else box.astype(">f4").tobytes()
-    parts = []
     for step, time, positions in frames:
         points = np.asarray(positions, ">f4")
         sizes = 0, 0, len(cell), 0, 0, 0, 0, points.nbytes, 0, 0
-        parts += [
+        yield from [
             _MARK,
             struct.pack(">13i2f", *sizes, len(points), step % 2**31, 0, time, 0.0),
             cell,
             points.tobytes(),
         ]
-    return TRR_FILE.write(path, parts)
 
 
 def trr_frames(source: FrameSource) -> Generator[StoredFrame]:

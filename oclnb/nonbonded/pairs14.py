@@ -48,7 +48,9 @@ class Pairs14(ForceTerm):
 
     def reference(self, system: System, settings: Settings) -> Contribution:
         """The same sums by NumPy, in float64."""
-        lj, coulomb, forces, virial = reference_listed(system, settings, self._pairs(system, settings))
+        lj, coulomb, forces, virial = reference_listed(
+            system, settings, self._pairs(system, settings)
+        )
         sums = float(lj.sum()), float(coulomb.sum())
         return Contribution(dict(zip(self._ROWS, sums, strict=True)), forces, virial)
 

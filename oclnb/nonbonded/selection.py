@@ -61,7 +61,9 @@ class Selection(NamedTuple):
         else:  # The tail correction costs nothing, so only the short range alone goes without.
             names = [Tail.name] if given and settings.dispcorr != "no" else []
         covered = {name for term in given for name in term.covers}
-        chosen, refusals = list(given), []
+        # As in GROMACS, a grid stays when the box changes.
+        chosen = [t.fixed_for(system, settings) if isinstance(t, PME) else t for t in given]
+        refusals = []
         for name in names:
             if name in covered or (exact and name == _RECIPROCAL):
                 continue

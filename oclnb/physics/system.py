@@ -97,7 +97,9 @@ class System(Quantified):
         arrays.indices("virtual_sites", self.virtual_sites.indices, (None,), n)
         arrays.indices("rigid_waters", self.rigid_waters.oxygens + 2, (None,), n)
         for name in ("pairs", "nb_pairs"):
-            arrays.indices(name, require_type(getattr(self, name), OneFourPairs).atoms, (None, 2), n)
+            arrays.indices(
+                name, require_type(getattr(self, name), OneFourPairs).atoms, (None, 2), n
+            )
         terms = [*self.bonded_terms, "1-4 pairs"] if self.pairs else self.bonded_terms
         sites = dataclasses.replace(self.virtual_sites, box=box)
         self._set(

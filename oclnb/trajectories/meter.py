@@ -11,6 +11,7 @@ import numpy as np
 
 from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.forces.guard import guarded
+from oclnb.forces.term import energy_launches
 from oclnb.formats import TrajectoryFrame
 from oclnb.nonbonded import Nonbonded
 from oclnb.nonbonded.assembly import Assembly
@@ -19,6 +20,7 @@ from oclnb.nonbonded.pairs14 import BoundPairs
 from oclnb.opencl import Program, Runtime
 from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.contribution import add_rows
 from oclnb.physics.terms.groups import pair_labels
 from oclnb.trajectories.group_sums import Cells, GroupSums, sums_request
 
@@ -75,8 +77,7 @@ class Meter(Nonbonded):
         for sums in self._sums:
             sums.launch()
         for term in assembly.terms:
-            energies_only = getattr(term, "energy_launches", None)
-            for launch in energies_only() if energies_only else term.launches(True):
+            for launch in energy_launches(term):
                 launch.enqueue()
 
         terms: dict[str, float] = {}
@@ -84,8 +85,11 @@ class Meter(Nonbonded):
         terms["LJ (SR)"], terms["Coulomb (SR)"] = short_range.sum(axis=1).tolist()
         by_cell = {"Coul-SR": short_range[1], "LJ-SR": short_range[0]}
         for term in assembly.terms:
-            terms |= term.energies()
-            if isinstance(term, BoundPairs) and self._plan.groups:
+            terms = add_rows([terms, term.energies()])
+            if isinstance(term, BoundPairs) and term.pairs is system.nb_pairs:
+                for cells, table in zip(self._tables, (short_range, *residues), strict=True):
+                    table += cells.add_up(term.pairs.atoms, term.pair_energies())
+            elif isinstance(term, BoundPairs) and term.pairs is system.pairs and self._plan.groups:
                 lj, coulomb = self._plan.groups.add_up(system.pairs.atoms, term.pair_energies())
                 by_cell |= {"Coul-14": coulomb, "LJ-14": lj}
         if not np.isfinite(sum(terms.values())):

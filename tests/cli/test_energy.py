@@ -7,7 +7,7 @@ import pytest
 
 from oclnb.cli import main
 from tests.support.cases import case_entries, load_case
-from tests.support.gromacs import peptide_in_water
+from tests.support.gromacs import Gromacs, peptide_in_water
 from tests.support.needs import need_dry_run
 
 
@@ -97,3 +97,30 @@ def test_every_row_and_the_total_force_come_by_default(tmp_path, capsys, monkeyp
         assert main([*command, *extra.split()]) == 1
         out, err = capsys.readouterr()
         assert not out and words in err
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("DispCorr = Ener, rvdw = 0.925, rcoulomb = 0.925", "GROMACS rounds 0.925 nm"),
+        ("coulombtype = Ewald, fourierspacing = 0.4", "waves of a rectangular box"),
+    ],
+)
+def test_against_says_where_gromacs_is_off(tmp_path, capsys, monkeypatch, options, words):
+    gromacs = Gromacs(peptide_in_water("amber", tmp_path).folder)
+    gromacs.energies(options)
+    monkeypatch.chdir(tmp_path)
+    assert main(["energy", "-s", "run.tpr", "--against", "run.log"]) == 0
+    text = capsys.readouterr().out
+    assert words in text and "very files" not in text
+
+
+def test_a_term_that_cannot_be_computed_leaves_the_other_rows(files, tmp_path, capsys):
+    (tmp_path / "md.mdp").write_text("coulombtype = PME\nepsilon-surface = 80\n")
+    command = ["energy", *files("spc/pme_shift"), "-f", str(tmp_path / "md.mdp")]
+    assert main([*command, "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert list(answer["terms"]) == ["LJ (SR)", "Coulomb (SR)"] and "virial" not in answer
+    assert "epsilon-surface" in answer["refused"]["reciprocal Coulomb sum"]
+    assert main([*command, "--forces", str(tmp_path / "forces.npy")]) == 1
+    assert "epsilon-surface" in capsys.readouterr().err and not (tmp_path / "forces.npy").exists()

@@ -1,3 +1,6 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -197,13 +200,20 @@ def test_mdanalysis_reads_the_trajectory(rt, tmp_path):
     assert (tmp_path / "run.gro").read_text() == "the input"
 
 
-def test_a_long_trajectory_thins_out_evenly(monkeypatch):
-    system = oclnb.argon(10)
-    monkeypatch.setattr(trajectory, "MAX_BYTES", 10 * 120)
+def test_a_long_trajectory_keeps_every_snapshot_on_disk(monkeypatch, tmp_path):
+    system = oclnb.argon(1000)
+    monkeypatch.setattr(trajectory, "_BYTES_IN_MEMORY", 50_000)
     kept = trajectory.Trajectory(system)
-    for step in range(100):
-        kept.add(step, step, system.positions)
-    assert [snapshot.step for snapshot in kept] == list(range(0, 100, 16))
+    tracemalloc.start()
+    for step in range(500):
+        kept.add(step, step / 2, system.positions + step)
+    kept.save(tmp_path / "run.trr")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3_000_000 < 500 * 12_000 < (tmp_path / "run.trr").stat().st_size
+    assert [snapshot.step for snapshot in kept] == list(range(500))
+    for found in (kept[-2], kept[497:499][1], pickle.loads(pickle.dumps(kept))[498]):
+        assert found.time == 249 and found.positions == pytest.approx(system.positions + 498)
 
 
 @pytest.mark.parametrize(

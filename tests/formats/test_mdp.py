@@ -40,7 +40,8 @@ def test_what_is_left_out_or_empty_takes_the_default_of_gromacs(read):
             "coulombtype = P3M-AD|rvdw = 0.9|epsilon-surface = 0.0",
             {"coulombtype": "p3m-ad", "rvdw": 0.9},
         ),
-        ("pbc = no|free_energy = no|nwall = 0|ewald-geometry = 3dc", {"pbc": "no"}),
+        ("pbc = no|free_energy = no|nwall = 0|ewald-geometry = 3d", {"pbc": "no"}),
+        ("ewald-geometry = 1", {"ewald_geometry": "3dc"}),
     ],
 )
 def test_older_spellings_and_harmless_options(read, text, expected):
@@ -75,8 +76,6 @@ def test_case_dashes_spaces_and_order_do_not_matter(read, data, cutoff, permitti
         ("coulomb-modifier = Force-switch", "Force-switch"),
         ("QMMM = yes", "QM/MM"),
         ("integrator = tpi", "tpi"),
-        ("ewald-geometry = 3dc", "slab correction"),
-        ("epsilon-surface = 80", "dipole correction"),
     ],
 )
 def test_unsupported_physics_is_refused_by_name(read, line, words):

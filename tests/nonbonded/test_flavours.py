@@ -63,7 +63,7 @@ def test_forces_are_the_gradient_of_the_energy(on_device, flavour):
         box=3,
         exclusions=[[0, 4]],
     )
-    nonbonded = Nonbonded(on_device, system, flavour=flavour)
+    nonbonded = Nonbonded(on_device, system, flavour=flavour, terms=())
     forces, h = nonbonded.compute().forces, 1e-3
     for index in np.ndindex(positions.shape):
         move = np.zeros_like(positions)

@@ -9,7 +9,9 @@ import oclnb
 from oclnb import physics
 from oclnb.formats import write_gro
 from oclnb.nonbonded import Pairs14
+from oclnb.nonbonded.pairs14 import FarExclusions
 from tests.support.gromacs import FAMILIES, Gromacs, peptide_in_water
+from tests.support.mixtures import assert_matches
 
 TOLERANCE = 2e-5  # What every row is held to. Rounding to float32 costs a pair about 1e-6.
 
@@ -137,7 +139,6 @@ def test_force_fields_against_gromacs(rt, tmp_path, family):
         ("yes", "1 1 1", "paired with itself"),
         ("yes", "1 4 1 0.3", "two Lennard-Jones parameters"),
         ("yes", "1 4 2 0.5 0.3 0.1", "function 2 takes"),
-        ("yes", "[ pairs_nb ]\n1 6 1 0.1 0.1 0.3 0.5", "pairs_nb"),
     ],
 )
 def test_faulty_pairs_stop_only_their_own_term(rt, tmp_path, generate, pairs, message):
@@ -145,6 +146,82 @@ def test_faulty_pairs_stop_only_their_own_term(rt, tmp_path, generate, pairs, me
     assert "1-4 pairs" in physics.left_out(system, oclnb.Settings())
     with pytest.raises(oclnb.UnsupportedError, match=message):
         oclnb.Nonbonded(rt, system.replicate(2, 1, 1), terms=[Pairs14()])
+    result = oclnb.Nonbonded(rt, system).compute()
+    assert list(result.terms) == ["LJ (SR)", "Coulomb (SR)"]
+    with pytest.raises(oclnb.UnsupportedError, match=message):
+        _ = result.total
+
+
+NB_PAIRS = "1 4\n[ pairs_nb ]\n1 6 1 0.3 -0.2 {a}\n2 6 1 -0.5 -0.1 {b}\n[ exclusions ]\n1 6"
+
+
+@pytest.mark.parametrize("rule", [1, 2])
+def test_pairs_nb_count_as_short_range_as_in_gromacs(on_device, tmp_path, rule):
+    write_chains(tmp_path, rule, pairs=NB_PAIRS)
+    system, settings, rows, forces = Gromacs(tmp_path, double=True).nonbonded("epsilon-r = 2.5")
+    exact, nonbonded = (
+        oclnb.reference(system, settings),
+        oclnb.Nonbonded(on_device, system, settings),
+    )
+    result = nonbonded.compute()
+    assert result.terms == pytest.approx(rows, rel=TOLERANCE)
+    assert (exact.lj, exact.coulomb) == pytest.approx((rows["LJ (SR)"], rows["Coulomb (SR)"]), 1e-6)
+    assert relative_error(result.forces, forces) < TOLERANCE
+    assert_matches(result, exact)
+    groups = {"first": [0, 1], "last": [5, 11]}
+    found, expected = (
+        nonbonded.group_energies(groups),
+        physics.group_energies(system, settings, groups),
+    )
+    assert found.lj == pytest.approx(expected.lj, rel=TOLERANCE, abs=1e-6)
+    assert found.coulomb == pytest.approx(expected.coulomb, rel=TOLERANCE, abs=1e-4)
+    from_tpr = oclnb.reference(oclnb.load_system(tmp_path / "run.tpr"), settings)
+    assert (from_tpr.lj, from_tpr.coulomb) == pytest.approx((exact.lj, exact.coulomb), rel=1e-4)
+
+
+def test_a_rerun_has_pairs_nb_in_its_groups(rt, tmp_path):
+    system, settings = write_chains(tmp_path, pairs=NB_PAIRS).replicate(1, 1, 2), oclnb.Settings()
+    write_gro(tmp_path / "frame.gro", system, decimals=8)
+    groups = {"A": [0, 1, 12], "B": [5, 17]}
+    series = oclnb.Rerun(system, settings, tmp_path / "frame.gro", groups=groups).run(rt)
+    expected = physics.group_energies(system, settings, groups)["A", "B"]
+    assert (series["LJ-SR:A-B"][0], series["Coul-SR:A-B"][0]) == pytest.approx(expected, rel=1e-4)
+    assert series["Coulomb (SR)"][0] == pytest.approx(oclnb.reference(system).coulomb, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("1 6 1", "two charges"), ("1 6 2 0 0 0 0", "no function 2"), ("6 6 1 0 0 0 0", "itself")],
+)
+def test_a_faulty_pair_of_the_short_range_rows_is_refused_at_once(tmp_path, line, message):
+    with pytest.raises(oclnb.InputError, match=rf"topol\.top:31: .*{message}"):
+        write_chains(tmp_path, pairs=f"[ pairs_nb ]\n{line}")
+
+
+def test_without_a_box_a_pair_may_be_of_any_length(rt):
+    pairs = physics.OneFourPairs([[0, 1]])
+    ions = oclnb.System.from_arrays([[0, 0, 0], [9, 0, 0]], charges=[1, -1], pairs=pairs)
+    assert oclnb.Nonbonded(rt, ions).compute().terms["Coulomb-14"] == pytest.approx(-138.935458 / 9)
+
+
+def test_excluded_pairs_beyond_the_cut_off_do_not_meet_through_ewalds_sums(on_device):
+    """An exclusion must take away the pair's plain energy and force, at any distance."""
+    settings = oclnb.Settings(
+        coulombtype="pme", vdwtype="pme", cutoff=0.6, coulomb_modifier="none", vdw_modifier="none"
+    )
+    c6 = 0.5
+    both = oclnb.System([[0, 0, 0], [0.9, 0, 0]], [1, -1], [0, 0], [[c6]], [[0]], box=2.4)
+    apart = both.replace(exclusions=[[0, 1]])
+    first, second = (oclnb.Nonbonded(on_device, each, settings).compute() for each in (both, apart))
+    assert first.total - second.total == pytest.approx(-138.935458 / 0.9 - c6 / 0.9**6, rel=1e-5)
+    pull = 138.935458 / 0.9**2 + 6 * c6 / 0.9**7
+    assert (first.forces - second.forces)[0, 0] == pytest.approx(pull, rel=1e-5)
+    found, expected = (
+        second.contributions["far exclusions"],
+        FarExclusions().reference(apart, settings),
+    )
+    assert found.energies == pytest.approx(expected.energies, rel=1e-5)
+    assert relative_error(found.virial, expected.virial) < TOLERANCE
 
 
 def test_a_system_keeps_its_pairs(tmp_path):

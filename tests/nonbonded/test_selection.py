@@ -11,6 +11,7 @@ from oclnb.nonbonded import Calculation, Tail
 from tests.support.gromacs import FAMILIES, peptide_in_water
 
 _MESH = "coulombtype = PME, fourier-nx = {}, fourier-ny = {}, fourier-nz = {}, pme-order = {}"
+_LORENTZ_BERTHELOT = "vdwtype = PME, lj-pme-comb-rule = Lorentz-Berthelot"
 CASES = [
     *((family, options) for family, (*_, options) in FAMILIES.items()),
     ("gromos", "coulombtype = PME, vdwtype = PME, DispCorr = Ener, epsilon-r = 2"),
@@ -19,6 +20,9 @@ CASES = [
     ("amber", _MESH.format(17, 22, 39, 3)),
     ("charmm", _MESH.format(10, 11, 13, 6)),
     ("opls", "coulombtype = Ewald, fourier-nx = 6, fourier-ny = 7, fourier-nz = 8"),
+    ("amber", "coulombtype = PME, ewald-geometry = 3dc, epsilon-r = 2"),
+    ("opls", "coulombtype = Ewald, fourierspacing = 0.4, ewald-geometry = 3dc"),
+    ("charmm", f"coulombtype = PME, {_LORENTZ_BERTHELOT}, DispCorr = EnerPres"),
 ]
 
 
@@ -46,7 +50,7 @@ def test_the_grid_is_fixed_when_the_terms_are_chosen():
     ("options", "words"),
     [
         ({"coulombtype": "P3M-AD"}, "P3M-AD"),
-        ({"vdwtype": "pme", "lj_pme_comb_rule": "lb"}, "lj-pme-comb-rule"),
+        ({"epsilon_surface": 80}, "epsilon-surface = 80"),
         ({"pme_order": 2}, "pme-order must be between 3 and 12"),
         ({"pme_order": 13}, "pme-order must be between 3 and 12"),
         ({"fourier_ny": 5}, "fourier-ny, with pme-order 4, must be between 6"),
@@ -84,7 +88,7 @@ def test_the_sums_are_the_whole_and_no_terms_give_the_short_range(rt):
 
 
 def test_terms_that_are_given_keep_the_tail(rt):
-    assert Calculation.of(rt, WATER, FULL, terms=[PME(20)]).terms == (PME(20), Tail())
+    assert Calculation.of(rt, WATER, FULL, terms=[PME(20)]).terms == (PME(20, 4), Tail())
     assert all_terms(WATER, Settings(cutoff=0.8, dispcorr="ener")) == [Tail()]
 
 

@@ -20,7 +20,12 @@ from oclnb.formats.text import NUMBER, Line, PathLike, as_path, extension, read_
 from oclnb.physics.arrays import Floats
 
 MAX_LOG_BYTES = 2_000_000_000
-_COLUMN = 15  # The width of a name or a number in md.log.
+# A name in md.log is padded to 15 characters. GROMACS 2021 has longer ones, which push the rest on.
+_LONG_NAMES = (
+    *("Periodic Improper Dih.", "Flat-bottom posres", "Restricted Angles", "Dih. Rest. Viol."),
+    "dVtemperature/dl",
+)
+_NAME = re.compile("|".join([*map(re.escape, _LONG_NAMES), ".{1,15}"]))
 _ENERGY = re.compile(r"-?(\d\.\d+e[-+]\d{2,3}|nan|inf)")
 
 
@@ -112,8 +117,7 @@ def _table(rows: Iterator[Line]) -> dict[str, float]:
     """Lines of names and of numbers in turn. It is empty if the file ends before their sum."""
     table: dict[str, float] = {}
     for heading in itertools.takewhile(lambda line: line.text.strip(), rows):
-        starts = range(0, len(heading.text.rstrip()), _COLUMN)
-        names = [heading.text[start : start + _COLUMN].strip() for start in starts]
+        names = [name.strip() for name in _NAME.findall(heading.text.rstrip())]
         numbers = next(rows, heading)
         words = numbers.text.split()
         if len(words) == len(names) and all(map(_ENERGY.fullmatch, words)):

@@ -16,7 +16,14 @@ from oclnb.nonbonded.longrange.slab import BoundSlab, slab_requests
 from oclnb.nonbonded.programs import device_defines
 from oclnb.opencl import BuildRequest, Device, Program
 from oclnb.physics import Settings, System
-from oclnb.physics.terms.pme import Grid, MeshSum, check_method, checked_mesh, pme_grid, reference_pme
+from oclnb.physics.terms.pme import (
+    Grid,
+    MeshSum,
+    check_method,
+    checked_mesh,
+    pme_grid,
+    reference_pme,
+)
 
 
 @dataclass(frozen=True, repr=False)

@@ -33,7 +33,9 @@ def excluded_pairs(system: System, settings: Settings) -> OneFourPairs:
     first, second = system.types[system.exclusions.T]
     on_grid = lj_grid_c6(system, settings)[first, second]
     c6 = on_grid if settings.vdwtype == "ewald" else np.zeros(())
-    return OneFourPairs(system.exclusions, c6, fudge_qq=np.array(settings.coulombtype == "ewald", float))
+    return OneFourPairs(
+        system.exclusions, c6, fudge_qq=np.array(settings.coulombtype == "ewald", float)
+    )
 
 
 def reference_far_exclusions(system: System, settings: Settings) -> Contribution:
@@ -42,7 +44,9 @@ def reference_far_exclusions(system: System, settings: Settings) -> Contribution
     r = np.sqrt(dot(vectors, vectors))
     qq = settings.coulomb_factor * pairs.charge_products(system.charges) * (r >= settings.rcoulomb)
     coulomb, coulomb_force = -qq * np.array(smooth_coulomb(r, settings.beta))
-    lj, lj_force = pairs.c6 * (r >= settings.rvdw) * np.array(smooth_dispersion(r, settings.lj_beta))
+    lj, lj_force = (
+        pairs.c6 * (r >= settings.rvdw) * np.array(smooth_dispersion(r, settings.lj_beta))
+    )
     on_i, (i, j) = (coulomb_force + lj_force)[:, None] * vectors, pairs.atoms.T
     forces = sum_rows(i, on_i, system.n_atoms) - sum_rows(j, on_i, system.n_atoms)
     energies = dict(zip(ROWS, (float(lj.sum()), float(coulomb.sum())), strict=True))

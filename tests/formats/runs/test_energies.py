@@ -85,3 +85,11 @@ def test_a_late_time_must_be_that_of_a_frame():
     assert (file.at(1000.1), file.at(5e6)) == ({"Potential": 1}, {"Potential": 2})
     with pytest.raises(oclnb.InputError, match=r"at 5000000\.2 ps; the nearest is at 5000000 ps"):
         file.at(5000000.2)
+
+
+def test_the_long_names_of_gromacs_2021(tmp_path):
+    names = "Angle", "Periodic Improper Dih.", "Flat-bottom posres", "LJ (SR)", "Potential"
+    lines = ["Step Time", "0 0.00000", "", "   Energies (kJ/mol)"]
+    lines += ["".join(f"{name:>15}" for name in names), "".join(f"{n:15.5e}" for n in range(5))]
+    (tmp_path / "md.log").write_text("\n".join(lines) + "\n\n")
+    assert read_energies(tmp_path / "md.log").first() == dict(zip(names, range(5), strict=True))

@@ -67,8 +67,8 @@ def test_every_virtual_site_and_other_coordinates(tmp_path):
 
 def test_what_an_mdp_may_not_ask_is_refused_in_a_tpr_too(tmp_path):
     gmx = peptide_in_water("gromos", tmp_path)
-    gmx.prepare("coulombtype = PME, epsilon-surface = 80")
-    with pytest.raises(oclnb.UnsupportedError, match=r"run\.tpr: epsilon-surface = 80"):
+    gmx.prepare("free-energy = yes, init-lambda = 0")
+    with pytest.raises(oclnb.UnsupportedError, match=r"run\.tpr: free-energy = yes"):
         oclnb.Settings.from_mdp(tmp_path / "run.tpr")
 
 

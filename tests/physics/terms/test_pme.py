@@ -98,7 +98,7 @@ def test_an_mdp_gives_the_mesh_and_its_faults_have_a_line(tmp_path):
     settings = Settings.from_mdp(mdp)
     found = settings.fourier_nx, settings.fourier_ny, settings.pme_order, settings.ewald_method
     assert found == (20, 0, 6, "ewald") and settings.replace(cutoff=0.9).pme_order == 6
-    assert repr(settings) == "Settings(coulombtype='ewald', rcoulomb=1.0, rvdw=1.0)"
+    assert repr(settings).endswith("fourier_nx=20, pme_order=6, ewald_method='ewald')")
     for wrong in ("pme-order = 4.5", "fourier-nz = many", "fourierspacing = 0,12"):
         mdp.write_text(f"coulombtype = PME\n{wrong}\n")
         with pytest.raises(oclnb.InputError, match=f"2.*{wrong.split()[0]}"):
