@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -20,17 +21,10 @@ from oclnb.physics.terms.one_four import reference_listed
 _LINK = np.dtype([("partner", "u4"), ("pair", "u4"), ("c6", "f4"), ("c12", "f4"), ("qq", "f4")])
 
 
-@dataclass(frozen=True)
-class Pairs14(ForceTerm):
-    """GROMACS's "LJ-14" and "Coulomb-14", from `system.pairs`.
+class _ListedPairs(ForceTerm):
+    """A term that is a sum over a list of pairs, with one row for each of the two interactions."""
 
-    Example:
-        oclnb.Nonbonded(rt, system, settings).compute().terms["LJ-14"]
-    """
-
-    name = "1-4 pairs"
-    covers = ("1-4 pairs",)
-    _ROWS: ClassVar[tuple[str, str]] = ("LJ-14", "Coulomb-14")
+    _ROWS: ClassVar[tuple[str, str]]
     _FAR_EXCLUSIONS: ClassVar[int] = 0
 
     def requests(self, system: System, settings: Settings, device: Device) -> list[BuildRequest]:
@@ -54,16 +48,31 @@ class Pairs14(ForceTerm):
         sums = float(lj.sum()), float(coulomb.sum())
         return Contribution(dict(zip(self._ROWS, sums, strict=True)), forces, virial)
 
+    @abstractmethod
+    def _pairs(self, system: System, settings: Settings) -> OneFourPairs: ...
+
+
+@dataclass(frozen=True)
+class Pairs14(_ListedPairs):
+    """GROMACS's "LJ-14" and "Coulomb-14", from `system.pairs`.
+
+    Example:
+        oclnb.Nonbonded(rt, system, settings).compute().terms["LJ-14"]
+    """
+
+    name = "1-4 pairs"
+    covers = ("1-4 pairs",)
+    _ROWS = ("LJ-14", "Coulomb-14")
+
     def _pairs(self, system: System, settings: Settings) -> OneFourPairs:
         return system.pairs
 
 
 @dataclass(frozen=True)
-class NbPairs(Pairs14):
+class NbPairs(_ListedPairs):
     """The pairs of [ pairs_nb ]. They belong to the short-range part, and not among `terms`."""
 
     name = "[ pairs_nb ]"
-    covers = ()
     _ROWS = ("LJ (SR)", "Coulomb (SR)")
 
     def _pairs(self, system: System, settings: Settings) -> OneFourPairs:
@@ -74,11 +83,10 @@ NB_PAIRS = NbPairs()
 
 
 @dataclass(frozen=True)
-class FarExclusions(Pairs14):
+class FarExclusions(_ListedPairs):
     """Takes excluded pairs that are further apart than the cut-off out of Ewald's sums."""
 
     name = "far exclusions"
-    covers = ()
     _ROWS = far_exclusions.ROWS
     _FAR_EXCLUSIONS = 1
 
