@@ -16,11 +16,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import oclnb
 from oclnb.display import text_table
 from oclnb.intercept.native.building import layer_library
+from oclnb.intercept.native.running import scratch_folder
 
 ROUNDS, CALLS_A_ROUND = 5, 30_000
 
@@ -29,6 +31,17 @@ def microseconds(program: Path, variables: dict[str, str], *args: str) -> dict[s
     command = [str(program), str(CALLS_A_ROUND), *args]
     lines = subprocess.check_output(command, env=os.environ | variables, text=True).splitlines()
     return {name: float(value) for name, value in map(str.split, lines)}
+
+
+def under_layer(program: Path) -> dict[str, float]:
+    """With a reader that only deletes the records, since the layer waits for one that lags."""
+    with scratch_folder() as scratch, ThreadPoolExecutor(1) as thread:
+        layer = {"OPENCL_LAYERS": str(layer_library(scratch)), "OCLNB_LAYER_FOLDER": str(scratch)}
+        times = thread.submit(microseconds, program, layer)
+        while not wait([times], timeout=0.05).done:
+            for records in scratch.glob("[0-9]*"):
+                records.unlink()
+        return times.result()
 
 
 def main() -> None:
@@ -40,12 +53,11 @@ def main() -> None:
         build = ["cc", "-O2", str(Path(__file__).with_suffix(".c")), "-o", str(program)]
         places = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
         subprocess.run([*build, *places, "-lOpenCL"], check=True)
-        layer = {"OPENCL_LAYERS": str(layer_library(Path(folder))), "OCLNB_LAYER_FOLDER": folder}
         rounds = [
             [
                 microseconds(program, {}),
                 microseconds(program, {}, "p"),
-                microseconds(program, layer),
+                under_layer(program),
             ]
             for _ in range(ROUNDS)
         ]

@@ -19,6 +19,7 @@ from oclnb.exercises.loans import Loans
 from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import Hint, HintLog
 from oclnb.hints.estimates import MemoryModel
+from oclnb.intercept import trace_plain_calls
 from oclnb.opencl import OpenCLError
 from oclnb.opencl.programs import BuildRequest, Message
 from oclnb.opencl.programs.sources import StrPath, clean_text
@@ -164,7 +165,7 @@ def _call(
     session.stage("running")
     mark = rt.trace.mark()
     loans = Loans()
-    with loans.watching():
+    with loans.watching(), trace_plain_calls():
         result = code(rt, kernel, *args)
     rt.finish()
     loans.check(result, rt.trace.since(mark))

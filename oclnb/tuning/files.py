@@ -8,7 +8,9 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
 
 from oclnb.errors import InputError
 from oclnb.opencl.timing import Clock, Timing
@@ -31,6 +33,8 @@ def save(path: str | os.PathLike[str], result: SweepResult) -> Path:
     # A list, since the order of the axes matters and that of a JSON object's keys may change.
     axes = [{"name": name, "values": values} for name, values in result.axes.items()]
     facts = {key: value for key, value in vars(result).items() if key != "points"}
+    if not result.data_digest:
+        del facts["data_digest"]
     header = {"format": f"oclnb-{KIND}", "version": VERSION, **facts, "axes": axes, "points": []}
     points = b",".join(map(_line, result.points))
     opening = json.dumps(header).encode().removesuffix(b"]}")
@@ -92,33 +96,60 @@ def _parse(data: bytes) -> Any:
     return json.loads(finished.removesuffix(b",") + _END)
 
 
+_Time = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+# Device events that cannot be trusted may be reversed.
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+
+
+class _SavedTiming(msgspec.Struct):
+    event_ms: tuple[_Finite, ...]
+    wall_ms: tuple[_Time, ...]
+    fault: str | None = None
+
+
+class _SavedPoint(msgspec.Struct):
+    """Version 1 has no `time_limit` and no `outside_cause`."""
+
+    variant: dict[str, Any]
+    status: Status
+    reason: str
+    device: str
+    driver: str
+    error: _Finite | None = None
+    timing: _SavedTiming | None = None
+    time_limit: _Finite | None = None
+    outside_cause: bool | None = None
+
+
+class _SavedAxis(msgspec.Struct):
+    name: str
+    values: list[Any]
+
+
+class _SavedSweep(msgspec.Struct):
+    name: str
+    fingerprint: str
+    axes: list[_SavedAxis]
+    size: int
+    points: list[_SavedPoint]
+    data_digest: str = ""
+
+
 def load(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The checked fields of a `SweepResult`."""
     document = load_json(path, KIND, VERSION, _parse)
     try:
-        listed = _field(document, "axes", list)
-        axes = read_axes({_field(a, "name", str): _field(a, "values", list) for a in listed})
-        points = _read_points(_field(document, "points", list), axes)
-        size = _field(document, "size", int)
-        if size < max(len(points), 1):
-            raise InputError(f"'size' is {size}, but there are {len(points)} points")
-        texts = {key: _field(document, key, str) for key in ("name", "fingerprint")}
-    except InputError as error:
-        raise InputError(error.reason, path) from None
-    return {**texts, "axes": axes, "size": size, "points": points}
+        saved = msgspec.convert(document, _SavedSweep)
+        axes = read_axes({axis.name: axis.values for axis in saved.axes})
+        points = _read_points(saved.points, axes)
+        if saved.size < max(len(points), 1):
+            raise InputError(f"'size' is {saved.size}, but there are {len(points)} points")
+    except (InputError, msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(str(error), path) from None
+    return msgspec.structs.asdict(saved) | {"axes": axes, "points": points}
 
 
-def _field(record: object, key: str, *types: type) -> Any:
-    if not isinstance(record, dict):
-        raise InputError(f"expected an object with {key!r}, not {record!r:.40}")
-    if key not in record and type(None) not in types:
-        raise InputError(f"{key!r} is missing")
-    if type(record.get(key)) not in types:
-        raise InputError(f"{key!r} must be of type {types[0].__name__}, not {record[key]!r:.40}")
-    return record.get(key)
-
-
-def _read_points(records: list[Any], axes: Axes) -> tuple[Measurement, ...]:
+def _read_points(records: list[_SavedPoint], axes: Axes) -> tuple[Measurement, ...]:
     points: dict[object, Measurement] = {}
     for number, record in enumerate(records, 1):
         try:
@@ -130,52 +161,29 @@ def _read_points(records: list[Any], axes: Axes) -> tuple[Measurement, ...]:
     return tuple(points.values())
 
 
-def _read_point(record: object, axes: Axes) -> Measurement:
-    given = _field(record, "variant", dict)
-    if given.keys() != axes.keys():
+def _read_point(record: _SavedPoint, axes: Axes) -> Measurement:
+    if record.variant.keys() != axes.keys():
         raise InputError(f"its variant must set exactly {', '.join(axes)}")
-    variant = {name: plain_value(name, given[name]) for name in axes}
+    variant = {name: plain_value(name, record.variant[name]) for name in axes}
     for name, value in variant.items():
         if value not in axes[name]:
             raise InputError(f"{value!r} is not one of the values of {name}")
-    status = _field(record, "status", str)
-    if status not in get_args(Status):
-        raise InputError(f"{status!r:.40} is not one of {', '.join(get_args(Status))}")
-    timing = _field(record, "timing", dict, type(None))
-    if (timing is not None) != (status == "ok"):
+    if (record.timing is not None) != (record.status == "ok"):
         raise InputError("a point has a timing if, and only if, its status is 'ok'")
-    error = _field(record, "error", float, int, type(None))
-    limit = _field(record, "time_limit", float, int, type(None))
-    outside_cause = _field(record, "outside_cause", bool, type(None))
-    if outside_cause is None:  # Version 1 kept neither, so all but the clear faults get a retry.
-        compiler_spoke = status == "build failed" and "error:" in _field(record, "reason", str)
-        outside_cause = not (compiler_spoke or status in ("ok", "wrong", "skipped"))
-    return Measurement(
-        variant,
-        status,
-        error=None if error is None else _numbers("error", [error])[0],
-        timing=None if timing is None else _read_timing(timing),
-        time_limit=None if limit is None else _numbers("time_limit", [limit])[0],
-        outside_cause=outside_cause,
-        **{key: _field(record, key, str) for key in ("reason", "device", "driver")},
-    )
+    if record.outside_cause is None:  # In version 1, all but the clear faults get a retry.
+        compiler_spoke = record.status == "build failed" and "error:" in record.reason
+        record.outside_cause = not (compiler_spoke or record.status in ("ok", "wrong", "skipped"))
+    timing = record.timing and _read_timing(record.timing)
+    return Measurement(**msgspec.structs.asdict(record) | {"variant": variant, "timing": timing})
 
 
-def _read_timing(record: dict[str, Any]) -> Timing:
-    event_ms, wall_ms = (_numbers(k, _field(record, k, list)) for k in ("event_ms", "wall_ms"))
-    timing = Timing(event_ms, wall_ms, _field(record, "fault", str, type(None)) or None)
-    if not wall_ms or len(event_ms) != len(wall_ms):
+def _read_timing(record: _SavedTiming) -> Timing:
+    timing = Timing(record.event_ms, record.wall_ms, record.fault or None)
+    if not record.wall_ms or len(record.event_ms) != len(record.wall_ms):
         raise InputError("both clocks need the same number of samples, at least one")
-    if min(*timing.samples(), *wall_ms) < 0:
+    if min(timing.samples()) < 0:
         raise InputError("a time is negative")
     return timing
-
-
-def _numbers(key: str, values: list[Any]) -> tuple[float, ...]:
-    for value in values:
-        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-            raise InputError(f"{key!r} must hold finite numbers, not {value!r:.40}")
-    return tuple(map(float, values))
 
 
 def to_csv(axes: Axes, points: Sequence[Measurement], clock: Clock) -> str:

@@ -28,6 +28,7 @@ class SweepResult:
         axes: the values of each parameter.
         size: how many variants the restriction allows.
         points: the measurements, in the order that they were made.
+        data_digest: tells whether a `KernelWorkload`'s arrays and checks were the same throughout.
     """
 
     name: str
@@ -35,6 +36,7 @@ class SweepResult:
     axes: Axes
     size: int
     points: tuple[Measurement, ...] = ()
+    data_digest: str = ""
 
     @property
     def clock(self) -> Clock:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent import futures
 from contextlib import closing
 from pathlib import Path
+
+import numpy as np
 
 from oclnb.display import Html
 from oclnb.errors import InputError, warn
@@ -24,12 +27,14 @@ from oclnb.workers.child import Target
 from oclnb.workers.gate import GATE
 from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import TIME_LIMIT_S, check_time_limit
+from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.restriction import Restriction
 from oclnb.workloads.space import DEVICE, defines_of, key_of, list_variants, plain_value, read_axes
-from oclnb.workloads.workload import Parcel, fingerprint, snapshot
+from oclnb.workloads.workload import Parcel, Workload, fingerprint, snapshot
 
 _POLL_S = 0.1
+_WHATEVER_THE_DATA = ("build failed", "skipped")
 
 Progress = Callable[[SweepResult], object]
 
@@ -70,10 +75,13 @@ class Sweep:
         self.time_limit = time_limit
         name = self.workload.request.title
         mark = fingerprint(self.workload, swept=axes)
-        self.result = SweepResult(name, mark, axes, len(self.variants))
+        self.result = SweepResult(
+            name, mark, axes, len(self.variants), (), _data_digest(self.workload)
+        )
         """What has been measured so far. It outlasts an interrupt."""
         self._indices = {key_of(variant): index for index, variant in enumerate(self.variants)}
         self._file: GrowingFile | None = None
+        self._doubted: set[Hashable] = set()  # Variants that were verified on other data.
         self._keeping = threading.Lock()
         self._running = threading.Lock()
         self._check_defines()
@@ -118,7 +126,9 @@ class Sweep:
             self.result = dataclasses.replace(self.result, points=tuple(settled))
             self._file = None if self.path is None else GrowingFile(self.path, self.result)
             with closing(self._dispatcher(rt, target, executor, total)) as dispatcher:
-                self._measure(dispatcher, total, progress, stop or threading.Event())
+                stop = stop or threading.Event()
+                self._measure(dispatcher, total, progress, stop)
+                self._confirm_best(dispatcher, stop)
         finally:
             self._running.release()
         return self.result
@@ -166,13 +176,32 @@ class Sweep:
                     with GATE.shared():
                         progress(self.result)
 
+    def _confirm_best(self, dispatcher: Dispatcher, stop: threading.Event) -> None:
+        """Verify the fastest variants until one is known to be right on the present data."""
+        for point in self.result.ranking:
+            if key_of(point.variant) in self._doubted and not stop.is_set():
+                dispatcher.submit(point.variant)
+                while dispatcher.busy and not stop.is_set():
+                    dispatcher.collect(_POLL_S)
+            if stop.is_set() or point in self.result.points:
+                return
+
     def _tell(self, search: GridSearch, point: Measurement) -> None:
         milliseconds = point.timing.median() if point.timing else None
         search.tell(self._indices[key_of(point.variant)], milliseconds)
 
     def _keep(self, point: Measurement) -> None:
         with self._keeping:
-            self.result = dataclasses.replace(self.result, points=(*self.result.points, point))
+            points, key = self.result.points, key_of(point.variant)
+            if key in self._doubted:
+                self._doubted.remove(key)
+                if point.ok:  # The earlier time stays, to rank with the others from then.
+                    return
+                points = tuple(each for each in points if key_of(each.variant) != key)
+                self._file = self.path and GrowingFile(
+                    self.path, dataclasses.replace(self.result, points=points)
+                )
+            self.result = dataclasses.replace(self.result, points=(*points, point))
             if self._file:
                 self._file.append(self.result)
 
@@ -234,8 +263,29 @@ class Sweep:
                 doubt = "is too old to tell its box, charges and types, so they are not compared"
                 warn(f"{path} {doubt}", stacklevel=3)
             self.result = dataclasses.replace(new, points=saved.points)
+            if saved.data_digest not in ("", new.data_digest):
+                # Verdicts that the data may have decided no longer hold.
+                kept = tuple(p for p in saved.points if p.status in _WHATEVER_THE_DATA or p.ok)
+                self.result = dataclasses.replace(new, points=kept, data_digest="mixed")
+                self._doubted = {key_of(point.variant) for point in kept if point.ok}
             return
         raise InputError(f"holds a sweep of {difference}. Delete it, or choose another file", path)
+
+
+def _data_digest(workload: Workload) -> str:
+    """Changes with a kernel's arrays and functions, which its fingerprint leaves out."""
+    if not isinstance(workload, KernelWorkload):
+        return ""
+    expected = workload.expected
+    parts = [*workload.args, *(expected if isinstance(expected, list | tuple) else [expected])]
+    digest = hashlib.sha256()
+    for part in (*parts, workload.check, workload.global_size, workload.local_size):
+        if code := getattr(part, "__code__", None):
+            constants = [c for c in code.co_consts if isinstance(c, int | float | str)]
+            digest.update(ascii((code.co_code, code.co_names, constants)).encode())
+        elif not (array := np.asarray(getattr(part, "array", part))).dtype.hasobject:
+            digest.update(array.tobytes())
+    return digest.hexdigest()[:32]
 
 
 def _selector(device: object) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import pickle
 import queue
@@ -19,11 +20,13 @@ from oclnb.errors import Error
 from oclnb.opencl import Runtime
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.workers.forwarding import Forwarder
-from oclnb.workers.process import Message
+from oclnb.workers.process import Message, kill_descendants
 from oclnb.workloads.errors import WorkerError
 from oclnb.workloads.workload import Workload
 
 Stage = Literal["building", "running", "checking", "timing"]
+
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ class _Link:
             while True:
                 self._inbox.put(pickle.load(incoming))
         finally:
+            with contextlib.suppress(Exception):
+                kill_descendants(os.getpid())
             os._exit(0)
 
 
@@ -167,4 +172,6 @@ def serve() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":  # A daemon that a job starts stays a descendant, and so is found.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _Server().run()

@@ -9,7 +9,6 @@ import queue
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -20,13 +19,51 @@ from oclnb.workloads.errors import WorkerError
 Message = tuple[Any, ...]
 
 _MAX_OUTPUT_BYTES = 20_000
+_MARK = b"\0oclnb: read up to here\0"
+
+
+class _Printout:
+    """A pipe for what a child prints, of which only the end is kept. A file could fill the disk."""
+
+    def __init__(self) -> None:
+        reading, writing = os.pipe()
+        self.inlet = os.fdopen(writing, "wb", buffering=0)
+        self._parts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        name = "oclnb worker output"
+        threading.Thread(target=self._read, args=[reading], name=name, daemon=True).start()
+
+    def take(self) -> str:
+        """What has been printed since the last call."""
+        self.inlet.write(_MARK)  # When this arrives, so has all that was printed before.
+        try:
+            return self._parts.get(timeout=30).decode(errors="replace")
+        except queue.Empty:  # A job has made the pipe non-blocking, and the mark did not fit.
+            return ""
+
+    def _read(self, descriptor: int) -> None:
+        kept = b""
+        with os.fdopen(descriptor, "rb", buffering=0) as pipe:
+            while data := pipe.read(65_536):
+                *parts, kept = (kept[-_MAX_OUTPUT_BYTES:] + data).split(_MARK)
+                for part in parts:
+                    self._parts.put(part[-_MAX_OUTPUT_BYTES:])
+
+
+def kill_descendants(pid: int) -> None:
+    """Kill all that a process has started, whether or not it has left the process group."""
+    import psutil  # Only a process that ends needs it.
+
+    with contextlib.suppress(psutil.Error):
+        for descendant in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                descendant.kill()
 
 
 class Process:
     """The child exits when its input closes, so it cannot outlive this process."""
 
     def __init__(self, launcher: Sequence[str] = ()) -> None:
-        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._output = _Printout()
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._import_path = list(sys.path)
         try:
@@ -34,11 +71,11 @@ class Process:
                 [*launcher, *python_command("oclnb.workers.child", "serve")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._output,
+                stderr=self._output.inlet,
                 start_new_session=True,  # Ctrl-C is for the parent, which decides what to stop.
             )
         except OSError as error:
-            self._output.close()
+            self._output.inlet.close()
             raise WorkerError(f"a worker process could not be started: {error}") from None
         assert self._child.stdin and self._child.stdout
         self._to_child, self._from_child = self._child.stdin, self._child.stdout
@@ -68,12 +105,7 @@ class Process:
 
     def take_output(self) -> str:
         """The end of what the child has printed since the last call, kernels' printf included."""
-        size = self._output.seek(0, os.SEEK_END)
-        self._output.seek(max(0, size - _MAX_OUTPUT_BYTES))
-        text = self._output.read(_MAX_OUTPUT_BYTES).decode(errors="replace")
-        self._output.seek(0)
-        self._output.truncate()
-        return text
+        return self._output.take()
 
     def cause_of_death(self) -> str:
         """'SIGSEGV', or 'exit status 1'."""
@@ -85,13 +117,19 @@ class Process:
         return names.get(status, f"exit status {status}")
 
     def kill(self) -> None:
+        """End the child, and whatever it has started."""
+        if self._child.poll() is None:
+            kill_descendants(self.pid)
+        if sys.platform != "win32":  # The children of one that has crashed are still in its group.
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
         self._child.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):  # A driver can hold on to a process.
             self._child.wait(timeout=5)
         with contextlib.suppress(OSError):
             self._to_child.close()
         self._reader.join(timeout=1)
-        self._output.close()
+        self._output.inlet.close()
 
     def disown(self) -> None:
         """In a forked copy of the parent, let go of the pipe that keeps the child alive."""

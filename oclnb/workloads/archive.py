@@ -8,10 +8,12 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 import pyopencl as cl
 
@@ -27,15 +29,83 @@ if TYPE_CHECKING:
     from oclnb.workloads.kernel_workload import KernelWorkload
 
 MAX_WORKLOAD_BYTES = 1_000_000_000
+_MAX_DOCUMENT_BYTES = 64_000_000
+_MAX_PYTHON_NUMBERS = 16  # The longest vector.
 WORKLOAD_FILE = storage.FileKind("an oclnb workload", rb"PK\x03\x04.*workload\.json")
 _FORMAT, _VERSION = "workload", 1
 _DOCUMENT = "workload.json"
-_OVER_THE_LIMIT = f"is over the limit of {MAX_WORKLOAD_BYTES // 10**6:,} MB for a workload"
+_OVER_THE_LIMIT = (
+    f"is over the limit of {MAX_WORKLOAD_BYTES // 10**6:,} MB for a workload, "
+    f"or of {_MAX_DOCUMENT_BYTES // 10**6} MB for its sources"
+)
 # All that zipfile, NumPy and the constructors raise over content that makes no sense.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
+    *(
+        msgspec.DecodeError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        MemoryError,
+    ),
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
 )
+
+
+_Side = Annotated[int, msgspec.Meta(gt=0)]
+_Size = _Side | Annotated[tuple[_Side, ...], msgspec.Meta(min_length=1, max_length=3)]
+_AT_MOST = msgspec.Meta(max_length=10_000)
+
+
+class _SavedHeader(msgspec.Struct):
+    format: str = ""
+    version: int | None = None
+
+
+class _SavedArgument(msgspec.Struct):
+    """Each kind has just the fields that it needs. `array` is the number of a .npy member."""
+
+    kind: Literal[
+        "null", "local", "same", "observed", "inout", "output", "array", "scalar", "python"
+    ]
+    array: int | None = None
+    nbytes: int | None = None
+    index: int | None = None
+    padded: bool = False
+    shape: Annotated[tuple[int, ...], _AT_MOST] | None = None
+    dtype: str | None = None
+
+
+class _SavedLaunch(msgspec.Struct):
+    kernel: str | None
+    args: Annotated[list[_SavedArgument], _AT_MOST]
+    global_size: _Size
+    local_size: _Size | None
+    expected: Annotated[list[int], _AT_MOST]
+    tolerance: float
+
+    @property
+    def arrays(self) -> list[int]:
+        return [*(arg.array for arg in self.args if arg.array is not None), *self.expected]
+
+
+class _SavedProgram(msgspec.Struct):
+    """A `Bundle`, with each define as the text that the compiler gets."""
+
+    source: str
+    path: str | None
+    name: str | None
+    headers: Annotated[dict[str, str], _AT_MOST]
+    folders: Annotated[tuple[str, ...], _AT_MOST]
+    defines: Annotated[dict[str, str | None], _AT_MOST]
+    options: Annotated[dict[str, bool | str | Annotated[list[str], _AT_MOST] | None], _AT_MOST]
+
+
+class _SavedWorkload(msgspec.Struct):
+    program: _SavedProgram
+    launch: _SavedLaunch
+    small: _SavedLaunch | None
 
 
 def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
@@ -53,7 +123,8 @@ def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
     }
     text = json.dumps(document, indent=1)
     headroom = 1024 * len(arrays)  # Each array's header counts when the file is read.
-    if len(text) + headroom + sum(array.nbytes for array in arrays) > MAX_WORKLOAD_BYTES:
+    size = len(text) + headroom + sum(array.nbytes for array in arrays)
+    if size > MAX_WORKLOAD_BYTES or len(text) > _MAX_DOCUMENT_BYTES:
         raise InputError(_OVER_THE_LIMIT, path)
     WORKLOAD_FILE.check(path)
     content = io.BytesIO()
@@ -67,22 +138,22 @@ def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
 
 def load_workload(cls: type[KernelWorkload], path: StrPath) -> KernelWorkload:
     with _open(path) as archive:
-        try:
-            document = json.loads(archive.read(_DOCUMENT))
-        except _DAMAGE as error:
-            raise _damaged(error, path) from None
-        storage.checked_header(document, _FORMAT, _VERSION, path)
-        try:
-            program = document["program"]
-            defines = {n: v if v is None else parse_value(v) for n, v in program["defines"].items()}
-            options = BuildOptions(**program["options"])
-            bundle = Bundle(**program | {"defines": defines, "options": options})
+        with _reporting_damage(path), archive.open(_DOCUMENT) as member:
+            text = member.read(_MAX_DOCUMENT_BYTES + 1)
+            header = msgspec.json.decode(text, type=_SavedHeader)
+        storage.checked_header(msgspec.structs.asdict(header), _FORMAT, _VERSION, path)
+        with _reporting_damage(path):
+            saved = msgspec.json.decode(text, type=_SavedWorkload)
+            # An array is read anew for each use, so a small file could ask for any amount.
+            uses = [*saved.launch.arrays, *(saved.small.arrays if saved.small else ())]
+            size = len(text) + sum(archive.getinfo(f"{number}.npy").file_size for number in uses)
+        if size > MAX_WORKLOAD_BYTES:
+            raise InputError(_OVER_THE_LIMIT, path)
+        with _reporting_damage(path):
             # With the file itself as their folder, the headers are never confused with any on disk.
-            request = bundle.request(absolute(path))
-            small = document["small"] and cls(request, **_read_launch(document["small"], archive))
-            return cls(request, **_read_launch(document["launch"], archive), small=small or None)
-        except _DAMAGE as error:
-            raise _damaged(error, path) from None
+            request = _bundle(saved.program).request(absolute(path))
+            small = cls(request, **_read_launch(saved.small, archive)) if saved.small else None
+            return cls(request, **_read_launch(saved.launch, archive), small=small)
 
 
 def _open(path: StrPath) -> zipfile.ZipFile:
@@ -93,9 +164,12 @@ def _open(path: StrPath) -> zipfile.ZipFile:
     except _DAMAGE:
         raise InputError("is not an oclnb workload file, or has been cut short", path) from None
     fault = None
+    methods = {member.compress_type for member in archive.infolist()}
     if _DOCUMENT not in archive.namelist():
         fault = "is not an oclnb workload file"
-    elif sum(member.file_size for member in archive.infolist()) > MAX_WORKLOAD_BYTES:
+    elif methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:  # Others unpack without a bound.
+        fault = "is compressed by another method than Deflate"
+    elif archive.getinfo(_DOCUMENT).file_size > _MAX_DOCUMENT_BYTES:
         fault = _OVER_THE_LIMIT
     if fault:
         archive.close()
@@ -103,9 +177,20 @@ def _open(path: StrPath) -> zipfile.ZipFile:
     return archive
 
 
-def _damaged(error: BaseException, path: StrPath) -> InputError:
-    reason = f"{error.args[0]} is missing" if isinstance(error, KeyError) else error
-    return InputError(f"is a damaged workload: {reason}", path)
+@contextmanager
+def _reporting_damage(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        reason = error.args[0] if isinstance(error, KeyError) else error
+        raise InputError(f"is a damaged workload: {reason}", path) from None
+
+
+def _bundle(program: _SavedProgram) -> Bundle:
+    parts = msgspec.structs.asdict(program)
+    parts["defines"] = {n: v if v is None else parse_value(v) for n, v in program.defines.items()}
+    parts["options"] = BuildOptions(**parts["options"])
+    return Bundle(**parts)
 
 
 def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[str, Any]:
@@ -154,44 +239,53 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
     }
 
 
-def _read_launch(launch: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
-    def array(number: int) -> np.ndarray:
-        # Reading a member to its end is what checks its CRC.
-        return np.lib.format.read_array(io.BytesIO(archive.read(f"{number}.npy")))
+@dataclasses.dataclass(frozen=True)
+class _StoredArray:
+    """Is read when NumPy asks for it, so that whoever wants a copy does not make a second one."""
 
-    def python(arg: dict[str, Any]) -> Any:
-        value = array(arg["array"]).tolist()
-        return tuple(value) if isinstance(value, list) else value
+    archive: zipfile.ZipFile
+    number: int | None
 
-    readers = {
-        "null": lambda arg: None,
-        "local": lambda arg: cl.LocalMemory(arg["nbytes"]),
-        "same": lambda arg: SameAs(arg["index"]),
-        "observed": lambda arg: Observed(array(arg["array"]), padded=bool(arg["padded"])),
-        "inout": lambda arg: InOut(array(arg["array"])),
-        "output": lambda arg: Output(arg["shape"], arg["dtype"]),
-        "array": lambda arg: array(arg["array"]),
-        "scalar": lambda arg: array(arg["array"])[()],
-        "python": python,
-    }
-    if unknown := {arg["kind"] for arg in launch["args"]} - readers.keys():
-        raise ValueError(f"no argument is of the kind {unknown.pop()!r}")
-    if not isinstance(launch["kernel"], str | None):
-        raise ValueError(f"the kernel's name cannot be {launch['kernel']!r}")
-    expected = list(map(array, launch["expected"]))
-    local_size = launch["local_size"]
-    return {
-        "kernel": launch["kernel"],
-        "args": [readers[arg["kind"]](arg) for arg in launch["args"]],
-        "global_size": _size(launch["global_size"]),
-        "local_size": None if local_size is None else _size(local_size),
-        "expected": expected[0] if len(expected) == 1 else expected,
-        "tolerance": launch["tolerance"],
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> np.ndarray:
+        with self.archive.open(f"{self.number}.npy") as member:
+            array: np.ndarray = np.lib.format.read_array(member)
+            if member.read(1):  # Reaching the end is also what checks the member's CRC.
+                raise ValueError(f"{member.name} holds more than its array")
+        return array
+
+
+def _read_launch(launch: _SavedLaunch, archive: zipfile.ZipFile) -> dict[str, Any]:
+    expected = (np.asarray(_StoredArray(archive, number)) for number in launch.expected)
+    return msgspec.structs.asdict(launch) | {
+        "args": [_read_argument(arg, _StoredArray(archive, arg.array)) for arg in launch.args],
+        "expected": next(expected) if len(launch.expected) == 1 else list(expected),
     }
 
 
-def _size(size: int | Sequence[int]) -> int | tuple[int, ...]:
-    sides = [size] if isinstance(size, int) else list(size)
-    if not 1 <= len(sides) <= 3 or not all(type(side) is int and side > 0 for side in sides):
-        raise ValueError(f"{size!r} is not the size of a launch")
-    return size if isinstance(size, int) else tuple(sides)
+def _read_argument(arg: _SavedArgument, stored: _StoredArray) -> Any:
+    match arg:
+        case _SavedArgument(kind="null"):
+            return None
+        case _SavedArgument(kind="local", nbytes=int(nbytes)):
+            return cl.LocalMemory(nbytes)
+        case _SavedArgument(kind="same", index=int(index)):
+            return SameAs(index)
+        case _SavedArgument(kind="output", shape=tuple(shape), dtype=str(dtype)):
+            return Output(shape, dtype)
+        case _SavedArgument(kind="observed", array=int()):
+            return Observed(stored, padded=arg.padded)
+        case _SavedArgument(kind="inout", array=int()):
+            return InOut(stored)
+        case _SavedArgument(kind="array", array=int()):
+            return np.asarray(stored)
+        case _SavedArgument(kind="scalar", array=int()):
+            return np.asarray(stored)[()]
+        case _SavedArgument(kind="python", array=int()):
+            return _python_value(np.asarray(stored))
+    raise ValueError(f"an argument of the kind {arg.kind!r} lacks one of its fields")
+
+
+def _python_value(array: np.ndarray) -> Any:
+    if array.size > _MAX_PYTHON_NUMBERS or array.ndim > 1 or array.dtype.names:
+        raise ValueError(f"{array.dtype} of the shape {array.shape} is no number or vector")
+    return tuple(array.tolist()) if array.ndim else array.item()

@@ -118,7 +118,7 @@ class KernelWorkload:
         The file holds no code, so a workload with a function in it raises `UnsupportedError`.
 
         Args:
-            path: the file, which is replaced in one step.
+            path: the file. It may replace an earlier workload, and nothing else.
         """
         return save_workload(self, path)
 

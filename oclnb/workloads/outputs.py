@@ -118,7 +118,7 @@ def match_expected(expected: object, outputs: Sequence[Output]) -> list[np.ndarr
     arrays = []
     for array, output in zip(map(np.asarray, given), outputs, strict=True):
         numbers = array.dtype.kind in "biufc"
-        if not numbers or (np.isnan(array).any() and not isinstance(output, Observed)):
+        if not numbers or (not isinstance(output, Observed) and np.isnan(array.min(initial=0))):
             raise InputError("expected= must hold numbers, and no NaN")
         if array.size != np.prod(output.shape):
             raise InputError(f"expected= has the shape {array.shape}, which does not fit {output}")

@@ -8,7 +8,7 @@ import pytest
 import oclnb
 from oclnb import exercises
 from oclnb.cli import main
-from oclnb.exercises import EXERCISES, Workbook, grade, grading, last_checks
+from oclnb.exercises import EXERCISES, Mistake, Workbook, get, grade, grading, last_checks
 from oclnb.exercises.hand_ins import find_hand_ins
 from oclnb.exercises.progress import Standing
 
@@ -128,3 +128,18 @@ def test_a_signal_keeps_the_students_that_are_done_and_an_earlier_table(
     assert "2 of 3 students" in capsys.readouterr().err
     for table in ("g.csv", "g-unfinished.csv"):
         assert [row[0] for row in (tmp_path / table).read_text().splitlines()[1:]] == ["a", "b"]
+
+
+def test_copies_by_plain_pyopencl_count_in_a_hint_exercise(rt):
+    answer = """if True:
+        import pyopencl as cl
+
+        def simulate(rt, step, state, n_steps):
+            on_device = rt.buffer("state", data=state)
+            for _ in range(n_steps):
+                step(len(state), None, on_device)
+                cl.enqueue_copy(rt.queue, state, on_device.cl)
+            return on_device.read(state.dtype, state.shape)
+    """
+    with pytest.raises(Mistake, match="Only the last state is wanted"):
+        get("round-trips").check(rt, answer)

@@ -45,7 +45,7 @@ def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path, encoding):
         ('"oclnb-sweep"', '"other"', "not an oclnb sweep file"),
         ('"size": 4', '"size": 4,', r"s\.json:\d+: is not valid JSON"),
         ('"skipped"', '"ok"', "point 3: a point has a timing"),
-        ("0.25", "NaN", "point 1: 'event_ms' must hold finite numbers"),
+        ("0.25", "NaN", r"Expected `float`.*points\[0\].timing.event_ms"),
         ("0.25", "-1", "point 1: a time is negative"),
     ],
 )

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import oclnb
@@ -146,3 +147,23 @@ def test_an_append_that_is_cut_off_at_any_byte_loses_no_earlier_point(tmp_path):
     for cut in range(len(old) - 3, len(new) + 1):
         path.write_bytes(new[:cut] + old.ljust(len(new))[cut:])
         assert SweepResult.load(path) in (before, after)
+
+
+@pytest.mark.slow
+def test_verdicts_on_other_data_are_not_trusted(rt, tmp_path):
+    source = "kernel void k(global int *x, global int *y) { *y = ABS ? abs(*x) : *x; }"
+
+    def sweep(x, expected):
+        args = [np.int32([x]), oclnb.Output(1, np.int32)]
+        workload = oclnb.KernelWorkload(
+            source=source, args=args, global_size=1, expected=[expected]
+        )
+        result = Sweep(workload, {"ABS": [0, 1]}, path=tmp_path / "s.json").run(rt)
+        assert SweepResult.load(tmp_path / "s.json") == result
+        return result
+
+    assert not sweep(1, 2).ranking
+    mended = sweep(1, 1)
+    assert len(mended.ranking) == 2 and sweep(3, 3).points == mended.points
+    slower = mended.ranking[1].variant
+    assert [p.variant for p in sweep(-1, 1 if slower["ABS"] else -1).ranking] == [slower]

@@ -1,13 +1,16 @@
+import contextlib
 import os
+import stat
 import subprocess
 import sys
 import threading
 
 import numpy as np
+import psutil
 import pytest
 
 import oclnb
-from oclnb.workers import collect_hints, run_isolated
+from oclnb.workers import close_workers, collect_hints, run_isolated
 from oclnb.workloads import (
     KernelCrashError,
     KernelTimeoutError,
@@ -115,3 +118,31 @@ def test_a_script_without_a_main_guard_works_after_it_has_made_a_context(tmp_pat
     variables = environment()
     printed = subprocess.check_output([sys.executable, script], env=variables, timeout=120)
     assert printed.split() == [b"started", b"4.0"]
+
+
+def test_endless_printing_goes_to_no_file_and_its_end_is_kept(rt):
+    def flood(y):
+        assert not stat.S_ISREG(os.fstat(2).st_mode)
+        print("x" * 3_000_000, "end")
+
+    printed = run_isolated(rt, w.twice(check=flood), samples=1).printed
+    assert printed.strip().endswith("x end") and len(printed) == 20_000
+    assert run_isolated(rt, w.twice(), samples=1).printed == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a worker adopt daemons")
+def test_whatever_a_job_starts_ends_with_its_worker(rt):
+    def start(y):
+        print(subprocess.Popen(["sleep", "60"]).pid, flush=True)
+        subprocess.run("sleep 60 & echo $!", shell=True, start_new_session=True)
+
+    pids = run_isolated(rt, w.twice(check=start), samples=1).printed.split()
+    child, daemon = (psutil.Process(int(pid)) for pid in pids)
+    close_workers()
+
+    def gone(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_until(lambda: gone(child) and gone(daemon))

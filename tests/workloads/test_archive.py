@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -103,11 +104,11 @@ def test_a_function_is_refused_by_name_and_the_old_file_stays(tmp_path):
     ("change", "cause"),
     [
         (lambda d: d.update(version=2), "format version 2"),
-        (lambda d: d.pop("launch"), "launch is missing"),
-        (lambda d: d["launch"].update(global_size=[0]), "not the size of a launch"),
-        (lambda d: d["launch"]["args"][0].update(kind="pickle"), "of the kind 'pickle'"),
+        (lambda d: d.pop("launch"), "missing required field `launch`"),
+        (lambda d: d["launch"].update(global_size=[0]), r"int` >= 1.*global_size"),
+        (lambda d: d["launch"]["args"][0].update(kind="pickle"), "value 'pickle'"),
         (lambda d: d["launch"]["args"][3].update(index=8), "not an earlier array"),
-        (lambda d: d["program"].update(source=3), "must be a str"),
+        (lambda d: d["program"].update(source=3), "Expected `str`.*source"),
     ],
 )
 def test_a_damaged_document_is_refused_by_name(tmp_path, change, cause):
@@ -144,3 +145,41 @@ def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
     for action in (lambda: workload.save(tmp_path / "big"), lambda: KernelWorkload.load(SAMPLE)):
         with pytest.raises(oclnb.InputError, match="over the limit"):
             action()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda d: d["launch"]["args"].extend([{"kind": "array", "array": 99}] * 300), "limit"),
+        (lambda d: d["launch"]["expected"].extend([99] * 300), "limit"),
+        (lambda d: d.update(small=d["launch"] | {"expected": [99] * 300}), "limit"),
+        (lambda d: d["launch"]["args"].append({"kind": "python", "array": 99}), "no number"),
+        (lambda d: d.update(padding=" " * 65_000_000), "limit"),
+    ],
+)
+def test_a_small_file_cannot_take_much_memory(tmp_path, change, cause):
+    file = rewritten(SAMPLE, tmp_path / "bad", change)
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as z, z.open("99.npy", "w") as member:
+        np.save(member, np.zeros(4_000_000, np.int8))
+
+    def refuse():
+        with pytest.raises(oclnb.InputError, match=cause):
+            KernelWorkload.load(file)
+
+    assert peak_bytes(refuse) < 1e7
+
+
+@pytest.mark.skipif(np.__version__.startswith(("1.", "2.0.")), reason="older NumPy always copies")
+def test_loading_takes_no_more_memory_than_the_arrays(tmp_path):
+    args, expected = [InOut(np.zeros(2_000_000))], np.zeros(2_000_000, np.int8)
+    KernelWorkload(source="", args=args, global_size=1, expected=expected).save(tmp_path / "w")
+    assert peak_bytes(lambda: KernelWorkload.load(tmp_path / "w")) < 1.1 * 18e6
+
+
+def peak_bytes(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -7,7 +7,6 @@ import platform
 import shlex
 import shutil
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,8 +33,6 @@ _ADVICE = (
 
 def layer_library(scratch: Path) -> Path:
     """The compiled layer. It goes into `scratch` if the cache cannot take it."""
-    if sys.platform != "linux":
-        raise UnsupportedError("watching a native program, or capturing a launch, needs Linux")
     texts = [(file.name, file.read_bytes()) for file in sorted(SOURCES.glob("*.[ch]"))]
     source = fingerprint(texts, _FLAGS, platform.machine(), platform.libc_ver())
     folder = cache_folder("layer")

@@ -55,8 +55,13 @@ def as_words(command: Sequence[StrPath] | StrPath) -> list[str]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """The layer's folder. It writes records there only while the pipe `reader` is held open."""
+    if sys.platform != "linux":
+        raise UnsupportedError("watching a native program, or capturing a launch, needs Linux")
     with tempfile.TemporaryDirectory(prefix="oclnb-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+        os.mkfifo(pipe := Path(folder, "reader"))
+        with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb"):
+            yield Path(folder)
 
 
 def run_under_layer(

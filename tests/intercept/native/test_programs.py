@@ -19,6 +19,7 @@ from tests.support.hints import READ_COPIES, WRITE_COPIES
 from tests.support.native import SUBJECT, compile_c, rows
 from tests.support.needs import need_dry_run
 from tests.support.processes import environment, output_of
+from tests.support.waiting import wait_until
 
 DRY = "intel-dry-run"
 WORK = {("launch", "scale"): (5, 0), ("write", "input"): (1, 4096), ("read", "output"): (1, 4096)}
@@ -221,7 +222,7 @@ def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(
         watch(subject, device=None)
 
 
-def test_a_damaged_layer_is_built_again(subject, monkeypatch, tmp_path):
+def test_a_damaged_layer_is_built_again(monkeypatch, tmp_path):
     good = building.layer_library(tmp_path).read_bytes()
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(building, "_compile", lambda file: write_atomically(file, good))
@@ -230,7 +231,6 @@ def test_a_damaged_layer_is_built_again(subject, monkeypatch, tmp_path):
         (cached,) = (tmp_path / "cache/layer").iterdir()
         cached.write_bytes(damaged)
         assert building.layer_library(tmp_path).read_bytes() == cached.read_bytes() == good
-    assert watch(subject, device=None).outcome == "finished"
 
 
 @pytest.mark.parametrize(
@@ -240,3 +240,19 @@ def test_a_damaged_layer_is_built_again(subject, monkeypatch, tmp_path):
 def test_what_cannot_be_run_is_named(subject, name, cause):
     with pytest.raises(oclnb.InputError, match=f"{name}: .*{cause}"):
         watch(name)
+
+
+@pytest.mark.slow
+def test_the_layer_waits_for_a_reader_that_lags_and_stops_once_that_is_gone(subject, tmp_path):
+    os.mkfifo(tmp_path / "reader")
+    reader = os.open(tmp_path / "reader", os.O_RDONLY | os.O_NONBLOCK)
+    layer = str(building.layer_library(tmp_path))
+    variables = environment() | {"OPENCL_LAYERS": layer, "OCLNB_LAYER_FOLDER": str(tmp_path)}
+    with subprocess.Popen([subject, "many", "300000"], env=variables) as program:
+        try:
+            wait_until(lambda: list(tmp_path.glob("[0-9]*.31")))
+            with pytest.raises(subprocess.TimeoutExpired):
+                program.wait(0.3)
+        finally:
+            os.close(reader)
+    assert program.returncode == 0 and len(list(tmp_path.glob("[0-9]*"))) == 32

@@ -30,7 +30,7 @@ static Word *ask(const Word *launch, size_t count, size_t *length)
     log_record(QUESTION, question, 1 + count, NULL, 0);
     FILE *file;
     for (Word deadline = now_ns() + ANSWER_PATIENCE_NS; !(file = fopen(path, "rbe"));) {
-        if (now_ns() > deadline || access(settings.folder, F_OK) != 0)
+        if (now_ns() > deadline || reader_is_gone() || access(settings.folder, F_OK) != 0)
             break;
         pause_briefly();
     }

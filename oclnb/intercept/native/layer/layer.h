@@ -63,6 +63,7 @@ void log_text(RecordType type, const Word *words, size_t count, Text *text); /* 
 void *map_new_file(const char *name, size_t size);
 Word new_id(void);
 Word now_ns(void);
+bool reader_is_gone(void);
 void pause_briefly(void);
 
 /* calls.c */

@@ -3,6 +3,7 @@
  */
 #include "layer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES (1u << 20)
+#define MOST_UNREAD_CHUNKS 32
 
 typedef struct {
     _Atomic uint32_t size; /* Written last, so that the reader never sees half a record. */
@@ -70,6 +72,37 @@ static void publish(RecordType type, size_t words, size_t size)
     used += (size + 7) & ~(size_t)7;
 }
 
+/* The reader holds a named pipe open, which the system closes however the reader ends. */
+bool reader_is_gone(void)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/reader", settings.folder);
+    int pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (pipe >= 0)
+        close(pipe);
+    return pipe < 0 && errno == ENXIO;
+}
+
+static void name_chunk(char *name, size_t size, unsigned number)
+{
+    snprintf(name, size, "%d-%" PRIu64 "-%" PRIu64 ".%u", (int)getpid(), series, parents_series,
+             number);
+}
+
+/* Holds the program back while the reader is far behind, so that records never fill the disk. */
+static bool reader_keeps_up(void)
+{
+    char name[96], path[PATH_MAX];
+    name_chunk(name, sizeof name, chunks - MOST_UNREAD_CHUNKS);
+    snprintf(path, sizeof path, "%s/%s", settings.folder, name);
+    while (!reader_is_gone()) {
+        if (chunks < MOST_UNREAD_CHUNKS || access(path, F_OK) != 0)
+            return true;
+        pause_briefly();
+    }
+    return false;
+}
+
 /* A chunk always keeps room for the record that says that the next one could not be made. */
 static bool make_room(size_t size)
 {
@@ -77,10 +110,10 @@ static bool make_room(size_t size)
     if (given_up || used + needed <= capacity)
         return !given_up;
     char name[96];
-    snprintf(name, sizeof name, "%d-%" PRIu64 "-%" PRIu64 ".%u", (int)getpid(), series,
-             parents_series, chunks++);
+    name_chunk(name, sizeof name, chunks);
     size_t new_capacity = needed > CHUNK_BYTES ? needed : CHUNK_BYTES;
-    char *new_chunk = map_new_file(name, new_capacity);
+    char *new_chunk = reader_keeps_up() ? map_new_file(name, new_capacity) : NULL;
+    chunks++;
     given_up = !new_chunk;
     if (chunk && given_up)
         publish(LOST, 0, sizeof(Header));
