@@ -173,8 +173,9 @@ def _read_point(record: _SavedPoint, axes: Axes) -> Measurement:
     if record.outside_cause is None:  # In version 1, all but the clear faults get a retry.
         compiler_spoke = record.status == "build failed" and "error:" in record.reason
         record.outside_cause = not (compiler_spoke or record.status in ("ok", "wrong", "skipped"))
-    timing = record.timing and _read_timing(record.timing)
-    return Measurement(**msgspec.structs.asdict(record) | {"variant": variant, "timing": timing})
+    fields = msgspec.structs.asdict(record)
+    fields.update(variant=variant, timing=record.timing and _read_timing(record.timing))
+    return Measurement(**fields)
 
 
 def _read_timing(record: _SavedTiming) -> Timing:

@@ -123,8 +123,7 @@ class Sweep:
             total = min(budget or len(self.variants), len(self.variants))
             target = self._target(rt, local=executor is None)
             settled = (p for p in self.result.points if not p.deserves_retry(self.time_limit))
-            self.result = dataclasses.replace(self.result, points=tuple(settled))
-            self._file = None if self.path is None else GrowingFile(self.path, self.result)
+            self._start_from(settled)
             with closing(self._dispatcher(rt, target, executor, total)) as dispatcher:
                 stop = stop or threading.Event()
                 self._measure(dispatcher, total, progress, stop)
@@ -190,18 +189,18 @@ class Sweep:
         milliseconds = point.timing.median() if point.timing else None
         search.tell(self._indices[key_of(point.variant)], milliseconds)
 
+    def _start_from(self, points: Iterable[Measurement]) -> None:
+        self.result = dataclasses.replace(self.result, points=tuple(points))
+        self._file = None if self.path is None else GrowingFile(self.path, self.result)
+
     def _keep(self, point: Measurement) -> None:
         with self._keeping:
-            points, key = self.result.points, key_of(point.variant)
-            if key in self._doubted:
+            if (key := key_of(point.variant)) in self._doubted:
                 self._doubted.remove(key)
                 if point.ok:  # The earlier time stays, to rank with the others from then.
                     return
-                points = tuple(each for each in points if key_of(each.variant) != key)
-                self._file = self.path and GrowingFile(
-                    self.path, dataclasses.replace(self.result, points=points)
-                )
-            self.result = dataclasses.replace(self.result, points=(*points, point))
+                self._start_from(p for p in self.result.points if key_of(p.variant) != key)
+            self.result = dataclasses.replace(self.result, points=(*self.result.points, point))
             if self._file:
                 self._file.append(self.result)
 
