@@ -75,6 +75,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         assembly as assembly,
         check_memory as check_memory,
         compare_strategies as compare_strategies,
+        emulate as emulate,
         profile as profile,
     )
     from oclnb.trajectories import EnergySeries as EnergySeries, Rerun as Rerun
@@ -122,7 +123,7 @@ _EXPORTS = {
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device install_intel_driver",
     "physics": "Potential Settings System argon reference salt salt_water water",
-    "profiling": "assembly check_memory compare_strategies profile",
+    "profiling": "assembly check_memory compare_strategies emulate profile",
     "trajectories": "EnergySeries Rerun",
     "tuning": "Sweep SweepResult compare_builds forget_tuning survey_pme tune_device",
     "widgets": "AssemblyPanel AtomViewer "

@@ -7,6 +7,7 @@ from oclnb.profiling.counters.counts import COUNTERS, Counts
 from oclnb.profiling.counters.models import MODELS, GpuModel
 from oclnb.profiling.counters.profiler import profile
 from oclnb.profiling.counters.result import Finding, Profile
+from oclnb.profiling.emulation import Emulation, emulate
 from oclnb.profiling.listings.changes import ListingChanges, compare_listings
 from oclnb.profiling.listings.listing import Listing
 from oclnb.profiling.listings.targets import assembly
@@ -23,6 +24,7 @@ __all__ = [
     "Access",
     "CounterChanges",
     "Counts",
+    "Emulation",
     "Finding",
     "GpuModel",
     "Listing",
@@ -42,6 +44,7 @@ __all__ = [
     "compare_profiles",
     "compare_strategies",
     "count_pairs",
+    "emulate",
     "flops",
     "measure_roofline",
     "measure_scaling",

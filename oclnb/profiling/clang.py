@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from oclnb.emulator.clang import MissingToolError
 from oclnb.errors import UnsupportedError
 from oclnb.opencl import BuildError, BuildRequest
 from oclnb.opencl.programs.messages import read_log
@@ -25,24 +26,13 @@ _ADVICE = (
 )
 
 
-class MissingToolError(UnsupportedError):
-    """A program or library that this work needs is not installed."""
-
-    def __init__(self, what: str, advice: str = _ADVICE) -> None:
-        super().__init__(f"{what} was not found. {advice}")
-        self._parts = what, advice
-
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return type(self), self._parts
-
-
 def find_tool(name: str) -> str:
     """The path of an LLVM program, such as "clang": from this environment, or else the system."""
     for folders in (os.path.join(sys.prefix, "bin"), None):
         for suffix in (*(f"-{release}" for release in _RELEASES), ""):
             if found := shutil.which(name + suffix, path=folders):
                 return found
-    raise MissingToolError(name)
+    raise MissingToolError(name, _ADVICE)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Which loops lie around each block, for telling which lanes of a warp run a block together.
+"""The loops of a function, and an order of its blocks that keeps a warp's lanes together.
 
 Lanes run a block together if they are in the same turn of every loop around it. Lanes that part
 at a branch wait for each other where their paths join again.
@@ -6,7 +6,9 @@ at a branch wait for each other where their paths join again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import graphlib
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -34,7 +36,50 @@ class Graph:
         for block, targets in successors.items():
             for target in targets:
                 self.predecessors[target].append(block)
-        self._order = _reach([self._entry], successors.__getitem__, successors)
+        self._order = {block: n for n, block in enumerate(self._reverse_postorder())}
+
+    def layout(self) -> list[str | Loop]:
+        """The blocks, with each loop after its last one, where its turns end.
+
+        Every jump goes forwards in this list, unless it begins a loop's next turn. So if the
+        earliest block that has waiting lanes always runs first, lanes that have parted join again.
+        """
+        return list(self._laid_out(self._order, None, self.loops()))
+
+    def _laid_out(
+        self, region: Collection[str], around: Loop | None, loops: list[Loop]
+    ) -> Iterator[str | Loop]:
+        inner = {loop.header: loop for loop in loops if loop.parent is around}
+        stands_for = {block: block for block in region}
+        stands_for |= {block: loop.header for loop in inner.values() for block in loop.blocks}
+        sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+        for block, node in stands_for.items():
+            begins = around is not None and block == around.header
+            before = [] if begins else self.predecessors[block]
+            sorter.add(node, *{stands_for[each] for each in before if each in region} - {node})
+        sorter.prepare()
+        in_text = {block: n for n, block in enumerate(self.successors)}
+        ready: list[tuple[int, str]] = []
+        while sorter.is_active():
+            for node in sorter.get_ready():
+                heapq.heappush(ready, (in_text[node], node))
+            node = heapq.heappop(ready)[1]
+            if node in inner:
+                yield from self._laid_out(inner[node].blocks, inner[node], loops)
+            yield inner.get(node, node)
+            sorter.done(node)
+
+    def _reverse_postorder(self) -> list[str]:
+        finished, seen = [], {self._entry}
+        path = [(self._entry, iter(self.successors[self._entry]))]
+        while path:
+            block = next((each for each in path[-1][1] if each not in seen), None)
+            if block is None:
+                finished.append(path.pop()[0])
+            else:
+                seen.add(block)
+                path.append((block, iter(self.successors[block])))
+        return finished[::-1]
 
     def loops(self) -> list[Loop]:
         """Each loop comes before those inside it."""
@@ -42,8 +87,10 @@ class Graph:
 
     def _loops_in(self, region: set[str], parent: Loop | None) -> list[Loop]:
         found, left = [], set(region)
-        for header in self._order:
-            if header not in left:
+        for header in sorted(region, key=self._order.__getitem__):
+            before = [self._order.get(each, -1) for each in self.predecessors[header]]
+            if header not in left or max(before, default=-1) < self._order[header]:
+                left.discard(header)
                 continue
             earlier = _reach(self.predecessors[header], self.predecessors.__getitem__, left)
             cycle = set(_reach([header], self.successors.__getitem__, set(earlier)))

@@ -15,6 +15,8 @@ _ATTACHMENT = re.compile(r",? ![\w.]+ !\d+")
 _CALLEE = re.compile(rf"@({NAME})\(")
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
+_FLAGS = re.compile(r"^(?:(?:inbounds|nusw|nuw|nsw|disjoint|nneg|volatile|atomic) )*")
+_DECLARATION = re.compile(rf"dbg[._]declare\((?:metadata )?ptr[^%]*(%{NAME}), (?:metadata )?(!\d+)")
 _SIGNIFICANT = re.compile(r'"[^"]*"|[][(){}<>,]')
 
 
@@ -40,6 +42,42 @@ def value_of(operand: str) -> str:
     return found[0] if found else operand.split()[-1]
 
 
+def without_flags(operand: str) -> str:
+    return _FLAGS.sub("", operand)
+
+
+def vector_shape(operand: str) -> tuple[int, str]:
+    """'<4 x float> %v' -> (4, 'float'). A scalar has one component."""
+    vector = re.search(r"<(\d+) x (\w+)", operand)
+    return (int(vector[1]), vector[2]) if vector else (1, without_flags(operand).split()[0])
+
+
+def space_of(operand: str) -> int:
+    """The address space of a pointer operand. Private memory is 0."""
+    space = re.match(r"[\w ]*?addrspace\((\d)\)", operand)
+    return int(space[1]) if space else 0
+
+
+def parameters_of(header: str) -> list[str]:
+    """Those of a function's first line, each with its type and attributes."""
+    return split_list(header[header.index("(", header.index("@")) + 1 :])
+
+
+def variable_name(value: str) -> str:
+    """'%a' -> 'a', and '@kernel.tile' -> 'tile'. Inlining and optimising add endings."""
+    name = re.sub(r"(\.(i?\d*|addr|sroa))+$", "", value[1:].strip('"'))
+    return name.rpartition(".")[2]
+
+
+def unescape(text: str) -> bytes:
+    """What stands in quotes. A backslash is doubled, and an unusual byte is in hexadecimal."""
+    return re.sub(
+        rb"\\([0-9A-F]{2}|\\)",
+        lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]),
+        text[1:-1].encode(),
+    )
+
+
 def source_name(symbol: str) -> str:
     """'_Z7barrierj' -> 'barrier'."""
     mangled = _MANGLED.fullmatch(symbol)
@@ -48,12 +86,17 @@ def source_name(symbol: str) -> str:
 
 @dataclass(eq=False)
 class Instruction:
-    """One line of IR without its metadata. `location` is the number of its `DILocation`."""
+    """One line of IR without its metadata.
+
+    A call has the function's `symbol`, and as `callee` its name in the source. `location` is the
+    number of its `DILocation`.
+    """
 
     text: str
     result: str
     opcode: str
     operands: list[str]
+    symbol: str
     callee: str
     location: str | None
 
@@ -70,6 +113,7 @@ class Instruction:
             result[1] if result else "",
             opcode,
             split_list(rest[callee.end() :] if callee else rest),
+            callee[1] if callee else "",
             source_name(callee[1]) if callee else "",
             location[1] if location else None,
         )
@@ -82,7 +126,11 @@ class Instruction:
 
 @dataclass
 class Function:
-    """A function within its module's text: `before`, `header`, the blocks, and `after`."""
+    """A function within its module's text: `before`, `header`, the blocks, and `after`.
+
+    `declarations` has the `DILocalVariable` that each variable's memory stands for, if compiled
+    with `-g`.
+    """
 
     before: str
     header: str
@@ -90,6 +138,7 @@ class Function:
     after: str
     definitions: dict[str, Instruction] = field(default_factory=dict)
     users: dict[str, list[Instruction]] = field(default_factory=lambda: defaultdict(list))
+    declarations: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, module: str, symbol: str) -> Function:
@@ -98,10 +147,12 @@ class Function:
         assert found, symbol
         function = cls(module[: found.start()], found[1], {}, module[found.end() :])
         # The cases of a switch stand on lines of their own.
-        for line in re.sub(r"\n    |\n  (?=\])", " ", found[2]).splitlines():
+        for line in re.sub(r"\n    (?!#)|\n  (?=\])", " ", found[2]).splitlines():
             if label := _LABEL.match(line):
                 block = function.blocks[label[1]] = []
-            elif line.strip() and not line.lstrip().startswith("#dbg"):
+            elif declared := _DECLARATION.search(line):
+                function.declarations[declared[1]] = declared[2]
+            elif line.strip() and "#dbg_" not in line and "@llvm.dbg." not in line:
                 block.append(instruction := Instruction.parse(line.strip()))
                 function.definitions[instruction.result] = instruction
                 for used in set(re.findall(f"%{NAME}", instruction.text)) - {instruction.result}:
@@ -111,7 +162,7 @@ class Function:
     @property
     def parameters(self) -> list[str]:
         """Each with its type and attributes."""
-        return split_list(self.header[self.header.index("(", self.header.index("@")) + 1 :])
+        return parameters_of(self.header)
 
 
 class Locations:
@@ -143,25 +194,21 @@ class Locations:
                 near += [other for other in related if other and other not in near]
         return (self.start,)
 
-    def _fields(self, node: str) -> dict[str, str]:
+    def fields(self, node: str) -> dict[str, str]:
+        """Those of a node of the debugging information, such as "!12"."""
         return dict(_FIELD.findall(self._nodes[node]))
 
     def _chain(self, node: str) -> tuple[Place, ...]:
         if node not in self._known:
-            fields = scope = self._fields(node)
+            fields = scope = self.fields(node)
             while "file" not in scope:
-                scope = self._fields(scope["scope"])
-            place = Place(_unquote(self._fields(scope["file"])["filename"]), int(fields["line"]))
+                scope = self.fields(scope["scope"])
+            file = unescape(self.fields(scope["file"])["filename"]).decode(errors="replace")
+            place = Place(file, int(fields.get("line", 0)))
             callers = self._chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
             self._known[node] = (place, *(caller for caller in callers if caller.line))
         return self._known[node]
 
 
-def _unquote(text: str) -> str:
-    """LLVM writes a backslash twice, and any unusual byte as two hexadecimal digits."""
-    escapes = re.compile(rb"\\([0-9A-F]{2}|\\)")
-    raw = escapes.sub(
-        lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]),
-        text[1:-1].encode(),
-    )
-    return raw.decode(errors="replace")
+def only_returns(block: list[Instruction]) -> bool:
+    return all(each.opcode in ("phi", "ret", "unreachable") for each in block)

@@ -28,7 +28,7 @@ def device_libraries() -> Path:
     for prefix in _PREFIXES:
         if (folder := Path(prefix, "amdgcn", "bitcode")).is_dir():
             return folder
-    raise MissingToolError("The package rocm-device-libs")
+    raise MissingToolError("The package rocm-device-libs", "Install it with conda or apt.")
 
 
 def chips() -> list[str]:
