@@ -6,15 +6,16 @@ NPM := PATH="$(CURDIR)/.venv/bin:$$PATH" npm
 WORKERS ?= 3
 export INSTALLER
 
-.PHONY: help env env-dev lab demo check test lint
+.PHONY: help env env-dev lab demo check test test-slow lint
 
 help:
-	@echo "make lab    open the course in JupyterLab"
-	@echo "make demo   run the main job without a browser"
-	@echo "make check  rerun the course, or ARGS=my.ipynb, and compare the results"
-	@echo "make test   run the unit tests and the notebooks"
-	@echo "make lint   check style and types"
-	@echo "make env    only create .venv"
+	@echo "make lab        open the course in JupyterLab"
+	@echo "make demo       run the main job without a browser"
+	@echo "make check      rerun the course, or ARGS=my.ipynb, and compare the results"
+	@echo "make test       run the quick tests"
+	@echo "make test-slow  run the others: browsers, installs, large matrices and the notebooks"
+	@echo "make lint       check style and types"
+	@echo "make env        only create .venv"
 
 env: .venv/.has-lab
 env-dev: .venv/.has-dev
@@ -45,7 +46,11 @@ PYTEST = OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 
 test: env-dev
 	$(PYTHON) scripts/bundle.py
-	$(PYTEST) tests $(ARGS)
+	$(PYTEST) -m "not slow" tests $(ARGS)
+
+test-slow: env-dev
+	$(PYTHON) scripts/bundle.py
+	$(PYTEST) -m slow tests $(ARGS)
 	$(PYTEST) --nbval --nbval-current-env \
 		--nbval-sanitize-with oclnb/testing/nbval.cfg -p oclnb.testing.nbval_numbers notebooks
 

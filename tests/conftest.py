@@ -50,6 +50,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "chromium" in getattr(item, "fixturenames", ()):
             item.add_marker("browser")
+        if item.get_closest_marker("browser") or item.get_closest_marker("install"):
+            item.add_marker("slow")
 
 
 def pytest_generate_tests(metafunc):

@@ -31,7 +31,7 @@ def test_every_option_that_grompp_writes_is_known(tmp_path):
 @pytest.mark.parametrize("define", ["", "-DFLEXIBLE"])
 def test_masses_are_repartitioned_as_by_grompp(tmp_path, define):
     conf = write_case(tmp_path, ODDITIES["count with a point"])
-    gmx, mdp = Gromacs(tmp_path), tmp_path / "run.mdp"
+    gmx, mdp = Gromacs(tmp_path, since=2024), tmp_path / "run.mdp"
     mdp.write_text(f"mass-repartition-factor = 3\ndefine = {define}\nverlet-buffer-tolerance = -1")
     gmx("grompp -f run.mdp -c conf.gro -p topol.top -o run.tpr -maxwarn 9")
     masses = [float(mass) for mass in re.findall(r" m= *([^,]+),", gmx("dump -s run.tpr"))]

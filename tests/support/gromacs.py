@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import oclnb
 from tests.support.needs import need
@@ -104,9 +105,12 @@ class Answer(NamedTuple):
 
 
 class Gromacs:
-    """Runs gmx, or gmx_d if `double`, in one folder."""
+    """Runs gmx, or gmx_d if `double`, in one folder.
 
-    def __init__(self, folder, double=False):
+    A test that Debian 12's GROMACS 2022 cannot serve names the year that it needs, as `since`.
+    """
+
+    def __init__(self, folder, double=False, since=None):
         if double:
             program = shutil.which("gmx_d")
             need(program, "gmx_d was not found: install Debian's gromacs")
@@ -116,6 +120,15 @@ class Gromacs:
         self.double = double
         self.program, self.folder = program, Path(folder)
         self.library = Path(program).resolve().parent.parent / "share" / "gromacs" / "top"
+        if since is not None and self.year < since:
+            reason = f"needs GROMACS {since}, not {self.year}: name one in OCLNB_GMX"
+            need("OCLNB_GMX" not in os.environ, reason)  # CI also runs on Debian's, on purpose.
+            pytest.skip(reason)
+
+    @property
+    def year(self):
+        """Of the release."""
+        return int(re.search(r"GROMACS version:\s*(\d+)", self("--version"))[1])
 
     def __call__(self, command, answers=""):
         done = subprocess.run(

@@ -36,8 +36,9 @@ def test_constant_pressure_against_mdrun(rt, tmp_path, family):
     theirs = gmx.rerun("broken.xtc")
     names = [name for name in theirs if name in ROWS or ":" in name]
     # GROMACS 2022, whose gmx_d this may be, adds 1-4 energies to the wrong groups.
-    newer = Gromacs(tmp_path).rerun("broken.xtc")
-    theirs |= {name: values for name, values in newer.items() if "-14:" in name}
+    theirs = {name: theirs[name] for name in names if "-14:" not in name}
+    if (newer := Gromacs(tmp_path)).year >= 2026:
+        theirs |= {name: row for name, row in newer.rerun("broken.xtc").items() if "-14:" in name}
     for files in (["conf.gro", "topol.top", "run.mdp"], ["run.tpr"])[: 1 + (family == "amber")]:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("OCLNB_GMX", gmx.program)
@@ -45,7 +46,7 @@ def test_constant_pressure_against_mdrun(rt, tmp_path, family):
         series = rerun.run(rt)
         assert series.time.tolist() == [0, 0.005, 0.01, 0.015, 0.02]
         assert list(series.terms) == names
-        for name in names:
+        for name in theirs:
             # A group's sum may cancel, and one pair on the cut-off may fall on either side.
             slack = 2e-3 if ":" in name else 0
             assert series[name] == pytest.approx(theirs[name], rel=2e-5, abs=slack), name

@@ -53,7 +53,7 @@ def test_every_virtual_site_and_other_coordinates(tmp_path):
     (tmp_path / "topol.top").write_text(text.replace("[ system ]", pairs))
     points = np.random.default_rng(0).uniform(0, 1, (152, 3))
     write_gro(tmp_path / "conf.gro", oclnb.System.from_arrays(points, box=12.3456))
-    gmx, run = Gromacs(tmp_path), tmp_path / "run.tpr"
+    gmx, run = Gromacs(tmp_path, since=2026), tmp_path / "run.tpr"  # 2022 cannot dump them all.
     gmx.prepare("")
     expected = gmx.load()[0]
     assert_same_system(oclnb.load_system(run), expected)

@@ -1,5 +1,7 @@
 import dataclasses
 
+import pyopencl as cl
+
 import oclnb
 from oclnb.opencl.hardware.inspector import EXTENSIONS, DeviceFacts
 
@@ -27,7 +29,8 @@ def test_two_devices_side_by_side(rt, dry_rt):
     both = oclnb.inspect_device(rt, dry_rt)
     ours = "yes" if rt.device.supports_diagnostics else "no"
     assert values(both)["cl_intel_driver_diagnostics"] == (ours, "yes")
-    assert values(both)["__opencl_c_int64"][1] == "yes"
+    if cl.get_cl_header_version() >= (3, 0):  # The macOS wheel cannot ask for features.
+        assert values(both)["__opencl_c_int64"][1] == "yes"
     assert all(one != other for one, other in values(both.differences()).values())
     assert 0 < len(both.differences().rows) < len(both.rows)
     assert oclnb.inspect_device(rt, rt).differences().rows == ()
