@@ -180,7 +180,7 @@ def _squeeze(values: Floats, period: float | None, widest: float) -> tuple[Float
     order = np.argsort(wrapped)
     rising = wrapped[order]
     around = widest if period is None else period - (rising[-1] - rising[0])
-    reached = np.cumsum(np.minimum(np.append(np.diff(rising), around), widest))
+    reached = np.cumsum(np.minimum(np.append(np.diff(rising), [around]), widest))
     squeezed = np.zeros_like(values)
     squeezed[order[1:]] = reached[:-1]
     return squeezed, reached[-1]

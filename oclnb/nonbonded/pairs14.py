@@ -124,8 +124,8 @@ class BoundPairs:
         space["cutoffs2"] = cltypes.make_float2(*cutoffs2)  # type: ignore[attr-defined]
         space["betas"] = cltypes.make_float2(settings.lj_beta, settings.beta)  # type: ignore[attr-defined]
         space["owner_count"] = len(owners)
-        space.put("owners", np.append(owners, 0).astype(np.uint32))
-        space.put("link_start", np.append(first_links, len(ends)).astype(np.uint32))
+        space.put("owners", np.append(owners, [0]).astype(np.uint32))
+        space.put("link_start", np.append(first_links, [len(ends)]).astype(np.uint32))
         space.put("links", links.view(np.uint32))
         space.allocate("pair_energies", len(pairs) + 1, 8)
         space.allocate("pair_virials", len(owners) + 1, 24)

@@ -81,7 +81,7 @@ def exclusion_lists(system: System) -> tuple[NDArray[Any], NDArray[Any]]:
     start = np.zeros(system.n_atoms + 1, np.uint32)
     start[1:] = np.cumsum(np.bincount(owners, minlength=system.n_atoms))
     ordered = partners[np.argsort(owners, kind="stable")]
-    return start, np.append(ordered, 0).astype(np.uint32)  # A buffer cannot be empty.
+    return start, np.append(ordered, [0]).astype(np.uint32)  # A buffer cannot be empty.
 
 
 def _rule_numbers(system: System, rule: str) -> tuple[Floats, Floats]:

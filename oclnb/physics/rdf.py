@@ -82,7 +82,7 @@ class RadialDistribution:
         distance = float(floats("distance", distance, ()))
         if not 0 <= distance <= self.edges[-1] * (1 + 1e-9):
             raise InputError(f"distance must be from 0 to {self.edges[-1]:g} nm, not {distance}")
-        within = np.interp(distance, self.edges, np.append(0, np.cumsum(self.counts)))
+        within = np.interp(distance, self.edges, np.append([0], np.cumsum(self.counts)))
         return float(within * self.per_centre / self.frames)
 
     def __add__(self, other: RadialDistribution) -> RadialDistribution:
