@@ -1,4 +1,4 @@
-"""What CI's legs name is there, so that a moved file shows in seconds and not at the end of a run."""
+"""The files that CI names exist, so that a move shows in seconds and not at the end of a run."""
 
 import re
 
