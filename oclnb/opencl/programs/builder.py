@@ -29,7 +29,7 @@ from oclnb.opencl.programs.program import Program
 from oclnb.opencl.programs.request import BuildRequest
 from oclnb.opencl.programs.signatures import read_signatures
 from oclnb.opencl.programs.sources import StrPath
-from oclnb.storage import write_atomically
+from oclnb.storage import FileKind
 
 if TYPE_CHECKING:
     from oclnb.opencl.runtime import Runtime
@@ -85,7 +85,8 @@ def build_request(rt: Runtime, request: BuildRequest) -> Program:
     if "GMX_OCL_DUMP_LOG" in os.environ:
         print(f"Build of {request.title}: {program.command}\n{program.log}", file=sys.stderr)
     if "GMX_OCL_DUMP_INTERM_FILES" in os.environ:
-        write_atomically(program.save_binary().with_suffix(".i"), program.unit.text.encode())
+        dump = FileKind("a preprocessed kernel", rb'#line 1 "<defines>"')
+        dump.write(program.save_binary().with_suffix(".i"), program.unit.text.encode())
     return program
 
 
