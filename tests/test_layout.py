@@ -19,6 +19,7 @@ MOST_MODULES = 17
 LATE_IMPORTS = {
     ("oclnb.opencl.runtime", "oclnb.intercept.second_opinion"),
     ("oclnb.physics.settings", "oclnb.formats.mdp"),
+    ("oclnb.physics.settings", "oclnb.formats.openmm"),
     ("oclnb.physics.system", "oclnb.formats.openmm"),
 }
 

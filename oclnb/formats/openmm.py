@@ -1,7 +1,8 @@
-"""A System from an `openmm.System`. OpenMM is not needed until one is passed in."""
+"""A System and Settings from an `openmm.System`. OpenMM is not needed until one is passed in."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -13,6 +14,7 @@ from oclnb.physics.arrays import Floats, floats
 from oclnb.physics.combination import from_sigma_epsilon
 from oclnb.physics.pairs import OneFourPairs
 from oclnb.physics.rigid import RigidWaters
+from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
 from oclnb.physics.units import in_md_units
 from oclnb.physics.virtual_sites import Site, order_sites
@@ -30,13 +32,12 @@ _BONDED = {
     "CustomCentroidBondForce": "restraints",
     "CustomCompoundBondForce": "restraints",
 }
+_NO_CUTOFF = 1000.0  # nm: beyond any system that is computed without one.
 _NO_ENERGY = ("CMMotionRemover", "AndersenThermostat", "MonteCarlo")
 
 
 def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: Any = None) -> System:
     """Every exception becomes an exclusion. Those that keep some energy are 1-4 pairs too."""
-    if not hasattr(system, "getForces"):
-        raise InputError(f"expected an openmm.System, not a {type(system).__name__}")
     force, terms = _sort_forces(system)
     n = system.getNumParticles()
     if force.getNumParticles() != n:
@@ -68,6 +69,33 @@ def convert_openmm(system: Any, positions: Any, *, topology: Any = None, box: An
     )
 
 
+def openmm_settings(system: Any) -> Settings:
+    """OpenMM shifts only a reaction field, and its PME is of order 5."""
+    force, _ = _sort_forces(system)
+    method = force.getNonbondedMethod()
+    if method == force.LJPME:
+        raise UnsupportedError("OpenMM's LJPME is not taken over; give Settings(vdwtype='ewald')")
+    given: dict[str, Any] = {"coulomb_modifier": "none", "vdw_modifier": "none", "pbc": "no"}
+    if method == force.NoCutoff:
+        return Settings(cutoff=_NO_CUTOFF, coulombtype="cut-off", **given)
+    given["cutoff"] = cutoff = float(_plain(force.getCutoffDistance()))
+    if force.getUseSwitchingFunction():
+        given |= {"vdw_modifier": "potential-switch", "rvdw_switch": force.getSwitchingDistance()}
+    if force.usesPeriodicBoundaryConditions():
+        tail = "allenerpres" if force.getUseDispersionCorrection() else "no"
+        given |= {"pbc": "xyz", "dispcorr": tail}
+    if method not in (force.Ewald, force.PME):
+        return Settings(epsilon_rf=force.getReactionFieldDielectric(), **given)
+    tolerance = force.getEwaldErrorTolerance()
+    beta, *grid = _plain(force.getPMEParameters()).tolist()
+    if not beta or method == force.Ewald:
+        beta = math.sqrt(-math.log(2 * tolerance)) / cutoff
+        edges = np.diag(_plain(system.getDefaultPeriodicBoxVectors()))
+        grid = np.ceil(2 * beta * edges / (3 * tolerance**0.2)).tolist()
+    given |= {f"fourier_n{axis}": max(int(n), 8) for axis, n in zip("xyz", grid, strict=True)}
+    return Settings(coulombtype="ewald", ewald_beta=beta, pme_order=5, **given)
+
+
 def _pairs(exceptions: Floats) -> OneFourPairs:
     """From rows of two atoms, the product of their charges, σ and ε."""
     kept = exceptions[exceptions[:, [2, 4]].any(axis=1)]
@@ -82,6 +110,8 @@ def _plain(value: Any) -> Floats:
 
 def _sort_forces(system: Any) -> tuple[Any, list[str]]:
     """The one NonbondedForce, and the names of the bonded terms."""
+    if not hasattr(system, "getForces"):
+        raise InputError(f"expected an openmm.System, not a {type(system).__name__}")
     nonbonded, terms = [], []
     for force in system.getForces():
         kind = type(force).__name__
@@ -98,6 +128,8 @@ def _sort_forces(system: Any) -> tuple[Any, list[str]]:
     (force,) = nonbonded
     if force.getNumParticleParameterOffsets() or force.getNumExceptionParameterOffsets():
         raise UnsupportedError("parameter offsets (free-energy states) are not supported")
+    if not force.getIncludeDirectSpace():
+        raise UnsupportedError("a NonbondedForce without its direct space is not supported")
     return force, terms
 
 

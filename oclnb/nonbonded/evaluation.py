@@ -91,7 +91,7 @@ class Evaluator:
         totals, atoms = self.pair_energies(assembly)
         if is_unusual(totals.potential, settings):
             refuse_overlaps(system, settings, forces, atoms.fetch()[1])
-        if system.potential is not None and abs(totals.lj) > HUGE_ENERGY:
+        if system.potential is not None and not abs(totals.lj) <= HUGE_ENERGY:  # Or NaN.
             refuse_contacts(system, settings, atoms.fetch()[0])
         return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import NoReturn
 
 import numpy as np
 
+from oclnb.errors import InputError
 from oclnb.physics import OverlapError, Settings, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.box import minimum_image
@@ -25,7 +27,8 @@ def refuse_overlaps(
     system: System, settings: Settings, forces: Floats, atom_coulomb: Floats | None
 ) -> None:
     """Costs next to nothing unless the numbers look wrong. If they are wrong for another reason,
-    such as an edited kernel, this returns, and leaves the diagnosis to `compare`."""
+    such as an edited kernel, this returns, and leaves the diagnosis to `compare`. With a
+    Potential, forces that are not finite always raise."""
     if not np.isfinite(forces.max()):  # A pair's forces are opposite, so one is NaN or +inf.
         suspects = np.flatnonzero(~np.isfinite(forces).all(axis=1))
         _search(system, settings, suspects, _OVERFLOW_DISTANCE)
@@ -37,9 +40,12 @@ def refuse_overlaps(
 
 
 def refuse_contacts(system: System, settings: Settings, atom_lj: Floats) -> None:
-    """For a Potential that is infinite at r = 0, but too gentle to overflow in the kernel."""
+    """For a Potential that is infinite at r = 0, but too gentle to overflow in the kernel, and
+    for one whose force has a value where its energy has none."""
     suspects = np.flatnonzero(np.abs(atom_lj) > HUGE_ENERGY / 2)
     _search(system, settings, suspects[np.argsort(-np.abs(atom_lj[suspects]))], OVERLAP_DISTANCE)
+    if not np.isfinite(atom_lj).all():
+        _refuse_undefined(system, settings, np.flatnonzero(~np.isfinite(atom_lj)))
 
 
 def _distances(system: System, settings: Settings, i: int) -> Floats:
@@ -51,11 +57,20 @@ def _distances(system: System, settings: Settings, i: int) -> Floats:
     return distances
 
 
-def _refuse_undefined(system: System, settings: Settings, suspects: Ints) -> None:
-    """The reference names a pair for which the potential's formula has no value."""
+def _refuse_undefined(system: System, settings: Settings, suspects: Ints) -> NoReturn:
+    """The reference names a pair for which the potential has no value. Or else float32 failed."""
     bound, everyone = BoundPotential(system, settings), np.arange(system.n_atoms)
     for i in suspects[:_MOST_SUSPECTS].tolist():
         bound.term(np.full_like(everyone, i), everyone, _distances(system, settings, i))
+    distances = _distances(system, settings, i := int(suspects[0]))
+    energies, forces = bound.term(np.full_like(everyone, i), everyone, distances)
+    j = int((np.abs(energies) + np.abs(forces)).argmax())
+    raise InputError(
+        f"the kernel gives no finite result for {system.atom_label(i)}, although the potential has "
+        f"one in float64. Its strongest pair is {bound.pair_label(i, j)}, with {energies[j]:.3g} "
+        f"kJ/mol at {distances[j]:.4g} nm. Look for a value above 1e38, for a root or a quotient "
+        "that rounding can spoil, or for a mistake in an edited kernel."
+    )
 
 
 def is_unusual(potential: float, settings: Settings) -> bool:

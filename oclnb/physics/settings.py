@@ -123,6 +123,13 @@ class Settings:
 
         return read_mdp(path).settings()
 
+    @classmethod
+    def from_openmm(cls, system: Any) -> Settings:
+        """Those of the NonbondedForce of an `openmm.System`, with PME's grid for its own box."""
+        from oclnb.formats.openmm import openmm_settings
+
+        return openmm_settings(system)
+
     def replace(self, *, cutoff: float | None = None, **changes: Any) -> Settings:
         """A copy with `changes` to any attributes. `cutoff`, in nm, sets both radii."""
         return Settings(**{**dataclasses.asdict(self), **_radii(cutoff), **changes})

@@ -40,6 +40,19 @@ def evaluate(mm, system, positions):
     return state.getPotentialEnergy().value_in_unit(mm.unit.kilojoule_per_mole), forces
 
 
+@pytest.mark.parametrize("method", ["PME", "NoCutoff"])
+def test_openmms_own_settings_give_its_energy(mm, rt, method):
+    options = {"nonbondedMethod": getattr(mm.app, method), "switchDistance": 0.7}
+    theirs, force, modeller = solution(mm, **options)
+    force.setUseDispersionCorrection(True)
+    energy, forces = evaluate(mm, theirs, modeller.positions)
+    system = oclnb.System.from_openmm(theirs, modeller.positions)
+    ours = oclnb.Nonbonded(rt, system, oclnb.Settings.from_openmm(theirs)).compute()
+    # The two tail corrections count pairs differently, by a share of 1 / molecules.
+    assert ours.total == pytest.approx(energy, abs=0.5)
+    assert np.linalg.norm(ours.forces - forces) < 1e-4 * np.linalg.norm(forces)
+
+
 @pytest.mark.parametrize(("model", "switch"), [("tip3p", 0.7), ("tip4pew", None), ("tip5p", None)])
 def test_the_whole_ewald_sum_matches_openmm(mm, model, switch):
     theirs, force, modeller = solution(mm, model, nonbondedMethod=mm.app.PME, switchDistance=switch)

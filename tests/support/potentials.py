@@ -56,6 +56,15 @@ def varied(system):
     }
 
 
+def write_gromacs_table(path):
+    """Seven columns for Coulomb and 12-6, with zeros below 0.04 nm."""
+    r = 0.002 * np.arange(501)
+    x = np.where(r < 0.04, np.inf, r)
+    columns = r, 1 / x, x**-2, -(x**-6), -6 * x**-7, x**-12, 12 * x**-13
+    np.savetxt(path, np.transpose(columns), "%.10e", header='# 12-6\n@ title "LJ"', comments="")
+    return path
+
+
 def by_openmm(system, settings, potential):
     """The energy and forces of a CustomNonbondedForce, with no modifier or a potential switch."""
     import openmm

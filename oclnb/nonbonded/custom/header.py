@@ -12,6 +12,7 @@ from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.sources import read_source
 from oclnb.physics import Settings, System
+from oclnb.physics.potential.pairs import BoundPotential
 
 HEADER = "custom.clh"
 # Of the code in the Lennard-Jones part of the shipped interactions.clh. Comparing with the file
@@ -21,6 +22,7 @@ _LJ_PART = re.compile(
     r"^// -+ Lennard-Jones parameters.*?^// -+ One pair", re.DOTALL | re.MULTILINE
 )
 _CHOOSES_LJ = re.compile(r"#\s*undef\s+LJ_(SHAPE|PARAMETERS)\b")
+_WIDE = '#include "nonbonded/wide.clh"'
 _CHOICE = """\
 #undef LJ_PARAMETERS
 #define LJ_PARAMETERS potential_values
@@ -40,15 +42,21 @@ def with_header(request: BuildRequest, system: System, settings: Settings) -> Bu
         )
     if header is None:
         return request
+    code = None if potential is None else BoundPotential(system, settings).code.source
     if _is_edited(header, text := files.pop(header)):
         if (potential is not None) != ("potential_values" in text):
             raise InputError(
                 f"the edited {HEADER} {'lacks' if potential else 'has'} the functions of a "
                 f"Potential, but there is {'one' if potential else 'none'} here. Undo the edit."
             )
+        if code is not None and (_WIDE in code) != (_WIDE in text):
+            raise InputError(
+                f"the edited {HEADER} was written for values of another range, which are laid out "
+                "differently. Undo the edit, and make it again in the new text."
+            )
         return request
-    if potential is not None:
-        body = f"{potential.opencl(settings)}\n{_CHOICE}{_masks(settings)}"
+    if code is not None:
+        body = f"{code}\n{_CHOICE}{_masks(settings)}"
     elif _has_own_lj(files):
         body = _masks(settings)
     else:

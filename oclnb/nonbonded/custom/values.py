@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from oclnb.errors import InputError
 from oclnb.physics.potential import opencl
+from oclnb.physics.potential.evaluation import evaluate
 from oclnb.physics.potential.pairs import BoundPotential
-from oclnb.physics.potential.symbols import CUTOFF, SWITCH_WIDTH, evaluate
+from oclnb.physics.potential.symbols import as_text, lengths_of
 
 Rows = NDArray[np.float32]
 
@@ -20,8 +22,7 @@ def potential_arrays(bound: BoundPotential) -> tuple[Rows, Rows]:
     """What stands in for `lj_table` and for `atom_lj`."""
     system, settings, spline = bound.system, bound.settings, bound.spline
     code, atoms, types = bound.code, system.n_atoms, len(system.c6)
-    values = bound.values | {CUTOFF.name: settings.rvdw, opencl.ATOM_ROWS.name: 0.0}
-    values[SWITCH_WIDTH.name] = settings.rvdw - settings.rvdw_switch
+    values = bound.values | lengths_of(settings) | {opencl.ATOM_ROWS.name: 0.0}
     if spline:
         layout = spline.start, spline.per_step, spline.pieces.shape[1]
         values |= {symbol.name: n for symbol, n in zip(opencl.SPLINE_LAYOUT, layout, strict=True)}
@@ -43,14 +44,17 @@ def potential_arrays(bound: BoundPotential) -> tuple[Rows, Rows]:
 
     parts = [_planes(columns) for columns in (shared, of_pair, further)]
     if spline:
-        parts.append(_narrowed(spline.pieces, "the table").reshape(-1, 4))
+        # A pair that is closer than its curve begins gets NaN, and then an error names it.
+        outside = np.arange(spline.pieces.shape[1]) < spline.first[:, None]
+        pieces = np.where(outside[..., None], np.nan, spline.pieces)
+        parts.append(_narrowed(pieces, lambda: "the table").reshape(-1, 4))
     return np.concatenate([*parts, np.zeros((1, 4), np.float32)]), atom_lj  # Never empty.
 
 
 def _columns(expressions: Sequence[Any], values: Mapping[str, Any], shape: tuple[int, ...]) -> Rows:
     columns = np.empty((len(expressions), *shape), np.float32)
     for n, expression in enumerate(expressions):
-        columns[n] = _narrowed(evaluate(expression, values), f"the potential's {expression}")
+        columns[n] = _narrowed(evaluate(expression, values), functools.partial(_name, expression))
     return columns
 
 
@@ -61,8 +65,12 @@ def _planes(columns: Rows) -> Rows:
     return padded.reshape(planes, 4, size).swapaxes(1, 2).reshape(-1, 4)
 
 
-def _narrowed(values: NDArray[np.float64], name: str) -> Rows:
+def _name(expression: Any) -> str:
+    return f"the potential's {as_text(expression)}"
+
+
+def _narrowed(values: NDArray[np.float64], name: Callable[[], str]) -> Rows:
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     if largest > np.finfo(np.float32).max:
-        raise InputError(f"{name} reaches {largest:.3g}, which float32 cannot hold")
+        raise InputError(f"{name()} reaches {largest:.3g}, which float32 cannot hold")
     return values.astype(np.float32)

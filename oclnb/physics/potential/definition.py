@@ -6,6 +6,7 @@ import copy
 import hashlib
 import keyword
 import math
+import os
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from oclnb import display
 from oclnb.errors import InputError, require_type
 from oclnb.physics.arrays import Flags, Floats, Ints, floats, read_only, suggestion
 from oclnb.physics.potential.roles import SYSTEM_NAMES, Role, assign_roles
-from oclnb.physics.potential.spline import Spline, checked_table
+from oclnb.physics.potential.spline import Spline
+from oclnb.physics.potential.tables import checked_table, read_xvg
 from oclnb.physics.settings import Settings
 from oclnb.physics.units import in_md_units, without_unit
 
@@ -61,13 +63,14 @@ class Potential:
         require_type(formula, str, "a formula as text")
         values = _checked_parameters(parameters)
         vars(self).update(formula=formula, _values=values, _spline=None)
-        vars(self)["_roles"] = assign_roles(self._parsed.names, values)
+        vars(self)["_roles"] = assign_roles(self._parsed.names, self._parsed.spare_names, values)
 
     @classmethod
     def from_text(cls, formula: str, values: Mapping[str, ArrayLike]) -> Self:
         """For a `formula` that is being tried out: it takes what it needs of `values`.
 
-        Any other name that needs a value becomes a global parameter of 1.
+        Any other name that needs a value becomes a global parameter of 1. The e of `e^(-r)` is
+        Euler's number, whatever `values` holds.
         """
         from oclnb.physics.potential.formula import parse
 
@@ -83,20 +86,39 @@ class Potential:
 
     @classmethod
     def from_table(cls, r: ArrayLike, energy: ArrayLike, force: ArrayLike | None = None) -> Self:
-        """A cubic spline through a table. Before the first distance it goes on as a straight line.
+        """A cubic spline through a table. Atoms that are closer than it begins are an error.
 
         Args:
             r: n rising distances in nm, which reach the cut-off.
             energy: in kJ/mol. It is (n,), or (T, T, n) with a curve for every two types.
-            force: −dV/dr in kJ/mol/nm, in the same shape. By default it follows from `energy`.
+            force: −dV/dr in kJ/mol/nm, in the same shape. It must agree with `energy`, from which
+                it follows by default.
 
         Example:
             oclnb.Potential.from_table(*np.loadtxt("potential.txt", unpack=True))
         """
-        spline, curves = checked_table(r, without_unit("energy", energy), force)
-        roles = {_CURVE: Role("pair" if curves.ndim else "global", _CURVE)}
+        return cls._of_spline(*checked_table(r, energy, force))
+
+    @classmethod
+    def from_xvg(cls, path: str | os.PathLike[str]) -> Self:
+        """A table of GROMACS, such as its table6-12.xvg, or any with the columns of `from_table`.
+
+        GROMACS's seven columns are r, f, −f′, g, −g′, h and −h′. The potential is c6 g + c12 h,
+        with the system's own coefficients. Coulomb's f must be 1/r or 0, since `Settings` says
+        how Coulomb is computed.
+        """
+        return cls._of_spline(*read_xvg(path))
+
+    @classmethod
+    def _of_spline(cls, spline: Spline, curves: Floats | None) -> Self:
+        """`curves` says which one a pair has. None stands for c6 and c12 times one curve each."""
+        if curves is None:
+            values, roles = {}, {name: SYSTEM_NAMES[name] for name in ("c6", "c12")}
+        else:
+            values = {_CURVE: curves}
+            roles = {_CURVE: Role("pair" if curves.ndim else "global", _CURVE)}
         made = cls.__new__(cls)
-        vars(made).update(formula=None, _values={_CURVE: curves}, _roles=roles, _spline=spline)
+        vars(made).update(formula=None, _values=values, _roles=roles, _spline=spline)
         return made
 
     @classmethod
@@ -158,14 +180,19 @@ class Potential:
 
     @property
     def force_formula(self) -> str | None:
-        """−dV/dr as SymPy derived it, or None for a table."""
-        from oclnb.physics.potential.symbols import taken_apart
+        """−dV/dr as it was derived, or None for a table."""
+        from oclnb.physics.potential.symbols import as_text
 
-        return self.formula and str(taken_apart(self._parsed.force))
+        return self.formula and as_text(self._parsed.force)
 
     def opencl(self, settings: Settings | None = None) -> str:
-        """The OpenCL functions that the kernels call, with the modifier of `settings`."""
-        return self._code(require_type(settings or Settings(), Settings)).source
+        """The OpenCL functions that the kernels call, with the modifier of `settings`.
+
+        If a system's values take a part of the formula beyond float32, its build has wider numbers.
+        """
+        are_global = all(role.scope == "global" for role in self._roles.values())
+        settings = require_type(settings or Settings(), Settings)
+        return self._code(settings, self._global_values() if are_global else None).source
 
     @property
     def digest(self) -> str:
@@ -173,7 +200,7 @@ class Potential:
         digest = hashlib.sha256(repr((self.formula, sorted(self._values))).encode())
         arrays = [self._values[name] for name in sorted(self._values)]
         if spline := self._spline:
-            arrays += [np.array([spline.start, spline.end]), spline.pieces]
+            arrays += [np.array([spline.start, spline.end]), spline.pieces, spline.first]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
         return digest.hexdigest()[:16]
@@ -208,15 +235,23 @@ class Potential:
 
     @property
     def _parsed(self) -> Formula:
-        from oclnb.physics.potential.formula import TABLE, parse
+        from oclnb.physics.potential.formula import EULER_NAMES, GROMACS_TABLE, TABLE, parse
 
-        return TABLE if self.formula is None else parse(self.formula)
+        if self.formula is None:
+            return TABLE if _CURVE in self._roles else GROMACS_TABLE
+        given = [name for name, value in self._values.items() if value.ndim != 1]
+        return parse(self.formula, EULER_NAMES.intersection(given))
 
-    def _code(self, settings: Settings) -> PotentialCode:
-        from oclnb.physics.potential.opencl import generate
+    def _code(self, settings: Settings, values: Mapping[str, Any] | None) -> PotentialCode:
+        """The `values` of some pairs show whether float32 has the range for the formula."""
+        from oclnb.physics.potential import float32, forms, opencl, symbols
 
         scopes = tuple((name, role.scope) for name, role in self._roles.items())
-        return generate(self._parsed, scopes, settings.vdw_modifier, self.formula)
+        what = self._parsed, scopes, settings.vdw_modifier
+        wide = values is not None and not float32.is_in_range(
+            forms.cheapest(*what, wide=False), {**values, **symbols.lengths_of(settings)}
+        )
+        return opencl.generate(*what, self.formula, wide=wide)
 
     def _global_values(self) -> dict[str, Any]:
         known = {"pi": math.pi, **self._values}
@@ -227,7 +262,7 @@ class Potential:
 
     def _derivative(self, order: int, r: ArrayLike, values: Mapping[str, Any]) -> Floats:
         """The energy, the force or the force's slope, for `order` 0, 1 or 2."""
-        from oclnb.physics.potential.symbols import evaluate
+        from oclnb.physics.potential.evaluation import evaluate
 
         expression = getattr(self._parsed, ("energy", "force", "force_slope")[order])
         return evaluate(expression, {**values, "r": r}) + np.zeros(np.shape(r))
@@ -251,7 +286,8 @@ class Potential:
 
     def __repr__(self) -> str:
         if spline := self._spline:
-            return f"<Potential: a table from {spline.start:g} to {spline.end:g} nm>"
+            start = round(spline.start + 1 / spline.per_step, 12) + 0.0
+            return f"<Potential: a table from {start:g} to {spline.end:g} nm>"
         values = [
             f"{name}{'_' * keyword.iskeyword(name)}={_describe(value)}"
             for name, value in self._values.items()

@@ -2,46 +2,83 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import sympy
 
 from oclnb.physics.potential.formula import Formula
-from oclnb.physics.potential.lowering import Lowering, Operation32, reachable
-from oclnb.physics.potential.symbols import CUTOFF, SWITCH_WIDTH, R, Together, absolute
+from oclnb.physics.potential.lowering import Lowering, Operation32, WideLowering, reachable
+from oclnb.physics.potential.symbols import (
+    CUTOFF,
+    SWITCH_WIDTH,
+    R,
+    Together,
+    absolute,
+    intermediates,
+    names_in,
+    rewritten,
+    slope,
+    split_off_r,
+    substituted,
+)
+
+Scopes = tuple[tuple[str, str], ...]  # Each name of a formula, with its scope.
 
 # Apart, the two halves of a steeper (σ/r)ⁿ could leave the range of float32.
 _STEEPEST_APART = 16
+# Forms differ only outside the intermediates, so a formula with more of them gains little.
+_MOST_TO_COMPARE = 24
 _FETCH_COST = 10  # What a row of the table counts as, in operations, when forms are compared.
 # The results that the forces need, under each modifier that needs more than the plain force.
 _FOR_FORCES = {"force-switch": ("force", "a", "b"), "potential-switch": ("force", "energy")}
 
 
-def cheapest(
-    formula: Formula, scopes: Mapping[str, str], modifier: str
-) -> tuple[dict[str, Operation32], int]:
-    """The results by name, those that the forces need first, and the operations that these take.
+class PotentialForm(NamedTuple):
+    """One way to compute a potential.
 
-    They are "force" (F/r) and "energy"; then "shift", and a force switch's "a" and "b".
+    Attributes:
+        results: by name, with those that the forces need first. They are "force" (F/r) and
+            "energy"; then "shift", and a force switch's "a" and "b".
+        expressions: what each result stands for.
+        flops: the operations that the forces take.
+        second_names: for each name of the first atom, that of the second.
     """
-    needed, sorter = _FOR_FORCES.get(modifier, ("force",)), Lowering(scopes)
-    energies = dict.fromkeys([formula.energy, _apart(formula.energy)])
-    forms = [(energy, force) for energy in energies for force in _forces(energy, sorter)]
+
+    results: dict[str, Operation32]
+    expressions: dict[str, sympy.Expr]
+    flops: int
+    second_names: dict[str, str]
+
+
+@functools.lru_cache(maxsize=64)
+def cheapest(
+    formula: Formula, scopes: Scopes, modifier: str, *, wide: bool = False
+) -> PotentialForm:
+    """The form with the fewest operations. A `wide` one uses the numbers of nonbonded/wide.clh."""
+    needed, sorter = _FOR_FORCES.get(modifier, ("force",)), Lowering(dict(scopes))
+    whole = rewritten(formula.energy, lambda part: _with_roots_apart(part, sorter))
+    if len(intermediates(whole)) > _MOST_TO_COMPARE:
+        energies, forms = [whole], [(whole, -slope(whole) / R)]
+    else:
+        energies = list(dict.fromkeys([whole, _apart(whole)]))
+        forms = [(energy, force) for energy in energies for force in _forces(energy, sorter)]
     extras = [_modifier_numbers(energy, sorter, modifier) for energy in energies]
+    second_names = {name: f"{name[:-1]}2" for name, scope in scopes if scope == "i"}
     candidates = []
     for (energy, force), numbers in itertools.product(forms, extras):
-        lowering, expressions = Lowering(scopes), {"force": force, "energy": energy, **numbers}
-        results = {
-            name: lowering.lower(_with_roots_apart(expressions[name], lowering))
-            for name in dict.fromkeys([*needed, *expressions])
-        }
+        lowering = (WideLowering if wide else Lowering)(dict(scopes))
+        expressions = {"force": force, "energy": energy, **numbers}
+        order = dict.fromkeys([*needed, *expressions])
+        results = {name: lowering.lower(expressions[name]) for name in order}
         for_forces = reachable(results[name] for name in needed)
         costs = _cost(for_forces), _cost(reachable(results.values()))
-        candidates.append((costs, results, sum(each.flops for each in for_forces)))
-    return min(candidates, key=lambda candidate: candidate[0])[1:]
+        flops = sum(each.flops for each in for_forces)
+        candidates.append((costs, PotentialForm(results, expressions, flops, second_names)))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _cost(operations: list[Operation32]) -> int:
@@ -52,8 +89,8 @@ def _cost(operations: list[Operation32]) -> int:
 
 
 def _forces(energy: sympy.Expr, sorter: Lowering) -> list[sympy.Expr]:
-    """F/r as SymPy gives it, term by term, and with common factors taken out."""
-    force = -energy.diff(R)
+    """F/r as it is derived, term by term, and with common factors taken out."""
+    force = -slope(energy)
     over_r = sympy.Add(*(term / R for term in sympy.Add.make_args(force)))
     # These stay closed, so that the force goes on sharing them with the energy.
     closed = {
@@ -83,7 +120,7 @@ def _apart(expression: sympy.Expr) -> sympy.Expr:
         power.base
         for power in powers
         if not power.exp.is_Integer
-        or abs(power.exp * (R * power.base.diff(R) / power.base)) > _STEEPEST_APART
+        or abs(power.exp * split_off_r(power.base.args[0])[1]) > _STEEPEST_APART
     }
     return expression.xreplace({each: each.args[0] for each in expression.atoms(Together) - steep})
 
@@ -96,15 +133,15 @@ def _modifier_numbers(
     if modifier == "potential-shift":
         numbers = {"shift": energy}
     else:
-        force, width = -energy.diff(R), SWITCH_WIDTH
-        slope = force.diff(R)
+        force, width = -slope(energy), SWITCH_WIDTH
+        rise = slope(force)
         numbers = {
-            "a": slope / width - 3 * force / width**2,
-            "b": 2 * force / width**3 - slope / width**2,
-            "shift": energy + force * width / 2 - slope * width**2 / 12,
+            "a": rise / width - 3 * force / width**2,
+            "b": 2 * force / width**3 - rise / width**2,
+            "shift": energy + force * width / 2 - rise * width**2 / 12,
         }
     return {
-        name: _collected(each.xreplace({R: CUTOFF}), lowering) for name, each in numbers.items()
+        name: _collected(substituted(each, {R: CUTOFF}), lowering) for name, each in numbers.items()
     }
 
 
@@ -112,7 +149,9 @@ def _collected(expression: sympy.Expr, lowering: Lowering) -> sympy.Expr:
     """As a sum in which each product of the atoms' values occurs once, with one global factor."""
 
     def is_open(part: sympy.Expr) -> bool:
-        return bool(part.is_Add and part.has(CUTOFF) and lowering.scope_of(part) == "mixed")
+        return bool(
+            part.is_Add and CUTOFF.name in names_in(part) and lowering.scope_of(part) == "mixed"
+        )
 
     def terms(part: sympy.Expr) -> list[sympy.Expr]:
         if is_open(part):

@@ -8,6 +8,7 @@ has anyway. An operation that occurs twice is done once.
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,11 +17,36 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from oclnb.errors import InputError
-from oclnb.physics.potential.symbols import IfNotNegative, R, Tabulated, Together
+from oclnb.physics.potential.symbols import (
+    Exponent,
+    IfNotNegative,
+    Intermediate,
+    Mantissa,
+    R,
+    Tabulated,
+    Together,
+    intermediates,
+    names_in,
+    needed_first,
+    substituted,
+)
 
 SUM, PRODUCT, SIGNED, SINGLE = range(4)  # How tightly the text of an operation binds.
 SPLINE_FLOPS = 14  # Counted in `spline_at` of opencl.py.
+# Any other function has a modest value whatever its argument is, and is computed as a float.
+_WIDE_TEMPLATES = {
+    "{} + {}": "wide_sum({}, {})",
+    "{} - {}": "wide_sum({}, wide_negative({}))",
+    "{} * {}": "wide_product({}, {})",
+    "-{}": "wide_negative({})",
+    "quotient({}, {})": "wide_quotient({}, {})",
+    "pow({}, {})": "wide_pow({}, {})",
+    "inverse_sqrt({})": "wide_quotient(widened(1.0f), wide_sqrt({}))",
+    "exponential({})": "wide_exp({})",
+    "log({})": "widened(logarithm({}))",
+    "({} >= 0.0f ? {} : {})": "if_not_negative({}.mantissa, {}, {})",
+    **{f"{name}({{}})": f"wide_{name}({{}})" for name in ("sqrt", "sinh", "cosh", "erfc")},
+}
 
 
 class HostValue(NamedTuple):
@@ -40,6 +66,7 @@ class Operation32:
     flops: int = 0  # As the roofline counts them: a root, quotient or other function is one.
     name: str = ""  # For the variable that holds it, if it needs one.
     host: HostValue | None = None
+    type: str = "real"
 
     @property
     def is_literal(self) -> bool:
@@ -48,17 +75,7 @@ class Operation32:
 
 def reachable(roots: Iterable[Operation32]) -> list[Operation32]:
     """Every operation that the roots need, each after its operands."""
-    found: dict[Operation32, None] = {}
-
-    def visit(operation: Operation32) -> None:
-        if operation not in found:
-            for operand in operation.operands:
-                visit(operand)
-            found[operation] = None
-
-    for root in roots:
-        visit(root)
-    return list(found)
+    return needed_first(roots, lambda operation: operation.operands)
 
 
 class Lowering:
@@ -76,23 +93,39 @@ class Lowering:
             if scope == "j"
         }
         self._made: dict[tuple[object, ...], Operation32] = {}
+        self._lowered: dict[sympy.Expr, Operation32] = {}
         self._powers: dict[Operation32, dict[int, Operation32]] = {}
         self._r2, self._inv_r, self._inv_r2 = map(self._make, ("p.r2", "p.inv_r", "p.inv_r2"))
 
     def scope_of(self, expression: sympy.Expr) -> str:
         """One of the host's scopes; else "r" if it depends on r, or "mixed"."""
-        scopes = {self._scopes.get(s.name, "global") for s in expression.free_symbols} - {"global"}
+        scopes = {self._scopes.get(name, "global") for name in names_in(expression)} - {"global"}
         if "r" in scopes or len(scopes) > 1:
             return "r" if "r" in scopes else "mixed"
         return scopes.pop() if scopes else "global"
 
     def lower(self, expression: sympy.Expr) -> Operation32:
+        for each in intermediates(expression):
+            if self.scope_of(each) in ("r", "mixed"):
+                self._lower(each)  # In this order, none has to wait for a long chain of others.
+        return self._lower(expression)
+
+    def _lower(self, expression: sympy.Expr) -> Operation32:
+        if expression not in self._lowered:
+            self._lowered[expression] = self._operation(expression)
+        return self._lowered[expression]
+
+    def _operation(self, expression: sympy.Expr) -> Operation32:
         scope, arguments = self.scope_of(expression), expression.args
-        if expression.is_number and not expression.has(IfNotNegative):
+        # A number that float32 cannot hold is left to the host, which may find a way.
+        if expression.is_number and (expression == 0 or 1e-37 < abs(float(expression)) < 3e38):
             return self._literal(float(expression))
+        if scope == "j":
+            expression = substituted(expression, self._as_first_atom)
         if scope not in ("r", "mixed"):
-            host = HostValue(scope, expression.xreplace(self._as_first_atom))
-            return self._made.setdefault(host, Operation32("", host=host))
+            return self._from_host(HostValue(scope, expression))
+        if isinstance(expression, Intermediate):
+            return self._lower(expression.expression)
         if expression.is_Add:
             return self._sum(self._grouped(sympy.Add, arguments))
         if expression.is_Mul:
@@ -100,15 +133,18 @@ class Lowering:
         if expression.is_Pow or expression == R:
             return self._power(*expression.as_base_exp())
         if isinstance(expression, Together):
-            return self.lower(arguments[0])
+            return self._lower(arguments[0])
         if isinstance(expression, IfNotNegative):
-            return self._call("({} >= 0.0f ? {} : {})", *map(self.lower, arguments))
+            return self._call("({} >= 0.0f ? {} : {})", *map(self._lower, arguments))
         if isinstance(expression, Tabulated):
-            place = map(self.lower, arguments[1:])
+            place = map(self._lower, arguments[1:])
             both = self._make("spline_at(c.spline, {}, {})", *place, flops=SPLINE_FLOPS, name="at")
             return self._make("{}.y" if arguments[0] else "{}.x", both)
         name = "exponential" if isinstance(expression, sympy.exp) else type(expression).__name__
-        return self._call(f"{name}({{}})", *map(self.lower, arguments))
+        return self._call(f"{name}({{}})", *map(self._lower, arguments))
+
+    def _from_host(self, host: HostValue) -> Operation32:
+        return self._made.setdefault(host, Operation32("", host=host))
 
     def _grouped(self, kind: type, parts: Iterable[sympy.Expr]) -> list[sympy.Expr]:
         """The terms or factors, with those of one scope joined, and the ones with r last."""
@@ -122,14 +158,14 @@ class Lowering:
 
     def _sum(self, terms: list[sympy.Expr]) -> Operation32:
         terms = sorted(terms, key=_is_negative)
-        total = self.lower(terms[0])
+        total = self._lower(terms[0])
         for term in terms[1:]:
             sign, size = ("-", -term) if _is_negative(term) else ("+", term)
-            total = self._make(f"{{}} {sign} {{}}", total, self.lower(size), binds=SUM, flops=1)
+            total = self._make(f"{{}} {sign} {{}}", total, self._lower(size), binds=SUM, flops=1)
         return total
 
     def _product(self, factors: list[sympy.Expr]) -> Operation32:
-        lowered = [self.lower(factor) for factor in factors if factor != -1]
+        lowered = [self._lower(factor) for factor in factors if factor != -1]
         product = functools.reduce(self._times, lowered)
         return product if len(lowered) == len(factors) else self._make("-{}", product, binds=SIGNED)
 
@@ -138,10 +174,10 @@ class Lowering:
 
     def _power(self, base: sympy.Expr, exponent: sympy.Expr) -> Operation32:
         if not (exponent.is_Rational and exponent.q <= 2):
-            return self._call("pow({}, {})", self.lower(base), self.lower(exponent))
+            return self._call("pow({}, {})", self._lower(base), self._lower(exponent))
         if base == R and exponent.is_Integer:
             return self._power_of_r(int(exponent))
-        x = self.lower(base)
+        x = self._lower(base)
         if exponent.q == 2:
             x = self._call("sqrt({})" if exponent > 0 else "inverse_sqrt({})", x)
         elif exponent < 0:
@@ -167,10 +203,6 @@ class Lowering:
         return known[n]
 
     def _literal(self, value: float) -> Operation32:
-        if value and not 1e-37 < abs(value) < 3e38:
-            raise InputError(
-                f"the formula leads to the number {value:g}, which float32 cannot hold"
-            )
         return self._make(f"{np.float32(value)!s}f", binds=SIGNED if value < 0 else SINGLE)
 
     def _call(self, template: str, *operands: Operation32) -> Operation32:
@@ -187,6 +219,38 @@ class Lowering:
         name: str = "",
     ) -> Operation32:
         made = Operation32(template, operands, binds, flops, name)
+        return self._made.setdefault((template, *operands), made)
+
+
+class WideLowering(Lowering):
+    """The same operations, on the numbers of nonbonded/wide.clh. The results are floats again."""
+
+    def lower(self, expression: sympy.Expr) -> Operation32:
+        return super()._make("narrowed({})", super().lower(expression))
+
+    def _from_host(self, host: HostValue) -> Operation32:
+        parts = [HostValue(host.scope, part(host.expression)) for part in (Mantissa, Exponent)]
+        return self._wide("wide({}, {})", *map(super()._from_host, parts))
+
+    def _literal(self, value: float) -> Operation32:
+        mantissa, exponent = math.frexp(value)
+        return self._wide(f"wide({np.float32(mantissa)!s}f, {exponent}.0f)")
+
+    def _make(
+        self,
+        template: str,
+        *operands: Operation32,
+        binds: int = SINGLE,
+        flops: int = 0,
+        name: str = "",
+    ) -> Operation32:
+        modest = f"widened({template.replace('{}', 'narrowed({})')})"
+        return self._wide(_WIDE_TEMPLATES.get(template, modest), *operands, flops=flops, name=name)
+
+    def _wide(
+        self, template: str, *operands: Operation32, flops: int = 0, name: str = ""
+    ) -> Operation32:
+        made = Operation32(template, operands, SINGLE, flops, name, type="Wide")
         return self._made.setdefault((template, *operands), made)
 
 

@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 import sympy
 
-from oclnb.physics.potential.forms import cheapest
+from oclnb.physics.potential.forms import Scopes, cheapest
 from oclnb.physics.potential.formula import Formula
 from oclnb.physics.potential.lowering import SIGNED, SINGLE, SUM, HostValue, Operation32, reachable
-from oclnb.physics.potential.symbols import IfNotNegative, absolute, taken_apart
+from oclnb.physics.potential.symbols import as_text, is_short, substituted
 
 ATOM_ROWS = sympy.Symbol("[atoms + 1]")
 SPLINE_LAYOUT = sympy.symbols(["[start]", "[per_step]", "[pieces]"])
@@ -51,6 +51,10 @@ _ENDINGS = {
         19,
     ),
 }
+_WIDE = """\
+// Parts of this formula leave the range of a float, so it is computed with wider numbers.
+#include "nonbonded/wide.clh"
+"""
 _SPLINE = """\
 typedef struct {
     __global const float4 *cubics; // A piece's coefficients, lowest power first.
@@ -91,10 +95,10 @@ def rows_for(count: int) -> int:
 
 @functools.lru_cache(maxsize=64)
 def generate(
-    formula: Formula, scopes: tuple[tuple[str, str], ...], modifier: str, text: str | None
+    formula: Formula, scopes: Scopes, modifier: str, text: str | None, *, wide: bool
 ) -> PotentialCode:
     """The code does not depend on any value, so a new value needs no new build."""
-    results, flops = cheapest(formula, dict(scopes), modifier)
+    results, _, flops, _ = cheapest(formula, scopes, modifier, wide=wide)
     hosts = [each.host for each in reachable(results.values()) if each.host]
     shared, of_atom, of_pair = (
         tuple(dict.fromkeys(host.expression for host in hosts if host.scope in wanted))
@@ -111,6 +115,7 @@ def generate(
         *(f"// {line}" for line in textwrap.wrap(title, 96)),
         "",
         *([_SPLINE] if text is None else []),
+        *([_WIDE] if wide else []),
         "// The host computes these, so other values need no new build.",
         "typedef struct {",
         *_indented([*members, *["Spline spline;"] * (text is None)] or ["char nothing;"]),
@@ -145,13 +150,11 @@ def _field_names(hosts: Sequence[HostValue]) -> dict[HostValue, str]:
 def _comment(host: HostValue, of_first_atom: Sequence[sympy.Symbol]) -> str:
     if host.expression.is_Symbol and re.fullmatch(r"[A-Za-z]\w*", host.expression.name, re.ASCII):
         return ""
-    shown = taken_apart(host.expression).replace(
-        lambda part: isinstance(part, IfNotNegative) and part == absolute(part.args[0]),
-        lambda part: sympy.Function("abs")(part.args[0]),
-    )
+    if not is_short(shown := host.expression):
+        return ""
     if host.scope == "j":
-        shown = shown.xreplace({s: sympy.Symbol(f"{s.name[:-1]}2") for s in of_first_atom})
-    return f" // {textwrap.shorten(re.sub(r'[][]', '', str(shown)), 74, placeholder=' ...')}"
+        shown = substituted(shown, {s: sympy.Symbol(f"{s.name[:-1]}2") for s in of_first_atom})
+    return f" // {textwrap.shorten(re.sub(r'[][]', '', as_text(shown)), 74, placeholder=' ...')}"
 
 
 def _loads(code: PotentialCode, fields: Mapping[HostValue, str]) -> Iterator[str]:
@@ -211,7 +214,7 @@ def _statements(results: Mapping[str, Operation32], fields: Mapping[HostValue, s
             name = each.name or "t"
             names[name] += 1
             name += str(names[name]) if name == "t" else "_" * (names[name] - 1)
-            kind = "Columns" if each.name == "at" else "real"
+            kind = "Columns" if each.name == "at" else each.type
             lines.append(f"const {kind} {name} = {text};")
             texts[each] = name, SINGLE
     return lines + [f"const real {name} = {texts[each][0]};" for name, each in results.items()]

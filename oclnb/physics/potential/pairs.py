@@ -10,6 +10,7 @@ import numpy as np
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.physics import combination
 from oclnb.physics.arrays import Flags, Floats, Ints
+from oclnb.physics.potential.spline import Spline
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
 
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
 # The kernels never see a shorter distance, in nm (TINY_R2 in interactions.clh).
 _NEAREST = 1e-6
-_MOST_CHECKED_KINDS = 200
+_MOST_SAMPLED = 24  # Kinds of atom, for the checks that try every two of them.
+_BATCH = 16_384  # Pairs. A long formula holds many arrays of this length.
 
 
 class BoundPotential:
@@ -49,11 +51,13 @@ class BoundPotential:
         first_of_kind, kinds = self._kinds()
         acting = ~self._silent(first_of_kind)
         self.acts: Flags = acting[kinds]
-        self._check(first_of_kind[acting])
+        self._sample = self._sampled(first_of_kind[acting])
+        self._check(self._sample)
 
-    @property
+    @functools.cached_property
     def code(self) -> PotentialCode:
-        return self.potential._code(self.settings)
+        i, j = self._sample[np.array(np.triu_indices(len(self._sample)))]
+        return self.potential._code(self.settings, self.of_pairs(i, j))
 
     def of_pairs(self, i: Ints, j: Ints) -> dict[str, Any]:
         """The values for the atoms `i` with the atoms `j`."""
@@ -73,17 +77,40 @@ class BoundPotential:
         """V and F/r of pairs that are not excluded. Raises where the formula has no value."""
         v, f = np.zeros((2, len(r)))
         some = np.flatnonzero(self.acts[i] & self.acts[j] & (r < self.settings.rvdw))
-        i, j, r = i[some], j[some], np.maximum(r[some], _NEAREST)
+        for batch in np.split(some, range(_BATCH, len(some), _BATCH)):
+            v[batch], f[batch] = self._acting(i[batch], j[batch], np.maximum(r[batch], _NEAREST))
+        return v, f
+
+    def _acting(self, i: Ints, j: Ints, r: Floats) -> tuple[Floats, Floats]:
+        values = self.of_pairs(i, j)
+        if (spline := self.spline) and (outside := r < self._table_begins(spline, values)).any():
+            n = int(outside.argmax())
+            raise InputError(
+                f"{self.pair_label(i[n], j[n])} are {r[n]:.4g} nm apart, which is closer than the "
+                "table has values. Begin the table at a shorter distance."
+            )
         with np.errstate(all="ignore"):
-            energy, force = self.curves(r, self.of_pairs(i, j))
-        for n in np.flatnonzero(~np.isfinite(energy + force)):
-            first, second = map(self.system.atom_label, sorted((int(i[n]), int(j[n]))))
+            energy, force = self.curves(r, values)
+            undefined = ~np.isfinite(energy + force)
+        if undefined.any():
+            n = int(undefined.argmax())
             raise InputError(
                 f"the potential gives an energy of {energy[n]:g} and a force of {force[n]:g} for "
-                f"{first} and {second} at {r[n]:.4g} nm. Look for a division by 0 or a bad root."
+                f"{self.pair_label(i[n], j[n])} at {r[n]:.4g} nm. "
+                "Look for a division by 0 or a bad root."
             )
-        v[some], f[some] = energy, force / r
-        return v, f
+        return energy, force / r
+
+    def _table_begins(self, spline: Spline, values: dict[str, Any]) -> Floats:
+        if "c6" in self.roles:  # GROMACS's table, in which each pair has both curves.
+            return spline.begins.max(keepdims=True)
+        (name,) = self.roles
+        return spline.begins[values[name].astype(int)]
+
+    def pair_label(self, i: int, j: int) -> str:
+        if i == j:
+            return f"two atoms like {self.system.atom_label(int(i))}"
+        return " and ".join(map(self.system.atom_label, sorted((int(i), int(j)))))
 
     def unmodified(self, r: Floats, values: dict[str, Any]) -> tuple[Floats, Floats]:
         """V and F of the formula as it stands, for the result of `of_pairs`."""
@@ -123,7 +150,7 @@ class BoundPotential:
         return np.unique(kinds, return_index=True)[1], kinds
 
     def _silent(self, atoms: Ints) -> Flags:
-        from oclnb.physics.potential.symbols import vanishes
+        from oclnb.physics.potential.evaluation import vanishes
 
         one_of_each_type = np.unique(self.system.types, return_index=True)[1]
         known = self.of_pairs(atoms[:, None], one_of_each_type[None])
@@ -132,9 +159,24 @@ class BoundPotential:
         zero = np.atleast_2d(vanishes(self.potential._parsed.energy, known))
         return np.broadcast_to(zero.all(axis=1), len(atoms))
 
+    def _sampled(self, atoms: Ints) -> Ints:
+        """A few of the atoms, with those that have the lowest and the highest of each value."""
+        if len(atoms) <= _MOST_SAMPLED // 4:
+            return atoms
+        types, first_of_type = np.unique(self.system.types[atoms], return_index=True)
+        chosen: list[int] = []
+        for name, (scope, _) in self.roles.items():
+            if scope == "i":
+                chosen += [self.values[name][atoms].argmin(), self.values[name][atoms].argmax()]
+            elif scope == "pair":
+                table = self.values[name][np.ix_(types, types)]
+                extremes = np.unravel_index([table.argmin(), table.argmax()], table.shape)
+                chosen += first_of_type[np.ravel(extremes)].tolist()
+        chosen += np.linspace(0, len(atoms) - 1, _MOST_SAMPLED // 4, dtype=int).tolist()
+        return atoms[list(dict.fromkeys(chosen))[:_MOST_SAMPLED]]
+
     def _check(self, atoms: Ints) -> None:
         """Refuse a formula that has no value at the cut-off, or one for each order of two atoms."""
-        atoms = atoms[:: len(atoms) // _MOST_CHECKED_KINDS + 1]
         i, j = np.repeat(atoms, len(atoms)), np.tile(atoms, len(atoms))
         self.term(i, j, np.full(len(i), self.settings.rvdw * (1 - 1e-9)))
         if not any(role.scope == "i" for role in self.roles.values()):

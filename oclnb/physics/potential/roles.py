@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from oclnb.errors import InputError
@@ -18,17 +18,20 @@ class Role(NamedTuple):
 
 # What a formula may use without giving a value.
 SYSTEM_NAMES = {
-    "pi": Role("global", "pi"),
+    **dict.fromkeys(("pi", "π"), Role("global", "pi")),
     **{name: Role("pair", name) for name in ("c6", "c12")},
     **{f"{name}1": Role("i", name) for name in ("q", "sigma", "epsilon")},
     **{f"{name}2": Role("j", name) for name in ("q", "sigma", "epsilon")},
 }
 
 
-def assign_roles(names: Sequence[str], parameters: Mapping[str, Floats]) -> dict[str, Role]:
-    """Raises unless every name has a value, and every parameter a use."""
+def assign_roles(
+    names: Sequence[str], spare_names: Collection[str], parameters: Mapping[str, Floats]
+) -> dict[str, Role]:
+    """Raises unless each of `names` has a value, and each parameter occurs in one of the lists."""
     roles = {name: _role(name, names, parameters) for name in names}
-    used = {role.source for role in roles.values()}
+    used = {role.source for role in roles.values()} | {*spare_names}
+    used |= {name[:-1] for name in spare_names if name[-1] in "12"}
     for name in [name for name in parameters if name not in used]:
         raise InputError(
             f"the parameter {name} does not occur in the formula.{suggestion(name, names)}"

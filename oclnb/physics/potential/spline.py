@@ -7,12 +7,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oclnb.errors import InputError
-from oclnb.physics.arrays import Flags, Floats, floats, read_only
+from oclnb.physics.arrays import Flags, Floats, Ints, read_only
 
-MAX_POINTS = 100_000  # of one curve
 MAX_PIECES = 4_000_000  # of all curves; a float32 counts them exactly
 _MOST_RESAMPLED = 16_384
 
@@ -23,16 +21,24 @@ class Spline:
 
     Attributes:
         pieces: (curves, n, 4), the coefficients of t⁰ to t³, with t from 0 to 1 across a piece.
-            The first piece lies before `start`, and goes on as a straight line to r = 0.
+            The first piece lies before any curve begins, and goes on as a straight line to r = 0.
+        first: (curves,), the first piece of each that a pair of atoms may reach. It lies just
+            before the table's first row, so that rounding cannot put a pair at that row outside.
     """
 
     start: float
     end: float
     pieces: Floats
+    first: Ints
 
     @classmethod
-    def through(cls, r: Floats, energies: Floats, forces: Floats | None) -> Spline:
-        """Without forces, the natural cubic spline. `energies` and `forces` are (curves, n)."""
+    def through(cls, r: Floats, energies: Floats, forces: Floats | None, begins: Floats) -> Spline:
+        """Without forces, the natural cubic spline.
+
+        Args:
+            energies, forces: (curves, n).
+            begins: (curves,), the distance from which each has values.
+        """
         slopes = _natural_slopes(r, energies) if forces is None else -forces
         span, gaps = r[-1] - r[0], np.diff(r)
         count = len(gaps)
@@ -45,9 +51,12 @@ class Spline:
         cubics, t = _cubics(energies, slopes, gaps)[:, piece], (even - r[piece]) / gaps[piece]
         energies, slopes = _polynomial(cubics, t, 0), _polynomial(cubics, t, 1) / gaps[piece]
         pieces = _cubics(energies, slopes, span / count)
-        line = np.zeros_like(pieces[:, :1])
-        line[..., 0], line[..., 1] = pieces[:, :1, 0] - pieces[:, :1, 1], pieces[:, :1, 1]
-        return cls(float(r[0]), float(r[-1]), read_only(np.concatenate([line, pieces], axis=1)))
+        line, step = np.zeros_like(pieces[:, :2]), span / count
+        value, rise = pieces[:, :1, 0], pieces[:, :1, 1]
+        line[..., 0], line[..., 1] = value - rise * np.array([2, 1]), rise
+        first = np.maximum(np.floor((begins - r[0]) / step + 1e-6).astype(int) + 1, 0)
+        pieces = read_only(np.concatenate([line, pieces], axis=1))
+        return cls(float(r[0] - step), float(r[-1]), pieces, read_only(first))
 
     @property
     def per_step(self) -> float:
@@ -57,42 +66,16 @@ class Spline:
     def is_flat_zero(self) -> Flags:
         return ~self.pieces.any(axis=(1, 2))
 
+    @property
+    def begins(self) -> Floats:
+        """For each curve, the distance below which it has no values, in nm."""
+        return np.where(self.first > 0, self.start + (self.first - 1) / self.per_step, 0.0)
+
     def derivative(self, order: int, r: Floats, curve: Floats) -> Floats:
         place = (r - self.start) * self.per_step + 1
         piece = np.clip(np.floor(place), 0, self.pieces.shape[1] - 1).astype(int)
         cubics = self.pieces[curve.astype(int), piece]
         return _polynomial(cubics, place - piece, order) * self.per_step**order
-
-
-def checked_table(
-    r: ArrayLike, energy: ArrayLike, force: ArrayLike | None
-) -> tuple[Spline, Floats]:
-    """The spline, and the number of its curve: one for all pairs, or (T, T) for pairs of types."""
-    distances = floats("r", r, (None,))
-    if not 3 <= len(distances) <= MAX_POINTS:
-        raise InputError(f"a table needs 3 to {MAX_POINTS:,} distances, not {len(distances):,}")
-    if distances[0] < 0 or (np.diff(distances) <= 0).any():
-        raise InputError("the distances of a table must rise, and none may be negative")
-    size = np.asarray(energy, dtype=object).shape[:-1][:1]
-    energies = _curves("energy", energy, (*size, *size, len(distances)))
-    forces = None if force is None else _curves("force", force, (*size, *size, len(distances)))
-    if forces is not None and np.vdot(np.diff(energies), forces[:, 1:] + forces[:, :-1]) > 0:
-        raise InputError("the table's force has the sign of dV/dr; it must be −dV/dr")
-    numbers = np.zeros(size * 2)
-    if size:
-        upper = np.triu_indices(*size)
-        numbers[upper] = numbers.T[upper] = np.arange(len(energies))
-    return Spline.through(distances, energies, forces), read_only(numbers)
-
-
-def _curves(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """One row for each pair of types i ≤ j."""
-    array = floats(name, values, shape)
-    if array.ndim == 1:
-        return array[None]
-    if not np.allclose(array, array.swapaxes(0, 1), rtol=1e-12, atol=0):
-        raise InputError(f"{name} must be symmetric in the two types")
-    return array[np.triu_indices(len(array))]
 
 
 def _cubics(values: Floats, slopes: Floats, widths: Floats | float) -> Floats:

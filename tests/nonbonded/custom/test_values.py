@@ -10,6 +10,7 @@ from oclnb.profiling import flops
 from oclnb.workloads import as_workload
 from tests.support import potentials
 from tests.support.potentials import LORENTZ_BERTHELOT, MODIFIERS, settings
+from tests.support.published_potentials import OVERFLOWING, published
 
 SYSTEM = potentials.mixture()
 VARIED = potentials.varied(SYSTEM)
@@ -40,6 +41,47 @@ def test_each_kernel_matches_the_reference(rt, kernel, name):
 )
 def test_each_modifier_matches_the_reference(rt, name, modifier):
     check(rt, SYSTEM, settings(modifier), VARIED[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "modifier"),
+    [
+        ("logistic", "gpu-clusters", "force-switch"),
+        ("steep Mie", "cpu-clusters", "potential-shift"),
+        ("Tang-Toennies", "cpu-clusters", "potential-shift"),
+        *(pytest.param(name, "all-pairs", "none", marks=pytest.mark.slow) for name in OVERFLOWING),
+    ],
+)
+def test_long_and_overflowing_formulas(rt, name, kernel, modifier):
+    check(rt, SYSTEM, settings(modifier), published(name, SYSTEM), kernel=kernel)
+
+
+def test_wide_numbers_are_used_only_where_the_values_need_them(rt):
+    gentle = Potential("1 / (1 + exp(k * (r - 0.45)))", k=20)
+    assert "wide.clh" not in gentle.opencl() and "wide.clh" in gentle.replace(k=200).opencl()
+    header = Calculation.of(rt, SYSTEM, settings(), potential=gentle).request.overrides
+    edited = {file: f"{text}\n" for file, text in header.items()}
+    with pytest.raises(oclnb.InputError, match="values of another range"):
+        Calculation.of(rt, SYSTEM, settings(), potential=gentle.replace(k=200), overrides=edited)
+
+
+@pytest.mark.parametrize(
+    ("potential", "words"),
+    [
+        (Potential("exp(150 * (1 - r))"), r"no finite result .* although the potential has one"),
+        (Potential("log(r - 0.5)"), "energy of nan"),  # Its force is finite.
+        (Potential.from_table([0.5, 0.51, 0.52, 0.9], [3, 2, 1, 0]), "closer than the table"),
+    ],
+)
+def test_a_result_that_is_not_finite_is_an_error(rt, potential, words):
+    with pytest.raises(oclnb.InputError, match=words):
+        oclnb.Nonbonded(rt, SYSTEM, settings(), potential=potential, kernel="all-pairs").compute()
+
+
+def test_a_gromacs_table_is_lennard_jones(rt, tmp_path):
+    table = Potential.from_xvg(potentials.write_gromacs_table(tmp_path / "table.xvg"))
+    result = check(rt, SYSTEM, settings(), table)
+    assert result.lj == pytest.approx(oclnb.reference(SYSTEM, settings()).lj, rel=1e-5)
 
 
 def test_a_table_with_a_curve_for_each_pair(rt):

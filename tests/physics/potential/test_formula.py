@@ -30,6 +30,12 @@ def test_any_name_is_a_parameter(name):
         ("1/2*r", 1),
         ("\ufeff 007 × r\r\n − 1.e1 · .5;", 9),
         ("a + b; a = 2*b; b = r + pi", 3 * (2 + math.pi)),
+        ("a + b; unused = nothing/0; a = 2*b; b = 3*b; b = r", 18),
+        ("r^2; r = r - 0.5", 2.25),
+        ("b; a = r; b = a^2", 4),
+        ("e^(-r) + E**(r - 2) + pow(e, r)/e + π", math.exp(-2) + 1 + math.e + math.pi),
+        ("sqrt((r - 2.5)^2) + (4*(r - 3)^2)^1.5", 8.5),
+        ("step(1 - r) * (1 - r)^2.5 + r", 2),
         ("(r/4)^-3 + ((1/r)^4)^2", 8 + 2**-8),
     ],
 )
@@ -62,16 +68,19 @@ def test_arithmetic(formula, value):
         ("r < 1", {}, "with step, select"),
         ("r.__class__", {}, "cannot hold '.'"),
         ("a; a = b; b = a + r", {}, "in terms of itself"),
-        ("r; a = 1", {}, "defines a, but never uses it"),
-        ("r; r = 1", {}, "has a meaning already"),
+        ("r; r = 1", {}, "does not depend on the distance"),
+        ("e^2/r", {}, "uses e, which has no value"),
+        ("(-2)^r", {}, "no finite, real value"),
+        ("r*1e200*1e200", {}, "float64 cannot hold"),
         ("r/0", {}, "no finite, real value"),
         ("r*sqrt(-1)", {}, "no finite, real value"),
-        ("r*9^9^9", {}, "the limit is 200"),
-        ("((r + r)^200)^200", {}, "the limit is 200"),
+        ("r*9^9^9", {}, "the limit is 1,000"),
+        ("((r + r)^200)^200", {}, "the limit is 1,000"),
         ("1e999*r", {}, "too large"),
-        ("-" * 1500 + "r", {}, "too long|cannot read"),
-        ("+r" * 1001, {}, "2,000 characters"),
-        ("a0;" + "".join(f"a{n}=a{n + 1}+a{n + 1};" for n in range(15)) + "a15=r", {}, "too long"),
+        ("-" * 1500 + "r", {}, "too long"),
+        ("+r" * 501, {}, "500 operations"),
+        ("sin(" * 300 + "r" + ")" * 300, {}, "nested 100 deep"),
+        ("+r" * 10_001, {}, "20,000 characters"),
         (None, {}, "a formula as text"),
     ],
     ids=lambda value: str(value)[:20],
@@ -81,20 +90,36 @@ def test_bad_formulas_are_refused(formula, parameters, words):
         Potential(formula, **parameters)
 
 
-@pytest.mark.parametrize(
-    ("columns", "words"),
-    [
-        (([0, 1], [1, 0]), "needs 3 to"),
-        (([0, 1, 1], [2, 1, 0]), "must rise"),
-        (([0, 1, 2], [2, 1]), "energy must have shape"),
-        (([0, 1, 2], [math.inf, 1, 0]), r"energy\[0\] is inf"),
-        (([0, 1, 2], [2, 1, 0], [-1, -1, -1]), "must be −dV/dr"),
-        (([0, 1, 2], np.arange(12).reshape(2, 2, 3)), "symmetric"),
-    ],
-)
-def test_bad_tables_are_refused(columns, words):
-    with pytest.raises(oclnb.InputError, match=words):
-        Potential.from_table(*columns)
+def test_e_is_eulers_number_only_as_a_base_without_a_value():
+    assert Potential("e^(-r)", e=2).energy(1.0) == pytest.approx(0.5)
+    typed = Potential.from_text("A * e^(-r)", {"e": 2.0})
+    assert typed.parameters == {"A": 1} and typed.energy(1.0) == pytest.approx(1 / math.e)
+    assert Potential.from_text("e * r + e^2 / r", {}).parameters == {"e": 1}
+
+
+def test_a_parameter_may_occur_only_in_an_unused_definition():
+    assert Potential("1/r; spare = k * s1 * s2", k=1, s=[1, 2]).energy(2.0) == 0.5
+
+
+def test_code_grows_with_the_text_and_not_with_the_formula_written_out():
+    """Written out, this has 2⁴⁰ parts."""
+    steps = "".join(f"; a{n} = sin(a{n + 1}) + a{n + 1} / 2" for n in range(40))
+    potential = Potential(f"a0{steps}; a40 = r")
+    value, slope = 0.5, 1.0
+    for _ in range(40):
+        value, slope = math.sin(value) + value / 2, slope * (math.cos(value) + 0.5)
+    assert potential.energy(0.5) == pytest.approx(value)
+    assert potential.force(0.5) == pytest.approx(-slope, rel=1e-9, abs=0)
+    assert len(potential.opencl()) + len(potential.force_formula) < 100_000
+
+
+def test_a_polynomial_in_horners_form():
+    coefficients, text = np.linspace(-1.1, 2.3, 13), "0"
+    for each in coefficients:
+        text = f"{each} + r*({text})"
+    expected = -np.polyval(np.polyder(coefficients), 0.7)
+    assert Potential(text).force(0.7) == pytest.approx(expected)
+    assert "Term potential(" in Potential(text).opencl(oclnb.Settings(vdw_modifier="force-switch"))
 
 
 WORDS = ["r", "r", "c6", "2", "0", "0.3", *"+-*/^(),", "exp(", "sqrt(", "max(", "abs(", "**"]

@@ -4,13 +4,15 @@ import re
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings, strategies as st
 
 import oclnb
 from oclnb.physics.potential import forms, opencl
+from oclnb.physics.potential.evaluation import _evaluate_wide, evaluate
 from oclnb.physics.potential.lowering import reachable
 from oclnb.physics.potential.pairs import BoundPotential
-from oclnb.physics.potential.symbols import evaluate
+from tests.support.potentials import by_openmm
 
 LEAVES = ["r", "r", "r", "(s/r)", "s", "c6", "(q1 + q2)", "sqrt(q1*q2)", "(q1*q2/r)", "2", "0.3"]
 FORMULAS = st.recursive(
@@ -32,8 +34,8 @@ FUNCTIONS |= {"sin": np.sin, "cos": np.cos}
 
 def run_statements(bound):
     """For atoms 0 and 1, with the host's values in float64."""
-    scopes = {name: role.scope for name, role in bound.roles.items()}
-    results, _ = forms.cheapest(bound.potential._parsed, scopes, "potential-shift")
+    scopes = tuple((name, role.scope) for name, role in bound.roles.items())
+    results = forms.cheapest(bound.potential._parsed, scopes, "potential-shift").results
     fields = opencl._field_names([each.host for each in reachable(results.values()) if each.host])
     values = {}
     for (scope, expression), name in fields.items():
@@ -59,3 +61,26 @@ def test_the_statements_compute_the_formula(text):
         assume(False)
     assume(np.abs(expected).max() < 1e3)
     np.testing.assert_allclose(run_statements(bound), expected, rtol=1e-4, atol=1e-4)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.lists(FORMULAS, min_size=3, max_size=3))
+def test_any_formula_gives_what_openmm_gives(parts):
+    """With a definition that is used twice, and in wide numbers too."""
+    text = "{} + a * tanh(a + b) + 1/r; a = {}; b = {}".format(*parts)
+    text = text.replace("q1", "sigma1").replace("q2", "sigma2")
+    positions = [[0, 0, 0], [R, 0, 0]]
+    system = oclnb.System.from_arrays(positions, sigma=[0.6, 0.8], epsilon=1.0, box=3.0)
+    unshifted = SETTINGS.replace(vdw_modifier="none")
+    try:
+        potential = oclnb.Potential.from_text(text, {"s": 0.9})
+        ours = oclnb.reference(system, unshifted, potential=potential)
+    except oclnb.InputError:
+        assume(False)
+    theirs = by_openmm(system, unshifted, potential)
+    assume(np.abs(theirs["forces"]).max() < 1e6 and abs(theirs["lj"]) < 1e6)
+    assert ours.lj == pytest.approx(theirs["lj"], rel=1e-7, abs=1e-7)
+    np.testing.assert_allclose(ours.forces, theirs["forces"], rtol=1e-6, atol=1e-6)
+    values = BoundPotential(system.replace(potential=potential), unshifted).of_pairs(0, 1)
+    wide = _evaluate_wide(potential._parsed.energy, values | {"r": R}).narrowed()
+    assert wide == pytest.approx(ours.lj, rel=1e-7, abs=1e-7)

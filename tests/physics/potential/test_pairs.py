@@ -7,6 +7,7 @@ import oclnb
 from oclnb import Potential, physics
 from tests.support import potentials
 from tests.support.potentials import LORENTZ_BERTHELOT, MODIFIERS, settings
+from tests.support.published_potentials import FORMULAS, OVERFLOWING, published
 
 SYSTEM = potentials.mixture()
 VARIED = potentials.varied(SYSTEM)
@@ -23,6 +24,32 @@ def test_the_reference_matches_openmm(name, modifier):
     theirs = potentials.by_openmm(SYSTEM, settings(modifier), VARIED[name])
     assert ours.lj == pytest.approx(theirs["lj"], rel=1e-10)
     np.testing.assert_allclose(ours.forces, theirs["forces"], rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", [*FORMULAS, *OVERFLOWING])
+def test_published_potentials_match_openmm(name):
+    ours = oclnb.reference(SYSTEM, settings("none"), potential=published(name, SYSTEM))
+    theirs = potentials.by_openmm(SYSTEM, settings("none"), published(name, SYSTEM))
+    assert ours.lj == pytest.approx(theirs["lj"], rel=1e-10)
+    assert np.abs(ours.forces - theirs["forces"]).max() < 1e-9 * np.abs(ours.forces).max()
+
+
+@pytest.mark.parametrize(
+    ("formula", "energy", "force"),
+    [
+        ("1/(1 + exp(5000*r))", 0, 0),
+        ("log(1 + exp(5000*r))", 2500, -5000),
+        ("exp(4000*r)/(1 + exp(4000*r)) * r", 0.5, -1),
+        ("sinh(4000*r)/cosh(4000*r) * r", 0.5, -1),
+        ("(r/100)^200 * (200/r)^200 / 2^200 * r", 0.5, -1),
+        ("exp((60*r)^2) * erfc(60*r)", 0.018795888861, 0.037550125),  # From mpmath.
+        ("sqrt(max(0, 0.4 - r)) + r", 0.5, -1),
+    ],
+)
+def test_only_the_whole_has_to_fit_in_float64(formula, energy, force):
+    potential = Potential(formula)
+    found = potential.energy(0.5), potential.force(0.5)
+    assert found == pytest.approx((energy, force), rel=1e-6, abs=1e-9)
 
 
 @pytest.mark.parametrize("modifier", MODIFIERS)
