@@ -3,6 +3,7 @@
 // Each two groups have a cell in a triangular table. The cells hold whole numbers, so a sum of
 // millions of small energies loses nothing and does not depend on their order. There are several
 // copies of the table: on a CPU one for each core, and on a GPU enough to thin out the atomics.
+// With `first_only` the table is the first group's row alone, and most tiles need no arithmetic.
 
 #ifndef LANES
 #define LANES 1 // The host passes the vector width of a CPU.
@@ -21,6 +22,7 @@
 typedef struct {
     __global long *counts;
     __global float *large;
+    bool first_only;
 } Cells;
 
 typedef struct {
@@ -51,9 +53,10 @@ INLINE void add_to_cells(const Cells cells, const uint group, const word partner
     const word high = max(partners, (word)group), low = min(partners, (word)group);
     uint places[LANES];
     float ljs[LANES], coulombs[LANES];
-    store_lanes(high * (high + 1) + 2 * low, places);
-    store_lanes(lj, ljs);
-    store_lanes(coulomb, coulombs);
+    const flag has_cell = low <= (word)(cells.first_only ? 0u : UINT_MAX);
+    store_lanes(cells.first_only ? 2 * high : high * (high + 1) + 2 * low, places);
+    store_lanes(has_cell ? lj : 0.0f, ljs);
+    store_lanes(has_cell ? coulomb : 0.0f, coulombs);
     for (int lane = 0; lane < LANES; lane++) {
         const uint at = places[lane];
         const float size = fabs(ljs[lane]) + fabs(coulombs[lane]);
@@ -131,10 +134,14 @@ void group_sums(
     __global const List *restrict lists, __global const uint *pool, __global const uint *details,
     __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
     __global const uint *restrict slot_groups, const uint copies, const uint copy_length,
-    __global long *group_counts, __global float *large_energies)
+    const uint first_only, const uint pool_blocks, __global long *group_counts,
+    __global float *large_energies)
 {
     const Tables tables = {lj_table, ewald_table};
-    const Cells cells = {group_counts + get_group_id(0) % copies * copy_length, large_energies};
+    const Cells cells = {group_counts + get_group_id(0) % copies * copy_length, large_energies,
+                         first_only};
+    if (status->pool_used > pool_blocks) // The search ran out of room, and the host will repeat it.
+        return;
 
     for (uint c = get_group_id(0); c < status->part_start[ALL_PARTS]; c += get_num_groups(0)) {
         const List list = lists[c];
@@ -152,15 +159,21 @@ void group_sums(
         if (cluster.group_count == 0)
             continue;
         const uint home = cluster.groups[0];
+        uint lowest_here = home;
+        for (uint n = 1; n < cluster.group_count; n++)
+            lowest_here = min(lowest_here, cluster.groups[n]);
 
         for (uint first = get_local_id(0) * LANES; first < list.end; first += WORKERS * LANES) {
-            uint index[LANES], partners[LANES], strangers = 0;
+            uint index[LANES], partners[LANES], strangers = 0, lowest = lowest_here;
 #pragma unroll
             for (int lane = 0; lane < LANES; lane++) {
                 index[lane] = (pool + list.entries + first)[lane];
                 partners[lane] = slot_groups[index[lane]];
                 strangers |= partners[lane] ^ home;
+                lowest = min(lowest, partners[lane]);
             }
+            if (first_only && lowest > 0)
+                continue;
             const Columns slot = gather(slots, index), lj = gather(slot_lj, index);
 #define SUM(kind)                                                                                  \
     sum_tile(kind, make_tile(kind, box, list, first, slot, lj, details), load_lanes(partners),     \

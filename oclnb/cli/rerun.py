@@ -6,6 +6,8 @@ import argparse
 import json
 import os
 import sys
+from concurrent import futures
+from typing import Any
 
 from oclnb import display
 from oclnb.cli.inputs import add_group_options, add_input_options, complete_inputs, showing_notes
@@ -14,13 +16,14 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.storage import PNG
 from oclnb.trajectories import EnergySeries, Rerun
-from oclnb.trajectories.results import RESIDUE_TABLE, SERIES_TABLE
+from oclnb.trajectories.results import PARTNER_TABLE, RESIDUE_TABLE, SERIES_TABLE
 
 # The options that name a file to write, and what each writes for an ending.
 _OUTPUTS = {
     "csv": {".csv": SERIES_TABLE},
     "plot": {".png": PNG},
     "map": {".csv": RESIDUE_TABLE, ".png": PNG},
+    "by_residue": {".csv": PARTNER_TABLE, ".png": PNG},
 }
 
 
@@ -33,13 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--csv", metavar="OUT.csv", help="save every term of every frame")
     add("--plot", metavar="OUT.png", help="save a plot of the terms over time")
     add("--map", metavar="OUT", help="save the residue-by-residue map, as .csv or .png")
-    add("--residues", metavar="GROUP", help="the atoms of the map (default: all but the solvent)")
+    add("--partner", metavar="GROUP", help="give each residue's whole energy with this group")
+    add("--by-residue", metavar="OUT", help="save those energies, as .csv or .png")
+    add("--residues", metavar="GROUP", help="the residues of both (default: all but the solvent)")
 
 
 def run(args: argparse.Namespace) -> int:
     complete_inputs(args)
     _check_outputs(args)
-    with showing_notes() as notes:
+    with futures.ThreadPoolExecutor(1) as opener, showing_notes() as notes:
+        opening = opener.submit(Runtime, args.device)  # A GPU's driver is as slow as the files.
         rerun = Rerun.from_files(
             args.trajectory,
             args.conf,
@@ -48,13 +54,14 @@ def run(args: argparse.Namespace) -> int:
             groups=args.groups,
             index=args.index,
             residues=args.residues or bool(args.map),
+            partner=args.partner,
             every=args.every,
             kernel=args.kernel,
             flavour=args.flavour,
             defines=parse_defines(args.defines or ()),
         )
         notes += rerun.system.notes
-    rt = Runtime(args.device)
+    rt = opening.result()
     try:
         rerun.run(rt)
     finally:  # What is done outlasts an interrupt, and a frame that is refused.
@@ -65,10 +72,15 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     """Before the work, so that none of it is lost to a slip of the pen."""
+    if args.by_residue and not args.partner:
+        raise InputError(
+            "--by-residue needs the group to go with each residue, as in --partner LIG"
+        )
     outputs = {option: path for option in _OUTPUTS if (path := getattr(args, option))}
     for option, path in outputs.items():
         if (kind := _OUTPUTS[option].get(os.path.splitext(path)[1].lower())) is None:
-            raise InputError(f"--{option} writes a {' or a '.join(_OUTPUTS[option])} file", path)
+            flag = option.replace("_", "-")
+            raise InputError(f"--{flag} writes a {' or a '.join(_OUTPUTS[option])} file", path)
         kind.check(path)
     if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
         raise InputError("two outputs have the same name")
@@ -87,18 +99,23 @@ def _report(args: argparse.Namespace, rerun: Rerun, rt: Runtime) -> None:
 
 
 def _save(args: argparse.Namespace, series: EnergySeries) -> None:
-    if args.csv:
-        series.save(args.csv)
-    map_is_picture = args.map and args.map.lower().endswith(".png")
-    if args.map and series.residues and not map_is_picture:
-        series.residues.save(args.map)
-    if args.plot or map_is_picture:
-        from oclnb.plots import plot_residue_map, plot_series, style  # Matplotlib is slow to load.
+    """The tables first, since they hold the work."""
+    outputs: list[tuple[str | None, Any, str]] = [
+        (args.csv, series, ""),
+        (args.map, series.residues, "plot_residue_map"),
+        (args.by_residue, series.by_residue, "plot_residue_energies"),
+        (args.plot, series, "plot_series"),
+    ]
+    pictures = {}
+    for path, table, plot in outputs:
+        if path and path.lower().endswith(".png"):
+            pictures[path] = plot
+        elif path and table is not None:
+            table.save(path)
+    for path, plot in pictures.items():
+        from oclnb import plots  # Matplotlib is slow to load.
 
-        if args.plot:
-            PNG.write(args.plot, style.to_png(plot_series(series)))
-        if map_is_picture:
-            PNG.write(args.map, style.to_png(plot_residue_map(series)))
+        PNG.write(path, plots.style.to_png(getattr(plots, plot)(series)))
 
 
 def _as_json(series: EnergySeries) -> dict[str, object]:
@@ -110,6 +127,10 @@ def _as_json(series: EnergySeries) -> dict[str, object]:
     if (found := series.residues) is not None:
         tables = {"lj": found.lj.tolist(), "coulomb": found.coulomb.tolist()}
         answer["residues"] = {"names": found.names, **tables}
+    if (each := series.by_residue) is not None:
+        terms = {kind: values.tolist() for kind, values in each.terms.items()}
+        about = {"partner": each.partner, "names": each.names}
+        answer["by_residue"] = {**about, "total": each.total.tolist(), "terms": terms}
     return answer
 
 
@@ -118,7 +139,7 @@ def _as_text(series: EnergySeries, about: dict[str, object]) -> str:
     blocks = [
         display.text_table((), [*about.items(), ("frames", series.summary())]),
         display.text_table(("Term (kJ/mol)", "Mean", "Standard deviation"), rows, numeric=[1, 2]),
-        "" if series.residues is None else repr(series.residues),
+        *(repr(table) for table in (series.residues, series.by_residue) if table is not None),
         f"Left out: {', '.join(series.left_out)}." if series.left_out else "",
     ]
     return "\n\n".join(block for block in blocks if block)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, warn
 from oclnb.formats.residues import OTHER, everyday_type, residue_type
 from oclnb.formats.text import Line, PathLike, as_path, quoted, read_lines
 from oclnb.physics.arrays import MAX_ATOMS, Flags, Ints, Labels
@@ -50,7 +49,7 @@ def read_index(path: PathLike) -> dict[str, Ints]:
             groups.setdefault(name.split()[0], atoms)
             groups.setdefault(" ".join(name.split()), atoms)
             if after.strip():
-                warnings.warn(str(line.error(f"grompp ignores {quoted(after)}.")), stacklevel=2)
+                warn(str(line.error(f"grompp ignores {quoted(after)}.")))
         elif line.text and atoms is None:
             raise line.error(f"expected a name such as [ Protein ], found {quoted(line.text)}")
         elif line.text and atoms is not None:

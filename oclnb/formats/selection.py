@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oclnb.errors import InputError, UnsupportedError
+from oclnb.errors import InputError, UnsupportedError, warn
 from oclnb.formats.frames.library import mdanalysis
 from oclnb.formats.index import read_index, usual_groups
 from oclnb.formats.residues import residues_of
@@ -61,7 +60,7 @@ def select_groups(
         for hidden in listed.keys() - known.keys():
             if isinstance(atoms, str) and hidden.lower() == atoms.lower():
                 used = _spelling(atoms, known)
-                warnings.warn(f"As in grompp, the index's {used} hides its {hidden}.", stacklevel=2)
+                warn(f"As in grompp, the index's {used} hides its {hidden}.")
     return as_groups({k: getattr(v, "indices", v) for k, v in chosen.items()}, system.n_atoms)
 
 

@@ -127,7 +127,7 @@ class BoundPairs:
         space.put("owners", np.append(owners, [0]).astype(np.uint32))
         space.put("link_start", np.append(first_links, [len(ends)]).astype(np.uint32))
         space.put("links", links.view(np.uint32))
-        space.allocate("pair_energies", len(pairs) + 1, 8)
+        self.energy_buffer = space.allocate("pair_energies", len(pairs) + 1, 8)
         space.allocate("pair_virials", len(owners) + 1, 24)
         kernel = program.kernel("pairs14")
         self._launches = {

@@ -14,7 +14,7 @@ from oclnb.plots.stages import plot_timings
 from oclnb.plots.style import PALETTE, new_figure
 from oclnb.plots.sweeps import plot_sweep
 from oclnb.plots.timeline import plot_timeline
-from oclnb.plots.trajectories import plot_residue_map, plot_series
+from oclnb.plots.trajectories import plot_residue_energies, plot_residue_map, plot_series
 from oclnb.plots.transfers import plot_bandwidth, plot_transfers
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "plot_pme",
     "plot_potential",
     "plot_rdf",
+    "plot_residue_energies",
     "plot_residue_map",
     "plot_roofline",
     "plot_scaling",

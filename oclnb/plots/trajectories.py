@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,21 +14,23 @@ from oclnb.errors import InputError, require_type
 from oclnb.physics.terms.groups import REST, pair_labels
 from oclnb.plots import style
 from oclnb.plots.style import Plot, plain_text
-from oclnb.trajectories import EnergySeries, ResidueMap
+from oclnb.trajectories import EnergySeries, ResidueEnergies, ResidueMap
 
 MAX_SERIES = 12
 MAP_TERMS = {"total": "LJ + Coulomb", "lj": "LJ", "coulomb": "Coulomb"}
-_MOST_TICKS = 30
+_MOST_TICKS, _MOST_BARS = 30, 20
 
 
 def usual_terms(series: EnergySeries) -> list[str]:
-    """The rows of md.log, and as many short-range terms between different groups as fit."""
+    """The rows of md.log, and as many terms between different groups as fit."""
     within = {label for (i, j), label in pair_labels(series.groups).items() if i == j}
     rows = [name for name in series.names if ":" not in name]
     between = [
         name
         for name in series.names
-        if (pair := name.partition("-SR:")[2]) and pair not in within and series[name].any()
+        if (pair := re.sub(r"^\w+-(SR|recip):", "", name)) != name
+        and pair not in within
+        and series[name].any()
     ]
     return (rows + between)[:MAX_SERIES]
 
@@ -38,7 +41,7 @@ def plot_series(series: EnergySeries, terms: Iterable[str] | str | None = None) 
     Args:
         series: the result of a `Rerun`, finished or not.
         terms: the names of at most 12. By default they are md.log's rows, and then the
-            short-range energies between different groups.
+            short-range and reciprocal energies between different groups.
     """
     require_type(series, EnergySeries)
     names = (
@@ -117,4 +120,33 @@ def plot_residue_map(source: EnergySeries | ResidueMap, term: str = "total") -> 
     bar = figure.colorbar(image, ax=axes, shrink=0.8, format=lambda value, _: f"{value:,g}")
     bar.set_label("Energy (kJ/mol)", color=style.INK)
     bar.ax.tick_params(labelcolor=style.INK)
+    return figure
+
+
+def plot_residue_energies(source: EnergySeries | ResidueEnergies) -> Plot:
+    """The 20 residues with the strongest whole energy with the partner, and its two parts.
+
+    Args:
+        source: the result of a `Rerun` with a `partner`, or its `by_residue`.
+    """
+    found = source.by_residue if isinstance(source, EnergySeries) else source
+    if found is None:
+        raise InputError('there is no partner: run at least one frame of Rerun(..., partner="LIG")')
+    require_type(found, ResidueEnergies, "an EnergySeries or a ResidueEnergies")
+    names = list(found.strongest(_MOST_BARS))
+    places, rows = [found.names.index(name) for name in names], np.arange(len(names))
+    title = f"Each residue's energy with {plain_text(display.shorten(found.partner, 30))}"
+    figure, axes = style.new_figure(size=(7.2, max(1.6 + 0.27 * len(names), 3.0)), title=title)
+    if not names:
+        style.say(axes, "There are no residues beside the solvent.")
+        return figure
+    style.caption(axes, f"All terms, as a mean over {display.format_count(found.frames, 'frame')}")
+    for label, colour, offset in (("Coulomb", style.BLUE, -0.19), ("LJ", style.VERMILION, 0.19)):
+        parts = [values for kind, values in found.terms.items() if kind[:2] == label[:2]]
+        axes.barh(rows + offset, np.sum(parts, axis=0)[places], 0.38, color=colour, label=label)
+    axes.plot(found.total[places], rows, "D", color=style.INK, markersize=4, label="Total")
+    axes.set_yticks(rows, [plain_text(display.shorten(name, 14)) for name in names])
+    axes.set(xlabel="Energy (kJ/mol)", ylim=(len(names) - 0.4, -0.6))
+    axes.grid(visible=False, axis="y")
+    axes.legend(loc="best")
     return figure

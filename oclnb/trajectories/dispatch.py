@@ -90,10 +90,11 @@ def _measure(session: Session, token: str, plan: bytes, frames: list[TrajectoryF
         _meters.clear()
         _meters[token] = Meter(session.rt, cloudpickle.loads(plan))
     readings = []
-    for frame in frames:
-        session.stage("checking")  # Each frame gets the whole time limit.
-        try:
-            readings.append(_meters[token].measure(frame))
-        except Error as error:
-            return readings, error
+    try:
+        session.stage("checking")
+        for reading in _meters[token].measure_all(frames):
+            session.stage("checking")  # Each frame gets the whole time limit.
+            readings.append(reading)
+    except Error as error:
+        return readings, error
     return readings, None

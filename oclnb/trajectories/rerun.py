@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 from collections.abc import Generator, Iterator
 from concurrent import futures
@@ -11,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from oclnb.errors import InputError, UnsupportedError, require_type
+from oclnb.errors import InputError, require_type
 from oclnb.formats import TrajectoryFile, TrajectoryFrame, load_system, read_index, select_groups
 from oclnb.formats.frames.library import require_mdanalysis
 from oclnb.formats.mdp import read_mdp
-from oclnb.formats.residues import everyday_type, residue_labels, residues_of
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.selection import Atoms, GroupChoice, Index
 from oclnb.formats.text import PathLike, as_path, located
@@ -24,16 +24,15 @@ from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System, partition
 from oclnb.physics.arrays import Floats, read_only, suggestion, whole_number
 from oclnb.physics.system import with_potential
-from oclnb.physics.terms.groups import REST
+from oclnb.physics.terms.groups import Cells
 from oclnb.quantities import Quantified, Quantities
 from oclnb.trajectories.dispatch import readings_from
-from oclnb.trajectories.group_sums import Cells
 from oclnb.trajectories.meter import FrameEnergies, Meter, RerunPlan
 from oclnb.trajectories.progress import Progress, progress_bar
+from oclnb.trajectories.residues import map_cells, partner_cells
 from oclnb.trajectories.results import EnergySeries
 from oclnb.workers.child import Target
 
-MAX_RESIDUES = 3000  # The map of this many takes 72 MB.
 _OPTIONS = ("kernel", "flavour", "defines", "overrides", "arguments", "potential")
 
 
@@ -48,6 +47,8 @@ class Rerun(Quantified):
         index: an .ndx file, or a mapping from names to indices, in which names are looked up first.
         residues: the atoms of a residue-by-residue map, given as one group is. True takes all but
             water and ions.
+        partner: a group, such as a ligand, with which each residue's whole energy is wanted. The
+            residues are those of `residues`, or else all but water and ions.
         every: use only every so many frames, from the first on.
         dt: the time step in ps, for a file that has steps in place of times, as a LAMMPS dump does.
         options: `kernel`, `flavour`, `defines`, `overrides`, `arguments` and `potential`, as for
@@ -70,6 +71,7 @@ class Rerun(Quantified):
         groups: GroupChoice | None = None,
         index: Index | None = None,
         residues: Atoms | bool | None = None,
+        partner: Atoms | None = None,
         every: int = 1,
         dt: float | None = None,
         **options: Any,
@@ -77,7 +79,7 @@ class Rerun(Quantified):
         system = with_potential(require_type(system, System), options.pop("potential", None))
         self.system, self.settings = system, require_type(settings, Settings)
         for name in options.keys() - _OPTIONS:
-            known = [*_OPTIONS, "groups", "index", "residues", "every", "dt"]
+            known = [*_OPTIONS, "groups", "index", "residues", "partner", "every", "dt"]
             raise InputError(f"{name!r} is not a keyword here.{suggestion(name, known)}")
         self._every = whole_number("every", every, 1, 10**9)
         self._file = TrajectoryFile(trajectory, system.n_atoms, box=system.box, dt=dt)
@@ -86,7 +88,12 @@ class Rerun(Quantified):
         chosen = select_groups(system, () if groups is None else groups, index=index)
         cells = Cells(*partition(system, chosen)) if chosen else None
         self._plan = RerunPlan(
-            system, settings, cells, _residue_cells(system, residues, index), options
+            system,
+            settings,
+            cells,
+            residues=map_cells(system, residues, index),
+            options=options,
+            partner=partner_cells(system, partner, residues, index),
         )
 
         selection = Selection.of(system, settings)
@@ -217,52 +224,36 @@ class Rerun(Quantified):
             yield from readings_from(executor, self._plan, target, frames, stop)
             return
         with contextlib.nullcontext(rt) if isinstance(rt, Runtime) else Runtime(rt) as runtime:
-            yield from map(Meter(runtime, self._plan).measure, frames)
+            with futures.ThreadPoolExecutor(1) as reader:  # Decoders start while the kernels load.
+                first = reader.submit(list, itertools.islice(frames, 1))
+                meter = Meter(runtime, self._plan)
+            yield from meter.measure_all(itertools.chain(first.result(), frames))
 
     def _keep(self, reading: FrameEnergies, share: float) -> None:
         """`result` is replaced in one step, so an interrupt never leaves half a frame in it."""
         done, count = self.result, len(self.result)
         if count == len(self._rows):
-            rows = np.empty((2 * count + 1, 1 + len(reading.terms)))
+            rows = np.empty((2 * count + 1, 1 + len(reading.names)))
             rows[:count] = done.table
             self._rows = rows
-        self._rows[count] = reading.time, *reading.terms.values()
+        self._rows[count, 0], self._rows[count, 1:] = reading.time, reading.values
         residues: tuple[Cells, Floats] | None = None
         if self._plan.residues and reading.residues is not None:
             before = done._residues[1] if done._residues else 0.0
             residues = self._plan.residues, before + reading.residues
+        partner = None
+        if self._plan.partner:
+            sums = done._partner[1] if done._partner else {}
+            partner = (
+                self._plan.partner,
+                {k: sums.get(k, 0) + v for k, v in reading.partner.items()},
+            )
         self.result = dataclasses.replace(
             done,
-            names=tuple(reading.terms),
+            names=reading.names,
             table=read_only(self._rows[: count + 1]),
             share_done=share,
             notes=(*self._refusals, *self._file.notes),
             _residues=residues,
+            _partner=partner,
         )
-
-
-def _residue_cells(
-    system: System, choice: Atoms | bool | None, index: Index | None
-) -> Cells | None:
-    """A group for each residue that has chosen atoms, and a last one for all other atoms."""
-    if choice is None or choice is False:
-        return None
-    if choice is True:
-        types = {n: everyday_type(n, system.residue_types) for n in np.unique(system.residue_names)}
-        solvent = [name for name, kind in types.items() if kind in ("Water", "Ion")]
-        choice = ~np.isin(system.residue_names, solvent)
-    atoms = select_groups(system, {"residues": choice}, index=index)["residues"]
-    residue, firsts = residues_of(system)
-    kept, numbers = np.unique(residue[atoms], return_inverse=True)
-    if not len(kept):
-        raise InputError("the map would have no residues; name its atoms, as in residues='SOL'")
-    if len(kept) > MAX_RESIDUES:
-        raise UnsupportedError(
-            f"the map would have {len(kept):,} residues, and the limit is {MAX_RESIDUES:,}. "
-            "Choose fewer atoms for it."
-        )
-    labels = residue_labels(system, firsts[: kept[-1] + 1])
-    labels = [labels[k] for k in kept]  # A residue has the same label in every map.
-    groups = np.full(system.n_atoms, len(kept), np.int32)
-    groups[atoms] = numbers
-    return Cells((*labels, REST) if (groups == len(kept)).any() else tuple(labels), groups)

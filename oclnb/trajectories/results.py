@@ -13,15 +13,15 @@ import numpy as np
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.physics.arrays import Floats, suggestion, whole_number
-from oclnb.physics.terms.groups import REST, GroupEnergies, PairEnergy, pair_labels
+from oclnb.physics.terms.groups import REST, Cells, GroupEnergies, PairEnergy, pair_labels
 from oclnb.quantities import Quantified, Quantities, Quantity, energies, summary
 from oclnb.storage import FileKind, csv_text
-from oclnb.trajectories.group_sums import Cells
 
 _MOST_ROWS_SHOWN = 60
 
 SERIES_TABLE = FileKind("a table of energies over time", rb"Time \(ps\),")
 RESIDUE_TABLE = FileKind("a table of energies between residues", rb"First,Second,LJ")
+PARTNER_TABLE = FileKind("a table of each residue's energy with a group", rb"Residue,Total,")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +71,75 @@ class ResidueMap(GroupEnergies):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class ResidueEnergies(Quantified):
+    """Each residue's whole energy with one group, the mesh included, as a mean over frames.
+
+    Attributes:
+        partner: the name of that group.
+        names: of the R residues, such as "LYS 12". If other atoms exist, the last is "rest".
+        terms: (R,) in kJ/mol for each kind, such as "Coul-SR", "LJ-SR" and "Coul-recip".
+        frames: how many frames the mean is taken over.
+
+    Example:
+        series.by_residue["LYS 12"]["Coul-recip"], series.by_residue.strongest(5)
+    """
+
+    partner: str
+    names: tuple[str, ...]
+    terms: Mapping[str, Floats]
+    frames: int
+
+    @property
+    def total(self) -> Floats:
+        """(R,) in kJ/mol: the sum of the terms."""
+        return np.asarray(sum(self.terms.values()))
+
+    def __getitem__(self, name: str) -> dict[str, float]:
+        """The "Total" and the terms of one residue."""
+        if name not in self.names:
+            raise InputError(f"there is no residue {name!r}.{suggestion(str(name), self.names)}")
+        place = self.names.index(name)
+        return {kind: float(values[place]) for kind, values in self._columns.items()}
+
+    def strongest(self, count: int = 10) -> dict[str, float]:
+        """The totals of the `count` residues that are furthest from zero, in kJ/mol."""
+        totals = self.total[: len(self.names) - (self.names[-1] == REST)]
+        chosen = np.argsort(-np.abs(totals), kind="stable")[
+            : whole_number("count", count, 0, 10**9)
+        ]
+        return {self.names[k]: float(totals[k]) for k in chosen}
+
+    def to_csv(self) -> str:
+        """A row for each residue, in kJ/mol."""
+        columns = (values.tolist() for values in self._columns.values())
+        return csv_text([("Residue", *self._columns), *zip(self.names, *columns, strict=True)])
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write `to_csv` to the file `path`."""
+        return PARTNER_TABLE.write(path, self.to_csv().encode())
+
+    @property
+    def _columns(self) -> dict[str, Floats]:
+        return {"Total": self.total, **self.terms}
+
+    def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        shown = [*self.strongest(), *(name for name in self.names[-1:] if name == REST)]
+        rows = [(name, *(format(value, form) for value in self[name].values())) for name in shown]
+        return (f"Strongest with {self.partner}", *self._columns), rows
+
+    def _quantities(self) -> Quantities:
+        return summary("total", self.total, "kJ/mol")
+
+    def __repr__(self) -> str:
+        header, rows = self._table(".2f")
+        return display.text_table(header, rows, numeric=range(1, len(header)))
+
+    def _repr_html_(self) -> str:
+        header, rows = self._table(",.3f")
+        return display.html_table(header, rows, caption="kJ/mol", numeric=range(1, len(header)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class EnergySeries(Quantified):
     """The nonbonded energies of a trajectory, or of as much of it as has been done.
 
@@ -97,6 +166,7 @@ class EnergySeries(Quantified):
     notes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
     _residues: tuple[Cells, Floats] | None = None  # With the sums of its cells over the frames.
+    _partner: tuple[Cells, dict[str, Floats]] | None = None  # The same, for each kind of term.
 
     def __len__(self) -> int:
         return len(self.table)
@@ -133,6 +203,15 @@ class EnergySeries(Quantified):
         cells, sums = self._residues
         lj, coulomb = cells.square(sums / len(self))
         return ResidueMap(cells.names, lj, coulomb, len(self))
+
+    @functools.cached_property
+    def by_residue(self) -> ResidueEnergies | None:
+        """Each residue's energy with `partner`, or None if none was named or no frame is done."""
+        if self._partner is None:
+            return None
+        cells, sums = self._partner
+        means = {kind: values[1:] / len(self) for kind, values in sums.items()}
+        return ResidueEnergies(cells.names[0], cells.names[1:], means, len(self))
 
     def to_csv(self) -> str:
         """A header, and then the rows of `table`."""

@@ -45,13 +45,23 @@ def test_a_table_and_every_kind_of_file(rerun, tmp_path):
         tmp_path / "a.png",
         "--map",
         tmp_path / "m.png",
+        "--partner=SOL",
+        f"--by-residue={tmp_path / 'r.png'}",
     ]
     status, out, _ = rerun("-s", "run.tpr", "--groups", "SOL", "lys=resname LYS", *outputs)
     assert status == 0
-    for words in ("5 frames of md.xtc", "Coul-SR:SOL-lys", "LYS 1 – ALA 2", "Left out: bonds"):
+    for words in (
+        "5 frames of md.xtc",
+        "Coul-SR:SOL-lys",
+        "LYS 1 – ALA 2",
+        "Strongest with SOL",
+        "Left out: bonds",
+    ):
         assert words in out
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 6
-    assert all((tmp_path / name).read_bytes()[1:4] == b"PNG" for name in ("a.png", "m.png"))
+    assert all(
+        (tmp_path / name).read_bytes()[1:4] == b"PNG" for name in ("a.png", "m.png", "r.png")
+    )
 
 
 def test_an_interrupt_prints_and_saves_what_is_done(rerun, tmp_path, monkeypatch):
@@ -101,3 +111,25 @@ def test_energy_takes_the_same_groups(rerun, capsys):
     for pair in pairs:
         expected = terms[f"Coul-SR:{'-'.join(pair['groups'])}"][0]
         assert pair["coulomb"] == pytest.approx(expected, rel=2e-5, abs=2e-3)
+
+
+def test_each_residue_with_a_partner_is_what_the_two_have_as_groups(rerun, tmp_path):
+    groups = ["--groups", "mid=resid 4", "next=resid 5", "SOL"]
+    words = [
+        "-s",
+        "run.tpr",
+        "--json",
+        "--partner",
+        "mid=resid 4",
+        "--by-residue",
+        tmp_path / "a.csv",
+    ]
+    answer = json.loads(rerun(*words, *groups)[1])
+    found, terms = answer["by_residue"], answer["terms"]
+    assert [name.split()[-1] for name in found["names"]] == [*"123567", "rest"]
+    assert list(found["terms"]) == ["Coul-SR", "LJ-SR", "Coul-14", "LJ-14", "Coul-recip"]
+    for kind, values in found["terms"].items():
+        for place, pair in ((3, "mid-next"), (-1, "mid-SOL")):
+            assert values[place] == pytest.approx(sum(terms[f"{kind}:{pair}"]) / 5, abs=2e-3), kind
+    header, *rows = (line.split(",") for line in (tmp_path / "a.csv").read_text().splitlines())
+    assert (header[:2], [float(row[1]) for row in rows]) == (["Residue", "Total"], found["total"])

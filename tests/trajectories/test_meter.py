@@ -6,7 +6,8 @@ import pytest
 import oclnb
 from oclnb import physics
 from oclnb.formats import TrajectoryFrame
-from oclnb.trajectories.group_sums import Cells
+from oclnb.nonbonded.pairlist.lists import read_status
+from oclnb.physics.terms.groups import Cells
 from oclnb.trajectories.meter import Meter, RerunPlan
 
 SETTINGS = oclnb.Settings(coulombtype="ewald", cutoff=0.8, dispcorr="ener")
@@ -77,3 +78,81 @@ def test_pairs_and_a_potential_of_ones_own(on_device):
     first, second, third = physics.reference_pairs(system).lj
     found = [terms[f"LJ-14:{pair}"] for pair in ("A-A", "A-B", "B-B")]
     assert found == pytest.approx([0, first + third, second], rel=2e-5)
+
+
+def reciprocal_of(system, settings, atoms, row):
+    """The float64 sum with the charges, or the dispersion, of all other atoms set to zero."""
+    c6 = np.pad(system.c6, (0, 1))
+    types = np.where(atoms, system.types, len(c6) - 1)
+    alone = system.replace(
+        charges=system.charges * atoms, types=types, c6=c6, c12=np.pad(system.c12, (0, 1))
+    )
+    if settings.ewald_method == "ewald":
+        return oclnb.all_terms(system, settings)[0].reference(alone, settings).energies[row]
+    return physics.reference_pme(alone, settings, dispersion=row == "LJ recip.").energy
+
+
+MESH = {"coulombtype": "pme", "cutoff": 0.8, "fourier_nx": 20, "fourier_ny": 18, "fourier_nz": 21}
+
+
+@pytest.mark.parametrize(
+    ("options", "row", "kind"),
+    [
+        ({}, "Coul. recip.", "Coul-recip"),
+        ({"ewald_geometry": "3dc"}, "Coul. recip.", "Coul-recip"),
+        ({"ewald_method": "ewald"}, "Coul. recip.", "Coul-recip"),
+        pytest.param(
+            {"vdwtype": "pme", "pme_order": 5}, "LJ recip.", "LJ-recip", marks=pytest.mark.slow
+        ),
+    ],
+    ids=["pme", "slab", "direct", "dispersion"],
+)
+def test_reciprocal_sums_between_charged_groups(on_device, options, row, kind):
+    system, settings = oclnb.salt_water(200), oclnb.Settings(**MESH | options)
+    system = system.replace(charges=np.where(system.residue_names == "NA", 2, 1) * system.charges)
+    index = np.select([system.residue_names == "NA", np.arange(system.n_atoms) < 50], [0, 2], 3)
+    groups = Cells(("NA", "none", "some", "most"), index)
+    partner = Cells(("some", "NA", "most"), np.array([1, 9, 0, 2])[index], first_only=True)
+    meter = Meter(on_device, RerunPlan(system, settings, groups, None, {}, partner))
+    sheared = np.array([[1.02, 0, 0], [0.05, 1.01, 0], [-0.04, 0.03, 0.99]])
+    moved = system.with_positions(system.positions @ sheared, box=system.box @ sheared)
+    frames = [TrajectoryFrame(0.0, each.positions, each.box) for each in (system, moved)]
+    _, reading = meter.measure_all(frames)
+
+    def energy(*numbers):
+        return reciprocal_of(moved, settings, np.isin(index, numbers), row)
+
+    own = [energy(a) for a in range(4)]
+    expected = {
+        f"{groups.names[a]}-{groups.names[b]}": own[a] if a == b else energy(a, b) - own[a] - own[b]
+        for a, b in zip(*np.triu_indices(4), strict=True)
+    }
+    found = {pair: reading.terms[f"{kind}:{pair}"] for pair in expected}
+    close = {"rel": 1e-5, "abs": 2e-6 * max(map(abs, expected.values()))}
+    assert found == pytest.approx(expected, **close)
+    assert [found["NA-none"], found["none-none"], found["none-most"]] == [0, 0, 0]
+    assert reading.terms[row] == pytest.approx(energy(0, 1, 2, 3), rel=1e-5)
+    assert sum(found.values()) == pytest.approx(reading.terms[row], rel=1e-12)
+    pairs = ("some-some", "NA-some", "some-most")
+    assert reading.partner[kind] == pytest.approx([expected[pair] for pair in pairs], **close)
+    for short in ("Coul-SR", "LJ-SR"):
+        by_groups = [reading.terms[f"{short}:{pair}"] for pair in pairs]
+        assert reading.partner[short] == pytest.approx(by_groups, rel=1e-5)
+
+
+def test_frames_in_flight_whose_lists_outgrow_the_pool_are_done_again(on_device, monkeypatch):
+    system = oclnb.salt_water(400)
+    meter = Meter(on_device, RerunPlan(system, SETTINGS, scattered(system, 3), None, {}))
+    scales = [1.05, 1.04, 0.96, 1.0, 0.96, 1.05]
+    frames = [TrajectoryFrame(s, s * system.positions, s * system.box) for s in scales]
+    expected = [meter.measure(frame).values for frame in frames]
+    pair_list, searches = meter._assembly.engine.list, []
+    pair_list._size_pool(int(read_status(pair_list.space)["pool_used"]) + 1)
+    search = pair_list.search
+    monkeypatch.setattr(pair_list, "search", lambda *a: searches.append(search(*a)))
+    found = list(meter.measure_all(frames))
+    assert searches
+    assert [reading.time for reading in found] == scales
+    assert np.array([each.values for each in found]) == pytest.approx(
+        np.array(expected), rel=1e-5, abs=1e-3
+    )

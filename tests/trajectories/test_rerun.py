@@ -45,7 +45,9 @@ def test_constant_pressure_against_mdrun(rt, tmp_path, family):
             rerun = oclnb.Rerun.from_files(*(tmp_path / name for name in ["broken.xtc", *files]))
         series = rerun.run(rt)
         assert series.time.tolist() == [0, 0.005, 0.01, 0.015, 0.02]
-        assert list(series.terms) == names
+        assert [name for name in series.terms if "-recip:" not in name] == names
+        parts = [values for name, values in series.terms.items() if "Coul-recip:" in name]
+        assert not parts or sum(parts) == pytest.approx(series["Coul. recip."], rel=1e-9)
         for name in theirs:
             # A group's sum may cancel, and one pair on the cut-off may fall on either side.
             slack = 2e-3 if ":" in name else 0
@@ -116,8 +118,8 @@ def test_memory_grows_only_by_the_rows(rt, tmp_path):
             gc.collect()
             held[len(series)] = tracemalloc.get_traced_memory()[0]
 
-    rerun = rerun_of(breathing(BRINE, tmp_path / "md.xtc", 100), residues="NA")
-    rerun_of(tmp_path / "md.xtc", every=100).run(rt)  # Building is slow while it is traced.
+    rerun = rerun_of(breathing(BRINE, tmp_path / "md.trr", 100), residues="NA")
+    rerun_of(tmp_path / "md.trr", every=100).run(rt)  # Building is slow while it is traced.
     tracemalloc.start()
     try:
         rerun.run(rt, progress=look)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import struct
-import warnings
 from array import array
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from oclnb import display
-from oclnb.errors import InputError
+from oclnb.errors import InputError, warn
 from oclnb.formats.text import require_file
 from oclnb.physics.arrays import Floats
 
@@ -79,7 +78,7 @@ def read_edr(path: Path) -> tuple[Floats, dict[str, Floats]]:
                     damage = InputError(f"is damaged after {whole}", path)
                     if not count:
                         raise damage from None
-                    warnings.warn(f"{damage}. The rest is left out.", stacklevel=3)
+                    warn(f"{damage}. The rest is left out.", stacklevel=3)
                 break
             table.extend(row)
             count += bool(row)

@@ -51,8 +51,9 @@ class BoundMesh:
         grid: Grid,
         order: int,
     ) -> None:
-        self._space, self._what, self._row, self._grid = space, what, row, grid
+        self.space, self.what, self.row, self._grid = space, what, row, grid
         self._atoms, self._convolve = programs
+        self.order, self._unit_uniform = order, what.uniform_energy(volume=1.0)
         self.set_box(system)
         self._lanes = int(self._convolve.defines["LANES"] or 1)
         self._on_cpu = self._lanes > 1
@@ -71,7 +72,7 @@ class BoundMesh:
         space.allocate("grid", c * b * stride)
         for part in ("re", "im"):
             space.allocate(part, rows * stride)
-        space.allocate("sums", rows * _SUMS)
+        self.energy_buffer = space.allocate("sums", rows * _SUMS)
         self._allocate_counts(c * b * stride)
         self._upload_waves(order, rows)
 
@@ -88,7 +89,7 @@ class BoundMesh:
         """Take note of a new box, which the workspace has been given. The grid stays."""
         assert system.volume is not None
         self._volume = system.volume
-        self._uniform = self._what.uniform_energy(system.volume)
+        self._uniform = self._unit_uniform / system.volume
 
     def launches(self, energies: bool) -> list[Launch]:
         return self._launches[energies]
@@ -97,8 +98,17 @@ class BoundMesh:
         """The first launches, after which `energies` holds. They leave the forces alone."""
         return self._launches[True][:4]
 
+    def potential_launches(self) -> list[Launch]:
+        """After these `energies` holds, and `grid` has the potential. The forces stay."""
+        return self._launches[True][:-1]
+
+    def wave_energies(self, contents: Floats) -> Floats:
+        """Without the uniform wave, from what `energy_buffer` held in F frames, as (F, floats)."""
+        sums = contents.reshape(len(contents), -1, _SUMS, self._lanes)[:, :, 0]
+        return np.asarray(sums.sum(axis=(1, 2), dtype=np.float64))
+
     def energies(self) -> dict[str, float]:
-        return {self._row: float(self._totals()[0]) + self._uniform}
+        return {self.row: float(self._totals()[0]) + self._uniform}
 
     def virial(self) -> Floats:
         energy, xx, yy, zz, xy, yz, zx = self._totals()
@@ -106,12 +116,12 @@ class BoundMesh:
         return of_waves - (energy + self._uniform) / 2 * np.eye(3)
 
     def _totals(self) -> Floats:
-        sums = self._space["sums"].read(np.float32).reshape(-1, _SUMS, self._lanes)
+        sums = self.space["sums"].read(np.float32).reshape(-1, _SUMS, self._lanes)
         return sums.sum(axis=0, dtype=np.float64).sum(axis=1)
 
     def _allocate_counts(self, points: int) -> None:
         """A GPU adds up the charges as whole numbers (pme/fixed_point.clh)."""
-        space, charges = self._space, np.abs(self._what.charges)
+        space, charges = self.space, np.abs(self.what.charges)
         space["counts"], space["remainders"], space["charge_per_count"] = None, None, 1.0
         if self._on_cpu:
             return
@@ -125,7 +135,7 @@ class BoundMesh:
 
     def _upload_waves(self, order: int, rows: int) -> None:
         """The tables that `solve` describes, and each axis's roots of unity."""
-        space, grid = self._space, self._grid
+        space, grid = self.space, self._grid
         for axis, points in zip("abc", grid, strict=True):
             roots = np.exp(-2j * np.pi * np.arange(points) / points)
             space.put(f"roots_{axis}", roots.astype(np.complex64))
@@ -144,13 +154,13 @@ class BoundMesh:
         return self._over_atoms("gather_forces", _SHARES_PER_CORE * self._cores)
 
     def _over_atoms(self, name: str, cpu_shares: int) -> Launch:
-        kernel, space = self._atoms.kernel(name), self._space
+        kernel, space = self._atoms.kernel(name), self.space
         if self._on_cpu:
             return space.over_groups(kernel, cpu_shares)
         return space.over_groups(kernel, -(-space["atoms"] // _define(self._atoms, "PME_ATOMS")))
 
     def _transform(self, name: str, lines: int, length: int, **own: Any) -> Launch:
-        kernel, space = self._convolve.kernel(name), self._space
+        kernel, space = self._convolve.kernel(name), self.space
         groups, nbytes = -(-lines // self._batch), self._batch * length * _BYTES_PER_POINT
         if not self._on_cpu and _define(self._convolve, "PME_LOCAL"):
             self._check_local_memory(nbytes + 4 * _SUMS * group_size(kernel), length)
@@ -162,7 +172,7 @@ class BoundMesh:
         return space.over_groups(kernel, groups, **own)
 
     def _check_local_memory(self, nbytes: int, length: int) -> None:
-        if nbytes > (limit := self._space.rt.device.cl.local_mem_size):
+        if nbytes > (limit := self.space.rt.device.cl.local_mem_size):
             raise UnsupportedError(
                 f"{self._batch} lines of {length} points need {nbytes:,} bytes of local memory, "
                 f"and the device has {limit:,}. Lower PME_LINES, or set PME_LOCAL to 0."

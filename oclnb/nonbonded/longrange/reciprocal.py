@@ -18,6 +18,7 @@ from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.terms import ewald
 from oclnb.physics.terms.ewald import WaveVectors
+from oclnb.physics.terms.pme import MeshSum
 from oclnb.physics.terms.slab import is_slab
 
 ENERGY = "Coul. recip."
@@ -95,6 +96,8 @@ def _part_of(waves: WaveVectors, kept: Ints) -> WaveVectors:
 class BoundWaves:
     """Two launches: one finds each wave's structure factor, and one the forces of all waves."""
 
+    row = ENERGY
+
     def __init__(
         self,
         space: Workspace,
@@ -103,7 +106,8 @@ class BoundWaves:
         settings: Settings,
         waves: WaveVectors,
     ) -> None:
-        self._space, self._waves, count = space, waves, len(waves)
+        self.space, self._waves, count = space, waves, len(waves)
+        self.what = MeshSum.of_charges(system, settings)
         self._background = ewald.background_energy(system, settings)
         # The kernels' charges carry the square root of the Coulomb factor, and so do the weights.
         self._weights = waves.weights / (settings.coulomb_factor or math.inf)
@@ -112,7 +116,8 @@ class BoundWaves:
         space["wave_count"] = count + padding[0][1]
         space.put("waves", np.pad(waves.indices, padding).T.astype(np.uint32))
         space.put("pulls", np.pad(pulls, padding).astype(np.float32))
-        space.allocate("factors", space["wave_count"], 8)
+        space.put("weights", np.pad(self._weights, padding[0]).astype(np.float32))
+        self.energy_buffer = space.allocate("factors", space["wave_count"], 8)
         lanes = int(program.defines["LANES"] or 1)
         size = 1 if lanes > 1 else 32  # Small groups keep every core busy on a small system.
         self._launches = [
@@ -126,6 +131,17 @@ class BoundWaves:
     def launches(self, energies: bool) -> list[Launch]:
         return self._launches
 
+    def energy_launches(self) -> list[Launch]:
+        """The first, after which `energies` holds and `factors` gives the potential."""
+        return self._launches[:1]
+
+    potential_launches = energy_launches
+
+    def wave_energies(self, contents: Floats) -> Floats:
+        """Without the background, from what `energy_buffer` held in F frames, as (F, floats)."""
+        factors = contents.reshape(len(contents), 2, -1)[..., : len(self._waves)]
+        return np.asarray((factors.astype(np.float64) ** 2).sum(axis=1) @ self._weights)
+
     def energies(self) -> dict[str, float]:
         return {ENERGY: float(self._by_wave().sum()) + self._background}
 
@@ -133,5 +149,5 @@ class BoundWaves:
         return self._waves.virial(self._by_wave()) - self._background / 2 * np.eye(3)
 
     def _by_wave(self) -> Floats:
-        factors = self._space["factors"].read(np.float32).reshape(2, -1)[:, : len(self._waves)]
+        factors = self.space["factors"].read(np.float32).reshape(2, -1)[:, : len(self._waves)]
         return self._weights * (factors.astype(np.float64) ** 2).sum(axis=0)

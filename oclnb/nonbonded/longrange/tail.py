@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System, tail_correction
 from oclnb.physics.arrays import Floats
+from oclnb.physics.terms.tail import TailCorrection
 
 ROW = "Disper. corr."
 
@@ -29,7 +31,7 @@ class Tail(ForceTerm):
     def bind(
         self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
     ) -> BoundTerm:
-        """The correction depends on the volume, so it is bound again for each box."""
+        """The result follows the box."""
         return BoundTail(system, settings)
 
     def reference(self, system: System, settings: Settings) -> Contribution:
@@ -40,7 +42,15 @@ class Tail(ForceTerm):
 
 class BoundTail:
     def __init__(self, system: System, settings: Settings) -> None:
-        self.correction = tail_correction(system, settings)
+        self._system, self._settings = system, settings
+
+    def set_box(self, system: System) -> None:
+        self._system = system
+        vars(self).pop("correction", None)
+
+    @functools.cached_property
+    def correction(self) -> TailCorrection:
+        return tail_correction(self._system, self._settings)
 
     def launches(self, energies: bool) -> list[Launch]:
         return []

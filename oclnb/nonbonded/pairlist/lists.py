@@ -117,6 +117,11 @@ class PairList:
                 return
             self._size_pool(1.1 * int(status["pool_used"]))
 
+    def start_search(self) -> None:
+        """Build the list without waiting. There is none if the status shows a full pool."""
+        for launch in self._sort_and_search:
+            launch.enqueue()
+
     def read(self) -> ListedPairs:
         space, size = self.space, self.grid.cluster
         count = read_status(space)["part_start"][layout.ALL_PARTS]

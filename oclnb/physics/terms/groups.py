@@ -23,6 +23,12 @@ Groups = Mapping[str, ArrayLike] | Iterable[str] | None
 
 MAX_GROUPS = 64
 REST = "rest"
+# The rows of md.log that are split between groups, and what the parts are called.
+GROUP_TERMS = {
+    **{"Coulomb (SR)": "Coul-SR", "LJ (SR)": "LJ-SR", "Coulomb-14": "Coul-14", "LJ-14": "LJ-14"},
+    **{"Coul. recip.": "Coul-recip", "LJ recip.": "LJ-recip"},
+    **{"Coul. excl.": "Coul-excl", "LJ excl.": "LJ-excl"},
+}
 
 
 class PairEnergy(NamedTuple):
@@ -75,6 +81,51 @@ class GroupEnergies(Quantified):
 
     def _repr_html_(self) -> str:
         return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=[1, 2])
+
+
+class Cells:
+    """A table with a cell for every two groups, and which group each atom is in.
+
+    Args:
+        names: of the G groups.
+        index: (N,), each atom's group.
+        first_only: keep only the G cells of the first group, in place of the whole triangle.
+    """
+
+    def __init__(self, names: tuple[str, ...], index: Ints, *, first_only: bool = False) -> None:
+        self.names, self.index, self.first_only = names, index, first_only
+        self.count = len(names) if first_only else len(names) * (len(names) + 1) // 2
+
+    @classmethod
+    def whole(cls, system: System) -> Cells:
+        return cls(("System",), np.zeros(system.n_atoms, np.int32))
+
+    def place(self, first: Ints, second: Ints) -> Ints:
+        """The cell of each two groups, given by their numbers, or `count` if they have none."""
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        return (
+            np.where(low == 0, high, self.count)
+            if self.first_only
+            else high * (high + 1) // 2 + low
+        )
+
+    def members(self) -> tuple[Ints, Ints]:
+        """The two groups of each cell."""
+        if self.first_only:
+            return np.arange(self.count), np.zeros(self.count, int)
+        high, low = np.tril_indices(len(self.names))
+        return high, low
+
+    def add_up(self, atoms: Ints, energies: Floats) -> Floats:
+        """(K, cells), from pairs of `atoms` (M, 2) and K sets of their `energies` (K, M)."""
+        places = self.place(*self.index[atoms.T])
+        return np.array(
+            [np.bincount(places, each, self.count)[: self.count] for each in energies], float
+        )
+
+    def square(self, cells: Floats) -> Floats:
+        """(..., G, G) and symmetric, from the whole triangle (..., cells)."""
+        return cells[..., self.place(*np.indices((len(self.names),) * 2))]
 
 
 def pair_labels(names: Sequence[str]) -> dict[tuple[int, int], str]:

@@ -107,11 +107,16 @@ class MeshSum:
     sign: float = 1.0
 
     @classmethod
+    def of_charges(cls, system: System, settings: Settings) -> MeshSum:
+        """Coulomb's reciprocal part."""
+        return cls(math.sqrt(settings.coulomb_factor) * system.charges, settings.beta, False)
+
+    @classmethod
     def all_of(cls, system: System, settings: Settings, *, dispersion: bool) -> list[MeshSum]:
         """Those that add up to "Coul. recip." or "LJ recip.". Each needs a grid of its own."""
         check_method(settings, dispersion=dispersion)
         if not dispersion:
-            return [cls(math.sqrt(settings.coulomb_factor) * system.charges, settings.beta, False)]
+            return [cls.of_charges(system, settings)]
         if settings.lj_pme_comb_rule == "geometric":
             return [cls(np.sqrt(np.abs(np.diag(system.c6)))[system.types], settings.lj_beta, True)]
         # A grid sums products of one number for each atom. The table is a sum of such products,

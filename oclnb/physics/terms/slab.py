@@ -10,6 +10,7 @@ from oclnb.errors import UnsupportedError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
+from oclnb.physics.terms.groups import Cells
 
 # The energy goes as z²/V, so a stretch along z raises it as much as one along x or y lowers it.
 VIRIAL_PER_ENERGY = np.diag([-0.5, -0.5, 0.5])
@@ -30,8 +31,26 @@ def slab_energy(charge: float, dipole: float, second_moment: float, box: Floats)
 
     The charges carry the root of the Coulomb factor, and z is in units of the box's height.
     """
+    moments = np.array([charge, dipole, second_moment])
+    return float(_between(moments, moments, box))
+
+
+def slab_between_groups(system: System, settings: Settings, cells: Cells) -> Floats:
+    """The correction in kJ/mol, split over the cells of a table."""
+    assert system.box is not None
+    q = math.sqrt(settings.coulomb_factor) * system.charges
+    z = system.positions[:, 2] % system.box[2, 2] / system.box[2, 2]
+    moments = np.array([np.bincount(cells.index, q * z**n, len(cells.names)) for n in range(3)])
+    first, second = cells.members()
+    copies = np.where(first == second, 1, 2)
+    return copies * _between(moments[:, first], moments[:, second], system.box)
+
+
+def _between(first: Floats, second: Floats, box: Floats) -> Floats:
+    """The energy as a symmetric form in two sets of the three sums."""
     shape = 2 * math.pi * box[2, 2] / (box[0, 0] * box[1, 1])
-    return float(shape * (dipole**2 - charge * second_moment - charge**2 / 12))
+    with_charge = (first[0] * second[2] + first[2] * second[0]) / 2 + first[0] * second[0] / 12
+    return np.asarray(shape * (first[1] * second[1] - with_charge))
 
 
 def reference_slab(system: System, settings: Settings) -> tuple[float, Floats, Floats]:
