@@ -17,6 +17,7 @@ from oclnb.physics import Settings, System
 from oclnb.plots.trajectories import (
     MAP_TERMS,
     MAX_SERIES,
+    plot_residue_energies,
     plot_residue_map,
     plot_series,
     usual_terms,
@@ -31,7 +32,7 @@ from oclnb.widgets.core.outcome import Inputs, Outcome
 from oclnb.widgets.core.panel import Panel, RuntimeLike
 from oclnb.widgets.core.saving import saved_note, unused
 
-_TIME, _MAP, _MEANS = "Over time", "Residue map", "Means"
+_VIEWS = _TIME, _MAP, _BY_RESIDUE, _MEANS = "Over time", "Residue map", "By residue", "Means"
 _ROLES = {
     **dict.fromkeys((".gro", ".g96", ".pdb", ".ent", ".xyz", ".extxyz"), "conf"),
     **{".top": "top", ".mdp": "mdp", ".tpr": "tpr", ".ndx": "index"},
@@ -65,6 +66,7 @@ class RerunPanel(Panel[_Order, _Frames]):
         system, settings: these stand for all of the files but the .ndx.
         groups: names or MDAnalysis selections. By default they are the run's `energygrps`.
         residues: the atoms of a residue-by-residue map, such as "Protein".
+        partner: a group, such as "LIG", with which each residue's whole energy is wanted.
 
     Example:
         oclnb.RerunPanel(rt, "md.xtc", files="md.tpr", groups=["Protein", "SOL"])
@@ -80,6 +82,7 @@ class RerunPanel(Panel[_Order, _Frames]):
         settings: Settings | None = None,
         groups: Iterable[str] | str = (),
         residues: str = "",
+        partner: str = "",
     ) -> None:
         self._given = None
         if system is not None or settings is not None:
@@ -89,7 +92,8 @@ class RerunPanel(Panel[_Order, _Frames]):
         names = shlex.join(as_path(name).as_posix() for name in listed)
         groups = groups if isinstance(groups, str) else ", ".join(map(str, groups))
         frames = str(as_path(trajectory)) if trajectory else ""
-        require_type(residues, str, "text")
+        for text in (residues, partner):
+            require_type(text, str, "text")
         super().__init__("Trajectory", rt)
 
         label, example = ("Index", "index.ndx, if any") if self._given else ("Files", _FILES)
@@ -99,12 +103,13 @@ class RerunPanel(Panel[_Order, _Frames]):
             "files": _box(label, example, "430px", names),
             "groups": _box("Groups", f"{usual} lys=resname LYS", "350px", groups),
             "residues": _box("Residue map of", "such as Protein", "250px", residues),
+            "partner": _box("Each residue with", "such as LIG", "250px", partner),
             "every": control(ipywidgets.BoundedIntText, "Every", value=1, min=1, max=10**9),
         }
         self.track(**boxes)
         self.run_button = self.button("Run", self.run, starts=True, primary=True)
         self.save_button = self.button("Save CSV", self.save, tooltip="Every term of every frame")
-        self.view_choice = control(ipywidgets.Dropdown, "Show", options=[_TIME, _MAP, _MEANS])
+        self.view_choice = control(ipywidgets.Dropdown, "Show", options=_VIEWS)
         self.terms_choice = ipywidgets.SelectMultiple(rows=16, layout={"width": "240px"})
         energies = [(label, name) for name, label in MAP_TERMS.items()]
         self.map_choice = control(ipywidgets.Dropdown, "Energy", options=energies)
@@ -131,7 +136,7 @@ class RerunPanel(Panel[_Order, _Frames]):
         return self.perform("Reading the files", self._work).series
 
     def save(self, path: PathLike | None = None) -> Path:
-        """Write every term of every frame as CSV, and any residue map beside it.
+        """Write every term of every frame as CSV, and any tables of residues beside it.
 
         Args:
             path: by default a name in the current folder that is still free.
@@ -140,17 +145,22 @@ class RerunPanel(Panel[_Order, _Frames]):
             raise InputError("There is nothing to save yet. Press “Run” first.")
         usual = Path(f"{Path(result.name).stem}-energies.csv")
         saved = [result.save(unused(usual) if path is None else as_path(path))]
-        if result.residues is not None:
-            beside = saved[0].with_name(f"{saved[0].stem}-residues.csv")
-            saved.append(result.residues.save(unused(beside)))
+        for ending, table in (("residues", result.residues), ("by-residue", result.by_residue)):
+            if table is not None:
+                saved.append(
+                    table.save(unused(saved[0].with_name(f"{saved[0].stem}-{ending}.csv")))
+                )
         self.say(saved_note(*saved, instead_of=usual if path is None else None))
         return saved[0]
 
     def inputs(self) -> _Order:
-        trajectory, files, groups, residues, every = (box.value for box in self.boxes.values())
+        trajectory, files, groups, residues, partner, every = (
+            box.value for box in self.boxes.values()
+        )
         settings = {
             "groups": [part.strip() for part in groups.split(",") if part.strip()],
             "residues": residues.strip(),
+            "partner": partner.strip(),
             "every": every > 1 and every,
         }
         chosen = {name: value for name, value in settings.items() if value}
@@ -205,6 +215,10 @@ class RerunPanel(Panel[_Order, _Frames]):
             figure = plot_series(series, terms[:MAX_SERIES])
             if len(terms) > MAX_SERIES:
                 text = display.note(f"The first {MAX_SERIES} of the chosen terms are drawn.")
+        elif view == _BY_RESIDUE and series.by_residue is None:
+            text = display.note("Name a group in “Each residue with”, and press “Run”.")
+        elif view == _BY_RESIDUE and series.by_residue is not None:
+            figure, text = plot_residue_energies(series), series.by_residue._repr_html_()
         elif series.residues is None:
             text = display.note("Name some atoms in “Residue map of”, and press “Run”.")
         else:
@@ -229,6 +243,8 @@ class RerunPanel(Panel[_Order, _Frames]):
             last = f"oclnb.plots.plot_series(series{f', {terms!r}' if terms else ''})"
         elif self.view_choice.value == _MAP and "residues" in order.settings:
             last = f"oclnb.plots.plot_residue_map(series, {self.map_choice.value!r})"
+        elif self.view_choice.value == _BY_RESIDUE and "partner" in order.settings:
+            last = "oclnb.plots.plot_residue_energies(series)"
         return python_cell(self.rt, *lines, "series = rerun.run(rt)", last)
 
     def _keywords(self, order: _Order) -> dict[str, Any]:

@@ -33,17 +33,23 @@ def test_run_views_staleness_and_saving(panel, tmp_path):
     panel.view_choice.value = "Residue map"
     assert "Name some atoms" in visible_html(panel)
     panel.boxes["residues"].value = "Ion"
+    panel.boxes["partner"].value = "NA"
     assert panel.stale
     series = panel.run()
     assert not panel.stale
     assert "Strongest pairs" in visible_html(panel)
 
+    panel.view_choice.value = "By residue"
+    assert "Strongest with NA" in visible_html(panel)
+
     exec(panel.to_python(), names := {})
+    assert names["series"].by_residue.total == pytest.approx(series.by_residue.total, abs=1e-3)
     assert names["series"].table == pytest.approx(series.table, rel=1e-5, abs=1e-3)
     panel.save_button.click()
     panel.save_button.click()
     assert (tmp_path / "md-energies.csv").read_bytes() == series.to_csv().encode()
     assert (tmp_path / "md-energies-2-residues.csv").exists()
+    assert (tmp_path / "md-energies-2-by-residue.csv").exists()
 
 
 def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
