@@ -39,6 +39,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
     from oclnb.formats import load_system as load_system
     from oclnb.hints import Hint as Hint, Recording as Recording, parse_hint as parse_hint
     from oclnb.intercept import (
+        capture as capture,
         diagnose as diagnose,
         diagnose_program as diagnose_program,
         trace_plain_calls as trace_plain_calls,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         PME as PME,
         Nonbonded as Nonbonded,
         all_terms as all_terms,
+        run_nonbonded as run_nonbonded,
     )
     from oclnb.opencl import (
         BuildError as BuildError,
@@ -102,13 +104,12 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         SweepPanel as SweepPanel,
         Workbench as Workbench,
     )
-    from oclnb.workers import run_isolated as run_isolated, run_nonbonded as run_nonbonded
+    from oclnb.workers import run_isolated as run_isolated
     from oclnb.workloads import (
         InOut as InOut,
         KernelWorkload as KernelWorkload,
         Local as Local,
         Output as Output,
-        capture as capture,
     )
 
 __version__ = "0.2.0"
@@ -118,8 +119,8 @@ _EXPORTS = {
     "dynamics": "Dynamics",
     "formats": "load_system",
     "hints": "Hint Recording parse_hint",
-    "intercept": "diagnose diagnose_program trace_plain_calls",
-    "nonbonded": "LJPME Nonbonded PME all_terms",
+    "intercept": "capture diagnose diagnose_program trace_plain_calls",
+    "nonbonded": "LJPME Nonbonded PME all_terms run_nonbonded",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device install_intel_driver",
     "physics": "Potential Settings System argon reference salt salt_water water",
@@ -129,8 +130,8 @@ _EXPORTS = {
     "widgets": "AssemblyPanel AtomViewer "
     "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel ProfilePanel RerunPanel RunPanel SweepPanel Workbench",
-    "workers": "run_isolated run_nonbonded",
-    "workloads": "InOut KernelWorkload Local Output capture",
+    "workers": "run_isolated",
+    "workloads": "InOut KernelWorkload Local Output",
 }
 _HOMES = {name: package for package, names in _EXPORTS.items() for name in names.split()}
 _SUBPACKAGES = {*_EXPORTS, "exercises", "plots", "testing"}

@@ -11,9 +11,9 @@ from tests.support.processes import output_of
 PACKAGE = Path(oclnb.__file__).parent
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "display", "quantities", "storage", "child_python"),
+    *("errors", "display", "quantities", "closeness", "storage", "child_python"),
     *("hints", "physics", "formats", "emulator", "opencl"),
-    *("intercept", "forces", "nonbonded", "dynamics", "workloads", "workers", "profiling"),
+    *("workloads", "workers", "intercept", "forces", "nonbonded", "dynamics", "profiling"),
     *("tuning", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]
@@ -58,6 +58,12 @@ def test_each_layer_imports_only_earlier_ones():
         used = layers_imported(file.read_text(encoding="utf-8"))
         faults |= {f"{path.as_posix()} imports {layer}" for layer in used if layer in later}
     assert faults == EXCEPTIONS
+
+
+@pytest.mark.parametrize("layer", ["emulator", "opencl", "workloads", "workers", "intercept"])
+def test_the_tools_for_any_kernel_know_nothing_of_atoms(layer):
+    for file in (PACKAGE / layer).rglob("*.py"):
+        assert {"physics", "formats"}.isdisjoint(layers_imported(file.read_text(encoding="utf-8")))
 
 
 def test_import_loads_no_third_party_module():

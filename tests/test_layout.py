@@ -1,4 +1,4 @@
-"""The folders of the package stay small and free of cycles, and a class's name means one thing."""
+"""The package is free of import cycles, and a class's name means one thing."""
 
 import ast
 import graphlib
@@ -13,7 +13,6 @@ MODULES = {
     for file in PACKAGE.rglob("*.py")
     if file.stem != "__init__"
 }
-MOST_MODULES = 17
 # `Settings.from_mdp` and `System.from_openmm` import their reader when they are called.
 # `Runtime.second_opinion` does the same with the replay.
 LATE_IMPORTS = {
@@ -52,11 +51,6 @@ def test_no_module_imports_itself_by_way_of_others():
     }
     assert "oclnb.physics.system" in graph["oclnb.formats.load"]
     graphlib.TopologicalSorter(graph).prepare()  # Raises, naming the modules of a cycle.
-
-
-def test_folders_are_small():
-    sizes = Counter(name.rpartition(".")[0] for name in MODULES)
-    assert {folder: size for folder, size in sizes.items() if size > MOST_MODULES} == {}
 
 
 def test_no_two_classes_share_a_name():

@@ -10,12 +10,12 @@ from oclnb.cli import add_device_option
 from oclnb.cli.programs import USAGE, add_subject_arguments, subject_of
 from oclnb.display import format_bytes
 from oclnb.errors import Error
+from oclnb.intercept.capturing import capture_with_device
 from oclnb.opencl import Runtime
 from oclnb.storage import read_bytes
 from oclnb.workers import run_isolated
 from oclnb.workloads import KernelWorkload
 from oclnb.workloads.archive import WORKLOAD_FILE
-from oclnb.workloads.capturing import capture_with_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

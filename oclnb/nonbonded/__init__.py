@@ -4,6 +4,7 @@ from oclnb.forces.transfers import STRATEGIES
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.flavours import ELECTROSTATICS, FLAVOURS, VAN_DER_WAALS, Flavour
+from oclnb.nonbonded.isolated_run import NonbondedRun, run_nonbonded
 from oclnb.nonbonded.longrange.pme import LJPME, PME
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.longrange.tail import Tail
@@ -29,6 +30,7 @@ __all__ = [
     "Flavour",
     "ListedPairs",
     "Nonbonded",
+    "NonbondedRun",
     "Pairs14",
     "ReciprocalSum",
     "Refusal",
@@ -37,4 +39,5 @@ __all__ = [
     "Timings",
     "all_terms",
     "energy_rows",
+    "run_nonbonded",
 ]

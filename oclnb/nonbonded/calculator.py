@@ -27,7 +27,7 @@ from oclnb.nonbonded.longrange.tail import BoundTail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.selection import Selection, check_terms
-from oclnb.nonbonded.timings import STAGES, Timings, wall_samples
+from oclnb.nonbonded.timings import STAGES, Timings, time_on_host
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
@@ -291,14 +291,13 @@ class Nonbonded(Guarded):
                 actions["full_step"] = (lambda: self._step(self._selection),)
             if isinstance(engine, Clusters):
                 actions["pairlist"] = (engine.search,)
-            samples, fault = {}, None
+            timings = {}
             for stage in (stage for stage in STAGES if stage in wanted):
                 if stage in on_device:
-                    timing = time_launches(on_device[stage], repeats)
-                    samples[stage], fault = timing.samples(), fault or timing.fault
+                    timings[stage] = time_launches(on_device[stage], repeats)
                 elif stage in actions:
-                    samples[stage] = wall_samples(rt, repeats, *actions[stage])
-        return Timings(samples, self.kernel, rt.device.name, self.system.n_atoms, fault)
+                    timings[stage] = time_on_host(rt, repeats, *actions[stage])
+        return Timings(timings, self.kernel, rt.device.name, self.system.n_atoms)
 
     @guarded
     def pair_list(self) -> ListedPairs:

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from oclnb import display
 from oclnb.opencl import Runtime
-from oclnb.opencl.timing import EVENTS, WALL, time_launches
+from oclnb.opencl.timing import Timing, time_launches
 
 STAGES = {
     "upload": "positions to the device",
@@ -20,35 +18,45 @@ STAGES = {
     "terms": "the device's work for the further terms, such as PME",
     "full_step": "positions in to the forces of all terms out, on a built list",
 }
+_ON_DEVICE = ("kernel", "terms")
 
 
 @dataclass(frozen=True, repr=False)
 class Timings:
-    """Samples in ms of a forces-only evaluation, for each of `STAGES`.
+    """The `Timing` of each of `STAGES` in a forces-only evaluation.
 
     All are by the wall clock except "kernel" and "terms", which are by the device's events unless
     `fault` says why those cannot be trusted. The all-pairs kernel has no "pairlist". Only a
     calculation with further terms has "terms" and "full_step".
     """
 
-    samples: Mapping[str, tuple[float, ...]]
+    stages: Mapping[str, Timing]
     kernel: str
     device: str
     atoms: int
-    fault: str | None = None
+
+    @property
+    def samples(self) -> dict[str, tuple[float, ...]]:
+        """Each stage's times, in ms."""
+        return {stage: timing.samples() for stage, timing in self.stages.items()}
+
+    @property
+    def fault(self) -> str | None:
+        """Why the device's times are not to be trusted, or None if they are."""
+        faults = (self.stages[stage].fault for stage in _ON_DEVICE if stage in self.stages)
+        return next(filter(None, faults), None)
 
     def median(self, stage: str) -> float:
         """The median of a stage's samples, in ms."""
-        return float(np.median(self.samples[stage]))
+        return self.stages[stage].median()
 
     def spread(self, stage: str) -> tuple[float, float]:
         """The lower and upper quartiles of a stage's samples, in ms."""
-        low, high = np.percentile(self.samples[stage], [25, 75])
-        return float(low), float(high)
+        return self.stages[stage].spread()
 
     def clock(self, stage: str) -> str:
         """The name of the clock that timed a stage."""
-        return EVENTS if stage in ("kernel", "terms") and self.fault is None else WALL
+        return self.stages[stage].clock
 
     @property
     def kernel_ms(self) -> float:
@@ -63,10 +71,10 @@ class Timings:
     @property
     def pairlist_ms(self) -> float:
         """The median of sorting and searching; 0 for the all-pairs kernel."""
-        return self.median("pairlist") if "pairlist" in self.samples else 0.0
+        return self.median("pairlist") if "pairlist" in self.stages else 0.0
 
     def __repr__(self) -> str:
-        return f"<Timings of {self.kernel} on {self.atoms:,} atoms: {', '.join(self.samples)}>"
+        return f"<Timings of {self.kernel} on {self.atoms:,} atoms: {', '.join(self.stages)}>"
 
     def __str__(self) -> str:
         table = display.text_table(*self._table(), numeric=[1, 2])
@@ -91,19 +99,19 @@ class Timings:
                 self.clock(stage),
                 STAGES[stage],
             )
-            for stage in self.samples
+            for stage in self.stages
         ]
         return ("Stage", "Median", "Quartiles", "Clock", "What it covers"), rows
 
 
-def wall_samples(
+def time_on_host(
     rt: Runtime, repeats: int, action: Callable[[], object], before: Callable[[], object] = tuple
-) -> tuple[float, ...]:
-    """The times in ms of host code, each from an idle device until the device is idle again."""
+) -> Timing:
+    """The times of host code, each from an idle device until the device is idle again."""
 
     def finish(step: Callable[[], object]) -> tuple[()]:
         step()
         rt.finish()
         return ()  # No operation is left to wait for, or to ask for its time.
 
-    return time_launches(lambda: finish(action), repeats, before=lambda: finish(before)).wall_ms
+    return time_launches(lambda: finish(action), repeats, before=lambda: finish(before))

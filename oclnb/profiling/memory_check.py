@@ -22,9 +22,8 @@ from oclnb.workers.child import Target
 from oclnb.workers.isolation import plain_variant
 from oclnb.workers.worker import Call, Worker
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.space import Variant
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import Parcel, WorkloadLike, as_workload
 
 MAX_INPUT_BYTES = 16_000_000
 # Without optimisation and inlining every access keeps its line, and the compiler emits nothing

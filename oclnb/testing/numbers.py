@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oclnb.closeness import misses_and_allowances
 from oclnb.errors import CheckError, InputError
-from oclnb.physics.checking.closeness import misses_and_allowances
 
 
 def assert_close(

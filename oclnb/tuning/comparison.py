@@ -22,9 +22,8 @@ from oclnb.workers.isolation import collect_hints, failure, relay
 from oclnb.workers.measurement import Measurement, clock_note
 from oclnb.workers.worker import TIME_LIMIT_S, Call
 from oclnb.workloads.errors import StoppedError
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.space import format_variant
-from oclnb.workloads.workload import Parcel, Workload, source_texts
+from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload, source_texts
 
 _SIGNIFICANCE = 0.01
 

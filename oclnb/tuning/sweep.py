@@ -28,10 +28,16 @@ from oclnb.workers.gate import GATE
 from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import TIME_LIMIT_S, check_time_limit
 from oclnb.workloads.kernel_workload import KernelWorkload
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.restriction import Restriction
 from oclnb.workloads.space import DEVICE, defines_of, key_of, list_variants, plain_value, read_axes
-from oclnb.workloads.workload import Parcel, Workload, fingerprint, snapshot
+from oclnb.workloads.workload import (
+    Parcel,
+    Workload,
+    WorkloadLike,
+    as_workload,
+    fingerprint,
+    snapshot,
+)
 
 _POLL_S = 0.1
 _WHATEVER_THE_DATA = ("build failed", "skipped")

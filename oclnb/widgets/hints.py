@@ -14,6 +14,7 @@ from oclnb.hints.diagnosis import Diagnosis
 from oclnb.hints.log import NOTHING_YET
 from oclnb.hints.recording import recording_of, with_times
 from oclnb.hints.sections import in_sections
+from oclnb.intercept import capture
 from oclnb.opencl import DRY_RUN_MODELS, Runtime
 from oclnb.opencl.hardware import dryrun
 from oclnb.widgets.base import OldPanel as Panel
@@ -35,7 +36,6 @@ from oclnb.widgets.frontend.steady import steady_view
 from oclnb.widgets.hint_list import STYLE_SHEET, hint_list
 from oclnb.widgets.panels.context import ContextPanel
 from oclnb.widgets.times import STYLE_SHEET as TIMES_STYLE, TimeTable
-from oclnb.workloads import capture
 
 _FILTERS = {
     "all": lambda hint: True,

@@ -2,15 +2,12 @@
 
 from oclnb.workers.isolation import IsolatedRun, collect_hints, run_isolated
 from oclnb.workers.measurement import Measurement
-from oclnb.workers.nonbonded_run import NonbondedRun, run_nonbonded
 from oclnb.workers.worker import close_workers
 
 __all__ = [
     "IsolatedRun",
     "Measurement",
-    "NonbondedRun",
     "close_workers",
     "collect_hints",
     "run_isolated",
-    "run_nonbonded",
 ]

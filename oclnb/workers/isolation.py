@@ -20,9 +20,8 @@ from oclnb.workers.child import Target
 from oclnb.workers.measurement import Measurement, Status
 from oclnb.workers.worker import REFUSED_LAUNCH, TIME_LIMIT_S, Call, Listener
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.space import DEVICE, Variant, plain_value
-from oclnb.workloads.workload import Parcel, Workload
+from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload
 
 _STATUSES: dict[type[Error], Status] = {
     WrongResultError: "wrong",

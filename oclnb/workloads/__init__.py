@@ -1,6 +1,5 @@
-"""What is to be run, and what is right: any kernel, or a nonbonded calculation."""
+"""What is to be run, and what is right, for any kernel."""
 
-from oclnb.workloads.capturing import capture
 from oclnb.workloads.errors import (
     KernelCrashError,
     KernelTimeoutError,
@@ -9,9 +8,8 @@ from oclnb.workloads.errors import (
     WrongResultError,
 )
 from oclnb.workloads.kernel_workload import KernelWorkload, Local
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.outputs import InOut, Output, SameAs
-from oclnb.workloads.workload import Trial, Verified, Workload
+from oclnb.workloads.workload import Trial, Verified, Workload, WorkloadLike, as_workload
 
 __all__ = [
     "InOut",
@@ -29,5 +27,4 @@ __all__ = [
     "WorkloadLike",
     "WrongResultError",
     "as_workload",
-    "capture",
 ]

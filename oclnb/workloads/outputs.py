@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from oclnb.closeness import element_sizes, misses_and_allowances
 from oclnb.errors import InputError
 from oclnb.opencl.memory.alignment import as_dtype, as_shape
-from oclnb.physics.checking.closeness import element_sizes, misses_and_allowances
 from oclnb.workloads.errors import WrongResultError
 
 _POISON_BYTE = 0xA5

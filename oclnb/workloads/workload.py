@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from collections.abc import Container, Mapping, Sequence
@@ -74,6 +75,22 @@ class Workload(Protocol):
             rt: the device.
             variant: values for defines, and optionally for "local_size".
         """
+
+
+class WorkloadLike(Protocol):
+    """A workload, or something that `as_workload` turns into one, such as a `Nonbonded`."""
+
+    @property
+    def request(self) -> BuildRequest:
+        """What is compiled."""
+
+
+@functools.singledispatch
+def as_workload(subject: WorkloadLike) -> Workload:
+    """A workload as it is, and a `Nonbonded` or its `Calculation` as one."""
+    if not isinstance(subject, Workload):
+        raise InputError(f"expected a KernelWorkload or a Nonbonded, not {type(subject).__name__}")
+    return subject
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 import pytest
 
 import oclnb
-from oclnb.nonbonded import Timings
 from oclnb.plots import plot_roofline, plot_scaling
 from oclnb.plots.style import to_png
 from oclnb.profiling import Roofline, RooflinePoint, Scaling
+from tests.support.timings import timings_of
 
 
 def test_scaling_shows_medians_growth_and_the_clock():
-    runs = [Timings({"kernel": (n * n,) * 2}, "all-pairs", "$gpu$", n, "fault") for n in (10, 20)]
+    runs = [
+        timings_of({"kernel": (n * n,) * 2}, "all-pairs", "$gpu$", n, "fault") for n in (10, 20)
+    ]
     figure = plot_scaling(Scaling("gas", "$gpu_$", tuple(runs), ()))
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[10, 100], [20, 400]]
     assert "N^{2.0}" in figure.legends[0].texts[0].get_text()

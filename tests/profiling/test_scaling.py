@@ -2,8 +2,8 @@ import pytest
 
 import oclnb
 from oclnb import InputError
-from oclnb.nonbonded import Timings
 from oclnb.profiling import Scaling, measure_scaling
+from tests.support.timings import timings_of
 
 
 def test_each_kernel_runs_at_each_size_in_order(rt):
@@ -23,7 +23,7 @@ def test_sizes_that_would_take_too_long_are_skipped_by_name(rt):
 
 def test_the_exponent_ignores_overhead_and_one_disturbed_size():
     times = {10: 5.0, 100: 5.0, 200: 20.0, 400: 300.0, 800: 320.0}
-    runs = tuple(Timings({"kernel": (ms, 9 * ms)}, "k", "device", n) for n, ms in times.items())
+    runs = tuple(timings_of({"kernel": (ms, 9 * ms)}, "k", "device", n) for n, ms in times.items())
     assert Scaling("gas", "device", runs, ()).exponent("k") == pytest.approx(2)
     with pytest.raises(InputError, match="needs two sizes"):
         Scaling("gas", "device", runs[:1], ()).exponent("k")

@@ -6,6 +6,7 @@ import functools
 import threading
 
 from oclnb.errors import require_type
+from oclnb.nonbonded.workload import NonbondedWorkload
 from oclnb.opencl import Runtime
 from oclnb.profiling.clang import find_tool
 from oclnb.profiling.counters.models import GpuModel, model_named
@@ -16,7 +17,6 @@ from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, plain_variant
 from oclnb.workers.worker import Call
 from oclnb.workloads import Workload, WorkloadLike, WrongResultError, as_workload
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import Parcel
 

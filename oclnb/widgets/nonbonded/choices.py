@@ -11,6 +11,7 @@ from oclnb.errors import InputError, require_type
 from oclnb.forces.transfers import check_strategy
 from oclnb.nonbonded import Calculation, Flavour
 from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.isolated_run import reference_is_quick
 from oclnb.nonbonded.parameters import exact_rules
 from oclnb.nonbonded.programs import check_kernel
 from oclnb.opencl import Runtime
@@ -21,7 +22,6 @@ from oclnb.physics.settings import normalise
 from oclnb.physics.system import with_potential
 from oclnb.plots.energies import scaled_to
 from oclnb.widgets.nonbonded.sources import FILES, Source
-from oclnb.workers.nonbonded_run import reference_is_quick
 
 _SHORTEST, _LONGEST = 0.01, 1000
 _MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3

@@ -12,7 +12,9 @@ import ipywidgets
 from oclnb import display
 from oclnb.errors import CheckError, InputError, require_type
 from oclnb.formats.text import PathLike
-from oclnb.nonbonded import Calculation, Nonbonded
+from oclnb.nonbonded import Calculation, Nonbonded, NonbondedRun
+from oclnb.nonbonded.isolated_run import run_calculation
+from oclnb.nonbonded.workload import NonbondedWorkload
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.profiling import MemoryReport, check_memory
@@ -28,11 +30,9 @@ from oclnb.widgets.nonbonded.report import RunReport
 from oclnb.widgets.nonbonded.sources import FILES, Files, Source, Uploads
 from oclnb.widgets.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.tuning.base import WorkloadPanel
-from oclnb.workers import NonbondedRun, collect_hints
-from oclnb.workers.nonbonded_run import run_calculation
+from oclnb.workers import collect_hints
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import Workload, as_workload
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 
 _INVITATION = "Press “Run” to compute the energies, check them, and time the kernel."
 

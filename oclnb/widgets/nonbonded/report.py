@@ -9,13 +9,12 @@ import numpy as np
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.nonbonded import EnergyRows, Timings, energy_rows
+from oclnb.nonbonded import EnergyRows, NonbondedRun, Timings, energy_rows
 from oclnb.opencl import Runtime
 from oclnb.physics.checking.evidence import TERM_NAMES
 from oclnb.plots.atoms import verdict
 from oclnb.plots.energies import energy_terms
 from oclnb.widgets.nonbonded.choices import Choices
-from oclnb.workers import NonbondedRun
 
 _ERROR_KEYS = {"LJ (SR)": "lj", "Coulomb (SR)": "coulomb"}
 

@@ -26,9 +26,8 @@ from oclnb.workers import collect_hints
 from oclnb.workers.child import Stage
 from oclnb.workers.worker import check_time_limit, watching_stages
 from oclnb.workloads import StoppedError, Workload, WrongResultError
-from oclnb.workloads.nonbonded_workload import WorkloadLike, as_workload
 from oclnb.workloads.space import Variant
-from oclnb.workloads.workload import fingerprint
+from oclnb.workloads.workload import WorkloadLike, as_workload, fingerprint
 
 _STAGES: dict[Stage, str] = {
     "building": "building",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from oclnb.display import shorten
+from oclnb.nonbonded.workload import NonbondedWorkload
 from oclnb.opencl.programs.export import build_call
 from oclnb.widgets.core.export import given_line
 from oclnb.workloads import Workload
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload
 from oclnb.workloads.workload import fingerprint
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from oclnb import display
 from oclnb.errors import InputError, require_type
-from oclnb.nonbonded import Result
+from oclnb.nonbonded import NonbondedRun, Result
 from oclnb.physics import Comparison, System, arrays
 from oclnb.physics.arrays import Floats
 from oclnb.plots import plot_atoms
@@ -22,7 +22,6 @@ from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.viewer import colouring
 from oclnb.widgets.viewer.scene import Scene
 from oclnb.widgets.viewer.still import STYLE_SHEET, Still
-from oclnb.workers import NonbondedRun
 
 _UNITS = {"energy": "kJ/mol", "force error": "kJ/mol/nm"}
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import ipywidgets
 
 from oclnb.errors import InputError
+from oclnb.nonbonded import NonbondedRun
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import DeviceError, Runtime
 from oclnb.opencl.context import ALL_LEVELS
@@ -27,7 +28,6 @@ from oclnb.widgets.tuning import RunPanel, SweepPanel
 from oclnb.widgets.tuning.base import WorkloadPanel
 from oclnb.widgets.viewer.still import display_widget
 from oclnb.widgets.workbench.style import STYLE_SHEET
-from oclnb.workers import NonbondedRun
 from oclnb.workers.isolation import ready_a_worker
 from oclnb.workloads import Workload
 from oclnb.workloads.workload import fingerprint

@@ -8,8 +8,8 @@ import pytest
 import oclnb
 from oclnb import workloads
 from oclnb.display import badge
+from oclnb.nonbonded import isolated_run, workload
 from oclnb.widgets.nonbonded.figures import PLOTS
-from oclnb.workers import nonbonded_run
 from tests.support.needs import need
 from tests.support.panels import visible_html
 
@@ -85,9 +85,9 @@ def test_a_wrong_reciprocal_force_spoils_the_verdict(rt, small_water, tmp_path, 
 
 
 def test_a_large_system_waits_for_no_reference_unless_asked(panel, monkeypatch):
-    assert not nonbonded_run.reference_is_quick(oclnb.salt(50), oclnb.Settings())
-    monkeypatch.setattr(nonbonded_run, "_QUICK_PAIRS", 1000)
-    monkeypatch.setattr(workloads.nonbonded_workload, "reference", None)  # The worker has its own.
+    assert not isolated_run.reference_is_quick(oclnb.salt(50), oclnb.Settings())
+    monkeypatch.setattr(isolated_run, "_QUICK_PAIRS", 1000)
+    monkeypatch.setattr(workload, "reference", None)  # The worker has its own.
     panel.select(system="water", size=300)
     assert panel.run().comparison is None
     assert "Not checked" in visible_html(panel) and "reference=False" in panel.to_python()

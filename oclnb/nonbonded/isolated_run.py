@@ -11,7 +11,11 @@ from typing import Any
 
 from oclnb import display
 from oclnb.errors import InputError
-from oclnb.nonbonded import STAGES, Calculation, Nonbonded, Result, Timings
+from oclnb.nonbonded.calculation import Calculation
+from oclnb.nonbonded.calculator import Nonbonded
+from oclnb.nonbonded.result import Result
+from oclnb.nonbonded.timings import STAGES, Timings
+from oclnb.nonbonded.workload import NonbondedWorkload, wrong_result
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.timing import WARM_UPS, check_samples
@@ -21,7 +25,6 @@ from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, relay
 from oclnb.workers.jobs import first_run
 from oclnb.workers.worker import TIME_LIMIT_S, Call
-from oclnb.workloads.nonbonded_workload import NonbondedWorkload, wrong_result
 from oclnb.workloads.workload import Parcel
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm

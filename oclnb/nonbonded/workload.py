@@ -12,9 +12,12 @@ import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.forces import Contribution, ForceTerm
-from oclnb.nonbonded import Calculation, Nonbonded, Result, Tail
+from oclnb.nonbonded.calculation import Calculation
+from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.custom.reference import OwnReference
+from oclnb.nonbonded.longrange.tail import Tail
+from oclnb.nonbonded.result import Result
 from oclnb.opencl import Operation, Runtime
 from oclnb.opencl.programs import BuildRequest, Define, discover
 from oclnb.physics import Comparison, Evaluation, Settings, System, compare, reference
@@ -24,7 +27,7 @@ from oclnb.physics.checking import shrinking
 from oclnb.physics.checking.further_terms import with_term
 from oclnb.workloads.errors import WrongResultError
 from oclnb.workloads.space import LOCAL_SIZE, Variant
-from oclnb.workloads.workload import Verified, Workload, varied
+from oclnb.workloads.workload import Verified, as_workload, varied
 
 SMALL_ATOMS = 64
 _OWN_PHYSICS = (
@@ -223,18 +226,8 @@ class NonbondedTrial:
         return Verified(result, max(comparison.errors.values()))
 
 
-WorkloadLike = Workload | Nonbonded | Calculation
-
-
-def as_workload(subject: WorkloadLike) -> Workload:
-    """A workload as it is, and a `Nonbonded` or its `Calculation` as one."""
-    if isinstance(subject, Nonbonded):
-        subject = subject.calculation
-    if isinstance(subject, Calculation):
-        return NonbondedWorkload(subject)
-    if not isinstance(subject, Workload):
-        raise InputError(f"expected a KernelWorkload or a Nonbonded, not {type(subject).__name__}")
-    return subject
+as_workload.register(Calculation, lambda calculation: NonbondedWorkload(calculation))
+as_workload.register(Nonbonded, lambda nb: NonbondedWorkload(nb.calculation))
 
 
 def wrong_result(comparison: Comparison) -> WrongResultError:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from oclnb.physics.arrays import Floats
 
-
-def element_sizes(expected: np.ndarray) -> Floats:
+def element_sizes(expected: np.ndarray) -> np.ndarray:
     """Each element's magnitude, or the median magnitude if that is larger.
 
     The median keeps an element that cancels to nearly zero from demanding digits that it lacks.
@@ -18,7 +16,7 @@ def element_sizes(expected: np.ndarray) -> Floats:
 
 def misses_and_allowances(
     found: np.ndarray, expected: np.ndarray, *, rtol: float, atol: float
-) -> tuple[Floats, Floats]:
+) -> tuple[np.ndarray, np.ndarray]:
     """How far each element is off, and how far it may be: `atol + rtol * size`.
 
     A NaN is off by infinity. Integers on both sides are held to `atol` alone.
