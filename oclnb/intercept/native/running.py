@@ -21,7 +21,7 @@ from oclnb.errors import InputError, UnsupportedError
 from oclnb.intercept.native.building import layer_library
 from oclnb.intercept.native.records import RecordFolder, RecordTaker
 from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.hardware import dryrun, simulation
+from oclnb.opencl.hardware import dryrun, private_driver, simulation
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.loader import library_at, loader_path
 from oclnb.opencl.programs.sources import StrPath
@@ -165,10 +165,13 @@ def _check_loader(program: str, environment: Mapping[str, str]) -> None:
 
 def _offer_only(device: Device, environment: dict[str, str], scratch: Path) -> None:
     """The loader gets just the device's driver, and the layer hands out just the device."""
-    library: object
+    library: Path | str | None
     if device.model is not None:
         library, number = dryrun.library_for(device.model), "0"
         environment |= {**simulation.SETTINGS, "ProductFamilyOverride": device.model}
+        if library and private_driver.link_libraries(library, links := scratch / "libraries"):
+            search_path = [environment.get("LD_LIBRARY_PATH", ""), str(links)]
+            environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, search_path))
         environment["OCLNB_LAYER_UNTIMED"] = "1"
         environment.setdefault("GMX_GPU_DISABLE_COMPATIBILITY_CHECK", "1")
     else:

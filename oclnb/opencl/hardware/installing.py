@@ -176,7 +176,7 @@ class _PrivateApt:
             plan = self._call("--simulate", "--no-install-recommends", "install", package)
         except DeviceError as error:
             hint = "On Ubuntu, it is in the component “universe”."
-            raise unreachable or DeviceError(f"{error}. {hint}") from None
+            raise unreachable or DeviceError(f"{error}\n  {hint}") from None
         return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
 
     def debian_mirror(self) -> str:
@@ -196,7 +196,7 @@ class _PrivateApt:
 
 
 def _run(*command: str | Path, cwd: Path | None = None) -> str:
-    """What the command prints. If it fails, its first error, or else its last line, is raised."""
+    """What the command prints. If it fails, the first lines of its error are raised."""
     child = subprocess.run(
         command,
         cwd=cwd,
@@ -208,6 +208,6 @@ def _run(*command: str | Path, cwd: Path | None = None) -> str:
     )
     if child.returncode == 0:
         return child.stdout
-    lines = child.stderr.strip().splitlines() or [f"{command[0]} failed"]
-    errors = [line.removeprefix("E: ") for line in lines if line.startswith("E: ")]
-    raise DeviceError(errors[0] if errors else lines[-1])
+    lines = [line.strip().removeprefix("E: ") for line in child.stderr.strip().splitlines()]
+    errors = [line for line in lines if not line.startswith(("W: ", "N: ", "warning"))]
+    raise DeviceError("\n  ".join(errors[:3]) or f"{command[0]} failed")

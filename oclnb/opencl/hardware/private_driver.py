@@ -11,6 +11,7 @@ import sysconfig
 from pathlib import Path
 
 _LIBRARY_FOLDERS = ("usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu", "lib")  # Debian's, conda's.
+_SYSTEM_FOLDERS = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
 # What the driver and its compiler ask for by name alone: its memory manager, the compiler's front
 # end and back end, and the assembler.
 _PARTS = ("libigdgmm", "libopencl-clang", "libigdfcl", "libigc", "libiga64")
@@ -34,6 +35,20 @@ def load_parts(driver: Path) -> None:
         for part in _PARTS:
             for library in _files(folder, f"{part}.so.*")[:1]:
                 _load(library, folder)
+
+
+def link_libraries(driver: Path, links: Path) -> bool:
+    """If `driver` is the private copy, fill `links` as a search path for another program.
+
+    A library that the system has is left out, so that the program keeps its own version of it.
+    """
+    for folder in filter(driver.is_relative_to, folders()):
+        links.mkdir()
+        for name, library in {file.name: file for file in _files(folder, "*.so.*")}.items():
+            if name.startswith(_PARTS) or not any(Path(f, name).exists() for f in _SYSTEM_FOLDERS):
+                (links / name).symlink_to(library)
+        return True
+    return False
 
 
 def _load(library: Path, folder: Path) -> None:

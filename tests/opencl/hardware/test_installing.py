@@ -206,3 +206,17 @@ def test_the_parts_load_after_the_unpacked_libraries_that_they_need(tmp_path, mo
     (tmp_path / "aside").rename(folder / "libinner.so.7")
     private_driver.load_parts(tmp_path / DRIVER)
     assert ctypes.CDLL("libigc.so.77").part() == 42
+
+
+def test_another_program_gets_the_parts_and_what_its_system_lacks(tmp_path, monkeypatch):
+    private, system, links = tmp_path / "private", tmp_path / "system", tmp_path / "links"
+    shared = ["libigc.so.1", "libz.so.1"]
+    for folder, names in ((private / LIBRARIES, [*shared, "libLLVM-14.so.1"]), (system, shared)):
+        folder.mkdir(parents=True)
+        for name in names:
+            (folder / name).touch()
+    monkeypatch.setattr(private_driver, "folders", lambda: [private])
+    monkeypatch.setattr(private_driver, "_SYSTEM_FOLDERS", [system])
+    assert not private_driver.link_libraries(system / "intel-opencl/libigdrcl.so", links)
+    assert private_driver.link_libraries(private / DRIVER, links)
+    assert sorted(os.listdir(links)) == ["libLLVM-14.so.1", "libigc.so.1"]
