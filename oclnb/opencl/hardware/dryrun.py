@@ -186,7 +186,8 @@ def trial(library: Path, model: str) -> Health:
     if file not in _trials:
         try:
             saved = storage.load_json(file, _TRIAL_FORMAT, _TRIAL_VERSION)
-            _trials[file] = Health(*(require_type(saved[key], str) for key in _TRIAL_KEYS))
+            fault, remedy, output = (require_type(saved[key], str) for key in _TRIAL_KEYS)
+            _trials[file] = Health(fault, remedy, output)
         except (InputError, KeyError):
             _trials[file] = health = run_trial(model, str(library))
             if not health.inconclusive:
