@@ -58,7 +58,8 @@ def _check(paths: list[Path], args: argparse.Namespace) -> int:
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--nbval"]
     command += ["-p", "oclnb.testing.nbval_numbers"]
     command += ["--nbval-current-env", f"--nbval-sanitize-with={NBVAL_CONFIG}"]
-    command += ["--exitfirst"] * args.exitfirst
+    if args.exitfirst:
+        command.append("--exitfirst")
     notebooks = [Path(os.path.abspath(notebook)) for notebook in notebooks]
     command += [f"--only-notebook={notebook}" for notebook in notebooks]
     command += dict.fromkeys(map(_argument_for, notebooks))

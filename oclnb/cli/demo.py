@@ -105,7 +105,9 @@ def _hints(rt: Runtime, system: System, settings: Settings) -> str:
                 lines.append(f"  {group!r}")
             elif group.hint.level == "bad":
                 others[f"  {group!r}"] = None
-    return "\n".join([*lines, *["Other bad hints:"] * bool(others), *others])
+    if others:
+        lines += ["Other bad hints:", *others]
+    return "\n".join(lines)
 
 
 def _ask_intel(system: System, settings: Settings) -> Runtime | None:

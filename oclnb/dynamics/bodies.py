@@ -41,7 +41,8 @@ class Bodies:
         self.waters = self._waters()
         self.moving = np.ones(system.n_atoms, bool)
         self.moving[system.virtual_sites.indices] = False
-        for atom in np.flatnonzero(self.moving & (self.masses == 0))[:1]:
+        if (massless := self.moving & (self.masses == 0)).any():
+            atom = massless.argmax()
             raise InputError(f"{system.atom_label(atom)} has no mass, and is no virtual site")
         alone = self.moving.copy()
         alone[np.add.outer(system.rigid_waters.oxygens, range(3))] = False
@@ -81,7 +82,8 @@ class Bodies:
         for i, j, length in ((0, 1, rigid.d_oh), (0, 2, rigid.d_oh), (1, 2, rigid.d_hh)):
             bonds = system.positions[rigid.oxygens + i] - system.positions[rigid.oxygens + j]
             found = np.linalg.norm(minimum_image(bonds, self.box), axis=1)
-            for n in np.flatnonzero(np.abs(found / length - 1) > _MOST_STRAIN)[:1]:
+            if (strained := np.abs(found / length - 1) > _MOST_STRAIN).any():
+                n = strained.argmax()
                 raise InputError(
                     f"the rigid water at {system.atom_label(rigid.oxygens[n])} is out of shape: "
                     f"a distance of {length[n]:.4g} nm in it is {found[n]:.4g} nm"

@@ -229,7 +229,8 @@ class Dynamics(Guarded):
     def adjust(self, **changes: Any) -> None:
         """Change `dt`, `temperature`, `thermostat`, `friction` or `seed` for the steps to come."""
         known = [field.name for field in dataclasses.fields(Conditions)]
-        for name in changes.keys() - known:
+        if unknown := changes.keys() - known:
+            name = unknown.pop()
             raise InputError(f"{name!r} cannot be adjusted; choose from {', '.join(known)}")
         self._conditions = dataclasses.replace(self.conditions, **changes)
         self._stepper.space["step"] = self.conditions.record()

@@ -15,7 +15,7 @@ import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
-from oclnb.exercises.loans import Loans
+from oclnb.exercises.unmapping import UnmapWatch
 from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import Hint, HintLog
 from oclnb.hints.estimates import MemoryModel
@@ -164,11 +164,11 @@ def _call(
     kernel = request.build(rt).kernel()
     session.stage("running")
     mark = rt.trace.mark()
-    loans = Loans()
-    with loans.watching(), trace_plain_calls():
+    unmaps = UnmapWatch()
+    with unmaps.watching(), trace_plain_calls():
         result = code(rt, kernel, *args)
     rt.finish()
-    loans.check(result, rt.trace.since(mark))
+    unmaps.check(result, rt.trace.since(mark))
     setting = Setting(model, diagnostics=False, dry_run=False)
     operations = [
         Operation(setting, each.kind, each.name, each.nbytes, each.queue, each.spec, None)

@@ -157,7 +157,8 @@ def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:
     if (edge := box.max()) <= LONGEST_EDGE:
         return
     step = edge / WHOLE_BOX
-    for pairs in pairs_within(positions, box, min(cutoff, _STEPS_APART * step)):
+    pairs = next(pairs_within(positions, box, min(cutoff, _STEPS_APART * step)), None)
+    if pairs is not None:
         raise UnsupportedError(
             f"Atoms {pairs.i[0]} and {pairs.j[0]} are {pairs.distances[0]:.2g} nm apart, but the "
             f"kernels hold positions only to {step:.1g} nm, because the system and its cut-off "

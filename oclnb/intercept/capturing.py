@@ -115,7 +115,8 @@ def _workload(launch: CapturedLaunch, rt: Runtime) -> KernelWorkload:
             before, after, padded = _arrays(copy, parameter, program)
             changed = not np.array_equal(copy.before, copy.after)
             args.append(Observed(before, padded=padded) if changed else before)
-            expected += [after] * changed
+            if changed:
+                expected.append(after)
     if not expected:
         raise UnsupportedError(
             f"{refusal}: this launch changed none of its buffers, so nothing could show that an "

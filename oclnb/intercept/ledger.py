@@ -36,7 +36,7 @@ def is_vague(name: str) -> bool:
 
 
 @dataclass(kw_only=True, eq=False)
-class Alike(Tally):
+class OperationSet(Tally):
     """Operations that a driver could not tell apart.
 
     `memory` is what they are named after, if that name may still change. `told` holds the hints of
@@ -54,9 +54,9 @@ class Ledger:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._latest: deque[tuple[Operation, MemorySpec | None]] = deque()
-        self._sets: dict[Hashable, Alike] = {}
-        self._unfinished: deque[tuple[Operation, Alike]] = deque(maxlen=_MAX_UNFINISHED)
-        self._closed: list[tuple[Operation, Alike]] = []
+        self._sets: dict[Hashable, OperationSet] = {}
+        self._unfinished: deque[tuple[Operation, OperationSet]] = deque(maxlen=_MAX_UNFINISHED)
+        self._closed: list[tuple[Operation, OperationSet]] = []
         self._loose = HintLog()
         self._loose_times: deque[tuple[float, Hint]] = deque(maxlen=MAX_OPERATIONS)
 
@@ -77,7 +77,7 @@ class Ledger:
         with self._lock:
             return [operation for operation, _ in self._latest if not operation.done]
 
-    def close(self) -> list[Alike]:
+    def close(self) -> list[OperationSet]:
         """Count the rest, and return all the sets."""
         with self._lock:
             self._closed = [(entry[0], self._count(*entry)) for entry in self._latest]
@@ -114,7 +114,7 @@ class Ledger:
         return build_recording(origin, records, messages, log.groups(), totals.values(), observed)
 
     def _records(self, hints_of: Mapping[int, tuple[Hint, ...]]) -> Iterator[OperationRecord]:
-        by_clock: dict[object, list[tuple[Operation, Alike]]] = defaultdict(list)
+        by_clock: dict[object, list[tuple[Operation, OperationSet]]] = defaultdict(list)
         for operation, alike in self._closed:
             by_clock[operation.setting].append((operation, alike))
         for pairs in by_clock.values():
@@ -122,7 +122,7 @@ class Ledger:
             for record, (_, alike) in zip(records, pairs, strict=True):
                 yield replace(record, name=alike.example.name, hints=hints_of[id(alike)])
 
-    def _count(self, operation: Operation, memory: MemorySpec | None) -> Alike:
+    def _count(self, operation: Operation, memory: MemorySpec | None) -> OperationSet:
         said = tuple(_gist(*message) for message in operation.messages)
         crowding = len(self._sets) // MAX_SETS
         if memory is not None and not is_vague(memory.name):
@@ -134,7 +134,7 @@ class Ledger:
         if (alike := self._sets.get(key)) is None:
             if crowding > 1:
                 operation.name, operation.where = OTHERS, None
-            alike = self._sets[key] = Alike(example=operation, memory=memory)
+            alike = self._sets[key] = OperationSet(example=operation, memory=memory)
         alike.count += 1
         alike.total_bytes += operation.nbytes
         self._unfinished.append((operation, alike))
@@ -145,7 +145,7 @@ class Ledger:
         return alike
 
 
-def _add_time(operation: Operation, alike: Alike) -> None:
+def _add_time(operation: Operation, alike: OperationSet) -> None:
     if (ms := operation.ms_so_far()) is not None:
         alike.total_ms += ms
         alike.timed += 1

@@ -13,7 +13,7 @@ from oclnb.hints import Hint, Recording
 from oclnb.hints.opinion import SecondOpinion, Step
 from oclnb.hints.recording import Origin
 from oclnb.intercept.foreign import ForeignProgram
-from oclnb.intercept.ledger import Alike, Ledger
+from oclnb.intercept.ledger import Ledger, OperationSet
 from oclnb.intercept.player import Player
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.opencl.errors import DeviceError
@@ -53,7 +53,7 @@ def opinion_on(trace: Trace, model: str, *, progress: Progress | None = None) ->
 
 def conclude(
     ledger: Ledger,
-    sets: Sequence[Alike],
+    sets: Sequence[OperationSet],
     origin: Origin,
     *,
     second_opinion: bool,
@@ -84,7 +84,7 @@ def conclude(
     return recording, remarks
 
 
-def _model_for(sets: Sequence[Alike]) -> Device:
+def _model_for(sets: Sequence[OperationSet]) -> Device:
     """A model that can build the kernels, and otherwise one with memory like the real device's."""
     specs = (alike.example.spec for alike in sets)
     programs = {spec.request for spec in specs if isinstance(spec, LaunchSpec)}
@@ -96,8 +96,8 @@ def _model_for(sets: Sequence[Alike]) -> Device:
 
 
 def _replay(
-    sets: Sequence[Alike], device: Device, progress: Progress | None = None
-) -> list[tuple[Alike, Step]]:
+    sets: Sequence[OperationSet], device: Device, progress: Progress | None = None
+) -> list[tuple[OperationSet, Step]]:
     """Repeat one operation of each of the costliest sets, and note what the driver says."""
     chosen = sorted(sets, key=lambda alike: (-alike.total_ms, -alike.total_bytes))[:MAX_REPLAYS]
     steps = []
@@ -111,7 +111,7 @@ def _replay(
     return steps
 
 
-def _step(alike: Alike, player: Player) -> Step:
+def _step(alike: OperationSet, player: Player) -> Step:
     example = alike.example
     step = Step(example.kind, example.name, None, None)
     step.add(alike)
@@ -125,9 +125,9 @@ def _step(alike: Alike, player: Player) -> Step:
     return step
 
 
-def _enter(ledger: Ledger, steps: Sequence[tuple[Alike, Step]]) -> None:
+def _enter(ledger: Ledger, steps: Sequence[tuple[OperationSet, Step]]) -> None:
     """Put Intel's hints in place of the estimates. Those on a kernel's creation count once."""
-    on_creation: dict[object, tuple[Hint, Alike]] = {}
+    on_creation: dict[object, tuple[Hint, OperationSet]] = {}
     for alike, step in steps:
         if step.refusal is None:
             alike.told = tuple(hint for hint in step.hints if hint.action)
@@ -136,7 +136,7 @@ def _enter(ledger: Ledger, steps: Sequence[tuple[Alike, Step]]) -> None:
         ledger.add_hint(hint, alike.example.issued)
 
 
-def _gaps(sets: Sequence[Alike], steps: Sequence[tuple[Alike, Step]]) -> list[str]:
+def _gaps(sets: Sequence[OperationSet], steps: Sequence[tuple[OperationSet, Step]]) -> list[str]:
     """Remarks on the sets that were refused or left out."""
     refusals = {step.name: step.refusal for _, step in steps if step.refusal}
     remarks = [

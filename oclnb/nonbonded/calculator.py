@@ -268,7 +268,8 @@ class Nonbonded(Guarded):
         rt, wanted = self.rt, set(stages)
         rt.require_results("times")
         check_samples(repeats)
-        for stage in wanted - STAGES.keys():
+        if unknown := wanted - STAGES.keys():
+            stage = unknown.pop()
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
             assembly = self._evaluator.prepare(self.system)

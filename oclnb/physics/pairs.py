@@ -44,8 +44,8 @@ class OneFourPairs:
             if isinstance(values, np.ndarray) and values.ndim == 0:
                 values = values.item()
             object.__setattr__(self, name, per_atom(name, values, len(self)))
-        for first, _ in self.atoms[self.atoms[:, 0] == self.atoms[:, 1]]:
-            raise InputError(f"atom {first} is paired with itself")
+        if (same := self.atoms[:, 0] == self.atoms[:, 1]).any():
+            raise InputError(f"atom {self.atoms[same.argmax(), 0]} is paired with itself")
 
     def __len__(self) -> int:
         return len(self.atoms)

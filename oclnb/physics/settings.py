@@ -108,7 +108,8 @@ class Settings:
 
     def __init__(self, *, cutoff: float | None = None, **keywords: Any) -> None:
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        for name in keywords.keys() - defaults.keys():
+        if unknown := keywords.keys() - defaults.keys():
+            name = unknown.pop()
             raise InputError(f"Settings has no {name!r}.{suggestion(name, [*defaults, 'cutoff'])}")
         if squash(keywords.get("coulombtype")) == "p3mad":
             defaults["ewald_method"] = "p3m-ad"

@@ -353,7 +353,8 @@ def as_groups(groups: Mapping[str, ArrayLike], n_atoms: int) -> dict[str, Ints]:
 
 def _check_field_names(given: Mapping[str, Any], *, but: tuple[str, ...] = ()) -> None:
     known = [each.name for each in dataclasses.fields(System) if each.name not in but]
-    for name in given.keys() - known:
+    if unknown := given.keys() - known:
+        name = unknown.pop()
         raise InputError(f"{name!r} is not a keyword here.{arrays.suggestion(name, known)}")
 
 

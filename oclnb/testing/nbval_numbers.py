@@ -62,7 +62,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     screen, waiting = notebook.stash[_SCREEN], notebook.stash[_WAITING]
     compared, item.options["check"] = item.options["check"], False
     yield
-    due = []
+    due: list[tuple[IPyNbCell, list[Output]]] = []
     if compared and item.cell.execution_count is not None:
         (waiting if screen.can_still_change else due).append((item, screen.outputs))
     if item is notebook.stash[_LAST_CELL]:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.formats import naming
 from oclnb.formats.coordinates.structure import Structure
 from oclnb.formats.index import usual_masks
 from oclnb.formats.residues import OTHER, number_and_code, residue_starts, residue_type
 from oclnb.formats.text import located
+from oclnb.formats.topology.elements import element
 from oclnb.formats.topology.molecule import MAX_EXCLUSIONS, Molecule
 from oclnb.formats.topology.sections import Topology
 from oclnb.physics.arrays import MAX_TYPES, Flags, Ints, Labels, ragged_range, whole_number
@@ -48,7 +48,7 @@ def assemble(
         "masses": [atom.mass for atom in atoms],
         "atom_names": [atom.name for atom in atoms],
         "residue_names": [atom.residue_name for atom in atoms],
-        "elements": [naming.element(atom.type.atomic_number, atom.mass) for atom in atoms],
+        "elements": [element(atom.type.atomic_number, atom.mass) for atom in atoms],
     }
     per_atom = {field: np.array(values) for field, values in per_atom.items()}
     listed = {

@@ -34,7 +34,8 @@ def checked_arguments(arguments: Arguments | None, request: BuildRequest) -> dic
     taken = {*_added_constants(code)}
     for parameters in re.findall(r"kernel\b[^;{]*?\bvoid\s+\w+\s*\(([^{;]*)\)\s*\{", code):
         taken.update(re.findall(r"(\w+)\s*(?:,|$)", parameters))
-    for name in arguments.keys() - taken:
+    if unknown := arguments.keys() - taken:
+        name = unknown.pop()
         raise InputError(
             f"arguments has {name!r}, which nothing takes. Add a parameter of that name to the "
             "kernel, or a field to the end of Constants in interactions.clh."

@@ -42,7 +42,8 @@ def own_reference(
     if isinstance(answer, np.ndarray):
         answer = {"forces": answer}
     if isinstance(answer, Mapping):
-        for name in answer.keys() - shapes:
+        if unknown := answer.keys() - shapes:
+            name = unknown.pop()
             raise InputError(f"a reference has {', '.join(shapes)}, but no {name!r}")
         found = {name: answer.get(name) for name in shapes}
     else:

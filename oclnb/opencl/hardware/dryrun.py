@@ -23,7 +23,7 @@ from oclnb.errors import InputError, require_type
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.folders import cache_folder, fingerprint
 from oclnb.opencl.hardware import drivers, private_driver, simulation
-from oclnb.opencl.hardware.trial_process import Health, run_trial
+from oclnb.opencl.hardware.self_test_process import Health, run_self_test
 
 DRY_RUN = "intel-dry-run"
 DEFAULT_MODEL = "tgllp"
@@ -189,7 +189,7 @@ def trial(library: Path, model: str) -> Health:
             fault, remedy, output = (require_type(saved[key], str) for key in _TRIAL_KEYS)
             _trials[file] = Health(fault, remedy, output)
         except (InputError, KeyError):
-            _trials[file] = health = run_trial(model, str(library))
+            _trials[file] = health = run_self_test(model, str(library))
             if not health.inconclusive:
                 with suppress(OSError, InputError):  # Without a cache, each process tries itself.
                     content = dataclasses.asdict(health)

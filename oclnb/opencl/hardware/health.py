@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from oclnb.opencl.folders import cache_folder, fingerprint
 from oclnb.opencl.hardware.devices import Device
-from oclnb.opencl.hardware.trial_process import TIME_LIMIT, Health, run_trial
+from oclnb.opencl.hardware.self_test_process import TIME_LIMIT, Health, run_self_test
 
 _checked: dict[Device, Health] = {}
 
@@ -24,7 +24,7 @@ def check_device(device: Device, *, time_limit: float = TIME_LIMIT) -> Health:
         device: the device to try. The dry-run device must send a hint in place of a result.
         time_limit: in seconds. A check that takes longer is inconclusive.
     """
-    return run_trial(device.selector, time_limit=time_limit)
+    return run_self_test(device.selector, time_limit=time_limit)
 
 
 def remembered_check(device: Device) -> Health:

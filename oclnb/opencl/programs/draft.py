@@ -131,5 +131,5 @@ class Draft:
         return self.base.tree().text(file)
 
     def _refuse_fixed(self, names: Iterable[str]) -> None:
-        for name in names:
+        if name := next(iter(names), None):
             raise InputError(f"the host program fixes {name} at {literal(self.fixed[name])}")

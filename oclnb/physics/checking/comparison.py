@@ -14,7 +14,7 @@ from oclnb import display
 from oclnb.errors import CheckError, InputError, UnsupportedError
 from oclnb.physics.arrays import Floats
 from oclnb.physics.checking.borderline import borderline_pairs
-from oclnb.physics.checking.diagnosis import diagnose
+from oclnb.physics.checking.causes import likely_cause
 from oclnb.physics.checking.evidence import TERM_NAMES, Evidence, Terms
 from oclnb.physics.checking.further_terms import further_forces, with_term
 from oclnb.physics.checking.small_case import SmallCase
@@ -198,7 +198,7 @@ def _compare_short_range(
     worst = int(misses.argmax()) if misses.size else None
     cause, explanation = None, ""
     if wrong:
-        cause, explanation = diagnose(
+        cause, explanation = likely_cause(
             Evidence(system, settings, found, wanted, errors, wrong, worst)
         )
     label = "" if worst is None else system.atom_label(worst)

@@ -11,8 +11,8 @@ import numpy as np
 
 from oclnb.physics.arrays import Floats, Ints, dot
 from oclnb.physics.box import longest_cutoff, minimum_image
+from oclnb.physics.checking.causes import UNKNOWN
 from oclnb.physics.checking.comparison import Comparison, terms_of
-from oclnb.physics.checking.diagnosis import UNKNOWN
 from oclnb.physics.checking.evidence import LikelyCause, Terms
 from oclnb.physics.checking.formula import parts_of
 from oclnb.physics.checking.pair_mistakes import PairShares

@@ -160,7 +160,8 @@ class Potential:
     def replace(self, /, **changes: ArrayLike) -> Self:
         """A copy with other values for some parameters. The same shapes need no new build."""
         values = _checked_parameters(changes)
-        for name in values.keys() - self.parameters.keys():
+        if unknown := values.keys() - self.parameters.keys():
+            name = unknown.pop()
             raise InputError(f"{self!r} has no parameter {name}.{suggestion(name, self._values)}")
         if self.formula is None:
             return self

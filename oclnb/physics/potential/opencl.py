@@ -104,7 +104,10 @@ def generate(
         tuple(dict.fromkeys(host.expression for host in hosts if host.scope in wanted))
         for wanted in (("global",), ("i", "j"), ("pair",))
     )
-    shared += (ATOM_ROWS,) * (len(of_atom) > 2) + tuple(SPLINE_LAYOUT) * (text is None)
+    if len(of_atom) > 2:
+        shared += (ATOM_ROWS,)
+    if text is None:
+        shared += tuple(SPLINE_LAYOUT)
     ending, more_flops = _ENDINGS[modifier]
     code = PotentialCode("", shared, of_atom, of_pair, flops + more_flops)
     fields = _field_names(hosts)
@@ -118,7 +121,7 @@ def generate(
         *([_WIDE] if wide else []),
         "// The host computes these, so other values need no new build.",
         "typedef struct {",
-        *_indented([*members, *["Spline spline;"] * (text is None)] or ["char nothing;"]),
+        *_indented([*members, "Spline spline;"] if text is None else members or ["char nothing;"]),
         "} PotentialValues;",
         "",
         "INLINE PotentialValues potential_values(PARAMETER_ARGUMENTS)",

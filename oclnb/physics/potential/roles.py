@@ -32,7 +32,7 @@ def assign_roles(
     roles = {name: _role(name, names, parameters) for name in names}
     used = {role.source for role in roles.values()} | {*spare_names}
     used |= {name[:-1] for name in spare_names if name[-1] in "12"}
-    for name in [name for name in parameters if name not in used]:
+    if name := next((name for name in parameters if name not in used), None):
         raise InputError(
             f"the parameter {name} does not occur in the formula.{suggestion(name, names)}"
         )

@@ -146,7 +146,7 @@ def library(tmp_path, monkeypatch):
 
 def models_in_a_new_process(monkeypatch, outcome):
     dryrun._trials.clear()
-    monkeypatch.setattr(dryrun, "run_trial", lambda *arguments: outcome)
+    monkeypatch.setattr(dryrun, "run_self_test", lambda *arguments: outcome)
     return dryrun.available_models()
 
 

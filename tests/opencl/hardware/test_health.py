@@ -7,7 +7,7 @@ from oclnb.cli import main
 from oclnb.opencl import Health, check_device
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware import health
-from oclnb.opencl.hardware.trial_process import read_outcome
+from oclnb.opencl.hardware.self_test_process import read_outcome
 from oclnb.opencl.programs.compilation import compiler
 from oclnb.opencl.programs.errors import DriverBuildError
 from tests.support.processes import output_of, sabotaged

@@ -83,7 +83,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(drivers, "vendor_folders", list)
     monkeypatch.setattr(dryrun, "_FOLDERS", ())
     monkeypatch.setattr(dryrun, "_trials", {})
-    monkeypatch.setattr(dryrun, "run_trial", lambda *arguments: machine.health)
+    monkeypatch.setattr(dryrun, "run_self_test", lambda *arguments: machine.health)
     monkeypatch.setattr(installing, "_DEBIAN_12", "deb [trusted=yes] {mirror} bookworm main")
     return machine
 

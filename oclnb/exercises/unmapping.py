@@ -16,7 +16,7 @@ from oclnb.opencl.trace.operation import Operation
 _SPOILT = np.array([0x7FC0DEAD], np.uint32)  # A float32 NaN that no arithmetic makes by itself.
 
 
-class Loans:
+class UnmapWatch:
     """Lends a copy in place of each mapped array, and spoils that copy when its block ends."""
 
     def __init__(self) -> None:

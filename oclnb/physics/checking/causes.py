@@ -29,7 +29,7 @@ _FACTORS = {
 }
 
 
-def diagnose(evidence: Evidence) -> LikelyCause:
+def likely_cause(evidence: Evidence) -> LikelyCause:
     """The first suspect that fits. Those that need no further reference come first."""
     suspects: list[Callable[[Evidence], Iterator[LikelyCause]]] = [
         _overlap, _not_finite, _unwritten, _whole_factor, _order, _constants, _exclusions,

@@ -1,4 +1,4 @@
-"""Runs `trial` in a child process, and says what became of it."""
+"""Runs `self_test` in a child process, and says what became of it."""
 
 from __future__ import annotations
 
@@ -50,12 +50,12 @@ class Health:
         return not self.fault
 
 
-def run_trial(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
+def run_self_test(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     """Run `trial.main(*arguments)` in a child process, for at most `time_limit` seconds."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith(_BUILD_VARIABLES)}
     try:
         child = subprocess.run(
-            python_command("oclnb.opencl.hardware.trial", "main", *arguments),
+            python_command("oclnb.opencl.hardware.self_test", "main", *arguments),
             env=variables | _NO_CACHES,
             stdin=subprocess.DEVNULL,
             capture_output=True,
