@@ -169,7 +169,6 @@ def test_a_trial_on_a_busy_machine_is_not_held_against_the_driver(library, monke
 def test_a_saved_trial_is_read_and_a_damaged_one_repeated(library, monkeypatch):
     sample = Path(__file__).with_name("dry-run-trial-v1.json")
     file = dryrun._trial_file(library.resolve(), "skl")
-    file.parent.mkdir(parents=True)
     shutil.copy(sample, file)
     assert "skl" not in models_in_a_new_process(monkeypatch, Health())
     with pytest.raises(oclnb.DeviceError, match="no model 'skl'"):
