@@ -23,6 +23,7 @@ def run_page(page, tmp_path):
     return run_python(code, page, tmp_path / "empty", IPYTHONDIR=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page, text in TEXTS.items() if pages.examples(text)], ids=lambda p: p.name
 )

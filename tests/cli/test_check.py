@@ -14,6 +14,7 @@ print(f"LJ {oclnb.reference(oclnb.argon(300)).lj:.1f} kJ/mol")
 """
 
 
+@pytest.mark.slow
 def test_another_machine_passes_and_a_one_percent_error_fails(tmp_path):
     """The notebooks also name a kernel that does not exist here."""
     lj = oclnb.reference(oclnb.argon(300)).lj
@@ -32,6 +33,7 @@ def test_another_machine_passes_and_a_one_percent_error_fails(tmp_path):
     assert "Cell outputs differ" in output
 
 
+@pytest.mark.slow
 def test_course_is_run_in_a_copy(tmp_path, monkeypatch, capfd):
     course = tmp_path / "notebooks"
     course.mkdir()

@@ -129,6 +129,7 @@ def test_every_exercise_is_listed_and_complete():
     assert all(each.task and len(each.nudges) == 2 and each.lesson for each in exercises.EXERCISES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "cause"), STARTERS.items(), ids=STARTERS)
 def test_starter_fails_and_solution_passes_on_every_input(on_device, name, cause):
     exercise = exercises.get(name)
@@ -137,6 +138,7 @@ def test_starter_fails_and_solution_passes_on_every_input(on_device, name, cause
         assert cause_of(exercise, on_device, exercise.solution, seed) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cause", "old", "new"), ATTEMPTS, ids=[f"{a[0]}: {a[1] or 'right'}" for a in ATTEMPTS]
 )

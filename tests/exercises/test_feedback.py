@@ -29,6 +29,7 @@ def test_the_plot_lays_the_students_force_over_the_right_one(rt):
     assert str(pickle.loads(pickle.dumps(mistake))) == str(mistake)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause", "words"),
     [

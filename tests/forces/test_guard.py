@@ -48,6 +48,7 @@ def system():
     return mixture(atoms=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keywords",
     [{}, {"kernel": "gpu-clusters"}, {"split": True}, {"transfer": "aligned"}],
@@ -69,6 +70,7 @@ def test_an_interrupt_after_any_command_of_group_energies(rt, system):
         assert_matches(nonbonded.compute(), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("act", "split"),
     [

@@ -65,6 +65,7 @@ def test_a_launch_from_c_opens_in_the_editor_a_sweep_and_a_comparison(subject, r
     assert oclnb.compare_builds(rt, workload, edited(workload, "GAIN * EXTRA", "EXTRA * GAIN"))
 
 
+@pytest.mark.slow
 def test_a_launch_from_a_script_replays_and_fails_when_edited(script, rt):
     workload = oclnb.KernelWorkload.load(oclnb.capture(script, "square").save("w"))
     assert (workload.expected[:60] == np.arange(60) ** 2 + 1).all()
@@ -74,6 +75,7 @@ def test_a_launch_from_a_script_replays_and_fails_when_edited(script, rt):
             verify(rt, wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "kernel", "old", "new"),
     [

@@ -79,6 +79,7 @@ def test_nothing_to_replay_and_unknown_models_are_named(rt):
         rt.second_opinion("pentium")
 
 
+@pytest.mark.slow
 def test_a_nonbonded_run_replays_with_its_kernels(rt):
     oclnb.Nonbonded(rt, oclnb.water(300)).compute()
     opinion = rt.second_opinion()

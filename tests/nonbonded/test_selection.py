@@ -26,6 +26,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "options"), CASES)
 def test_each_row_and_the_total_force_match_gromacs(rt, tmp_path, family, options):
     system, settings, rows, forces = peptide_in_water(family, tmp_path).nonbonded(options)

@@ -1,6 +1,7 @@
 """A lesson's checks still pass after its reader has followed a "Try", or run a cell again."""
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from tests.support.notebooks import FOLDER, code_cells, read
@@ -26,6 +27,7 @@ def play(cells):
     return "".join(output.get("text", "") for output in notebook.cells[-1].outputs)
 
 
+@pytest.mark.slow
 def test_the_tour_backwards():
     cells = sources("01_tour.ipynb")
     again = having(cells, "mapping =", "before =")
@@ -39,6 +41,7 @@ def test_an_offset_that_is_aligned_after_all():
     assert play([*cells, last]) == "True\n"
 
 
+@pytest.mark.slow
 def test_clusters_of_argon():
     cells = sources("07_cluster_pairs.ipynb", ("oclnb.water(1000)", "oclnb.argon(3000)"))
     chosen = having(cells, "system = ", "clustered = ", "fractions = ")

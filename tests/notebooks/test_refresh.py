@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import nbformat
+import pytest
 
 from tests.support.notebooks import read
 from tests.support.processes import ROOT, environment
@@ -15,6 +16,7 @@ def write(path, *sources):
     return path
 
 
+@pytest.mark.slow
 def test_refresh_saves_good_notebooks_clean_and_leaves_the_rest(tmp_path):
     good = write(
         tmp_path / "good.ipynb",

@@ -28,6 +28,7 @@ def at_startup(folder, code):
     return folder
 
 
+@pytest.mark.slow
 def test_flipped_sign_in_the_kernel_fails_the_tour(tmp_path):
     """It leaves every energy as it was, so the saved output alone would pass."""
     force = "p.inv_r * p.inv_r2 - 2.0f * k->k_rf"
@@ -39,6 +40,7 @@ def test_flipped_sign_in_the_kernel_fails_the_tour(tmp_path):
     assert "CheckError: Differs from the reference" in output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "symptom"),
     [
@@ -69,6 +71,7 @@ def test_sabotage_fails_the_lesson_on_transfers(tmp_path, rt, code, symptom):
     assert symptom in output
 
 
+@pytest.mark.slow
 def test_lesson_on_transfers_passes_without_intels_driver():
     """As the tests above run it, so they fail by their sabotage alone."""
     status, output = check(TRANSFERS, OCLNB_INTEL_DRIVER="")

@@ -72,6 +72,7 @@ def test_is_small_and_has_nothing_of_the_machine_that_ran_it(path):
     assert not re.findall(r"(?<![\w+/])/(?:home|root|tmp|work|opt|usr|Users)/\w+", text)
 
 
+@pytest.mark.slow
 def test_static_page_shows_every_plot_and_table(path):
     from bs4 import BeautifulSoup
     from nbconvert import HTMLExporter

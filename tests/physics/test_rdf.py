@@ -54,6 +54,7 @@ def test_counts_are_those_of_a_plain_double_loop():
     assert np.array_equal(rdf.counts, np.histogram(distances, rdf.edges)[0])
 
 
+@pytest.mark.slow
 def test_water_in_motion_has_its_oxygen_peak_and_hydrogen_bonds(rt):
     dynamics = oclnb.Dynamics(rt, oclnb.water(300))
     dynamics.run(1000)

@@ -20,6 +20,7 @@ def test_the_clusters_together_show_each_pair_in_range_exactly_once(water):
     assert sum(near.useful.size for near in shown) == count.computed
 
 
+@pytest.mark.slow
 def test_larger_clusters_waste_more_and_the_picture_says_how_much(rt, water):
     runs = [Nonbonded(rt, water.system, defines={"CLUSTER": 2}), water]
     small, large = fractions = [count_pairs(run).fraction for run in runs]

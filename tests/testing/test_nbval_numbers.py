@@ -61,6 +61,7 @@ def test_arrays_of_any_kind_are_summed_up():
     assert summary("a", [1j]) != summary("a", [-1j])
 
 
+@pytest.mark.slow
 def test_a_changed_system_fails_and_an_old_notebook_passes(rt, tmp_path):
     run = output_of(oclnb.run_nonbonded(oclnb.Nonbonded(rt, oclnb.water(300))))
     reference = output_of(oclnb.reference(oclnb.water(300)))

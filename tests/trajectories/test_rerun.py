@@ -28,6 +28,7 @@ def rerun_of(trajectory, **keywords):
     return oclnb.Rerun(BRINE, SETTINGS, trajectory, groups=["NA", "Water"], **keywords)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_constant_pressure_against_mdrun(rt, tmp_path, family):
     gmx = constant_pressure_run(family, tmp_path)
@@ -110,6 +111,7 @@ def test_a_file_that_is_still_being_written(rt, trajectory):
         rerun.run(rt)
 
 
+@pytest.mark.slow
 def test_memory_grows_only_by_the_rows(rt, tmp_path):
     held = {}
 

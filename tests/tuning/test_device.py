@@ -25,6 +25,7 @@ def chosen(rt, **keywords):
     return {n: v for n, v in made.request.defines.items() if n not in made.fixed_defines}
 
 
+@pytest.mark.slow
 def test_a_real_sweep_verifies_every_variant_and_its_choice_is_used(rt):
     tuning = oclnb.tune_device(rt, WATER)
     assert len(tuning.sweep.points) >= 4 and not tuning.sweep.failures

@@ -36,6 +36,7 @@ def test_the_fastest_verified_variant_wins(rt):
     assert repr(result) == "<SweepResult of twice: 4 of 4 variants: 4 verified>"
 
 
+@pytest.mark.slow
 def test_failures_are_recorded_cannot_rank_and_do_not_end_the_sweep(rt):
     faults = [w.NOTHING, w.ZEROS, w.NANS, w.CRASH, w.SYNTAX, w.RIGHT]
     result = Sweep(w.twice(), {"FAULT": faults}).run(rt)
@@ -117,6 +118,7 @@ def test_stop_returns_what_is_done_and_progress_may_run_kernels(rt):
     assert len(Sweep(w.twice(), SIZES).run(rt, progress=progress, stop=stop).points) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="looks for the worker in /proc")
 def test_kill_9_loses_only_the_running_point_and_leaves_no_worker(tmp_path):
     path = tmp_path / "sweep.json"
@@ -198,6 +200,7 @@ def test_any_executor_will_do_and_a_dead_one_is_reported(rt):
         Sweep(w.twice(), SIZES).run(rt, executor=executor)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_survives_a_crashing_variant():
     need(importlib.util.find_spec("distributed"), "Dask's distributed is not installed")
     from distributed import Client, LocalCluster

@@ -29,6 +29,7 @@ def assert_same_system(found, expected):
     assert not found.notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("double", [True, False], ids=["gmx_d", "gmx"])
 def test_force_fields(tmp_path, monkeypatch, family, double):

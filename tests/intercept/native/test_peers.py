@@ -31,6 +31,7 @@ print(context.getState(getEnergy=True).getPotentialEnergy())
 """
 
 
+@pytest.mark.slow
 def test_mdrun_gives_real_hints_bytes_and_launch_counts_on_the_dry_run(tmp_path):
     need_dry_run()
     gmx = Gromacs(tmp_path)
@@ -56,6 +57,7 @@ def test_mdrun_gives_real_hints_bytes_and_launch_counts_on_the_dry_run(tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_openmm_gives_a_time_table_and_the_same_energy(capfd):
     need(importlib.util.find_spec("openmm"), "OpenMM is not installed")
     if sys.platform != "linux":

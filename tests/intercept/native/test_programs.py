@@ -185,6 +185,7 @@ def test_a_signal_reaches_the_program_once_and_the_report_follows(subject, numbe
     assert process.returncode == 0 and "signals 1" in rest and "Where the time goes" in rest
 
 
+@pytest.mark.slow
 def test_many_calls_are_counted_exactly_in_bounded_memory(subject):
     """benchmarks/layer.py does the same with a million."""
     code = """

@@ -23,12 +23,14 @@ def check(rt, system, settings, potential, **how):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", ["morse", "many values", "table"])
 def test_each_kernel_matches_the_reference(rt, kernel, name):
     check(rt, SYSTEM, settings(), VARIED[name], kernel=kernel)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "modifier"),
     [

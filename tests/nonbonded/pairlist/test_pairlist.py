@@ -24,6 +24,7 @@ def scenes(draw):
     return fractions @ box, box if draw(st.integers(0, 4)) else None, cutoff, exclusions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cluster", [4, 8])
 @settings(max_examples=60)
 @given(scene=scenes())

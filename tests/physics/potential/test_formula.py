@@ -150,6 +150,7 @@ def test_a_potential_is_plain_data():
         morse.replace(r1=1)
 
 
+@pytest.mark.slow
 def test_work_without_a_potential_loads_no_sympy():
     code = """
         import sys, oclnb, oclnb.plots, oclnb.widgets, oclnb.profiling

@@ -38,6 +38,7 @@ def assert_grid_is_grompps(gromacs, box, options):
     assert pme_grid(system.box, settings) == tuple(map(int, theirs)), (numbers, options)
 
 
+@pytest.mark.slow
 def test_the_grid_is_the_one_that_grompp_chooses(tmp_path):
     gromacs, rng = Gromacs(tmp_path, double=True), np.random.default_rng(0)
     for edges, options in [

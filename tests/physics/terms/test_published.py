@@ -15,6 +15,7 @@ def test_no_case_is_left_out(reference_data):
     assert sorted(CASE_NAMES) == sorted(case_entries(reference_data))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASE_NAMES)
 def test_gromacs_case(reference_data, name):
     case = load_case(reference_data, name)

@@ -37,6 +37,7 @@ def test_the_reference_kernels_have_the_counters_of_an_h100(rt, reference_data):
     assert len(found) == 15 and found == {case["kernel"]: case["counters"] for case in cases}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EACH_RULE)
 def test_harder_kernels_have_the_hardware_s_counters(rt, name):
     assert counted(rt, DATA / "harder.cl", KERNELS[name]) == KERNELS[name]["counters"]

@@ -98,6 +98,7 @@ def test_one_long_group_is_thinned_and_one_long_lane_is_not(rt):
     assert not uneven.sampled and uneven.totals["global_load_requests"] == 127 + 5000
 
 
+@pytest.mark.slow
 def test_our_gpu_kernel_is_profiled_from_any_runtime(dry_rt, rt):
     nonbonded = oclnb.Nonbonded(rt, oclnb.water(300), kernel="gpu-clusters")
     profile = oclnb.profile(dry_rt, nonbonded)
@@ -108,6 +109,7 @@ def test_our_gpu_kernel_is_profiled_from_any_runtime(dry_rt, rt):
     assert any(place.file.endswith("interactions.clh") for place in profile.lines)
 
 
+@pytest.mark.slow
 def test_a_mistake_gives_a_message_and_the_next_profile_works(rt):
     for fault, error, words in [
         (workloads.SYNTAX, oclnb.BuildError, "oops"),

@@ -143,6 +143,7 @@ def test_without_pocl_clang_shows_one_work_item(file):
     assert "get_local_id" in listing.text and listing.by_line[Place(str(file), 8)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", targets.TARGETS)
 def test_a_mistake_in_the_source_names_its_line(file, target):
     if target == "intel":
