@@ -12,6 +12,8 @@ from typing import Any
 from oclnb import display
 from oclnb.cli.inputs import add_group_options, add_input_options, complete_inputs, showing_notes
 from oclnb.errors import InputError
+from oclnb.formats.frames.xtc import early_decoders
+from oclnb.formats.text import as_path
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.storage import PNG
@@ -44,6 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     complete_inputs(args)
     _check_outputs(args)
+    with early_decoders(as_path(args.trajectory)):
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
     with futures.ThreadPoolExecutor(1) as opener, showing_notes() as notes:
         opening = opener.submit(Runtime, args.device)  # A GPU's driver is as slow as the files.
         rerun = Rerun.from_files(

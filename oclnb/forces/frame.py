@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from oclnb.physics.neighbours import pairs_within
 Fixed = NDArray[np.uint32]
 
 WHOLE_BOX = 2.0**32
+_LOWER_TRIANGLE = np.array([0, 3, 4, 6, 7, 8])
 # In a longer box than this a fixed-point step is above 1e-8 nm, so empty space is cut out.
 _LONG_EDGE = 50.0
 # Up to this length in nm the step is too fine to show in the forces of a liquid.
@@ -110,7 +112,11 @@ def steps_per_nm(box: Floats) -> Floats:
 
 @functools.lru_cache(maxsize=8)
 def _steps_per_nm(box: bytes) -> Floats:
-    return WHOLE_BOX * np.linalg.inv(np.frombuffer(box).reshape(3, 3))
+    """By hand, since a trajectory has a new box in each frame and NumPy is slow for six numbers."""
+    ax, _, _, bx, by, _, cx, cy, cz = np.frombuffer(box).tolist()
+    a, b, c = WHOLE_BOX / ax, WHOLE_BOX / by, WHOLE_BOX / cz
+    from_y, z_to_b = -a * bx / by, -b * cy / cz
+    return np.array([[a, 0, 0], [from_y, b, 0], [-(a * cx + from_y * cy) / cz, z_to_b, c]])
 
 
 @functools.lru_cache(maxsize=8)
@@ -143,13 +149,14 @@ def to_nm(fixed: Fixed, box: Floats) -> Floats:
 
 
 def box_record(box: Floats) -> np.void:
-    entries = box[np.tril_indices(3)] / WHOLE_BOX
-    return layout.record(layout.BOX, **dict(zip(layout.BOX.names or (), entries, strict=True)))
+    entries = (box.take(_LOWER_TRIANGLE) / WHOLE_BOX).astype(np.float32)
+    record: np.void = entries.view(layout.BOX)[0]
+    return record
 
 
 def fractions_per_nm(box: Floats) -> Floats:
     """The most that a step of 1 nm can be along each box vector, as a fraction of that vector."""
-    return np.linalg.norm(np.linalg.inv(box), axis=0)
+    return np.array([math.hypot(*steps) / WHOLE_BOX for steps in steps_per_nm(box).T.tolist()])
 
 
 def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:

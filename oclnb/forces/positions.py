@@ -7,7 +7,6 @@ import weakref
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pyopencl import cltypes
 
 from oclnb.forces.frame import Frame, steps_per_nm, to_fixed
 from oclnb.forces.transfers import Channel
@@ -15,6 +14,8 @@ from oclnb.forces.workspace import Workspace
 from oclnb.opencl import Buffer, Device, Launch, Runtime
 from oclnb.physics import System
 from oclnb.physics.arrays import read_only, real_numbers
+
+_DOUBLE3 = np.dtype([(f"s{n}", "f8") for n in range(4)])  # It takes the room of four.
 
 
 class KeptSystem:
@@ -92,8 +93,8 @@ class ConvertingFeed(PositionFeed):
         if (key := (frame.box.tobytes(), frame.shift, single)) != self._converts_for:
             self._converts_for = key
             space["shift"], space["single"] = frame.shift, int(single)
-            for axis, steps in zip("xyz", steps_per_nm(frame.box), strict=True):
-                space[f"per_{axis}"] = cltypes.make_double3(*steps)  # type: ignore[attr-defined]
+            rows = np.array([(*steps, 0) for steps in steps_per_nm(frame.box).tolist()], _DOUBLE3)
+            space["per_x"], space["per_y"], space["per_z"] = rows
         convert = self._convert
         # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
         space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -35,8 +35,9 @@ class Workspace:
     def __init__(self, rt: Runtime, **values: Any) -> None:
         self.rt = rt
         self._values = values
-        self._users: WeakKeyDictionary[Launch, dict[str, str]] = WeakKeyDictionary()
-        self._parts: WeakSet[Workspace] = WeakSet()
+        # For each entry, the launches that have it, and as which argument.
+        self._users: dict[str, list[tuple[weakref.ref[Launch], int]]] = {}
+        self._parts: list[weakref.ref[Workspace]] = []
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -47,11 +48,12 @@ class Workspace:
     def __setitem__(self, name: str, value: Any) -> None:
         """Launches that are already bound get the new value too."""
         self._values[name] = value
-        for launch, entries in self._users.items():
-            for parameter in (parameter for parameter in entries if entries[parameter] == name):
-                launch.set(parameter, value)
-        for part in self._parts:
-            part[name] = value
+        for user, index in self._users.get(name, ()):
+            if launch := user():
+                launch.set(index, value)
+        for known in self._parts:
+            if (part := known()) is not None:
+                part[name] = value
 
     def extended(self, **values: Any) -> Workspace:
         """A workspace with these values as well. Dropping it frees only what it added."""
@@ -59,7 +61,8 @@ class Workspace:
 
     def part(self) -> Workspace:
         """A workspace with entries of its own, which gets every later change to this one."""
-        self._parts.add(part := self.extended())
+        part = self.extended()
+        self._parts = [*(each for each in self._parts if each() is not None), weakref.ref(part)]
         return part
 
     def put(self, name: str, array: np.ndarray) -> Buffer:
@@ -97,7 +100,10 @@ class Workspace:
                 )
         values = {**sources, **{name: self._values[entry] for name, entry in entries.items()}}
         launch = kernel.bind(max(groups, 1) * size, size, *values.values())
-        self._users[launch] = entries
+        for index, parameter in enumerate(sources):
+            if entry := entries.get(parameter):
+                alive = [user for user in self._users.get(entry, ()) if user[0]()]
+                self._users[entry] = [*alive, (weakref.ref(launch), index)]
         return launch
 
 

@@ -73,6 +73,7 @@ class Assembly:
         calculation, self._programs = programs.calculation, programs
         self.system, self.frame, self._atoms = system, frame, atoms
         self._first_box, self._terms = frame.box, calculation.bound_terms
+        self._leeway = _BOX_LEEWAY * np.diag(frame.box)
         self.engine = (
             AllPairs(atoms, programs, frame)
             if calculation.kernel == "all-pairs"
@@ -106,14 +107,13 @@ class Assembly:
             return True
         if frame.squeezed or self._programs.calculation.split:
             return False
-        change = np.abs(frame.box - self._first_box)
-        return bool((change <= _BOX_LEEWAY * np.diag(self._first_box)).all())
+        return bool((np.abs(frame.box - self._first_box) <= self._leeway).all())
 
     def has_box_of(self, system: System, frame: Frame) -> bool:
         """Whether the box is exactly that of the latest positions."""
         if frame.box is self.frame.box and system.box is self.system.box:
             return True
-        same_frame = np.array_equal(frame.box, self.frame.box)
+        same_frame = frame.box.tolist() == self.frame.box.tolist()
         return same_frame and np.array_equal(np.asarray(system.box), np.asarray(self.system.box))
 
     def follow(self, system: System, frame: Frame) -> None:
@@ -161,4 +161,6 @@ class Assembly:
             wider = frame_of(positions, None, lengths.max(initial=self.frame.reach))
             box, shift = wider.box, wider.shift
             space.put("positions", wider.fixed)
-        space["box"], space["shift"] = box_record(box), shift
+        space["box"] = box_record(box)
+        if "shift" not in space or space["shift"] != shift:
+            space["shift"] = shift

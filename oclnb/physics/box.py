@@ -19,23 +19,24 @@ def as_box(value: object) -> Floats | None:
     if value is None:
         return None
     value = without_unit("box", value)
-    shape = np.asarray(value, dtype=object).shape
+    shape = (value if isinstance(value, np.ndarray) else np.asarray(value, dtype=object)).shape
     if shape not in ((), (1,), (3,), (3, 3)):
         raise InputError(f"box must be one edge, three edges or three vectors, not shape {shape}")
     numbers = floats("box", value, shape)
-    box = numbers.copy() if shape == (3, 3) else np.eye(3) * numbers
-    if (np.diag(box) <= 0).any():
-        raise InputError(f"box edges must be positive, not {np.diag(box)}; None means no box")
-    if np.abs(np.triu(box, 1)).max() > 1e-9 * box.max():
+    # A trajectory has a new box in each frame, and NumPy is slow for nine numbers.
+    box = a, b, c = (numbers if shape == (3, 3) else np.eye(3) * numbers).tolist()
+    if min(edges := (a[0], b[1], c[2])) <= 0:
+        raise InputError(f"box edges must be positive, not {np.array(edges)}; None means no box")
+    if max(abs(a[1]), abs(a[2]), abs(b[2])) > 1e-9 * max(*a, *b, *c):
         raise InputError(
             "box rows must be the vectors a, b and c, with a along x and b in the xy plane"
         )
-    box = np.tril(box)
+    a[1] = a[2] = b[2] = 0.0
     for row, axis in ((2, 1), (2, 0), (1, 0)):
-        skew = box[row, axis] / box[axis, axis]
+        skew = box[row][axis] / box[axis][axis]
         if abs(skew) > _SKEW_LIMIT:
-            box[row] -= np.round(skew) * box[axis]
-    return read_only(box)
+            box[row] = (box[row] - np.round(skew) * np.array(box[axis])).tolist()
+    return read_only(np.array(box))
 
 
 def box_from_cell(lengths: Floats, degrees: Floats) -> Floats:

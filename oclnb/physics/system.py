@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -194,7 +195,7 @@ class System(Quantified):
     @property
     def volume(self) -> float | None:
         """In nm³, or None without a box."""
-        return None if self.box is None else float(np.diag(self.box).prod())
+        return None if self.box is None else math.prod(self.box.diagonal().tolist())
 
     def replace(self, **changes: Any) -> System:
         """A copy with `changes` to any attributes, checked like a new system."""
@@ -222,6 +223,7 @@ class System(Quantified):
         moved = copy.copy(self)
         if box is not None:
             moved._set(box=as_box(box))
+        if box is not None and len(self.virtual_sites):
             moved._set(virtual_sites=dataclasses.replace(self.virtual_sites, box=moved.box))
         moved._set(positions=read_only(moved.virtual_sites.place(checked)))
         return moved

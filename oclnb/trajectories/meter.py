@@ -21,7 +21,7 @@ from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.longrange.between_groups import parts_of
-from oclnb.opencl import Runtime
+from oclnb.opencl import Device, Runtime
 from oclnb.opencl.errors import translated
 from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
@@ -31,8 +31,7 @@ from oclnb.trajectories.group_sums import GroupSums, sums_request
 
 # md.log's order. A row that is not named here comes after these.
 _ROWS = ("LJ-14", "Coulomb-14", "LJ (SR)", "Disper. corr.", "Coulomb (SR)")
-# A GPU gets frames in batches, so that the host looks at their results all at once.
-_MOST_FRAMES, _BATCH_BYTES = 32, 16_000_000
+_BATCH_BYTES = 16_000_000
 _NEAR = 1e6  # nm. Positions beyond it are left to the path that checks them.
 
 # For a row of md.log and a table, (F, cells) in F frames. With no table, the whole row as (F,).
@@ -65,6 +64,11 @@ class FrameEnergies(NamedTuple):
         return dict(zip(self.names, self.values.tolist(), strict=True))
 
 
+def _most_frames(device: Device) -> int:
+    """In a batch, whose results the host looks at all at once. On a CPU that would not pay."""
+    return 1 if device.kind == "cpu" else 32
+
+
 class _Batch:
     """Frames that are under way, and host memory for their positions and their results."""
 
@@ -72,8 +76,7 @@ class _Batch:
         self.gauges = gauges
         self._buffers = [engine.space["status"], *(b for gauge in gauges for b in gauge.buffers)]
         widths = [6 * engine.space["atoms"], *(buffer.nbytes // 4 for buffer in self._buffers)]
-        fitting = min(max(_BATCH_BYTES // (4 * sum(widths)), 1), _MOST_FRAMES)
-        self.size = 1 if rt.device.kind == "cpu" else fitting
+        self.size = min(max(_BATCH_BYTES // (4 * sum(widths)), 1), _most_frames(rt.device))
         self._positions, *self._contents = (
             staging_array(rt, (self.size, width), np.float32) for width in widths
         )

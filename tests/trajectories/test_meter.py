@@ -156,3 +156,24 @@ def test_frames_in_flight_whose_lists_outgrow_the_pool_are_done_again(on_device,
     assert np.array([each.values for each in found]) == pytest.approx(
         np.array(expected), rel=1e-5, abs=1e-3
     )
+
+
+def test_batches_of_frames_give_what_each_gives_alone(on_device, monkeypatch):
+    """Also on a CPU, by the path of a card: it converts the positions and gets many frames."""
+    system = oclnb.salt_water(200)
+    plan = RerunPlan(system, SETTINGS, scattered(system, 2), scattered(system, 3), {})
+    scales = 1 + 0.01 * np.sin(np.arange(11))
+    scales[6] = 1.3  # This box needs another pair list.
+    frames = [TrajectoryFrame(s, np.float32(s * system.positions), s * system.box) for s in scales]
+    alone = list(map(Meter(on_device, plan).measure, frames))
+    monkeypatch.setattr(
+        "oclnb.forces.positions.converts_on", lambda device: "cl_khr_fp64" in device.extensions
+    )
+    monkeypatch.setattr("oclnb.trajectories.meter._most_frames", lambda device: 4)
+    frames.append(TrajectoryFrame(9.0, np.full_like(system.positions, np.nan), None))
+    found = []
+    with pytest.raises(oclnb.InputError, match=r"at 9 ps: positions.* is nan"):
+        found.extend(Meter(on_device, plan).measure_all(frames))
+    for ours, expected in zip(found, alone, strict=True):
+        assert ours.terms == pytest.approx(expected.terms, rel=1e-5, abs=1e-3)
+        assert ours.residues == pytest.approx(expected.residues, rel=1e-5, abs=1e-3)

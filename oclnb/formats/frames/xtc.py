@@ -16,6 +16,7 @@ import struct
 import tempfile
 from collections import deque
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -94,7 +95,7 @@ def decoded(source: FrameSource, frames: Iterator[StoredFrame]) -> Generator[Sto
     """`frames` in their order, with positions. An error among them comes after those before it."""
     require_mdanalysis("reading an .xtc")
     size = min(max(_BATCH_BYTES // (12 * source.n_atoms), 1), _MOST_FRAMES)
-    count = min(max((os.cpu_count() or 1) // 2, 1), _MOST_DECODERS)
+    count = _decoder_count()
     decoders: list[_XtcDecoder] = []
     under_way: deque[tuple[_XtcDecoder, list[StoredFrame]]] = deque()
     failure: Exception | None = None
@@ -111,7 +112,8 @@ def decoded(source: FrameSource, frames: Iterator[StoredFrame]) -> Generator[Sto
             if not batch:
                 return
             if (turn := next(turns)) == len(decoders):
-                decoders.append(_XtcDecoder(source, size))
+                decoders.append(_waiting.pop() if _waiting else _XtcDecoder())
+                decoders[turn].open(source, size)
             decoders[turn].submit([frame.positions for frame in batch])
             under_way.append((decoders[turn], batch))
 
@@ -133,6 +135,28 @@ def decoded(source: FrameSource, frames: Iterator[StoredFrame]) -> Generator[Sto
         raise failure
 
 
+_waiting: list[_XtcDecoder] = []  # Those of `early_decoders`, which any reading may take.
+
+
+@contextlib.contextmanager
+def early_decoders(path: Path) -> Iterator[None]:
+    """Start those that this file will need. They take as long to load as a run's files to read."""
+    is_xtc = path.suffix.lower() == ".xtc" and os.path.isfile(path)
+    batches = 1 + 3 * path.stat().st_size // _BATCH_BYTES if is_xtc else 0  # Packed to a third.
+    try:
+        _waiting.extend(_XtcDecoder() for _ in range(min(batches, _decoder_count())))
+        yield
+    finally:
+        while _waiting:
+            _waiting.pop().close()
+
+
+def _decoder_count() -> int:
+    """Half of the cores are left to the rest of the work."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(max((cores or 1) // 2, 1), _MOST_DECODERS)
+
+
 def _slot_type(n_frames: int, n_atoms: int) -> np.dtype[np.void]:
     """A batch in shared memory. `done` counts its frames, so that they outlast a crash."""
     return np.dtype([("done", np.int32), ("positions", np.float32, (n_frames, n_atoms, 3))])
@@ -141,15 +165,17 @@ def _slot_type(n_frames: int, n_atoms: int) -> np.dtype[np.void]:
 class _XtcDecoder:
     """One process, which fills two slots in turn."""
 
-    def __init__(self, source: FrameSource, n_frames: int) -> None:
-        slot = _slot_type(n_frames, source.n_atoms)
-        with tempfile.TemporaryFile() as shared:
-            shared.write(bytes(2 * slot.itemsize))  # A full disk fails here, and not in the child.
-            shared.flush()
-            self._slots = np.frombuffer(mmap.mmap(shared.fileno(), 0), slot)
-            arguments = str(source.path), str(n_frames), str(source.n_atoms)
-            self._child = Decoder(__name__, "serve", *arguments, shared=shared)
+    def __init__(self) -> None:
+        self._shared = tempfile.TemporaryFile()  # noqa: SIM115
+        self._child = Decoder(__name__, "serve", shared=self._shared)
         self._submitted = self._collected = 0
+
+    def open(self, source: FrameSource, n_frames: int) -> None:
+        slot = _slot_type(n_frames, source.n_atoms)
+        self._shared.write(bytes(2 * slot.itemsize))  # A full disk fails here, not in the child.
+        self._shared.flush()
+        self._slots = np.frombuffer(mmap.mmap(self._shared.fileno(), 2 * slot.itemsize), slot)
+        self._child.send((str(source.path), slot))
 
     def submit(self, batch: list[Packed]) -> None:
         self._slots["done"][self._submitted % 2] = 0
@@ -166,18 +192,22 @@ class _XtcDecoder:
 
     def close(self) -> None:
         self._child.close()
+        self._shared.close()
 
 
-def serve(path: str, n_frames: str, n_atoms: str) -> None:
-    """What a decoder runs."""
+def serve() -> None:
+    """What a decoder runs. Its first message names the file, and each further one a batch."""
     parent = Parent()
-    slots = np.frombuffer(mmap.mmap(parent.shared, 0), _slot_type(int(n_frames), int(n_atoms)))
+    messages = parent.messages()
     try:
-        file = mdanalysis("it").lib.formats.libmdaxdr.XTCFile(path)
-    except (ImportError, OSError) as error:
-        parent.send(UnsupportedError(f"MDAnalysis could not open {path}: {error}"))
+        library = mdanalysis("reading an .xtc").lib.formats.libmdaxdr
+        path, kind = next(messages)
+        file = library.XTCFile(path)
+    except Exception as error:
+        parent.send(UnsupportedError(f"MDAnalysis could not open the .xtc: {error!r}"))
         return
-    for slot, batch in zip(itertools.cycle(slots), parent.messages()):
+    slots = np.frombuffer(mmap.mmap(parent.shared, 2 * kind.itemsize), kind)
+    for slot, batch in zip(itertools.cycle(slots), messages):
         in_good_time(functools.partial(_decode, file, batch, slot), slot.nbytes)
         parent.send(None)
 

@@ -5,6 +5,7 @@ So one reader of topologies and one of run parameters serve both routes, with al
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
@@ -53,7 +54,10 @@ class RunFile:
         self.path = path
         self._inputs, _, rest = dump(path).partition("\nheader:")
         self._topology, _, self._state = rest.partition("\nbox (3x3):")
-        self._functions = {
+
+    @functools.cached_property
+    def _functions(self) -> dict[int, tuple[str, list[str]]]:
+        return {
             int(number): (name, _NUMBER_AFTER_NAME.findall(values))
             for number, name, values in _FUNCTION.findall(self._topology)
         }
@@ -181,7 +185,7 @@ class RunFile:
         return found[1]
 
     def _vectors(self, name: str) -> Floats:
-        rows = re.findall(rf"^ +{name}\[ *\d+\]=\{{(.*)\}}", self._state, re.M)
+        rows = re.findall(rf" {name}\[ *\d+\]=\{{(.*)\}}", self._state)
         return np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, 3))
 
 

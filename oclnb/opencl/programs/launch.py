@@ -143,6 +143,12 @@ class Launch:
         )
 
     def _set(self, index: int, value: Any) -> None:
+        last = self._args[index]
+        if type(value) is np.void is type(last) and value.dtype == last.dtype:
+            # A struct like the last one needs no checks. A trajectory sets many for each frame.
+            self._handle.set_arg(index, value.tobytes())
+            self._args[index], self._spec = value.copy(), None
+            return
         parameter = self.kernel.parameters[index]
         value = convert(self.kernel.name, parameter, value)
         staged = self._stage(parameter, value) if isinstance(value, np.ndarray) else None

@@ -123,7 +123,7 @@ def test_any_damage_to_a_header_is_told_from_the_end_of_the_file(tmp_path, reade
 
 def test_several_decoders_keep_the_order_and_one_that_dies_leaves_its_frames(tmp_path, monkeypatch):
     monkeypatch.setattr(xtc, "_MOST_FRAMES", 2)
-    monkeypatch.setattr(xtc.os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(xtc, "_decoder_count", lambda: 2)
     children, start = [], subprocess.Popen
     monkeypatch.setattr(
         subprocess, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
