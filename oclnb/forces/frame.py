@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
-from oclnb.physics.arrays import Floats, Ints, floats
+from oclnb.physics.arrays import Floats, Ints, floats, read_only
 from oclnb.physics.neighbours import pairs_within
 
 Fixed = NDArray[np.uint32]
@@ -149,7 +149,12 @@ def to_nm(fixed: Fixed, box: Floats) -> Floats:
 
 
 def box_record(box: Floats) -> np.void:
-    entries = (box.take(_LOWER_TRIANGLE) / WHOLE_BOX).astype(np.float32)
+    return _box_record(box.tobytes())
+
+
+@functools.lru_cache(maxsize=8)
+def _box_record(box: bytes) -> np.void:
+    entries = read_only((np.frombuffer(box)[_LOWER_TRIANGLE] / WHOLE_BOX).astype(np.float32))
     record: np.void = entries.view(layout.BOX)[0]
     return record
 

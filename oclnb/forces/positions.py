@@ -6,6 +6,7 @@ import functools
 import weakref
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import ArrayLike
 
 from oclnb.forces.frame import Frame, steps_per_nm, to_fixed
@@ -63,6 +64,11 @@ class PositionFeed:
         with self.channel.sending(blocking=self.buffer.rt.device.kind != "cpu") as target:
             frame.convert(target)
 
+    def stream(self, frame: Frame) -> cl.Event | None:
+        """`send` for a hot loop, of contiguous positions. Keep any event until it has ended."""
+        self.send(frame)
+        return None
+
     def changed(self, frame: Frame, last: Frame) -> bool:
         """After `send`: whether the positions differ from the last. Refuses any that are bad."""
         return not frame.has_positions_of(last)
@@ -83,22 +89,32 @@ class ConvertingFeed(PositionFeed):
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
         self._space = Workspace(rt, atoms=atoms, positions=self.buffer)
-        self._converts_for: tuple[object, ...] = ()
+        self._box, self._form = b"", (-1, False)  # What the kernel's arguments are set for.
         self._kept: weakref.ref[KeptSystem] | None = None
 
     def send(self, frame: Frame) -> None:
-        space, single = self._space, frame.positions.dtype == np.float32
+        convert = self._converter_for(frame)
+        # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
+        self._space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)
+        convert()
+
+    def stream(self, frame: Frame) -> cl.Event | None:
+        convert, target = self._converter_for(frame), self._space["coordinates"].cl
+        copy = cl.enqueue_copy(self._space.rt.queue, target, frame.positions, is_blocking=False)
+        convert.enqueue()
+        return copy
+
+    def _converter_for(self, frame: Frame) -> Launch:
+        space, form = self._space, (frame.shift, frame.positions.dtype == np.float32)
         if self._kept and (kept := self._kept()):
             kept.fetch()
-        if (key := (frame.box.tobytes(), frame.shift, single)) != self._converts_for:
-            self._converts_for = key
-            space["shift"], space["single"] = frame.shift, int(single)
+        if form != self._form:
+            space["shift"], space["single"] = self._form = form
+        if (box := frame.box.tobytes()) != self._box:
             rows = np.array([(*steps, 0) for steps in steps_per_nm(frame.box).tolist()], _DOUBLE3)
             space["per_x"], space["per_y"], space["per_z"] = rows
-        convert = self._convert
-        # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
-        space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)
-        convert()
+            self._box = box
+        return self._convert
 
     def changed(self, frame: Frame, last: Frame) -> bool:
         findings = np.zeros(2, np.uint32)

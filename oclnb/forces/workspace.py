@@ -47,9 +47,14 @@ class Workspace:
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Launches that are already bound get the new value too."""
-        self._values[name] = value
+        last, self._values[name] = self._values.get(name), value
+        # A trajectory sets a new box in a dozen launches for each frame, so that skips the checks.
+        is_alike = type(value) is np.void and type(last) is np.void and value.dtype is last.dtype
+        raw = value.tobytes() if is_alike and name in self._users else None
         for user, index in self._users.get(name, ()):
-            if launch := user():
+            if (launch := user()) and raw:
+                launch._renew_struct(index, value, raw)
+            elif launch:
                 launch.set(index, value)
         for known in self._parts:
             if (part := known()) is not None:

@@ -81,7 +81,7 @@ class _Batch:
             staging_array(rt, (self.size, width), np.float32) for width in widths
         )
         self.frames: list[tuple[TrajectoryFrame, System, int]] = []  # With the pool's size.
-        self._reads: list[cl.Event] = []
+        self.copies: list[Any] = []  # pyopencl would wait for the event of one that is dropped.
 
     def stage(self, positions: Floats) -> Floats:
         """A copy of the next frame's positions, which a card can fetch by itself."""
@@ -99,14 +99,14 @@ class _Batch:
                 launch.enqueue()
         slot = len(self.frames)
         for buffer, contents in zip(self._buffers, self._contents, strict=True):
-            self._reads.append(cl.enqueue_copy(queue, contents[slot], buffer.cl, is_blocking=False))
+            self.copies.append(cl.enqueue_copy(queue, contents[slot], buffer.cl, is_blocking=False))
         self.frames.append((frame, system, pool))
         queue.flush()
 
     def results(self) -> tuple[Any, _Energies]:
         """Waits. Gives each frame's status, and the energies for each row and each table."""
-        self._reads[-1].wait()
-        self._reads.clear()
+        self.copies[-1].wait()
+        self.copies.clear()
         status, *contents = (each[: len(self.frames)] for each in self._contents)
         systems = [system for _, system, _ in self.frames]
         found: _Energies = {}
@@ -178,9 +178,8 @@ class Meter:
             batch = self._open_batch(under_way)
             assert isinstance(assembly.engine, Clusters)
             if not wait:
-                self._evaluator.positions.send(
-                    replace(placed, positions=batch.stage(placed.positions))
-                )
+                staged = replace(placed, positions=batch.stage(placed.positions))
+                batch.copies.append(self._evaluator.positions.stream(staged))
                 assembly.engine.list.start_search()
             batch.add(self._rt.queue, frame, system, assembly.engine.space["pool_blocks"])
         if not under_way or under_way[-1] is not batch:

@@ -137,7 +137,9 @@ class PairList:
         """Search in this box from now on. The grid divides fractions of a box, so it stays."""
         space = self.space
         per_nm, radius = fractions_per_nm(box), self.radius * (1 + _ROUNDING) + _ROUNDING
-        space["layers_above"] = layers_reached(box, self.radius, self.grid.layers)
+        above = layers_reached(box, self.radius, self.grid.layers)
+        if "layers_above" not in space or space["layers_above"] != above:
+            space["layers_above"] = above
         space["range"] = layout.record(
             layout.RANGE,
             radius=radius,

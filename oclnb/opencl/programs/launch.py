@@ -130,6 +130,11 @@ class Launch:
         if parameters[index].space == "local":
             self._check()
 
+    def _renew_struct(self, index: int, value: np.void, raw: bytes) -> None:
+        """`set` without its checks, for a struct of the type that this argument has already."""
+        self._handle.set_arg(index, raw)
+        self._args[index], self._spec = value, None
+
     def release(self) -> None:
         """Free the buffers that were made for NumPy arguments."""
         for staged in self._arrays():
@@ -143,12 +148,6 @@ class Launch:
         )
 
     def _set(self, index: int, value: Any) -> None:
-        last = self._args[index]
-        if type(value) is np.void is type(last) and value.dtype == last.dtype:
-            # A struct like the last one needs no checks. A trajectory sets many for each frame.
-            self._handle.set_arg(index, value.tobytes())
-            self._args[index], self._spec = value.copy(), None
-            return
         parameter = self.kernel.parameters[index]
         value = convert(self.kernel.name, parameter, value)
         staged = self._stage(parameter, value) if isinstance(value, np.ndarray) else None
