@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import sympy
 
+from oclnb.errors import InputError
 from oclnb.physics.potential.forms import Scopes, cheapest
 from oclnb.physics.potential.formula import Formula
 from oclnb.physics.potential.lowering import SIGNED, SINGLE, SUM, HostValue, Operation32, reachable
@@ -25,6 +26,9 @@ from oclnb.physics.potential.symbols import as_text, is_short, substituted
 
 ATOM_ROWS = sympy.Symbol("[atoms + 1]")
 SPLINE_LAYOUT = sympy.symbols(["[start]", "[per_step]", "[pieces]"])
+
+# Of the generated function. Beyond these, a driver's compiler takes far too long.
+MAX_OPERATIONS, MAX_WIDE_OPERATIONS = 3000, 500
 
 _PAST_SWITCH = "const real u = past_switch(p, k);"
 # For each modifier: the last lines of the function, and their operations for the force.
@@ -99,7 +103,9 @@ def generate(
 ) -> PotentialCode:
     """The code does not depend on any value, so a new value needs no new build."""
     results, _, flops, _ = cheapest(formula, scopes, modifier, wide=wide)
-    hosts = [each.host for each in reachable(results.values()) if each.host]
+    operations = reachable(results.values())
+    _check_length(sum(each.flops for each in operations), wide=wide)
+    hosts = [each.host for each in operations if each.host]
     shared, of_atom, of_pair = (
         tuple(dict.fromkeys(host.expression for host in hosts if host.scope in wanted))
         for wanted in (("global",), ("i", "j"), ("pair",))
@@ -136,6 +142,16 @@ def generate(
         "}",
     ]
     return code._replace(source="\n".join(lines) + "\n")
+
+
+def _check_length(count: int, *, wide: bool) -> None:
+    limit = MAX_WIDE_OPERATIONS if wide else MAX_OPERATIONS
+    if count > limit:
+        raise InputError(
+            f"the formula is too long: with its force and its modifier it takes {count:,} "
+            f"operations for each pair, and the limit is {limit:,}"
+            f"{' where parts of it overflow float32' if wide else ''}. Give it as a table instead."
+        )
 
 
 def _field_names(hosts: Sequence[HostValue]) -> dict[HostValue, str]:

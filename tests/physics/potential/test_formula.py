@@ -113,6 +113,12 @@ def test_code_grows_with_the_text_and_not_with_the_formula_written_out():
     assert len(potential.opencl()) + len(potential.force_formula) < 100_000
 
 
+def test_a_function_that_would_take_long_to_compile_is_refused():
+    steps = Potential(" + ".join(f"1 / (1 + exp({200 + n} * (r - 0.3)))" for n in range(70)))
+    with pytest.raises(oclnb.InputError, match="limit is 500 where parts of it overflow"):
+        steps.opencl()
+
+
 def test_a_polynomial_in_horners_form():
     coefficients, text = np.linspace(-1.1, 2.3, 13), "0"
     for each in coefficients:
