@@ -25,14 +25,25 @@ _NVIDIA_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/local/nvidia/lib", "/run/ope
 # cannot be used without being registered (cl_khr_icd 2.0).
 _LOADER_DISPATCH_TAG = int.from_bytes(b"OPENCL31", "big")
 
-INSTALL_ADVICE = """\
-Install a driver for your hardware:
+_DRIVERS_BY_SYSTEM = {
+    "win32": """\
+  x86-64 CPU   pip install ".[cpu]" in the oclnb checkout (Intel's runtime; it runs on AMD too)
+  any GPU      the newest display driver from NVIDIA, Intel or AMD, which includes OpenCL""",
+    "darwin": """\
+  any CPU      conda install -c conda-forge pocl
+  any GPU      part of macOS; with conda, conda install -c conda-forge ocl_icd_wrapper_apple""",
+    "linux": """\
   any CPU      conda install -c conda-forge pocl, or apt install pocl-opencl-icd
   x86-64 CPU   pip install ".[cpu]" in the oclnb checkout (Intel's runtime; it runs on AMD too)
   NVIDIA GPU   NVIDIA's display or data-centre driver, which includes OpenCL
   Intel GPU    apt install intel-opencl-icd; Debian 13 lacks it, so there use mesa-opencl-icd
                with RUSTICL_ENABLE=iris, or the packages of github.com/intel/compute-runtime
-  AMD GPU      ROCm's OpenCL runtime, or apt install mesa-opencl-icd with RUSTICL_ENABLE=radeonsi
+  AMD GPU      ROCm's OpenCL runtime, or apt install mesa-opencl-icd
+               with RUSTICL_ENABLE=radeonsi""",
+}
+INSTALL_ADVICE = f"""\
+Install a driver for your hardware:
+{_DRIVERS_BY_SYSTEM.get(sys.platform, _DRIVERS_BY_SYSTEM["linux"])}
 Then restart Python and run `oclnb doctor`."""
 
 
@@ -60,7 +71,7 @@ def search() -> Search:
     findings = [("the OpenCL loader", _names([driver.platform for driver in drivers]))]
     if chosen := os.environ.get("OCL_ICD_VENDORS"):
         findings.append((chosen, "named in OCL_ICD_VENDORS, so oclnb looked no further"))
-    elif sys.platform == "linux" and not under_oclgrind():
+    elif not under_oclgrind():
         for place, libraries in _unregistered_candidates():
             outcomes = [_try_library(library, drivers) for library in libraries]
             findings.append((place, "; ".join(outcomes) or "nothing"))
@@ -128,18 +139,23 @@ def _needs_loader(handle: int) -> bool:
 
 def _unregistered_candidates() -> Iterator[tuple[str, list[str]]]:
     """Places to search, each with the driver libraries that it holds."""
-    for folder in vendor_folders():
-        yield str(folder), libraries_in(folder)
-    if named := os.environ.get("OCL_ICD_FILENAMES"):
-        yield "OCL_ICD_FILENAMES", [name for name in named.split(os.pathsep) if name]
-    yield f"NVIDIA's {_NVIDIA_LIBRARY}", _nvidia_libraries()
-    yield "Intel's CPU runtime from pip", _intel_cpu_libraries()
+    if sys.platform == "linux":  # Elsewhere a GPU's driver always registers itself.
+        for folder in vendor_folders():
+            yield str(folder), libraries_in(folder)
+        if named := os.environ.get("OCL_ICD_FILENAMES"):
+            yield "OCL_ICD_FILENAMES", [name for name in named.split(os.pathsep) if name]
+        yield f"NVIDIA's {_NVIDIA_LIBRARY}", _nvidia_libraries()
+    if sys.platform != "darwin":
+        yield "Intel's CPU runtime from pip", _intel_cpu_libraries()
 
 
 def _intel_cpu_libraries() -> list[str]:
-    # pip puts this library in place, with an .icd file that names a path on Intel's build machine.
+    # pip puts this library in place, but makes no registry entry, and its .icd file names a path
+    # on Intel's build machine.
     for prefix in (sys.prefix, site.getuserbase()):
         with suppress(OSError):
+            if (library := Path(prefix, "Library/bin/intelocl64.dll")).exists():
+                return [str(library)]
             if (library := Path(prefix, "lib/libintelocl.so")).exists():
                 return [str(without_spaces(library))]
     return []
