@@ -1,7 +1,14 @@
 """The one way in which oclnb starts another Python."""
 
 import os
+import subprocess
 import sys
+from typing import Any
+
+OUT_OF_CTRL_C: dict[str, Any] = {"start_new_session": True}
+"""Arguments for `Popen`, with which Ctrl-C reaches only the parent, which decides what to stop."""
+if sys.platform == "win32":
+    OUT_OF_CTRL_C = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 def python_command(module: str, function: str, *args: str) -> list[str]:

@@ -6,6 +6,7 @@ import argparse
 import importlib.util
 import json
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
     sys.stdout.flush()
     if os.name == "posix":  # Become the server, so that signals reach it.
         os.execve(command[0], command, environment)
+    # The server gets Ctrl-C too, and needs time to end its kernels. `call` would kill it.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
     return subprocess.call(command, env=environment)
 
 

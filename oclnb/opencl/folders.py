@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import filecmp
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -53,6 +55,19 @@ def provide_user_cache() -> None:
 def fingerprint(*facts: object) -> str:
     """A file name that changes whenever one of the facts does."""
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def in_ascii(library: Path) -> Path:
+    """On Windows, the same library by its folders' short names, if its path is not plain ASCII.
+
+    Intel's CPU runtime cannot find its own files under a path such as C:/Users/Zoë. On a disk that
+    keeps no short names, the path stays as it is.
+    """
+    if sys.platform == "win32" and not str(library).isascii():
+        short = ctypes.create_unicode_buffer(32_768)
+        if ctypes.windll.kernel32.GetShortPathNameW(str(library.parent), short, len(short)):
+            return Path(short.value, library.name)
+    return library
 
 
 def without_spaces(library: Path) -> Path:

@@ -13,12 +13,13 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from oclnb.child_python import python_command
+from oclnb.child_python import OUT_OF_CTRL_C, python_command
 from oclnb.workloads.errors import WorkerError
 
 Message = tuple[Any, ...]
 
 _MAX_OUTPUT_BYTES = 20_000
+_ACCESS_VIOLATION = 0xC0000005  # The exit status that stands for SIGSEGV on Windows.
 _MARK = b"\0oclnb: read up to here\0"
 
 
@@ -72,7 +73,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output.inlet,
-                start_new_session=True,  # Ctrl-C is for the parent, which decides what to stop.
+                **OUT_OF_CTRL_C,
             )
         except OSError as error:
             self._output.inlet.close()
@@ -114,6 +115,7 @@ class Process:
         except subprocess.TimeoutExpired:
             return "its replies were garbled"
         names = {-number: number.name for number in signal.Signals}
+        names[_ACCESS_VIOLATION] = "SIGSEGV"
         return names.get(status, f"exit status {status}")
 
     def kill(self) -> None:

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from oclnb.child_python import python_command
+from oclnb.child_python import OUT_OF_CTRL_C, python_command
 from oclnb.errors import Error
 
 _LEAST_SECONDS, _BYTES_PER_SECOND = 30, 1e6  # Past these, a decoder counts as hung.
@@ -36,7 +36,7 @@ class Decoder:
                 stdout=subprocess.PIPE,
                 stderr=shared or subprocess.DEVNULL,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},  # Starting them takes time.
-                start_new_session=True,  # Ctrl-C is for the parent, which keeps what is done.
+                **OUT_OF_CTRL_C,
             )
         except OSError as error:
             raise Error(f"a process to decode frames could not be started: {error}") from None

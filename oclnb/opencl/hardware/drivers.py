@@ -16,9 +16,10 @@ from pathlib import Path
 import pyopencl as cl
 
 from oclnb.opencl.errors import DeviceError
-from oclnb.opencl.folders import provide_user_cache, without_spaces
+from oclnb.opencl.folders import in_ascii, provide_user_cache, without_spaces
 
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
+_INTEL_CPU_DLL = "intelocl64.dll"
 _NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
 _NVIDIA_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/local/nvidia/lib", "/run/opengl-driver/lib")
 # A driver that starts its dispatch table with this tag leaves dispatch to the loader, and so
@@ -154,8 +155,8 @@ def _intel_cpu_libraries() -> list[str]:
     # on Intel's build machine.
     for prefix in (sys.prefix, site.getuserbase()):
         with suppress(OSError):
-            if (library := Path(prefix, "Library/bin/intelocl64.dll")).exists():
-                return [str(library)]
+            if (library := Path(prefix, "Library/bin", _INTEL_CPU_DLL)).exists():
+                return [str(in_ascii(library))]
             if (library := Path(prefix, "lib/libintelocl.so")).exists():
                 return [str(without_spaces(library))]
     return []
@@ -179,6 +180,8 @@ def _try_library(library: str, drivers: list[Driver]) -> str:
         return f"{name} (named, but not there)"
     if "oclgrind" in name:
         return f"{name} left alone, as it needs a process of its own"
+    if name == _INTEL_CPU_DLL and not library.isascii():
+        return f"{name} needs a path in plain ASCII: make the environment in one, such as C:\\oclnb"
     if "pocl" in name and any("Portable Computing" in d.platform.name for d in drivers):
         return f"{name} (PoCL is listed already)"  # A second copy would bring a second LLVM.
     try:
