@@ -111,3 +111,17 @@ def test_a_cache_folder_that_cannot_be_made_is_replaced_for_the_process(tmp_path
     """
     stand_in = Path(output_of(code, XDG_CACHE_HOME=tmp_path / "file" / "cache").strip())
     assert stand_in.name.startswith("oclnb-") and not stand_in.exists()
+
+
+def test_on_windows_pips_driver_is_found_and_a_path_that_it_cannot_use_is_named(
+    tmp_path, monkeypatch
+):
+    library = tmp_path / "Zoë/Library/bin/intelocl64.dll"
+    library.parent.mkdir(parents=True)
+    library.touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        patch.setattr(sys, "prefix", str(tmp_path / "Zoë"))
+        patch.setattr(drivers, "in_ascii", Path)  # As on a disk without short names
+        assert [found for _, found in drivers._unregistered_candidates()] == [[str(library)]]
+    assert "needs a path in plain ASCII" in drivers._try_library(str(library), [])
