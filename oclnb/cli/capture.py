@@ -16,14 +16,24 @@ from oclnb.storage import read_bytes
 from oclnb.workers import run_isolated
 from oclnb.workloads import KernelWorkload
 from oclnb.workloads.archive import WORKLOAD_FILE
+from oclnb.workloads.outputs import OutputRule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s --kernel NAME --out FILE [--launch N] [--device D] {USAGE}"
+    parser.usage = (
+        f"%(prog)s --kernel NAME --out FILE [--launch N] [--compare NAME=HOW] [--device D] {USAGE}"
+    )
     parser.add_argument("--kernel", required=True, metavar="NAME", help="the kernel to capture")
     parser.add_argument("--out", required=True, metavar="FILE", help="such as blur.oclnb")
     parser.add_argument(
         "--launch", type=int, default=1, metavar="N", help="which launch of it (default: the first)"
+    )
+    parser.add_argument(
+        "--compare",
+        action="append",
+        default=[],
+        metavar="NAME=HOW",
+        help="for an output: a tolerance, fixed-point, unordered or ignored",
     )
     add_device_option(parser, default="the program's own choice")
     add_subject_arguments(parser)
@@ -32,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     subject = subject_of(args)
     WORKLOAD_FILE.check(args.out)
+    compare = {name: how for name, _, how in (item.partition("=") for item in args.compare)}
+    for how in compare.values():
+        OutputRule.read(how)  # A slip is refused before the program runs.
     if subject.kind == "script":
         read_bytes(subject.name, 10**9)  # Names a missing script as any other missing file.
     python = {"script": [sys.executable], "module": [sys.executable, "-m"], "program": []}
@@ -39,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
     workload, device = capture_with_device(
         command, args.kernel, launch=args.launch, device=args.device
     )
+    workload = workload.replace(compare=compare)
     path = workload.save(args.out)
     print(f"\nSaved {path} ({format_bytes(os.path.getsize(path))}): {workload.describe()}")
     with Runtime(device) as rt:
@@ -47,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
         except Error as error:
             print(
                 f"oclnb capture: {path} is saved, but its replay on {device.name} fails, as it may "
-                f"if the kernel's result depends on the order of its work-items: {error}",
+                f"if the kernel's result depends on the order of its work-items (see --compare): "
+                f"{error}",
                 file=sys.stderr,
             )
             return 1

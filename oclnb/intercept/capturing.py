@@ -22,9 +22,10 @@ from oclnb.opencl.programs import Parameter, Program
 from oclnb.opencl.programs.arguments import layout
 from oclnb.opencl.programs.signatures import uniform_member_type
 from oclnb.opencl.programs.sources import StrPath
+from oclnb.workers.sizing import with_following_sizes
 from oclnb.workloads.archive import MAX_WORKLOAD_BYTES
-from oclnb.workloads.kernel_workload import KernelWorkload, Local
-from oclnb.workloads.outputs import Observed, SameAs
+from oclnb.workloads.kernel_workload import KernelWorkload
+from oclnb.workloads.outputs import Local, Observed, SameAs
 
 
 def capture(
@@ -87,7 +88,7 @@ def capture_with_device(
     )
     chosen = chosen or next((d for d in real_devices() if d.name in names), None) or select_device()
     with Runtime(chosen) as rt:
-        return _workload(captured, rt), chosen
+        return with_following_sizes(rt, _workload(captured, rt)), chosen
 
 
 def _workload(launch: CapturedLaunch, rt: Runtime) -> KernelWorkload:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from oclnb.errors import UnsupportedError
 from oclnb.opencl.programs import BuildOptions, BuildRequest, DefineValue, Program
+from oclnb.opencl.programs.bundle import with_source_overruling
 from oclnb.opencl.programs.options import LANGUAGES, split_words
 from oclnb.opencl.programs.preprocessor.defines import literal, macro_name, parse_value
 from oclnb.opencl.programs.preprocessor.discovery import discover
@@ -81,7 +82,7 @@ class ForeignProgram:
             files |= {Path(file): text for file, text in part.files}
             texts.append(_scoped(part.source, {n: v for n, v in own.items() if n not in shared}))
         flags += [f"-I{os.path.normpath(folder)}" for folder in dict.fromkeys(folders)]
-        return BuildRequest(
+        request = BuildRequest(
             source="\n".join(texts),
             name=name,
             defines=shared,
@@ -89,6 +90,7 @@ class ForeignProgram:
             overrides=files,
             shared_with=files,
         )
+        return with_source_overruling(request, shared)
 
 
 def _defines(options: BuildOptions) -> dict[str, DefineValue]:

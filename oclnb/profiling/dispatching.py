@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from oclnb.emulator import (
+    Allowance,
     CompilerError,
     Dispatch,
     HaltedError,
@@ -50,6 +51,8 @@ from oclnb.workloads import (
 )
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import Parcel, describe_build, varied
+
+_UNEDITED_LIMIT_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -108,12 +111,14 @@ class VirtualTrial:
 
     Attributes:
         launch: running it fills `outputs`.
+        lanes: the width of a warp, with which the unedited kernel runs if it gives the answer.
         outputs: each `Output` and `InOut`, by its parameter's name.
         answers: what they should hold, if the workload says.
         unset: the positions of the arguments that hold nothing until the kernel writes them.
     """
 
-    def __init__(self, workload: KernelWorkload, variant: Variant) -> None:
+    def __init__(self, workload: KernelWorkload, variant: Variant, lanes: int = 32) -> None:
+        self.lanes, self._variant = lanes, variant
         request = varied(workload.request, variant)
         program = virtual_program(request)
         if workload.kernel is None and len(program.signatures) != 1:
@@ -141,12 +146,21 @@ class VirtualTrial:
 
     def verify(self) -> Verified:
         """Judge the outputs. Raises `WrongResultError` unless they are right."""
+        if self.answers is None:
+            engine = "virtual", self.lanes
+            self.answers = self._workload.unedited_outputs(self._variant, engine, self._outputs_of)
         found = list(self.outputs.values())
         return self._workload.judge(self._marks, self._initial, found, self.answers)
 
+    def _outputs_of(self, workload: KernelWorkload) -> list[np.ndarray]:
+        trial = VirtualTrial(workload, {}, self.lanes)
+        with as_on_a_device(workload.request):
+            trial.launch.dispatch.run(self.lanes, allowance=Allowance(_UNEDITED_LIMIT_S, None))
+        return list(trial.outputs.values())
+
     def _place(self, kernel: str, parameter: KernelParameter, arg: Any) -> Any:
         if isinstance(arg, Local):
-            return LocalSpace(arg.nbytes)
+            return LocalSpace(int(arg.nbytes))
         value = arg
         if isinstance(arg, Output):
             value = arg.initial(self.answers[len(self.outputs)] if self.answers else None)

@@ -120,7 +120,7 @@ def emulate(
         job = functools.partial(_emulate_every_kernel, model=rules)
         emulation: Emulation = in_a_worker(job, None, workload, variant, time_limit, stop)
         return emulation
-    trial = VirtualTrial(workload, variant)
+    trial = VirtualTrial(workload, variant, rules.lanes)
     request = trial.launch.request
     with as_on_a_device(request):
         printed = trial.launch.dispatch.run(rules.lanes, allowance=Allowance(time_limit, stop))

@@ -148,8 +148,9 @@ def compare_builds(
     parcels = [Parcel.of(a.with_answer()), Parcel.of(b.with_answer())]
     call = functools.partial(Call, target=Target.of(rt), time_limit=time_limit, stop=stop)
     hints: list[list[Hint]] = [[], []]
+    verify = functools.partial(jobs.verify, variant={})
     sides = [
-        _verify(call(jobs.verify, [parcel], parcel.label({}), listener=relay(rt, seen)))
+        _verify(call(verify, [parcel], parcel.label({}), listener=relay(rt, seen)))
         for parcel, seen in zip(parcels, hints, strict=True)
     ]
     verified = [index for index, side in enumerate(sides) if side.ok]
@@ -175,7 +176,7 @@ def _verify(call: Call) -> Measurement:
         raise
     except Error as fault:
         return failure({}, call, fault)
-    return Measurement({}, "ok", "", call.device, call.driver, error)
+    return Measurement({}, "ok", call.parcels[0].caveat, call.device, call.driver, error)
 
 
 def _only_in(hints: list[Hint], others: list[Hint]) -> tuple[Hint, ...]:

@@ -61,7 +61,9 @@ class Task:
             if isinstance(fault, StoppedError) or (general and DEVICE not in variant):
                 raise
             return failure(variant, call, fault)
-        return Measurement(variant, "ok", "", call.device, call.driver, error, timing)
+        return Measurement(
+            variant, "ok", self.parcel.caveat, call.device, call.driver, error, timing
+        )
 
 
 def measure_variant(task: Task, variant: Variant) -> tuple[Measurement, list[TraceReport]]:

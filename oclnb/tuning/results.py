@@ -65,8 +65,8 @@ class SweepResult:
 
     def summary(self) -> str:
         """'12 of 60 variants: 10 verified, 2 skipped'."""
-        counts = Counter(point.status for point in self.points)
-        parts = [f"{n} {'verified' if s == 'ok' else s}" for s, n in sorted(counts.items())]
+        counts = Counter((point.status, point.verdict) for point in self.points)
+        parts = [f"{n} {verdict}" for (_, verdict), n in sorted(counts.items())]
         done = f"{len(self.points)} of {self.size} variants"
         return f"{done}: {', '.join(parts)}" if parts else done
 

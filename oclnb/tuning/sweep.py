@@ -27,8 +27,8 @@ from oclnb.workers.child import Target
 from oclnb.workers.gate import GATE
 from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import TIME_LIMIT_S, check_time_limit
+from oclnb.workloads.expressions import Restriction
 from oclnb.workloads.kernel_workload import KernelWorkload
-from oclnb.workloads.restriction import Restriction
 from oclnb.workloads.space import DEVICE, defines_of, key_of, list_variants, plain_value, read_axes
 from oclnb.workloads.workload import (
     Parcel,
@@ -37,6 +37,7 @@ from oclnb.workloads.workload import (
     as_workload,
     fingerprint,
     snapshot,
+    source_texts,
 )
 
 _POLL_S = 0.1
@@ -244,7 +245,7 @@ class Sweep:
             elif name in found.overridden:
                 raise InputError(
                     f"{self.result.name} sets {name} itself, so sweeping it would change "
-                    f"nothing: put its #define inside #ifndef {name}"
+                    f"nothing: remove its #undef"
                 )
 
     def _resume(self, path: Path) -> None:
@@ -284,6 +285,8 @@ def _data_digest(workload: Workload) -> str:
     expected = workload.expected
     parts = [*workload.args, *(expected if isinstance(expected, list | tuple) else [expected])]
     digest = hashlib.sha256()
+    if workload.unedited:
+        digest.update(ascii(source_texts(workload.unedited)).encode())
     for part in (*parts, workload.check, workload.global_size, workload.local_size):
         if code := getattr(part, "__code__", None):
             constants = [c for c in code.co_consts if isinstance(c, int | float | str)]

@@ -59,7 +59,7 @@ class IsolatedRun(Quantified):
         return {name: quantity for each in summaries for name, quantity in each.items()}
 
     def __repr__(self) -> str:
-        return f"<IsolatedRun {self.measurement.label}: verified>"
+        return f"<IsolatedRun {self.measurement.label}: {self.measurement.verdict}>"
 
     def _repr_html_(self) -> display.Html:
         printed = display.code_block(self.printed) if self.printed.strip() else ""
@@ -101,7 +101,7 @@ def run_isolated(
         output, error, timing = call.run()
     except WrongResultError as wrong:
         raise named(wrong, call) from None
-    measurement = Measurement(variant, "ok", "", call.device, call.driver, error, timing)
+    measurement = Measurement(variant, "ok", parcel.caveat, call.device, call.driver, error, timing)
     return IsolatedRun(output, error, timing, call.printed, measurement)
 
 

@@ -27,10 +27,10 @@ def measure(
     return output if keep_output else None, error, timing
 
 
-def verify(session: Session, workload: Workload) -> float | None:
+def verify(session: Session, workload: Workload, *, variant: Variant) -> float | None:
     """The relative error of a right result."""
     session.rt.require_results("results or times")
-    return _verify(session, start(session, workload, variant={})).error
+    return _verify(session, start(session, workload, variant=variant)).error
 
 
 def interleave(session: Session, *workloads: Workload, samples: int) -> list[Timing]:

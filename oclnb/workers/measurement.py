@@ -19,7 +19,8 @@ class Measurement:
     Attributes:
         variant: the value of each parameter.
         status: "ok", "wrong", "build failed", "skipped", "crashed", "timed out" or "failed".
-        reason: the error's message, unless the status is "ok".
+        reason: the error's message. For the status "ok" it is empty, unless the workload has no
+            answer of its own.
         device, driver: their names, if the variant got as far as a device.
         error: the output's relative error, where the workload can tell.
         timing: the samples, in ms.
@@ -47,6 +48,15 @@ class Measurement:
         return self.status == "ok"
 
     @property
+    def verdict(self) -> str:
+        """The status in words: "ok" is "verified" only if the workload has an answer of its own."""
+        if not self.ok:
+            return self.status
+        if not self.reason:
+            return "verified"
+        return "ran, unchecked" if self.error is None else "same as unedited"
+
+    @property
     def label(self) -> str:
         """The variant in words, such as "TILE=16, local_size=8x8"."""
         return format_variant(self.variant) or "as given"
@@ -55,7 +65,7 @@ class Measurement:
         """The status, the time by `clock` (by default the best one) and the error, for a table."""
         tone: display.Tone = "good" if self.ok else "warning" if self.status == "skipped" else "bad"
         return (
-            display.badge("verified" if self.ok else self.status, tone),
+            display.badge(self.verdict, tone),
             self.timing.describe(clock) if self.timing else "",
             "" if self.error is None else f"{self.error:.1e}",
         )
@@ -70,7 +80,8 @@ class Measurement:
             numeric=[3, 4],
         )
         if self.timing:
-            return display.join(table, clock_note([self.timing]))
+            caveat = display.note(self.reason) if self.reason else ""
+            return display.join(table, caveat, clock_note([self.timing]))
         return display.join(table, display.code_block(self.reason, "bad"))
 
 

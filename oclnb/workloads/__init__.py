@@ -7,8 +7,8 @@ from oclnb.workloads.errors import (
     WorkerError,
     WrongResultError,
 )
-from oclnb.workloads.kernel_workload import KernelWorkload, Local
-from oclnb.workloads.outputs import InOut, Output, SameAs
+from oclnb.workloads.kernel_workload import KernelWorkload
+from oclnb.workloads.outputs import InOut, Local, Output, SameAs
 from oclnb.workloads.workload import Trial, Verified, Workload, WorkloadLike, as_workload
 
 __all__ = [

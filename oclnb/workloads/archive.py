@@ -15,15 +15,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-import pyopencl as cl
 
 from oclnb import storage
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.programs import BuildOptions
-from oclnb.opencl.programs.bundle import Bundle
+from oclnb.opencl.programs.bundle import Bundle, with_source_overruling
 from oclnb.opencl.programs.preprocessor.defines import literal, parse_value
 from oclnb.opencl.programs.sources import StrPath, absolute
-from oclnb.workloads.outputs import InOut, Observed, Output, SameAs, match_expected
+from oclnb.workloads.outputs import InOut, Local, Observed, Output, SameAs, match_expected
 
 if TYPE_CHECKING:
     from oclnb.workloads.kernel_workload import KernelWorkload
@@ -32,7 +31,7 @@ MAX_WORKLOAD_BYTES = 1_000_000_000
 _MAX_DOCUMENT_BYTES = 64_000_000
 _MAX_PYTHON_NUMBERS = 16  # The longest vector.
 WORKLOAD_FILE = storage.FileKind("an oclnb workload", rb"PK\x03\x04.*workload\.json")
-_FORMAT, _VERSION = "workload", 1
+_FORMAT, _VERSION = "workload", 2
 _DOCUMENT = "workload.json"
 _OVER_THE_LIMIT = (
     f"is over the limit of {MAX_WORKLOAD_BYTES // 10**6:,} MB for a workload, "
@@ -54,7 +53,7 @@ _DAMAGE = (
 
 
 _Side = Annotated[int, msgspec.Meta(gt=0)]
-_Size = _Side | Annotated[tuple[_Side, ...], msgspec.Meta(min_length=1, max_length=3)]
+_Size = _Side | str | Annotated[tuple[_Side, ...], msgspec.Meta(min_length=1, max_length=3)]
 _AT_MOST = msgspec.Meta(max_length=10_000)
 
 
@@ -70,7 +69,7 @@ class _SavedArgument(msgspec.Struct):
         "null", "local", "same", "observed", "inout", "output", "array", "scalar", "python"
     ]
     array: int | None = None
-    nbytes: int | None = None
+    nbytes: int | str | None = None
     index: int | None = None
     padded: bool = False
     shape: Annotated[tuple[int, ...], _AT_MOST] | None = None
@@ -84,6 +83,7 @@ class _SavedLaunch(msgspec.Struct):
     local_size: _Size | None
     expected: Annotated[list[int], _AT_MOST]
     tolerance: float
+    compare: Annotated[dict[str, str | float], _AT_MOST] = {}
 
     @property
     def arrays(self) -> list[int]:
@@ -103,21 +103,22 @@ class _SavedProgram(msgspec.Struct):
 
 
 class _SavedWorkload(msgspec.Struct):
+    """With no `expected` arrays, `unedited` gives the answer. Version 1 always has them."""
+
     program: _SavedProgram
     launch: _SavedLaunch
     small: _SavedLaunch | None
+    unedited: _SavedProgram | None = None
 
 
 def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
     arrays: list[np.ndarray] = []
-    bundle = dataclasses.asdict(Bundle.of(workload.request))
-    # JSON has no infinity, and the compiler sees only this text.
-    bundle["defines"] = {n: v if v is None else literal(v) for n, v in bundle["defines"].items()}
     small = workload.small()
     document = {
         "format": f"oclnb-{_FORMAT}",
         "version": _VERSION,
-        "program": bundle,
+        "program": _plain_program(workload),
+        "unedited": workload.unedited and _plain_program(workload.unedited),
         "launch": _plain_launch(workload, arrays),
         "small": None if small is workload else _plain_launch(small, arrays),
     }
@@ -152,8 +153,12 @@ def load_workload(cls: type[KernelWorkload], path: StrPath) -> KernelWorkload:
         with _reporting_damage(path):
             # With the file itself as their folder, the headers are never confused with any on disk.
             request = _bundle(saved.program).request(absolute(path))
-            small = cls(request, **_read_launch(saved.small, archive)) if saved.small else None
-            return cls(request, **_read_launch(saved.launch, archive), small=small)
+            if header.version == 1:
+                request = with_source_overruling(request, request.defines)
+            first = _bundle(saved.unedited).request(absolute(path)) if saved.unedited else request
+            small = cls(first, **_read_launch(saved.small, archive)) if saved.small else None
+            workload = cls(first, **_read_launch(saved.launch, archive), small=small)
+            return workload.with_request(request)
 
 
 def _open(path: StrPath) -> zipfile.ZipFile:
@@ -193,13 +198,20 @@ def _bundle(program: _SavedProgram) -> Bundle:
     return Bundle(**parts)
 
 
+def _plain_program(workload: KernelWorkload) -> dict[str, Any]:
+    bundle = dataclasses.asdict(Bundle.of(workload.request))
+    # JSON has no infinity, and the compiler sees only this text.
+    bundle["defines"] = {n: v if v is None else literal(v) for n, v in bundle["defines"].items()}
+    return bundle
+
+
 def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[str, Any]:
     parts = {f"args[{index}]": arg for index, arg in enumerate(workload.args)}
     parts |= {n: getattr(workload, n) for n in ("global_size", "local_size", "expected", "check")}
     if functions := [name for name, part in parts.items() if callable(part)]:
         raise UnsupportedError(
             f"a saved workload holds data and no code, but {' and '.join(functions)} of this one "
-            "is a function; give plain values, and expected= in place of check="
+            "is a function; give plain values, sizes as text, and expected= in place of check="
         )
 
     def keep(array: Any) -> int:
@@ -224,17 +236,19 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
                 "kind": "array" if isinstance(arg, np.ndarray) else "scalar",
                 "array": keep(arg),
             }
-        if hasattr(arg, "nbytes"):  # All that is left with a size is a `Local`.
+        if isinstance(arg, Local):
             return {"kind": "local", "nbytes": arg.nbytes}
         return {"kind": "python", "array": keep(arg)}
 
     outputs = [arg for arg in workload.args if isinstance(arg, Output)]
+    answers = [] if workload.expected is None else match_expected(workload.expected, outputs)
     return {
         "kernel": workload.kernel,
         "args": list(map(plain, workload.args)),
         "global_size": np.asarray(workload.global_size).tolist(),
         "local_size": np.asarray(workload.local_size).tolist(),
-        "expected": list(map(keep, match_expected(workload.expected, outputs))),
+        "expected": list(map(keep, answers)),
+        "compare": {name: str(rule) for name, rule in workload.compare.items()},
         "tolerance": float(workload.tolerance),
     }
 
@@ -258,7 +272,7 @@ def _read_launch(launch: _SavedLaunch, archive: zipfile.ZipFile) -> dict[str, An
     expected = (np.asarray(_StoredArray(archive, number)) for number in launch.expected)
     return msgspec.structs.asdict(launch) | {
         "args": [_read_argument(arg, _StoredArray(archive, arg.array)) for arg in launch.args],
-        "expected": next(expected) if len(launch.expected) == 1 else list(expected),
+        "expected": next(expected) if len(launch.expected) == 1 else list(expected) or None,
     }
 
 
@@ -266,8 +280,8 @@ def _read_argument(arg: _SavedArgument, stored: _StoredArray) -> Any:
     match arg:
         case _SavedArgument(kind="null"):
             return None
-        case _SavedArgument(kind="local", nbytes=int(nbytes)):
-            return cl.LocalMemory(nbytes)
+        case _SavedArgument(kind="local", nbytes=int(nbytes) | str(nbytes)):
+            return Local(nbytes)
         case _SavedArgument(kind="same", index=int(index)):
             return SameAs(index)
         case _SavedArgument(kind="output", shape=tuple(shape), dtype=str(dtype)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -13,38 +12,30 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
-from oclnb.opencl.programs import BuildRequest, Define, Kernel, Parameter
-from oclnb.opencl.programs.arguments import convert
+from oclnb.opencl.programs import BuildError, BuildRequest, Define
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.programs.sources import StrPath
-from oclnb.opencl.trace.operation import Operation
 from oclnb.workloads import outputs
 from oclnb.workloads.archive import load_workload, save_workload
 from oclnb.workloads.errors import WrongResultError
-from oclnb.workloads.outputs import InOut, Observed, Output, SameAs
+from oclnb.workloads.expressions import size_from
+from oclnb.workloads.kernel_trial import KernelTrial
+from oclnb.workloads.outputs import Local, Observed, Output, OutputRule, SameAs
 from oclnb.workloads.space import LOCAL_SIZE, Variant
-from oclnb.workloads.workload import Verified, varied
+from oclnb.workloads.workload import Verified, fingerprint, snapshot, varied
 
 Size = int | Sequence[int]
 
-_GUARD_BYTES = 16_384
-
-
-class Local:
-    """A `__local` argument of `nbytes` bytes."""
-
-    def __init__(self, nbytes: int) -> None:
-        self.nbytes = operator.index(nbytes)
-
-    def __repr__(self) -> str:
-        return f"Local({self.nbytes})"
+_NO_ANSWER = "No answer was given, so the output is held against that of the unedited kernel."
 
 
 class KernelWorkload:
     """A kernel, its input, and its right answer.
 
     The sizes, `expected` and each argument may be a function of the variant: a dict with every
-    define, the source's defaults included, and "local_size".
+    define, the source's defaults included, and "local_size". A size may also be text with
+    arithmetic on those names, which can be saved. With neither `expected` nor `check`, edits and
+    variants are held against the output of the kernel as it is now.
 
     Args:
         program: a kernel file, a `BuildRequest`, or a built `Program`.
@@ -57,6 +48,8 @@ class KernelWorkload:
         expected: the output, or a list of them.
         check: in place of `expected`; takes the outputs, and returns True or asserts.
         tolerance: the relative error that `expected` allows.
+        compare: for some outputs, by their parameters' names, a tolerance of their own,
+            "fixed-point", "unordered" or "ignored"; or several of these, with commas.
         small: the same kernel on a small input, for `check_memory`.
 
     Example:
@@ -74,19 +67,21 @@ class KernelWorkload:
         kernel: str | None = None,
         defines: Variant | None = None,
         args: Sequence[Any],
-        global_size: Size | Callable[[Variant], Size],
-        local_size: Size | Callable[[Variant], Size | None] | None = None,
+        global_size: Size | str | Callable[[Variant], Size],
+        local_size: Size | str | Callable[[Variant], Size | None] | None = None,
         expected: Any = None,
         check: Callable[..., object] | None = None,
         tolerance: float = 1e-4,
+        compare: Mapping[str, str | float] | None = None,
         small: KernelWorkload | None = None,
     ) -> None:
-        if (expected is None) == (check is None):
-            raise InputError("give either expected= or check=: a kernel is verified before timing")
+        if expected is not None and check is not None:
+            raise InputError("give either expected= or check=, not both")
+        if compare and check is not None:
+            raise InputError("compare= has no effect on check=, which gets the outputs as they are")
         if not isinstance(args, list | tuple):
             raise InputError("args= must be a list of the kernel's arguments, in order")
-        if not (isinstance(tolerance, int | float | np.floating) and 0 <= tolerance < 0.5):
-            raise InputError(f"tolerance is a relative error below 0.5, not {tolerance!r}")
+        outputs.check_tolerance(tolerance)
         self.request = _request(program, source, kernel).with_defines(defines or {})
         self.kernel = kernel
         self.args = tuple(Local(a.size) if isinstance(a, cl.LocalMemory) else a for a in args)
@@ -95,7 +90,14 @@ class KernelWorkload:
         self.expected = expected
         self.check = check
         self.tolerance = tolerance
+        self.compare = dict(compare or {})
+        self._rules = {name: OutputRule.read(text) for name, text in self.compare.items()}
         self._small = small
+        self.unedited: KernelWorkload | None = None
+        """With neither `expected` nor `check`, the workload whose output stands in for them."""
+        self._unedited_outputs: dict[object, list[np.ndarray]] = {}
+        if expected is None and check is None:
+            self.unedited = snapshot(self)
         if not any(map(callable, [*args, expected])):
             self._answers(self.args, expected)
 
@@ -128,19 +130,43 @@ class KernelWorkload:
         changed.request = request
         return changed
 
+    def replace(self, **changes: Any) -> KernelWorkload:
+        """A copy with some parts changed, such as `compare={"forces": "fixed-point"}`.
+
+        Args:
+            changes: new values, by the names of the class's arguments. If they leave it with no
+                `expected` and no `check`, its source as it is now counts as the unedited one.
+        """
+        names = "kernel args global_size local_size expected check tolerance compare"
+        parts: dict[str, Any] = {name: getattr(self, name) for name in names.split()}
+        parts["small"] = self._small
+        changed = KernelWorkload(self.request, **parts | changes)
+        if self.unedited and changed.unedited and "expected" not in changes:
+            changed.unedited = changed.unedited.with_request(self.unedited.request)
+        return changed
+
     def with_defines(self, defines: Variant) -> Self:
         """A copy with `defines`, a mapping of names to values, added or changed."""
         return self.with_request(self.request.with_defines(defines))
 
     def tunable(self) -> Mapping[str, Define]:
         """The defines that the source has, by name. A sweep may set any of them."""
-        return discover(self.request).defines
+        found = discover(self.request)
+        return {**found.defines, **found.constants}
 
     def describe(self) -> str:
         """The kernel's name, its arguments' types and shapes, its sizes and its tolerance."""
         arguments = ", ".join(map(_describe, self.args))
         sizes = f"global {_describe(self.global_size)}, local {_describe(self.local_size)}"
-        return f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}"
+        rules = "".join(f", {name}: {rule}" for name, rule in self.compare.items())
+        return (
+            f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}{rules}"
+        )
+
+    @property
+    def caveat(self) -> str:
+        """What a verdict must add if the workload has no answer of its own, and otherwise ""."""
+        return _NO_ANSWER if self.unedited else ""
 
     def small(self) -> KernelWorkload:
         """The workload given as `small`, with this one's source; without one, this workload."""
@@ -158,7 +184,7 @@ class KernelWorkload:
             variant: values for defines, and optionally for "local_size".
         """
         kernel = varied(self.request, variant).build(rt).kernel(self.kernel)
-        return KernelTrial(self, kernel, *self.resolve(variant))
+        return KernelTrial(self, kernel, variant)
 
     def resolve(
         self, variant: Variant
@@ -171,9 +197,38 @@ class KernelWorkload:
         values = _Values(varied(self.request, variant), variant)
         if LOCAL_SIZE not in variant:
             values[LOCAL_SIZE] = values.resolve(self.local_size, "local_size")
+        if values[LOCAL_SIZE] is None:  # The driver chooses, so sizes in text keep the usual one.
+            values.usual_local_size = lambda: values.resolve(self.local_size, "local_size")
         sizes = _launch_sizes(values.resolve(self.global_size, "global_size"), values[LOCAL_SIZE])
-        args = [values.resolve(arg, f"args[{index}]") for index, arg in enumerate(self.args)]
+        args = [values.argument(arg, f"args[{index}]") for index, arg in enumerate(self.args)]
         return sizes, args, self._answers(args, values.resolve(self.expected, "expected"))
+
+    def unedited_outputs(
+        self, variant: Variant, engine: object, run: Callable[[KernelWorkload], list[np.ndarray]]
+    ) -> list[np.ndarray] | None:
+        """What a variant is held against when no answer was given.
+
+        None if there is an answer, if this is the unedited kernel, or if that does not build.
+
+        Args:
+            variant: values for defines, and optionally for "local_size".
+            engine: names what runs it. Each one runs it once.
+            run: gives the outputs of a workload.
+        """
+        if not self.unedited or (not variant and fingerprint(self) == fingerprint(self.unedited)):
+            return None
+        if engine not in self._unedited_outputs:
+            try:
+                self._unedited_outputs[engine] = run(self.unedited)
+            except BuildError as error:
+                if not variant:
+                    return None
+                raise InputError(
+                    "There is nothing to hold the variants against: no answer was given, and the "
+                    "unedited kernel does not build. Take the edit in its place with "
+                    f"workload.replace(expected=None).\n{error}"
+                ) from None
+        return self._unedited_outputs[engine]
 
     def judge(
         self,
@@ -187,25 +242,46 @@ class KernelWorkload:
         Args:
             marks: each `Output` and `InOut`, by its parameter's name.
             initial, found: their contents before and after the launch.
-            answers: as `resolve` gives them.
+            answers: as `resolve` or else `unedited_outputs` gives them.
         """
         names = list(marks)
         outputs.require_written(names, found, initial)
+        if unknown := self._rules.keys() - marks.keys():
+            raise InputError(
+                f"compare= names {min(unknown)}, but the outputs are {', '.join(names)}"
+            )
         error = None
         if answers is not None:
-            pairs = [
-                mark.comparable(array, answer) if isinstance(mark, Observed) else (array, answer)
-                for mark, array, answer in zip(marks.values(), found, answers, strict=True)
-            ]
-            outputs.require_numbers(names, [array for array, _ in pairs])
-            error = max(
-                outputs.relative_error(name, *pair, self.tolerance)
-                for name, pair in zip(names, pairs, strict=True)
-            )
+            try:
+                error = max(map(self._error_of, names, marks.values(), initial, found, answers))
+            except WrongResultError as wrong:
+                raise WrongResultError(
+                    f"{wrong}. {self.caveat}".removesuffix(". "), wrong.error
+                ) from None
         elif self.check is not None:
             outputs.require_numbers(names, found)
             outputs.apply_check(self.check, found)
         return Verified(found[0] if len(found) == 1 else tuple(found), error)
+
+    def _error_of(
+        self, name: str, mark: Output, initial: np.ndarray, found: np.ndarray, answer: np.ndarray
+    ) -> float:
+        rule = self._rules.get(name, OutputRule())
+        if rule.ignored:
+            return 0.0
+        if found.shape != answer.shape:
+            raise WrongResultError(f"`{name}` has the shape {found.shape}, not {answer.shape}")
+        if self.unedited and not isinstance(mark, Observed):
+            mark = Observed(initial)  # What that kernel leaves alone is no fault of an edit.
+        if isinstance(mark, Observed):
+            found, answer = mark.comparable(found, answer)
+        outputs.require_numbers([name], [found])
+        if rule.fixed_point:
+            answer = answer.astype(found.dtype)
+        tolerance = self.tolerance if rule.tolerance is None else rule.tolerance
+        return outputs.relative_error(
+            name, rule.comparable(found), rule.comparable(answer), tolerance
+        )
 
     def _answers(self, args: Sequence[Any], expected: Any) -> list[np.ndarray] | None:
         written = [arg for arg in args if isinstance(arg, Output)]
@@ -218,117 +294,10 @@ class KernelWorkload:
                 0 <= arg.index < index and isinstance(args[arg.index], np.ndarray | Output)
             ):
                 raise InputError(f"args[{index}] is {arg}, which is not an earlier array")
-        return None if self.check else outputs.match_expected(expected, written)
+        return None if expected is None else outputs.match_expected(expected, written)
 
     def __repr__(self) -> str:
         return f"<KernelWorkload {self.request.title}: {self.describe()}>"
-
-
-class KernelTrial:
-    """One variant on the device."""
-
-    def __init__(
-        self,
-        workload: KernelWorkload,
-        kernel: Kernel,
-        sizes: tuple[Size, Size | None],
-        args: Sequence[Any],
-        answers: list[np.ndarray] | None,
-    ) -> None:
-        if len(args) != len(kernel.parameters):
-            raise InputError(
-                f"{kernel.signature} takes {len(kernel.parameters)} arguments, not {len(args)}"
-            )
-        self._workload, self._answers = workload, answers
-        self._arrays: list[_DeviceArray] = []
-        self._outputs: list[_DeviceArray] = []
-        self._updated: list[_DeviceArray] = []
-        self.found: list[np.ndarray] = []
-        """The outputs of the last `run`, right or wrong."""
-        self._marks = [arg for arg in args if isinstance(arg, Output)]
-        bound: list[Any] = []
-        for parameter, arg in zip(kernel.parameters, args, strict=True):
-            shared = isinstance(arg, SameAs)
-            bound.append(bound[arg.index] if shared else self._place(kernel, parameter, arg))
-        self._launch = kernel.bind(*sizes, *bound)
-
-    def run(self) -> None:
-        self._launch().wait()
-        self.found = [array.download() for array in self._outputs]
-
-    def launch(self) -> list[Operation]:
-        return [self._launch()]
-
-    def reset(self) -> None:
-        for array in self._updated:
-            array.upload()
-
-    def check_guards(self) -> None:
-        """Raise `WrongResultError` if the kernel wrote past the end of an array."""
-        for array in self._arrays:
-            array.check_guard()
-
-    def verify(self) -> Verified:
-        self.check_guards()
-        marks = {array.name: mark for array, mark in zip(self._outputs, self._marks, strict=True)}
-        initial = [array.initial for array in self._outputs]
-        return self._workload.judge(marks, initial, self.found, self._answers)
-
-    def _place(self, kernel: Kernel, parameter: Parameter, arg: Any) -> Any:
-        """The argument as the kernel takes it, with any array moved to the device."""
-        if isinstance(arg, Local):
-            return cl.LocalMemory(arg.nbytes)
-        value = arg
-        if isinstance(arg, Output):
-            value = arg.initial(self._answers[len(self._outputs)] if self._answers else None)
-        value = convert(kernel.name, parameter, value)
-        if not isinstance(value, np.ndarray):
-            return value
-        array = _DeviceArray(
-            kernel.program.rt, parameter, value, mark=0xA0 + len(self._arrays) % 16
-        )
-        self._arrays.append(array)
-        if isinstance(arg, Output):
-            self._outputs.append(array)
-        if isinstance(arg, InOut):
-            self._updated.append(array)
-        return array.buffer
-
-
-class _DeviceArray:
-    """An array on the device, followed by a guard band that shows a write past its end."""
-
-    def __init__(self, rt: Runtime, parameter: Parameter, array: np.ndarray, *, mark: int) -> None:
-        self.name = parameter.name
-        self.initial = np.ascontiguousarray(array)
-        # Constant memory is scarce, and Oclgrind must see the true end of the buffer.
-        guarded = parameter.space == "global" and rt.device.vendor != "oclgrind"
-        self._guard = np.full(_GUARD_BYTES if guarded else 0, mark, np.uint8)
-        self.buffer = rt.buffer(self.name, array.nbytes + self._guard.nbytes)
-        self.upload()
-        if guarded:
-            with rt.trace.paused():
-                self.buffer.upload(self._guard, offset=array.nbytes)
-
-    def upload(self) -> None:
-        self.buffer.upload(self.initial)
-
-    def download(self) -> np.ndarray:
-        found = np.empty_like(self.initial)
-        self.buffer.download(found)
-        return found
-
-    def check_guard(self) -> None:
-        found = np.empty_like(self._guard)
-        if found.size:
-            with self.buffer.rt.trace.paused():
-                self.buffer.download(found, offset=self.initial.nbytes)
-        if (damaged := found != self._guard).any():
-            index = self.initial.size + damaged.argmax() // self.initial.itemsize
-            raise WrongResultError(
-                f"the kernel wrote past the end of `{self.name}`, at element {index:,} of "
-                f"{self.initial.size:,}; spare work-items of the last work-group must do nothing"
-            )
 
 
 class _Values(dict[str, Any]):
@@ -337,11 +306,27 @@ class _Values(dict[str, Any]):
     def __init__(self, request: BuildRequest, variant: Variant) -> None:
         super().__init__({**request.all_defines, **variant})
         self._request = request
+        self.usual_local_size: Callable[[], Any] = lambda: None
 
     def __missing__(self, name: str) -> Any:
-        return discover(self._request).defines[name].default
+        found = discover(self._request)
+        return {**found.defines, **found.constants}[name].default
+
+    def argument(self, arg: Any, role: str) -> Any:
+        arg = self.resolve(arg, role) if callable(arg) else arg
+        return Local(self.resolve(arg.nbytes, role)) if isinstance(arg, Local) else arg
+
+    def _number_of(self, name: str) -> Any:
+        value = self[name]
+        if name == LOCAL_SIZE and value is None:
+            value = self.usual_local_size()
+        if value is None or isinstance(value, str):
+            raise KeyError(name)
+        return np.atleast_1d(value) if name == LOCAL_SIZE else value
 
     def resolve(self, value: Any, role: str) -> Any:
+        if isinstance(value, str) and role != "expected":
+            return size_from(value, self._number_of)
         try:
             return value(self) if callable(value) else value
         except Exception as error:

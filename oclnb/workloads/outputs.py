@@ -1,9 +1,10 @@
-"""The arrays that a kernel writes: how they start out, and how they are judged."""
+"""The arguments that a kernel writes: how they start out, and how they are judged."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -89,6 +90,16 @@ class Observed(InOut):
         return np.where(agrees, typical, found), np.where(agrees, typical, expected)
 
 
+class Local:
+    """A `__local` argument of `nbytes` bytes: a number, or text such as "4 * local_size"."""
+
+    def __init__(self, nbytes: int | str) -> None:
+        self.nbytes = nbytes if isinstance(nbytes, str) else operator.index(nbytes)
+
+    def __repr__(self) -> str:
+        return f"Local({self.nbytes!r})"
+
+
 class SameAs:
     """A pointer to the very buffer of an earlier argument, as when a kernel works in place.
 
@@ -101,6 +112,54 @@ class SameAs:
 
     def __repr__(self) -> str:
         return f"SameAs({self.index})"
+
+
+@dataclass(frozen=True)
+class OutputRule:
+    """How one output is compared with its answer, if not in the usual way.
+
+    Attributes:
+        fixed_point: its integers stand for real numbers, and so get the tolerance.
+        unordered: its rows may come in any order.
+        ignored: it is not compared at all.
+        tolerance: in place of the workload's.
+    """
+
+    fixed_point: bool = False
+    unordered: bool = False
+    ignored: bool = False
+    tolerance: float | None = None
+
+    @classmethod
+    def read(cls, text: str | float) -> OutputRule:
+        """From a tolerance, or from words such as "unordered, 1e-3"."""
+        words = {word.strip() for word in str(text).split(",")}
+        numbers = words - {"fixed-point", "unordered", "ignored"}
+        try:
+            (tolerance,) = map(float, numbers) if numbers else (None,)
+        except ValueError:
+            raise InputError(
+                "an output is compared as fixed-point, unordered or ignored, or with one "
+                f"tolerance, not as {text!r}"
+            ) from None
+        check_tolerance(tolerance or 0)
+        return cls("fixed-point" in words, "unordered" in words, "ignored" in words, tolerance)
+
+    def comparable(self, array: np.ndarray) -> np.ndarray:
+        """The array in the form that is compared."""
+        if self.fixed_point and array.dtype.kind in "iu":
+            # Unsigned, so that atomics can add to it, a negative sum has wrapped around.
+            array = array.view(f"i{array.itemsize}").astype(float)
+        elif self.tolerance and array.dtype.kind in "iu":
+            array = array.astype(float)
+        if self.unordered:
+            array = array[np.lexsort(array.reshape(len(array), -1).T[::-1])]
+        return array
+
+
+def check_tolerance(tolerance: object) -> None:
+    if not (isinstance(tolerance, int | float | np.floating) and 0 <= tolerance < 0.5):
+        raise InputError(f"tolerance is a relative error below 0.5, not {tolerance!r}")
 
 
 def _numeric(dtype: np.dtype) -> np.dtype:

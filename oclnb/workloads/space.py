@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oclnb.errors import InputError
-from oclnb.workloads.restriction import Restriction, read_restriction
+from oclnb.workloads.expressions import Restriction, read_restriction
 
 LOCAL_SIZE = "local_size"
 DEVICE = "device"

@@ -8,7 +8,7 @@ import json
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import cloudpickle
 
@@ -77,6 +77,9 @@ class Workload(Protocol):
         """
 
 
+AnyWorkload = TypeVar("AnyWorkload", bound=Workload)
+
+
 class WorkloadLike(Protocol):
     """A workload, or something that `as_workload` turns into one, such as a `Nonbonded`."""
 
@@ -101,6 +104,8 @@ class Parcel:
     title: str
     defines: dict[str, Any]
     data: bytes = field(repr=False)
+    caveat: str = ""
+    """What a verdict must add, if the workload has no answer of its own."""
 
     @classmethod
     def of(cls, workload: Workload) -> Parcel:
@@ -112,7 +117,8 @@ class Parcel:
                 f"the workload cannot be sent to a worker process ({error}). It may hold arrays "
                 "and functions, but no Runtime, buffer or widget, even through a lambda"
             ) from error
-        return cls(hashlib.sha256(data).hexdigest(), request.title, request.all_defines, data)
+        token, caveat = hashlib.sha256(data).hexdigest(), getattr(workload, "caveat", "")
+        return cls(token, request.title, request.all_defines, data, caveat)
 
     def label(self, variant: Variant) -> str:
         """'saxpy.cl (defines: TILE=16; local size 64)', for messages."""
@@ -138,7 +144,7 @@ def varied(request: BuildRequest, variant: Variant) -> BuildRequest:
     return request.replace(defines={n: v for n, v in request.defines.items() if n not in off})
 
 
-def snapshot(workload: Workload) -> Workload:
+def snapshot(workload: AnyWorkload) -> AnyWorkload:
     """A workload that carries its source files: safe from later edits, and fit for a cluster."""
     request = workload.request
     check_overrides(request)

@@ -7,7 +7,8 @@ import pytest
 
 import oclnb
 from oclnb.cli import main
-from oclnb.workloads import WrongResultError, capturing
+from oclnb.intercept import capturing
+from oclnb.workloads import WrongResultError
 from tests.support.needs import need_dry_run
 from tests.workloads.test_archive import verify
 

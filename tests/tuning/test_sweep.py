@@ -179,8 +179,8 @@ def test_another_sweeps_file_is_refused_and_left_alone(tmp_path, workload, space
 def test_a_define_that_cannot_matter_is_pointed_out():
     with pytest.warns(UserWarning, match="twice never uses WAIST"):
         Sweep(w.twice(), {"WAIST": [1, 2]})
-    with pytest.raises(oclnb.InputError, match="inside #ifndef WASTE"):
-        Sweep(w.twice(source=f"#define WASTE 1\n{w.SOURCE}"), {"WASTE": [1, 2]})
+    with pytest.raises(oclnb.InputError, match="remove its #undef"):
+        Sweep(w.twice(source=f"#undef WASTE\n#define WASTE 1\n{w.SOURCE}"), {"WASTE": [1, 2]})
 
 
 def test_the_dry_run_and_an_unwritable_file_are_refused_before_any_work(rt, tmp_path):

@@ -75,6 +75,28 @@ def test_a_saved_workload_runs_without_its_files_and_saves_again(rt, tmp_path):
         verify(rt, loaded.with_defines({"SCALE": 2.1}))
 
 
+def test_the_sample_of_version_2_still_runs(rt):
+    """It has sizes as text, a rule for its output, and an edit of a kernel with no answer."""
+    workload = KernelWorkload.load(SAMPLE.with_name("workload-v2.oclnb"))
+    assert workload.compare == {"y": "unordered, 1e-3"} and "+ 0" in workload.request.source
+    run = oclnb.run_isolated(rt, workload, {"GROUP": 4}, samples=1)
+    assert run.measurement.verdict == "same as unedited" and run.output.tolist() == [16] * 4
+
+
+def test_a_source_of_version_1_still_overrules_its_defines(tmp_path):
+    source = "#define N 2\nkernel void k(global int *y) { y[0] = N; }"
+    parts = {"args": [Output(1, np.int32)], "global_size": 1, "expected": [2]}
+    path = KernelWorkload(source=source, defines={"N": 3}, **parts).save(tmp_path / "k.oclnb")
+    with zipfile.ZipFile(path) as saved:
+        members = {name: saved.read(name) for name in saved.namelist()}
+    with zipfile.ZipFile(path, "w") as old:
+        for name, data in members.items():
+            old.writestr(name, data.replace(b'"version": 2', b'"version": 1'))
+    again = KernelWorkload.load(KernelWorkload.load(path).save(tmp_path / "again.oclnb"))
+    assert oclnb.emulate(again).ok
+    assert oclnb.emulate(again.replace(expected=None), {"OTHER": 1}).outputs[0].tolist() == [2]
+
+
 def test_the_sample_of_version_1_still_runs(rt):
     assert verify(rt, KernelWorkload.load(SAMPLE)).error == 0
 
@@ -103,7 +125,7 @@ def test_a_function_is_refused_by_name_and_the_old_file_stays(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda d: d.update(version=2), "format version 2"),
+        (lambda d: d.update(version=3), "format version 3"),
         (lambda d: d.pop("launch"), "missing required field `launch`"),
         (lambda d: d["launch"].update(global_size=[0]), r"int` >= 1.*global_size"),
         (lambda d: d["launch"]["args"][0].update(kind="pickle"), "value 'pickle'"),

@@ -68,7 +68,7 @@ def test_a_check_fails_by_false_or_by_assertion(rt, check):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"expected": None}, "either expected= or check="),
+        ({"expected": 1, "check": bool}, "either expected= or check="),
         ({"expected": np.ones(3)}, "does not fit Output"),
         ({"expected": np.full(1000, np.nan)}, "no NaN"),
         ({"args": [np.ones(3), np.ones(3), 3]}, "mark what the kernel writes"),

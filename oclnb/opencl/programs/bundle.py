@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from oclnb.opencl.programs.options import BuildOptions
-from oclnb.opencl.programs.preprocessor.defines import DefineValue
+from oclnb.opencl.programs.preprocessor.defines import DefineValue, as_option
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.request import BuildRequest
 from oclnb.opencl.programs.sources import SourceTree
@@ -18,7 +18,8 @@ from oclnb.opencl.programs.sources import SourceTree
 class Bundle:
     """Paths are relative to a common root, except for a file that is included by its full path.
 
-    `path` is the main file's, or None for a bare source. `options` has no `-D` and no `-I`.
+    `path` is the main file's, or None for a bare source. `options` has no `-I`, and a `-D`
+    only where the source overrules it.
     """
 
     source: str
@@ -32,6 +33,12 @@ class Bundle:
     @classmethod
     def of(cls, request: BuildRequest) -> Bundle:
         tree = _NotingTree(request)
+        from_options = request.all_defines.keys() - request.defines.keys()
+        merged = request.replace(
+            defines=request.all_defines, options=request.options.without_defines()
+        )
+        merged = with_source_overruling(merged, from_options)
+        flags = [f"-D{each}" for each in merged.options.values_of("-D")]
         tree.reachable(assemble(request, tree=tree).files)
         folders = [folder for folder in tree.folders if folder in tree.used_folders]
         folders += [folder for folder in tree.used_folders if folder not in tree.folders]
@@ -49,8 +56,8 @@ class Bundle:
             request.name,
             headers | tree.by_full_path,
             tuple(map(relative, folders)),
-            request.all_defines,
-            request.options.replace(extra=request.options.other_flags()),
+            merged.defines,
+            request.options.replace(extra=[*request.options.other_flags(), *flags]),
         )
 
     def request(self, root: Path) -> BuildRequest:
@@ -66,6 +73,16 @@ class Bundle:
             overrides=headers,
             shared_with=headers,  # Some choices of defines include fewer of them.
         )
+
+
+def with_source_overruling(request: BuildRequest, names: Iterable[str]) -> BuildRequest:
+    """`request` with those of its defines yielding to the source's own, as a `-D` flag does."""
+    yielding = sorted(assemble(request).replaced.intersection(names))
+    flags = [as_option(name, request.defines[name]) for name in yielding]
+    return request.replace(
+        defines={name: value for name, value in request.defines.items() if name not in yielding},
+        options=request.options.replace(extra=[*request.options.extra, *flags]),
+    )
 
 
 class _NotingTree(SourceTree):

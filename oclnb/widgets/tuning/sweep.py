@@ -25,7 +25,7 @@ from oclnb.widgets.tuning.problems import name_problem
 from oclnb.widgets.tuning.space import SpaceEditor, suggestions
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import WorkloadLike
-from oclnb.workloads.restriction import Restriction
+from oclnb.workloads.expressions import Restriction
 from oclnb.workloads.space import DEVICE, LOCAL_SIZE, format_value
 from oclnb.workloads.workload import fingerprint, varied
 

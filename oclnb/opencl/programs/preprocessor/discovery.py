@@ -57,10 +57,11 @@ class Discovery:
     Attributes:
         defines: by name; first those with a default, in the order of the source.
         unused: given defines that no file mentions.
-        overridden: given defines that the source itself goes on to define.
+        overridden: given defines whose value the source changes, as after an `#undef`.
         problems: what would stop a build, such as a missing header or device extension.
         files: the text of the main file and of all that it can include.
         inactive: per file, the lines that these defines switch off.
+        constants: the numbers that the source defines outright, which a given define replaces.
     """
 
     defines: Mapping[str, Define]
@@ -69,6 +70,7 @@ class Discovery:
     problems: tuple[Message, ...]
     files: Mapping[str, str] = field(repr=False)
     inactive: Mapping[str, frozenset[int]] = field(repr=False)
+    constants: Mapping[str, Define] = field(repr=False)
 
     def _repr_html_(self) -> str:
         rows = [
@@ -105,6 +107,9 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
             defaults[define.name] = define
     used = _mentioned(parsed, given)
     redefined = {macro.name for macro in _macros(parsed, unit.certain)}
+    undefined = {d.rest for each in parsed.values() for d in each.directives if d.name == "undef"}
+    redefined -= unit.replaced - undefined
+    constants = (d for file in parsed for d in _constants(file, parsed[file]) if _is_live(d, unit))
     missing = missing_extensions(unit, device.extensions) if device else []
     return Discovery(
         defaults | {d.name: d for d in _tested(parsed, unit) if d.name not in defaults},
@@ -116,6 +121,7 @@ def discover(request: BuildRequest, device: Device | None = None) -> Discovery:
             file: frozenset(range(1, len(parsed[file].lines) + 1)) - unit.live[file]
             for file in files
         },
+        constants={d.name: d for d in constants if d.name not in {*defaults, *undefined}},
     )
 
 
@@ -154,6 +160,15 @@ def _defaults(file: str, parsed: ParsedFile) -> Iterator[Define]:
             or _comment_above(parsed, test.first)
         )
         yield _describe(macro.name, macro.body, comment, file, test.first)
+
+
+def _constants(file: str, parsed: ParsedFile) -> Iterator[Define]:
+    """Each `#define X number`."""
+    for directive in parsed.directives:
+        macro = parse_macro(directive.rest) if directive.name == "define" else None
+        if macro and macro.parameters is None and isinstance(_value(macro.body), int | float):
+            comment = _trailing_comment(parsed, directive)
+            yield _describe(macro.name, macro.body, comment, file, directive.first)
 
 
 def _trailing_comment(parsed: ParsedFile, directive: Directive) -> str:

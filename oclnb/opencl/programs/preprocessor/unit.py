@@ -58,6 +58,7 @@ class Unit:
     live: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set), repr=False)
     certain: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set), repr=False)
     marks: list[tuple[int, str, int]] = field(default_factory=list, repr=False)
+    replaced: set[str] = field(default_factory=set, repr=False)
 
     def locate(self, line: int) -> tuple[str, int]:
         """The file and line behind a line of `text`, for tools that ignore `#line`."""
@@ -82,14 +83,15 @@ def assemble(
     tree, predefined = tree or request.tree(), predefined or {}
     defines = sorted(request.all_defines.items())
     prelude = "".join(f"#define {name} {literal(value)}\n" for name, value in defines)
-    key = request.main_file, prelude, tuple(predefined.items()), tuple(tree.folders)
+    given = frozenset(request.defines)
+    key = request.main_file, prelude, given, tuple(predefined.items()), tuple(tree.folders)
     for known_key, known_tree, unit in reversed(_latest.copy()):
         if known_key == key and tree.agrees_with(known_tree):
             return unit
     macros = MacroTable()
     for name, body in predefined.items():
         macros[name] = UNDEFINED if body is None else frozenset([Macro(name, None, body)])
-    unit = _Assembler(tree, macros).run(prelude, request.main_file)
+    unit = _Assembler(tree, macros, given).run(prelude, request.main_file)
     if not unit.problems:
         _latest.append((key, tree, unit))
     return unit
@@ -106,8 +108,9 @@ class _OpenIf(NamedTuple):
 
 
 class _Assembler:
-    def __init__(self, tree: SourceTree, macros: MacroTable) -> None:
+    def __init__(self, tree: SourceTree, macros: MacroTable, given: frozenset[str]) -> None:
         self._tree = tree
+        self._given = set(given)
         self._at = Branches(macros)
         self._unit = Unit()
         self._out: list[str] = []
@@ -199,10 +202,12 @@ class _Assembler:
             self._include(file, directive)
             self._mark(file, directive.last + 1)
             return
-        self._out += [""] * len(lines) if _is_pragma_once(directive) else lines
-        if not self._at.live:
+        left_out = _is_pragma_once(directive) or self._is_replaced(file, directive)
+        self._out += [""] * len(lines) if left_out else lines
+        if left_out or not self._at.live:
             return
         if directive.name == "undef":
+            self._given.discard(directive.rest)
             self._at.macros[directive.rest] = UNDEFINED
         elif directive.name == "define" and (macro := parse_macro(directive.rest)):
             self._at.macros.define(macro)
@@ -210,6 +215,16 @@ class _Assembler:
                 choice = f"OCLNB_CHOICE_{macro.name}"
                 self._out += [f"#undef {choice}", f"#define {choice} 0x{_digest(macro.body)}"]
                 self._mark(file, directive.last + 1)
+
+    def _is_replaced(self, file: str, directive: Directive) -> bool:
+        """Whether a given define takes the place of this `#define NAME value` of the source."""
+        if directive.name != "define" or file == DEFINES_FILE or not self._at.live:
+            return False
+        macro = parse_macro(directive.rest)
+        if not (macro and macro.body and macro.parameters is None and macro.name in self._given):
+            return False
+        self._unit.replaced.add(macro.name)
+        return True
 
     def _include(self, file: str, directive: Directive) -> None:
         if not self._at.live:

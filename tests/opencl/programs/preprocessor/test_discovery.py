@@ -58,7 +58,9 @@ def test_defines_that_have_no_effect_are_named(tmp_path):
     given = dict.fromkeys(["TILE", "IN_CODE", "IN_COMMENT", "IN_STRING", "TILES", "INTERNAL"], 2)
     discovery = found(tmp_path, **given, LEVEL="DEEP", DEEP=3)
     assert discovery.unused == ("IN_COMMENT", "IN_STRING", "TILES")
-    assert discovery.overridden == ("INTERNAL",)
+    assert discovery.overridden == () and discovery.constants["INTERNAL"].default == 1
+    flag = BuildRequest(source="#define INTERNAL 1", options="-DINTERNAL=2")
+    assert discover(flag).overridden == ("INTERNAL",)
 
 
 def test_inactive_lines_follow_the_defines(tmp_path):
