@@ -1,186 +1,174 @@
-"""Runs a workload under the Oclgrind simulator, and pins what it finds to source lines."""
+"""`oclnb.check_memory`."""
 
 from __future__ import annotations
 
 import functools
-import re
-import shutil
-import tempfile
 import threading
-from collections import Counter
-from collections.abc import Container, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from oclnb import display
+from oclnb.emulator import Allowance
+from oclnb.emulator.checks import KernelFault, MemoryChecker
 from oclnb.errors import CheckError, Error, UnsupportedError
-from oclnb.opencl import OpenCLError
-from oclnb.opencl.programs import Message, discover
-from oclnb.workers import jobs
-from oclnb.workers.child import Target
+from oclnb.opencl.programs import Message
+from oclnb.profiling.counters.models import model_named
+from oclnb.profiling.dispatching import (
+    VirtualLaunch,
+    VirtualTrial,
+    as_on_a_device,
+    diverted,
+    in_a_worker,
+)
+from oclnb.workers.child import Session
 from oclnb.workers.isolation import plain_variant
-from oclnb.workers.worker import Call, Worker
-from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError
+from oclnb.workers.jobs import start
+from oclnb.workers.worker import BUILD_LIMIT_S, check_time_limit
+from oclnb.workloads import KernelTimeoutError, KernelWorkload, StoppedError, Workload
 from oclnb.workloads.space import Variant
-from oclnb.workloads.workload import Parcel, WorkloadLike, as_workload
+from oclnb.workloads.workload import WorkloadLike, as_workload, describe_build, varied
 
 MAX_INPUT_BYTES = 16_000_000
-# Without optimisation and inlining every access keeps its line, and the compiler emits nothing
-# that Oclgrind 21.10 cannot interpret.
-_UNOPTIMISED = "-cl-opt-disable -Dalways_inline=unused"
-_OPTIONS = ("--data-races", "--max-errors", "2000", "--build-options", _UNOPTIMISED)
-
-_REPORT = re.compile(r"^(?=\S)", re.MULTILINE)
-_FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
-_PLACE = re.compile(r"^\s*At line (\d+) (?:\(column (\d+)\) )?of (.*):$", re.MULTILINE)
-_WORK_ITEM = re.compile(r"Global(\(\d+,\d+,\d+\))")
-_ADDRESS = re.compile(r" at (\w+) memory address 0x[0-9a-f]+")
+_ADVICE = "Checking is far slower than a device: give the workload small=."
 
 
 @dataclass(frozen=True, repr=False)
 class MemoryReport:
-    """Invalid accesses, data races and divergent barriers, each once for each source line.
+    """Stray accesses, reads of unwritten memory, data races and divergent barriers.
 
     Attributes:
         label: the kernel's title and defines.
-        messages: the faults, each with its file and line.
+        faults: each once for its lines, with its kind and its work-items.
     """
 
     label: str
-    messages: tuple[Message, ...]
+    faults: tuple[KernelFault, ...]
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The faults as a compiler would give them. One that has two lines stands at both."""
+        return tuple(
+            Message("error", _words(fault), *place)
+            for fault in self.faults
+            for place in dict.fromkeys(culprit.place for culprit in fault.culprits)
+        )
 
     @property
     def ok(self) -> bool:
         """Whether no fault was found."""
-        return not self.messages
+        return not self.faults
 
     def check(self) -> None:
         """Raise `CheckError` if anything was found."""
-        if self.messages:
-            raise CheckError("\n".join([f"{self.label} misuses memory:", *map(str, self.messages)]))
+        if self.faults:
+            raise CheckError(str(self))
+
+    def __str__(self) -> str:
+        if self.ok:
+            return (
+                f"{self.label} has no invalid access, uninitialised read, data race or divergent "
+                "barrier on this input."
+            )
+        errors = [Message("error", _words(each), *each.culprits[0].place) for each in self.faults]
+        return "\n".join([f"{self.label} misuses memory:", *map(str, errors)])
 
     def __repr__(self) -> str:
         return f"<MemoryReport of {self.label}: {'clean' if self.ok else 'faults found'}>"
 
     def _repr_html_(self) -> display.Html:
         if self.ok:
-            text = f"Oclgrind found no invalid access and no data race in {self.label}."
-            return display.note(text, "good")
-        rows = [(message.place, message.text) for message in self.messages]
-        return display.html_table(["Line", "Fault"], rows, caption=f"Oclgrind on {self.label}")
+            return display.note(self, "good")
+        rows = [(str(fault.culprits[0].place), _words(fault)) for fault in self.faults]
+        return display.html_table(["Line", "Fault"], rows, caption=f"Memory check of {self.label}")
 
 
-def oclgrind_path() -> str | None:
-    return shutil.which("oclgrind")
+def _words(fault: KernelFault) -> str:
+    return f"{fault.text} This happens {fault.count:,} times." if fault.count > 1 else fault.text
 
 
 def check_memory(
     workload: WorkloadLike,
     variant: Variant | None = None,
     *,
+    model: str = "nvidia",
     time_limit: float = 60.0,
     stop: threading.Event | None = None,
 ) -> MemoryReport:
-    """Launch `workload.small()` once under Oclgrind, in a process of its own.
+    """Launch `workload.small()` once on the virtual GPU, and watch every access.
 
     Args:
-        workload: a `KernelWorkload` or a `Nonbonded`.
+        workload: a `KernelWorkload`, or a `Nonbonded`, all of whose kernels are checked.
         variant: values for defines, and optionally for "local_size".
-        time_limit: seconds allowed for the simulated launch.
+        model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
+        time_limit: seconds allowed for the launch.
         stop: another thread can end the check by setting it.
 
     Raises:
-        UnsupportedError: Oclgrind is missing, or cannot simulate this kernel or so large an input.
+        UnsupportedError: the kernel cannot be emulated, or its input is too large.
 
     Example:
         oclnb.check_memory(workload).check()
     """
-    oclgrind = oclgrind_path()
-    if oclgrind is None:
-        raise UnsupportedError(
-            "Checking memory needs Oclgrind, which is not on the PATH. Install it with "
-            "`apt install oclgrind` or `conda install -c conda-forge oclgrind`."
-        )
-    small = as_workload(workload).small()
-    variant, parcel = plain_variant(variant), Parcel.of(small)
-    advice = "Oclgrind is far slower than a device: give the workload small=."
-    if len(parcel.data) > MAX_INPUT_BYTES:
-        raise UnsupportedError(
-            f"The input is over {display.format_bytes(MAX_INPUT_BYTES)}. {advice}"
-        )
-    job = functools.partial(jobs.launch_once, variant=variant)
-    call = Call(job, [parcel], parcel.label(variant), Target("oclgrind"), time_limit, stop=stop)
-    log, cut_short = _simulate(oclgrind, call)
-    messages = read_oclgrind_log(log)
-    if not messages and (fatal := _FATAL.search(f"{log}\n{call.printed}")):
-        raise UnsupportedError(f"Oclgrind cannot simulate {call.label}: {fatal[1]}")
-    if not messages and isinstance(cut_short, KernelTimeoutError):
-        raise KernelTimeoutError(f"Under Oclgrind, {cut_short} {advice}")
-    if not messages and cut_short:
-        raise cut_short
-    files = discover(small.request).files
-    return MemoryReport(call.label, tuple(_with_full_path(each, files) for each in messages))
+    small, variant = as_workload(workload).small(), plain_variant(variant)
+    width = model_named(model).lanes
+    check_time_limit(time_limit)
+    faults: list[KernelFault] = []
+    if isinstance(small, KernelWorkload):
+        trial = VirtualTrial(small, variant)
+        with _unless_explained_by(faults):
+            _check(trial.launch, trial.unset, width, Allowance(time_limit, stop), faults)
+    else:
+        job = functools.partial(_check_every_kernel, width=width, time_limit=time_limit)
+        faults = in_a_worker(job, None, small, variant, time_limit + BUILD_LIMIT_S, stop)
+    return MemoryReport(describe_build(varied(small.request, variant)), tuple(faults))
 
 
-def _simulate(oclgrind: str, call: Call) -> tuple[str, Error | None]:
-    """Oclgrind's log, and what ended the run early, if anything did."""
-    with tempfile.TemporaryDirectory(prefix="oclnb-") as folder:
-        log = Path(folder, "log")
-        log.touch()
-        cut_short = None
-        try:
-            with closing(Worker([oclgrind, *_OPTIONS, "--log", str(log)])) as worker:
-                worker.run(call)
-        except (KernelCrashError, KernelTimeoutError, OpenCLError) as error:
-            cut_short = error
-        return log.read_text(errors="replace"), cut_short
+def _check(
+    launch: VirtualLaunch,
+    unset: Collection[int],
+    width: int,
+    allowance: Allowance,
+    faults: list[KernelFault],
+) -> None:
+    """Adds to `faults` those on lines that it lacks, even if the launch ends early."""
+    arrays = {id(arg): getattr(arg, "nbytes", 0) for arg in launch.dispatch.args}
+    if sum(arrays.values()) > MAX_INPUT_BYTES:
+        limit = display.format_bytes(MAX_INPUT_BYTES)
+        raise UnsupportedError(f"The input is over {limit}. {_ADVICE}")
+    checker, known = MemoryChecker(launch.dispatch, unset), set(map(_lines, faults))
+    try:
+        with as_on_a_device(launch.request):
+            launch.dispatch.run(width, optimise=False, observer=checker, allowance=allowance)
+    except KernelTimeoutError as error:
+        raise KernelTimeoutError(f"{error} {_ADVICE}") from error
+    finally:
+        faults += [fault for fault in checker.faults if _lines(fault) not in known]
 
 
-def _with_full_path(message: Message, files: Container[str]) -> Message:
-    """Clang's debug information drops whatever a path shares with the working folder."""
-    if message.file is None or message.file in files:
-        return message
-    guesses = [folder / message.file for folder in (Path.cwd(), *Path.cwd().parents)]
-    found = [path for path in guesses if str(path) in files] or [*filter(Path.is_file, guesses)]
-    return replace(message, file=str(found[0])) if found else message
+def _lines(fault: KernelFault) -> object:
+    return fault.kind, fault.array, frozenset((each.place, each.verb) for each in fault.culprits)
 
 
-def read_oclgrind_log(log: str) -> tuple[Message, ...]:
-    """One message for each fault and line, with its count and the first work-item at fault."""
-    counts: Counter[Message] = Counter()
-    first: dict[Message, str] = {}
-    for report in _REPORT.split(log):
-        if "\n\t" not in report or _FATAL.match(report):
-            continue
-        for message, work_item in _messages(report):
-            counts[message] += 1
-            first.setdefault(message, work_item)
-    at_least = "at least " if "suppressing further errors" in log else ""
-    messages = []
-    for message, count in counts.items():
-        notes = [f"{at_least}{count:,} times"] if count > 1 else []
-        if work_item := first[message]:
-            notes.append(f"{'first in' if count > 1 else 'in'} work-item {work_item}")
-        text = f"{message.text} ({', '.join(notes)})" if notes else message.text
-        messages.append(replace(message, text=text))
-    return tuple(messages)
+@contextmanager
+def _unless_explained_by(faults: list[KernelFault]) -> Iterator[None]:
+    """After a fault anything may go wrong, and then the fault is what should be told."""
+    try:
+        yield
+    except Error as error:
+        if not faults or isinstance(error, StoppedError):
+            raise
 
 
-def _messages(report: str) -> Iterator[tuple[Message, str]]:
-    """A race has two places, and is shown at both."""
-    heading = _ADDRESS.sub(r" in \1 memory", report.partition("\n")[0]).strip()
-    places = [(file, int(line)) for line, _, file in _PLACE.findall(report)]
-    work_items = _WORK_ITEM.findall(report)
-    if not places:
-        yield Message("error", heading), ""
-    for index, (file, line) in enumerate(places):
-        if (file, line) in places[:index]:
-            continue
-        others = [_place(*other, beside=file) for other in places if other != (file, line)]
-        text = f"{heading}, with {others[0]}" if others else heading
-        yield Message("error", text, file, line), "".join(work_items[index : index + 1])
+def _check_every_kernel(
+    session: Session, workload: Workload, *, variant: Variant, width: int, time_limit: float
+) -> list[KernelFault]:
+    faults: list[KernelFault] = []
 
+    def check(launch: VirtualLaunch) -> bool:
+        _check(launch, (), width, Allowance(time_limit), faults)
+        return True
 
-def _place(file: str, line: int, *, beside: str) -> str:
-    return f"line {line}" if file == beside else f"{Path(file).name}:{line}"
+    with _unless_explained_by(faults), diverted(session.rt, check):
+        start(session, workload, variant=variant)
+    return faults

@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
 from typing import Any
 
 from oclnb.child_python import OUT_OF_CTRL_C, python_command
@@ -63,13 +62,13 @@ def kill_descendants(pid: int) -> None:
 class Process:
     """The child exits when its input closes, so it cannot outlive this process."""
 
-    def __init__(self, launcher: Sequence[str] = ()) -> None:
+    def __init__(self) -> None:
         self._output = _Printout()
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._import_path = list(sys.path)
         try:
             self._child = subprocess.Popen(
-                [*launcher, *python_command("oclnb.workers.child", "serve")],
+                python_command("oclnb.workers.child", "serve"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output.inlet,

@@ -96,8 +96,7 @@ def check_time_limit(seconds: float) -> None:
 class Worker:
     """Starts its process when needed, and replaces it after anything that may have harmed it."""
 
-    def __init__(self, launcher: Sequence[str] = ()) -> None:
-        self._launcher = launcher
+    def __init__(self) -> None:
         self._process: Process | None = None
         self._holding: list[str] = []
         _POOL.everyone.add(self)
@@ -129,7 +128,7 @@ class Worker:
         watch = _Watch(call)
         try:
             with watch:
-                process = self._process = self._process or Process(self._launcher)
+                process = self._process = self._process or Process()
                 process.send(self._order(call))
                 kind, *content = self._follow(process, watch)
                 call.printed = process.take_output()

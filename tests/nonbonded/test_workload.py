@@ -4,10 +4,8 @@ import pytest
 import oclnb
 from oclnb.opencl.programs import kernel_root
 from oclnb.physics.box import minimum_image
-from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.workers import collect_hints
 from oclnb.workloads import KernelCrashError, WrongResultError, as_workload
-from tests.support.needs import need
 
 STORE = "    vstore3(force, i, forces);\n"
 
@@ -69,8 +67,7 @@ def test_the_dry_run_gives_the_drivers_hints_on_the_transfers(dry_rt, system):
     assert {"positions", "forces"} <= {hint.subject for hint in hints if hint.source == "driver"}
 
 
-def test_oclgrind_pins_a_write_past_the_forces(rt, system):
-    need(oclgrind_path(), "Oclgrind is not installed")
+def test_check_memory_pins_a_write_past_the_forces(rt, system):
     nb = edited(rt, system, "vstore3(force, i + 1, forces);\n")
     (message,) = oclnb.check_memory(nb).messages
     assert message.file == str(nb.request.path)
@@ -78,8 +75,7 @@ def test_oclgrind_pins_a_write_past_the_forces(rt, system):
 
 
 @pytest.mark.parametrize("kernel", ["cpu-clusters", "gpu-clusters"])
-def test_oclgrind_finds_no_fault_in_the_cluster_kernels_or_their_pair_list(rt, system, kernel):
-    need(oclgrind_path(), "Oclgrind is not installed")
+def test_check_memory_finds_no_fault_in_the_cluster_kernels_or_their_pair_list(rt, system, kernel):
     oclnb.check_memory(oclnb.Nonbonded(rt, system, kernel=kernel)).check()
 
 

@@ -2,18 +2,17 @@
 
 import ctypes
 import dataclasses
-import re
-import shutil
-import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import oclnb
 from oclnb.opencl import context
-from tests.support.needs import need, need_dry_run
-from tests.support.processes import environment, run_python
+from oclnb.opencl.hardware.loader import loader_path
+from tests.support.needs import need_dry_run
+from tests.support.processes import output_of, run_python
 
 HINT = (
     b"Performance hint: clEnqueueReadBuffer call on a buffer 0x55d0c8a0 with pointer 0x7f31a010 "
@@ -144,9 +143,7 @@ def test_refused_property_names_the_call(rt):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses LD_PRELOAD")
-def test_context_comes_from_a_preloaded_library_as_pyopencls_calls_do():
-    need(shutil.which("oclgrind"), "oclgrind is not installed")
-    code = "import oclnb.opencl as o\n"
-    code += "print(o.Runtime().device.vendor, o.hardware.loader.loader_path())"
-    output = subprocess.check_output(["oclgrind", sys.executable, "-c", code], env=environment())
-    assert re.fullmatch(rb"oclgrind /.*/liboclgrind-rt\.so\n", output)
+def test_context_comes_from_a_preloaded_library_as_pyopencls_calls_do(tmp_path):
+    (preloaded := tmp_path / "libpreloaded.so").write_bytes(Path(loader_path()).read_bytes())
+    code = "import oclnb.opencl as o; o.Runtime(); print(o.hardware.loader.loader_path())"
+    assert output_of(code, LD_PRELOAD=str(preloaded)).strip() == str(preloaded)

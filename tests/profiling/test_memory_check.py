@@ -1,13 +1,22 @@
+import itertools
+import threading
+
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 import oclnb
 from oclnb.profiling import check_memory
-from oclnb.profiling.memory_check import oclgrind_path, read_oclgrind_log
-from oclnb.workloads import KernelWorkload, Output
+from oclnb.workloads import (
+    InOut,
+    KernelTimeoutError,
+    KernelWorkload,
+    Local,
+    Output,
+    SameAs,
+    StoppedError,
+)
 from tests.support import workloads as w
-from tests.support.needs import need
 
 HEADER = """\
 // Reverses a work-group's values, but lacks the barrier.
@@ -23,37 +32,60 @@ __kernel void mirror(__global float *y) {
     y[get_global_id(0)] = mirrored(tile, get_global_id(0));
 }
 """
-LOG_LINES = [
-    "Invalid read of size 4 at global memory address 0x10",
-    "\tEntity: Global(1,0,0) Local(1,0,0) Group(0,0,0)",
-    "\tAt line 3 (column 5) of a b.cl:",
-    "OCLGRIND FATAL ERROR (WorkItem.cpp:1)",
-]
+LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
 
 
-@pytest.fixture
-def oclgrind():
-    need(oclgrind_path(), "Oclgrind is not installed")
+def faults(*lines, groups=1, model="nvidia"):
+    """Of groups of 64 that run these lines, of which the first is line 2."""
+    source = (
+        "typedef struct { char c; float3 p; int k; } S; __kernel void k(__global int *x, __global "
+        "int *y, __local int *t) { const int i = get_global_id(0), me = get_local_id(0);\n"
+    )
+    source += "\n".join([*lines, "}"])
+    args = [InOut(np.zeros(512, np.int32)), Output(512, np.int32), Local(1024)]
+    sizes = {"global_size": 64 * groups, "local_size": 64}
+    workload = KernelWorkload(source=source, args=args, check=bool, **sizes)
+    return check_memory(workload, model=model).faults
 
 
-def test_a_right_kernel_is_clean_on_its_small_input(oclgrind):
+def sides(fault):
+    return {(each.place.line, each.verb, each.global_id[0]) for each in fault.culprits}
+
+
+def test_a_right_kernel_is_clean_on_its_small_input():
     report = check_memory(w.twice(5_000_000, small=w.twice(61)))
     assert report.ok and "no invalid access" in report._repr_html_()
     report.check()
 
 
-def test_invalid_accesses_are_pinned_to_their_line(oclgrind):
+def test_invalid_accesses_are_pinned_to_their_line():
     report = check_memory(w.twice(61), {"FAULT": w.UNGUARDED})
     line = 1 + next(n for n, text in enumerate(w.SOURCE.splitlines()) if "2 * x[i]" in text)
     assert [(message.file, message.line) for message in report.messages] == [("twice", line)] * 2
     read, write = (message.text for message in report.messages)
-    assert read == "Invalid read of size 4 in global memory (3 times, first in work-item (61,0,0))"
+    assert read == (
+        "Invalid read: work-item 61 reads `x[61]`, but `x` has 61 elements. This happens 3 times."
+    )
     assert write.startswith("Invalid write")
     with pytest.raises(oclnb.CheckError, match=f"FAULT=7.*\ntwice:{line}: error: Invalid read"):
         report.check()
 
 
-def test_a_race_in_a_header_is_pinned_to_both_its_lines(oclgrind, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("t[me - 1] = 0;", "work-item 0 writes `t[-1]`, but `t` has 256 elements"),
+        ("int a[4] = {0}; x[i] = a[me];", "work-item 4 reads `a[4]`"),
+        ("x[i] = *(__global int *)0;", "null pointer"),
+        ("y[i] = ((__global int4 *)(x + 1))[i].x;", "byte 4 of `x`, but this type must start at"),
+    ],
+)
+def test_other_stray_accesses(line, words):
+    (fault,) = faults(line)
+    assert fault.kind == "stray" and words in fault.text
+
+
+def test_a_race_in_a_header_is_pinned_to_both_its_lines(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = tmp_path / "my kernels é"
     folder.mkdir()
@@ -68,24 +100,142 @@ def test_a_race_in_a_header_is_pinned_to_both_its_lines(oclgrind, tmp_path, monk
     assert all("data race in local memory" in message.text for message in messages)
 
 
-def test_what_oclgrind_cannot_simulate_is_neither_clean_nor_a_fault(oclgrind):
+def test_a_race_within_a_warp_is_told_from_one_between_warps():
+    mirror = "t[me] = me;", "y[i] = t[63 - me];"
+    (fault,) = faults(*mirror)
+    (_, _, writer), (_, _, reader) = sorted(sides(fault))
+    assert fault.reach == "between warps" and writer + reader == 63
+    assert sides(fault) == {(2, "writes", writer), (3, "reads", reader)}
+    (fault,) = faults(*mirror, model="amd")
+    assert fault.reach == "within a warp" and "not volatile" in fault.text
+    (fault,) = faults("volatile __local int *v = t; v[me] = me;", "y[i] = v[me ^ 1];")
+    assert fault.reach == "within a warp" and "only where a warp runs in lock-step" in fault.text
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["x[me] = i;", GLOBAL], "Write-write data race in global memory, between work-groups"),
+        (["x[i] = 1;", GLOBAL, "y[i] = x[(i + 64) % 128];"], "between work-groups"),
+        (["x[i] = 1;", LOCAL, "y[i] = x[i ^ 32];"], "lacks CLK_GLOBAL_MEM_FENCE"),
+        (["t[0] = me;"], "Write-write data race in local memory"),
+        (["t[me] = 1;", LOCAL, "y[i] = t[0];", "if (me == 5) t[0] = 2;"], "`t[0]` on line 5"),
+        (["atomic_inc(x);", "y[i] = x[0];"], "updates"),
+        (["x[0] += 1;"], "Read-write"),
+        (["S s = {0}; s.k = me; *(__local S *)t = s;"], "Write-write"),
+        (["((__local char *)t)[me / 2] = me;"], "within a warp"),
+    ],
+)
+def test_races(lines, words):
+    found = faults(*lines, groups=2)
+    assert {fault.kind for fault in found} == {"race"}
+    assert any(words in fault.text for fault in found)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["t[me] = me;", LOCAL, "y[i] = t[63 - me];", LOCAL, "t[me] = 0;"],
+        ["x[i] = 1;", GLOBAL, "y[i] = x[i ^ 32];"],
+        ["x[0] = 7; t[0] = 7;", "S s = {0}; ((__local S *)t)[1] = s;"],
+        ["atomic_add(x, i);"],
+        ["((__global char *)x)[i] = i;"],
+        ["t[me] = me; sub_group_barrier(CLK_LOCAL_MEM_FENCE); y[i] = t[me ^ 1];"],
+        [
+            "__global int *p = x + 3; int seen = *p, was;",
+            "do seen = atomic_cmpxchg(p, was = seen, seen + 2); while (seen != was);",
+        ],
+        ["x[4 * i + 1] = i; y[i] = ((__global int4 *)x)[i ^ 1].x;"],
+        ["float3 a; a.x = 1; a.yz = 2; float3 b = a * 2; y[i] = b.z;"],
+        ["int4 a; a.x = 1; int4 b = a; y[i] = b.x;"],
+        ["S a; a.k = 1; S b = a; y[i] = b.k;"],
+        ["y[i] = 1; y[i] += 1;"],
+        ["if (get_group_id(0)) return;", LOCAL],
+        ["event_t e = async_work_group_copy(t, x, 99, 0); wait_group_events(1, &e); y[i] = t[98];"],
+    ],
+)
+def test_right_code_raises_no_alarm(lines):
+    assert faults(*lines, groups=2) == ()
+
+
+@pytest.mark.parametrize(
+    ("lines", "element"),
+    [
+        (["int sum;", "sum += x[i]; y[i] = sum;"], "sum"),
+        (["if (me) t[me] = 1;" + LOCAL, "y[i] = t[63 - me];"], "t[0]"),
+        (["", "y[i] += 1;"], "y[0]"),
+        (["", "atomic_inc(y + 5);"], "y[5]"),
+        (["int4 a; a.x = 1; int4 b = a;", "y[i] = b.x + b.z;"], "b.z"),
+        (["S a; a.c = 1; S b = a;", "y[i] = b.k;"], "b.k"),
+        (["__local int4 v[2][64];", "((__global int4 *)y)[i] = v[1][me];"], "v[1][0]"),
+    ],
+)
+def test_reads_of_memory_never_written(lines, element):
+    (fault,) = faults(*lines)
+    assert (fault.kind, fault.culprits[0].place.line) == ("unwritten", 3)
+    assert f"`{element}`, which nothing has written" in fault.text
+
+
+def test_divergent_barriers_name_both_work_items():
+    (fault,) = faults("if (i >= 100) return;", LOCAL, groups=2)
+    assert fault.kind == "barrier" and sides(fault) == {(3, "waits", 64), (3, "returns", 100)}
+    (fault,) = faults(f"if (me < 40) {LOCAL}", f"else {LOCAL}")
+    assert sides(fault) == {(2, "waits", 0), (3, "waits", 40)}
+
+
+def test_a_const_argument_that_is_also_the_output_is_watched():
+    source = """__kernel void k(__global int *y, __global const int *x) {
+        y[get_global_id(0)] = x[get_global_id(0) ^ 1] + 1; }"""
+    args = [InOut(np.zeros(8, np.int32)), SameAs(0)]
+    report = check_memory(KernelWorkload(source=source, args=args, global_size=8, check=bool))
+    assert [fault.kind for fault in report.faults] == ["race"]
+
+
+# Each row of `plan` is a barrier, or else a load or a store of one cell by one work-item.
+PLANNED = """__kernel void k(__global const int4 *plan, int n, __global int *x) {
+    for (int k = 0; k < n; k++) {
+        const int4 p = plan[k];
+        int seen;
+        if (p.x == 0) barrier(CLK_GLOBAL_MEM_FENCE);
+        else if (p.y != get_global_id(0)) continue;
+        else if (p.x == 1) seen = x[p.z];
+        else x[p.z] = k + 1;
+    }
+}"""
+ROWS = st.tuples(st.integers(0, 2), st.sampled_from([0, 1, 2, 33, 64, 65]), st.integers(0, 1))
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(ROWS, min_size=1, max_size=7))
+def test_a_race_is_found_exactly_if_two_accesses_are_out_of_order(plan):
+    barriers = itertools.accumulate(action == 0 for action, _, _ in plan)
+    accesses = [(*row, epoch) for row, epoch in zip(plan, barriers, strict=True) if row[0]]
+    races = any(
+        2 in (a[0], b[0]) and a[1] != b[1] and a[2] == b[2]
+        for a, b in itertools.combinations(accesses, 2)
+        if a[3] == b[3] or a[1] // 64 != b[1] // 64
+    )
+    rows = np.array([(*row, 0) for row in plan], np.int32)
+    args = [rows, len(plan), InOut(np.zeros(2, np.int32))]
+    sizes = {"global_size": 128, "local_size": 64}
+    report = check_memory(KernelWorkload(source=PLANNED, args=args, check=bool, **sizes))
+    assert report.ok != races
+
+
+def test_what_cannot_be_emulated_is_neither_clean_nor_a_fault():
     source = "float elsewhere(float);\n" + w.SOURCE.replace("2 * x[i]", "elsewhere(x[i])")
-    with pytest.raises(oclnb.UnsupportedError, match=r"cannot simulate twice.*elsewhere"):
+    with pytest.raises(oclnb.UnsupportedError, match="elsewhere"):
         check_memory(w.twice(8, source=source))
 
 
-@given(st.lists(st.sampled_from(LOG_LINES) | st.text(max_size=5), max_size=12))
-def test_any_log_gives_only_places_that_it_names(lines):
-    for message in read_oclgrind_log("\n".join(lines)):
-        assert (message.file, message.line) in [(None, None), ("a b.cl", 3)]
+def test_an_endless_loop_ends_at_the_time_limit_or_when_stopped():
+    with pytest.raises(KernelTimeoutError, match="small="):
+        check_memory(w.twice(8), {"FAULT": w.ENDLESS}, time_limit=0.1)
+    (stop := threading.Event()).set()
+    with pytest.raises(StoppedError):
+        check_memory(w.twice(8), {"FAULT": w.ENDLESS}, stop=stop)
 
 
-def test_a_large_input_is_refused(oclgrind):
+def test_a_large_input_is_refused():
     with pytest.raises(oclnb.UnsupportedError, match="small="):
         check_memory(w.twice(5_000_000))
-
-
-def test_without_oclgrind_it_says_what_to_install(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(oclnb.UnsupportedError, match="apt install oclgrind"):
-        check_memory(w.twice())

@@ -129,7 +129,8 @@ class Function:
     """A function within its module's text: `before`, `header`, the blocks, and `after`.
 
     `declarations` has the `DILocalVariable` that each variable's memory stands for, if compiled
-    with `-g`.
+    with `-g`. `declared` lists each memory, variable and `DILocation`, since variables of inlined
+    helpers may share their memory.
     """
 
     before: str
@@ -139,6 +140,7 @@ class Function:
     definitions: dict[str, Instruction] = field(default_factory=dict)
     users: dict[str, list[Instruction]] = field(default_factory=lambda: defaultdict(list))
     declarations: dict[str, str] = field(default_factory=dict)
+    declared: list[tuple[str, str, str]] = field(default_factory=list)
 
     @classmethod
     def parse(cls, module: str, symbol: str) -> Function:
@@ -152,6 +154,7 @@ class Function:
                 block = function.blocks[label[1]] = []
             elif declared := _DECLARATION.search(line):
                 function.declarations[declared[1]] = declared[2]
+                function.declared.append((declared[1], declared[2], re.findall(r"!\d+", line)[-1]))
             elif line.strip() and "#dbg_" not in line and "@llvm.dbg." not in line:
                 block.append(instruction := Instruction.parse(line.strip()))
                 function.definitions[instruction.result] = instruction

@@ -18,7 +18,6 @@ DIAGNOSTICS_EXTENSION = "cl_intel_driver_diagnostics"
 # A word in the platform's name or vendor -> who wrote the driver, and so which options it takes.
 _VENDORS = {
     "portable computing": "pocl",
-    "oclgrind": "oclgrind",
     "nvidia": "nvidia",
     "intel": "intel",
     "advanced micro": "amd",
@@ -26,7 +25,7 @@ _VENDORS = {
     "mesa": "mesa",
 }
 _KINDS = {
-    # Oclgrind claims every type, and is no GPU.
+    # A simulator may claim every type, and is no GPU.
     "cpu": pyopencl.device_type.CPU,
     "gpu": pyopencl.device_type.GPU,
     "accelerator": pyopencl.device_type.ACCELERATOR,

@@ -72,16 +72,11 @@ def search() -> Search:
     findings = [("the OpenCL loader", _names([driver.platform for driver in drivers]))]
     if chosen := os.environ.get("OCL_ICD_VENDORS"):
         findings.append((chosen, "named in OCL_ICD_VENDORS, so oclnb looked no further"))
-    elif not under_oclgrind():
+    else:
         for place, libraries in _unregistered_candidates():
             outcomes = [_try_library(library, drivers) for library in libraries]
             findings.append((place, "; ".join(outcomes) or "nothing"))
     return Search(tuple(drivers), tuple(findings))
-
-
-def under_oclgrind() -> bool:
-    """Oclgrind aborts the process if another compiler is loaded beside it."""
-    return any(platform.name == "Oclgrind" for platform in _registered_platforms())
 
 
 def load_platforms(library: str) -> list[cl.Platform]:
@@ -179,7 +174,7 @@ def _try_library(library: str, drivers: list[Driver]) -> str:
     if os.path.isabs(library) and not os.path.exists(library):
         return f"{name} (named, but not there)"
     if "oclgrind" in name:
-        return f"{name} left alone, as it needs a process of its own"
+        return f"{name} left alone, as it aborts a process that has another compiler"
     if name == _INTEL_CPU_DLL and not library.isascii():
         return f"{name} needs a path in plain ASCII: make the environment in one, such as C:\\oclnb"
     if "pocl" in name and any("Portable Computing" in d.platform.name for d in drivers):

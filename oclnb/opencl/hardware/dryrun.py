@@ -126,8 +126,6 @@ def resolve(wish: str) -> str:
         raise DeviceError(f"The dry-run device has no model {wish!r}. Choose from: {known}.")
     if not find_libraries():
         raise DeviceError(advice())
-    if drivers.under_oclgrind():
-        raise DeviceError("The dry-run device cannot share a process with Oclgrind.")
     for model in MODEL_ALIASES.get(wish, (wish,)):
         if library_for(model):
             return model
@@ -164,8 +162,6 @@ def forget_trials() -> None:
 
 
 def library_for(model: str) -> Path | None:
-    if drivers.under_oclgrind():
-        return None
     return next((library for library in find_libraries() if trial(library, model).ok), None)
 
 

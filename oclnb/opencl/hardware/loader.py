@@ -14,7 +14,7 @@ from typing import Any
 import pyopencl as cl
 
 _DEVICE_IP_VERSION_INTEL = 0x4250
-# A preloaded library, such as Oclgrind, serves pyopencl too. This is asked just after pyopencl's
+# A preloaded library, such as a tracer, serves pyopencl too. This is asked just after pyopencl's
 # own symbols were looked up, so that a driver which is loaded later is not mistaken for one.
 _PRELOADED = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "clCreateContext")
 

@@ -38,10 +38,9 @@ if TYPE_CHECKING:
 _NO_ARGUMENTS_FAULT = "Parsing error near '}'"
 _PROGRAMS_PER_RUNTIME = 64
 # PoCL compiles every kernel once more to make a binary, and its own cache serves as well.
-# Oclgrind needs the source to report lines.
-_WITHOUT_BINARIES = ("pocl", "oclgrind")
+_WITHOUT_BINARIES = ("pocl",)
 # Variables through which drivers take compiler flags behind our back.
-_DRIVER_VARIABLES = ("POCL_", "AMD_OCL_BUILD_", "IGC_", "CL_CONFIG_", "OCLGRIND_")
+_DRIVER_VARIABLES = ("POCL_", "AMD_OCL_BUILD_", "IGC_", "CL_CONFIG_")
 
 # A runtime drops its context when it closes, and these programs go with it.
 _loaded: weakref.WeakKeyDictionary[cl.Context, dict[str, tuple[cl.Program, Entry]]]

@@ -45,23 +45,24 @@ def test_without_drivers_everything_says_where_it_looked_and_what_to_install(tmp
 
 
 @linux_only
-def test_unregistered_driver_is_found_and_runs_a_kernel(tmp_path):
-    """Oclgrind stands in for NVIDIA's driver and Intel's CPU runtime: it has no .icd file."""
-    library = next(Path("/usr/lib").glob("oclgrind/liboclgrind-rt-icd.so"), None)
-    need(library, "Debian's oclgrind is not installed")
-    (tmp_path / "libvendor.so").symlink_to(library)
+def test_unregistered_driver_is_found_and_runs_a_kernel():
+    """PoCL stands in for NVIDIA's driver and Intel's CPU runtime, which have no .icd file."""
+    named = [each for folder in drivers.vendor_folders() for each in drivers.libraries_in(folder)]
+    library = next((each for each in named if "pocl" in each), None)
+    need(library, "PoCL is not installed")
     code = """
         import sys, numpy, oclnb
         from oclnb.opencl.hardware import drivers
 
-        drivers._registered_platforms = list
+        drivers._registered_platforms()  # Unlike those, PoCL needs the loader to have met it.
+        drivers._registered_platforms, drivers._needs_loader = list, lambda handle: False
         drivers._unregistered_candidates = lambda: [("somewhere", sys.argv[1:])]
         rt, values = oclnb.Runtime("0:0"), numpy.zeros(3, "int32")
         source = "__kernel void count(__global int *x) { x[get_global_id(0)] = get_global_id(0); }"
         rt.build(source=source).kernel()(3, None, values)
         print(rt.device.registered, values)
     """
-    output = output_of(code, tmp_path / "libvendor.so", OCL_ICD_VENDORS="", OCLNB_INTEL_DRIVER="")
+    output = output_of(code, library, OCL_ICD_VENDORS="", OCLNB_INTEL_DRIVER="")
     assert output.strip() == "False [0 1 2]"
 
 
