@@ -35,6 +35,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         workers as workers,
         workloads as workloads,
     )
+    from oclnb.debugging import debug as debug
     from oclnb.dynamics import Dynamics as Dynamics
     from oclnb.formats import load_system as load_system
     from oclnb.hints import Hint as Hint, Recording as Recording, parse_hint as parse_hint
@@ -116,6 +117,7 @@ __version__ = "0.2.0"
 
 _EXPORTS = {
     "errors": "CheckError Error InputError UnsupportedError",
+    "debugging": "debug",
     "dynamics": "Dynamics",
     "formats": "load_system",
     "hints": "Hint Recording parse_hint",

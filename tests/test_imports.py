@@ -14,7 +14,7 @@ LAYERS = [
     *("errors", "display", "quantities", "closeness", "storage", "child_python"),
     *("hints", "physics", "formats", "emulator", "opencl"),
     *("workloads", "workers", "intercept", "forces", "nonbonded", "dynamics", "profiling"),
-    *("tuning", "trajectories", "plots", "widgets"),
+    *("debugging", "tuning", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]
 # A library -> the first layer that may use it.

@@ -11,6 +11,7 @@ from oclnb.plots.potentials import plot_potential, plot_small_case
 from oclnb.plots.rdf import plot_rdf
 from oclnb.plots.speed import plot_roofline, plot_scaling
 from oclnb.plots.stages import plot_timings
+from oclnb.plots.steps import plot_step, plot_work_items
 from oclnb.plots.style import PALETTE, new_figure
 from oclnb.plots.sweeps import plot_sweep
 from oclnb.plots.timeline import plot_timeline
@@ -39,8 +40,10 @@ __all__ = [
     "plot_scaling",
     "plot_series",
     "plot_small_case",
+    "plot_step",
     "plot_sweep",
     "plot_timeline",
     "plot_timings",
     "plot_transfers",
+    "plot_work_items",
 ]

@@ -25,8 +25,16 @@ class StoppedError(WorkerError):
 
 
 class WrongResultError(CheckError):
-    """The kernel ran, but its output is wrong. `error` is the relative error, if there is one."""
+    """The kernel ran, but its output is wrong.
 
-    def __init__(self, message: str, error: float | None = None) -> None:
+    Attributes:
+        error: the relative error, if there is one.
+        first: if it can be told, the output's name, and the index of its first wrong number with
+            some words about that.
+    """
+
+    def __init__(
+        self, message: str, error: float | None = None, first: tuple[str, int, str] | None = None
+    ) -> None:
         super().__init__(message)
-        self.error = error
+        self.error, self.first = error, first

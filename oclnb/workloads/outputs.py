@@ -197,9 +197,11 @@ def require_numbers(names: Sequence[str], found: Sequence[np.ndarray]) -> None:
     """No check may excuse a NaN either."""
     for name, array in zip(names, found, strict=True):
         if (bad := np.isnan(array)).any():
+            first = _element(name, array, bad.argmax())
             raise WrongResultError(
                 f"{bad.sum():,} of the {bad.size:,} values of `{name}` are NaN or were never "
-                f"written, the first at {_element(name, array, bad.argmax())}"
+                f"written, the first at {first}",
+                first=(name, int(bad.argmax()), f"{first} is NaN or was never written"),
             )
 
 
@@ -218,10 +220,14 @@ def relative_error(name: str, found: np.ndarray, expected: np.ndarray, tolerance
     errors = misses / (element_sizes(expected) + mean)
     worst, error = errors.argmax(), float(errors.max())
     if (wrong := misses > allowed).any():
+        of_worst, of_first = (
+            f"{_element(name, found, n)} is {found.flat[n]!s}, not {expected.flat[n]!s}"
+            for n in (worst, wrong.argmax())
+        )
         raise WrongResultError(
-            f"{_element(name, found, worst)} is {found.flat[worst]!s}, not "
-            f"{expected.flat[worst]!s} ({wrong.sum():,} of {found.size:,} values are wrong)",
+            f"{of_worst} ({wrong.sum():,} of {found.size:,} values are wrong)",
             error if np.isfinite(error) else None,
+            (name, int(wrong.argmax()), of_first),
         )
     return error
 

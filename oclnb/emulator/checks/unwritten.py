@@ -59,9 +59,7 @@ class UnwrittenBytes:
         if instruction.opcode == "call" or instruction in self._flow.copies:
             return False
         serial, lanes = self._filled.get(touch.pieces[0].region.number), touch.lanes
-        return (
-            serial == lanes.serial or serial == lanes.crew.everyone.serial or serial in lanes.within
-        )
+        return serial in (lanes.serial, lanes.crew.everyone.serial, *lanes.within)
 
     def access(self, touch: Touch) -> list[UnwrittenRead]:
         action, callee = touch.point.action, touch.point.instruction.callee

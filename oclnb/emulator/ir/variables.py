@@ -46,6 +46,16 @@ class SourceType:
         name, bracket, inner = self.name.partition("[")
         return SourceType(f"{name}[{count}]{bracket}{inner}", self.size * count, None, self, count)
 
+    @property
+    def innermost(self) -> SourceType:
+        """The element of an array of any dimensions, or else the type itself."""
+        return self.element.innermost if self.element and not self.is_vector else self
+
+    @property
+    def dimensions(self) -> tuple[int, ...]:
+        """Of an array, and none of anything else."""
+        return (self.count, *self.element.dimensions) if self.element and not self.is_vector else ()
+
     def suffix(self, index: int) -> str:
         """What follows a name to pick this element or component."""
         if not self.is_vector:

@@ -108,7 +108,8 @@ class VirtualKernel:
         line = None
         for instruction in (*body, jump):
             if self._by_lines and instruction.location and instruction.opcode != "phi":
-                line, before = self.locations.of(instruction), line
+                call = self.locations.fields(instruction.location).get("inlinedAt")
+                line, before = (self.locations.of(instruction), call), line
                 if line != before:
                     scope.code.do(f"B.observer.line({scope.code.constant(instruction)}, L)")
             try:
