@@ -158,8 +158,10 @@ class Debugger:
             offset = index * trial.outputs[name].itemsize
             write = self._last_write(name, offset)
             step = write.step if write else self.step(-1)
-            culprit = write and Culprit(
-                write.place, write.verb, step.group, write.item, write.global_id
+            culprit = (
+                Culprit(write.place, write.verb, step.group, write.item, write.global_id)
+                if write
+                else None
             )
             return replace(step, fault=wrong_output(words, name, offset, culprit))
         return None
@@ -261,7 +263,7 @@ def debug(
     if not isinstance(workload, KernelWorkload):
         launch = in_a_worker(_own_launch, None, workload, variant, time_limit, stop)
         return Debugger(launch, None, (), rules, time_limit, stop)
-    new_trial = functools.partial(VirtualTrial, workload, variant)
+    new_trial = functools.partial(VirtualTrial, workload, variant, rules.lanes)
     trial = new_trial()
     return Debugger(trial.launch, new_trial, trial.unset, rules, time_limit, stop)
 

@@ -52,8 +52,9 @@ class FaultSearch(MemoryChecker):
 
     def run(self, width: int, allowance: Allowance) -> None:
         with suppress(_FoundError):
-            options = {"optimise": False, "together": True}
-            self._dispatch.run(width, observer=self, allowance=allowance, **options)
+            self._dispatch.run(
+                width, observer=self, allowance=allowance, optimise=False, together=True
+            )
 
     def notice(self, fault: KernelFault) -> None:
         if fault.kind in self._kinds:

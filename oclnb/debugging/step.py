@@ -344,7 +344,7 @@ def _array_at(trace: GroupTrace, time: int, name: str) -> Any:
     return decode(trace, kind.innermost, data, unwritten)
 
 
-def decode(trace: GroupTrace, kind: SourceType, data: Bytes, hidden: NDArray[np.bool_]) -> Any:
+def decode(trace: GroupTrace, kind: SourceType, data: NDArray, hidden: NDArray) -> Any:
     """Values of a type, whose bytes lie along the last axis."""
     if element := kind.element:
         shape, reach = (*data.shape[:-1], kind.count, element.size), kind.count * element.size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import shutil
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -81,6 +82,10 @@ class MemoryReport:
             return display.note(self, "good")
         rows = [(str(fault.culprits[0].place), _words(fault)) for fault in self.faults]
         return display.html_table(["Line", "Fault"], rows, caption=f"Memory check of {self.label}")
+
+
+def oclgrind_path() -> str | None:
+    return shutil.which("oclgrind")
 
 
 def _words(fault: KernelFault) -> str:

@@ -109,8 +109,7 @@ class _DeviceArray:
     def __init__(self, rt: Runtime, parameter: Parameter, array: np.ndarray, *, mark: int) -> None:
         self.name = parameter.name
         self.initial = np.ascontiguousarray(array)
-        # Constant memory is scarce, and Oclgrind must see the true end of the buffer.
-        guarded = parameter.space == "global" and rt.device.vendor != "oclgrind"
+        guarded = parameter.space == "global"  # Constant memory is scarce.
         self._guard = np.full(_GUARD_BYTES if guarded else 0, mark, np.uint8)
         self.buffer = rt.buffer(self.name, array.nbytes + self._guard.nbytes)
         self.upload()

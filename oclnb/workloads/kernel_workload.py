@@ -256,7 +256,7 @@ class KernelWorkload:
                 error = max(map(self._error_of, names, marks.values(), initial, found, answers))
             except WrongResultError as wrong:
                 raise WrongResultError(
-                    f"{wrong}. {self.caveat}".removesuffix(". "), wrong.error
+                    f"{wrong}. {self.caveat}".removesuffix(". "), wrong.error, wrong.first
                 ) from None
         elif self.check is not None:
             outputs.require_numbers(names, found)
@@ -279,9 +279,12 @@ class KernelWorkload:
         if rule.fixed_point:
             answer = answer.astype(found.dtype)
         tolerance = self.tolerance if rule.tolerance is None else rule.tolerance
-        return outputs.relative_error(
-            name, rule.comparable(found), rule.comparable(answer), tolerance
-        )
+        try:
+            pair = rule.comparable(found), rule.comparable(answer)
+            return outputs.relative_error(name, *pair, tolerance)
+        except WrongResultError as wrong:
+            wrong.first = None if rule.unordered else wrong.first  # It counts sorted rows.
+            raise
 
     def _answers(self, args: Sequence[Any], expected: Any) -> list[np.ndarray] | None:
         written = [arg for arg in args if isinstance(arg, Output)]

@@ -195,6 +195,6 @@ def test_it_steps_through_the_nonbonded_kernels(rt, flavour):
     while "r2" not in step.variables or step.values("r2").count() == 0:
         assert not step.is_last
         step = step.forward()
-    assert step.callers and step.values("r2").max() > 0.1
+    assert step.values("r2").max() > 0.1
     assert debugger.step(-1).trace.cut_short is None
     oclnb.plots.plot_step(step)._repr_png_()

@@ -195,8 +195,8 @@ class RaceFinder:
         elif not touch.fields:
             return None
         for (dtype, at), value in zip(touch.fields, touch.values, strict=True):
-            parts = np.array(value, ndmin=1).view(np.uint8).reshape(-1, dtype.itemsize)
-            rows[:, at : at + dtype.itemsize] = parts
+            raw = np.array(value, ndmin=1).view(np.uint8)
+            rows[:, at : at + dtype.itemsize] = raw.reshape(-1, dtype.itemsize)
         return rows if piece.chosen is None else rows[piece.chosen]
 
 
