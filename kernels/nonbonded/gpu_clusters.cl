@@ -4,6 +4,9 @@
 // the cluster with it, and adds the atom's force to memory atomically (slot_sums.clh). Forces on
 // the cluster stay in registers until the list is done. Work-items meet only at barriers, never by
 // lockstep.
+//
+// A small system has too few clusters to fill a card. The host then has each list shared among
+// several work-groups, its `pieces`, which take its tiles in turn.
 
 #ifndef GROUP
 #define GROUP 32 // Work-items that share a cluster. [16, 32, 64, 128]
@@ -31,17 +34,19 @@ INLINE Sums run_tile(const TileKind kind, const Tile tile, __local const Atom *c
 
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void gpu_clusters(
-    const uint part, __global const Status *restrict status, const Box box, const Constants k,
-    __global const float4 *restrict slots, __global const uint4 *restrict searched,
-    __global const float4 *restrict slot_lj, __global const List *restrict lists,
-    __global const uint *pool, __global const uint *details,
+    const uint part, const uint pieces, __global const Status *restrict status, const Box box,
+    const Constants k, __global const float4 *restrict slots,
+    __global const uint4 *restrict searched, __global const float4 *restrict slot_lj,
+    __global const List *restrict lists, __global const uint *pool, __global const uint *details,
     __global const float4 *restrict lj_table, __global const float4 *restrict ewald_table,
     __global float4 *slot_forces, __global float4 *slot_energies, __global FixedWord *FIXED_SUMS,
     const uint stride, const float steps_per_unit, __global float *restrict virials)
 {
     __local Atom cluster[CLUSTER];
     __local float parts[TOTALS][GROUP + 1]; // The odd width spreads a column over the memory banks.
-    const uint c = status->part_start[part] + get_group_id(0), me = get_local_id(0);
+    const uint c = status->part_start[part] + (uint)get_group_id(0) / pieces, me = get_local_id(0);
+    const uint piece = (uint)get_group_id(0) % pieces;
+    const uint first = piece * GROUP + me, step = pieces * GROUP;
     if (c >= status->part_start[part + 1] || status->expired)
         return;
     const List list = lists[c];
@@ -54,11 +59,11 @@ void gpu_clusters(
 
     Sums sums[CLUSTER] = {0};
     Virial virial = {0};
-    uint next = pool[list.entries + min(me, list.end - 1)];
-    for (uint n = me; n < list.end; n += GROUP) {
+    uint next = pool[list.entries + min(first, list.end - 1)];
+    for (uint n = first; n < list.end; n += step) {
         const uint j[1] = {next};
         const Columns slot = gather(slots, j);
-        next = pool[list.entries + min(n + GROUP, list.end - 1)]; // Early: 3% faster on an H100.
+        next = pool[list.entries + min(n + step, list.end - 1)]; // Early: 3% faster on an H100.
 
         // The whole group takes the same branch: the one that its first work-item needs.
         Sums sum;
@@ -101,7 +106,7 @@ void gpu_clusters(
         if (row < CLUSTER * FIELDS)
             add_to_slot(results, c * CLUSTER + row / FIELDS, row % FIELDS, 1, &total);
         else
-            virials[6 * c + row - CLUSTER * FIELDS] = -0.5f * total;
+            virials[6 * (c * pieces + piece) + row - CLUSTER * FIELDS] = -0.5f * total;
     }
     // Without a barrier after them, PoCL 7 sends the whole group down one of the branches above.
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -16,8 +16,9 @@ static inline void add_exactly(float2 *sum, float2 *lost, const float2 value)
 }
 
 // Each of `rows` work-items takes a stretch of the atoms, and one of the virial's parts, of which
-// there is one for each cluster or, with no clusters, for each atom.
-__kernel void add_up(const uint rows, const uint atoms, __global const float *restrict charges,
+// there is one for each piece of each cluster's list or, with no clusters, for each atom.
+__kernel void add_up(const uint rows, const uint atoms, const uint pieces,
+                     __global const float *restrict charges,
                      __global const float2 *restrict energies,
                      __global const float *restrict virials, __global const Status *restrict status,
                      __global Totals *restrict totals)
@@ -34,7 +35,8 @@ __kernel void add_up(const uint rows, const uint atoms, __global const float *re
     }
 
     float3 diagonal = 0.0f, rest = 0.0f;
-    const uint parts = clusters ? clusters : atoms, parts_each = (parts + rows - 1) / rows;
+    const uint parts = clusters ? clusters * pieces : atoms;
+    const uint parts_each = (parts + rows - 1) / rows;
     for (uint part = row * parts_each; part < min((row + 1) * parts_each, parts); part++) {
         diagonal += vload3(2 * part, virials);
         rest += vload3(2 * part + 1, virials);

@@ -60,12 +60,15 @@ TEAM_KERNEL void search(const Grid grid, const Box box, const Range range,
     team_barrier();
 
     // 3. Take room for them all from the pool. If that runs out, status->pool_used says how much
-    // is needed, and the host searches again with a larger pool.
+    // is needed, and the host searches again with a larger pool. Until then no kernel uses a list.
     const uint most_special =
         home.reaches_unsafe ? candidates : min(candidates, CLUSTER + count_partners(&exclusions));
     const uint blocks = blocks_needed(candidates, most_special);
-    if (member == 0)
+    if (member == 0) {
         first_block = atomic_add(&status->pool_used, blocks);
+        if (first_block + blocks > pool_blocks)
+            status->expired = 1;
+    }
     team_barrier();
     if (first_block + blocks > pool_blocks)
         return;

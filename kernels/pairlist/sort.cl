@@ -51,37 +51,33 @@ static inline uint padded_size(const Grid grid, __global const uint *bin_start, 
     return (bin_start[column * (grid.bins + 1) + grid.bins] + CLUSTER - 1) / CLUSTER * CLUSTER;
 }
 
-// One work-item per layer sums its columns; the next kernel adds the layers up.
-__kernel void size_layers(const Grid grid, __global const uint *restrict bin_start,
-                          __global uint *restrict layer_size)
+// A single team lays the columns end to end. Each member takes a stretch of them.
+TEAM_KERNEL void start_columns(const Grid grid, __global const uint *restrict bin_start,
+                               __global uint *restrict column_start, __global Status *status)
 {
-    const uint layer = get_global_id(0);
-    if (layer >= grid.layers)
-        return;
+    SHARED uint in_stretch[TEAM];
+    const uint member = get_local_id(0), columns = grid.layers * grid.rows;
+    const uint each = (columns + TEAM - 1) / TEAM;
+    const uint begin = min(member * each, columns), end = min(begin + each, columns);
     uint total = 0;
-    for (uint row = 0; row < grid.rows; row++)
-        total += padded_size(grid, bin_start, layer * grid.rows + row);
-    layer_size[layer] = total;
-}
+#pragma unroll 4
+    for (uint column = begin; column < end; column++)
+        total += padded_size(grid, bin_start, column);
+    in_stretch[member] = total;
+    team_barrier();
 
-__kernel void start_columns(const Grid grid, __global const uint *restrict bin_start,
-                            __global const uint *restrict layer_size,
-                            __global uint *restrict column_start, __global Status *status)
-{
-    const uint layer = get_global_id(0);
-    if (layer >= grid.layers)
-        return;
-    uint total = 0;
-    for (uint below = 0; below < layer; below++)
-        total += layer_size[below];
-    if (layer == grid.local_layers)
-        status->part_start[NON_LOCAL] = total / CLUSTER;
-    for (uint column = layer * grid.rows; column < (layer + 1) * grid.rows; column++) {
+    total = 0;
+    for (uint before = 0; before < member; before++)
+        total += in_stretch[before];
+#pragma unroll 4
+    for (uint column = begin; column < end; column++) {
+        if (column == grid.local_layers * grid.rows)
+            status->part_start[NON_LOCAL] = total / CLUSTER;
         column_start[column] = total;
         total += padded_size(grid, bin_start, column);
     }
-    if (layer == grid.layers - 1) {
-        column_start[grid.layers * grid.rows] = total;
+    if (member == TEAM - 1) {
+        column_start[columns] = total;
         if (grid.local_layers == grid.layers)
             status->part_start[NON_LOCAL] = total / CLUSTER;
         status->part_start[ALL_PARTS] = total / CLUSTER;

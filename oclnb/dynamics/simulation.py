@@ -261,6 +261,7 @@ class Dynamics(Guarded):
         atoms["step"] = self.conditions.record()
         for name in ("positions", "forces"):
             atoms.allocate(name, self.system.n_atoms, 12)
+        atoms["term_forces"] = atoms["forces"]
         atoms.allocate("energies", self.system.n_atoms, 8)
         assembly = Assembly(atoms, self._programs, self.system, self._start, self._buffers)
         return Stepper(assembly, self._bodies)

@@ -13,7 +13,7 @@ import pyopencl as cl
 from oclnb.forces import positions
 from oclnb.forces.transfers import Channel
 from oclnb.forces.workspace import Workspace
-from oclnb.opencl import Launch, Runtime, aligned_empty
+from oclnb.opencl import Buffer, Launch, Program, Runtime, aligned_empty
 from oclnb.opencl.errors import translated
 from oclnb.opencl.memory.alignment import padded_bytes
 from oclnb.physics.arrays import Floats
@@ -21,6 +21,7 @@ from oclnb.physics.arrays import Floats
 # In `result = nonbonded.compute(x)` the last result lives on until the next one is there. Each
 # holds one array for the short range, and one for each of a few terms.
 _PINNED_ARRAYS = 6
+_BOUND_SUMS = 64
 _lenders: weakref.WeakSet[PinnedArrays] = weakref.WeakSet()
 
 
@@ -39,16 +40,21 @@ class ForceOutlet:
 
     Attributes:
         channel, buffer: the forces on the device, in float32.
+        term_buffer: the one that further terms add to.
     """
 
     def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
         self.channel = Channel(rt, "forces", (atoms, 3), np.float32, strategy)
-        self.buffer = self.channel.buffer
+        self.buffer = self.term_buffer = self.channel.buffer
 
     def fetch(self) -> Fetched:
         """Wait for the main queue, and give what it left in `buffer`."""
         with self.channel.received() as forces:
             return Fetched.of(forces)
+
+    def fetch_term(self) -> Fetched:
+        """The same for `term_buffer`."""
+        return self.fetch()
 
 
 class WideningOutlet(ForceOutlet):
@@ -57,10 +63,30 @@ class WideningOutlet(ForceOutlet):
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
         self._space = Workspace(rt, count=3 * atoms, forces=self.buffer)
+        self.term_buffer = self._space.allocate("term_forces", 3 * atoms)
+        self._space.allocate("wide_forces", 3 * atoms + 1, 8)
         self._arrays = PinnedArrays(rt, 3 * atoms + 1)
+        self._sums: dict[tuple[object, ...], Launch] = {}
 
     def fetch(self) -> Fetched:
         self._widen()
+        return self.fetch_widened()
+
+    def fetch_term(self) -> Fetched:
+        self.term_buffer.copy_to(self.buffer)
+        return self.fetch()
+
+    def widen_sum(self, term: int, **buffers: Buffer) -> None:
+        """Launch the kernel of that name, which explains `term` and the other `buffers`."""
+        if (key := (term, *buffers.values())) not in self._sums:
+            if len(self._sums) >= _BOUND_SUMS:  # They would keep old buffers alive.
+                self._sums.clear()
+            kernel, space = self._program.kernel("widen_sum"), self._space
+            self._sums[key] = space.over_items(kernel, space["count"], term=term, **buffers)
+        self._sums[key]()
+
+    def fetch_widened(self) -> Fetched:
+        """Wait for the main queue, and give the forces that were last widened."""
         wide, array = self._space["wide_forces"], self._arrays.lend()
         wide.download(array)
         if failed := bool(array[-1]):
@@ -68,11 +94,12 @@ class WideningOutlet(ForceOutlet):
         return Fetched(array[:-1].reshape(-1, 3), not failed)
 
     @functools.cached_property
+    def _program(self) -> Program:
+        return self._space.rt.build("nonbonded/widen.cl")
+
+    @functools.cached_property
     def _widen(self) -> Launch:
-        space = self._space
-        space.allocate("wide_forces", space["count"] + 1, 8)
-        program = space.rt.build("nonbonded/widen.cl")
-        return space.over_items(program.kernel("widen"), space["count"])
+        return self._space.over_items(self._program.kernel("widen"), self._space["count"])
 
 
 class PinnedArrays:

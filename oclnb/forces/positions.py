@@ -127,6 +127,12 @@ class ConvertingFeed(PositionFeed):
             to_fixed(frame.positions, frame.box)  # Raises, and names the atom.
         return bool(moved)
 
+    @property
+    def findings(self) -> Buffer:
+        """After `send`: the flags of pairlist/fractions.cl, for a kernel to look at."""
+        findings: Buffer = self._space["findings"]
+        return findings
+
     def keep(self, kept: KeptSystem, frame: Frame) -> None:
         if frame.positions is kept.system.positions:
             kept.buffer, self._kept = self._space["coordinates"], weakref.ref(kept)

@@ -44,6 +44,12 @@ def energy_launches(term: BoundTerm) -> Sequence[Launch]:
     return shortcut() if shortcut else term.launches(True)
 
 
+def energies_and_virial(term: BoundTerm) -> tuple[dict[str, float], Floats]:
+    """Both, with one download if `term` offers that."""
+    shortcut = getattr(term, "energies_and_virial", None)
+    return shortcut() if shortcut else (term.energies(), term.virial())
+
+
 class BoundSum:
     """Several `BoundTerm`s as one. It follows the box if all of them do.
 

@@ -63,6 +63,7 @@ class Assembly:
 
     Args:
         atoms: from `load_atoms`, with buffers for `positions`, `forces` and `energies` added.
+            The terms add to `term_forces`, which may be the same buffer as `forces`.
         system, frame: the atoms in their box, and the same as the short-range kernel sees them.
         buffers: how far the pair lists reach past the cut-off.
     """
@@ -93,9 +94,9 @@ class Assembly:
         """A term on the device. Unless it is the calculation's, it holds for these positions."""
         places = [n for n, own in enumerate(self._terms) if own is term]
         if not places:
-            return self._bind(term, self._atoms.extended())
+            return self._bind(term, self._term_space())
         if places[0] not in self._bound:
-            space = self._atoms.extended()
+            space = self._term_space()
             self._bound[places[0]] = self._bind(term, space), space
         return self._bound[places[0]][0]
 
@@ -131,6 +132,9 @@ class Assembly:
                 set_box(system)
             else:
                 self._bound[n] = self._bind(self._terms[n], space), space
+
+    def _term_space(self) -> Workspace:
+        return self._atoms.extended(forces=self._atoms["term_forces"])
 
     def _bind(self, term: ForceTerm, space: Workspace) -> BoundTerm:
         self._place(space)

@@ -172,7 +172,7 @@ class Nonbonded(Guarded):
         if waves is not None or reciprocal:
             selection = selection.with_exact(ReciprocalSum(waves))
         self._this_thread.kept = kept = KeptSystem(system)
-        assembly = self._evaluator.prepare(system)
+        assembly = self._evaluator.prepare(system, wait=False)
         if system is not self.system:
             self._evaluator.positions.keep(kept, assembly.frame)
         return self._compute(assembly, energies, selection)
@@ -249,8 +249,7 @@ class Nonbonded(Guarded):
             self._evaluator.pair_forces(assembly, energies)
             if energies:
                 self._evaluator.pair_energies(assembly)[1].fetch()
-        for launch in assembly.term_launches(energies):
-            launch()
+        self._evaluator.launch_terms(assembly, energies)
 
     @guarded
     def launch(self) -> list[Operation]:
@@ -316,27 +315,28 @@ class Nonbonded(Guarded):
     def _step(self, selection: Selection) -> None:
         """All that `compute(x, energies=False)` does with new positions, except to search."""
         system = self._evaluator.positions.moved(self.system, self.system.positions, None)
-        self._compute(self._evaluator.prepare(system, same_list=True), False, selection)
+        self._compute(self._evaluator.prepare(system, same_list=True, wait=False), False, selection)
 
     def _compute(self, assembly: Assembly, energies: bool, selection: Selection) -> Result:
-        forces, parts = self._evaluator.short_range(assembly, energies)
-        system, tail, terms, found = assembly.system, None, [], {}
+        tail, terms, on_device = None, [], []
         for term in selection.terms:
             if isinstance(bound := assembly.bound(term), BoundTail):
                 tail = bound.correction if energies else None
             else:
                 terms.append(term)
-                found[term.name] = self._evaluator.contribution(bound, system, energies)
+                on_device.append(bound)
+        found = self._evaluator.evaluate(assembly, on_device, energies)
         return Result(
-            forces,
+            found.forces,
             self.kernel,
             self.flavour,
             self.rt.device.name,
-            selection.left_out(system, self.settings),
-            parts,
+            selection.left_out(assembly.system, self.settings),
+            found.energies,
             tail=tail,
             force_terms=tuple(terms),
-            contributions=found,
+            _sums=found.sums,
+            _parts=found.parts,
             refusals=selection.refusals,
             potential=self.potential,
         )

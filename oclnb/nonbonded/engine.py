@@ -25,6 +25,8 @@ from oclnb.physics.terms.short_range import self_energies
 # Fewer cores work on a system so large that their force buffers would take more than this.
 _SHARE_BYTES = 512_000_000
 _ATOMS_PER_ROW = 64  # Of the partial sums that the host fetches.
+# Lists are cut into pieces until a GPU has this many work-groups for each of its compute units.
+_GROUPS_PER_UNIT, _MOST_PIECES = 24, 8
 _FIXED_SUMS = ("wide_sums", "split_sums")  # common/fixed_point.clh
 
 
@@ -102,6 +104,7 @@ class Engine(ABC):
     def __init__(self, atoms: Workspace, programs: Programs, frame: Frame) -> None:
         self.programs = programs
         self.space = atoms.extended(box=box_record(frame.box), virials=None, slot_energies=None)
+        self.space["pieces"] = 1
         self.space.allocate("status", 1, layout.STATUS.itemsize)
         self._work: dict[bool, Work] = {}
         calculation = programs.calculation
@@ -115,6 +118,10 @@ class Engine(ABC):
         Args:
             untraced: a queue to do that on, outside the trace.
         """
+
+    def search_launches(self) -> list[Launch]:
+        """`search` with no wait. It has failed if the status then says that the list has expired."""
+        return []
 
     @abstractmethod
     def _bind(self, energies: bool) -> Work: ...
@@ -201,6 +208,9 @@ class Clusters(Engine):
         if self._shared:
             self._deal.enqueue(untraced) if untraced else self._deal()
 
+    def search_launches(self) -> list[Launch]:
+        return [*self.list.search_launches, *([self._deal] if self._shared else [])]
+
     def set_box(self, box: Floats) -> None:
         super().set_box(box)
         self.list.set_box(box)
@@ -237,11 +247,15 @@ class Clusters(Engine):
     def _bind(self, energies: bool) -> Work:
         space, grid = self.space, self.list.grid
         kernel = self.programs.force_kernel(energies)
+        if any(each.name == "pieces" for each in kernel.parameters):  # An edit may have dropped it.
+            wanted = _GROUPS_PER_UNIT * space.rt.device.cl.max_compute_units
+            space["pieces"] = min(max(round(wanted / grid.max_clusters), 1), _MOST_PIECES)
+        pieces = grid.max_clusters * space["pieces"]
         if energies:
             space.allocate("slot_energies", space["share_count"] * grid.slots, 16)
-            space.allocate("virials", grid.max_clusters, 24)
+            space.allocate("virials", pieces, 24)
         self._allocate_fixed_sums(kernel)
-        groups = space["shares_per_part"] if self._shared else grid.max_clusters
+        groups = space["shares_per_part"] if self._shared else pieces
         parts = [
             space.over_groups(kernel, groups, part=part, **self.list.for_kernel)
             for part in range(self.parts)

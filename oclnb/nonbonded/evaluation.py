@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from oclnb.forces import BoundTerm, Contribution
 from oclnb.forces.frame import frame_of
-from oclnb.forces.outlets import Fetched, force_outlet
-from oclnb.forces.positions import position_feed
+from oclnb.forces.kept import KeptBuffers
+from oclnb.forces.outlets import Fetched, WideningOutlet, force_outlet
+from oclnb.forces.positions import ConvertingFeed, position_feed
+from oclnb.forces.term import energies_and_virial
 from oclnb.nonbonded.assembly import Assembly, load_atoms
-from oclnb.nonbonded.atom_energies import AtomEnergies, EnergyBuffers
 from oclnb.nonbonded.engine import Clusters, Programs, Totals
 from oclnb.nonbonded.overlaps import HUGE_ENERGY, is_unusual, refuse_contacts, refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.nonbonded.pairs14 import NB_PAIRS, BoundPairs
-from oclnb.nonbonded.result import Energies
+from oclnb.nonbonded.result import AtomEnergies, Energies, KeptForces, TermSums
 from oclnb.nonbonded.split import SplitEvaluation
 from oclnb.opencl import Operation
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats
+
+
+class Found(NamedTuple):
+    """What an evaluation gives, in the form that a `Result` holds it."""
+
+    forces: Floats
+    energies: Energies | None
+    sums: Sequence[TermSums]
+    parts: Sequence[Floats] | KeptForces
 
 
 class Evaluator:
@@ -37,16 +51,28 @@ class Evaluator:
         self._searched = False  # Whether the list is that of the assembly's frame.
         self._split: SplitEvaluation | None = None
         self.positions = position_feed(rt, count, transfer, split=calculation.split)
-        self._energies = EnergyBuffers(rt, count, transfer)
+        self._energies = KeptBuffers(rt, "energies", 2 * count, transfer)
         self.forces = force_outlet(rt, count, transfer)
         self.atoms = load_atoms(rt, calculation).extended(
             positions=self.positions.buffer,
             forces=self.forces.buffer,
+            term_forces=self.forces.term_buffer,
             energies=self._energies.vacant(),
         )
+        system = calculation.system
+        # The host must see each term's forces to move them off virtual sites.
+        self._in_one_go = isinstance(self.positions, ConvertingFeed) and not (
+            len(system.virtual_sites) or system.nb_pairs
+        )
+        self._placed = False  # Whether a search has just put the positions into their slots.
+        self._terms_are_clear = False  # Whether the terms' buffer holds zeros.
 
-    def prepare(self, system: System, *, same_list: bool = False) -> Assembly:
-        """Upload the positions, and search if they are new, unless the `same_list` still holds."""
+    def prepare(self, system: System, *, same_list: bool = False, wait: bool = True) -> Assembly:
+        """Upload the positions, and search if they are new, unless the `same_list` still holds.
+
+        Args:
+            wait: False lets a card go on unchecked. Only `evaluate` may follow then.
+        """
         settings, split = self._calculation.settings, self._calculation.split
         frame = frame_of(system.positions, settings.box_for(system), settings.max_cutoff)
         assembly = self._assembly
@@ -57,12 +83,71 @@ class Evaluator:
         assembly.follow(system, frame)
         if not (unchanged and split and frame.has_positions_of(last)):
             self.positions.send(frame)
-        if (not same_list and self.positions.changed(frame, last)) or not unchanged:
+        self._placed = False
+        if self._in_one_go and self._searched and not wait:
+            if not (unchanged and (same_list or frame.positions is last.positions)):
+                for launch in assembly.engine.search_launches():
+                    launch()
+                self._placed = True
+        elif (not same_list and self.positions.changed(frame, last)) or not unchanged:
             assembly.engine.search()
             if split and isinstance(assembly.engine, Clusters):
                 self._split = SplitEvaluation(assembly.engine)
         self._assembly, self._searched = assembly, True
         return assembly
+
+    def evaluate(self, assembly: Assembly, terms: Sequence[BoundTerm], energies: bool) -> Found:
+        """The short range and `terms` together."""
+        if self._in_one_go:
+            if found := self._evaluate_in_one_go(assembly, terms, energies):
+                return found
+            # Go through it again step by step, which mends a full pool and names any other fault.
+            self.positions.changed(assembly.frame, assembly.frame)
+            assembly.engine.search()
+        forces, short = self.short_range(assembly, energies)
+        each = [self.contribution(term, assembly.system, energies) for term in terms]
+        parts = [forces, *(one.forces for one in each)]
+        sums = [TermSums(one.energies, one.virial) for one in each]
+        return Found(sum(parts[1:], forces), short, sums, parts)
+
+    def _evaluate_in_one_go(
+        self, assembly: Assembly, terms: Sequence[BoundTerm], energies: bool
+    ) -> Found | None:
+        """On a card, where each wait costs as much as a kernel. None if anything is amiss."""
+        engine, outlet, feed = assembly.engine, self.forces, self.positions
+        assert isinstance(outlet, WideningOutlet) and isinstance(feed, ConvertingFeed)
+        if terms and not self._terms_are_clear:
+            outlet.term_buffer.fill(np.uint32(0))
+            self._terms_are_clear = True
+        self._vacate_energies(assembly)
+        work = engine.work(energies)
+        for launch in (*(() if self._placed else work.place), *work.parts, *work.collect):
+            launch()
+        buffers = {name: engine.space[name] for name in ("energies", "status")}
+        buffers |= {"kept": self._details.vacant(), "findings": feed.findings}
+        for number, term in enumerate(terms, 1):
+            for launch in term.launches(energies):
+                launch()
+            outlet.widen_sum(number, **buffers)
+        if not terms:
+            outlet.widen_sum(0, **buffers)
+        forces, all_is_well = outlet.fetch_widened()
+        if not all_is_well:
+            return None
+        kept = self._details.hand_over()
+        parts = KeptForces(kept, len(forces)) if terms else ()
+        if not energies:
+            return Found(forces, None, [TermSums({}, None)] * len(terms), parts)
+        totals, atoms = engine.totals(), AtomEnergies(engine.self_energies, kept)
+        self._refuse_absurd(assembly.system, totals, atoms, forces)
+        sums = [TermSums(*energies_and_virial(term)) for term in terms]
+        return Found(forces, Energies(totals.lj, totals.coulomb, totals.virial, atoms), sums, parts)
+
+    @functools.cached_property
+    def _details(self) -> KeptBuffers:
+        """There is room for the short range, each term, and an exact sum that a call may add."""
+        floats = (2 + 3 * (len(self._calculation.terms) + 2)) * self._calculation.system.n_atoms
+        return KeptBuffers(self._programs.rt, "details", floats, "copy")
 
     def short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
         """The short-range forces, moved off any virtual sites, and any energies that are wanted."""
@@ -75,31 +160,44 @@ class Evaluator:
         if parts is not None and found.virial is not None:
             each = listed.pair_energies()
             halves, ends = np.repeat(each / 2, 2, axis=1), listed.pairs.atoms.ravel()
-            parts.atoms.add(*(np.bincount(ends, half, len(forces)) for half in halves))
+            shares = (np.bincount(ends, half, len(forces)) for half in halves)
+            own_lj, own_coulomb = map(np.add, parts.atoms.own, shares)
+            atoms = AtomEnergies((own_lj, own_coulomb), parts.atoms.pairs)
             lj, coulomb = each.sum(axis=1).tolist()
             virial = parts.virial + found.virial
-            parts = Energies(parts.lj + lj, parts.coulomb + coulomb, virial, parts.atoms)
+            parts = Energies(parts.lj + lj, parts.coulomb + coulomb, virial, atoms)
         return forces + found.forces, parts
 
     def engine_alone(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
         """`short_range` without the pairs of [ pairs_nb ]."""
-        system, settings = assembly.system, self._calculation.settings
+        system = assembly.system
         forces = self.pair_forces(assembly, energies)
         spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
         if not energies:
             return spread, None
         totals, atoms = self.pair_energies(assembly)
+        self._refuse_absurd(system, totals, atoms, forces)
+        return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
+
+    def _refuse_absurd(
+        self, system: System, totals: Totals, atoms: AtomEnergies, forces: Floats
+    ) -> None:
+        """Atoms can overlap and yet give finite numbers."""
+        settings = self._calculation.settings
         if is_unusual(totals.potential, settings):
             refuse_overlaps(system, settings, forces, atoms.fetch()[1])
         if system.potential is not None and not abs(totals.lj) <= HUGE_ENERGY:  # Or NaN.
             refuse_contacts(system, settings, atoms.fetch()[0])
-        return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
+
+    def _vacate_energies(self, assembly: Assembly) -> None:
+        if (vacant := self._energies.vacant()) is not assembly.engine.space["energies"]:
+            assembly.engine.space["energies"] = vacant
 
     def pair_forces(self, assembly: Assembly, energies: bool) -> Floats:
         """Run the engine, and fetch the forces as it leaves them."""
         space = assembly.engine.space
-        if energies and (vacant := self._energies.vacant()) is not space["energies"]:
-            space["energies"] = vacant
+        if energies:
+            self._vacate_energies(assembly)
         if self._split:
             forces, finite = Fetched.of(self._split.run(assembly.frame.fixed, energies))
         else:
@@ -112,17 +210,20 @@ class Evaluator:
 
     def pair_energies(self, assembly: Assembly) -> tuple[Totals, AtomEnergies]:
         """After `pair_forces` with energies: their totals, and those of each atom."""
-        return assembly.engine.totals(), self._energies.hand_over(assembly.engine.self_energies)
+        engine = assembly.engine
+        return engine.totals(), AtomEnergies(engine.self_energies, self._energies.hand_over())
 
     def contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
         """A term adds to the forces, so it starts from zeros to give its own."""
-        self.forces.buffer.fill(np.uint32(0))
+        self._terms_are_clear = False
+        self.forces.term_buffer.fill(np.uint32(0))
         for launch in term.launches(energies):
             launch()
-        forces = self.forces.fetch().forces
+        forces = self.forces.fetch_term().forces
         if not energies:
             return Contribution({}, forces, None).spread(system)
-        return Contribution(term.energies(), forces, term.virial()).spread(system)
+        rows, virial = energies_and_virial(term)
+        return Contribution(rows, forces, virial).spread(system)
 
     def launch(self, *, pairs: bool = True, terms: bool = True) -> list[Operation]:
         """Start the kernels for the forces on the latest list, or else on the system's own.
@@ -131,9 +232,16 @@ class Evaluator:
             pairs, terms: whether to start those of the short range, and of the further terms.
         """
         assembly = (self._searched and self._assembly) or self.prepare(self._calculation.system)
+        self._terms_are_clear &= not terms
         launches = assembly.engine.launches(energies=False) if pairs else []
         launches += assembly.term_launches(energies=False) if terms else []
         return [launch() for launch in launches]
+
+    def launch_terms(self, assembly: Assembly, energies: bool) -> None:
+        """Start the further terms, and fetch nothing."""
+        self._terms_are_clear = False
+        for launch in assembly.term_launches(energies):
+            launch()
 
     def reload_lj(self, rows: np.ndarray) -> None:
         """Give the atoms other rows of `atom_lj`."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from oclnb import display, quantities
 from oclnb.errors import InputError
 from oclnb.forces import Contribution, ForceTerm
-from oclnb.nonbonded.atom_energies import AtomEnergies
+from oclnb.forces.kept import Kept
 from oclnb.nonbonded.flavours import Flavour
 from oclnb.nonbonded.longrange.reciprocal import ENERGY
 from oclnb.nonbonded.selection import Refusal, refuse
@@ -20,6 +22,37 @@ from oclnb.physics.terms.contribution import add_rows
 from oclnb.physics.terms.ewald import Reciprocal
 from oclnb.physics.terms.tail import TailCorrection
 from oclnb.quantities import Quantified, Quantities, summary
+
+
+class AtomEnergies(NamedTuple):
+    """Each atom's LJ and Coulomb energy, in kJ/mol."""
+
+    own: tuple[Floats, Floats]  # What the force kernel does not give, such as the self terms.
+    pairs: Kept  # It starts with each atom's halves of the two energies of its pairs.
+
+    def fetch(self) -> tuple[Floats, Floats]:
+        lj, coulomb = self.own
+        pairs = self.pairs.fetch()[: 2 * len(lj)]
+        return lj + pairs[::2], coulomb + pairs[1::2]
+
+
+@dataclass(frozen=True)
+class KeptForces:
+    """The forces of the short range and of each term, as nonbonded/widen.cl leaves them."""
+
+    kept: Kept
+    atoms: int
+
+    def __getitem__(self, part: int) -> Floats:
+        parts = self.kept.fetch()[2 * self.atoms :].reshape(-1, self.atoms, 3)
+        return np.asarray(parts[part], np.float64)
+
+
+class TermSums(NamedTuple):
+    """A `Contribution` without its forces."""
+
+    energies: Mapping[str, float]
+    virial: Floats | None
 
 
 class Energies(NamedTuple):
@@ -42,12 +75,11 @@ class Result(Quantified):
         left_out: the terms of GROMACS's potential energy that were not computed.
         tail: the LJ tail correction, or None if there is none.
         force_terms: the `ForceTerm`s whose forces were added to the short-range ones.
-        contributions: what each of them gave, by its name.
         refusals: the terms that are implied but cannot be computed, each with its reason.
         potential: what stood in for Lennard-Jones in `lj`, or None.
     """
 
-    _forces: Floats  # Of the short range.
+    _forces: Floats  # Of all that was computed.
     kernel: str
     flavour: Flavour
     device: str
@@ -55,24 +87,35 @@ class Result(Quantified):
     _energies: Energies | None = None
     tail: TailCorrection | None = None
     force_terms: tuple[ForceTerm, ...] = ()
-    contributions: Mapping[str, Contribution] = field(default_factory=dict)
+    _sums: Sequence[TermSums] = ()  # One for each of `force_terms`.
+    _parts: Sequence[Floats] | KeptForces = ()  # The forces of the short range, then of each term.
     refusals: tuple[Refusal, ...] = ()
     potential: Potential | None = None
 
-    @functools.cached_property
+    @property
     def forces(self) -> Floats:
         """(N, 3) in kJ/mol/nm, with those on virtual sites moved to their parents."""
         refuse([each for each in self.refusals if each.has_forces], "The forces lack a term. ")
-        return sum((each.forces for each in self.contributions.values()), self._forces)
+        return self._forces
+
+    @functools.cached_property
+    def contributions(self) -> dict[str, Contribution]:
+        """What each of `force_terms` gave, by its name. A card's forces are fetched on use."""
+        return {
+            term.name: Contribution(energies, self._parts[part], virial)
+            for part, (term, (energies, virial)) in enumerate(
+                zip(self.force_terms, self._sums, strict=True), 1
+            )
+        }
 
     @property
     def short_range(self) -> Result:
         """The part that `terms=()` gives, with its own `forces`, `virial` and `total`."""
         more = [name for term in self.force_terms for name in term.covers]
         left_out = (*self.left_out, *more, *(["tail correction"] if self.tail else []))
-        return replace(
-            self, left_out=left_out, tail=None, force_terms=(), contributions={}, refusals=()
-        )
+        forces = self._parts[0] if self.force_terms else self._forces
+        alone = replace(self, _forces=forces, force_terms=(), _sums=(), _parts=())
+        return replace(alone, left_out=left_out, tail=None, refusals=())
 
     @property
     def reciprocal(self) -> Reciprocal | None:
@@ -96,7 +139,7 @@ class Result(Quantified):
     def virial(self) -> Floats:
         """(3, 3) in kJ/mol: −½ Σ r ⊗ F."""
         refuse(self.refusals, "The virial lacks a term. ")
-        others = [each.virial for each in (*self.contributions.values(), self.tail) if each]
+        others = [each.virial for each in (*self._sums, self.tail) if each]
         return sum((virial for virial in others if virial is not None), self._computed().virial)
 
     @property
@@ -113,7 +156,7 @@ class Result(Quantified):
     def terms(self) -> dict[str, float]:
         """Every energy that was computed, in kJ/mol, under GROMACS's names."""
         parts = [{"LJ (SR)": self.lj, "Coulomb (SR)": self.coulomb}]
-        parts += [dict(each.energies) for each in self.contributions.values()]
+        parts += [dict(each.energies) for each in self._sums]
         return add_rows([*parts, {"Disper. corr.": self.tail.energy} if self.tail else {}])
 
     @property
@@ -151,8 +194,8 @@ class Result(Quantified):
         what = "forces only"
         if self._energies is not None:
             what = f"lj={self.lj:.5g}, coulomb={self.coulomb:.5g}"
-            for name, term in (("reciprocal", self.reciprocal), ("tail", self.tail)):
-                what += "" if term is None else f", {name}={term.energy:.4g}"
+            for name, row in (("reciprocal", ENERGY), ("tail", "Disper. corr.")):
+                what += f", {name}={self.terms[row]:.4g}" if row in self.terms else ""
         return f"Result({what}, {len(self._forces):,} atoms)"
 
     def _repr_html_(self) -> str:

@@ -2,12 +2,13 @@
 
 import gc
 import os
+import pickle
 
 import numpy as np
 import pytest
 
 import oclnb
-from oclnb import Nonbonded
+from oclnb import Nonbonded, physics
 from oclnb.opencl.memory.alignment import address_of
 from tests.support.mixtures import assert_matches, mixture
 
@@ -67,3 +68,31 @@ def test_an_overlap_is_refused_and_then_forgotten(card):
     with pytest.raises(oclnb.physics.OverlapError, match=r"atom 3 .* atom 7 "):
         nonbonded.compute(x, energies=False)
     assert_matches(nonbonded.compute(), oclnb.reference(system))
+
+
+def test_the_forces_of_all_terms_come_back_once_and_their_parts_on_demand(card):
+    system = mixture(atoms=200)
+    settings = oclnb.Settings(coulombtype="pme", vdwtype="pme", dispcorr="ener")
+    nonbonded = Nonbonded(card, system, settings)
+    frames = [system.with_positions((1 + n / 100) * system.positions) for n in range(4)]
+    results = [nonbonded.compute(frame.positions) for frame in frames[:3]]
+    nonbonded.launch(), nonbonded.compute_term(oclnb.PME())  # Neither may leave forces behind.
+    results.append(nonbonded.compute(frames[3].positions, reciprocal=True))
+    for result, frame in zip(pickle.loads(pickle.dumps(results)), frames, strict=True):
+        physics.compare(result, frame, settings).check()
+        parts = [result.short_range, *result.contributions.values()]
+        assert result.forces == pytest.approx(sum(part.forces for part in parts), rel=1e-12)
+    del results
+    mark = card.trace.mark()
+    nonbonded.compute(frames[1].positions, energies=False)
+    assert [op.name for op in card.trace.since(mark) if op.kind == "read"] == ["wide_forces"]
+
+
+def test_a_list_that_outgrows_its_pool_is_made_again(card, cluster_kernel):
+    dense = mixture(atoms=400).replace(box=12)
+    nonbonded = Nonbonded(card, dense.with_positions(5 * dense.positions), kernel=cluster_kernel)
+    nonbonded.compute()
+    space = nonbonded._evaluator._assembly.engine.space
+    before = space["pool_blocks"]
+    assert_matches(nonbonded.compute(dense.positions), oclnb.reference(dense))
+    assert space["pool_blocks"] > before

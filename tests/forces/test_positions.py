@@ -37,7 +37,6 @@ def test_an_array_that_the_caller_changes_in_place_gives_new_results(card, dtype
     for atom in (0, 1, 7, 100, 199):
         x[atom] += 0.01
         assert_matches(nonbonded.compute(x), oclnb.reference(system.with_positions(x)))
-        assert launched(card, lambda: nonbonded.compute(x))[:2] == ["to_fractions", "place"]
     expected, x[:] = nonbonded.compute(x).lj, 0
     assert nonbonded.group_energies().lj.sum() == pytest.approx(expected, rel=1e-5)
 

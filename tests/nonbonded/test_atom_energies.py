@@ -22,7 +22,8 @@ def frames():
 
 def test_they_are_fetched_once_and_only_when_used(on_device, kernel, frames):
     def reads():
-        return sum((op.kind, op.name) == ("read", "energies") for op in on_device.trace.since(mark))
+        names = [op.name for op in on_device.trace.since(mark) if op.kind == "read"]
+        return names.count("energies") + names.count("details")  # The second are a card's.
 
     nonbonded, mark = Nonbonded(on_device, frames[0], kernel=kernel), on_device.trace.mark()
     for frame in frames:

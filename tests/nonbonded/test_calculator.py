@@ -119,6 +119,14 @@ def test_the_cpu_kernel_gives_the_same_bits_every_time(on_device, system):
     assert np.array_equal(first, second)
 
 
+@pytest.mark.parametrize("split", [False, True])
+def test_lists_that_are_cut_into_pieces_give_the_same(on_device, system, monkeypatch, split):
+    monkeypatch.setattr(oclnb.nonbonded.engine, "_GROUPS_PER_UNIT", 10_000)
+    nonbonded = Nonbonded(on_device, system, kernel="gpu-clusters", split=split)
+    assert_matches(nonbonded.compute(), oclnb.reference(system))
+    assert nonbonded._evaluator._assembly.engine.space["pieces"] > 1
+
+
 def test_energies_between_groups(on_device, kernel):
     solution = oclnb.salt_water(300, molarity=2)
     nonbonded = Nonbonded(on_device, solution, EWALD, kernel=kernel)

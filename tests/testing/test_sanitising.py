@@ -37,12 +37,12 @@ def test_one_percent_shows_in_any_printed_energy(energy, form, digits):
 
 def test_one_percent_shows_in_each_term_of_a_result(brine):
     result = brine.compute(reciprocal=True)
-    parts, waves = result._energies, result.contributions["reciprocal sum"]
+    parts, waves = result._energies, result._sums[0]
     more = waves._replace(energies={"Coul. recip.": 1.01 * result.reciprocal.energy})
     changes = [
         {"_energies": parts._replace(lj=1.01 * parts.lj)},
         {"_energies": parts._replace(coulomb=1.01 * parts.coulomb)},
-        {"contributions": {"reciprocal sum": more}},
+        {"_sums": [more]},
         {"tail": dataclasses.replace(result.tail, energy=1.01 * result.tail.energy)},
     ]
     for change in changes:

@@ -91,8 +91,7 @@ class PairList:
         self._sort_and_search = [
             space.over_items(kernel("count_bins"), grid.atoms),
             space.over_groups(kernel("start_bins"), grid.columns),
-            space.over_items(kernel("size_layers"), grid.layers),
-            space.over_items(kernel("start_columns"), grid.layers),
+            space.over_groups(kernel("start_columns"), 1),
             space.over_items(kernel("fill_bins"), grid.atoms),
             space.over_items(kernel("fill_slots"), grid.atoms),
             space.over_groups(kernel("search"), grid.max_clusters),
@@ -121,6 +120,11 @@ class PairList:
         """Build the list without waiting. There is none if the status shows a full pool."""
         for launch in self._sort_and_search:
             launch.enqueue()
+
+    @property
+    def search_launches(self) -> list[Launch]:
+        """Those of one attempt. If the pool is too small, they leave the list marked as expired."""
+        return self._sort_and_search
 
     def read(self) -> ListedPairs:
         space, size = self.space, self.grid.cluster
@@ -152,7 +156,6 @@ class PairList:
         space["grid"] = grid.record()
         for name in ("bin_count", "bin_start"):
             space.allocate(name, grid.columns * (grid.bins + 1))
-        space.allocate("layer_size", grid.layers)
         space.allocate("column_start", grid.columns + 1)
         for name in ("arrival", "atom_slot"):
             space.allocate(name, grid.atoms)

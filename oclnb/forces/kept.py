@@ -1,4 +1,4 @@
-"""Each atom's energies, which stay on the device until somebody asks for them."""
+"""The details of a result, which stay on the device until somebody asks for them."""
 
 from __future__ import annotations
 
@@ -14,51 +14,41 @@ import numpy as np
 from oclnb.errors import Error
 from oclnb.forces.transfers import Channel
 from oclnb.opencl import Buffer, Runtime
-from oclnb.physics.arrays import Floats
 
 # In `result = nonbonded.compute(x)` the last result lives on until the next one is there.
 _BUFFERS = 2
 _slots: weakref.WeakSet[_Slot] = weakref.WeakSet()
 
 
-class AtomEnergies:
-    """Those of one evaluation. They are fetched before anything could put them out of reach: the
+class Kept:
+    """Floats of one evaluation. They are fetched before anything could put them out of reach: the
     reuse of their buffer, the end of the runtime, pickling, or a fork.
 
     Args:
-        own: each atom's LJ and Coulomb self term.
-        pairs: holds each atom's half of its pairs' energies. None if `own` includes them.
+        place: the buffer that holds them, or the floats themselves.
     """
 
-    def __init__(self, own: tuple[Floats, Floats], pairs: _Slot | None = None) -> None:
-        self._state = own, pairs
+    def __init__(self, place: _Slot | np.ndarray) -> None:
+        self._place = place
         self._lock = threading.RLock()
 
-    def fetch(self) -> tuple[Floats, Floats]:
-        """Each atom's LJ and Coulomb energy, in kJ/mol."""
+    def fetch(self) -> np.ndarray:
+        """The floats, in one dimension."""
         with self._lock:
-            (lj, coulomb), slot = self._state
-            if slot is not None:
-                pairs = slot.channel.receive(np.float32)
-                self._state = (lj + pairs[:, 0], coulomb + pairs[:, 1]), None
-            return self._state[0]
-
-    def add(self, lj: Floats, coulomb: Floats) -> None:
-        """Add each atom's share of energies that the force kernel does not know of."""
-        with self._lock:
-            own, slot = self._state
-            self._state = (own[0] + lj, own[1] + coulomb), slot
+            if isinstance(self._place, _Slot):
+                self._place = self._place.channel.receive(np.float32)
+            return self._place
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return AtomEnergies, (self.fetch(),)
+        return Kept, (self.fetch(),)
 
 
 class _Slot:
-    """A buffer of energies, and the result that they belong to, for as long as that lives."""
+    """A buffer, and the result that its contents belong to, for as long as that lives."""
 
-    def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
-        self.channel = Channel(rt, "energies", (atoms, 2), np.float32, strategy)
-        self.holder: Callable[[], AtomEnergies | None] = lambda: None
+    def __init__(self, rt: Runtime, name: str, floats: int, strategy: str) -> None:
+        self.channel = Channel(rt, name, (floats,), np.float32, strategy)
+        self.holder: Callable[[], Kept | None] = lambda: None
         rt.before_close.add(self)
         _slots.add(self)
 
@@ -72,11 +62,11 @@ class _Slot:
             self.empty()
 
 
-class EnergyBuffers:
+class KeptBuffers:
     """Buffers that evaluations write in turn, so that a result can keep its own for a while."""
 
-    def __init__(self, rt: Runtime, atoms: int, strategy: str) -> None:
-        self._new = lambda: _Slot(rt, atoms, strategy)
+    def __init__(self, rt: Runtime, name: str, floats: int, strategy: str) -> None:
+        self._new = lambda: _Slot(rt, name, floats, strategy)
         self._slot = self._new()
         self._handed_over: list[_Slot] = []  # The oldest comes first.
 
@@ -86,13 +76,13 @@ class EnergyBuffers:
             self._slot = self._vacate()
         return self._slot.channel.buffer
 
-    def hand_over(self, own: tuple[Floats, Floats]) -> AtomEnergies:
-        """What was written to the vacant buffer, with each atom's self terms `own`."""
-        energies = AtomEnergies(own, self._slot)
-        self._slot.holder = weakref.ref(energies)
+    def hand_over(self) -> Kept:
+        """What was written to the vacant buffer."""
+        kept = Kept(self._slot)
+        self._slot.holder = weakref.ref(kept)
         if self._slot not in self._handed_over:
             self._handed_over.append(self._slot)
-        return energies
+        return kept
 
     def _vacate(self) -> _Slot:
         unwanted = [slot for slot in self._handed_over if slot.holder() is None]
