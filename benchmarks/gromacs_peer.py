@@ -1,4 +1,4 @@
-"""Runs GROMACS's CPU kernels on a box of SPC water, and reads their times from its log."""
+"""Runs GROMACS on the CPU or on a GPU, and reads its times from its log."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-from oclnb.formats import write_gro
+from oclnb.formats import load_system, write_gro
 from oclnb.physics import Settings, System
 from oclnb.physics.builders.models import SPC, SPC_HH, SPC_OH
 
@@ -37,6 +38,21 @@ water
 """
 
 
+class Case(NamedTuple):
+    """A system and its settings. Without a `folder` of GROMACS's files, it must be SPC water."""
+
+    name: str
+    system: System
+    settings: Settings
+    folder: Path | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Case:
+        """From conf.gro, topol.top and md.mdp."""
+        system = load_system(folder / "conf.gro", folder / "topol.top", mdp=folder / "md.mdp")
+        return cls(folder.name, system, Settings.from_mdp(folder / "md.mdp"), folder.resolve())
+
+
 def find() -> str | None:
     return shutil.which(os.environ.get("OCLNB_GMX", "gmx"))
 
@@ -45,45 +61,75 @@ def version() -> str:
     if (gmx := find()) is None:
         return "no GROMACS"
     text = run(gmx, "--version", folder=".")
-    facts = re.findall(r"^(?:GROMACS version|SIMD instructions): +(\S+)", text, re.MULTILINE)
+    facts = re.findall(
+        r"^(?:GROMACS version|SIMD instructions|GPU support): +(\S+)", text, re.MULTILINE
+    )
     return f"GROMACS {' '.join(facts)}"
 
 
-def measure(gmx: str, system: System, settings: Settings, cores: int) -> tuple[float, float]:
+def has_gpu_support(gmx: str) -> bool:
+    return bool(re.search(r"^GPU support: +CUDA", run(gmx, "--version", folder="."), re.MULTILINE))
+
+
+def measure(gmx: str, case: Case, cores: int) -> tuple[float, float]:
     """The ms of one "Force" and of one "Neighbor search", with a list that has no buffer."""
     # The mesh is timed in a row of its own, so it may as well be quick.
-    log = _log(gmx, system, settings.replace(fourierspacing=0.3), cores)
+    options = _standing_still(case) | {"fourierspacing": 0.3}
+    log = _log(gmx, case, options, f"-ntomp {cores} -nb cpu")
     return _per_call(log, "Force"), _per_call(log, "Neighbor search")
 
 
-def measure_mesh(gmx: str, system: System, settings: Settings, cores: int) -> float:
-    """The ms of one "PME mesh", on the grid and with the order of `settings`."""
-    return _per_call(_log(gmx, system, settings, cores), "PME mesh")
+def measure_mesh(gmx: str, case: Case, cores: int) -> float:
+    """The ms of one "PME mesh", on the grid and with the order of the settings."""
+    return _per_call(_log(gmx, case, _standing_still(case), f"-ntomp {cores} -nb cpu"), "PME mesh")
 
 
-def _log(gmx: str, system: System, settings: Settings, cores: int) -> str:
-    """The atoms all but stand still. Half of the steps warm up, and none computes energies."""
-    options = {
-        "nsteps": 10 * max(500_000 // system.n_atoms, 6),
+def measure_on_gpu(gmx: str, case: Case) -> float:
+    """The ms of the force kernel alone, by GROMACS's own timers, on a list that has no buffer."""
+    options = _standing_still(case) | {"fourierspacing": 0.3, "nsteps": 600}
+    log = _log(gmx, case, options, "-ntomp 8 -nb gpu -pme cpu -update cpu", timers=True)
+    return float(re.findall(r"^ Nonbonded F kernel +\d+ +[\d.]+ +([\d.]+)", log, re.MULTILINE)[0])
+
+
+def measure_step_on_gpu(gmx: str, case: Case, steps: int) -> float:
+    """The ms of a 2 fs step with PME and a thermostat, with everything on the GPU."""
+    options: dict[str, object] = {"nsteps": 2 * steps, "dt": 0.002, "nstlist": 100}
+    options |= {"tcoupl": "v-rescale", "tc-grps": "System", "tau-t": 1, "ref-t": 300}
+    log = _log(gmx, case, options | {"gen-vel": "yes"}, "-ntomp 8 -nb gpu -pme gpu -update gpu")
+    ns_per_day = float(re.findall(r"^Performance: +([\d.]+)", log, re.MULTILINE)[0])
+    return 2e-6 * 86_400_000 / ns_per_day
+
+
+def _standing_still(case: Case) -> dict[str, object]:
+    return {
+        "nsteps": 10 * max(500_000 // case.system.n_atoms, 6),
         "dt": 1e-7,
         "continuation": "yes",
         "nstlist": 10,
-        "nstcalcenergy": 100_000,
-        "nstenergy": 0,
-        "nstlog": 0,
-        "comm-mode": "none",
         "verlet-buffer-tolerance": -1,
+        "rlist": case.settings.max_cutoff,
+    }
+
+
+def _log(gmx: str, case: Case, more: dict[str, object], flags: str, timers: bool = False) -> str:
+    """Half of the steps warm up, and none computes energies."""
+    settings = case.settings
+    same = "rcoulomb rvdw rvdw_switch vdw_modifier coulomb_modifier fourierspacing pme_order"
+    options = {
+        **{name: getattr(settings, name) for name in same.split()},
+        **{"nstcalcenergy": 100_000, "nstenergy": 0, "nstlog": 0, "comm-mode": "none"},
         "coulombtype": {"ewald": "pme"}.get(settings.coulombtype, settings.coulombtype),
-        "fourierspacing": settings.fourierspacing,
-        "pme-order": settings.pme_order,
-        **dict.fromkeys(("rlist", "rcoulomb", "rvdw"), settings.max_cutoff),
+        **more,
     }
     with tempfile.TemporaryDirectory() as folder:
-        write_water(Path(folder), system)
+        if case.folder is None:
+            write_water(Path(folder), case.system)
+        else:
+            shutil.copytree(case.folder, folder, dirs_exist_ok=True)
         Path(folder, "grompp.mdp").write_text("".join(f"{k} = {v}\n" for k, v in options.items()))
         run(gmx, "grompp -maxwarn 5", folder=folder)
-        threads = f"-ntmpi 1 -ntomp {cores}"
-        run(gmx, f"mdrun {threads} -nb cpu -notunepme -resethway -noconfout", folder=folder)
+        command = f"mdrun -ntmpi 1 {flags} -notunepme -resethway -noconfout"
+        run(gmx, command, folder=folder, variables={"GMX_ENABLE_GPU_TIMING": "1"} if timers else {})
         return Path(folder, "md.log").read_text()
 
 
@@ -98,8 +144,11 @@ def _per_call(log: str, row: str) -> float:
     return 1e3 * float(seconds) / int(calls)
 
 
-def run(gmx: str, words: str, *, folder: str | Path) -> str:
-    process = subprocess.run([gmx, *words.split()], cwd=folder, capture_output=True, text=True)
+def run(
+    gmx: str, words: str, *, folder: str | Path, variables: dict[str, str] | None = None
+) -> str:
+    command, environment = [gmx, *words.split()], os.environ | (variables or {})
+    process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if process.returncode:
         raise RuntimeError(f"gmx {words} failed:\n{process.stderr[-2000:]}")
     return process.stdout

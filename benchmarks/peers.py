@@ -1,8 +1,11 @@
-"""Times oclnb beside whichever of GROMACS and OpenMM are installed, on the same water boxes.
+"""Times oclnb beside whichever of GROMACS and OpenMM are installed, on the same systems.
 
     python benchmarks/peers.py [--device D] [--atoms 17496 81000] [--only forces steps ...]
+                               [--system FOLDER ...] [--rounds 9]
 
-GROMACS is `OCLNB_GMX` or the `gmx` on the path. Run it on a machine that is otherwise idle.
+The systems are water boxes. `forces` and `calls` also take each FOLDER of conf.gro, topol.top and
+md.mdp, such as protein.py makes. GROMACS is `OCLNB_GMX` or the `gmx` on the path; beside a GPU it
+must be built for CUDA. Run this on a machine that is otherwise idle.
 """
 
 from __future__ import annotations
@@ -12,11 +15,14 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import gromacs_peer
 import numpy as np
 import openmm_peer
 import pme_times
+from gromacs_peer import Case
 
 import oclnb
 from oclnb.display import text_table
@@ -29,60 +35,70 @@ from oclnb.profiling import flops, peak_flops
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
 SMOOTH = Settings(vdw_modifier="potential-switch", rvdw_switch=0.8)
-ROUNDS = 9  # Of oclnb and the peer in turn, so that both meet the same noise.
 
 water = functools.cache(lambda atoms: oclnb.water(atoms // 3))
 Table = tuple[Sequence[str], list[Sequence[object]]]
 
 
-def forces(rt: Runtime, sizes: Sequence[int]) -> Table:
-    """Forces on a built list, and the search, in ms. GROMACS runs on as many cores."""
-    gmx = gromacs_peer.find() if rt.device.kind == "cpu" else None
+class Plan(NamedTuple):
+    """What the command line asks for."""
+
+    sizes: Sequence[int]  # The atoms of each water box.
+    others: Sequence[Case]
+    rounds: int  # Of oclnb and the peer in turn, so that both meet the same noise.
+
+    def cases(self, *kinds: str) -> list[Case]:
+        """The water boxes with each of these keys of SETTINGS, and then the other systems."""
+        boxes = itertools.product(self.sizes, kinds)
+        return [*(Case(f"water, {k}", water(n), SETTINGS[k]) for n, k in boxes), *self.others]
+
+
+def forces(rt: Runtime, plan: Plan) -> Table:
+    """Short-range forces on a built list, and the search, in ms. GROMACS has the same device."""
+    gmx, on_cpu = _gromacs_for(rt), rt.device.kind == "cpu"
     peak, rows = peak_flops(rt), []
-    for atoms in sizes:
-        for name, settings in SETTINGS.items():
-            ours, theirs, nonbonded = [], [], Nonbonded(rt, water(atoms), settings)
-            for _ in range(ROUNDS):
-                rest = nonbonded.time(10, stages=("pairlist", "step"))
-                alone = nonbonded.time(100, stages=("kernel",))
-                ours.append((alone.kernel_ms, rest.pairlist_ms, rest.step_ms))
-                if gmx:
-                    cores = rt.device.cl.max_compute_units
-                    theirs.append(gromacs_peer.measure(gmx, water(atoms), settings, cores))
-            kernel, search, step = np.median(ours, axis=0)
-            theirs = theirs or [(np.nan, np.nan)]
-            force, their_search = np.median(theirs, axis=0)
-            ratios = np.median(np.array(ours)[:, :2] / theirs, axis=0)  # Round by round.
-            share = flops(nonbonded) / (kernel / 1e3) / peak
-            numbers = kernel, force, ratios[0], search, their_search, ratios[1]
-            rows.append([atoms, name, *numbers, step, f"{share:.0%}"])
+    for case in plan.cases(*(SETTINGS if on_cpu else ["Ewald"])):
+        ours, theirs, nonbonded = [], [], Nonbonded(rt, case.system, case.settings, terms=())
+        for _ in range(plan.rounds):
+            rest = nonbonded.time(10, stages=("pairlist", "step"))
+            alone = nonbonded.time(100, stages=("kernel",))
+            ours.append((alone.kernel_ms, rest.pairlist_ms, rest.step_ms))
+            if gmx and on_cpu:
+                theirs.append(gromacs_peer.measure(gmx, case, rt.device.cl.max_compute_units))
+            elif gmx:
+                theirs.append((gromacs_peer.measure_on_gpu(gmx, case), np.nan))
+        kernel, search, step = np.median(ours, axis=0)
+        theirs = theirs or [(np.nan, np.nan)]
+        force, their_search = np.median(theirs, axis=0)
+        ratios = np.median(np.array(ours)[:, :2] / theirs, axis=0)  # Round by round.
+        share = flops(nonbonded) / (kernel / 1e3) / peak
+        numbers = kernel, force, ratios[0], search, their_search, ratios[1]
+        rows.append([case.system.n_atoms, case.name, *numbers, step, f"{share:.0%}"])
     header = "kernel_ms", "GROMACS", "ratio", "pairlist_ms", "GROMACS", "ratio", "step_ms"
-    return ("Atoms", "Coulomb", *header, f"of {peak / 1e9:,.0f} GFLOP/s"), [*rows]
+    return ("Atoms", "System", *header, f"of {peak / 1e9:,.0f} GFLOP/s"), [*rows]
 
 
-def calls(rt: Runtime, sizes: Sequence[int]) -> Table:
+def calls(rt: Runtime, plan: Plan) -> Table:
     """From the kernels to the call that users make, in ms. `compute(x)` has new positions."""
     rows: list[Sequence[object]] = []
-    for atoms, (name, settings) in itertools.product(sizes, SETTINGS.items()):
-        system, rounds = water(atoms), []
-        usual = Nonbonded(rt, system, settings)
-        portable = Nonbonded(rt, system, settings, defines={"PORTABLE": 1})
-        frames = [system.positions + 1e-4 * n for n in (1, 2)]
-        for _ in range(ROUNDS):
-            timings = usual.time(20, stages=("kernel", "step"))
-            kernel, step = timings.kernel_ms, timings.step_ms
+    for name, system, settings, _ in plan.cases("Ewald"):
+        usual, short_range = (Nonbonded(rt, system, settings, terms=each) for each in (None, ()))
+        portable = Nonbonded(rt, system, settings, defines={"PORTABLE": 1}, terms=())
+        frames, rounds = [system.positions + 1e-4 * n for n in (1, 2)], []
+        for _ in range(plan.rounds):
+            kernel = short_range.time(20, stages=("kernel",)).kernel_ms
             plain = portable.time(20, stages=("kernel",)).kernel_ms
             whole = [_compute_ms(usual, [x.astype(kind) for x in frames]) for kind in ("f8", "f4")]
-            rounds.append([kernel, plain, step, step / kernel, *whole])
-        rows.append([atoms, name, *np.median(rounds, axis=0)])
-    header = "kernel_ms", "PORTABLE=1", "step_ms", "over kernel_ms", "compute(x)", "x in float32"
-    return ("Atoms", "Coulomb", *header), rows
+            rounds.append([kernel, plain, _compute_ms(short_range, frames), *whole])
+        rows.append([system.n_atoms, name, *np.median(rounds, axis=0)])
+    header = "kernel_ms", "PORTABLE=1", "compute(x), terms=()", "compute(x)", "x in float32"
+    return ("Atoms", "System", *header), rows
 
 
-def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
+def steps(rt: Runtime, plan: Plan) -> Table:
     """A whole step of rigid water at constant energy, in ms, without the reciprocal sum."""
     platforms, rows = openmm_peer.platforms(rt.device.kind), []
-    for atoms in sizes:
+    for atoms in plan.sizes:
         count = max(int((4e7 if rt.device.kind == "gpu" else 2e6) / atoms), 100)
         for name, settings in SETTINGS.items():
             start = Dynamics(rt, water(atoms), settings).state()
@@ -102,29 +118,42 @@ def steps(rt: Runtime, sizes: Sequence[int]) -> Table:
     return ("Atoms", "Coulomb", "dt (ps)", "oclnb", *names), [*rows]
 
 
-def pme(rt: Runtime, sizes: Sequence[int]) -> Table:
-    """PME at 0.12 nm and order 4, and a 2 fs step with it and a thermostat, in ms."""
+def pme(rt: Runtime, plan: Plan) -> Table:
+    """PME at 0.12 nm and order 4, in ms."""
     gmx = gromacs_peer.find() if rt.device.kind == "cpu" else None
-    settings, rows = SETTINGS["Ewald"], []
-    for atoms in sizes:
-        system, ours, theirs = water(atoms), [], []
-        timer = pme_times.MeshTimer(rt, system, settings)
-        for _ in range(ROUNDS):
+    rows = []
+    for case in plan._replace(others=()).cases("Ewald"):
+        ours, theirs, timer = [], [], pme_times.MeshTimer(rt, case.system, case.settings)
+        for _ in range(plan.rounds):
             ours.append(timer.measure())
             if gmx:
-                cores = rt.device.cl.max_compute_units
-                theirs.append(gromacs_peer.measure_mesh(gmx, system, settings, cores))
+                theirs.append(gromacs_peer.measure_mesh(gmx, case, rt.device.cl.max_compute_units))
         theirs = theirs or [np.nan]
         ratio = np.median(np.array(ours)[:, -1] / theirs)  # Round by round.
-        count = max(int((1e8 if rt.device.kind == "gpu" else 2e6) / atoms), 50)
-        dynamics = Dynamics(rt, system, settings)
-        step = _ms(functools.partial(dynamics.run, report_every=count, snapshots=False), count)
-        grid = "×".join(map(str, oclnb.physics.pme_grid(system.box, settings)))
-        rows.append([atoms, grid, *np.median(ours, axis=0), np.median(theirs), ratio, step])
-    return ("Atoms", "Grid", *pme_times.PARTS, "GROMACS", "ratio", "2 fs step"), [*rows]
+        grid = "×".join(map(str, oclnb.physics.pme_grid(case.system.box, case.settings)))
+        rows.append([case.system.n_atoms, grid, *np.median(ours, axis=0), np.median(theirs), ratio])
+    return ("Atoms", "Grid", *pme_times.PARTS, "GROMACS", "ratio"), [*rows]
 
 
-def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
+def pme_steps(rt: Runtime, plan: Plan) -> Table:
+    """A 2 fs step of water with PME and a thermostat, in ms. GROMACS joins in on a GPU."""
+    on_gpu, rows = rt.device.kind == "gpu", []
+    gmx = _gromacs_for(rt) if on_gpu else None
+    for case in plan._replace(others=()).cases("Ewald"):
+        atoms, dynamics = case.system.n_atoms, Dynamics(rt, case.system, case.settings)
+        count = min(max(int((2e8 if on_gpu else 2e6) / atoms), 50), 5000)
+        run = functools.partial(dynamics.run, report_every=count, snapshots=False)
+        ours, theirs = [], []
+        for _ in range(plan.rounds):
+            ours.append(_ms(run, count))
+            start = case._replace(system=dynamics.state())
+            theirs.append(gromacs_peer.measure_step_on_gpu(gmx, start, count) if gmx else np.nan)
+        ratio = np.median(np.divide(ours, theirs))  # Round by round.
+        rows.append([atoms, count, np.median(ours), np.median(theirs), ratio])
+    return ("Atoms", "Steps", "oclnb", "GROMACS", "ratio"), [*rows]
+
+
+def scaling(rt: Runtime, plan: Plan) -> Table:
     """Time in ns and device memory in bytes, per atom, with Ewald."""
     memory, runs = {}, {}
     for atoms in (81_000, 810_000):
@@ -148,7 +177,7 @@ def scaling(rt: Runtime, sizes: Sequence[int]) -> Table:
     return header, [[n, *(1e6 * np.median(times[n], axis=0) / n), memory[n]] for n in runs]
 
 
-def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
+def drift(rt: Runtime, plan: Plan) -> Table:
     """Drift at constant energy in kJ/mol/ns per atom: root mean square over several starts."""
     platforms, rows = openmm_peer.platforms(rt.device.kind), []
     starts, count = (8, 25_000) if rt.device.kind == "gpu" else (4, 10_000)
@@ -167,15 +196,23 @@ def drift(rt: Runtime, sizes: Sequence[int]) -> Table:
     return ("System", "Runs", "dt (ps)", "oclnb", *(f"OpenMM {p}" for p in platforms)), [*rows]
 
 
+def _gromacs_for(rt: Runtime) -> str | None:
+    gmx = gromacs_peer.find()
+    return gmx if gmx and (rt.device.kind == "cpu" or gromacs_peer.has_gpu_support(gmx)) else None
+
+
 def _compute_ms(nonbonded: Nonbonded, frames: Sequence[np.ndarray]) -> float:
-    """With energies, and a search each time, as the frames take turns."""
-    times = []
-    for x in itertools.islice(itertools.cycle(frames), 12):
-        start = time.perf_counter()
-        result = nonbonded.compute(x)
-        times.append(time.perf_counter() - start)
-    assert np.isfinite(result.total)
-    return 1e3 * float(np.median(times))
+    """With energies, and a search each time, as the frames take turns.
+
+    It is the mean, since the trace does its books only now and then.
+    """
+
+    def run(calls: int) -> None:
+        for x in itertools.islice(itertools.cycle(frames), calls):
+            result = nonbonded.compute(x)
+        assert np.isfinite(result.total)
+
+    return _ms(run, 100 if nonbonded.rt.device.kind == "gpu" else 10)
 
 
 def _at_rest(system: System) -> System:
@@ -198,20 +235,24 @@ def _cell(value: object) -> object:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (forces, calls, steps, pme, scaling, drift)}
+    tables = forces, calls, steps, pme, pme_steps, scaling, drift
+    parts = {part.__name__: part for part in tables}
     parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--device")
     parser.add_argument("--atoms", type=int, nargs="+")
+    parser.add_argument("--system", type=Path, nargs="+", default=[], metavar="FOLDER")
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     rt = Runtime(args.device)
     sizes = args.atoms or (
-        [23_520, 79_380, 635_040] if rt.device.kind == "gpu" else [17_496, 81_000]
+        [2_940, 23_520, 79_380, 635_040] if rt.device.kind == "gpu" else [17_496, 81_000]
     )
+    plan = Plan(sizes, [Case.read(folder) for folder in args.system], args.rounds)
     print(f"{rt.device.name}, {rt.device.platform} {rt.device.driver}")
     print(f"Peers: {gromacs_peer.version()}; {openmm_peer.version()}")
     for name in args.only:
-        header, rows = parts[name](rt, sizes)
+        header, rows = parts[name](rt, plan)
         table = text_table(header, [list(map(_cell, row)) for row in rows], numeric=range(2, 12))
         print(f"\n{parts[name].__doc__}\n{table}", flush=True)
 

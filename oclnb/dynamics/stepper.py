@@ -27,6 +27,8 @@ from oclnb.physics.arrays import Floats
 _STEPS_QUEUE, _TERMS_QUEUE = "steps", "terms"
 # Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
 _MANY_ATOMS = 200_000
+# Up to this, one queue's wait for another takes longer than the pairs do.
+_FEW_ATOMS = 0
 
 
 class BlownUp(NamedTuple):
@@ -72,10 +74,11 @@ class Stepper:
         for name in ("velocities", "downhill"):
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
-        self._beside = None
+        self._beside: cl.CommandQueue | None = None  # The queue of the further terms.
         has_terms = bool(assembly.term_launches(energies=False))
         if has_terms and not split and runs_queues_together(self.rt.device):
-            self._beside = self.rt.new_queue(_TERMS_QUEUE, timed=False)
+            own = self.rt.new_queue(_TERMS_QUEUE, timed=False)
+            self._beside = own if atoms > _FEW_ATOMS else self._untimed
         self._terms_done: list[cl.Event] = []
         self._advance = [
             self.over_bodies("advance", collected=flag, terms_beside=int(self._beside is not None))
@@ -181,8 +184,12 @@ class Stepper:
         work, after = self.engine.work(energies=False), [moved]
         for launch in work.prune + work.parts:
             launch.enqueue(self._untimed)
-        for launch in self.assembly.term_launches(energies=False):
-            self._terms_done, after = [launch.enqueue(self._beside, after)], []
+        if self._beside is self._untimed:
+            for launch in self.assembly.term_launches(energies=False):
+                launch.enqueue(self._untimed)
+        else:
+            for launch in self.assembly.term_launches(energies=False):
+                self._terms_done, after = [launch.enqueue(self._beside, after)], []
         self._collected = False
 
     def _join(self) -> None:

@@ -120,7 +120,7 @@ class Engine(ABC):
         """
 
     def search_launches(self) -> list[Launch]:
-        """`search` with no wait. It has failed if the status then says that the list has expired."""
+        """`search` with no wait. It has failed if the status then says that the list expired."""
         return []
 
     @abstractmethod
