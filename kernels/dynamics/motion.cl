@@ -74,12 +74,13 @@ static inline bool take_step(const Body body, const Box box, const Step step, co
     return true;
 }
 
+// Takes the step after `start`.
 // Also does the work of `collect` before it, unless that has run, and of `place_and_check` after
 // it (pairlist/slots.cl). For a small system on a GPU, launches cost more than the forces do.
 // With `terms_beside`, further terms add to `forces` while the cluster kernel runs, so this kernel
 // adds the two up, and leaves zeros there.
-__kernel void advance(const uint body_count, __global const Body *bodies, const Box box,
-                      const Step step, __global const float *inverse_masses,
+__kernel void advance(const uint start, const uint body_count, __global const Body *bodies,
+                      const Box box, const Step step, __global const float *inverse_masses,
                       __global float *forces, __global float *velocities, __global uint *positions,
                       const uint collected, const uint terms_beside, __global const uint *atom_slot,
                       __global float4 *slot_forces, __global const Share *shares,
@@ -87,11 +88,12 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
                       __global uint4 *slots, __global const uint4 *searched,
                       __global const uint4 *pruned_at, const Limits limits, __global Status *status)
 {
-    if (get_global_id(0) >= body_count || status->halted || status->blown_up)
+    // If the list expires in this very step, the other bodies must still take it.
+    const uint expired = status->expired;
+    if (get_global_id(0) >= body_count || (expired && expired <= start) || status->blown_up)
         return;
-    const uint from = status->forces_step;
     if (get_global_id(0) == 0)
-        status->moved_step = from + 1;
+        status->moved_step = start + 1;
 
     const Body body = bodies[get_global_id(0)];
     if (!collected)
@@ -99,7 +101,7 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
             const float4 force = take(slot_forces, atom_slot[atom], shares, share_count, stride);
             vstore3(terms_beside ? force.xyz + vload3(atom, forces) : force.xyz, atom, forces);
         }
-    if (!take_step(body, box, step, from, status->closed_step == from, inverse_masses, forces,
+    if (!take_step(body, box, step, start, status->closed_step == start, inverse_masses, forces,
                    velocities, positions)) {
         atomic_max(&status->blown_up, body.first + 1);
         return;
@@ -108,7 +110,7 @@ __kernel void advance(const uint body_count, __global const Body *bodies, const 
         const uint slot = atom_slot[atom];
         const uint3 position = vload3(atom, positions);
         slots[slot] = (uint4)(position, as_uint(charges[atom]));
-        check_move(position, searched[slot], pruned_at[slot], box, limits, from + 1, status);
+        check_move(position, searched[slot], pruned_at[slot], box, limits, start + 1, status);
         if (terms_beside)
             vstore3((float3)0.0f, atom, forces);
     }
@@ -124,7 +126,7 @@ __kernel void close_step(const uint body_count, __global const Body *bodies, con
     if (get_global_id(0) >= body_count)
         return;
     if (get_global_id(0) == 0)
-        status->closed_step = status->forces_step;
+        status->closed_step = status->moved_step;
 
     const Body body = bodies[get_global_id(0)];
     const Triple f = forces_on(body, forces);

@@ -1,5 +1,5 @@
-// Ewald's correction for a slab (Yeh and Berkowitz, 1999; with a net charge, Ballenegger, Arnold and
-// Cerda, 2009). It takes out the attraction between the slab's dipole and its copies along z:
+// Ewald's correction for a slab (Yeh and Berkowitz, 1999; with a net charge, Ballenegger and
+// others, 2009). It takes out the attraction between the slab's dipole and its copies along z:
 //
 //   E = 2 pi / V * ((sum q z)^2 - (sum q) (sum q z^2) - (sum q)^2 L^2 / 12)
 //

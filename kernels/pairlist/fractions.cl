@@ -7,10 +7,12 @@ enum { MOVED = 0, FAILED = 1 };
 
 // `per_x` holds the steps along each box vector for 1 nm along x. `shift` is added along the first.
 // The coordinates are floats if `single`, and doubles otherwise.
+// Unless `slots` is null, this also does the work of `place` in slots.cl.
 __kernel void to_fractions(const uint atoms, const double3 per_x, const double3 per_y,
                            const double3 per_z, const uint shift, const uint single,
                            __global const double *restrict coordinates,
-                           __global uint *restrict positions, __global uint *restrict findings)
+                           __global uint *restrict positions, __global uint *restrict findings,
+                           __global const uint *restrict atom_slot, __global uint *restrict slots)
 {
     const uint atom = get_global_id(0);
     if (atom >= atoms)
@@ -27,4 +29,6 @@ __kernel void to_fractions(const uint atoms, const double3 per_x, const double3 
     if (any(fractions != vload3(atom, positions)))
         findings[MOVED] = 1;
     vstore3(fractions, atom, positions);
+    if (slots) // The fourth word is the charge, which the search has left there.
+        vstore3(fractions, 0, slots + 4 * atom_slot[atom]);
 }

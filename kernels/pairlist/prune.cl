@@ -1,7 +1,6 @@
 // Copies the entries that are now within `prune_radius` from the searched lists into shorter ones.
 // A search with a wide buffer stays valid for many steps, and pruning it is far cheaper than
 // searching again. The kernel is launched at every step, and returns at once unless it is due.
-// Since it runs between any two moves, it also keeps the books for the kernel that moves atoms.
 #include "common/status.clh"
 #include "pairlist/votes.clh"
 
@@ -42,10 +41,6 @@ TEAM_KERNEL void prune(const Grid grid, const Box box, const float prune_radius,
                        __global Status *status)
 {
     SHARED uint ballot;
-    if (get_global_id(0) == 0) {
-        status->halted = status->expired;
-        status->forces_step = status->moved_step;
-    }
     if (status->prune_step != status->moved_step || status->expired)
         return;
     const uint member = get_local_id(0), clusters = status->part_start[ALL_PARTS];

@@ -3,6 +3,8 @@
 #include "common/status.clh"
 #include "pairlist/team.clh"
 
+#include "common/all_groups.clh"
+
 static inline uint column_of(const Grid grid, const uint3 position)
 {
     return mul_hi(position.z, grid.layers) * grid.rows + mul_hi(position.y, grid.rows);
@@ -131,3 +133,31 @@ __kernel void fill_slots(const Grid grid, __global const uint *positions,
             tags[slot] = PADDING_TAG;
         }
 }
+
+#if ALL_GROUPS_CAN_MEET && TEAM > 1
+
+// All five in one launch, with a work-item for each atom and a team for each column.
+TEAM_KERNEL void sort_at_once(const Grid grid, __global const uint *positions,
+                              __global const float *charges, __global const float4 *atom_lj,
+                              __global const uint *atom_tags, __global uint *bin_count,
+                              __global uint *arrival, __global uint *bin_start,
+                              __global uint *column_start, __global uint2 *binned,
+                              __global uint *atom_slot, __global uint4 *slots,
+                              __global uint4 *searched, __global float4 *slot_lj,
+                              __global uint *tags, __global Status *status, __global uint *arrivals)
+{
+    count_bins(grid, positions, bin_count, arrival);
+    wait_for_all_groups(arrivals);
+    if (get_group_id(0) < grid.layers * grid.rows)
+        start_bins(grid, bin_count, bin_start);
+    wait_for_all_groups(arrivals);
+    if (get_group_id(0) == 0)
+        start_columns(grid, bin_start, column_start, status);
+    wait_for_all_groups(arrivals);
+    fill_bins(grid, positions, column_start, bin_start, arrival, binned);
+    wait_for_all_groups(arrivals);
+    fill_slots(grid, positions, charges, atom_lj, atom_tags, column_start, bin_start, binned,
+               atom_slot, slots, searched, slot_lj, tags);
+}
+
+#endif

@@ -81,15 +81,16 @@ INLINE void spread_line(const Mesh mesh, __local const Stencil *run, const uint 
 }
 
 // `counts` starts as zeros: the transform that reads it clears it again.
-__kernel WHOLE_ATOMS void spread(const uint atoms, const Mesh mesh, const uint shift,
-                                 const float counts_per_charge,
+// Each work-group takes one batch of atoms, counted from `first_batch`.
+__kernel WHOLE_ATOMS void spread(const uint first_batch, const uint atoms, const Mesh mesh,
+                                 const uint shift, const float counts_per_charge,
                                  __global const uint *restrict positions,
                                  __global const float *restrict charges, __global int *counts,
                                  __global int *remainders)
 {
     __local Stencil stencils[PME_ATOMS];
     __local uint ends[PME_ATOMS], run_starts[PME_ATOMS + 1], runs;
-    const uint item = get_local_id(0), first_atom = get_group_id(0) * PME_ATOMS;
+    const uint item = get_local_id(0), first_atom = (first_batch + get_group_id(0)) * PME_ATOMS;
     const uint count = min((uint)PME_ATOMS, atoms - first_atom);
 
     if (item < 3 * count) {
@@ -155,14 +156,15 @@ INLINE float3 slope_in_column(const Mesh mesh, __global const float *restrict gr
 }
 
 // Adds to `forces`. An atom's work-items take neighbouring columns, so their loads travel together.
-__kernel WHOLE_ATOMS void gather_forces(const uint atoms, const Mesh mesh, const uint shift,
-                                        const Box box, __global const uint *restrict positions,
+__kernel WHOLE_ATOMS void gather_forces(const uint first_batch, const uint atoms, const Mesh mesh,
+                                        const uint shift, const Box box,
+                                        __global const uint *restrict positions,
                                         __global const float *restrict charges,
                                         __global const float *restrict grid,
                                         __global float *restrict forces)
 {
     __local float3 parts[ITEMS_PER_ATOM][PME_ATOMS];
-    const uint item = get_local_id(0), first_atom = get_group_id(0) * PME_ATOMS;
+    const uint item = get_local_id(0), first_atom = (first_batch + get_group_id(0)) * PME_ATOMS;
     const uint atom = min(first_atom + item / ITEMS_PER_ATOM, atoms - 1);
     const uint3 at = vload3(atom, positions) - (uint3)(shift, 0, 0);
     float3 part = 0.0f;

@@ -116,7 +116,7 @@ class Dynamics(Guarded):
         refuse(calculation.refusals)
         self._bodies = bodies = Bodies(system, settings)
         rt.require_results("dynamics")
-        self._buffers = Buffers.of(rt.device, buffer, inner_buffer)
+        self._buffers = Buffers.of(rt.device, system.n_atoms, buffer, inner_buffer)
         self._programs = Programs(rt, calculation)
         start = Frame(bodies.box, system.positions, settings.max_cutoff)
         self._start = start.centred()

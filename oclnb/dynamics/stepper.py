@@ -80,11 +80,15 @@ class Stepper:
             own = self.rt.new_queue(_TERMS_QUEUE, timed=False)
             self._beside = own if atoms > _FEW_ATOMS else self._untimed
         self._terms_done: list[cl.Event] = []
+        beside = int(self._beside is not None)
         self._advance = [
-            self.over_bodies("advance", collected=flag, terms_beside=int(self._beside is not None))
+            self.over_bodies("advance", start=0, collected=flag, terms_beside=beside)
             for flag in (0, 1)
         ]
         self._always_collect = has_terms or atoms > _MANY_ATOMS
+        buffers = engine.list.buffers
+        self._prunes_often = buffers.inner < buffers.outer  # Or else only after a search.
+        self._just_searched = False
         self._collected = False  # Whether the forces are in input order, or still in the slots.
         self._close = self.over_bodies("close_step", kick=0.0)
         self._positions = staging_array(self.rt, (atoms, 3), np.uint32)
@@ -96,7 +100,7 @@ class Stepper:
     def start(self, step: int) -> None:
         """Take the positions and velocities on the device as those of `step`, and start afresh."""
         self.rt.finish()
-        status = layout.record(layout.STATUS, moved_step=step, forces_step=step, closed_step=step)
+        status = layout.record(layout.STATUS, moved_step=step, closed_step=step)
         self.space["status"].upload(np.array([status]))
         self.engine.clear()
         self.step, self._positions_came, self._pace = step, False, Pace()
@@ -121,7 +125,7 @@ class Stepper:
             end = min(self._pace.batch_end(self.step), target)
             renew = end == self._pace.renewal
             for step in range(self.step + 1, end + 1):
-                self._step(last=step == target, forces=step < end or not renew)
+                self._step(step, last=step == target, forces=step < end or not renew)
             self._join()
             status = read_status(self.space, None if end == target else untimed)
             self.step = int(status["moved_step"])
@@ -165,10 +169,12 @@ class Stepper:
     def _search(self, queue: cl.CommandQueue | None = None) -> None:
         self.engine.search(queue or self.rt.queue)
         self.searches += 1
+        self._just_searched = True
         self._pace.searched(self.step)
 
-    def _step(self, *, last: bool, forces: bool) -> None:
+    def _step(self, step: int, *, last: bool, forces: bool) -> None:
         move = self._advance[self._collected]
+        move.set(0, step - 1)
         if last:
             self.rt.finish()
             move()
@@ -182,7 +188,7 @@ class Stepper:
     def _forces_side_by_side(self, moved: cl.Event) -> None:
         """The small kernels of PME leave most of a GPU idle, so they run beside the pairs."""
         work, after = self.engine.work(energies=False), [moved]
-        for launch in work.prune + work.parts:
+        for launch in self._pruning() + work.parts:
             launch.enqueue(self._untimed)
         if self._beside is self._untimed:
             for launch in self.assembly.term_launches(energies=False):
@@ -191,6 +197,10 @@ class Stepper:
             for launch in self.assembly.term_launches(energies=False):
                 self._terms_done, after = [launch.enqueue(self._beside, after)], []
         self._collected = False
+
+    def _pruning(self) -> list[Launch]:
+        due, self._just_searched = self._prunes_often or self._just_searched, False
+        return self.engine.list.prune if due else []
 
     def _join(self) -> None:
         if self._beside:
@@ -215,7 +225,7 @@ class Stepper:
         """A move and a search both leave the positions `placed` in the slots."""
         work = self.engine.work(energies)
         run = Launch.__call__ if traced else Launch.enqueue
-        for launch in work.prune if placed else work.place + work.prune:
+        for launch in ([] if placed else work.place) + self._pruning():
             run(launch, queue)
         if len(work.parts) == 1:
             run(work.parts[layout.LOCAL], queue)
@@ -226,7 +236,7 @@ class Stepper:
                 self._split(work.parts, download=False)
         self._collected = energies or self._always_collect or self.engine.fixed_point
         if self._collected:
-            for launch in work.collect + self.assembly.term_launches(energies):
+            for launch in work.collect + work.add_up + self.assembly.term_launches(energies):
                 run(launch, queue)
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:

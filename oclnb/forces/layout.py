@@ -22,8 +22,8 @@ def _fields(kind: str | np.dtype, names: str, shape: tuple[int, ...] = ()) -> li
 BOX = np.dtype(_fields("f4", "ax bx by cx cy cz"))
 STATUS = np.dtype(
     _fields("u4", "part_start", (3,))
-    + _fields("u4", "pool_used prune_step expired halted")
-    + _fields("u4", "moved_step forces_step closed_step blown_up")
+    + _fields("u4", "pool_used prune_step expired")
+    + _fields("u4", "moved_step closed_step blown_up")
 )
 GRID = np.dtype(_fields("u4", "bins rows layers local_layers atoms spare_slot"))
 RANGE = np.dtype(_fields("f4", "radius") + _fields("f4", "reach drift", (3,)))
@@ -56,3 +56,8 @@ def record(struct: np.dtype, **values: Any) -> np.void:
     for name, value in values.items():
         array[name] = value
     return array[0]
+
+
+def virial_matrix(xx: float, yy: float, zz: float, xy: float, yz: float, zx: float) -> np.ndarray:
+    """(3, 3), from the six numbers in the order that every kernel has them."""
+    return np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])

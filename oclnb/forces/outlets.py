@@ -5,15 +5,17 @@ from __future__ import annotations
 import functools
 import os
 import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from oclnb.forces import positions
+from oclnb.forces.term import Table
 from oclnb.forces.transfers import Channel
 from oclnb.forces.workspace import Workspace
-from oclnb.opencl import Buffer, Launch, Program, Runtime, aligned_empty
+from oclnb.opencl import Launch, Program, Runtime, aligned_empty
 from oclnb.opencl.errors import translated
 from oclnb.opencl.memory.alignment import padded_bytes
 from oclnb.physics.arrays import Floats
@@ -21,7 +23,10 @@ from oclnb.physics.arrays import Floats
 # In `result = nonbonded.compute(x)` the last result lives on until the next one is there. Each
 # holds one array for the short range, and one for each of a few terms.
 _PINNED_ARRAYS = 6
-_BOUND_SUMS = 64
+_BOUND_LAUNCHES = 64
+# nonbonded/widen.cl leaves this many sums for each term, each in as many parts as suit the atoms.
+_COLUMNS, _ATOMS_PER_PART, _MOST_PARTS = 8, 32, 1024
+_NO_TABLE = Table(None, 0, 0)
 _lenders: weakref.WeakSet[PinnedArrays] = weakref.WeakSet()
 
 
@@ -58,40 +63,58 @@ class ForceOutlet:
 
 
 class WideningOutlet(ForceOutlet):
-    """Has a card widen and check the forces, and copy them straight into the caller's array."""
+    """Has a card widen and check the forces, and copy them straight into the caller's array.
 
-    def __init__(self, rt: Runtime, atoms: int) -> None:
+    Args:
+        terms: the most that `gather` may be given, beside the short range.
+    """
+
+    def __init__(self, rt: Runtime, atoms: int, terms: int) -> None:
         super().__init__(rt, atoms, "copy")
-        self._space = Workspace(rt, count=3 * atoms, forces=self.buffer)
-        self.term_buffer = self._space.allocate("term_forces", 3 * atoms)
-        self._space.allocate("wide_forces", 3 * atoms + 1, 8)
-        self._arrays = PinnedArrays(rt, 3 * atoms + 1)
-        self._sums: dict[tuple[object, ...], Launch] = {}
+        self._space = space = Workspace(rt, count=3 * atoms, forces=self.buffer)
+        self._width = min(-(-atoms // _ATOMS_PER_PART), _MOST_PARTS)
+        length = 3 * atoms + 1 + (1 + terms) * _COLUMNS * self._width
+        self.term_buffer = space.allocate("term_forces", 3 * atoms)
+        space.allocate("wide_forces", length, 8)
+        self._arrays = PinnedArrays(rt, length)
+        self._launches: dict[tuple[object, ...], Launch] = {}
 
     def fetch(self) -> Fetched:
         self._widen()
-        return self.fetch_widened()
+        return self.fetch_gathered(0)[0]
 
     def fetch_term(self) -> Fetched:
         self.term_buffer.copy_to(self.buffer)
         return self.fetch()
 
-    def widen_sum(self, term: int, **buffers: Buffer) -> None:
-        """Launch the kernel of that name, which explains `term` and the other `buffers`."""
-        if (key := (term, *buffers.values())) not in self._sums:
-            if len(self._sums) >= _BOUND_SUMS:  # They would keep old buffers alive.
-                self._sums.clear()
-            kernel, space = self._program.kernel("widen_sum"), self._space
-            self._sums[key] = space.over_items(kernel, space["count"], term=term, **buffers)
-        self._sums[key]()
+    def gather(self, term: int, energies: bool, tables: Sequence[Table], /, **own: Any) -> None:
+        """Launch `gather_results`, which explains `term`, its `tables` and its `own` arguments."""
+        key = (term, energies, *tables, *own.values())
+        if key not in self._launches:
+            if len(self._launches) >= _BOUND_LAUNCHES:  # They would keep old buffers alive.
+                self._launches.clear()
+            for prefix, table in zip(
+                ("", "second_"), (*tables, _NO_TABLE, _NO_TABLE), strict=False
+            ):
+                own |= {
+                    prefix + n: v for n, v in zip(("table", "rows", "columns"), table, strict=True)
+                }
+            kernel, width = self._program.kernel("gather_results"), self._width if energies else 0
+            items = max(self._space["count"], 2 * _COLUMNS * width)
+            self._launches[key] = self._space.over_items(
+                kernel, items, term=term, width=width, **own
+            )
+        self._launches[key]()
 
-    def fetch_widened(self) -> Fetched:
-        """Wait for the main queue, and give the forces that were last widened."""
-        wide, array = self._space["wide_forces"], self._arrays.lend()
+    def fetch_gathered(self, parts: int) -> tuple[Fetched, Floats]:
+        """Waits. Gives the forces, and eight sums for each of the first `parts`."""
+        wide, count = self._space["wide_forces"], self._space["count"]
+        array = self._arrays.lend()[: count + 1 + parts * _COLUMNS * self._width]
         wide.download(array)
-        if failed := bool(array[-1]):
+        if failed := bool(array[count]):
             wide.fill(np.uint32(0))
-        return Fetched(array[:-1].reshape(-1, 3), not failed)
+        sums = array[count + 1 :].reshape(parts, _COLUMNS, self._width).sum(axis=2)
+        return Fetched(array[:count].reshape(-1, 3), not failed), sums
 
     @functools.cached_property
     def _program(self) -> Program:
@@ -140,10 +163,10 @@ class PinnedArrays:
         return pin
 
 
-def force_outlet(rt: Runtime, atoms: int, strategy: str) -> ForceOutlet:
+def force_outlet(rt: Runtime, atoms: int, strategy: str, terms: int) -> ForceOutlet:
     """The other strategies are there to show how the kernels' own floats travel."""
     if strategy == "copy" and positions.converts_on(rt.device):
-        return WideningOutlet(rt, atoms)
+        return WideningOutlet(rt, atoms, terms)
     return ForceOutlet(rt, atoms, strategy)
 
 

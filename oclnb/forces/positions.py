@@ -88,7 +88,7 @@ class ConvertingFeed(PositionFeed):
 
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
-        self._space = Workspace(rt, atoms=atoms, positions=self.buffer)
+        self._space = Workspace(rt, atoms=atoms, positions=self.buffer, atom_slot=None, slots=None)
         self._box, self._form = b"", (-1, False)  # What the kernel's arguments are set for.
         self._kept: weakref.ref[KeptSystem] | None = None
 
@@ -126,6 +126,11 @@ class ConvertingFeed(PositionFeed):
         if failed:
             to_fixed(frame.positions, frame.box)  # Raises, and names the atom.
         return bool(moved)
+
+    def place_in(self, engine: Workspace) -> None:
+        """From now on, `send` also puts the positions into any slots that `engine` has."""
+        for name in ("atom_slot", "slots"):
+            self._space[name] = engine[name] if name in engine else None  # noqa: SIM401
 
     @property
     def findings(self) -> Buffer:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from oclnb.forces.workspace import Workspace
-from oclnb.opencl import BuildRequest, Device, Launch, Program
+from oclnb.opencl import Buffer, BuildRequest, Device, Launch, Program
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.contribution import Contribution, add_rows
@@ -19,6 +19,9 @@ class BoundTerm(Protocol):
 
     When the box changes, the term is bound again, unless it has a method `set_box(system)`. That
     is called after the workspace's `box` has changed, and need only renew what else depends on it.
+
+    A term may list one or two `Table`s of eight columns in all as `tables`. A card then adds their
+    columns up, and `from_sums(sums)` must turn those into the energies and the virial.
     """
 
     def launches(self, energies: bool) -> Sequence[Launch]:
@@ -44,10 +47,12 @@ def energy_launches(term: BoundTerm) -> Sequence[Launch]:
     return shortcut() if shortcut else term.launches(True)
 
 
-def energies_and_virial(term: BoundTerm) -> tuple[dict[str, float], Floats]:
-    """Both, with one download if `term` offers that."""
-    shortcut = getattr(term, "energies_and_virial", None)
-    return shortcut() if shortcut else (term.energies(), term.virial())
+class Table(NamedTuple):
+    """Floats on the device, whose columns add up to a term's energies or virial."""
+
+    buffer: Buffer | None
+    rows: int
+    columns: int
 
 
 class BoundSum:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from oclnb.physics.terms.short_range import self_energies
 _SHARE_BYTES = 512_000_000
 _ATOMS_PER_ROW = 64  # Of the partial sums that the host fetches.
 # Lists are cut into pieces until a GPU has this many work-groups for each of its compute units.
-_GROUPS_PER_UNIT, _MOST_PIECES = 24, 8
+_GROUPS_PER_UNIT, _MOST_PIECES = 24, 4
 _FIXED_SUMS = ("wide_sums", "split_sums")  # common/fixed_point.clh
 
 
@@ -86,7 +87,8 @@ class Work(NamedTuple):
     place: list[Launch]  # Puts the positions into the slots of the clusters.
     prune: list[Launch]  # Shortens the list, if the atoms have moved far enough.
     parts: list[Launch]  # Compute the pairs, and may run side by side.
-    collect: list[Launch]  # Takes the forces out of the slots, and adds up any energies.
+    collect: list[Launch]  # Takes the forces out of the slots.
+    add_up: list[Launch]  # Adds up any energies.
 
 
 class Totals(NamedTuple):
@@ -109,7 +111,7 @@ class Engine(ABC):
         self._work: dict[bool, Work] = {}
         calculation = programs.calculation
         self.self_energies = self_energies(calculation.system, calculation.settings)
-        self._self_totals = [each.sum() for each in self.self_energies]
+        self._self_totals = [float(each.sum()) for each in self.self_energies]
 
     @abstractmethod
     def search(self, untraced: cl.CommandQueue | None = None) -> None:
@@ -141,13 +143,15 @@ class Engine(ABC):
     def totals(self) -> Totals:
         """Of the last evaluation with energies. The device's partial sums are added in float64."""
         rows = self._totals.receive(np.float64)  # Each is a layout.TOTALS.
-        lj, lj_lost, coulomb, coulomb_lost, xx, yy, zz, xy, yz, zx, _ = np.einsum("ij->j", rows)
-        return Totals(
-            float(self._self_totals[0] + lj + lj_lost),
-            float(self._self_totals[1] + coulomb + coulomb_lost),
-            np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]]),
-            float(rows[:, -1].max()),
-        )
+        lj, lj_lost, coulomb, coulomb_lost, *virial, _ = np.einsum("ij->j", rows).tolist()
+        sums = lj + lj_lost, coulomb + coulomb_lost, *virial
+        return self.totals_from(sums, potential=float(rows[:, -1].max()))
+
+    def totals_from(self, sums: Sequence[float], potential: float = 0.0) -> Totals:
+        """From the sums of the pairs' two energies, and of the virial's six numbers."""
+        lj, coulomb, *virial = sums
+        own_lj, own_coulomb = self._self_totals
+        return Totals(own_lj + lj, own_coulomb + coulomb, layout.virial_matrix(*virial), potential)
 
     def energies(self) -> dict[str, float]:
         totals = self.totals()
@@ -180,7 +184,7 @@ class AllPairs(Engine):
             space.allocate("virials", space["atoms"], 24)
         kernel = self.programs.force_kernel(energies)
         pairs = space.over_items(kernel, space["atoms"])
-        return Work([], [], [pairs], [self.add_up] if energies else [])
+        return Work([], [], [pairs], [], [self.add_up] if energies else [])
 
 
 class Clusters(Engine):
@@ -261,5 +265,5 @@ class Clusters(Engine):
             for part in range(self.parts)
         ]
         collect = self.collector(0, grid.spare_slot, energies="energies" if energies else None)
-        last = [collect, self.add_up] if energies else [collect]
-        return Work([self.list.place], self.list.prune, parts, last)
+        add_up = [self.add_up] if energies else []
+        return Work([self.list.place], self.list.prune, parts, [collect], add_up)

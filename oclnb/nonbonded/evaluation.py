@@ -13,17 +13,18 @@ from oclnb.forces.frame import frame_of
 from oclnb.forces.kept import KeptBuffers
 from oclnb.forces.outlets import Fetched, WideningOutlet, force_outlet
 from oclnb.forces.positions import ConvertingFeed, position_feed
-from oclnb.forces.term import energies_and_virial
 from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.engine import Clusters, Programs, Totals
-from oclnb.nonbonded.overlaps import HUGE_ENERGY, is_unusual, refuse_contacts, refuse_overlaps
+from oclnb.nonbonded.overlaps import HUGE_ENERGY, refuse_contacts, refuse_overlaps, usual_potential
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.nonbonded.pairs14 import NB_PAIRS, BoundPairs
 from oclnb.nonbonded.result import AtomEnergies, Energies, KeptForces, TermSums
 from oclnb.nonbonded.split import SplitEvaluation
-from oclnb.opencl import Operation
+from oclnb.opencl import Launch, Operation
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats
+
+_OF_THE_ENGINE = ("energies", "virials", "pieces", "charges", "status")  # For `gather_results`.
 
 
 class Found(NamedTuple):
@@ -52,7 +53,8 @@ class Evaluator:
         self._split: SplitEvaluation | None = None
         self.positions = position_feed(rt, count, transfer, split=calculation.split)
         self._energies = KeptBuffers(rt, "energies", 2 * count, transfer)
-        self.forces = force_outlet(rt, count, transfer)
+        self._most_terms = len(calculation.terms) + 1  # A call may add the exact sum.
+        self.forces = force_outlet(rt, count, transfer, self._most_terms)
         self.atoms = load_atoms(rt, calculation).extended(
             positions=self.positions.buffer,
             forces=self.forces.buffer,
@@ -64,7 +66,6 @@ class Evaluator:
         self._in_one_go = isinstance(self.positions, ConvertingFeed) and not (
             len(system.virtual_sites) or system.nb_pairs
         )
-        self._placed = False  # Whether a search has just put the positions into their slots.
         self._terms_are_clear = False  # Whether the terms' buffer holds zeros.
 
     def prepare(self, system: System, *, same_list: bool = False, wait: bool = True) -> Assembly:
@@ -79,16 +80,16 @@ class Evaluator:
         if assembly is None or not assembly.fits(system, frame):
             self._searched, self._assembly, self._split = False, None, None
             assembly = Assembly(self.atoms, self._programs, system, frame, Buffers())
+            if isinstance(self.positions, ConvertingFeed):
+                self.positions.place_in(assembly.engine.space)
         last, unchanged = assembly.frame, self._searched and assembly.has_box_of(system, frame)
         assembly.follow(system, frame)
         if not (unchanged and split and frame.has_positions_of(last)):
             self.positions.send(frame)
-        self._placed = False
         if self._in_one_go and self._searched and not wait:
             if not (unchanged and (same_list or frame.positions is last.positions)):
                 for launch in assembly.engine.search_launches():
                     launch()
-                self._placed = True
         elif (not same_list and self.positions.changed(frame, last)) or not unchanged:
             assembly.engine.search()
             if split and isinstance(assembly.engine, Clusters):
@@ -121,32 +122,40 @@ class Evaluator:
             self._terms_are_clear = True
         self._vacate_energies(assembly)
         work = engine.work(energies)
-        for launch in (*(() if self._placed else work.place), *work.parts, *work.collect):
+        for launch in (*work.parts, *work.collect):
             launch()
-        buffers = {name: engine.space[name] for name in ("energies", "status")}
-        buffers |= {"kept": self._details.vacant(), "findings": feed.findings}
+        own = {name: engine.space[name] for name in _OF_THE_ENGINE}
+        own |= {"kept": self._details.vacant(), "findings": feed.findings}
+        own["usual_potential"] = usual_potential(self._calculation.settings)
+        tables = [getattr(term, "tables", ()) if energies else () for term in terms]
         for number, term in enumerate(terms, 1):
             for launch in term.launches(energies):
                 launch()
-            outlet.widen_sum(number, **buffers)
+            outlet.gather(number, energies, tables[number - 1], **own)
         if not terms:
-            outlet.widen_sum(0, **buffers)
-        forces, all_is_well = outlet.fetch_widened()
+            outlet.gather(0, energies, (), **own)
+        (forces, all_is_well), sums = outlet.fetch_gathered(1 + len(terms) if energies else 0)
         if not all_is_well:
             return None
         kept = self._details.hand_over()
         parts = KeptForces(kept, len(forces)) if terms else ()
         if not energies:
             return Found(forces, None, [TermSums({}, None)] * len(terms), parts)
-        totals, atoms = engine.totals(), AtomEnergies(engine.self_energies, kept)
+        totals = engine.totals_from(sums[0].tolist())
+        atoms = AtomEnergies(engine.self_energies, kept)
         self._refuse_absurd(assembly.system, totals, atoms, forces)
-        sums = [TermSums(*energies_and_virial(term)) for term in terms]
-        return Found(forces, Energies(totals.lj, totals.coulomb, totals.virial, atoms), sums, parts)
+        found = [
+            TermSums(*term.from_sums(row)) if given else TermSums(term.energies(), term.virial())  # type: ignore[attr-defined]
+            for term, given, row in zip(terms, tables, sums[1:], strict=True)
+        ]
+        return Found(
+            forces, Energies(totals.lj, totals.coulomb, totals.virial, atoms), found, parts
+        )
 
     @functools.cached_property
     def _details(self) -> KeptBuffers:
-        """There is room for the short range, each term, and an exact sum that a call may add."""
-        floats = (2 + 3 * (len(self._calculation.terms) + 2)) * self._calculation.system.n_atoms
+        """Each atom's two energies, and the forces of the short range and of each term."""
+        floats = (2 + 3 * (1 + self._most_terms)) * self._calculation.system.n_atoms
         return KeptBuffers(self._programs.rt, "details", floats, "copy")
 
     def short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
@@ -184,10 +193,16 @@ class Evaluator:
     ) -> None:
         """Atoms can overlap and yet give finite numbers."""
         settings = self._calculation.settings
-        if is_unusual(totals.potential, settings):
+        if totals.potential > usual_potential(settings):
             refuse_overlaps(system, settings, forces, atoms.fetch()[1])
         if system.potential is not None and not abs(totals.lj) <= HUGE_ENERGY:  # Or NaN.
             refuse_contacts(system, settings, atoms.fetch()[0])
+
+    def _engine_launches(self, assembly: Assembly, energies: bool) -> list[Launch]:
+        work = assembly.engine.work(energies)
+        if isinstance(self.positions, ConvertingFeed):  # It has placed the positions itself.
+            work = work._replace(place=[])
+        return [launch for stage in work for launch in stage]
 
     def _vacate_energies(self, assembly: Assembly) -> None:
         if (vacant := self._energies.vacant()) is not assembly.engine.space["energies"]:
@@ -201,7 +216,7 @@ class Evaluator:
         if self._split:
             forces, finite = Fetched.of(self._split.run(assembly.frame.fixed, energies))
         else:
-            for launch in assembly.engine.launches(energies):
+            for launch in self._engine_launches(assembly, energies):
                 launch()
             forces, finite = self.forces.fetch()
         if not finite and not space.rt.dry_run:
@@ -222,8 +237,7 @@ class Evaluator:
         forces = self.forces.fetch_term().forces
         if not energies:
             return Contribution({}, forces, None).spread(system)
-        rows, virial = energies_and_virial(term)
-        return Contribution(rows, forces, virial).spread(system)
+        return Contribution(term.energies(), forces, term.virial()).spread(system)
 
     def launch(self, *, pairs: bool = True, terms: bool = True) -> list[Operation]:
         """Start the kernels for the forces on the latest list, or else on the system's own.
@@ -233,7 +247,7 @@ class Evaluator:
         """
         assembly = (self._searched and self._assembly) or self.prepare(self._calculation.system)
         self._terms_are_clear &= not terms
-        launches = assembly.engine.launches(energies=False) if pairs else []
+        launches = self._engine_launches(assembly, energies=False) if pairs else []
         launches += assembly.term_launches(energies=False) if terms else []
         return [launch() for launch in launches]
 

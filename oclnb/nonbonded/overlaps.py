@@ -73,9 +73,9 @@ def _refuse_undefined(system: System, settings: Settings, suspects: Ints) -> NoR
     )
 
 
-def is_unusual(potential: float, settings: Settings) -> bool:
-    """Whether `Totals.potential` is so high that each atom's energy deserves a look."""
-    return potential > _USUAL_POTENTIAL / 2 * math.sqrt(settings.coulomb_factor)
+def usual_potential(settings: Settings) -> float:
+    """Above this `Totals.potential`, each atom's energy deserves a look."""
+    return _USUAL_POTENTIAL / 2 * math.sqrt(settings.coulomb_factor)
 
 
 def _search(system: System, settings: Settings, suspects: Ints, limit: float) -> None:

@@ -11,6 +11,8 @@ import numpy as np
 from pyopencl import cltypes
 
 from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
+from oclnb.forces.layout import virial_matrix
+from oclnb.forces.term import Table
 from oclnb.nonbonded.constants import CUTOFF_SHRINK
 from oclnb.opencl import BuildRequest, Device, Launch, Program
 from oclnb.physics import OneFourPairs, Settings, System
@@ -129,6 +131,10 @@ class BoundPairs:
         space.put("links", links.view(np.uint32))
         self.energy_buffer = space.allocate("pair_energies", len(pairs) + 1, 8)
         space.allocate("pair_virials", len(owners) + 1, 24)
+        self.tables = [
+            Table(self.energy_buffer, len(pairs), 2),
+            Table(space["pair_virials"], len(owners), 6),
+        ]
         kernel = program.kernel("pairs14")
         self._launches = {
             True: [space.over_items(kernel, len(owners))],
@@ -151,5 +157,8 @@ class BoundPairs:
 
     def virial(self) -> Floats:
         rows = self._space["pair_virials"].read(np.float32).reshape(-1, 6)
-        xx, yy, zz, xy, yz, zx = rows.sum(axis=0, dtype=np.float64)
-        return np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
+        return virial_matrix(*rows.sum(axis=0, dtype=np.float64))
+
+    def from_sums(self, sums: Floats) -> tuple[dict[str, float], Floats]:
+        """The energies and the virial, from the sums of the columns of `tables`."""
+        return dict(zip(self.rows, sums[:2].tolist(), strict=True)), virial_matrix(*sums[2:8])

@@ -21,6 +21,7 @@ MAX_ALL_PAIRS_ATOMS = 200_000
 PAIRLIST = "pairlist/pairlist.cl"
 # Defines that the host's own code depends on, and what it can work with.
 _CHOICES = {"CLUSTER": (1, 2, 4, 8), "LANES": (4, 8, 16), "GROUP": (8, 16, 32, 64, 128, 256)}
+_ITEMS_THAT_FIT = 256  # On one of NVIDIA's compute units: 65,536 registers, and 255 for each item.
 
 
 def default_kernel(device: Device) -> str:
@@ -45,6 +46,16 @@ def device_defines(device: Device) -> dict[str, int]:
     except (cl.Error, AttributeError, ValueError):
         return {}
     return {"VENDOR_NVIDIA": capability if recent else min(capability, 89)}
+
+
+def groups_that_can_meet(device: Device, size: int) -> int:
+    """How many work-groups of `size` items may wait for each other (common/all_groups.clh).
+
+    They must all run at once, even if each item takes every register that it may.
+    """
+    if device_defines(device).get("VENDOR_NVIDIA", 0) < 70:
+        return 0
+    return _ITEMS_THAT_FIT // size * int(device.cl.max_compute_units)
 
 
 def hardware_defines(device: Device, kernel: str) -> dict[str, int]:

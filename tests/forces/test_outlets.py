@@ -9,6 +9,7 @@ import pytest
 
 import oclnb
 from oclnb import Nonbonded, physics
+from oclnb.nonbonded.pairs14 import FarExclusions
 from oclnb.opencl.memory.alignment import address_of
 from tests.support.mixtures import assert_matches, mixture
 
@@ -32,7 +33,9 @@ def test_an_array_that_was_dropped_is_used_again(card):
     addresses, others = set(), []
     for _ in range(10):
         addresses.add(address_of(nonbonded.compute().forces))
-        others.append(np.empty(3 * 200 + 1))  # It would take the place of an array that was freed.
+        others.append(
+            np.empty(3 * 200 + 113)
+        )  # It would take the place of an array that was freed.
     assert len(addresses) == 1
 
 
@@ -73,7 +76,8 @@ def test_an_overlap_is_refused_and_then_forgotten(card):
 def test_the_forces_of_all_terms_come_back_once_and_their_parts_on_demand(card):
     system = mixture(atoms=200)
     settings = oclnb.Settings(coulombtype="pme", vdwtype="pme", dispcorr="ener")
-    nonbonded = Nonbonded(card, system, settings)
+    terms = [oclnb.PME(kernels="gpu"), oclnb.LJPME(), FarExclusions()]
+    nonbonded = Nonbonded(card, system, settings, terms=terms)
     frames = [system.with_positions((1 + n / 100) * system.positions) for n in range(4)]
     results = [nonbonded.compute(frame.positions) for frame in frames[:3]]
     nonbonded.launch(), nonbonded.compute_term(oclnb.PME())  # Neither may leave forces behind.

@@ -1,4 +1,4 @@
-"""PME on the device: its grids, its tables of waves, and its seven launches (kernels/pme)."""
+"""PME on the device: its grids, its tables of waves, and its launches (kernels/pme)."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ import pyopencl as cl
 
 from oclnb.errors import UnsupportedError
 from oclnb.forces import Workspace, layout
+from oclnb.forces.term import Table
 from oclnb.forces.workspace import group_size
+from oclnb.nonbonded.programs import groups_that_can_meet
 from oclnb.opencl import Device, Launch, Program
 from oclnb.opencl.programs import discover
 from oclnb.physics import System
@@ -22,7 +24,8 @@ MESH = np.dtype([(name, "u4") for name in ("a", "b", "c", "row", "plane")])  # p
 _SUMS = 7  # pme/convolve.cl
 _MOST_COUNTS = 2**30  # pme/fixed_point.clh
 _BYTES_PER_POINT = 16  # A complex number, and its spare (pme/fft.clh).
-_USUAL_LINES, _USUAL_TEAM_SUMS = 8, 4096  # PME_LINES, and the bytes of `team_sums`, by default.
+# By default: PME_LINES, the work-items of a group, and the bytes of `team_sums`.
+_USUAL_LINES, _USUAL_GROUP, _USUAL_TEAM_SUMS = 8, 128, 4096
 # A GPU's counts have room for a heap of this many atoms on one point, on top of a density that is
 # ten times that of water, in atoms per nm³, or ten times the system's own.
 _HEAP, _DENSITY = 8, 1000.0
@@ -30,12 +33,19 @@ _HEAP, _DENSITY = 8, 1000.0
 _FEW_ATOMS = 32
 # A CPU's work is dealt out in this many shares for each core, in case one core is held up.
 _SHARES_PER_CORE = 2
+# On a larger grid than this, a GPU has more work than the host, and separate launches do it sooner.
+_SHORT_EDGE = 64
 
 
 def fits_local_memory(grid: Grid, device: Device) -> bool:
     """Whether a GPU's usual batch of lines does."""
     needed = max(grid) * _USUAL_LINES * _BYTES_PER_POINT + _USUAL_TEAM_SUMS
     return needed < device.cl.local_mem_size
+
+
+def suits_one_launch(grid: Grid, device: Device) -> bool:
+    """Whether to try pme/at_once.cl."""
+    return max(grid) <= _SHORT_EDGE and groups_that_can_meet(device, 1) > 0
 
 
 class BoundMesh:
@@ -73,6 +83,8 @@ class BoundMesh:
         for part in ("re", "im"):
             space.allocate(part, rows * stride)
         self.energy_buffer = space.allocate("sums", rows * _SUMS)
+        space["first_batch"] = 0
+        self.tables = [] if self._on_cpu else [Table(self.energy_buffer, rows, _SUMS)]
         self._allocate_counts(c * b * stride)
         self._upload_waves(order, rows)
 
@@ -80,10 +92,11 @@ class BoundMesh:
         along_b = self._transform("transform_b", (c // 2 + 1) * stride, b)
         before = [self._spread(), self._transform("to_waves", pairs_c, c), along_b]
         after = [along_b, self._transform("from_waves", pairs_c, c), self._gather()]
-        self._launches = {
+        self._steps = {
             energies: [*before, self._transform("solve", rows, a, sums=sums), *after]
             for energies, sums in ((False, None), (True, "sums"))
         }
+        self._launches = self._at_once() or self._steps
 
     def set_box(self, system: System) -> None:
         """Take note of a new box, which the workspace has been given. The grid stays."""
@@ -96,11 +109,11 @@ class BoundMesh:
 
     def energy_launches(self) -> list[Launch]:
         """The first launches, after which `energies` holds. They leave the forces alone."""
-        return self._launches[True][:4]
+        return self._steps[True][:4]
 
     def potential_launches(self) -> list[Launch]:
         """After these `energies` holds, and `grid` has the potential. The forces stay."""
-        return self._launches[True][:-1]
+        return self._steps[True][:-1]
 
     def wave_energies(self, contents: Floats) -> Floats:
         """Without the uniform wave, from what `energy_buffer` held in F frames, as (F, floats)."""
@@ -108,12 +121,17 @@ class BoundMesh:
         return np.asarray(sums.sum(axis=(1, 2), dtype=np.float64))
 
     def energies(self) -> dict[str, float]:
-        return {self.row: float(self._totals()[0]) + self._uniform}
+        return self.from_sums(self._totals())[0]
 
     def virial(self) -> Floats:
-        energy, xx, yy, zz, xy, yz, zx = self._totals()
-        of_waves = np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
-        return of_waves - (energy + self._uniform) / 2 * np.eye(3)
+        return self.from_sums(self._totals())[1]
+
+    def from_sums(self, sums: Floats) -> tuple[dict[str, float], Floats]:
+        """The energy and the virial, from the sums of the columns of `tables`."""
+        energy, xx, yy, zz, xy, yz, zx = sums[:_SUMS].tolist()
+        energy += self._uniform
+        xx, yy, zz = (each - energy / 2 for each in (xx, yy, zz))
+        return {self.row: energy}, layout.virial_matrix(xx, yy, zz, xy, yz, zx)
 
     def _totals(self) -> Floats:
         sums = self.space["sums"].read(np.float32).reshape(-1, _SUMS, self._lanes)
@@ -145,6 +163,23 @@ class BoundMesh:
         columns = mb, mc[:, None], sharp_c[: len(mc), None] * sharp_b, wave_copies(grid[2])[:, None]
         table = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 4)
         space.put("waves_bc", np.pad(table, ((0, rows - len(table)), (0, 0))).astype(np.float32))
+
+    def _at_once(self) -> dict[bool, list[Launch]] | None:
+        """The steps as one launch, unless the device or the defines rule that out."""
+        if "pme_at_once" not in self._convolve.kernel_names:
+            return None
+        kernel, space = self._convolve.kernel("pme_at_once"), self.space
+        size = group_size(kernel)
+        if (self._batch, size) != (_USUAL_LINES, _USUAL_GROUP):  # Others might not all fit at once.
+            return None
+        wanted = max(launch.global_size[0] // size for launch in self._steps[True])
+        groups = min(wanted, groups_that_can_meet(space.rt.device, size))
+        space.allocate("arrivals", 1)
+        scratch = cl.LocalMemory(self._batch * max(self._grid) * _BYTES_PER_POINT)
+        return {
+            energies: [space.over_groups(kernel, groups, scratch=scratch, sums=sums)]
+            for energies, sums in ((False, None), (True, "sums"))
+        }
 
     def _spread(self) -> Launch:
         # Every slab costs a look at all atoms, so there is only one for each core.

@@ -11,7 +11,7 @@ import numpy as np
 from oclnb.errors import InputError
 from oclnb.forces import BoundTerm, Contribution, ForceTerm, Workspace
 from oclnb.forces.term import BoundSum
-from oclnb.nonbonded.longrange.mesh import BoundMesh, fits_local_memory
+from oclnb.nonbonded.longrange.mesh import BoundMesh, fits_local_memory, suits_one_launch
 from oclnb.nonbonded.longrange.slab import BoundSlab, slab_requests
 from oclnb.nonbonded.programs import device_defines
 from oclnb.opencl import BuildRequest, Device, Program
@@ -80,9 +80,13 @@ class PME(ForceTerm):
         of_atoms = {"PME_ORDER": order, **(defines if form == "cpu" else {})}
         if form == "gpu" and not fits_local_memory(grid, device):
             defines["PME_LOCAL"] = 0
+        transforms = BuildRequest("pme/convolve.cl", defines=defines)
+        if form == "gpu" and suits_one_launch(grid, device):  # That file includes the two others.
+            defines |= of_atoms | device_defines(device)
+            transforms = BuildRequest("pme/at_once.cl", defines=defines)
         return [
             BuildRequest(f"pme/{form}_atoms.cl", defines=of_atoms),
-            BuildRequest("pme/convolve.cl", defines=defines),
+            transforms,
             *([] if self._DISPERSION else slab_requests(settings)),
         ]
 

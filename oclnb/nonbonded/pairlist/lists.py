@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
 from oclnb.forces.frame import Frame, fractions_per_nm
-from oclnb.forces.workspace import Workspace
+from oclnb.forces.workspace import Workspace, group_size
 from oclnb.nonbonded.pairlist.grid import Grid, layers_reached
+from oclnb.nonbonded.programs import groups_that_can_meet
 from oclnb.opencl import Device, Launch, Program
 from oclnb.physics.arrays import Floats, floats
 
@@ -23,6 +24,8 @@ MAX_ENTRIES = 2**31
 _ROUNDING = 2e-5
 # Outer and inner, in nm: among the fastest for water at 2 fs on a Zen 5 and on an H100.
 _CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.12)
+# For this few atoms a GPU computes the pairs in the buffer sooner than the host launches a pruning.
+_FEW_ATOMS = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,11 @@ class Buffers:
     inner: float = 0.0
 
     @classmethod
-    def of(cls, device: Device, outer: float | None, inner: float | None) -> Buffers:
+    def of(cls, device: Device, atoms: int, outer: float | None, inner: float | None) -> Buffers:
         """From what a user gives. The inner buffer is cut down to the outer one."""
         usual = _CPU_BUFFERS if device.kind == "cpu" else _GPU_BUFFERS
+        if device.kind != "cpu" and atoms <= _FEW_ATOMS:
+            usual = usual[0], 1.0
         outer, inner = usual[0] if outer is None else outer, usual[1] if inner is None else inner
         widths = floats("buffer", (outer, inner), (2,))
         if not (widths >= 0.001).all() or widths[0] > 1:
@@ -87,15 +92,8 @@ class PairList:
         self.set_box(frame.box)
         self._allocate()
         self._size_pool(self._expected_blocks())
-        kernel = program.kernel
-        self._sort_and_search = [
-            space.over_items(kernel("count_bins"), grid.atoms),
-            space.over_groups(kernel("start_bins"), grid.columns),
-            space.over_groups(kernel("start_columns"), 1),
-            space.over_items(kernel("fill_bins"), grid.atoms),
-            space.over_items(kernel("fill_slots"), grid.atoms),
-            space.over_groups(kernel("search"), grid.max_clusters),
-        ]
+        search = space.over_groups(program.kernel("search"), grid.max_clusters)
+        self._sort_and_search = [*self._sort(program), search]
         self.place, self.prune = self._place_and_prune(program, frame.reach)
 
     @property
@@ -167,6 +165,22 @@ class PairList:
         if self.buffers.pruned:
             space.allocate("pruned_lists", grid.max_clusters, layout.LIST.itemsize)
             space.allocate("pruned_at", grid.slots, 16)
+
+    def _sort(self, program: Program) -> list[Launch]:
+        space, grid, kernel = self.space, self.grid, program.kernel
+        if "sort_at_once" in program.kernel_names:
+            team = group_size(kernel("sort_at_once"))
+            groups = max(-(-grid.atoms // team), grid.columns)
+            if groups <= groups_that_can_meet(space.rt.device, team):
+                space.allocate("arrivals", 1)
+                return [space.over_groups(kernel("sort_at_once"), groups)]
+        return [
+            space.over_items(kernel("count_bins"), grid.atoms),
+            space.over_groups(kernel("start_bins"), grid.columns),
+            space.over_groups(kernel("start_columns"), 1),
+            space.over_items(kernel("fill_bins"), grid.atoms),
+            space.over_items(kernel("fill_slots"), grid.atoms),
+        ]
 
     def _place_and_prune(self, program: Program, cutoff: float) -> tuple[Launch, list[Launch]]:
         """The launch that puts the positions into the slots, and any that prunes the list."""

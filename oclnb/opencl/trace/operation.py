@@ -81,6 +81,9 @@ class Verdict(NamedTuple):
     source: Source | None
 
 
+_NOTHING_TO_SAY = Verdict((), None, None)
+
+
 class Operation:
     """A transfer, launch or other call, with its bytes, device time and hints.
 
@@ -209,6 +212,8 @@ class Operation:
     def verdict(self) -> Verdict:
         """`hints`, `copies` and `source` together."""
         if self._verdict is None:
+            if type(self.spec) is LaunchSpec and self.spec.local_size and not self.messages:
+                return _NOTHING_TO_SAY  # As for most operations of a loop.
             # The transfers of a loop are alike, so each is judged once.
             judge = _judge_cached if type(self.spec) is TransferSpec else _judge
             cause = _Cause(self.kind, self.name, self.nbytes, self.where)
