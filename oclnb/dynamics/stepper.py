@@ -27,8 +27,6 @@ from oclnb.physics.arrays import Floats
 _STEPS_QUEUE, _TERMS_QUEUE = "steps", "terms"
 # Beyond this, `collect`, which reads the slots in order, is worth a launch of its own.
 _MANY_ATOMS = 200_000
-# Up to this, one queue's wait for another takes longer than the pairs do.
-_FEW_ATOMS = 0
 
 
 class BlownUp(NamedTuple):
@@ -77,8 +75,7 @@ class Stepper:
         self._beside: cl.CommandQueue | None = None  # The queue of the further terms.
         has_terms = bool(assembly.term_launches(energies=False))
         if has_terms and not split and runs_queues_together(self.rt.device):
-            own = self.rt.new_queue(_TERMS_QUEUE, timed=False)
-            self._beside = own if atoms > _FEW_ATOMS else self._untimed
+            self._beside = self.rt.new_queue(_TERMS_QUEUE, timed=False)
         self._terms_done: list[cl.Event] = []
         beside = int(self._beside is not None)
         self._advance = [
@@ -174,7 +171,7 @@ class Stepper:
 
     def _step(self, step: int, *, last: bool, forces: bool) -> None:
         move = self._advance[self._collected]
-        move.set(0, step - 1)
+        move.set(0, np.uint32(step - 1))
         if last:
             self.rt.finish()
             move()
@@ -190,12 +187,8 @@ class Stepper:
         work, after = self.engine.work(energies=False), [moved]
         for launch in self._pruning() + work.parts:
             launch.enqueue(self._untimed)
-        if self._beside is self._untimed:
-            for launch in self.assembly.term_launches(energies=False):
-                launch.enqueue(self._untimed)
-        else:
-            for launch in self.assembly.term_launches(energies=False):
-                self._terms_done, after = [launch.enqueue(self._beside, after)], []
+        for launch in self.assembly.term_launches(energies=False):
+            self._terms_done, after = [launch.enqueue(self._beside, after)], []
         self._collected = False
 
     def _pruning(self) -> list[Launch]:

@@ -25,7 +25,7 @@ _ROUNDING = 2e-5
 # Outer and inner, in nm: among the fastest for water at 2 fs on a Zen 5 and on an H100.
 _CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.12)
 # For this few atoms a GPU computes the pairs in the buffer sooner than the host launches a pruning.
-_FEW_ATOMS = 10_000
+_FEW_ATOMS = 5_000
 
 
 @dataclass(frozen=True)
