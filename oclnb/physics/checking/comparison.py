@@ -122,8 +122,8 @@ def compare(
 
     Args:
         result: what `Nonbonded.compute` gave, whose every term is checked. Or anything with the
-            short-range `lj`, `coulomb`, `forces` or `virial`. Or an array of forces in kJ/mol/nm,
-            which is held against the short-range part or the whole, whichever it is nearer to.
+            short-range `lj`, `coulomb`, `forces` or `virial`. Or an array of forces in kJ/mol/nm.
+            Such forces are held against the short-range part or the whole, whichever is nearer.
         system: the atoms that it was computed for.
         settings: the interactions. None stands for `Settings()`.
         expected: the right short-range part, if that is at hand. It saves computing that.
@@ -143,9 +143,9 @@ def compare(
     if not 0 < tolerance < 1:
         raise InputError(f"tolerance must be between 0 and 1, not {tolerance}")
     verdict = _compare_short_range(result, system, settings, expected, tolerance)
-    if isinstance(result, np.ndarray) and not verdict.ok and expected is None:
+    if not (verdict.ok or hasattr(result, "short_range")) and expected is None:
         with suppress(UnsupportedError, OverlapError):
-            return _compare_as_whole(result, system, settings, verdict)
+            return _compare_as_whole(terms_of(result, system), system, settings, verdict)
     for term in getattr(result, "force_terms", ()) if verdict.ok else ():
         if term.sample(system, settings)[1]:
             slow = f"The {term.name} was not checked, since its reference would take minutes."
@@ -157,16 +157,18 @@ def compare(
 
 
 def _compare_as_whole(
-    forces: Floats, system: System, settings: Settings, as_short_range: Comparison
+    found: Terms, system: System, settings: Settings, as_short_range: Comparison
 ) -> Comparison:
-    """The verdict on bare forces as those of all terms, if they are nearer to that."""
-    expected, further = as_short_range.expected, further_forces(system, settings)
-    if expected is None or not further.any():
+    """The verdict with the forces taken as those of all terms, if they are nearer to that."""
+    expected, tolerance = as_short_range.expected, as_short_range.tolerance
+    if expected is None or "forces" not in found:
         return as_short_range
-    rest = forces[:, :3] - further
-    if not np.linalg.norm(rest - expected.forces) < np.linalg.norm(as_short_range.atom_errors):
+    further = further_forces(system, settings)
+    rest = found["forces"] - further
+    is_nearer = np.linalg.norm(rest - expected.forces) < np.linalg.norm(as_short_range.atom_errors)
+    if not (further.any() and is_nearer):
         return as_short_range
-    verdict = _compare_short_range(rest, system, settings, expected, as_short_range.tolerance)
+    verdict = _compare_short_range({**found, "forces": rest}, system, settings, expected, tolerance)
     return replace(verdict, notes=(*verdict.notes, "The forces were taken as those of all terms."))
 
 
