@@ -124,6 +124,7 @@ def test_lists_that_are_cut_into_pieces_give_the_same(on_device, system, monkeyp
     monkeypatch.setattr(oclnb.nonbonded.engine, "_GROUPS_PER_UNIT", 10_000)
     nonbonded = Nonbonded(on_device, system, kernel="gpu-clusters", split=split)
     assert_matches(nonbonded.compute(), oclnb.reference(system))
+    assert_matches(nonbonded.compute(energies=False), oclnb.reference(system), terms=["forces"])
     assert nonbonded._evaluator._assembly.engine.space["pieces"] > 1
 
 
@@ -218,7 +219,7 @@ def test_timings_keep_their_samples_and_stay_out_of_the_trace(on_device, system)
     mark = on_device.trace.mark()
     timings = pickle.loads(pickle.dumps(nonbonded.time(4)))
     assert not on_device.trace.since(mark)
-    assert list(timings.samples) == list(STAGES)
+    assert list(timings.samples) == [each for each in STAGES if each not in ("terms", "full_step")]
     assert all(len(samples) == 4 and min(samples) > 0 for samples in timings.samples.values())
     assert " ms" not in repr(timings) and " ms" in timings._repr_html_()
 
