@@ -28,7 +28,8 @@ def test_one_call_gives_result_and_timings_and_the_trace_reaches_the_parent(rt, 
     run = oclnb.run_nonbonded(nb, repeats=3)
     assert run.result.coulomb == pytest.approx(oclnb.reference(system).coulomb, rel=1e-5)
     assert run.comparison.ok and len(run.timings.samples["kernel"]) == 3
-    assert {("launch", "all_pairs"), ("read", "forces")} <= {(op.kind, op.name) for op in rt.trace}
+    seen = {(op.kind, op.name.removeprefix("wide_")) for op in rt.trace}  # A card widens them.
+    assert {("launch", "all_pairs"), ("read", "forces")} <= seen
     assert "LJ (SR)" in run._repr_html_()
 
 

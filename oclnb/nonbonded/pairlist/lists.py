@@ -25,7 +25,7 @@ _ROUNDING = 2e-5
 # Outer and inner, in nm: among the fastest for water at 2 fs on a Zen 5 and on an H100.
 _CPU_BUFFERS, _GPU_BUFFERS = (0.3, 0.08), (0.4, 0.12)
 # For this few atoms a GPU computes the pairs in the buffer sooner than the host launches a pruning.
-_FEW_ATOMS = 5_000
+_FEW_ATOMS, _UNPRUNED_BUFFER = 5_000, 0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Buffers:
         """From what a user gives. The inner buffer is cut down to the outer one."""
         usual = _CPU_BUFFERS if device.kind == "cpu" else _GPU_BUFFERS
         if device.kind != "cpu" and atoms <= _FEW_ATOMS:
-            usual = usual[0], 1.0
+            usual = _UNPRUNED_BUFFER, 1.0
         outer, inner = usual[0] if outer is None else outer, usual[1] if inner is None else inner
         widths = floats("buffer", (outer, inner), (2,))
         if not (widths >= 0.001).all() or widths[0] > 1:

@@ -132,7 +132,7 @@ class Launch:
 
     def _renew_struct(self, index: int, value: np.void, raw: bytes) -> None:
         """`set` without its checks, for a struct of the type that this argument has already."""
-        self._handle.set_arg(index, raw)
+        self._handle._set_arg_buf(index, raw)  # type: ignore[attr-defined]
         self._args[index], self._spec = value, None
 
     def release(self) -> None:
@@ -152,7 +152,7 @@ class Launch:
         value = convert(self.kernel.name, parameter, value)
         staged = self._stage(parameter, value) if isinstance(value, np.ndarray) else None
         value = staged.buffer if staged else value
-        raw: Any = value.tobytes() if isinstance(value, np.void) else value
+        raw: Any = value.tobytes() if isinstance(value, np.generic) else value
         if isinstance(value, cl.MemoryObjectHolder) and value.context != self._rt.context:
             # One driver crashes on the handles of another.
             raise InputError(
@@ -169,6 +169,8 @@ class Launch:
         try:
             if raw is None:  # pyopencl's set_arg refuses a null pointer.
                 self._handle._set_arg_null(index)  # type: ignore[attr-defined]
+            elif isinstance(raw, bytes):  # set_arg would first try other types, for 10 µs.
+                self._handle._set_arg_buf(index, raw)  # type: ignore[attr-defined]
             else:
                 self._handle.set_arg(index, raw)
         except cl.Error as error:
