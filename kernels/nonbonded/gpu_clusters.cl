@@ -45,7 +45,8 @@ void gpu_clusters(
     __local Atom cluster[CLUSTER];
     __local float parts[TOTALS][GROUP + 1]; // The odd width spreads a column over the memory banks.
     const uint c = status->part_start[part] + (uint)get_group_id(0) / pieces, me = get_local_id(0);
-    const uint piece = (uint)get_group_id(0) % pieces;
+    // `pieces` is a power of two. With a % here beside the / above, PoCL 5 gives NaN.
+    const uint piece = (uint)get_group_id(0) & (pieces - 1);
     const uint first = piece * GROUP + me, step = pieces * GROUP;
     if (c >= status->part_start[part + 1] || status->expired)
         return;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -253,7 +254,8 @@ class Clusters(Engine):
         kernel = self.programs.force_kernel(energies)
         if any(each.name == "pieces" for each in kernel.parameters):  # An edit may have dropped it.
             wanted = _GROUPS_PER_UNIT * space.rt.device.cl.max_compute_units
-            space["pieces"] = min(max(round(wanted / grid.max_clusters), 1), _MOST_PIECES)
+            doublings = max(round(math.log2(wanted / grid.max_clusters)), 0)
+            space["pieces"] = min(2**doublings, _MOST_PIECES)
         pieces = grid.max_clusters * space["pieces"]
         if energies:
             space.allocate("slot_energies", space["share_count"] * grid.slots, 16)
