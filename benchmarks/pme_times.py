@@ -37,4 +37,6 @@ class MeshTimer:
         stamps = np.array([[(e.profile.start, e.profile.end) for e in each] for each in rounds])
         ms = (stamps[..., 1] - stamps[..., 0]) / 1e6
         whole = ms.sum(axis=1) if self._ballast else (stamps[:, -1, 1] - stamps[:, 0, 0]) / 1e6
+        if len(self._launches) == 1:  # A small grid's steps are one launch.
+            return [np.nan, np.nan, np.nan, float(np.median(whole))]
         return list(np.median([ms[:, 0], ms[:, 1:-1].sum(axis=1), ms[:, -1], whole], axis=1))

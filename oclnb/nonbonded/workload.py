@@ -112,7 +112,6 @@ class NonbondedWorkload:
             arrays += [pairs.atoms, pairs.c6, pairs.c12, pairs.charge_products(system.charges)]
         for array in arrays:
             digest.update(str(array.shape).encode() + array.astype("<f8").tobytes())
-        digest.update(repr(self.settings).encode())
         for request in self.calculation.term_requests:
             digest.update("".join(discover(request).files.values()).encode())
         return digest.hexdigest()[:16]
