@@ -102,10 +102,12 @@ def test_the_driver_is_provoked_into_most_kinds(dry_rt):
 def test_an_interrupt_is_not_lost_in_the_callback():
     need_dry_run()
     child = run_python("""
-        import signal, oclnb, pyopencl as cl
+        import signal, threading, time, oclnb, pyopencl as cl
         from tests.support.waiting import wait_until
         rt = oclnb.Runtime("intel-dry-run", diagnostics=True)
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        start = threading.Thread.start  # On a busy machine, this may return late.
+        threading.Thread.start = lambda thread: (start(thread), time.sleep(0.1))
         rt.trace.listeners.append(lambda hint: signal.raise_signal(signal.SIGINT))
         try:
             cl.CommandQueue(rt.context)

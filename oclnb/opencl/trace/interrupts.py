@@ -12,6 +12,8 @@ import _thread
 import signal
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -29,9 +31,19 @@ class _Hook:
             # A job in the background ignores Ctrl-C, so there it was a command's SIGTERM.
             heeded = callable(signal.getsignal(signal.SIGINT))
             number = signal.SIGINT if heeded else signal.SIGTERM
-            threading.Timer(_DELAY, _thread.interrupt_main, [number]).start()
+            threading.Thread(target=_interrupt_after_hook, args=[number]).start()
         else:
             self._previous(lost)
+
+
+def _interrupt_after_hook(number: signal.Signals) -> None:
+    """Wait for the main thread to leave the hook, where an interrupt would be lost for good."""
+    while True:
+        time.sleep(_DELAY)
+        stack = traceback.walk_stack(sys._current_frames().get(threading.main_thread().ident or 0))
+        if all(frame.f_code is not _Hook.__call__.__code__ for frame, _ in stack):
+            break
+    _thread.interrupt_main(number)
 
 
 def pass_on_interrupts() -> None:
