@@ -26,7 +26,7 @@ from PIL import Image
 
 from oclnb.errors import CheckError
 from oclnb.storage import write_atomically
-from oclnb.widgets.viewer.still import BLANK
+from oclnb.widgets.parts.viewer.still import BLANK
 
 ROOT = Path(__file__).resolve().parents[1]
 METADATA = {

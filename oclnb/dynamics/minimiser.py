@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +25,13 @@ class Minimisation(Quantified):
         energies: in kJ/mol, at the start and after each step that was kept.
         max_force: the largest force that is left, in kJ/mol/nm.
         converged: whether that is within the tolerance.
+        tried: how many steps were tried.
     """
 
     energies: tuple[float, ...]
     max_force: float
     converged: bool
+    tried: int
 
     def _quantities(self) -> Quantities:
         return quantities.energies({"energy at the start": self.energies[0]})
@@ -44,7 +47,9 @@ class Minimisation(Quantified):
         )
 
 
-def minimise(stepper: Stepper, lowest: Buffer, max_steps: int, tolerance: float) -> Minimisation:
+def minimise(
+    stepper: Stepper, lowest: Buffer, max_steps: int, tolerance: float, stop: threading.Event
+) -> Minimisation:
     """Copies the positions to `lowest` whenever they are the lowest found so far."""
     find_downhill = stepper.over_bodies("find_downhill")
     descend = stepper.over_bodies("descend", scale=0.0)
@@ -58,9 +63,9 @@ def minimise(stepper: Stepper, lowest: Buffer, max_steps: int, tolerance: float)
         return float(np.linalg.norm(stepper.vectors("downhill"), axis=1).max())
 
     energies, largest, move = [potential()], accept(), _FIRST_MOVE
-    for _ in range(max_steps):
-        if largest <= tolerance or move < _LEAST_MOVE:
-            break
+    tried = 0
+    while tried < max_steps and largest > tolerance and move >= _LEAST_MOVE and not stop.is_set():
+        tried += 1
         descend.set("scale", move / largest)
         descend()
         stepper.evaluate()
@@ -70,4 +75,4 @@ def minimise(stepper: Stepper, lowest: Buffer, max_steps: int, tolerance: float)
         else:
             lowest.copy_to(stepper.space["positions"])
             move *= 0.3
-    return Minimisation(tuple(energies), largest, largest <= tolerance)
+    return Minimisation(tuple(energies), largest, largest <= tolerance, tried)

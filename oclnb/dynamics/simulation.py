@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -203,12 +204,15 @@ class Dynamics(Guarded):
         return self._history_from(first)
 
     @guarded
-    def minimise(self, max_steps: int = 200, *, tolerance: float = 100.0) -> Minimisation:
+    def minimise(
+        self, max_steps: int = 200, *, tolerance: float = 100.0, stop: threading.Event | None = None
+    ) -> Minimisation:
         """Go downhill by steepest descent. The clock stands still.
 
         Args:
             max_steps: the most steps to try.
             tolerance: stop once no force is above this, in kJ/mol/nm.
+            stop: another thread can set it to end early. What has been gained stays.
         """
         limit = whole_number("max_steps", max_steps, 0, MAX_STEP)
         enough = float(floats("tolerance", tolerance, ()))
@@ -217,7 +221,9 @@ class Dynamics(Guarded):
             self._stepper.save(lowest)
         try:
             with self.rt.trace.paused():
-                outcome = minimise(self._stepper, lowest.positions, limit, enough)
+                outcome = minimise(
+                    self._stepper, lowest.positions, limit, enough, stop or threading.Event()
+                )
         except KeyboardInterrupt:  # The stepper may have stopped anywhere, but the gain stays.
             self._recover()
             self._settle_at(lowest)

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+import threading
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from oclnb import display
+from oclnb.errors import require_type
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.kernel_exercise import KernelExercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
-from oclnb.opencl.programs import BuildRequest, Message
+from oclnb.opencl.programs import BuildRequest
 from oclnb.opencl.programs.preprocessor.discovery import discover
-from oclnb.widgets.connected import RuntimePanel
+from oclnb.opencl.programs.sources import clean_text
+from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import HtmlView, row, set_visible
 from oclnb.widgets.core.export import python_cell
-from oclnb.widgets.editor import Editor, LineMessage, StoredDraft, Typing
+from oclnb.widgets.core.job import Job
+from oclnb.widgets.core.outcome import Inputs, Outcome
+from oclnb.widgets.core.panel import Panel
+from oclnb.widgets.editor import Editor, LineMessage
 from oclnb.widgets.editor.editor import FOCUSES_EDITOR, height_for
-from oclnb.widgets.editor.offer import DraftOffer, OpenDocument
+from oclnb.widgets.parts.document import DraftedEditor
+from oclnb.widgets.parts.draft_offer import OpenDocument
 
 if TYPE_CHECKING:
     from oclnb.exercises.workbook import Which, Workbook
@@ -25,7 +32,13 @@ if TYPE_CHECKING:
 _MOST_LINES = 32
 
 
-class ExercisePanel(RuntimePanel):
+@dataclass(frozen=True, eq=False)
+class _Answer(Inputs):
+    text: str = field(metadata={"words": "edited since the check"})
+    device: str
+
+
+class ExercisePanel(Panel[_Answer, Passed]):
     """A task, an editor and a Check button. `Workbook.open` makes one.
 
     The answer is saved to the workbook as it is typed, and Check first takes up what another editor
@@ -35,8 +48,9 @@ class ExercisePanel(RuntimePanel):
     def __init__(self, workbook: Workbook, which: Which) -> None:
         self.workbook = workbook
         self.exercise = exercise = workbook[which]
-        self._saved = workbook.read(exercise)
-        self._nudges_given = 0
+        self._text = workbook.read(exercise)
+        self._changing = threading.RLock()  # Check reads the file on the job's thread.
+        self._nudges_given, self._was_solved, self._shows_solution = 0, False, False
         listed = exercise in workbook.exercises
         number = f"{workbook.exercises.index(exercise) + 1}. " if listed else ""
         super().__init__(f"{number}{exercise.title}", workbook.rt)
@@ -46,119 +60,128 @@ class ExercisePanel(RuntimePanel):
             language="opencl" if isinstance(exercise, KernelExercise) else "python",
             height=height_for(exercise.starter, _MOST_LINES),
         )
-        self.draft_offer = DraftOffer(self, self._restore)
-        self.editor.on_typing(self._typed)
-        self.editor.on_rescue(lambda typing: self.draft_offer.rescue(typing.document, typing.text))
-        self.editor.on_run(self.guarded(self.check))
-        self.editor.on_save(self.guarded(self._confirm_saved))
+        self._drafts = DraftedEditor(self, self.editor, self._take, exercise.starter)
+        self._drafts.note_saved(self._document, self._text)
+        self._saved = self._text
+        self.draft_offer = self._drafts.offer
+        self.editor.on_run(self.press_main_button)
+        self.editor.on_save(self.handler(self._confirm_saved))
         self.check_button = self.button(
-            "Check", self.check, primary=True, tooltip="Shift+Enter in the editor"
+            "Check", self.check, starts=True, primary=True, tooltip="Shift+Enter in the editor"
         )
-        self.nudge_button = self.button("Nudge me", self.nudge)
+        self.nudge_button = self.button("Nudge me", self.nudge, when=self._has_more_nudges)
+        set_visible(self.nudge_button, bool(exercise.nudges))
+        # A button that is not yet on offer keeps its place, so that the others hold still.
         self.solution_button = self.button(
             "Show a solution",
             self.show_solution,
+            when=lambda: self._was_solved or not self._has_more_nudges(),
             tooltip="On offer after the last nudge. Your own answer stays as it is",
-        )
+        ).add_class("oclnb-quiet")
         self.restart_button = self.button(
             "Start again", self.restart, tooltip="Your answer so far is kept under another name"
-        ).add_class(FOCUSES_EDITOR)
-        for button in (self.solution_button, self.restart_button):
-            button.add_class("oclnb-quiet")
-        # A button that is not yet on offer keeps its place, so that the others hold still.
-        self.solution_button.disabled = bool(exercise.nudges)
-        set_visible(self.nudge_button, bool(exercise.nudges))
-        self._verdict, self._help, self._notice = HtmlView(), HtmlView(), HtmlView()
-        buttons = self.check_button, self.nudge_button, self.solution_button, self.restart_button
-        self.arrange(
-            [
-                HtmlView(display.note(prose(exercise.task), "plain")),
-                self.editor,
-                row(*buttons),
-                self.draft_offer.widget,
-                self._notice,
-            ],
-            [self._verdict],
         )
+        self.restart_button.add_class(FOCUSES_EDITOR).add_class("oclnb-quiet")
+        self._verdict, self._help, self._kept = HtmlView(), HtmlView(), HtmlView()
+        self._kept_note: display.Html | None = None
         self.children = [*self.children, self._help]
-        self.set_status(exercise.kind)
-        self._show(self._saved)
-        self._show_last_check()
+        self._recall_last_check()
+        buttons = row(
+            self.check_button,
+            self.stop_button,
+            self.nudge_button,
+            self.solution_button,
+            self.restart_button,
+        )
+        task = HtmlView(display.note(prose(exercise.task), "plain"))
+        controls = task, self.editor, buttons, self.draft_offer.widget, self._kept
+        self.arrange(controls, [self._verdict])
 
     @property
     def text(self) -> str:
-        return self.editor.text
+        return self._text
 
     def edit(self, text: str) -> None:
         """Replace the answer, as typing does."""
-        self._show(text)
-        self._save()
+        text = clean_text(require_type(text, str, "a str as the answer"))
+        self.draft_offer.keep(self._document, text, self.exercise.starter)
+        self._take(self._document, text)
 
     def check(self, *, seed: int | None = None) -> Passed:
         """Check the answer. A `Mistake` is shown, and raised."""
-        self._save()
-        self.clear_error()
-        self._saved = self.workbook.read(self.exercise)
-        self._show(self._saved)
-        with self.busy("Checking"):
-            self._pin(())
-            try:
-                passed = self.workbook._check_on(self.rt, self.exercise, self.text, seed=seed)
-            except BaseException as error:
-                self.show_error(error)
-                raise
-        self._conclude(passed, "solved", "good")
-        self.solution_button.disabled = False
-        return passed
+
+        def work(answer: _Answer, job: Job) -> Passed:
+            rt, book = self.rt, self.workbook
+            passed = job.stoppable(
+                lambda: book._check_on(rt, self.exercise, answer.text, seed=seed)
+            )
+            self._was_solved = True
+            return passed
+
+        with self._changing:
+            self._save()
+            self._start_from(self.workbook.read(self.exercise))
+        return self.perform("Checking", work)
 
     def nudge(self) -> str:
         """Show one more nudge, and return it. After the last, the solution is on offer."""
         nudges = self.exercise.nudges
         self._nudges_given = min(self._nudges_given + 1, len(nudges))
-        self._help.show(self._nudges())
-        if self._nudges_given == len(nudges):
-            self.nudge_button.disabled, self.solution_button.disabled = True, False
+        self.refresh()
         return nudges[self._nudges_given - 1] if nudges else ""
 
     def show_solution(self) -> str:
         """Show how a solution differs from the starter, and return that solution."""
-        starter, solution = self.exercise.starter, self.exercise.solution
-        changes = difflib.unified_diff(
-            starter.splitlines(), solution.splitlines(), n=2, lineterm=""
-        )
-        tones: dict[str, display.Tone] = {"+": "good", "-": "bad"}
-        lines = [
-            display.Html(f'<div style="{display.colours(tones.get(line[0], "muted"))}">')
-            + display.escape("…" if line[0] == "@" else line)
-            + "</div>"
-            for line in list(changes)[3:]
-        ]
-        listing = display.code_block(display.Html("".join(lines)))
-        heading = display.note("One solution, as changes to the starter:", "plain")
-        self._help.show(display.join(self._nudges(), heading, listing))
-        return solution
+        self._shows_solution = True
+        self.refresh()
+        return self.exercise.solution
 
     def restart(self) -> None:
         """Go back to the starter. The answer so far is kept beside it, under another name."""
-        self._save()
-        self._set_aside()
-        kept, self._saved = self._saved, self.exercise.starter
-        self._show(self._saved)
-        self.draft_offer.forget(self._document, kept)
-        self._follow_text()
-        self._conclude(None, self.exercise.kind, "neutral")
+        with self._changing:
+            self._save()
+            self._set_aside("The earlier answer")
+            text = self._text
+            self._start_from(self.exercise.starter)
+            self.outcome = None
+        self.refresh()
+        self.draft_offer.forget(self._document, text)
+        self.draft_offer.look_again()
 
-    def show_error(self, error: BaseException) -> None:
-        if isinstance(error, Mistake):
-            self.error = error
-            self._pin(error.messages)
-            self._conclude(error, "not yet", "bad")
-        else:
-            super().show_error(error)
-            self._conclude(None, "not checked", "warning")
+    def inputs(self) -> _Answer:
+        return _Answer(self._text, self.rt.device.id)
 
-    def to_python(self) -> str:
-        name, text = self.exercise.name, self.text
+    def explains(self, error: BaseException) -> bool:
+        return isinstance(error, Mistake)
+
+    def status(self, value: Passed | None) -> Status:
+        if self.outcome is None:
+            return self.exercise.kind, "neutral"
+        return ("not yet", "bad") if value is None else ("solved", "good")
+
+    def render(self, inputs: _Answer | None, outcome: Outcome[_Answer, Passed] | None) -> None:
+        exercise, text, name = self.exercise, self._text, self.exercise.file_name
+        mistake = outcome.error if outcome and isinstance(outcome.error, Mistake) else None
+        is_judged = outcome is not None and not outcome.outdated_by(inputs)
+        here = [m for m in mistake.messages if m.file == name] if mistake and is_judged else []
+        document = OpenDocument(self._document, name, text, saved=None)
+        messages = [LineMessage(m.line or 1, m.severity, m.text) for m in here]
+        with self.editor.updating():
+            self._drafts.show([document], document, messages, is_judged=is_judged)
+            if isinstance(exercise, KernelExercise) and self.is_new("dimmed", text, self.rt.device):
+                found = discover(BuildRequest(source=text, name=name), self.rt.device)
+                self.editor.dimmed = set(found.inactive[name])
+        self._kept.show(self._kept_note)
+        if self.is_new("verdict", outcome):
+            self._verdict.show(mistake or (outcome and outcome.value))
+        if self.is_new("help", self._nudges_given, self._shows_solution):
+            given = exercise.nudges[: self._nudges_given]
+            nudges = [display.note(prose(nudge), "warning") for nudge in given]
+            solution = _changes(exercise.starter, exercise.solution) if self._shows_solution else ""
+            self._help.show(display.join(*nudges, solution))
+
+    def python(self, answer: _Answer) -> str:
+        name, text = self.exercise.name, answer.text
         plain = "\\" not in text and "'''" not in text and not text.endswith("'")
         literal = f"'''\\\n{text}'''" if plain else repr(text)
         check = f"oclnb.exercises.get({name!r}).check(rt, answer)"
@@ -166,82 +189,51 @@ class ExercisePanel(RuntimePanel):
             check = f"exercise.check(rt, answer)  # `exercise` is the one called {name}."
         return python_cell(self.rt, f"answer = {literal}", check)
 
-    def _show_last_check(self) -> None:
+    def _has_more_nudges(self) -> bool:
+        return self._nudges_given < len(self.exercise.nudges)
+
+    def _recall_last_check(self) -> None:
         """A student who comes back sees the verdict on this text, without running it again."""
-        standing = self.workbook._recall(self.exercise)
-        if standing.status == "solved":
-            self._conclude(Passed(self.exercise.name, self.exercise.lesson), "solved", "good")
-            self.solution_button.disabled = False
+        standing, exercise = self.workbook._recall(self.exercise), self.exercise
+        self._was_solved = standing.status == "solved"
+        if self._was_solved:
+            self.outcome = Outcome(self.inputs(), Passed(exercise.name, exercise.lesson))
         elif standing.status == "not yet":
-            remark = prose(f"At the last check: {standing.remark}")
-            self._conclude(display.note(remark, "bad"), "not yet", "bad")
+            mistake = Mistake("not yet", f"At the last check: {standing.remark}")
+            self.outcome = Outcome(self.inputs(), error=mistake)
 
-    def _conclude(self, verdict: object, status: str, tone: display.Tone) -> None:
-        self._verdict.show(verdict)
-        self.set_status(status, tone)
-        self._remember_inputs(has_results=verdict is not None)
-
-    def _inputs(self) -> dict[str, object]:
-        return {"edited since the check": self.text, "device changed": self.rt.device.id}
-
-    def _show(self, text: str) -> None:
-        before = self.editor.text
-        with self.editor.updating():
-            self.editor.show(text, self._document)
-            if self.text != before:
-                self._pin(())
-            self._follow_text()
-
-    def _follow_text(self) -> None:
-        self._judge_staleness()
-        name = self.exercise.file_name
-        self.draft_offer.show([OpenDocument(self._document, name, self.text, saved=None)])
-        if isinstance(self.exercise, KernelExercise):
-            found = discover(BuildRequest(source=self.text, name=name), self.rt.device)
-            self.editor.dimmed = set(found.inactive[name])
-
-    def _pin(self, messages: Iterable[Message]) -> None:
-        here = [each for each in messages if each.file == self.exercise.file_name]
-        self.editor.messages = [LineMessage(m.line or 1, m.severity, m.text) for m in here]
-        if here:
-            self.editor.scroll_to(here[0].line or 1)
-
-    def _typed(self, typing: Typing) -> None:
-        with self.showing_errors():
-            self._save(overtakes=typing.overtakes)
-            self._draw_python()
-
-    def _restore(self, draft: StoredDraft) -> None:
-        self._set_aside()
-        self._saved = self.exercise.starter
-        self.edit(draft.text)
-
-    def _save(self, *, overtakes: bool = False) -> None:
-        """Write an edit. What another editor has saved meanwhile is kept under another name."""
-        if self.text == self._saved:
-            return
-        self.draft_offer.keep(self._document, self.text, self.exercise.starter)
+    def _take(self, document: str, text: str) -> None:
         try:
-            if overtakes or self.workbook.read(self.exercise) not in (self._saved, self.text):
-                self._set_aside("The answer had changed on disk too. That version")
-            self.workbook.write(self.exercise, self.text)
-            self.draft_offer.forget(self._document, self._saved)
-            self._saved = self.text
+            with self._changing:
+                self._text = text
+                self._save()
         finally:
-            self._follow_text()
+            self.refresh()
+
+    def _save(self) -> None:
+        """Write an edit. What another editor has saved meanwhile is kept under another name."""
+        text, book = self._text, self.workbook
+        if text == self._saved:
+            return
+        if self._drafts.clashes(self._document, text, book.read(self.exercise)):
+            self._set_aside("The answer had changed on disk too. That version")
+        book.write(self.exercise, text)
+        self.draft_offer.forget(self._document, self._saved)
+        self._saved = text
+        self._drafts.note_written(self._document, text)
+
+    def _set_aside(self, what: str) -> None:
+        if kept := self.workbook.set_aside(self.exercise):
+            self._kept_note = display.note(f"{what} is kept as {kept.name}.", "warning")
+
+    def _start_from(self, saved: str) -> None:
+        self._text = self._saved = saved
+        self._drafts.note_saved(self._document, saved)
 
     def _confirm_saved(self) -> None:
-        self._save()
-        words = f"Your answer is saved as you type, in {self._document}."
-        self._notice.show(display.note(words, "good"))
-
-    def _set_aside(self, what: str = "The earlier answer") -> None:
-        if kept := self.workbook.set_aside(self.exercise):
-            self._notice.show(display.note(f"{what} is kept as {kept.name}.", "warning"))
-
-    def _nudges(self) -> display.Html:
-        given = self.exercise.nudges[: self._nudges_given]
-        return display.join(*(display.note(prose(nudge), "warning") for nudge in given))
+        with self._changing:
+            self._save()
+        self.say(display.note(f"Your answer is saved as you type, in {self._document}.", "good"))
 
     def __repr__(self) -> str:
         return f"<ExercisePanel {self.exercise.name}>"
@@ -249,3 +241,15 @@ class ExercisePanel(RuntimePanel):
     def _repr_html_(self) -> display.Html:
         """For pages without widgets."""
         return self.exercise._repr_html_()
+
+
+def _changes(starter: str, solution: str) -> display.Html:
+    changes = difflib.unified_diff(starter.splitlines(), solution.splitlines(), n=2, lineterm="")
+    tones: dict[str, display.Tone] = {"+": "good", "-": "bad"}
+    lines = [
+        f'<div style="{display.colours(tones.get(line[0], "muted"))}">'
+        f"{display.escape('…' if line[0] == '@' else line)}</div>"
+        for line in list(changes)[3:]
+    ]
+    heading = display.note("One solution, as changes to the starter:", "plain")
+    return display.join(heading, display.code_block(display.Html("".join(lines))))

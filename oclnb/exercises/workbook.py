@@ -21,7 +21,7 @@ from oclnb.opencl.programs.sources import StrPath, absolute, read_source
 
 if TYPE_CHECKING:
     from oclnb.exercises.panel import ExercisePanel
-    from oclnb.widgets.connected import RuntimeLike
+    from oclnb.widgets.core.panel import RuntimeLike
 
 Which = Exercise | str | int
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,7 @@ def capture(
     launch: int = 1,
     device: DeviceLike = None,
     folder: StrPath | None = None,
+    stop: threading.Event | None = None,
 ) -> KernelWorkload:
     """Run a program unchanged, and take one launch out of it as a workload. This needs Linux.
 
@@ -47,6 +49,7 @@ def capture(
         launch: which launch of that kernel, counted from 1.
         device: the one device that the program gets. By default it picks its own.
         folder: the program's working folder.
+        stop: another thread can set it to kill the program.
 
     Raises:
         UnsupportedError: the launch uses an image, SVM, or a binary without source, or its buffers
@@ -56,7 +59,9 @@ def capture(
         workload = oclnb.capture(["./blur", "photo.png"], "blur_rows")
         workload.save("blur.oclnb")
     """
-    return capture_with_device(command, kernel, launch=launch, device=device, folder=folder)[0]
+    return capture_with_device(
+        command, kernel, launch=launch, device=device, folder=folder, stop=stop
+    )[0]
 
 
 def capture_with_device(
@@ -66,6 +71,7 @@ def capture_with_device(
     launch: int,
     device: DeviceLike,
     folder: StrPath | None = None,
+    stop: threading.Event | None = None,
 ) -> tuple[KernelWorkload, Device]:
     """`capture`, and the device that the program used, or else the best that oclnb has."""
     words, chosen = as_words(command), named_device(device)
@@ -84,7 +90,13 @@ def capture_with_device(
     if chosen is None and words[0] == sys.executable and len(drivers.search().drivers) == 1:
         chosen = select_device()
     captured, names = capture_launch(
-        words, kernel, launch=launch, device=chosen, folder=folder, limit=MAX_WORKLOAD_BYTES
+        words,
+        kernel,
+        launch=launch,
+        device=chosen,
+        folder=folder,
+        limit=MAX_WORKLOAD_BYTES,
+        stop=stop,
     )
     chosen = chosen or next((d for d in real_devices() if d.name in names), None) or select_device()
     with Runtime(chosen) as rt:

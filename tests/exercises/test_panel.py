@@ -5,7 +5,7 @@ import pytest
 import oclnb
 from oclnb.exercises import Mistake, Workbook
 from tests.support.browser import click, legibility_faults, replace_in, type_at_end
-from tests.support.panels import live_widgets, visible_html
+from tests.support.panels import live_widgets, press, visible_html
 from tests.support.waiting import wait_until
 
 
@@ -21,13 +21,13 @@ def panel(book, request):
 
 
 def test_button_shows_the_mistake_and_the_method_raises_it(panel):
-    panel.check_button.click()
+    press(panel, panel.check_button)
     assert panel.error._repr_html_() in visible_html(panel)
     with pytest.raises(Mistake):
         panel.check()
     panel.editor.type(panel.exercise.solution)
     assert panel.stale
-    panel.check_button.click()
+    press(panel, panel.check_button)
     assert (panel.error, panel.stale) == (None, False)
     assert "Solved." in visible_html(panel)
     exec(panel.to_python(), {})
@@ -35,7 +35,7 @@ def test_button_shows_the_mistake_and_the_method_raises_it(panel):
 
 def test_error_is_marked_at_its_line(panel):
     panel.edit(panel.text + ")\n")
-    panel.check_button.click()
+    press(panel, panel.check_button)
     assert panel.editor.messages[0].line == len(panel.text.splitlines())
 
 

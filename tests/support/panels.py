@@ -38,7 +38,7 @@ PANELS = [
         "oclnb.AssemblyPanel(rt, 'examples/saxpy.cl', target='amd', build=False)", "panel.compile()"
     ),
     Case("oclnb.ContextPanel(rt)", "panel.select(rt.device)"),
-    Case("oclnb.DevicePanel(rt, rt.device)", "panel.refresh()"),
+    Case("oclnb.DevicePanel(rt, rt.device)", "panel.inspect()"),
     Case("oclnb.DynamicsPanel(rt)", "panel.run(40)"),
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),
     Case("oclnb.KernelPanel(rt, 'examples/saxpy.cl')", "panel.build()"),
@@ -63,6 +63,12 @@ def descendants(widget):
     yield widget
     for child in getattr(widget, "children", ()):
         yield from descendants(child)
+
+
+def press(panel, button):
+    """Click, and wait for any work that this starts. What it raises stays in the panel."""
+    button.click()
+    panel.job.wait()
 
 
 def visible_html(widget):

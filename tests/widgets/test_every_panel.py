@@ -10,7 +10,6 @@ import ipywidgets
 import pytest
 
 import oclnb
-from oclnb.widgets.base import OldPanel
 from tests.support.needs import need_dry_run
 from tests.support.panels import PANELS, SET_UP, descendants, live_widgets, visible_html
 
@@ -40,7 +39,7 @@ def test_every_public_panel_is_listed():
     panels = {
         name
         for name, kind in exported.items()
-        if isinstance(kind, type) and {oclnb.widgets.Panel, OldPanel} & {*kind.__mro__[1:]}
+        if isinstance(kind, type) and oclnb.widgets.Panel in kind.__mro__[1:]
     }
     assert panels == {case.name for case in PANELS}
 
@@ -92,10 +91,11 @@ def test_using_it_again_makes_no_widget_and_keeps_the_repr(case, names, panel):
     assert (live_widgets(), repr(panel)) == before
 
 
+@pytest.mark.slow
 def test_repeated_openings_leave_no_widget_thread_or_context(case, names):
     def census():
         gc.collect()
-        kinds = (oclnb.Runtime, oclnb.widgets.Panel, OldPanel)
+        kinds = (oclnb.Runtime, oclnb.widgets.Panel)
         objects = sum(issubclass(type(thing), kinds) for thing in gc.get_objects())
         return live_widgets(), set(threading.enumerate()), objects
 

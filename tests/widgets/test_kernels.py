@@ -17,7 +17,7 @@ from tests.support.waiting import wait_until
 def transfer(panel, name):
     panel.rt.buffer(name, 4096).read("uint8")
     wait_until(lambda: name in visible_html(panel))
-    with panel._table_updates._updating:  # A widget stores its new value before it sends it.
+    with panel._drawing:  # A widget stores its new value before it sends it.
         pass
 
 threads = [

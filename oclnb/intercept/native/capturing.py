@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 import struct
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -146,6 +147,7 @@ def capture_launch(
     device: Device | None,
     folder: StrPath | None,
     limit: int,
+    stop: threading.Event | None = None,
 ) -> tuple[CapturedLaunch, list[str]]:
     """Run a program to its end. Returns its `launch`th launch of `kernel`, counted from 1, and the
     names of the devices that it used. `limit` is the most bytes that the buffers may hold."""
@@ -160,6 +162,7 @@ def capture_launch(
             folder=folder,
             variables={**_NO_CACHES, "OCLNB_LAYER_KERNEL": kernel},
             poll_s=0.002,
+            stop=stop,
         )
         if not findings.layer_started:
             raise no_layer_error(words, ending)

@@ -73,6 +73,7 @@ def run_under_layer(
     folder: StrPath | None = None,
     variables: Mapping[str, str] | None = None,
     poll_s: float = 0.05,
+    stop: threading.Event | None = None,
 ) -> Ending:
     """Run a program to its end, and pass on its records. Without a `device`, it picks its own."""
     program = _find_program(words[0], folder)
@@ -101,6 +102,8 @@ def run_under_layer(
     with process, _forwarding_signals(process.pid, own_group) as received:
         while process.returncode is None:
             records.read()
+            if stop is not None and stop.is_set():
+                process.kill()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(poll_s)
     interrupted = not received.isdisjoint({signal.SIGINT, signal.SIGTERM, signal.SIGHUP})

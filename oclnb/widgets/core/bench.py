@@ -7,7 +7,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import traitlets
@@ -53,12 +53,22 @@ class Problem(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Setup(Inputs):
-    """A bench at one moment, as a tool runs it."""
+    """A bench at one moment, as a tool runs it. The `swept` defines take no part in comparing."""
 
     rt: Runtime = field(compare=False)
     device: str
     problem: Problem
     kernel: EditedKernel
+    swept: frozenset[str] = frozenset()
+
+    def changed_since(self, earlier: Setup) -> str:
+        if self.device != earlier.device:
+            return "device changed"
+        if type(self.problem) is not type(earlier.problem):
+            return "workload changed"
+        ignored = self.swept | earlier.swept
+        words = self.problem.changed_since(earlier.problem)
+        return words or self.kernel.changed_since(earlier.kernel, ignoring=ignored)
 
     @functools.cached_property
     def workload(self) -> Workload:
@@ -73,6 +83,10 @@ class Marks:
     messages: tuple[Message, ...] = ()
     costs: Mapping[Place, LineCost] = field(default_factory=dict)
     build: BuildSummary | None = None
+    undeclared: tuple[str, ...] = ()
+    """Names that the compiler did not know, which may be defines."""
+    focus: Place | None = None
+    """The line to turn to. By default it is the file of the first error."""
 
 
 class HintsAbout(NamedTuple):
@@ -132,12 +146,16 @@ class Bench(traitlets.HasTraits):
         runtime, leader = runtime_of(source), bench_behind(source)
         if leader is self or (leader is None and runtime is self.runtime):
             return
+        self.follow(leader)
+        self.change(runtime=runtime, stand_in=leader and leader.stand_in)
+
+    def follow(self, leader: Bench | None) -> None:
+        """Take each new device of `leader`, in place of any earlier leader's."""
         if self.leader is not None:
             self.leader._followers.discard(self)
         self.leader = leader
         if leader is not None:
             leader._followers.add(self)
-        self.change(runtime=runtime, stand_in=leader and leader.stand_in)
 
     def adopt(self, runtime: Runtime, stand_in: Runtime | None = None) -> None:
         """Use a runtime that was opened for this bench. Whoever is given it follows the bench."""
@@ -203,6 +221,8 @@ class Bench(traitlets.HasTraits):
         with self._lock:
             others = {name: each for name, each in self.marks.items() if name != kind}
             self.marks = others if marks is None else {**others, kind: marks}
+            if marks is not None and any(each is marks for each in self.current_marks()):
+                self.cursor = marks.focus or _file_at_fault(marks) or self.cursor
         self._announce()
 
     def current_marks(self) -> list[Marks]:
@@ -216,9 +236,9 @@ class Bench(traitlets.HasTraits):
             self.cursor = place
             self._announce()
 
-    def clear_hints_for(self, subject: str, setup: Setup) -> None:
+    def clear_hints_for(self, subject: str, setup: Setup, other: Runtime | None = None) -> None:
         """Forget the runtimes' hints and traces. Those that arrive next are about `subject`."""
-        for rt in filter(None, (setup.rt, self.stand_in)):
+        for rt in filter(None, (setup.rt, other)):
             rt.trace.clear()
             rt.hints.clear()
         self.hints_about = HintsAbout(subject, setup)
@@ -250,18 +270,19 @@ class Bench(traitlets.HasTraits):
         self.revision = next(_revisions)
 
 
+def _file_at_fault(marks: Marks) -> Place | None:
+    placed = [m for m in marks.kernel.located(marks.messages) if m.file in marks.kernel.names]
+    errors = [message.file for message in placed if message.severity == "error"]
+    return Place(errors[0], 0) if errors and errors[0] else None
+
+
 def _fitted(
     kernel: EditedKernel | None, problem: Problem | None, rt: Runtime | None
 ) -> EditedKernel | None:
     """The kernel that suits the problem and the device, with its files read."""
     if rt is not None and problem is not None:
         kernel = problem.fit(kernel, rt)
-    if kernel is None or rt is None:
-        return kernel
-    if kernel.device != rt.device:
-        kernel = replace(kernel, device=rt.device)
-    kernel.request  # noqa: B018 (reads the files, and raises if it cannot)
-    return kernel
+    return kernel if kernel is None or rt is None else kernel.read_for(rt.device)
 
 
 def bench_behind(source: object) -> Bench | None:

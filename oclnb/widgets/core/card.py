@@ -46,6 +46,10 @@ class Card:
         changing = self._recall_row, self._errors, self._notes, self.python, self.results
         self.parts = [sheet, self.title_row, self._bar, self.controls, *changing]
 
+    def add_to_title(self, *widgets: ipywidgets.Widget) -> ipywidgets.HBox:
+        self.title_row.children = [self._title, *widgets, self.python_toggle]
+        return self.title_row
+
     def show_title(self, title: str, device: str, *jobs: Job) -> None:
         """The status is the caption of the first of `jobs` that is running, or the idle one."""
         with self._lock:

@@ -53,11 +53,6 @@ def set_class(widget: ipywidgets.DOMWidget, name: str, on: bool) -> None:
     (widget.add_class if on else widget.remove_class)(name)
 
 
-def changed_in_browser(widget: ipywidgets.Widget) -> bool:
-    """Inside an observer: whether the new value came from the front end, and not from code."""
-    return "value" in widget._property_lock
-
-
 def dispose(*widgets: ipywidgets.Widget) -> None:
     """Close widgets along with their children, layouts and styles, which `close` leaves alive."""
     for widget in widgets:

@@ -61,6 +61,9 @@ class Job:
         """Say what the work has come to. Call it as often as you like."""
         self._activity, self._detail = activity, ""
 
+    def note_worker_stage(self, stage: str) -> None:
+        self._detail = f": {_WORKER_STAGES.get(stage, stage)}"
+
     def progress(self, done: float, total: float) -> None:
         """Move the bar. Call it as often as you like."""
         self.share = done / total if total else 1.0
@@ -153,15 +156,12 @@ class Job:
             while not ended.wait(_TICK_S):
                 self._tick()
 
-        def note_stage(stage: str) -> None:
-            self._detail = f": {_WORKER_STAGES.get(stage, stage)}"
-
         clock = threading.Thread(target=keep_time, name="oclnb clock", daemon=True)
         try:
             self._worker = threading.current_thread()
             clock.start()
             self._changed()
-            with watching_stages(note_stage):
+            with watching_stages(self.note_worker_stage):
                 yield
         finally:
             ended.set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -40,10 +40,10 @@ class EditedKernel:
 
     @classmethod
     def of(
-        cls, source: object, fixed_defines: Mapping[str, Any] | None = None, **what: Any
+        cls, given: object, /, fixed_defines: Mapping[str, Any] | None = None, **what: Any
     ) -> EditedKernel:
         """From a workload, a request or its arguments. A text for a real file is an edit."""
-        path: Any = getattr(source, "request", source)
+        path: Any = getattr(given, "request", given)
         request = (
             path.replace(**what) if isinstance(path, BuildRequest) else BuildRequest(path, **what)
         )
@@ -74,13 +74,19 @@ class EditedKernel:
         """Those that the user has given, without the fixed ones."""
         return dict(self.base.defines)
 
-    def changed_since(self, earlier: EditedKernel) -> str:
-        """What a compiler would find different; empty if nothing. Saving a file changes nothing."""
+    def changed_since(self, earlier: EditedKernel, ignoring: Container[str] = ()) -> str:
+        """What a compiler would find different; empty if nothing. Saving a file changes nothing.
+
+        Args:
+            ignoring: the names of defines whose values do not matter.
+        """
+        if self is earlier:
+            return ""
         if self.request.main_file != earlier.request.main_file:
             return "kernel changed"
         if self.request.options != earlier.request.options:
             return "options changed"
-        if self._command_words() != earlier._command_words():
+        if self._command_words(ignoring) != earlier._command_words(ignoring):
             return "defines changed"
         return "source changed" if self.found.files != earlier.found.files else ""
 
@@ -88,6 +94,12 @@ class EditedKernel:
 
     def reloaded(self) -> EditedKernel:
         return replace(self)
+
+    def read_for(self, device: Device) -> EditedKernel:
+        """The same for `device`, with its files read. Raises if they cannot be."""
+        kernel = self if self.device == device else replace(self, device=device)
+        kernel.request  # noqa: B018 (reads the files)
+        return kernel
 
     def with_fixed(self, fixed: Mapping[str, Any]) -> EditedKernel:
         fixed = checked_defines(fixed)
@@ -198,9 +210,9 @@ class EditedKernel:
             overrides={**self.base.overrides, **{Path(f): text for f, text in headers.items()}},
         )
 
-    def _command_words(self) -> tuple[object, ...]:
+    def _command_words(self, ignoring: Container[str]) -> tuple[object, ...]:
         """As text, since to Python 1 equals 1.0, and no NaN equals another."""
-        defines = {name: literal(value) for name, value in self.request.defines.items()}
+        defines = {n: literal(v) for n, v in self.request.defines.items() if n not in ignoring}
         return defines, self.request.include_dirs
 
     def _fixed_error(self, name: str) -> InputError:

@@ -62,35 +62,3 @@ class Throttle:
                 self._timer = None
                 if self._wanted:
                     self()
-
-
-class Stopwatch:
-    """Between `start` and `stop`, calls `tick()` on a thread each time `seconds` has gone up."""
-
-    def __init__(self, tick: Callable[[], object]) -> None:
-        self._tick = tick
-        self._began = 0.0
-        self._running: tuple[threading.Thread, threading.Event] | None = None
-
-    @property
-    def seconds(self) -> int:
-        return int(time.monotonic() - self._began)
-
-    def start(self) -> None:
-        self.stop()
-        self._began, stopped = time.monotonic(), threading.Event()
-
-        def count() -> None:
-            while not stopped.wait(1 - (time.monotonic() - self._began) % 1):
-                self._tick()
-
-        thread = threading.Thread(target=count, name="oclnb stopwatch", daemon=True)
-        thread.start()
-        self._running = thread, stopped
-
-    def stop(self) -> None:
-        running, self._running = self._running, None
-        if running is not None:
-            thread, stopped = running
-            stopped.set()
-            thread.join()

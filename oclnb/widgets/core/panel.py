@@ -64,6 +64,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         self.add_class("oclnb-panel")
         self.title = title
         self.is_part = isinstance(rt, Bench)
+        self.whole: Panel[Any, Any] | None = None
+        """The layout that this is a part of, which is drawn again whenever this is."""
         self.bench = self._take_slot(rt, editor)
         self.outcome: Outcome[InputsT, ValueT] | None = None
         self.job = Job(self.refresh, self._draw_title)
@@ -75,6 +77,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         self._notice: Outcome[Any, display.Html] | None = None
         self._raised: BaseException | None = None
         self._main_action: Callable[[], object] | None = None
+        self._main_button: ipywidgets.Button | None = None
         self._memory: cells.ChoiceStore | None = None
         self._recalled: list[str] = []
         self._listeners: list[Callable[[Any], object]] = []
@@ -130,6 +133,10 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         for name in choices.keys() & self._tracked.keys():
             self._tracked[name].value = choices[name]
 
+    def heading(self) -> str:
+        """The card's title."""
+        return self.title
+
     def device_name(self) -> str:
         """What the title's row calls the device."""
         return self.bench.runtime.device.name if self.bench.runtime else ""
@@ -148,12 +155,12 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
     @property
     def stale(self) -> bool:
         """Whether something has changed since the results on show were made."""
-        return bool(self.outcome and self.outcome.outdated_by(self._read()[0]))
+        return bool(self.outcome and self.outcome.outdated_by(self.read_inputs()[0]))
 
     @property
     def error(self) -> BaseException | None:
         """What is wrong with the inputs as they are now, or what the last action on them raised."""
-        inputs, refusal = self._read()
+        inputs, refusal = self.read_inputs()
         if self._trouble and _is_about(self._trouble, inputs):
             return self._trouble.error
         if refusal is not None:
@@ -221,6 +228,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
             self.job.close()
             self.bench.withdraw(self._refused)
             self._listeners.clear()
+            self.whole = None
         with self._drawing:
             super().close()
         while self._owned:
@@ -241,6 +249,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
     ) -> None:
         """Fill the card and start drawing it, at the end of `__init__`. Stale results dim."""
         self._card.controls.children, self._card.results.children = controls, results
+        if self._is_arranged:
+            return self.refresh()
         if self._slot is not None:
             self._memory = cells.ChoiceStore(self._slot, self.choices())
             if chosen := self._memory.chosen:
@@ -273,7 +283,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         """
         button = plain_button(label, primary=primary, tooltip=tooltip)
         if starts and primary:
-            self._main_action = action
+            self._main_action, self._main_button = action, button
         answer = self.handler((lambda: self.start(action)) if starts else action)
 
         def usable() -> object:
@@ -282,6 +292,11 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         button.on_click(lambda button: answer() if usable() and hand.counts(button) else None)
         self._conditions[button] = usable
         return button
+
+    def press_main_button(self) -> None:
+        """What Shift+Enter in a shared editor does."""
+        if self._main_button is not None:
+            self._main_button.click()
 
     def track(self, **controls: ipywidgets.ValueWidget) -> None:
         """Controls that hold their own state, for `inputs` to read, by their parameters' names."""
@@ -337,8 +352,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         """
         with self.job.working(activity) as job, collecting_warnings() as warnings:
             self._trouble = self._notice = None
-            self.bench.reload()
-            inputs, earlier = self.current_inputs(), self.outcome
+            inputs, earlier = self._inputs_from_disk(), self.outcome
             is_repeat = earlier is not None and not earlier.outdated_by(inputs)
             warnings += earlier.warnings if earlier and is_repeat else ()
             self._under_way, self._next_drawing = Outcome(inputs), 0.0
@@ -365,6 +379,11 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         outcome = self.outcome
         return outcome.value if outcome and not outcome.outdated_by(inputs) else None
 
+    @property
+    def is_performing(self) -> bool:
+        """Whether the outcome may still change."""
+        return self._under_way is not None
+
     def publish(self, value: ValueT, *, at_once: bool = False) -> None:
         """Inside `perform`, show the result so far. It is drawn only as often as that is cheap."""
         self._keep(value=value)
@@ -380,7 +399,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     def say(self, note: display.Html) -> None:
         """Show `note`, such as where a file went, until the inputs or the results change."""
-        self._notice = Outcome(self._read()[0], note)
+        self._notice = Outcome(self.read_inputs()[0], note)
         self.refresh()
 
     @contextmanager
@@ -411,6 +430,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
                 del self._refused[box]
         self.bench.withdraw(mended)
         self._tell_listeners()
+        if self.whole is not None:
+            self.whole.refresh()
 
     def put(self, control: Any, value: object, options: Sequence[object] | None = None) -> None:
         """In `render`, show the state in a control. What a hand is doing there is left alone."""
@@ -431,12 +452,14 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         return is_new
 
     def _draw(self) -> None:
-        (inputs, refusal), outcome = self._read(), self.outcome
+        (inputs, refusal), outcome = self.read_inputs(), self.outcome
         change = outcome.outdated_by(inputs) if outcome else ""
         is_earlier = self._under_way is not None and self._under_way is not outcome
         trouble = self._trouble.error if _is_about(self._trouble, inputs) else refusal  # type: ignore[union-attr]
         failure = outcome.error if outcome and not is_earlier else None
-        self._card.idle_status = self._idle_status(outcome, change)
+        if change and isinstance(failure, BuildError):  # The editor keeps it faintly on its line.
+            failure = None
+        self._card.idle_status = self.idle_status(outcome, change)
         self._draw_title()
         for button, usable in list(self._conditions.items()):
             button.disabled = not usable()
@@ -448,12 +471,13 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         except Exception as error:
             trouble = trouble or error
             self._drawn.clear()
-        self._card.show_errors(self._describe(trouble), self._describe(failure))
+        self._card.show_errors(self.describe(trouble), self.describe(failure))
         self._draw_python()
         if self._memory is not None:
             self._memory.note(self.choices(), by_hand=hand.is_acting())
 
-    def _idle_status(self, outcome: Outcome[InputsT, ValueT] | None, change: str) -> Status:
+    def idle_status(self, outcome: Outcome[InputsT, ValueT] | None, change: str) -> Status:
+        """The status while nothing runs. `change` says why the outcome is stale, if it is."""
         error = outcome.error if outcome else None
         if change:
             return f"Stale: {change}", "warning"
@@ -465,7 +489,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     def _draw_title(self) -> None:
         if self._is_arranged:
-            self._card.show_title(self.title, self.device_name(), self._errand, self.job)
+            self._card.show_title(self.heading(), self.device_name(), self._errand, self.job)
 
     def _draw_python(self) -> None:
         try:
@@ -474,7 +498,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
             cell = display.note(error.worded(self.bench.labels), "warning")
         self._card.python.show(cell)
 
-    def _describe(self, error: BaseException | None) -> display.Html | None:
+    def describe(self, error: BaseException | None) -> display.Html | None:
+        """`error` in terms of the controls."""
         if error is None or self.explains(error):
             return None
         if not isinstance(error, Error):
@@ -486,11 +511,21 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     # Keeping the state
 
-    def _read(self) -> tuple[InputsT | None, Error | None]:
+    def read_inputs(self) -> tuple[InputsT | None, Error | None]:
+        """`current_inputs()`, or why they are refused."""
         try:
             return self.current_inputs(), None
         except Error as error:
             return None, error.with_traceback(None)
+
+    def _inputs_from_disk(self) -> InputsT:
+        try:
+            self.bench.reload()
+        except InputError as error:  # A file has gone, and no earlier result is good any more.
+            if (inputs := self.read_inputs()[0]) is not None:
+                self.outcome = Outcome(inputs, error=error)
+            raise
+        return self.current_inputs()
 
     def _keep(self, **result: Any) -> None:
         assert self._under_way is not None, "only the work of `perform` has results"
@@ -499,7 +534,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     def _note_trouble(self, error: BaseException) -> None:
         if self.outcome is None or error is not self.outcome.error:
-            self._trouble = Outcome(self._read()[0], error=error)
+            self._trouble = Outcome(self.read_inputs()[0], error=error)
 
     def _take_edit(self, action: Callable[[], object], control: Any) -> None:
         box = control.model_id
@@ -523,7 +558,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     def _followed(self) -> Any:
         """What `on_change` callbacks are told of."""
-        return self._read()[0], None if self._under_way else self.outcome
+        return self.read_inputs()[0], None if self._under_way else self.outcome
 
     def _tell_listeners(self) -> None:
         if not self._listeners:
@@ -551,9 +586,12 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         if self._slot:
             if (earlier := cells.occupants.get(self._slot)) is not None:
                 earlier.close()
-                bench = earlier.bench if self._is_followed else bench
+                if self._is_followed:
+                    bench = earlier.bench
+                    bench.follow(None)
             cells.occupants[self._slot] = self
         bench = bench or Bench()
+        bench.slot = bench.slot or self._slot
         if rt is not None:
             bench.use(rt)
         return bench

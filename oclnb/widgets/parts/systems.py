@@ -44,7 +44,7 @@ SIZE_LABELS = {"n_molecules": "Molecules", "n_atoms": "Atoms", "cells": "Cells a
 def built_in(name: object) -> BuiltIn:
     if not isinstance(name, str) or name not in SYSTEMS:
         raise InputError(
-            f"a system is an oclnb.System or one of {', '.join(SYSTEMS)}, not {name!r:.60}"
+            f"a system is an oclnb.System or one of {', '.join(SYSTEMS)}, not {name!r:.60}."
         )
     return SYSTEMS[name]
 

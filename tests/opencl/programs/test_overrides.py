@@ -3,8 +3,8 @@ import pytest
 import oclnb
 from oclnb import BuildError, InputError
 from oclnb.opencl.programs import BuildRequest, kernel_root
-from oclnb.opencl.programs.draft import Draft
 from oclnb.opencl.programs.export import build_call
+from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.workloads.workload import fingerprint, snapshot
 from tests.support.kernels import STORE, stored, write_files
 
@@ -35,7 +35,7 @@ def test_a_key_that_matches_no_included_file_is_refused(rt, main, key):
     with pytest.raises(InputError, match=complaint):
         rt.build(main, overrides={key: SEVEN})
     with pytest.raises(InputError, match=complaint):
-        Draft.of(main, overrides={key: SEVEN})
+        EditedKernel.of(main, overrides={key: SEVEN})
 
 
 def test_a_file_that_a_define_switches_off_may_have_a_text(rt, main):
@@ -55,8 +55,8 @@ def test_keys_that_could_mean_two_things_are_refused(main):
 
 
 def test_an_editor_may_remove_the_include_of_a_header_that_was_never_saved(rt):
-    draft = Draft.of(None, source='#include "new.h"\n' + STORE, overrides={"new.h": SEVEN})
-    request, _ = draft.with_edit("<source>", "#define VALUE 2\n" + STORE).read(rt.device)
+    draft = EditedKernel.of(None, source='#include "new.h"\n' + STORE, overrides={"new.h": SEVEN})
+    request = draft.with_edit("<source>", "#define VALUE 2\n" + STORE).read_for(rt.device).request
     assert stored(request.build(rt)) == 2
 
 
@@ -78,6 +78,8 @@ def test_an_edit_to_the_pair_list_survives_sweeps_editors_and_exports(rt):
     )
     assert fingerprint(shipped) != fingerprint(edited)
     assert snapshot(edited).request.overrides[file] == "// mine"
-    assert Draft.of(edited.request).read(rt.device)[0].overrides == {file: "// mine"}
+    assert EditedKernel.of(edited.request).read_for(rt.device).request.overrides == {
+        file: "// mine"
+    }
     program = eval(build_call(edited.request), {"oclnb": oclnb, "rt": rt})
     assert program.request == edited.request

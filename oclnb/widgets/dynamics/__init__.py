@@ -1,5 +1,0 @@
-"""The panel that runs dynamics, and shows it as it goes."""
-
-from oclnb.widgets.dynamics.panel import DynamicsPanel
-
-__all__ = ["DynamicsPanel"]

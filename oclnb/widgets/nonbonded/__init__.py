@@ -1,5 +1,0 @@
-"""The panel that runs a nonbonded kernel, and its parts."""
-
-from oclnb.widgets.nonbonded.panel import NonbondedPanel
-
-__all__ = ["NonbondedPanel"]

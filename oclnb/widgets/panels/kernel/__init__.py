@@ -1,0 +1,5 @@
+"""The kernel panel and its parts."""
+
+from oclnb.widgets.panels.kernel.panel import KernelPanel
+
+__all__ = ["KernelPanel"]

@@ -1,0 +1,259 @@
+"""The panel that runs an edited kernel safely, checks its memory use, and compares two builds."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from oclnb import display
+from oclnb.errors import Error, InputError
+from oclnb.opencl import Runtime
+from oclnb.plots import plot_comparison
+from oclnb.profiling import MemoryReport, compare_profiles, profile
+from oclnb.profiling.memory_check import oclgrind_path
+from oclnb.tuning import BuildComparison, compare_builds
+from oclnb.widgets.core.bench import Setup
+from oclnb.widgets.core.card import Status
+from oclnb.widgets.core.controls import FigureView, HtmlView, row, set_visible
+from oclnb.widgets.core.export import runtime_call
+from oclnb.widgets.core.job import Job
+from oclnb.widgets.core.outcome import Outcome
+from oclnb.widgets.core.panel import RuntimeLike
+from oclnb.widgets.core.tool import RunInputs, VerifyingTool, problem_in_words
+from oclnb.widgets.panels.kernel import KernelPanel
+from oclnb.workers import IsolatedRun, collect_hints, run_isolated
+from oclnb.workers.worker import TIME_LIMIT_S
+from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
+from oclnb.workloads.space import format_variant
+from oclnb.workloads.workload import fingerprint, snapshot, source_texts
+
+
+class _BuildA:
+    """The build that others are compared with, and the bench on which it was kept, if any."""
+
+    def __init__(self, workload: Workload, kept_on: Setup | None = None) -> None:
+        self.workload, self.kept_on = workload, kept_on
+        self.frozen = snapshot(workload)
+        self._essence = _essence(self.frozen)
+        self.equals = functools.lru_cache(maxsize=1)(self._equals)
+
+    @functools.cached_property
+    def name(self) -> str:
+        request, offered = self.workload.request, self.frozen.tunable()
+        chosen = {name: value for name, value in request.all_defines.items() if name in offered}
+        edited = " (edited)" if request.path and (request.source or request.overrides) else ""
+        return ", ".join(filter(None, [request.title + edited, format_variant(chosen)]))
+
+    def suits(self, setup: Setup) -> bool:
+        """Whether the bench still has the problem and the kernel that it had then."""
+        then = self.kept_on
+        if then is None:
+            return True
+        same_file = setup.kernel.base.path == then.kernel.base.path
+        same_kind = type(setup.problem) is type(then.problem)
+        return same_file and same_kind and not setup.problem.changed_since(then.problem)
+
+    def _equals(self, b: Setup) -> bool:
+        try:
+            return _essence(b.workload) == self._essence
+        except InputError:  # A half-typed define, or a file that is gone.
+            return False
+
+
+def _essence(workload: Workload) -> str:
+    """A fingerprint that overlooks defines which are given their default values."""
+    offered, given = workload.tunable(), workload.request.all_defines
+    idle = [name for name in offered.keys() & given if given[name] == offered[name].default]
+    return fingerprint(workload, swept=[name for name in idle if offered[name].kind != "flag"])
+
+
+@dataclass(frozen=True, eq=False)
+class _Builds(RunInputs):
+    a: _BuildA = field(compare=False)
+
+
+class _Report(NamedTuple):
+    result: IsolatedRun | BuildComparison | None  # None on the dry run.
+    remark: object = None
+
+
+class RunPanel(VerifyingTool[_Builds, _Report]):
+    """Runs a workload where a mistake cannot kill the notebook.
+
+    Args:
+        rt: a `Runtime`, or a `ContextPanel` to follow.
+        workload: a `KernelWorkload` or a `Nonbonded`. It is also the first build A.
+        editor: a `KernelPanel`. Its source and defines are run, and compiler messages and
+            Oclgrind's findings are pinned to its lines.
+        hints_from: a runtime that an A/B comparison asks for hints, such as Intel's dry run.
+        time_limit: seconds allowed for one launch.
+        compares_only: leave out Run and "Check memory", where another panel has them.
+    """
+
+    def __init__(
+        self,
+        rt: RuntimeLike,
+        workload: WorkloadLike | None = None,
+        editor: KernelPanel | None = None,
+        *,
+        hints_from: Runtime | None = None,
+        time_limit: float = TIME_LIMIT_S,
+        compares_only: bool = False,
+    ) -> None:
+        self._a = None if workload is None else _BuildA(as_workload(workload))
+        title = "Compare builds A and B" if compares_only else "Run and compare"
+        super().__init__(title, rt, workload, editor, time_limit)
+        self.hints_from, self._compares_only = hints_from, compares_only
+        if oclgrind_path() is None:
+            self.check_button.description = "Check memory (needs Oclgrind)"
+        self.compare_button = self.button(
+            "Compare with A", self.compare, starts=True, primary=compares_only
+        )
+        self.keep_button = self.button("Keep as A", self.keep_as_a, when=lambda: not self.running)
+        for button in (self.run_button, self.check_button):
+            set_visible(button, not compares_only)
+        self._a_view, self._problem_view = (HtmlView().add_class("oclnb-one-line") for _ in "ab")
+        self._view, self.figure, self._remark = HtmlView(), FigureView(), HtmlView()
+        self._caption = HtmlView().add_class("oclnb-when-stale")
+        buttons = self.run_button, self.check_button, self.compare_button, self.keep_button
+        self.arrange(
+            [
+                row(*buttons, self.stop_button, self.time_limit_box).add_class("oclnb-actions"),
+                row(self._a_view),
+                row(self._problem_view),
+                self.memory_view,
+            ],
+            [self._caption, self._view, self.figure, self._remark],
+        )
+
+    @property
+    def result(self) -> IsolatedRun | MemoryReport | BuildComparison | None:
+        """That of the last action, if it is still on show."""
+        outcome = self._on_show()
+        report = outcome and outcome.value
+        return self.memory_check.value if self.memory_check else report.result if report else None
+
+    def run(self) -> IsolatedRun | None:
+        """Verify and time the kernel. On the dry-run device, only collect its hints."""
+        result = self.perform("Running", self._run).result
+        return result if isinstance(result, IsolatedRun) else None
+
+    def keep_as_a(self, workload: Workload | None = None) -> None:
+        """Make `workload`, by default the current build, the one that others are compared with."""
+        self.bench.reload()
+        setup = self.setup()
+        self._a = _BuildA(workload or setup.workload, setup if self.is_part else None)
+        self.refresh()
+
+    def compare(self) -> BuildComparison:
+        """Time build A against the current one, B, and show the counters that differ."""
+        result = self.perform("Comparing", self._compare).result
+        assert isinstance(result, BuildComparison)
+        return result
+
+    def inputs(self) -> _Builds:
+        setup = self.setup()
+        if self._a is None or not self._a.suits(setup):
+            self._a = _BuildA(setup.problem.workload(setup.rt), setup)
+        return _Builds(*self.run_inputs(), self._a)
+
+    def _run(self, inputs: _Builds, job: Job) -> _Report:
+        rt, workload, limit = inputs.setup.rt, inputs.setup.workload, inputs.time_limit
+        self.memory_check = None
+        self.begin_hints("the last run", inputs)
+        with self.pinning("run", inputs.setup.kernel):
+            if rt.dry_run:
+                hints = collect_hints(rt, workload, time_limit=limit, stop=job.stopping)
+                text = f"The dry run gave {len(hints)} hints. It has no result and no time."
+                return _Report(None, display.note(text, "warning"))
+            report = _Report(run_isolated(rt, workload, time_limit=limit, stop=job.stopping))
+        if self.clear_hints and inputs.hints_from is not None:
+            self.publish(report, at_once=True)
+            self.repeat_on(inputs.hints_from, inputs, job)
+        return report
+
+    def _compare(self, inputs: _Builds, job: Job) -> _Report:
+        rt, builds = inputs.setup.rt, (inputs.a.frozen, inputs.setup.workload)
+        limit, stop = inputs.time_limit, job.stopping
+        self.memory_check = None
+        self.begin_hints("builds A and B", inputs)
+        with self.pinning("run", inputs.setup.kernel):
+            comparison = compare_builds(
+                rt, *builds, hints_from=inputs.hints_from, time_limit=limit, stop=stop
+            )
+        if not (comparison.a.ok and comparison.b.ok):
+            return _Report(comparison)
+        self.publish(_Report(comparison), at_once=True)
+        remark: object
+        if inputs.a.equals(inputs.setup):
+            text = "A and B are the same build, so any difference is noise."
+            remark = display.note(text, "warning")
+        else:
+            job.stage("Counting")
+            try:
+                a, b = (profile(rt, each, time_limit=limit, stop=stop) for each in builds)
+                remark = compare_profiles(a, b)
+            except StoppedError:
+                raise
+            except Error as error:  # The times stand, even if the profiler cannot take the kernel.
+                remark = display.note(f"No counters. {error}")
+        self.publish(_Report(comparison, remark), at_once=True)
+        self.keep_only_hints_of("build B", inputs, job, {})
+        return _Report(comparison, remark)
+
+    def _on_show(self) -> Outcome[_Builds, _Report] | None:
+        """A verdict on two builds goes away once it is no longer about A, or B has become A."""
+        outcome, inputs = self.outcome, self.read_inputs()[0]
+        result = outcome and outcome.value and outcome.value.result
+        if outcome and inputs and isinstance(result, BuildComparison):
+            became_one = outcome.outdated_by(inputs) and inputs.a.equals(inputs.setup)
+            return None if became_one or inputs.a is not outcome.inputs.a else outcome
+        return outcome
+
+    def idle_status(self, outcome: Outcome[_Builds, _Report] | None, change: str) -> Status:
+        shown = self._on_show()
+        return super().idle_status(shown, change if shown else "")
+
+    def status(self, value: _Report | None) -> Status:
+        if value is None:
+            return "", "neutral"
+        if isinstance(value.result, BuildComparison):
+            both = value.result.a.ok and value.result.b.ok
+            return ("compared", "good") if both else ("failed", "bad")
+        return ("dry run", "warning") if value.result is None else ("verified", "good")
+
+    def render(self, inputs: _Builds | None, outcome: Outcome[_Builds, _Report] | None) -> None:
+        self.render_memory_check()
+        shown = self._on_show()
+        result, remark = (shown and shown.value) or (None, None)
+        if self.is_new("results", shown):
+            words = shown and shown.value and problem_in_words(shown.inputs.setup.workload)
+            self._caption.show(f"These results are for {words}" if words else None)
+            self._view.show(result)
+            self._remark.show(remark)
+        if self.is_new("figure", id(result)):
+            is_timed = isinstance(result, BuildComparison) and result.a.ok and result.b.ok
+            self.figure.show(plot_comparison(result) if is_timed else None)  # type: ignore[arg-type]
+        if inputs is None:
+            self._problem_view.show("What is chosen cannot be run yet.")
+        elif self.is_new("builds", inputs.setup, inputs.a):
+            same = "the same as B: " if inputs.a.equals(inputs.setup) else ""
+            self._a_view.show(f"A is {same}{inputs.a.name}")
+        if inputs is not None:
+            self._problem_view.show(problem_in_words(inputs.setup.workload))
+
+    def python(self, inputs: _Builds) -> str:
+        """The cell repeats the run, check or comparison on show."""
+        setup, a, limit = inputs.setup, inputs.a, f"time_limit={inputs.time_limit:g}"
+        if isinstance(self.result, MemoryReport):
+            return self.cell(setup, "oclnb.check_memory(current)", current=setup.workload)
+        if isinstance(self.result, BuildComparison) or self._compares_only:
+            other = f", hints_from={runtime_call(inputs.hints_from)}" if inputs.hints_from else ""
+            call = f"oclnb.compare_builds(rt, a, b, {limit}{other})"
+            saved_since = source_texts(a.workload) != source_texts(a.frozen)
+            return self.cell(
+                setup, call, a=a.frozen if saved_since else a.workload, b=setup.workload
+            )
+        function = "workers.collect_hints" if setup.rt.dry_run else "run_isolated"
+        return self.cell(setup, f"oclnb.{function}(rt, current, {limit})", current=setup.workload)

@@ -1,0 +1,50 @@
+from contextlib import closing
+
+import pytest
+
+import oclnb
+from tests.support.examples import transpose, with_body
+from tests.support.panels import visible_html
+
+
+@pytest.mark.slow
+def test_an_editor_gets_the_costs_until_it_changes(rt):
+    workload = transpose(TILE=32, PADDING=0)
+    with (
+        closing(oclnb.KernelPanel(rt, workload, build=False)) as kernel,
+        closing(oclnb.ProfilePanel(rt, workload, kernel)) as panel,
+    ):
+        panel.run()
+        assert kernel.editor.costs[23].weight == 1 and panel.chosen.line == 23
+        kernel.editor.chosen_line = 20
+        assert "At line 20" in visible_html(panel) and panel.error is None
+        kernel.edit(kernel.text().replace("tile[x][y]", "oops"))
+        assert panel.stale and kernel.editor.costs == {}
+        with pytest.raises(oclnb.BuildError):
+            panel.run()
+        assert panel.result is None and kernel.messages[0].line == 23
+
+
+def test_a_finding_about_the_whole_group_has_a_line_without_counts(rt):
+    with closing(oclnb.ProfilePanel(rt, with_body("b[i] = a[i];", local_size=8))) as panel:
+        assert panel.run().findings[0].line == 1 and panel.chosen.line == 3
+        panel.finding_rows[0].children[0].click()
+        assert "Nothing was counted at line 1" in visible_html(panel)
+
+
+def test_a_b_shows_the_counters_that_changed(rt):
+    with closing(oclnb.RunPanel(rt, transpose(TILE=32, PADDING=0))) as panel:
+        panel.set_workload(transpose(TILE=32, PADDING=1))
+        panel.compare()
+        assert "local load wavefronts" in visible_html(panel)
+
+
+def test_the_pictures_are_plots_under_every_model(rt):
+    body = "__local float4 s[256]; s[2 * t] = a[3 * i]; barrier(CLK_LOCAL_MEM_FENCE);\n"
+    workload = with_body(body + "if (t % 3) b[i] = s[2 * (t / 2)].x;")
+    for model, title in [("nvidia", "Reading a: 12 sectors where 4"), ("amd", "Reading a: 12")]:
+        profile = oclnb.profile(rt, workload, model=model)
+        figure = oclnb.plots.plot_accesses(profile, 3)
+        assert any(axes.get_title("left").startswith(title) for axes in figure.axes)
+        lanes = oclnb.plots.plot_lanes(profile, 4).axes[0].collections[0].get_array()
+        assert lanes[0, :4].tolist() == [0, 1, 1, 0] and figure._repr_png_()[0]

@@ -1,0 +1,89 @@
+import contextlib
+
+import pytest
+from hypothesis import given, strategies as st
+
+import oclnb
+from oclnb.widgets.panels.sweep.space import read_values, write_values
+from oclnb.workloads.space import read_axes
+from tests.support import workloads as w
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def panel(rt):
+    editor = oclnb.KernelPanel(rt, w.twice().request, build=False)
+    panel = oclnb.SweepPanel(rt, w.twice(), editor=editor, samples=3)
+    yield panel
+    panel.close()
+    editor.close()
+
+
+def test_it_sweeps_the_sources_choices_and_applies_and_exports_the_best(panel, tmp_path):
+    assert panel.space_editor.space == {"WASTE": [0, 2000]}
+    panel.start_button.click()
+    panel.wait()
+    assert bytes(panel.figure.value).startswith(b"\x89PNG")
+    panel.best_button.click()
+    assert panel.editor.defines == panel.result.best.variant and not panel.stale
+    assert oclnb.SweepResult.load(panel.save(tmp_path / "s.json")) == panel.result
+    assert len(panel.save(tmp_path / "s.csv").read_text().splitlines()) == 3
+    panel.export_box.value = str(tmp_path / "s.csv")
+    assert panel.save() == tmp_path / "s-2.csv", "the button replaces nothing"
+    panel.editor.edit(f"// Changed.\n{w.SOURCE}")
+    assert panel.stale
+
+
+@pytest.mark.slow
+def test_stop_keeps_what_is_done_and_resume_goes_on_and_a_new_panel_reads_the_file(panel, tmp_path):
+    panel.space_editor.set({"FAULT": [w.RIGHT, w.ENDLESS]})
+    panel.time_limit_box.value = 60
+    panel.start_button.click()
+    wait_until(lambda: not panel.running or (panel.result and panel.result.points))
+    panel.stop_button.click()
+    panel.wait()
+    (first,) = panel.result.points
+    assert panel.start_button.description == "Resume"
+    panel.time_limit_box.value, panel.path_box.value = 0.3, str(tmp_path / "s.json")
+    result = panel.run()
+    assert (result.points[0], result.points[1].status) == (first, "timed out")
+    again = oclnb.SweepPanel(panel.rt, w.twice(), result.axes, path=tmp_path / "s.json")
+    assert again.result == result
+    again.close()
+
+
+def test_typed_settings_reach_the_exported_cell(panel):
+    panel.space_editor.adder.value = "local_size"
+    panel.space_editor.boxes["local_size"].value = "8, default"
+    panel.where_box.value = "WASTE < 10"
+    names = {}
+    exec(panel.to_python(), names)
+    variants = [point.variant for point in names["result"].points]
+    assert variants == [{"WASTE": 0, "local_size": 8}, {"WASTE": 0, "local_size": None}]
+
+
+def test_a_bad_setting_is_shown_and_loses_nothing(panel):
+    result = panel.run()
+    panel.where_box.value = "WAIST < 10"
+    panel.start_button.click()
+    with pytest.raises(oclnb.InputError, match="WAIST"):
+        panel.wait()
+    assert panel.result == result and panel.stale
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("A", [1, 0.5, "float4", "max(1, 2)"]),
+        ("B", [False, True]),
+        ("local_size", [8, (4, 2), None]),
+    ],
+)
+def test_values_survive_being_written_as_text(name, values):
+    assert read_axes({name: read_values(name, write_values(name, values))})[name] == tuple(values)
+
+
+@given(st.sampled_from(["A", "local_size"]), st.text("018x,;() .f-٣", max_size=12))
+def test_any_text_is_read_or_refused(name, text):
+    with contextlib.suppress(oclnb.InputError):
+        assert len(read_axes({name: read_values(name, text)})[name]) <= len(text)
