@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
-from oclnb.physics.arrays import Floats, Ints, floats, read_only
+from oclnb.physics.arrays import Floats, Ints, floats
 from oclnb.physics.neighbours import pairs_within
 
 Fixed = NDArray[np.uint32]
@@ -112,11 +111,7 @@ def steps_per_nm(box: Floats) -> Floats:
 
 @functools.lru_cache(maxsize=8)
 def _steps_per_nm(box: bytes) -> Floats:
-    """By hand, since a trajectory has a new box in each frame and NumPy is slow for six numbers."""
-    ax, _, _, bx, by, _, cx, cy, cz = np.frombuffer(box).tolist()
-    a, b, c = WHOLE_BOX / ax, WHOLE_BOX / by, WHOLE_BOX / cz
-    from_y, z_to_b = -a * bx / by, -b * cy / cz
-    return np.array([[a, 0, 0], [from_y, b, 0], [-(a * cx + from_y * cy) / cz, z_to_b, c]])
+    return WHOLE_BOX * np.linalg.inv(np.frombuffer(box).reshape(3, 3))
 
 
 @functools.lru_cache(maxsize=8)
@@ -149,19 +144,22 @@ def to_nm(fixed: Fixed, box: Floats) -> Floats:
 
 
 def box_record(box: Floats) -> np.void:
-    return _box_record(box.tobytes())
-
-
-@functools.lru_cache(maxsize=8)
-def _box_record(box: bytes) -> np.void:
-    entries = read_only((np.frombuffer(box)[_LOWER_TRIANGLE] / WHOLE_BOX).astype(np.float32))
-    record: np.void = entries.view(layout.BOX)[0]
+    record: np.void = box_records(box[None])[0]
     return record
 
 
+def box_records(boxes: Floats) -> NDArray[np.void]:
+    """(F,), from (F, 3, 3)."""
+    entries = boxes.reshape(-1, 9)[:, _LOWER_TRIANGLE] / WHOLE_BOX
+    return entries.astype(np.float32, order="C").view(layout.BOX)[:, 0]
+
+
 def fractions_per_nm(box: Floats) -> Floats:
-    """The most that a step of 1 nm can be along each box vector, as a fraction of that vector."""
-    return np.array([math.hypot(*steps) / WHOLE_BOX for steps in steps_per_nm(box).T.tolist()])
+    """The most that a step of 1 nm can be along each box vector, as a fraction of that vector.
+
+    It is (3,) for one box, and (F, 3) for boxes (F, 3, 3).
+    """
+    return np.linalg.norm(np.linalg.inv(box), axis=-2)
 
 
 def _refuse_coarse_steps(positions: Floats, box: Floats, cutoff: float) -> None:

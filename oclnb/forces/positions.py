@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 import weakref
+from typing import NamedTuple
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import ArrayLike
 
-from oclnb.forces.frame import Frame, steps_per_nm, to_fixed
+from oclnb.forces.frame import WHOLE_BOX, Frame, steps_per_nm, to_fixed
 from oclnb.forces.transfers import Channel
-from oclnb.forces.workspace import Workspace
+from oclnb.forces.workspace import Entries, Workspace
 from oclnb.opencl import Buffer, Device, Launch, Runtime
 from oclnb.physics import System
-from oclnb.physics.arrays import read_only, real_numbers
+from oclnb.physics.arrays import Floats, read_only, real_numbers
 
 _DOUBLE3 = np.dtype([(f"s{n}", "f8") for n in range(4)])  # It takes the room of four.
 
@@ -32,6 +32,14 @@ class KeptSystem:
             self.system = self.system.holding_positions(self.buffer.read(given.dtype, given.shape))
             self.buffer = None
         return self.system
+
+
+class Conversion(NamedTuple):
+    """A launch that turns the positions in `source` into fractions, given a frame's `entries`."""
+
+    source: Buffer
+    launch: Launch
+    entries: Entries
 
 
 class PositionFeed:
@@ -64,9 +72,8 @@ class PositionFeed:
         with self.channel.sending(blocking=self.buffer.rt.device.kind != "cpu") as target:
             frame.convert(target)
 
-    def stream(self, frame: Frame) -> cl.Event | None:
-        """`send` for a hot loop, of contiguous positions. Keep any event until it has ended."""
-        self.send(frame)
+    def conversion(self, boxes: Floats, shift: int) -> Conversion | None:
+        """For frames of float32 positions in `boxes` (F, 3, 3). None if the host must convert."""
         return None
 
     def changed(self, frame: Frame, last: Frame) -> bool:
@@ -89,32 +96,28 @@ class ConvertingFeed(PositionFeed):
     def __init__(self, rt: Runtime, atoms: int) -> None:
         super().__init__(rt, atoms, "copy")
         self._space = Workspace(rt, atoms=atoms, positions=self.buffer, atom_slot=None, slots=None)
-        self._box, self._form = b"", (-1, False)  # What the kernel's arguments are set for.
+        self._converts_for: tuple[object, ...] = ()
         self._kept: weakref.ref[KeptSystem] | None = None
 
     def send(self, frame: Frame) -> None:
-        convert = self._converter_for(frame)
-        # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
-        self._space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)
-        convert()
-
-    def stream(self, frame: Frame) -> cl.Event | None:
-        convert, target = self._converter_for(frame), self._space["coordinates"].cl
-        copy = cl.enqueue_copy(self._space.rt.queue, target, frame.positions, is_blocking=False)
-        convert.enqueue()
-        return copy
-
-    def _converter_for(self, frame: Frame) -> Launch:
-        space, form = self._space, (frame.shift, frame.positions.dtype == np.float32)
+        space, single = self._space, frame.positions.dtype == np.float32
         if self._kept and (kept := self._kept()):
             kept.fetch()
-        if form != self._form:
-            space["shift"], space["single"] = self._form = form
-        if (box := frame.box.tobytes()) != self._box:
-            rows = np.array([(*steps, 0) for steps in steps_per_nm(frame.box).tolist()], _DOUBLE3)
-            space["per_x"], space["per_y"], space["per_z"] = rows
-            self._box = box
-        return self._convert
+        if (key := (frame.box.tobytes(), frame.shift, single)) != self._converts_for:
+            self._converts_for = key
+            space["shift"], space["single"] = frame.shift, int(single)
+            space["per_x"], space["per_y"], space["per_z"] = _double3s(steps_per_nm(frame.box))
+        convert = self._convert
+        # The driver copies while we enqueue. An evaluation waits for the queue before it ends.
+        space["coordinates"].upload(np.ascontiguousarray(frame.positions), blocking=False)
+        convert()
+
+    def conversion(self, boxes: Floats, shift: int) -> Conversion:
+        """Only after a first `send`."""
+        space, steps = self._space, _double3s(WHOLE_BOX * np.linalg.inv(boxes))
+        self._converts_for, space["shift"], space["single"] = (), shift, 1
+        entries = [(space, f"per_{axis}", steps[:, n]) for n, axis in enumerate("xyz")]
+        return Conversion(space["coordinates"], self._convert, entries)
 
     def changed(self, frame: Frame, last: Frame) -> bool:
         findings = np.zeros(2, np.uint32)
@@ -156,6 +159,12 @@ class ConvertingFeed(PositionFeed):
         space.allocate("findings", 2)
         program = space.rt.build("pairlist/fractions.cl")
         return space.over_items(program.kernel("to_fractions"), space["atoms"])
+
+
+def _double3s(rows: Floats) -> np.ndarray:
+    padded = np.zeros((*rows.shape[:-1], 4))
+    padded[..., :3] = rows
+    return padded.view(_DOUBLE3)[..., 0]
 
 
 def converts_on(device: Device) -> bool:

@@ -112,6 +112,10 @@ class Workspace:
         return launch
 
 
+# Entries that change from frame to frame: a workspace, a name, and the value in each frame.
+Entries = list[tuple[Workspace, str, Any]]
+
+
 def group_size(kernel: Kernel) -> int:
     required = kernel.info.required_size
     return required[0] if required else min(_GROUP, kernel.info.work_group_limit)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from oclnb.forces import BoundTerm, ForceTerm, Workspace
-from oclnb.forces.frame import Frame, box_record, frame_of, to_fixed
+from oclnb.forces.frame import Frame, box_record, box_records, frame_of, to_fixed
+from oclnb.forces.workspace import Entries
 from oclnb.nonbonded import constants, parameters
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.custom.arguments import load_arguments, name_taken
@@ -14,6 +15,8 @@ from oclnb.nonbonded.engine import AllPairs, Clusters, Programs
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.opencl import Launch, Runtime
 from oclnb.physics import System
+from oclnb.physics.arrays import Floats
+from oclnb.physics.box import longest_cutoff
 from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.terms.contribution import add_rows
 
@@ -109,6 +112,24 @@ class Assembly:
         if frame.squeezed or self._programs.calculation.split:
             return False
         return bool((np.abs(frame.box - self._first_box) <= self._leeway).all())
+
+    def can_follow(self, positions: Floats, box: Floats) -> bool:
+        """Whether a frame in this box needs no more than its `entries_for`."""
+        reach = self.frame.reach
+        if self.frame.squeezed or not (np.abs(box - self._first_box) <= self._leeway).all():
+            return False
+        follows = all(hasattr(bound, "set_box") for bound, _ in self._bound.values())
+        if not follows or reach > longest_cutoff(box):
+            return False
+        frame = frame_of(positions, box, reach)
+        return frame.shift == self.frame.shift and not frame.squeezed
+
+    def entries_for(self, boxes: Floats) -> Entries:
+        """What the kernels know of each of `boxes` (F, 3, 3). Afterwards `follow` the last."""
+        assert isinstance(self.engine, Clusters)
+        spaces = [self.engine.space, *(space for _, space in self._bound.values())]
+        records = list(box_records(boxes))
+        return [(space, "box", records) for space in spaces] + self.engine.list.entries_for(boxes)
 
     def has_box_of(self, system: System, frame: Frame) -> bool:
         """Whether the box is exactly that of the latest positions."""

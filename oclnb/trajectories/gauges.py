@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oclnb.forces import BoundTerm
+from oclnb.formats import TrajectoryFrame
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.longrange import tail
 from oclnb.nonbonded.longrange.between_groups import SplitWaveSum, WaveSum
@@ -21,6 +22,8 @@ from oclnb.physics import System, tail_correction
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.groups import Cells
 from oclnb.physics.terms.slab import slab_between_groups
+
+Frames = Sequence[TrajectoryFrame]  # Each has the box that is in force.
 
 SHORT_RANGE = ("LJ (SR)", "Coulomb (SR)")
 
@@ -39,8 +42,8 @@ class Gauge(Protocol):
     launches: list[Launch]
     buffers: list[Buffer]
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
-        """From what each buffer held in F frames, as (F, floats), and the atoms of those frames."""
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
+        """From what each buffer held in F frames, as (F, floats), and those frames."""
 
 
 def gauge_of(
@@ -63,7 +66,7 @@ class _Pairs:
         self.launches, self.buffers = term.launches(True), [term.energy_buffer]
         self._term, self._tables = term, tables
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
         pairs = self._term.pairs
         for column, row in enumerate(self._term.rows):
             energies = contents[0][:, column : 2 * len(pairs) : 2].astype(float)
@@ -78,8 +81,8 @@ class _Waves:
         self.launches, self.buffers = self._split.launches, self._split.buffers
         self._row, self._tables = term.row, tables
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
-        whole, split = self._split.energies(contents, _volumes(systems))
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
+        whole, split = self._split.energies(contents, _volumes(frames))
         for table, energies in zip([None, *self._tables], [whole, *split], strict=True):
             yield RowPart(self._row, table, energies)
 
@@ -89,16 +92,20 @@ class _Slab:
 
     def __init__(self, calculation: Calculation, tables: Sequence[Cells]) -> None:
         self.launches, self.buffers = list[Launch](), list[Buffer]()
-        self._settings, self._tables = calculation.settings, tables
+        self._calculation, self._tables = calculation, tables
         self._whole = Cells.whole(calculation.system)
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
-        yield RowPart("Coul. recip.", None, self._over(self._whole, systems)[:, 0])
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
+        yield RowPart("Coul. recip.", None, self._over(self._whole, frames)[:, 0])
         for table in self._tables:
-            yield RowPart("Coul. recip.", table, self._over(table, systems))
+            yield RowPart("Coul. recip.", table, self._over(table, frames))
 
-    def _over(self, table: Cells, systems: Sequence[System]) -> Floats:
-        return np.array([slab_between_groups(each, self._settings, table) for each in systems])
+    def _over(self, table: Cells, frames: Frames) -> Floats:
+        system, settings = self._calculation.system, self._calculation.settings
+        moved = (
+            system.holding_positions(frame.positions.astype(float), frame.box) for frame in frames
+        )
+        return np.array([slab_between_groups(each, settings, table) for each in moved])
 
 
 class _Tail:
@@ -112,10 +119,10 @@ class _Tail:
         energies = [tail_correction(each, calculation.settings).energy for each in both]
         self._slope, self._constant = np.polyfit(1 / _volumes(both), energies, 1)
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
-        yield RowPart(tail.ROW, None, self._slope / _volumes(systems) + self._constant)
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
+        yield RowPart(tail.ROW, None, self._slope / _volumes(frames) + self._constant)
 
 
-def _volumes(systems: Sequence[System]) -> Floats:
-    boxes = np.array([system.box for system in systems])
+def _volumes(frames: Frames | Sequence[System]) -> Floats:
+    boxes = np.array([frame.box for frame in frames])
     return np.asarray(boxes[:, 0, 0] * boxes[:, 1, 1] * boxes[:, 2, 2])

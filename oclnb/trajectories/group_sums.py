@@ -9,11 +9,10 @@ import numpy as np
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.engine import Clusters
 from oclnb.opencl import BuildRequest, Program
-from oclnb.physics import System
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.groups import Cells
 from oclnb.physics.terms.short_range import self_energies
-from oclnb.trajectories.gauges import SHORT_RANGE, RowPart
+from oclnb.trajectories.gauges import SHORT_RANGE, Frames, RowPart
 
 _MOST_BYTES = 256_000_000  # For all copies of a table. Fewer cores work on a very large one.
 _GPU_COPIES, _GPU_BYTES = 64, 4_000_000  # Only in a small table do a GPU's atomics crowd.
@@ -60,7 +59,7 @@ class GroupSums:
             space.over_items(program.kernel("collect_sums"), 2 * cells.count),
         ]
 
-    def parts(self, contents: Sequence[Floats], systems: Sequence[System]) -> Iterator[RowPart]:
+    def parts(self, contents: Sequence[Floats], frames: Frames) -> Iterator[RowPart]:
         """Each atom's self terms count within its own group."""
         for column, row in enumerate(SHORT_RANGE):
             energies = self._own[column] + contents[0][:, column::2]

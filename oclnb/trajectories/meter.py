@@ -9,33 +9,28 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 from oclnb.errors import CheckError, Error, InputError, UnsupportedError
-from oclnb.forces import BoundTerm, layout
-from oclnb.forces.frame import frame_of
-from oclnb.forces.transfers import staging_array
+from oclnb.forces import BoundTerm
 from oclnb.formats import TrajectoryFrame
 from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.longrange.between_groups import parts_of
-from oclnb.opencl import Device, Runtime
+from oclnb.opencl import Runtime
 from oclnb.opencl.errors import translated
 from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
+from oclnb.physics.box import as_box
 from oclnb.physics.terms.groups import GROUP_TERMS, Cells, pair_labels
+from oclnb.trajectories.batches import Batch, RowEnergies
 from oclnb.trajectories.gauges import SHORT_RANGE, Gauge, gauge_of
 from oclnb.trajectories.group_sums import GroupSums, sums_request
 
 # md.log's order. A row that is not named here comes after these.
 _ROWS = ("LJ-14", "Coulomb-14", "LJ (SR)", "Disper. corr.", "Coulomb (SR)")
-_BATCH_BYTES = 16_000_000
 _NEAR = 1e6  # nm. Positions beyond it are left to the path that checks them.
-
-# For a row of md.log and a table, (F, cells) in F frames. With no table, the whole row as (F,).
-_Energies = dict[tuple[str, Cells | None], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,60 +59,6 @@ class FrameEnergies(NamedTuple):
         return dict(zip(self.names, self.values.tolist(), strict=True))
 
 
-def _most_frames(device: Device) -> int:
-    """In a batch, whose results the host looks at all at once. On a CPU that would not pay."""
-    return 1 if device.kind == "cpu" else 32
-
-
-class _Batch:
-    """Frames that are under way, and host memory for their positions and their results."""
-
-    def __init__(self, rt: Runtime, engine: Clusters, gauges: list[Gauge]) -> None:
-        self.gauges = gauges
-        self._buffers = [engine.space["status"], *(b for gauge in gauges for b in gauge.buffers)]
-        widths = [6 * engine.space["atoms"], *(buffer.nbytes // 4 for buffer in self._buffers)]
-        self.size = min(max(_BATCH_BYTES // (4 * sum(widths)), 1), _most_frames(rt.device))
-        self._positions, *self._contents = (
-            staging_array(rt, (self.size, width), np.float32) for width in widths
-        )
-        self.frames: list[tuple[TrajectoryFrame, System, int]] = []  # With the pool's size.
-        self.copies: list[Any] = []  # pyopencl would wait for the event of one that is dropped.
-
-    def stage(self, positions: Floats) -> Floats:
-        """A copy of the next frame's positions, which a card can fetch by itself."""
-        kind = np.float32 if positions.dtype == np.float32 else np.float64
-        copy = self._positions[len(self.frames)].view(kind)[: positions.size]
-        copy[:] = positions.ravel()
-        return copy.reshape(positions.shape)
-
-    def add(
-        self, queue: cl.CommandQueue, frame: TrajectoryFrame, system: System, pool: int
-    ) -> None:
-        """Start the launches that follow a frame's search, and the reading of their results."""
-        for gauge in self.gauges:
-            for launch in gauge.launches:
-                launch.enqueue()
-        slot = len(self.frames)
-        for buffer, contents in zip(self._buffers, self._contents, strict=True):
-            self.copies.append(cl.enqueue_copy(queue, contents[slot], buffer.cl, is_blocking=False))
-        self.frames.append((frame, system, pool))
-        queue.flush()
-
-    def results(self) -> tuple[Any, _Energies]:
-        """Waits. Gives each frame's status, and the energies for each row and each table."""
-        self.copies[-1].wait()
-        self.copies.clear()
-        status, *contents = (each[: len(self.frames)] for each in self._contents)
-        systems = [system for _, system, _ in self.frames]
-        found: _Energies = {}
-        with np.errstate(all="ignore"):  # A frame whose energies are not finite is explained later.
-            for gauge in self.gauges:
-                own, contents = contents[: len(gauge.buffers)], contents[len(gauge.buffers) :]
-                for row, table, energies in gauge.parts(own, systems):
-                    found[row, table] = found.get((row, table), 0.0) + energies
-        return status.view(layout.STATUS)[:, 0], found
-
-
 class Meter:
     """Runs the search, the group sums and the energies of the other terms, for one rerun."""
 
@@ -131,11 +72,13 @@ class Meter:
         self._sums_program = sums_request(self._calculation).build(rt)
         for term in self._calculation.bound_terms:  # Now, while the first frames are being read.
             programs.of_term(term)
+        self._queue = rt.new_queue("rerun", timed=False)  # Times would double a launch's cost.
         self._assembly: Assembly | None = None
         self._sums: list[Gauge] = []
         self._terms: list[BoundTerm] = []  # Those that `_gauges` measure, after the `_sums`.
         self._gauges: list[Gauge] = []
-        self._spare: list[_Batch] = []
+        self._spare: list[Batch] = []
+        self._batch_size = 1
         self._names: tuple[str, ...] = ()
 
     def measure(self, frame: TrajectoryFrame) -> FrameEnergies:
@@ -143,66 +86,86 @@ class Meter:
         return reading
 
     def measure_all(self, frames: Iterable[TrajectoryFrame]) -> Generator[FrameEnergies]:
-        """In their order. An error comes after the frames that precede it."""
-        under_way, frames, failure = deque[_Batch](), iter(frames), None
+        """In their order. An error comes after the frames that precede it.
+
+        Usual frames go in batches, and the device works on one while the host fills the next. Any
+        other frame, such as the first, waits for those before it and goes alone.
+        """
+        under_way, gathered, frames = deque[Batch](), list[TrajectoryFrame](), iter(frames)
         while True:
             try:
-                if (frame := next(frames, None)) is None:
-                    break
-                self._start(frame, under_way)
+                frame, failure = next(frames, None), None
             except Error as error:
-                failure = error
-                break
-            last = under_way[-1]
-            while len(under_way) > (1 if len(last.frames) == last.size else 2):
+                frame, failure = None, error
+            if usual := frame and self._as_usual(frame):
+                gathered.append(usual)
+                if len(gathered) < self._batch_size:
+                    continue
+            if gathered:
+                under_way.append(self._start(gathered))
+                gathered = []
+            while len(under_way) > (1 if usual else 0):
                 yield from self._finish(under_way.popleft())
-        for batch in under_way:
-            yield from self._finish(batch)
-        if failure:
-            raise failure
+            if failure:
+                raise failure
+            if frame is None:
+                return
+            if not usual:
+                yield from self._finish(self._start_alone(frame))
 
-    def _start(self, frame: TrajectoryFrame, under_way: deque[_Batch], wait: bool = False) -> None:
-        """Enqueue all of a frame's work. Only a search that may need a larger pool must `wait`."""
+    def _as_usual(self, frame: TrajectoryFrame) -> TrajectoryFrame | None:
+        """With its box and virtual sites, if it is sound and needs nothing new on the device."""
+        assembly, system, positions = self._assembly, self._calculation.system, frame.positions
+        if assembly is None or positions.shape != system.positions.shape:
+            return None
+        try:
+            box = system.box if frame.box is None else as_box(frame.box)
+            if box is None or not -_NEAR < positions.min() <= positions.max() < _NEAR:
+                return None
+            if len(system.virtual_sites):
+                positions = system.with_positions(positions, box=box).positions
+            is_usual = assembly.can_follow(positions, box)
+        except InputError:
+            return None
+        return TrajectoryFrame(frame.time, positions, box) if is_usual else None
+
+    def _start(self, frames: list[TrajectoryFrame]) -> Batch:
+        assert self._assembly
+        with self._rt.trace.paused(), translated("in a rerun"):  # The trace would only grow.
+            batch = self._vacant_batch()
+            batch.start(frames, self._evaluator.positions)
+            _, positions, box = frames[-1]
+            last = self._calculation.system.holding_positions(positions, box)
+            self._assembly.follow(last, replace(self._assembly.frame, box=box, positions=positions))
+        return batch
+
+    def _start_alone(self, frame: TrajectoryFrame) -> Batch:
         with self._about(frame):
-            system = self._calculation.system
-            system = self._evaluator.positions.moved(system, frame.positions, frame.box)
-            settings, assembly = self._calculation.settings, self._assembly
-            placed = frame_of(system.positions, settings.box_for(system), settings.max_cutoff)
-            is_usual = system.positions.min() > -_NEAR and system.positions.max() < _NEAR
-            wait = wait or not (is_usual and assembly and assembly.fits(system, placed))
-            if wait or assembly is None:
-                assembly = self._search(system)
-            else:
-                assembly.follow(system, placed)
+            system = self._search(frame).system
             self._follow_terms()
-            batch = self._open_batch(under_way)
-            assert isinstance(assembly.engine, Clusters)
-            if not wait:
-                staged = replace(placed, positions=batch.stage(placed.positions))
-                batch.copies.append(self._evaluator.positions.stream(staged))
-                assembly.engine.list.start_search()
-            batch.add(self._rt.queue, frame, system, assembly.engine.space["pool_blocks"])
-        if not under_way or under_way[-1] is not batch:
-            under_way.append(batch)
+            batch = self._vacant_batch()
+            batch.start_searched(frame._replace(positions=system.positions, box=system.box))
+        return batch
 
     @contextlib.contextmanager
     def _about(self, frame: TrajectoryFrame) -> Iterator[None]:
         try:
-            with self._rt.trace.paused(), translated("in a rerun"):  # The trace would only grow.
+            with self._rt.trace.paused(), translated("in a rerun"):
                 yield
         except InputError as error:
             raise type(error)(f"in the frame at {frame.time:.12g} ps: {error}") from None
 
-    def _search(self, system: System) -> Assembly:
-        """The path that checks the positions, makes room for any box and any list, and waits."""
-        last, self._assembly = self._assembly, None
+    def _search(self, frame: TrajectoryFrame) -> Assembly:
+        """Check the frame, make room for its box and its list, and wait for that list."""
+        self._queue.finish()
+        last, self._assembly, system = self._assembly, None, self._calculation.system
+        system = self._evaluator.positions.moved(system, frame.positions, frame.box)
         assembly = self._evaluator.prepare(system)
         assert isinstance(assembly.engine, Clusters)
-        if assembly is last:  # `prepare` knows nothing of the searches that were only started.
+        if assembly is last:  # `prepare` cannot know whether a batch's search found room.
             assembly.engine.search()
         else:
-            plan, self._sums, self._gauges, self._terms = self._plan, [], [], []
-            self._spare.clear()
+            plan, self._sums, self._gauges, self._spare = self._plan, [], [], []
             tables = [plan.groups or Cells.whole(system), plan.residues, plan.partner]
             self._sums = [
                 GroupSums(assembly.engine, self._sums_program, cells, gives_rows=not n)
@@ -226,40 +189,35 @@ class Meter:
             *(gauge_of(part, self._calculation, tables, plan.residues) for part in parts),
         ]
 
-    def _open_batch(self, under_way: deque[_Batch]) -> _Batch:
-        last = under_way[-1] if under_way else None
-        if last and last.gauges is self._gauges and len(last.frames) < last.size:
-            return last
-        assert self._assembly and isinstance(self._assembly.engine, Clusters)
-        return (
-            self._spare.pop()
-            if self._spare
-            else _Batch(self._rt, self._assembly.engine, self._gauges)
+    def _vacant_batch(self) -> Batch:
+        assert self._assembly
+        batch = (
+            self._spare.pop() if self._spare else Batch(self._queue, self._assembly, self._gauges)
         )
+        self._batch_size = batch.size
+        self._rt.queue.finish()  # New buffers are cleared on the main queue.
+        return batch
 
-    def _finish(self, batch: _Batch) -> Iterator[FrameEnergies]:
+    def _finish(self, batch: Batch) -> Iterator[FrameEnergies]:
         with translated("in a rerun"):
-            status, found = batch.results()
-        frames, batch.frames, plan = batch.frames, [], self._plan
-        pools_used, table = status["pool_used"].tolist(), self._table(found)
-        is_finite = np.isfinite(table).all(axis=1).tolist()
-        with_partner = _by_kind(found, plan.partner)
+            had_room, found = batch.results()
+        frames, plan, table = batch.frames, self._plan, self._table(found)
+        is_finite, with_partner = np.isfinite(table).all(axis=1), _by_kind(found, plan.partner)
         if batch.gauges is self._gauges:
             self._spare.append(batch)
-        for n, (frame, system, pool) in enumerate(frames):
-            if pools_used[n] > pool:  # The list was not made.
-                self._start(frame, again := deque[_Batch](), wait=True)
-                yield from self._finish(again[0])
+        for n, frame in enumerate(frames):
+            if not had_room[n]:
+                yield from self._finish(self._start_alone(frame))
                 continue
             if not is_finite[n]:
-                self._explain(frame, system)
+                self._explain(frame)
             residues = None
             if plan.residues:
                 residues = np.array([found[row, plan.residues][n] for row in SHORT_RANGE])
             partner = {kind: energies[n] for kind, energies in with_partner.items()}
             yield FrameEnergies(frame.time, self._names, table[n], residues, partner)
 
-    def _table(self, found: _Energies) -> Floats:
+    def _table(self, found: RowEnergies) -> Floats:
         """(F, terms): md.log's rows, then those of each two groups, in `gmx energy`'s order."""
         rows = {row: energies for (row, table), energies in found.items() if table is None}
         rows = {row: rows.pop(row) for row in _ROWS if row in rows} | rows
@@ -274,17 +232,17 @@ class Meter:
             self._names = (*rows, *(f"{kind}:{pair}" for pair in pairs for kind in kinds))
         return np.hstack(columns)
 
-    def _explain(self, frame: TrajectoryFrame, system: System) -> None:
+    def _explain(self, frame: TrajectoryFrame) -> None:
         """Name the atoms that overlap, if that is the cause."""
         with self._about(frame):
-            self._evaluator.short_range(self._search(system), energies=True)
-            reference_pairs(system, self._calculation.settings)
+            self._evaluator.short_range(assembly := self._search(frame), energies=True)
+            reference_pairs(assembly.system, self._calculation.settings)
         raise CheckError(
             f"the energies at {frame.time:.12g} ps are not finite; look for absurd parameters"
         )
 
 
-def _by_kind(found: _Energies, cells: Cells | None) -> dict[str, Floats]:
+def _by_kind(found: RowEnergies, cells: Cells | None) -> dict[str, Floats]:
     """The energies of one table, under names such as "Coul-SR"."""
     return {
         kind: found[row, cells]

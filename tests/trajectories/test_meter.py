@@ -169,7 +169,7 @@ def test_batches_of_frames_give_what_each_gives_alone(on_device, monkeypatch):
     monkeypatch.setattr(
         "oclnb.forces.positions.converts_on", lambda device: "cl_khr_fp64" in device.extensions
     )
-    monkeypatch.setattr("oclnb.trajectories.meter._most_frames", lambda device: 4)
+    monkeypatch.setattr("oclnb.trajectories.batches._MOST_FRAMES", 4)
     frames.append(TrajectoryFrame(9.0, np.full_like(system.positions, np.nan), None))
     found = []
     with pytest.raises(oclnb.InputError, match=r"at 9 ps: positions.* is nan"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oclnb.forces import layout
-from oclnb.forces.frame import WHOLE_BOX, Frame, fractions_per_nm
+from oclnb.forces.frame import WHOLE_BOX, Frame
 from oclnb.physics.arrays import Floats
 
 # A search tests whole bins, so thin ones waste few tests: about this many atoms in each.
@@ -70,7 +70,7 @@ class Grid:
 
 def layers_reached(box: Floats, radius: float, layers: int) -> int:
     """How many of the `layers` above its own a list of `radius` nm can reach."""
-    return math.ceil(radius * fractions_per_nm(box)[2] * layers + 0.05)
+    return math.ceil(radius / box[2, 2] * layers + 0.05)
 
 
 def local_density(frame: Frame, radius: float) -> float:

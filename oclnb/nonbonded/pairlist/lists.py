@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.forces import layout
 from oclnb.forces.frame import Frame, fractions_per_nm
-from oclnb.forces.workspace import Workspace, group_size
+from oclnb.forces.workspace import Entries, Workspace, group_size
 from oclnb.nonbonded.pairlist.grid import Grid, layers_reached
 from oclnb.nonbonded.programs import groups_that_can_meet
 from oclnb.opencl import Device, Launch, Program
@@ -114,11 +114,6 @@ class PairList:
                 return
             self._size_pool(1.1 * int(status["pool_used"]))
 
-    def start_search(self) -> None:
-        """Build the list without waiting. There is none if the status shows a full pool."""
-        for launch in self._sort_and_search:
-            launch.enqueue()
-
     @property
     def search_launches(self) -> list[Launch]:
         """Those of one attempt. If the pool is too small, they leave the list marked as expired."""
@@ -137,17 +132,18 @@ class PairList:
 
     def set_box(self, box: Floats) -> None:
         """Search in this box from now on. The grid divides fractions of a box, so it stays."""
-        space = self.space
-        per_nm, radius = fractions_per_nm(box), self.radius * (1 + _ROUNDING) + _ROUNDING
-        above = layers_reached(box, self.radius, self.grid.layers)
-        if "layers_above" not in space or space["layers_above"] != above:
-            space["layers_above"] = above
-        space["range"] = layout.record(
-            layout.RANGE,
-            radius=radius,
-            reach=radius * per_nm,
-            drift=self.buffers.outer / 2 * per_nm,
-        )
+        for space, name, values in self.entries_for(box[None]):
+            space[name] = values[0]
+
+    def entries_for(self, boxes: Floats) -> Entries:
+        """What the search needs to know of each of `boxes` (F, 3, 3), besides the box itself."""
+        space, per_nm = self.space, fractions_per_nm(boxes)
+        ranges = np.zeros(len(boxes), layout.RANGE)
+        ranges["radius"] = radius = self.radius * (1 + _ROUNDING) + _ROUNDING
+        ranges["reach"], ranges["drift"] = radius * per_nm, self.buffers.outer / 2 * per_nm
+        above = [layers_reached(box, self.radius, self.grid.layers) for box in boxes]
+        is_set = "layers_above" in space and set(above) == {space["layers_above"]}
+        return [(space, "range", ranges), *([] if is_set else [(space, "layers_above", above)])]
 
     def _allocate(self) -> None:
         space, grid = self.space, self.grid
