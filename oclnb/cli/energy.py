@@ -74,7 +74,11 @@ def _as_json(
     if mesh := _mesh(nonbonded):
         answer["pme"] = {"grid": mesh.grid, "order": mesh.order}
     if groups is not None:
-        answer["groups"] = [{"groups": k, **v._asdict()} for k, v in groups.pairs().items()]
+        places = zip(*np.triu_indices(len(groups.names)), strict=True)
+        answer["groups"] = [
+            {"groups": pair, **short._asdict(), **{k: v[at] for k, v in groups.mesh.items()}}
+            for at, (pair, short) in zip(places, groups.pairs().items(), strict=True)
+        ]
     return json.dumps({**answer, "left_out": result.left_out, **describe(nonbonded)})
 
 

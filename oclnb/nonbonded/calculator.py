@@ -22,6 +22,7 @@ from oclnb.nonbonded.custom.reference import ReferenceLike
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.flavours import FlavourLike
+from oclnb.nonbonded.longrange.between_groups import mesh_between_groups
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.longrange.tail import BoundTail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
@@ -33,7 +34,7 @@ from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
 from oclnb.physics import Potential, Settings, System
 from oclnb.physics.terms.ewald import WaveVectors
-from oclnb.physics.terms.groups import GroupEnergies, partition
+from oclnb.physics.terms.groups import Cells, GroupEnergies, partition
 from oclnb.physics.terms.short_range import listed_interactions, self_energies
 
 ARGUMENTS = (
@@ -197,12 +198,14 @@ class Nonbonded(Guarded):
         *,
         positions: ArrayLike | None = None,
         box: ArrayLike | None = None,
+        mesh: bool = True,
     ) -> GroupEnergies:
-        """The short-range energies between groups of atoms, in kJ/mol.
+        """The energies between groups of atoms, in kJ/mol.
 
         Args:
             groups: as for `formats.select_groups`; by default the system's own.
             positions, box: in nm; by default those of this thread's last `compute`.
+            mesh: False leaves out the reciprocal sums, as GROMACS does.
 
         Example:
             nonbonded.group_energies(["Water", "NA"])["Water", "NA"].coulomb
@@ -212,6 +215,10 @@ class Nonbonded(Guarded):
         system = self._evaluator.positions.moved(system, positions, box)
         chosen = None if groups is None else select_groups(self.system, groups)
         names, index = partition(system, chosen)
+        waves = {}
+        if mesh:
+            assembly = self._evaluator.prepare(system)
+            waves = mesh_between_groups(assembly, self.calculation, Cells(names, index))
         rows = self._evaluator.atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
         tables = np.empty((2, len(names), len(names)))
@@ -228,7 +235,7 @@ class Nonbonded(Guarded):
         rows[:, 3] = 1
         self._evaluator.reload_lj(rows)
         return GroupEnergies(
-            names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names))))
+            names, *(tables + tables.transpose(0, 2, 1) * (1 - np.eye(len(names)))), mesh=waves
         )
 
     def build(self) -> None:

@@ -175,7 +175,7 @@ def _evaluate(
             run, comparison=trial.narrowed(comparison, energies="lj" in comparison.errors)
         )
     with session.rt.trace.paused():
-        split = nb.group_energies() if groups else None
+        split = nb.group_energies(mesh=False) if groups else None
     session.preview(run := replace(run, groups=split))
     session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
     return replace(run, timings=nb.time(repeats))

@@ -135,6 +135,7 @@ class Meter:
             batch = self._vacant_batch()
             batch.start(frames, self._evaluator.positions)
             _, positions, box = frames[-1]
+            assert box is not None
             last = self._calculation.system.holding_positions(positions, box)
             self._assembly.follow(last, replace(self._assembly.frame, box=box, positions=positions))
         return batch

@@ -109,8 +109,8 @@ def test_energy_takes_the_same_groups(rerun, capsys):
     pairs = json.loads(capsys.readouterr().out)["groups"]
     assert len(pairs) == 10
     for pair in pairs:
-        expected = terms[f"Coul-SR:{'-'.join(pair['groups'])}"][0]
-        assert pair["coulomb"] == pytest.approx(expected, rel=2e-5, abs=2e-3)
+        expected = [terms[f"Coul-{kind}:{'-'.join(pair['groups'])}"][0] for kind in ("SR", "recip")]
+        assert [pair["coulomb"], pair["Coul-recip"]] == pytest.approx(expected, rel=2e-5, abs=2e-3)
 
 
 def test_each_residue_with_a_partner_is_what_the_two_have_as_groups(rerun, tmp_path):

@@ -50,7 +50,7 @@ def test_one_percent_shows_in_each_term_of_a_result(brine):
 
 
 def test_group_energies_show_one_percent_but_not_rounding(brine):
-    found, exact = brine.group_energies(), physics.group_energies(brine.system, SETTINGS)
+    found, exact = brine.group_energies(mesh=False), physics.group_energies(brine.system, SETTINGS)
     assert repr(found) == repr(exact)
     assert compared(dataclasses.replace(found, lj=1.01 * found.lj)) != compared(found)
 

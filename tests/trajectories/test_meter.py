@@ -99,8 +99,12 @@ MESH = {"coulombtype": "pme", "cutoff": 0.8, "fourier_nx": 20, "fourier_ny": 18,
     ("options", "row", "kind"),
     [
         ({}, "Coul. recip.", "Coul-recip"),
-        ({"ewald_geometry": "3dc"}, "Coul. recip.", "Coul-recip"),
-        ({"ewald_method": "ewald"}, "Coul. recip.", "Coul-recip"),
+        pytest.param(
+            {"ewald_geometry": "3dc"}, "Coul. recip.", "Coul-recip", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            {"ewald_method": "ewald"}, "Coul. recip.", "Coul-recip", marks=pytest.mark.slow
+        ),
         pytest.param(
             {"vdwtype": "pme", "pme_order": 5}, "LJ recip.", "LJ-recip", marks=pytest.mark.slow
         ),
@@ -133,6 +137,10 @@ def test_reciprocal_sums_between_charged_groups(on_device, options, row, kind):
     assert [found["NA-none"], found["none-none"], found["none-most"]] == [0, 0, 0]
     assert reading.terms[row] == pytest.approx(energy(0, 1, 2, 3), rel=1e-5)
     assert sum(found.values()) == pytest.approx(reading.terms[row], rel=1e-12)
+    nonbonded = oclnb.Nonbonded(on_device, system, settings)
+    chosen = {name: index == n for n, name in enumerate(groups.names)}
+    table = nonbonded.group_energies(chosen, positions=moved.positions, box=moved.box).mesh[kind]
+    assert table[np.triu_indices(4)] == pytest.approx(list(expected.values()), **close)
     pairs = ("some-some", "NA-some", "some-most")
     assert reading.partner[kind] == pytest.approx([expected[pair] for pair in pairs], **close)
     for short in ("Coul-SR", "LJ-SR"):

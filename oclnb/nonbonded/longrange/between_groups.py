@@ -14,12 +14,15 @@ import numpy as np
 
 from oclnb.forces import BoundTerm
 from oclnb.forces.term import BoundSum
+from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.longrange.mesh import BoundMesh
-from oclnb.nonbonded.longrange.reciprocal import BoundWaves
+from oclnb.nonbonded.longrange.pme import PME
+from oclnb.nonbonded.longrange.reciprocal import BoundWaves, ReciprocalSum
 from oclnb.opencl import Launch
 from oclnb.physics.arrays import Floats
-from oclnb.physics.terms.groups import Cells
+from oclnb.physics.terms.groups import GROUP_TERMS, Cells
+from oclnb.physics.terms.slab import slab_between_groups
 
 WaveSum = BoundMesh | BoundWaves
 
@@ -28,6 +31,33 @@ _ALL_GROUPS = 0xFFFFFFFF
 
 def parts_of(term: BoundTerm) -> Sequence[BoundTerm]:
     return term.parts if isinstance(term, BoundSum) else [term]
+
+
+def mesh_between_groups(
+    assembly: Assembly, calculation: Calculation, cells: Cells
+) -> dict[str, Floats]:
+    """(G, G) in kJ/mol for each reciprocal sum, such as "Coul-recip", at the latest positions."""
+    system, found = assembly.system, dict[str, Floats]()
+    for term in calculation.terms:
+        if not isinstance(term, PME | ReciprocalSum):
+            continue
+        for part in parts_of(assembly.bound(replace(term))):  # A copy, since it is taken over.
+            if isinstance(part, WaveSum):
+                split = SplitWaveSum(part, calculation, [cells])
+                for launch in split.launches:
+                    launch()
+                contents = [buffer.read(np.float32)[None] for buffer in split.buffers]
+                row, energies = (
+                    part.row,
+                    split.energies(contents, np.array([system.volume]))[1][0][0],
+                )
+            else:
+                row, energies = (
+                    "Coul. recip.",
+                    slab_between_groups(system, calculation.settings, cells),
+                )
+            found[GROUP_TERMS[row]] = found.get(GROUP_TERMS[row], 0) + cells.square(energies)
+    return found
 
 
 class _Probes:

@@ -1,11 +1,11 @@
-"""Short-range energies between groups of atoms, as GROMACS's energygrps gives them."""
+"""Energies between groups of atoms, as GROMACS's energygrps gives them."""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +38,12 @@ class PairEnergy(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupEnergies(Quantified):
-    """Short-range energies between groups of atoms. Self terms count within their own group.
+    """Energies between groups of atoms. Self terms count within their own group.
 
     Attributes:
         names: of the G groups.
-        lj, coulomb: (G, G) in kJ/mol, symmetric. The upper triangle adds up to the total.
+        lj, coulomb: (G, G) in kJ/mol, of short range. The upper triangle adds up to the total.
+        mesh: the same for any reciprocal sums, as "Coul-recip" and "LJ-recip". GROMACS lacks these.
 
     Example:
         energies["Protein", "Water"].lj
@@ -51,6 +52,7 @@ class GroupEnergies(Quantified):
     names: tuple[str, ...]
     lj: Floats
     coulomb: Floats
+    mesh: Mapping[str, Floats] = field(default_factory=dict, kw_only=True)
 
     def __getitem__(self, pair: tuple[str, str]) -> PairEnergy:
         if not isinstance(pair, tuple) or len(pair) != 2:
@@ -63,13 +65,14 @@ class GroupEnergies(Quantified):
         return {pair: self[pair] for pair in itertools.combinations_with_replacement(self.names, 2)}
 
     def _table(self, form: str) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
-        return ("Groups", "LJ (SR)", "Coulomb (SR)"), [
-            (f"{a} – {b}", format(lj, form), format(coulomb, form))
-            for (a, b), (lj, coulomb) in self.pairs().items()
+        tables = self.lj, self.coulomb, *self.mesh.values()
+        return ("Groups", "LJ (SR)", "Coulomb (SR)", *self.mesh), [
+            (f"{self.names[i]} – {self.names[j]}", *(format(each[i, j], form) for each in tables))
+            for i, j in zip(*np.triu_indices(len(self.names)), strict=True)
         ]
 
     def _quantities(self) -> Quantities:
-        tables = {"LJ-SR": self.lj, "Coul-SR": self.coulomb}
+        tables = {"LJ-SR": self.lj, "Coul-SR": self.coulomb, **self.mesh}
         pairs = pair_labels(self.names).items()
         return energies(
             {f"{term}:{label}": table[at] for term, table in tables.items() for at, label in pairs}
@@ -77,10 +80,11 @@ class GroupEnergies(Quantified):
 
     def __repr__(self) -> str:
         """With no more digits than every device agrees on."""
-        return display.text_table(*self._table(".4g"), numeric=[1, 2])
+        return display.text_table(*self._table(".4g"), numeric=range(1, 3 + len(self.mesh)))
 
     def _repr_html_(self) -> str:
-        return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=[1, 2])
+        numeric = range(1, 3 + len(self.mesh))
+        return display.html_table(*self._table(",.3f"), caption="kJ/mol", numeric=numeric)
 
 
 class Cells:
