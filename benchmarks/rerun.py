@@ -31,7 +31,7 @@ from oclnb.opencl import Device
 
 ROUNDS = 3  # Of the two in turn, so that both meet the same noise.
 RUNS = ("plain", "groups")
-TOLERANCE = 1e-4  # GROMACS's mixed precision is itself off by 2e-5, and more in a group's sum.
+TOLERANCE = 5e-4  # GROMACS adds up in float32, which shows the more atoms a CPU's thread has.
 _OPTIONS = """\
 DispCorr = EnerPres
 dt = 0.002

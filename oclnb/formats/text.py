@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
+import io
 import math
 import os
 import re
@@ -146,7 +148,9 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
         if path.stat().st_size > max_bytes:
             raise too_large
         with path.open("rb") as stored:
-            file = gzip.GzipFile(fileobj=stored) if stored.peek(2)[:2] == b"\x1f\x8b" else stored
+            is_gzip = stored.peek(2)[:2] == b"\x1f\x8b"
+            file: io.BufferedIOBase = gzip.GzipFile(fileobj=stored) if is_gzip else stored
+            file = bz2.BZ2File(stored) if path.suffix.lower() == ".bz2" else file
             with open_text(cast(IO[bytes], file)) as text:
                 while block := text.read(_BLOCK) + text.readline(max_bytes):
                     if block.endswith("\r"):  # Perhaps the start of "\r\r\n".

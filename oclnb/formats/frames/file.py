@@ -97,7 +97,7 @@ class TrajectoryFile:
     @property
     def _reader(self) -> Callable[[FrameSource], Generator[StoredFrame]]:
         name = self.path.name.lower()
-        text_reader = _TEXT_READERS.get(Path(name.removesuffix(".gz")).suffix)
+        text_reader = _TEXT_READERS.get(Path(name.removesuffix(".gz").removesuffix(".bz2")).suffix)
         return text_reader or _BINARY_READERS.get(Path(name).suffix, library_frames)
 
     def _stored(self, source: FrameSource) -> Generator[StoredFrame]:

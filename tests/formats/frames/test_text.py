@@ -1,5 +1,8 @@
 """Trajectories in text, as other programs write them: their boxes, their times and their ends."""
 
+import bz2
+import gzip
+
 import numpy as np
 import pytest
 
@@ -127,3 +130,9 @@ def test_what_trjconv_writes(tmp_path, suffix):
     assert np.array(positions) == pytest.approx(POSITIONS, abs=1e-6)
     assert np.array(boxes) == pytest.approx(BOXES, abs=2e-5)
     assert not file.notes
+
+
+@pytest.mark.parametrize(("ending", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress)])
+def test_a_packed_file_keeps_its_boxes(tmp_path, ending, pack):
+    (path := tmp_path / f"md.mdcrd.{ending}").write_bytes(pack("".join(map(mdcrd, OWN)).encode()))
+    assert np.array([frame.box for frame in opened(path)]) == pytest.approx(BOXES)
