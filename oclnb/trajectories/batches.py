@@ -34,7 +34,7 @@ def batch_size(device: Device, atoms: int, frame_bytes: int) -> int:
     return max(min(most, _MOST_FRAMES, _MOST_BYTES // frame_bytes), 1)
 
 
-class Batch:
+class FrameBatch:
     """Memory for some frames and their results, on the host and on the device. It can be reused.
 
     Attributes:

@@ -24,7 +24,7 @@ from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
 from oclnb.physics.box import as_box
 from oclnb.physics.terms.groups import GROUP_TERMS, Cells, pair_labels
-from oclnb.trajectories.batches import Batch, RowEnergies
+from oclnb.trajectories.batches import FrameBatch, RowEnergies
 from oclnb.trajectories.gauges import SHORT_RANGE, Gauge, gauge_of
 from oclnb.trajectories.group_sums import GroupSums, sums_request
 
@@ -77,7 +77,7 @@ class Meter:
         self._sums: list[Gauge] = []
         self._terms: list[BoundTerm] = []  # Those that `_gauges` measure, after the `_sums`.
         self._gauges: list[Gauge] = []
-        self._spare: list[Batch] = []
+        self._spare: list[FrameBatch] = []
         self._batch_size = 1
         self._names: tuple[str, ...] = ()
 
@@ -91,7 +91,7 @@ class Meter:
         Usual frames go in batches, and the device works on one while the host fills the next. Any
         other frame, such as the first, waits for those before it and goes alone.
         """
-        under_way, gathered, frames = deque[Batch](), list[TrajectoryFrame](), iter(frames)
+        under_way, gathered, frames = deque[FrameBatch](), list[TrajectoryFrame](), iter(frames)
         while True:
             try:
                 frame, failure = next(frames, None), None
@@ -129,7 +129,7 @@ class Meter:
             return None
         return TrajectoryFrame(frame.time, positions, box) if is_usual else None
 
-    def _start(self, frames: list[TrajectoryFrame]) -> Batch:
+    def _start(self, frames: list[TrajectoryFrame]) -> FrameBatch:
         assert self._assembly
         with self._rt.trace.paused(), translated("in a rerun"):  # The trace would only grow.
             batch = self._vacant_batch()
@@ -140,7 +140,7 @@ class Meter:
             self._assembly.follow(last, replace(self._assembly.frame, box=box, positions=positions))
         return batch
 
-    def _start_alone(self, frame: TrajectoryFrame) -> Batch:
+    def _start_alone(self, frame: TrajectoryFrame) -> FrameBatch:
         with self._about(frame):
             system = self._search(frame).system
             self._follow_terms()
@@ -190,16 +190,18 @@ class Meter:
             *(gauge_of(part, self._calculation, tables, plan.residues) for part in parts),
         ]
 
-    def _vacant_batch(self) -> Batch:
+    def _vacant_batch(self) -> FrameBatch:
         assert self._assembly
         batch = (
-            self._spare.pop() if self._spare else Batch(self._queue, self._assembly, self._gauges)
+            self._spare.pop()
+            if self._spare
+            else FrameBatch(self._queue, self._assembly, self._gauges)
         )
         self._batch_size = batch.size
         self._rt.queue.finish()  # New buffers are cleared on the main queue.
         return batch
 
-    def _finish(self, batch: Batch) -> Iterator[FrameEnergies]:
+    def _finish(self, batch: FrameBatch) -> Iterator[FrameEnergies]:
         with translated("in a rerun"):
             had_room, found = batch.results()
         frames, plan, table = batch.frames, self._plan, self._table(found)

@@ -19,6 +19,7 @@ def test_typing_the_files_running_and_changing_the_view(lab):
         "Files": "brine/conf.gro brine/topol.top brine/md.mdp",
         "Groups": "NA, SOL",
         "Residue map of": "Ion",
+        "Each residue with": "NA",
     }.items():
         panel.get_by_label(label).press_sequentially(text)
     click(panel.get_by_role("button", name="Run"))
@@ -31,6 +32,8 @@ def test_typing_the_files_running_and_changing_the_view(lab):
     expect(picture).not_to_have_attribute("src", shown)
     panel.get_by_label("Show").select_option("Residue map")
     expect(panel).to_contain_text("Strongest pairs")
+    panel.get_by_label("Show").select_option("By residue")
+    expect(panel).to_contain_text("Strongest with NA")
     click(panel.get_by_role("button", name="Save CSV"))
     expect(panel.get_by_role("link", name="Download md-energies.csv")).to_be_visible()
     panel.get_by_label("Groups").press_sequentially(", CL")
