@@ -95,7 +95,8 @@ def test_a_window_outlives_its_parent_and_is_freed_in_the_end(rt):
     handle, window = parent.cl, parent.sub(2048, 8)
     parent.release()
     assert window.read(np.float32).tolist() == [512, 513]
-    assert handle.reference_count > 1
+    if rt.device.vendor != "intel":  # Its runtime does not count a window as a reference.
+        assert handle.reference_count > 1
     window.release()
     for _ in range(50):
         time.sleep(GRACE_SECONDS)

@@ -153,7 +153,8 @@ def test_the_dry_runs_zeros_never_reach_an_array(dry_rt):
 
 
 def test_pyopencl_memory_of_another_context_is_refused(rt):
-    foreign = cl.Buffer(cl.Context([rt.device.cl]), cl.mem_flags.READ_WRITE, 4)
+    context = cl.Context([rt.device.cl])  # On Intel's runtime, a buffer does not keep it alive.
+    foreign = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
     with pytest.raises(InputError, match="another context"):
         rt.build(source=SOURCE).count(1, None, foreign, 1)
 
