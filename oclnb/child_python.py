@@ -20,3 +20,15 @@ def python_command(module: str, function: str, *args: str) -> list[str]:
     call = f"from {module} import {function}; {function}(*{args!a})"
     code = f"import sys; sys.path[:] = sys.argv[1:]; {call}"
     return [sys.executable, "-c", code, *map(os.path.abspath, sys.path)]
+
+
+def expect_crashes() -> None:
+    """In a child, make a crash end it at once: with no core file, and no dialog on Windows."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+    else:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Literal
 
 import cloudpickle
 
+from oclnb.child_python import expect_crashes
 from oclnb.errors import Error
 from oclnb.opencl import Runtime
 from oclnb.opencl.context import ALL_LEVELS
@@ -168,10 +169,7 @@ def _portable(error: Exception) -> bytes:
 
 
 def serve() -> None:
-    with contextlib.suppress(ImportError):  # Crashes are expected here, and need leave no file.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    expect_crashes()
     if sys.platform == "linux":  # A daemon that a job starts stays a descendant, and so is found.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _Server().run()

@@ -47,7 +47,7 @@ def test_printf_is_returned(rt):
 
 def test_a_wild_write_names_kernel_and_defines_and_the_next_run_works(rt):
     with pytest.raises(KernelCrashError, match=r"twice \(defines: FAULT=4\)"):
-        run_isolated(rt, w.twice(), {"FAULT": w.CRASH})
+        run_isolated(rt, w.twice(), {"FAULT": w.CRASH}, time_limit=300)  # Wine can be slow.
     assert run_isolated(rt, w.twice()).error == 0
 
 

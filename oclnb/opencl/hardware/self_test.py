@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from oclnb.child_python import expect_crashes
 from oclnb.errors import CheckError, Error
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
@@ -50,10 +51,7 @@ def _announce(step: str) -> None:
 
 def main(selector: str, library: str | None = None) -> None:
     """Try the device that `selector` names, or that model of Intel's driver in `library`."""
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash leaves no core file.
+    expect_crashes()
     warnings.simplefilter("ignore")
     try:
         if library is None:
