@@ -47,6 +47,7 @@ def test_it_follows_the_runtime_unasked_and_groups_repeats(panel):
     until_shown(panel, "No hints yet")
 
 
+@pytest.mark.slow
 def test_100_000_hints_from_four_threads(panel):
     updates = []
     panel.table.observe(lambda change: updates.append(time.monotonic()), "value")

@@ -23,6 +23,7 @@ def panel(rt, tmp_path, monkeypatch):
         yield opened
 
 
+@pytest.mark.slow
 def test_run_views_staleness_and_saving(panel, tmp_path):
     panel.save_button.click()
     assert "nothing to save" in visible_html(panel)
@@ -52,6 +53,7 @@ def test_run_views_staleness_and_saving(panel, tmp_path):
     assert (tmp_path / "md-energies-2-by-residue.csv").exists()
 
 
+@pytest.mark.slow
 def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
     seen = []
 
@@ -70,6 +72,7 @@ def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
     assert seen == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("box", "text", "message"),
     [

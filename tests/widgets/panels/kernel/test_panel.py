@@ -406,6 +406,7 @@ def test_build_reads_the_files_again(panel, tmp_path):
     assert "k.cl" in str(panel.error) and "built 1" not in visible_html(panel)
 
 
+@pytest.mark.slow
 def test_gromacs_own_source_builds_with_editable_defines(open_panel):
     root, file = gromacs_kernels()
     panel = open_panel(file, include_dirs=[root], defines=parse_typed(GROMACS_DEFINES))

@@ -109,6 +109,7 @@ def test_slow_runs_are_timed_fewer_times(panel):
     assert "repeats=3" in panel.to_python()
 
 
+@pytest.mark.slow
 def test_the_potential_follows_the_controls_without_a_run(panel):
     panel.plots.choice.value = "potential"
     first = panel.plots.figure.value

@@ -9,6 +9,7 @@ from oclnb import Potential
 from tests.support.browser import click
 
 
+@pytest.mark.slow
 def test_an_example_gets_sliders_that_change_no_source(panel):
     controls = panel.form.potential
     assert controls.widget.layout.display == "none"

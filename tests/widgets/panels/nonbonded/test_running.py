@@ -121,6 +121,7 @@ def test_a_wrong_edit_is_diagnosed_raised_and_exported(edited):
         exec(panel.to_python(), {})
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_forces_only_build_is_found(edited):
     panel, edit = edited
     edit("vstore3(force * (float)ENERGIES, i, forces);")

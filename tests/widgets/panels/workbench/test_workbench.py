@@ -99,6 +99,7 @@ def test_a_bad_system_is_refused_by_name(rt):
         oclnb.Workbench(rt, system="wine")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's .icd files")
 def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
     code = """
@@ -114,6 +115,7 @@ def test_with_no_device_it_says_where_it_looked_and_what_to_install(tmp_path):
     assert str(tmp_path) in shown and "conda install -c conda-forge pocl" in shown
 
 
+@pytest.mark.slow
 def test_a_run_brings_its_build_along_so_that_the_notebook_builds_nothing(bench, monkeypatch):
     bench.kernel.edit("constant int rounded = 1.5f;\n" + bench.kernel.text())
     builds, build = [], oclnb.opencl.BuildRequest.build
