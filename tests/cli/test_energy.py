@@ -106,6 +106,7 @@ def test_every_row_and_the_total_force_come_by_default(tmp_path, capsys, monkeyp
         ("coulombtype = Ewald, fourierspacing = 0.4", "waves of a rectangular box"),
     ],
 )
+@pytest.mark.slow
 def test_against_says_where_gromacs_is_off(tmp_path, capsys, monkeypatch, options, words):
     gromacs = Gromacs(peptide_in_water("amber", tmp_path).folder)
     gromacs.energies(options)

@@ -73,6 +73,7 @@ def test_an_overlap_is_refused_and_then_forgotten(card):
     assert_matches(nonbonded.compute(), oclnb.reference(system))
 
 
+@pytest.mark.slow
 def test_the_forces_of_all_terms_come_back_once_and_their_parts_on_demand(card):
     system = mixture(atoms=200)
     settings = oclnb.Settings(coulombtype="pme", vdwtype="pme", dispcorr="ener")
@@ -92,6 +93,7 @@ def test_the_forces_of_all_terms_come_back_once_and_their_parts_on_demand(card):
     assert [op.name for op in card.trace.since(mark) if op.kind == "read"] == ["wide_forces"]
 
 
+@pytest.mark.slow
 def test_a_list_that_outgrows_its_pool_is_made_again(card, cluster_kernel):
     dense = mixture(atoms=400).replace(box=12)
     nonbonded = Nonbonded(card, dense.with_positions(5 * dense.positions), kernel=cluster_kernel)

@@ -120,6 +120,7 @@ def test_the_cpu_kernel_gives_the_same_bits_every_time(on_device, system):
 
 
 @pytest.mark.parametrize("split", [False, True])
+@pytest.mark.slow
 def test_lists_that_are_cut_into_pieces_give_the_same(on_device, system, monkeypatch, split):
     monkeypatch.setattr(oclnb.nonbonded.engine, "_GROUPS_PER_UNIT", 10_000)
     nonbonded = Nonbonded(on_device, system, kernel="gpu-clusters", split=split)

@@ -156,6 +156,7 @@ NB_PAIRS = "1 4\n[ pairs_nb ]\n1 6 1 0.3 -0.2 {a}\n2 6 1 -0.5 -0.1 {b}\n[ exclus
 
 
 @pytest.mark.parametrize("rule", [1, 2])
+@pytest.mark.slow
 def test_pairs_nb_count_as_short_range_as_in_gromacs(on_device, tmp_path, rule):
     write_chains(tmp_path, rule, pairs=NB_PAIRS)
     system, settings, rows, forces = Gromacs(tmp_path, double=True).nonbonded("epsilon-r = 2.5")
@@ -179,6 +180,7 @@ def test_pairs_nb_count_as_short_range_as_in_gromacs(on_device, tmp_path, rule):
     assert (from_tpr.lj, from_tpr.coulomb) == pytest.approx((exact.lj, exact.coulomb), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_rerun_has_pairs_nb_in_its_groups(rt, tmp_path):
     system, settings = write_chains(tmp_path, pairs=NB_PAIRS).replicate(1, 1, 2), oclnb.Settings()
     write_gro(tmp_path / "frame.gro", system, decimals=8)
@@ -204,6 +206,7 @@ def test_without_a_box_a_pair_may_be_of_any_length(rt):
     assert oclnb.Nonbonded(rt, ions).compute().terms["Coulomb-14"] == pytest.approx(-138.935458 / 9)
 
 
+@pytest.mark.slow
 def test_excluded_pairs_beyond_the_cut_off_do_not_meet_through_ewalds_sums(on_device):
     """An exclusion must take away the pair's plain energy and force, at any distance."""
     settings = oclnb.Settings(

@@ -119,6 +119,9 @@ def test_compare_checks_every_term(rt):
     assert "Coul. recip. forces" in physics.compare(result, WATER, FULL).errors
     for forces in (result.forces, result.short_range.forces):
         physics.compare(forces, WATER, FULL).check()
+    assert (
+        physics.compare(2 * result.short_range.forces, WATER, FULL).cause == "pairs counted twice"
+    )
     far = result.reciprocal.forces
     assert not physics.compare(result.forces + 0.01 * far, WATER, FULL)
     result.contributions["PME"] = result.contributions["PME"]._replace(forces=1.01 * far)

@@ -123,7 +123,7 @@ def compare(
     Args:
         result: what `Nonbonded.compute` gave, whose every term is checked. Or anything with the
             short-range `lj`, `coulomb`, `forces` or `virial`. Or an array of forces in kJ/mol/nm.
-            Such forces are held against the short-range part or the whole, whichever is nearer.
+            Such forces are held against the whole if they are close to it, or else the short range.
         system: the atoms that it was computed for.
         settings: the interactions. None stands for `Settings()`.
         expected: the right short-range part, if that is at hand. It saves computing that.
@@ -159,14 +159,13 @@ def compare(
 def _compare_as_whole(
     found: Terms, system: System, settings: Settings, as_short_range: Comparison
 ) -> Comparison:
-    """The verdict with the forces taken as those of all terms, if they are nearer to that."""
+    """The verdict with the forces taken as those of all terms, if they are close to that."""
     expected, tolerance = as_short_range.expected, as_short_range.tolerance
     if expected is None or "forces" not in found:
         return as_short_range
     further = further_forces(system, settings)
     rest = found["forces"] - further
-    is_nearer = np.linalg.norm(rest - expected.forces) < np.linalg.norm(as_short_range.atom_errors)
-    if not (further.any() and is_nearer):
+    if not np.linalg.norm(rest - expected.forces) < np.linalg.norm(further) / 2:
         return as_short_range
     verdict = _compare_short_range({**found, "forces": rest}, system, settings, expected, tolerance)
     return replace(verdict, notes=(*verdict.notes, "The forces were taken as those of all terms."))

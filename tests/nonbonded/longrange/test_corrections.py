@@ -44,6 +44,7 @@ def test_the_virial_of_the_slab_correction_is_the_slope_of_its_energy(charged):
 
 
 @pytest.mark.parametrize("term", [PME(), ReciprocalSum(), LJPME()], ids=repr)
+@pytest.mark.slow
 def test_every_part_follows_the_box(on_device, charged, term):
     nonbonded = Nonbonded(on_device, charged, BOTH, terms=[term])
     for scale in (1.0, 1.01):
@@ -51,6 +52,7 @@ def test_every_part_follows_the_box(on_device, charged, term):
         physics.compare(nonbonded.compute(moved.positions, box=moved.box), moved, BOTH).check()
 
 
+@pytest.mark.slow
 def test_a_rerun_has_both(rt, charged, tmp_path):
     write_gro(tmp_path / "frame.gro", charged, decimals=8)
     series = oclnb.Rerun(charged, BOTH, tmp_path / "frame.gro").run(rt)
