@@ -13,4 +13,3 @@ dependencies:
   - pocl>=7
   # For the profiler and the assembly view. This is the release that PoCL is built with.
   - clang-19
-  - llvm-spirv-19

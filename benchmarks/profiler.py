@@ -37,7 +37,7 @@ STEPS: list[tuple[str, dict[str, int], str, dict[str, int]]] = [
 
 
 def time_profiles(rt: oclnb.Runtime) -> None:
-    """Nothing is cached for the first. It also starts the worker process."""
+    """Nothing is cached for the first."""
     a = np.random.default_rng(0).random((64, 64), np.float32)
     workload = oclnb.KernelWorkload(
         "examples/transpose.cl",
@@ -49,6 +49,20 @@ def time_profiles(rt: oclnb.Runtime) -> None:
     for label, padding in (("The first profile", 0), ("After a change", 1), ("The same again", 1)):
         began = time.perf_counter()
         oclnb.profile(rt, workload, {"TILE": 32, "PADDING": padding})
+        print(f"{label}: {time.perf_counter() - began:.2f} s")
+    a = np.random.default_rng(0).random((1024, 1024), np.float32)
+    product = oclnb.KernelWorkload(
+        "examples/matmul.cl",
+        defines={"TILE": 16},
+        args=[len(a), a, a, oclnb.Output(a.shape)],
+        global_size=a.shape,
+        local_size=(16, 16),
+        expected=a @ a,
+    )
+    water = oclnb.Nonbonded(rt, oclnb.water(980), kernel="gpu-clusters", terms=())
+    for label, larger in (("A product of 1,024² matrices", product), ("2,940 atoms", water)):
+        began = time.perf_counter()
+        oclnb.profile(rt, larger)
         print(f"{label}: {time.perf_counter() - began:.2f} s")
 
 

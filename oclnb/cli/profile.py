@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+from contextlib import nullcontext
 
 from oclnb.cli import add_device_option
 from oclnb.opencl import Runtime
@@ -26,12 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="seconds allowed for the launch (default: %(default)g)",
     )
-    add_device_option(parser, default="a CPU that takes SPIR-V")
+    add_device_option(parser, default="a CPU, if one is needed to check the answer")
 
 
 def run(args: argparse.Namespace) -> int:
     workload = KernelWorkload.load(args.file).with_defines(parse_defines(args.defines))
-    with Runtime(args.device) as rt:
+    with Runtime(args.device) if args.device else nullcontext() as rt:
         result = profile(rt, workload, model=args.model, time_limit=args.time_limit)
     print(json.dumps(result.to_dict(), indent=1) if args.json else result)
     return 0

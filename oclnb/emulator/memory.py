@@ -198,7 +198,7 @@ def locate(
 ) -> tuple[Touch, Stray | None]:
     """Where the lanes' pointers lead, and which of them lead nowhere."""
     if pointers.ndim:
-        low, high = int(pointers.min()), int(pointers.max())
+        low, high = int(np.minimum.reduce(pointers)), int(np.maximum.reduce(pointers))
         pointers = pointers[0] if low == high else pointers
     else:
         low = high = int(pointers)

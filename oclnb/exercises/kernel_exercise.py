@@ -17,7 +17,7 @@ from oclnb.exercises.fences import can_fence, run_fenced
 from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl.programs import BuildError, BuildRequest, DriverBuildError
 from oclnb.opencl.programs.sources import clean_text
-from oclnb.profiling import Profile, profile
+from oclnb.profiling import Profile, emulate, profile
 from oclnb.workers import jobs
 from oclnb.workers.child import Session
 from oclnb.workloads import KernelWorkload, WrongResultError
@@ -97,6 +97,7 @@ class Submission:
         workload = self._workload(case, functools.partial(_is_right, case.judge))
         try:
             with self.attempt.explaining_failures():
+                emulate(workload, time_limit=self.attempt.time_limit).check()
                 return profile(self.attempt.rt, workload, time_limit=self.attempt.time_limit)
         except DriverBuildError:
             raise
@@ -105,7 +106,7 @@ class Submission:
         except WrongResultError:
             case.judge(*self.launch(case))
             advice = (
-                "The result is right in a plain run, but wrong under the profiler. Look for a "
+                "The result is right in a plain run, but wrong on the virtual GPU. Look for a "
                 "missing barrier, or an index outside a local array."
             )
             raise Mistake("race", advice) from None

@@ -3,6 +3,7 @@
 from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import Access
 from oclnb.profiling.counters.changes import CounterChanges, compare_profiles
+from oclnb.profiling.counters.costing.verdict import BOUNDS, KernelVerdict
 from oclnb.profiling.counters.counts import COUNTERS, Counts
 from oclnb.profiling.counters.models import MODELS, GpuModel
 from oclnb.profiling.counters.profiler import profile
@@ -19,6 +20,7 @@ from oclnb.profiling.strategies import StrategyRun, StrategyRuns, compare_strate
 from oclnb.profiling.work import PairCount, count_pairs, flops
 
 __all__ = [
+    "BOUNDS",
     "COUNTERS",
     "MODELS",
     "Access",
@@ -27,6 +29,7 @@ __all__ = [
     "Emulation",
     "Finding",
     "GpuModel",
+    "KernelVerdict",
     "Listing",
     "ListingChanges",
     "MemoryReport",

@@ -14,7 +14,6 @@ import pyopencl as cl
 
 from oclnb.emulator import (
     Allowance,
-    CompilerError,
     Dispatch,
     HaltedError,
     KernelFaultError,
@@ -23,16 +22,15 @@ from oclnb.emulator import (
     Texture,
     VirtualProgram,
 )
-from oclnb.emulator.clang import clang_version
 from oclnb.emulator.program import KernelParameter
 from oclnb.errors import InputError, UnsupportedError
-from oclnb.opencl import BuildError, BuildRequest, Runtime, devices
+from oclnb.opencl import BuildRequest, Runtime, devices
 from oclnb.opencl.memory.buffers import Memory
 from oclnb.opencl.programs import Kernel, Launch
 from oclnb.opencl.programs.arguments import convert
-from oclnb.opencl.programs.messages import read_log
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.signatures import BUILTIN_TYPE, Parameter
+from oclnb.profiling.clang import compiling
 from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named
 from oclnb.workers.jobs import start
@@ -66,24 +64,6 @@ class VirtualLaunch:
     def sources(self) -> dict[str, str]:
         """The text of each file."""
         return dict(assemble(self.request).files)
-
-
-@contextmanager
-def compiling(request: BuildRequest, device: str) -> Iterator[tuple[str, list[str]]]:
-    """Gives a request's whole text and flags, and makes a `BuildError` of clang's complaints."""
-
-    def failure(log: str, messages: Any) -> BuildError:
-        summary = f"{request.title} failed to build with {clang_version()} for {device}:"
-        command = request.command("clang")
-        return BuildError(summary, device, request.all_defines, command, log, messages)
-
-    unit = assemble(request)
-    if unit.problems:
-        raise failure("\n".join(map(str, unit.problems)), unit.problems)
-    try:
-        yield unit.text, request.options.with_environment().flags("clang")
-    except CompilerError as error:
-        raise failure(*read_log(str(error), unit)) from None
 
 
 def virtual_program(request: BuildRequest) -> VirtualProgram:
@@ -143,6 +123,14 @@ class VirtualTrial:
             bound.append(bound[arg.index] if shared else self._place(name, parameter, arg))
         sizes = _listed(whole), None if group is None else _listed(group)
         self.launch = VirtualLaunch(Dispatch(program, name, *sizes, bound), request)
+
+    def take_results(self, finished: Dispatch) -> None:
+        """Fill the outputs from a copy of the launch that has run."""
+        for own, theirs in zip(self.launch.dispatch.args, finished.args, strict=True):
+            if isinstance(own, Texture):
+                own.pixels[...] = theirs.pixels
+            elif isinstance(own, np.ndarray):
+                own[...] = theirs
 
     def verify(self) -> Verified:
         """Judge the outputs. Raises `WrongResultError` unless they are right."""

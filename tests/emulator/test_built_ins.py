@@ -98,6 +98,7 @@ def test_the_tests_name_every_function_of_the_tables():
     assert {name for name in names if f"{name}(" not in tried and "reduce" not in name} <= llvm
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["float", "double"])
 @pytest.mark.parametrize("special", [True, False])
 def test_functions_of_floats(rt, kind, special):

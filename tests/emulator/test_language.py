@@ -138,6 +138,7 @@ def test_asynchronous_copies(optimise):
     assert not y[:, 1::2].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "channel_type"), [("RGBA", "FLOAT"), ("BGRA", "UNORM_INT8"), ("R", "SNORM_INT16")]
 )

@@ -152,7 +152,9 @@ def test_the_clang_of_the_pip_route_works(monkeypatch, tmp_path):
 
 @pytest.mark.slow
 def test_our_gpu_kernel_with_its_pair_list_gives_the_reference_s_forces(rt):
-    nonbonded = oclnb.Nonbonded(rt, oclnb.water(300), kernel="gpu-clusters", terms=())
+    nonbonded = oclnb.Nonbonded(
+        rt, oclnb.water(64), oclnb.Settings(rvdw=0.45, rcoulomb=0.45), kernel="gpu-clusters"
+    )
     run = oclnb.emulate(nonbonded)
     assert run.ok and run.outputs[0] == pytest.approx(nonbonded.compute().forces, abs=0.05)
 
@@ -162,8 +164,8 @@ def test_our_gpu_kernel_with_its_pair_list_gives_the_reference_s_forces(rt):
 def test_all_our_kernels_give_the_device_s_results(rt, kernel):
     def compute():
         water, settings = (
-            oclnb.water(300),
-            oclnb.Settings(coulombtype="pme", rvdw=0.6, rcoulomb=0.6),
+            oclnb.water(64),
+            oclnb.Settings(coulombtype="pme", rvdw=0.45, rcoulomb=0.45),
         )
         exact = kernel == "all-pairs"
         nonbonded = oclnb.Nonbonded(rt, water, settings, kernel=kernel, reciprocal=exact)

@@ -6,6 +6,7 @@ at a branch wait for each other where their paths join again.
 
 from __future__ import annotations
 
+import functools
 import graphlib
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -45,6 +46,24 @@ class Graph:
         earliest block that has waiting lanes always runs first, lanes that have parted join again.
         """
         return list(self._laid_out(self._order, None, self.loops()))
+
+    def governed_by(self, block: str) -> list[str]:
+        """The blocks that lanes may run after parting at the end of `block`, until they join."""
+        joins = self._on_every_way_out[block] - {block}
+        return _reach(self.successors[block], self.successors.__getitem__, set(self._order) - joins)
+
+    @functools.cached_property
+    def _on_every_way_out(self) -> dict[str, frozenset[str]]:
+        """Each block's post-dominators."""
+        found = dict.fromkeys(self._order, frozenset(self._order))
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(self._order):
+                later = [found[each] for each in self.successors[block]] or [frozenset()]
+                new = frozenset.intersection(*later) | {block}
+                changed, found[block] = changed or new != found[block], new
+        return found
 
     def _laid_out(
         self, region: Collection[str], around: Loop | None, loops: list[Loop]

@@ -14,10 +14,11 @@ DType = np.dtype[Any]
 
 def on_arrays(function: Callable[..., Any], *args: Value) -> Any:
     """Call a function that needs arrays of one length, and may return a tuple of them."""
-    if all(each.ndim for each in args):
+    if isinstance(function, np.ufunc) or function is multiply_add:
         return function(*args)
-    if any(each.ndim for each in args):
-        return function(*np.broadcast_arrays(*args))
+    for array in args:
+        if array.ndim:
+            return function(*(x if x.ndim else np.full(len(array), x) for x in args))
     results = function(*(each.reshape(1) for each in args))
     return tuple(each[0] for each in results) if isinstance(results, tuple) else results[0]
 
@@ -28,6 +29,11 @@ def apply(function: Callable[..., Any], dtype: DType, *args: Value) -> Value:
 
 def typed(value: Value, dtype: DType) -> Value:
     return np.asarray(value).astype(dtype, copy=False)[()]
+
+
+def multiply_add(a: Value, b: Value, c: Value) -> Value:
+    """GPUs fuse this. The product of two floats is exact in a double."""
+    return np.add(np.multiply(a, b, dtype=np.float64), c, dtype=np.float64)
 
 
 def divide(a: Value, b: Value) -> Value:

@@ -14,6 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from oclnb.emulator.lanes import Value
+from oclnb.emulator.library.arithmetic import multiply_add
 
 MathFunction = Callable[..., Value]
 
@@ -44,13 +45,6 @@ def _one_by_one(function: Callable[[float], float], at_a_pole: float = math.nan)
 def as_truth(test: MathFunction, true: int) -> MathFunction:
     """A test gives 1 for a scalar, and -1 in a vector."""
     return lambda *args: test(*args) * np.int8(true)
-
-
-def _mad(a: Value, b: Value, c: Value) -> Value:
-    """GPUs fuse this. The product of two floats is exact in a double."""
-    total = np.multiply(a, b, dtype=np.float64)
-    total += c
-    return total
 
 
 def _two_sum(a: Value, b: Value) -> tuple[Value, Value]:
@@ -229,7 +223,7 @@ FUNCTIONS: dict[str, MathFunction] = {
     **{name: getattr(np, name) for name in ("isfinite", "isinf", "isnan")},
     "round": _round,
     "recip": np.reciprocal,
-    "mad": _mad,
+    "mad": multiply_add,
     "fma": _fma,
     "fdim": lambda x, y: np.where(x <= y, 0, x - y),
     "remainder": lambda x, y: _remquo(x, y)[0],

@@ -53,6 +53,7 @@ class VirtualKernel:
         parameter_types: of each argument.
         registers: the scalars that live from one segment to another.
         most_values: those, and the most that live within one.
+        scalars: how many each value of the IR consists of.
         shares_memory: whether its result may depend on the order of a group's warps.
         retries: the blocks that retry a compare-and-swap, and which take one turn here.
     """
@@ -84,6 +85,7 @@ class VirtualKernel:
         functions, self.registers, most = scope.code.finish()
         self.segments = [replace(s, run=f) for s, f in zip(self.segments, functions, strict=True)]
         self.most_values, self.variables = self.registers + most, scope.variables
+        self.scalars = {value: len(names) for value, names in scope.names.items()}
         self.shares_memory = any(
             "addrspace(3)" in each.text or "load volatile" in each.text or calls.waits(each)
             for block in blocks.values()

@@ -75,7 +75,7 @@ def _require_coalesced(profile: Profile, floats: int, advice: str) -> None:
         raise Mistake(
             "not counted",
             "The result is right, but the profiler cannot see how all of it is read and written. "
-            "Index the arrays yourself, without `async_work_group_copy`.",
+            "Index the arrays yourself.",
         )
     requests, least = totals.sum_of("global", "requests"), floats // model.lanes
     if requests > 2 * least:

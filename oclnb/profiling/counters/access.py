@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from oclnb.emulator.memory import Action
 from oclnb.emulator.place import Place
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import IDLE, Integers
-from oclnb.profiling.counters.sites import Action, Space
+from oclnb.profiling.counters.sites import Space
 
 # A cost is a weighted sum of counters, which serves only to rank lines and findings. The unit is
 # one turn of local memory or one look-up in the cache. In that time a compute unit of a large GPU
@@ -34,7 +35,8 @@ class Access:
         width: the bytes that a lane moves in a request.
         row: for a local array with rows, the elements in a row and the bytes in an element.
         sums: "requests" and "lanes"; in global memory "bytes", "sectors" and "lines"; elsewhere
-            "turns"; for atomics "collisions". With "least_" before it, a name gives the best case.
+            "turns"; for atomics "collisions". "fetched" are the sectors that the compute unit's
+            own cache does not serve. With "least_" before it, a name gives the best case.
         example: its most wasteful request, as each lane's offset in bytes, or None for an idle one.
     """
 
@@ -85,7 +87,7 @@ def least_cost_of(access: Access, model: GpuModel, prefix: str = "least_") -> fl
     sums = access.sums
     if access.space != "global":
         return sums[f"{prefix}turns"]
-    return sums[f"{prefix}sectors"] * model.sector / BYTES_PER_TURN + sums[f"{prefix}lines"]
+    return sums[f"{prefix}fetched"] * model.sector / BYTES_PER_TURN + sums[f"{prefix}lines"]
 
 
 def issue_cost(counts: Mapping[str, int], model: GpuModel) -> float:

@@ -9,18 +9,24 @@ from oclnb import display
 from oclnb.errors import InputError, require_type
 from oclnb.profiling.counters.result import Finding, Profile
 
+_NO_MEASUREMENT = "That is no measurement."
+
 
 @dataclass(frozen=True, repr=False)
 class CounterChanges:
     """What changes in the counts from profile A to profile B.
 
     Attributes:
+        speedup: how many times as fast B is as A, under the model. It is no measurement.
+        chip: the GPU that the model stands for.
         counters: each total that differs, with its value in A and in B.
         mended: the findings of A whose kind B no longer has.
         new: the findings of B whose kind A did not have.
         notes: the model's caveat, the notes that both have, and whether either was sampled.
     """
 
+    speedup: float
+    chip: str
     counters: Mapping[str, tuple[int, int]]
     mended: tuple[Finding, ...]
     new: tuple[Finding, ...]
@@ -29,20 +35,43 @@ class CounterChanges:
     def __repr__(self) -> str:
         return f"<CounterChanges: {len(self.mended)} findings mended, {len(self.new)} new>"
 
+    def speedup_words(self, before: str = "A", after: str = "B") -> str:
+        """Such as "Under the model (H100), B is 1.6 times as fast as A", with a caveat.
+
+        Args:
+            before, after: what to call the two profiles.
+        """
+        ratio, pace = max(self.speedup, 1 / self.speedup), "fast" if self.speedup > 1 else "slow"
+        times = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
+        change = "about as fast" if times == "1.0" else f"{times} times as {pace}"
+        return f"Under the model ({self.chip}), {after} is {change} as {before}. {_NO_MEASUREMENT}"
+
+    def __str__(self) -> str:
+        rows = [(name, f"{a:,}", f"{b:,}") for name, (a, b) in self.counters.items()]
+        table = display.text_table(("Counter", "A", "B"), rows, numeric=(1, 2)) if rows else ""
+        findings = [
+            *(f"Mended: {each}" for each in self.mended),
+            *(f"New: {each}" for each in self.new),
+        ]
+        return "\n".join(filter(None, [self.speedup_words(), table, *findings, *self.notes]))
+
     def table(self, before: str = "A", after: str = "B") -> display.Html:
         """The changes as HTML, without the notes.
 
         Args:
             before, after: what to call the two profiles.
         """
+        speedup = display.note(self.speedup_words(before, after))
         if not self.counters:
-            return display.note(f"No counter differs between {before} and {after}.")
+            same = display.note(f"No counter differs between {before} and {after}.")
+            return display.join(speedup, same)
         rows = [
             (name.replace("_", " "), f"{a:,}", f"{b:,}", describe_change(a, b))
             for name, (a, b) in self.counters.items()
         ]
         header, caption = ("Counter", before, after, "Change"), "Counters that changed"
         return display.join(
+            speedup,
             display.html_table(header, rows, caption=caption, numeric=(1, 2, 3)),
             *(display.note(f"Mended: {each}", "good") for each in self.mended),
             *(display.note(f"New: {each}", "warning") for each in self.new),
@@ -53,14 +82,14 @@ class CounterChanges:
 
 
 def compare_profiles(a: Profile, b: Profile) -> CounterChanges:
-    """The counters and findings that differ between two profiles.
+    """The speed-up under the model, and the counters and findings that differ.
 
     Args:
         a, b: profiles under the same model.
 
     Example:
         before, after = (oclnb.profile(rt, workload, {"PADDING": n}) for n in (0, 1))
-        oclnb.profiling.compare_profiles(before, after).counters["local_load_wavefronts"]
+        oclnb.profiling.compare_profiles(before, after).speedup
     """
     if require_type(a, Profile).model != require_type(b, Profile).model:
         raise InputError(f"the models differ: {a.model.name} and {b.model.name}")
@@ -73,7 +102,15 @@ def compare_profiles(a: Profile, b: Profile) -> CounterChanges:
     if a.sampled or b.sampled:
         notes.append("The counts are estimates from a sample, so a small change may be chance.")
     counters = {name: (n, b.totals[name]) for name, n in a.totals.items() if n != b.totals[name]}
-    return CounterChanges(counters, only_in(a, b), only_in(b, a), tuple(notes))
+    speedup = a.verdict.cost / b.verdict.cost
+    notes += [
+        f"{name} cannot be launched there."
+        for name, p in (("A", a), ("B", b))
+        if p.verdict.obstacles
+    ]
+    return CounterChanges(
+        speedup, a.model.chip.name, counters, only_in(a, b), only_in(b, a), tuple(notes)
+    )
 
 
 def describe_change(before: int, after: int) -> str:

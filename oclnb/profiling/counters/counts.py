@@ -26,7 +26,7 @@ COUNTERS = {
         for name, meaning in meanings.items()
     },
     "constant_load_requests": _GLOBAL["requests"],
-    "constant_load_turns": "The distinct addresses of each request, which are served one by one",
+    "constant_load_turns": "Each request's distinct addresses on NVIDIA, and elsewhere its lines",
     "atomic_collisions": "Lanes whose atomic goes to the same address as another in their request",
     "instructions": "Instructions of LLVM's optimised code, once for each warp that runs them",
     "active_lanes": "The lanes that take part in those instructions",

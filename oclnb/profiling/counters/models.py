@@ -7,6 +7,39 @@ from dataclasses import dataclass
 from oclnb.errors import InputError
 
 
+@dataclass(frozen=True)
+class Chip:
+    """The one GPU that a model's occupancy and speed-ups are worked out for.
+
+    Attributes:
+        name: what it is sold as.
+        units: its compute units. The next six figures are those of one.
+        warps, groups: how many it can hold at once.
+        registers: of 32 bits, for all lanes together.
+        local_bytes: its local memory.
+        cache_bytes: its own cache.
+        issue_lanes: the lanes on which it runs an instruction in each cycle.
+        item_registers: the most that one work-item can have.
+        group_items, group_bytes: the most work-items and local memory that one group can have.
+        shared_cache_bytes: the last cache before memory.
+        bytes_per_cycle: what the whole chip gets from memory.
+    """
+
+    name: str
+    units: int
+    warps: int
+    groups: int
+    registers: int
+    local_bytes: int
+    cache_bytes: int
+    issue_lanes: int
+    item_registers: int
+    group_items: int
+    group_bytes: int
+    shared_cache_bytes: int
+    bytes_per_cycle: float
+
+
 @dataclass(frozen=True, repr=False)
 class GpuModel:
     """The rules by which a profile counts.
@@ -21,6 +54,12 @@ class GpuModel:
         banks: the number of banks of local memory, each 4 bytes wide.
         pairs_share_loads: whether a wide load from local memory serves twice as many lanes at a
             time if they read in pairs.
+        crosses_wide_loads: whether local loads of 16 bytes serve lanes 0 to 3 with 20 to 23, 4 to
+            7 with 16 to 19, and so on, in place of eight neighbours.
+        stores_share_words: whether lanes that write the same local word take one turn together.
+        constant_turns: whether constant memory serves one address at a time. Otherwise it is
+            read as global memory is, a cache line at a time.
+        chip: the GPU that its verdicts are for.
         source: where the figures come from.
         checked: the hardware whose counters it was compared with, or None.
     """
@@ -32,9 +71,13 @@ class GpuModel:
     sector: int
     line: int
     banks: int
-    pairs_share_loads: bool
+    chip: Chip
     source: str
-    checked: str | None
+    checked: str | None = None
+    pairs_share_loads: bool = False
+    crosses_wide_loads: bool = False
+    stores_share_words: bool = True
+    constant_turns: bool = False
 
     @property
     def caveat(self) -> str:
@@ -46,6 +89,7 @@ class GpuModel:
         return f"<GpuModel {self.name}>"
 
 
+_KI = 1024
 _UNCHECKED = "has not been checked against hardware; only NVIDIA's has"
 
 MODELS = {
@@ -60,6 +104,22 @@ MODELS = {
             line=128,
             banks=32,
             pairs_share_loads=True,
+            constant_turns=True,
+            chip=Chip(
+                "H100",
+                units=132,
+                warps=64,
+                groups=32,
+                registers=64 * _KI,
+                local_bytes=228 * _KI,
+                cache_bytes=224 * _KI,
+                issue_lanes=128,
+                item_registers=255,
+                group_items=1024,
+                group_bytes=48 * _KI,
+                shared_cache_bytes=50 * _KI**2,
+                bytes_per_cycle=1570,
+            ),
             source="Measurements with Nsight Compute, by benchmarks/hardware_counters.py",
             checked="the counters of an H100",
         ),
@@ -71,9 +131,23 @@ MODELS = {
             sector=64,
             line=64,
             banks=32,
-            pairs_share_loads=False,
+            crosses_wide_loads=True,
+            chip=Chip(
+                "Instinct MI210",
+                units=104,
+                warps=32,
+                groups=32,
+                registers=128 * _KI,
+                local_bytes=64 * _KI,
+                cache_bytes=16 * _KI,
+                issue_lanes=64,
+                item_registers=256,
+                group_items=1024,
+                group_bytes=64 * _KI,
+                shared_cache_bytes=8 * _KI**2,
+                bytes_per_cycle=800,
+            ),
             source="AMD's ROCm Compute Profiler manual, on the vector L1 cache and the LDS",
-            checked=None,
         ),
         GpuModel(
             "intel",
@@ -83,9 +157,48 @@ MODELS = {
             sector=64,
             line=64,
             banks=16,
-            pairs_share_loads=False,
+            stores_share_words=False,
+            chip=Chip(
+                "Iris Xe",
+                units=6,
+                warps=112,
+                groups=64,
+                registers=112 * _KI,
+                local_bytes=128 * _KI,
+                cache_bytes=32 * _KI,
+                issue_lanes=128,
+                item_registers=64,
+                group_items=512,
+                group_bytes=64 * _KI,
+                shared_cache_bytes=3840 * _KI,
+                bytes_per_cycle=45,
+            ),
             source="Intel's OpenCL Developer Guide for Processor Graphics, on memory access",
-            checked=None,
+        ),
+        GpuModel(
+            "rdna",
+            "AMD's RDNA GPUs with waves of 32",
+            lanes=32,
+            warp="wave",
+            sector=64,
+            line=128,
+            banks=32,
+            chip=Chip(
+                "Radeon 780M",
+                units=12,
+                warps=32,
+                groups=16,
+                registers=64 * _KI,
+                local_bytes=64 * _KI,
+                cache_bytes=32 * _KI,
+                issue_lanes=64,
+                item_registers=256,
+                group_items=1024,
+                group_bytes=64 * _KI,
+                shared_cache_bytes=2 * _KI**2,
+                bytes_per_cycle=30,
+            ),
+            source="AMD's published figures for the RDNA architecture",
         ),
     )
 }

@@ -41,7 +41,8 @@ def wavefronts(offsets: Integers, width: int, model: GpuModel, *, load: bool) ->
     """
     unit = max(width, BANK_BYTES)
     part = _lanes_in_part(width, model)
-    turns = _turns(offsets, part, unit, model)
+    offsets = offsets[:, _order_served(width, model, load=load)]
+    turns = _turns(offsets, part, unit, model, shared=load or model.stores_share_words)
     if load and model.pairs_share_loads and part < model.lanes:
         paired = _read_in_pairs(offsets)
         turns[paired] = _turns(offsets[paired], 2 * part, unit, model)
@@ -50,7 +51,8 @@ def wavefronts(offsets: Integers, width: int, model: GpuModel, *, load: bool) ->
 
 def least_wavefronts(offsets: Integers, width: int, model: GpuModel, *, load: bool) -> Integers:
     """The turns that the same lanes would take if no two different words shared a bank."""
-    active, part = offsets != IDLE, _lanes_in_part(width, model)
+    part = _lanes_in_part(width, model)
+    active = offsets[:, _order_served(width, model, load=load)] != IDLE
     turns = active.reshape(len(active), -1, part).any(axis=2).sum(axis=1)
     if load and model.pairs_share_loads and part < model.lanes:
         halves = active.reshape(len(active), -1, 2 * part).any(axis=2).sum(axis=1)
@@ -64,17 +66,33 @@ def schedule(request: Integers, width: int, model: GpuModel, *, load: bool) -> d
     if load and model.pairs_share_loads and _read_in_pairs(request)[0]:
         part *= 2
     turns: dict[int, int] = {}
+    order = np.arange(model.lanes)[_order_served(width, model, load=load)].tolist()
     for start in range(0, model.lanes, part):
         first_turn = max(turns.values(), default=-1) + 1
         queues: dict[int, list[int]] = {}
-        for lane, offset in enumerate(request[0, start : start + part].tolist(), start):
-            if offset != IDLE:
-                word = offset // unit
-                queue = queues.setdefault(word % (model.banks * BANK_BYTES // unit), [])
-                if word not in queue:
-                    queue.append(word)
-                turns[lane] = first_turn + queue.index(word)
+        for lane in order[start : start + part]:
+            if (offset := int(request[0, lane])) != IDLE:
+                queue = queues.setdefault(offset // unit % (model.banks * BANK_BYTES // unit), [])
+                wanted = offset // unit if load or model.stores_share_words else lane
+                if wanted not in queue:
+                    queue.append(wanted)
+                turns[lane] = first_turn + queue.index(wanted)
     return turns
+
+
+def most_on_one_address(offsets: Integers) -> Integers:
+    """The most lanes of each request that have the same offset."""
+    ordered, columns = np.sort(offsets, axis=1), np.arange(offsets.shape[1])
+    starts = np.maximum.accumulate(np.where(_firsts(ordered, 1), columns, 0), axis=1)
+    return np.where(ordered == IDLE, 0, columns - starts + 1).max(axis=1)
+
+
+def _order_served(width: int, model: GpuModel, *, load: bool) -> Integers | slice:
+    """The lanes, with those side by side that are served as one part."""
+    if not (load and width == 16 and model.crosses_wide_loads):
+        return slice(None)
+    fours = np.arange(model.lanes).reshape(-1, 8, 4)
+    return fours[:, [0, 5, 1, 4, 2, 7, 3, 6]].ravel()
 
 
 def _lanes_in_part(width: int, model: GpuModel) -> int:
@@ -88,11 +106,16 @@ def _firsts(ordered: Integers, unit: int) -> NDArray[np.bool_]:
     return firsts
 
 
-def _turns(offsets: Integers, part: int, unit: int, model: GpuModel) -> Integers:
-    """An access of `unit` bytes takes neighbouring banks, which count here as one wide bank."""
+def _turns(
+    offsets: Integers, part: int, unit: int, model: GpuModel, *, shared: bool = True
+) -> Integers:
+    """An access of `unit` bytes takes neighbouring banks, which count here as one wide bank.
+
+    `shared` says that one turn serves all the lanes that want the same word.
+    """
     ordered = np.sort(offsets.reshape(-1, part), axis=1)
     banks = model.banks * BANK_BYTES // unit
-    rows, columns = np.nonzero(_firsts(ordered, unit))
+    rows, columns = np.nonzero(_firsts(ordered, unit) if shared else ordered != IDLE)
     bank = ordered[rows, columns] // unit % banks
     words = np.bincount(rows * banks + bank, minlength=len(ordered) * banks)
     return words.reshape(len(offsets), model.lanes // part, banks).max(axis=2).sum(axis=1)

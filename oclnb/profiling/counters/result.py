@@ -11,6 +11,7 @@ from oclnb import display
 from oclnb.emulator.place import Place
 from oclnb.errors import InputError
 from oclnb.profiling.counters.access import Access
+from oclnb.profiling.counters.costing.verdict import KernelVerdict
 from oclnb.profiling.counters.counts import Counts
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.quantities import Quantified, Quantities, Quantity
@@ -25,6 +26,13 @@ FindingKind = Literal[
     "partial-warp",
     "short-reduction",
     "idle-lanes",
+    "contention",
+    "few-work-items",
+    "small-groups",
+    "low-occupancy",
+    "costly-function",
+    "private-array",
+    "cannot-launch",
 ]
 
 _HEADER = "Line", "Cost", "Requests", "Sectors", "Useful", "Wavefronts", "Conflicts", "Collisions"
@@ -80,6 +88,7 @@ class Profile(Quantified):
         groups: the work-groups that were launched.
         recorded_groups: those that were counted. All counts are scaled to the whole launch.
         sampled: whether the counts are estimates from a part of the launch.
+        verdict: whether it can be launched, its occupancy, and what bounds its speed.
         totals: every counter, for the whole kernel.
         lines: the same for each line that does anything, by `(file, line)`.
         costs: each line's share of a weighted sum of the counters, from 0 to 1.
@@ -99,6 +108,7 @@ class Profile(Quantified):
     groups: int
     recorded_groups: int
     sampled: bool
+    verdict: KernelVerdict
     totals: Counts
     lines: Mapping[Place, Counts]
     costs: Mapping[Place, float]
@@ -113,6 +123,11 @@ class Profile(Quantified):
     def group_items(self) -> int:
         """The work-items in a group."""
         return math.prod(self.local_size)
+
+    @property
+    def all_clear(self) -> str:
+        """What to say if there are no findings."""
+        return "Nothing stands out in the sample." if self.sampled else "Nothing stands out."
 
     def place(self, line: int | tuple[str, int] | None = None, file: str | None = None) -> Place:
         """The key of a line in `lines`. Raises `InputError` if nothing was counted there.
@@ -158,6 +173,7 @@ class Profile(Quantified):
             "groups": self.groups,
             "recorded_groups": self.recorded_groups,
             "sampled": self.sampled,
+            "verdict": self.verdict.to_dict(),
             "totals": dict(self.totals),
             "lines": [{**place._asdict(), **counts} for place, counts in self.lines.items()],
             "findings": [
@@ -189,9 +205,10 @@ class Profile(Quantified):
     def __str__(self) -> str:
         header, rows = self._table()
         table = display.text_table(header, rows, numeric=range(1, len(header) - 1))
-        findings = "\n".join(map(str, self.findings)) or "Nothing stands out."
+        findings = "\n".join(map(str, self.findings)) or self.all_clear
         notes = "\n".join([self.model.caveat, *self.notes])
-        return "\n\n".join([f"{self.kernel} in {self.label}", findings, table, notes])
+        title = f"{self.kernel} in {self.label}"
+        return "\n\n".join([title, findings, str(self.verdict), table, notes])
 
     def _quantities(self) -> Quantities:
         """A list that atomics fill changes its order, which moves the counts a little."""
@@ -207,7 +224,8 @@ class Profile(Quantified):
         findings = [display.note(each, "warning") for each in self.findings]
         caption = f"{self.kernel} in {self.label}"
         return display.join(
-            *(findings or [display.note("Nothing stands out.", "good")]),
+            *(findings or [display.note(self.all_clear, "good")]),
+            display.note(str(self.verdict)),
             display.html_table(header, rows, caption=caption, numeric=range(1, len(header) - 1)),
             display.note("\n".join([self.model.caveat, *self.notes])),
         )

@@ -1,176 +1,256 @@
-"""Turns a launch's log into the requests that its warps made, and adds up what those cost."""
+"""Watches a launch, and adds up what the requests of its warps cost."""
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from oclnb.emulator import Batch, Lanes, LaunchObserver, Place, Touch
+from oclnb.emulator.lanes import Value
+from oclnb.profiling.counters.costing.caches import CacheTrace, Contention
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.requests import (
     IDLE,
     Integers,
     distinct,
     least_wavefronts,
+    most_on_one_address,
     packed_bytes,
     wavefronts,
 )
-from oclnb.profiling.counters.sampling import LogPlan
-from oclnb.profiling.counters.sites import SITE_BITS, AccessSite, Site
-from oclnb.workloads import WrongResultError
+from oclnb.profiling.counters.sites import AccessSite, KernelSites
 
 MAX_PASSES = 24
-_ENTRIES_AT_ONCE, _REQUESTS_AT_ONCE = 1 << 19, 1 << 14
-_SITE_MASK = (1 << SITE_BITS) - 1
+_LANES_AT_ONCE, _EVENTS_AT_ONCE = 1 << 18, 1 << 12
+_TRACED_GROUPS, _PRIVATE_LINES_IN_A_TURN = 3, 4
+_PERIOD = 128  # Requests that differ by a multiple of this many bytes cost the same.
+_MIXERS = np.random.default_rng(0).integers(1, 1 << 62, 64) * 2 + 1
 
 
 class Pass(NamedTuple):
-    """One warp's run through a block. These sort roughly in the order in which they ran."""
+    """One warp's run through a block. These sort by warp, and then by time."""
 
     warp: int
-    position: int
+    time: int
     active: tuple[bool, ...]
 
 
-class Reuse(NamedTuple):
-    """How one work-group reads an array: so many `reads`, of so many different `elements`."""
-
-    reads: int
-    elements: int
-    sectors: int
+class OverBudgetError(Exception):
+    """The groups that were chosen do more work than there is time to count."""
 
 
-class SiteTally:
-    """The sums over all launches of one build, scaled up from what was recorded.
+class _Event(NamedTuple):
+    time: int
+    items: Integers
+    pointers: Value
+    start: int
+
+
+class SiteTally(LaunchObserver):
+    """The sums over all launches of one kernel, scaled up from the groups that were counted.
 
     Attributes:
-        sums: for each site, by the names that `_measure` gives.
+        sums: for each access, by the names that `_measure` gives.
+        block_sums: for each block, its "requests", "lanes", and the warps that are "divergent".
         worst: for each access, its most wasteful request: the waste, and each lane's offset.
         passes: for each block, its first few.
-        reuse: for each array in global memory, in the busiest group.
         reach: for each array in global memory, the bytes up to the last one that was touched.
+        lowest: the same up to the first one.
+        private_turns: those that private arrays take in the cache, by line and array.
+        warp_slots: for each batch, the issue slots of each warp, with a row for each group.
+        local_arguments: their names.
+        work: the instructions of all the lanes that were counted.
     """
 
-    def __init__(self, sites: Sequence[Site], model: GpuModel) -> None:
-        self.sites, self.model = sites, model
-        self.sums: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-        self.worst: dict[int, tuple[int, Integers]] = {}
-        self.passes: dict[int, list[Pass]] = defaultdict(list)
-        self.reuse: dict[str, Reuse] = {}
+    def __init__(self, sites: KernelSites, model: GpuModel, budget: float) -> None:
+        self.sites, self.model, self._budget = sites, model, budget
+        self.sums: dict[AccessSite, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self.block_sums: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self.worst: dict[AccessSite, tuple[int, Integers]] = {}
+        self.passes: dict[str, list[Pass]] = defaultdict(list)
         self.reach: Counter[str] = Counter()
+        self.lowest: dict[str, int] = {}
+        self.private_turns: dict[tuple[Place, str], float] = defaultdict(float)
+        self.work = 0.0
+        self.warp_slots: list[tuple[Value, Value]] = []
+        self.local_arguments: set[str] = set()
+        self.trace, self.contention = CacheTrace(), Contention(model)
+        self._events: dict[tuple[AccessSite, ...], list[_Event]] = defaultdict(list)
+        self._visits: dict[tuple[str, Lanes], int] = defaultdict(int)
+        self._warps: dict[Lanes, Integers] = {}
+        self._time = self._held_lanes = self._held_events = self._earlier_warps = 0
 
-    def add(self, plan: LogPlan, written: Integers, log: Integers) -> None:
-        """Count a launch whose work-items have each `written` so many entries."""
-        lanes, items = self.model.lanes, written.shape[1]
-        # From here on a row is a warp. The last one of a group may have lanes that do not exist.
-        padding = ((0, 0), (0, -items % lanes))
-        counts, starts = (
-            np.pad(each, padding).reshape(-1, lanes) for each in (written, plan.starts)
-        )
-        batch = counts.sum(axis=1).cumsum() // _ENTRIES_AT_ONCE
-        for warps in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(batch)) + 1):
-            self._add_warps(plan, int(warps[0]), counts[warps], starts[warps], log)
-        if plan.thinning == 1:
-            busiest = written.sum(axis=1).argmax()
-            self._find_reuse(log[_entries(written[busiest], plan.starts[busiest])[2]])
+    def expect(self, weights: Mapping[int, float]) -> None:
+        """Say which groups of the next launch will run, and for how many each stands."""
+        self._weight_of, chosen = weights, sorted(weights, key=weights.__getitem__)
+        # Where groups differ, those that stand for the fewest do the most.
+        middles = (2 * np.arange(_TRACED_GROUPS) + 1) * len(chosen) // (2 * _TRACED_GROUPS)
+        self._to_trace = [chosen[0], *(chosen[n] for n in middles[1:])]
 
-    def _add_warps(
-        self, plan: LogPlan, first_warp: int, counts: Integers, starts: Integers, log: Integers
-    ) -> None:
-        owners, positions, indices = _entries(counts.ravel(), starts.ravel())
-        keys, values = log[indices].T
-        sites, (warps, lanes) = keys & _SITE_MASK, np.divmod(owners, self.model.lanes)
-        if sites.max(initial=0) >= len(self.sites):
-            raise WrongResultError("it wrote outside its buffers; check_memory finds the line")
-        # Entries belong to one request if they agree in site, turn and warp. Numbering the sites
-        # and turns first lets all three fit one number, which sorts by site.
-        _, turns = np.unique(keys >> SITE_BITS, return_inverse=True)
-        requests = (sites * len(counts) + warps) * (len(keys) + 1) + turns
-        order = requests.argsort()
-        edges = np.flatnonzero(np.diff(requests[order], prepend=-1, append=-1))
-        heads = order[edges[:-1]]
-        for first, last in _runs(sites[heads]):
-            entries = order[edges[first] : edges[last]]
-            rows = np.repeat(np.arange(last - first), np.diff(edges[first : last + 1]))
-            table = np.full((last - first, self.model.lanes), IDLE)
-            table[rows, lanes[entries]] = values[entries]
-            site, in_loop = int(sites[heads[first]]), keys[heads[first]] >> SITE_BITS != 0
-            weight = plan.groups / len(plan.recorded) * (plan.thinning if in_loop else 1)
-            for name, each in self._measure(site, table).items():
-                self.sums[site][name] += weight * float(each.sum())
-            if not isinstance(self.sites[site], AccessSite) and len(self.passes[site]) < MAX_PASSES:
-                times = np.maximum.reduceat(positions[entries], edges[first:last] - edges[first])
-                by_warp = first_warp + warps[heads[first:last]]
-                self.passes[site] += [
-                    Pass(int(by_warp[row]), int(times[row]), tuple((table[row] != IDLE).tolist()))
-                    for row in np.lexsort((times, by_warp))[:MAX_PASSES]
-                ]
+    def begin(self, batch: Batch) -> None:
+        self._grid = batch.grid
+        self._weights = np.array([self._weight_of[n] for n in batch.groups.tolist()], float)
+        self._traced = np.isin(batch.groups, self._to_trace)
+        self._slots = np.zeros(len(batch.groups) * batch.grid.warps)
+        local = (r for r in batch.regions.values() if r.space == "local")
+        self.local_arguments |= {each.name for each in local if each.argument is not None}
 
-    def _measure(self, number: int, table: Integers) -> dict[str, Integers]:
+    def end(self, batch: Batch) -> None:
+        self._catch_up()
+        self.warp_slots.append((self._slots.reshape(len(batch.groups), -1), self._weights))
+        self._earlier_warps += len(self._slots)
+
+    def access(self, touch: Touch) -> None:
+        lanes, region = touch.lanes, touch.pieces[0].region
+        if sites := self.sites.accesses.get((touch.point.instruction, touch.point.action)):
+            self._time += 1
+            event = _Event(self._time, lanes.items, touch.pointers, region.start)
+            self._events[tuple(sites)].append(event)
+            self._hold(lanes)
+        elif region.space == "private" and region.stride:
+            # The same word of all lanes lies in one cache line. The first warp stands for all.
+            words = len(set(lanes.spread(touch.pointers)[: self.model.lanes].tolist()))
+            turns = -(-words // _PRIVATE_LINES_IN_A_TURN) * -(-touch.nbytes // 4)
+            warps = self._weigh(self._warps_of(lanes)).sum()
+            self.private_turns[touch.point.places[0], region.name] += warps * turns
+            self._hold(lanes)
+
+    def jump(self, block: str, lanes: Lanes, ways: Sequence[Lanes]) -> None:
+        self._time += 1
+        self.work += lanes.count * (self.sites.blocks[block].slots + 1)
+        if self.work > self._budget:
+            raise OverBudgetError
+        if len(ways) > 1:
+            ways_taken = np.bincount(np.concatenate([self._warps_of(way) for way in ways]))
+            self.block_sums[block]["divergent"] += self._weigh(np.flatnonzero(ways_taken > 1)).sum()
+        passes, first = self.passes[block], lanes.items[0] // self.model.lanes + self._earlier_warps
+        if len(passes) < MAX_PASSES or first < passes[-1].warp:
+            self._note_passes(passes, lanes)
+        self._visits[block, lanes] += 1
+        if self._visits[block, lanes] == 1:
+            self._hold(lanes)
+
+    def _hold(self, lanes: Lanes) -> None:
+        """Events are measured in bulk, since most of a small one's time goes to NumPy's calls."""
+        self._held_lanes += lanes.count
+        self._held_events += 1
+        if self._held_lanes > _LANES_AT_ONCE or self._held_events > _EVENTS_AT_ONCE:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        for (block, lanes), times in self._visits.items():
+            warps, sums = self._warps_of(lanes), self.block_sums[block]
+            sums["requests"] += times * self._weigh(warps).sum()
+            sums["lanes"] += times * self._weights.take(lanes.groups).sum()
+            self._slots[warps] += times * (self.sites.blocks[block].slots + 1)
+        for sites, events in self._events.items():
+            self._add_requests(sites, events)
+        for held in (self._visits, self._events, self._warps):
+            held.clear()
+        self._held_lanes = self._held_events = 0
+
+    def _warps_of(self, lanes: Lanes) -> Integers:
+        if lanes not in self._warps:
+            warps = lanes.items // self.model.lanes
+            self._warps[lanes] = warps[_starts(warps)]
+        return self._warps[lanes]
+
+    def _weigh(self, warps: Integers) -> Value:
+        return self._weights.take(warps // self._grid.warps)
+
+    def _note_passes(self, passes: list[Pass], lanes: Lanes) -> None:
+        warps, places = np.divmod(lanes.items[: MAX_PASSES * self.model.lanes], self.model.lanes)
+        for warp in self._warps_of(lanes)[:MAX_PASSES].tolist():
+            if (
+                len(passes) >= MAX_PASSES
+                and warp + self._earlier_warps >= passes[MAX_PASSES - 1].warp
+            ):
+                break
+            active = np.zeros(self.model.lanes, bool)
+            active[places[warps == warp]] = True
+            passes.append(Pass(warp + self._earlier_warps, self._time, tuple(active.tolist())))
+            passes.sort()
+        del passes[MAX_PASSES:]
+
+    def _add_requests(self, sites: Sequence[AccessSite], events: Sequence[_Event]) -> None:
+        table, warps, which = _as_table(events, self.model.lanes)
+        groups, idle = warps // self._grid.warps, table == IDLE
+        # Most kernels make the same few patterns again and again, and each is measured once.
+        relative = np.where(idle, -1, (table.max(axis=1, keepdims=True) | _PERIOD - 1) - table)
+        keys = relative @ _MIXERS[: self.model.lanes]
+        _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
+        weights = np.bincount(patterns, self._weights[groups])
+        times, starts = np.array([(each.time, each.start) for each in events])[which].T
+        numbers = groups + self._earlier_warps // self._grid.warps
+        for site in sites:
+            shifted = np.where(idle[firsts], IDLE, table[firsts] + site.shift)
+            for name, each in self._measure(site, shifted).items():
+                self.sums[site][name] += float(weights @ each)
+            if site.space != "global":
+                continue
+            reach = int(table.max()) + site.shift + site.width
+            self.reach[site.array] = max(self.reach[site.array], reach)
+            lowest = int(table.min(where=~idle, initial=reach))
+            self.lowest[site.array] = min(self.lowest.get(site.array, lowest), lowest)
+            if site.action == "atomic":
+                self.contention.add(site, table, starts, numbers, self._weights[groups])
+            elif site.action == "load" and (rows := np.flatnonzero(self._traced[groups])).size:
+                self.trace.add(site, table[rows], starts[rows], numbers[rows], times[rows])
+
+    def _measure(self, site: AccessSite, table: Integers) -> dict[str, Integers]:
         """What each request of a site costs. `table` has a row for each, as in requests.py."""
-        site, model = self.sites[number], self.model
-        lanes = (table != IDLE).sum(axis=1)
+        model, lanes, addresses = self.model, (table != IDLE).sum(axis=1), distinct(table)
         found = {"requests": np.ones_like(lanes), "lanes": lanes}
-        if not isinstance(site, AccessSite):
-            return found | ({"divergent": np.sign(distinct(table) - 1)} if site.branch else {})
-        addresses = distinct(table)
         if site.space == "global":
-            found["bytes"] = addresses * site.width
+            found["bytes"], waste = addresses * site.width, 0 * lanes
             packed = packed_bytes(table, site.width)
             for name, unit in (("sectors", model.sector), ("lines", model.line)):
                 found[name] = distinct(table, unit)
                 found[f"least_{name}"] = np.minimum(-(-packed // unit), found[name])
-            waste = (
-                found["sectors"] - found["least_sectors"] + found["lines"] - found["least_lines"]
-            )
-            self.reach[site.array] = max(self.reach[site.array], int(table.max()) + site.width)
+                waste += found[name] - found[f"least_{name}"]
         elif site.space == "local":
             load = site.action == "load"
             found["turns"] = wavefronts(table, site.width, model, load=load)
             found["least_turns"] = least_wavefronts(table, site.width, model, load=load)
             waste = found["turns"] - found["least_turns"]
-        else:  # Constant memory gives one address at a time, to all lanes that want it.
-            found["turns"], found["least_turns"], waste = (
-                addresses,
-                found["requests"],
-                addresses - 1,
-            )
+        else:
+            found["turns"] = addresses if model.constant_turns else distinct(table, model.line)
+            found["least_turns"], waste = found["requests"], found["turns"] - 1
         if site.action == "atomic":
-            found["collisions"] = lanes - addresses
+            found["collisions"], found["rounds"] = lanes - addresses, most_on_one_address(table)
             waste = waste + found["collisions"]
-        # Of equally wasteful requests, the fullest shows the pattern best.
+        # Of equally wasteful requests, the fullest and then the lowest shows the pattern best.
         scores = waste * (model.lanes + 1) + lanes
-        row = scores.argmax()
-        if number not in self.worst or scores[row] > self.worst[number][0]:
-            self.worst[number] = int(scores[row]), table[row].copy()
+        row = np.lexsort((table.max(axis=1), -scores))[0]
+        if site not in self.worst or scores[row] > self.worst[site][0]:
+            self.worst[site] = int(scores[row]), table[row].copy()
         return found
 
-    def _find_reuse(self, entries: Integers) -> None:
-        readers = defaultdict(list)
-        for number, site in enumerate(self.sites):
-            if isinstance(site, AccessSite) and (site.space, site.action) == ("global", "load"):
-                readers[site.array].append(number)
-        sites = entries[:, 0] & _SITE_MASK
-        for array, numbers in readers.items():
-            offsets = np.sort(entries[np.isin(sites, numbers), 1])[None]
-            if offsets.size:
-                elements, sectors = (int(distinct(offsets, n)[0]) for n in (1, self.model.sector))
-                self.reuse[array] = Reuse(offsets.size, elements, sectors)
+
+def _starts(ordered: Integers) -> Value:
+    """Marks the first of each run of equal numbers."""
+    starts = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts
 
 
-def _entries(counts: Integers, starts: Integers) -> tuple[Integers, Integers, Integers]:
-    """For each entry of some work-items: whose it is, its place among theirs, and in the log."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    positions = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
-    return owners, positions, starts[owners] + positions
-
-
-def _runs(sites: Integers) -> Iterator[tuple[int, int]]:
-    """The stretches in which the site stays the same, cut short enough to bound the memory."""
-    edges = np.flatnonzero(np.diff(sites, prepend=-1, append=-1)).tolist()
-    for start, end in itertools.pairwise(edges):
-        for first in range(start, end, _REQUESTS_AT_ONCE):
-            yield first, min(first + _REQUESTS_AT_ONCE, end)
+def _as_table(events: Sequence[_Event], width: int) -> tuple[Integers, Integers, Integers]:
+    """A row of offsets for each request, and each row's warp and event."""
+    counts = np.array([len(each.items) for each in events])
+    ends, items = counts.cumsum(), np.concatenate([each.items for each in events])
+    offsets = np.empty(len(items), np.int64)
+    for event, end, count in zip(events, ends.tolist(), counts.tolist(), strict=True):
+        np.subtract(event.pointers, event.start, out=offsets[end - count : end])
+    warps = items >> width.bit_length() - 1
+    starts = _starts(warps)
+    starts[ends[:-1]] = True
+    firsts = np.flatnonzero(starts)
+    if len(firsts) * width == len(items):
+        table = offsets.reshape(-1, width)
+    else:
+        table = np.full((len(firsts), width), IDLE)
+        table[starts.cumsum() - 1, items & width - 1] = offsets
+    return table, warps[firsts], np.searchsorted(ends, firsts, side="right")

@@ -6,13 +6,15 @@ import re
 import sys
 from pathlib import Path
 
+from oclnb.emulator.clang import MissingToolError, clang_version
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest
-from oclnb.profiling.clang import MissingToolError, clang_version, compile_with_clang
+from oclnb.profiling.clang import compile_with_clang
 from oclnb.profiling.listings import reading
 from oclnb.profiling.listings.listing import Listing
 
 DEFAULT_CHIP = "gfx90a"
+USUAL_GROUP = 256
 _PREFIXES = (
     f"{sys.prefix}/lib",
     "/opt/rocm",
@@ -21,6 +23,7 @@ _PREFIXES = (
     "/usr/lib",
 )
 _BYTES_PER_REGISTER = 4
+_SIMD_UNITS, _LOCAL_BYTES = 4, 64 * 1024  # Of a compute unit.
 
 
 def device_libraries() -> Path:
@@ -70,6 +73,13 @@ def amd_listing(request: BuildRequest, files: list[str], kernel: str | None, chi
         lanes=_figure(entry, ".wavefront_size"),
         notes=tuple(notes),
     )
+
+
+def occupancy_with(local_bytes: int, waves: int, target: str) -> int:
+    """The waves on a SIMD unit that local memory leaves room for, if a group has so many."""
+    is_rdna = re.search(r"gfx1\d{3}", target)  # Its four units share the memory of two.
+    groups = _LOCAL_BYTES * (2 if is_rdna else 1) // local_bytes
+    return max(-(-groups * waves // _SIMD_UNITS), 1)
 
 
 def _figure(text: str, key: str) -> int | None:

@@ -8,10 +8,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from oclnb.emulator.clang import clang_command, clang_version
 from oclnb.errors import UnsupportedError
 from oclnb.opencl import BuildRequest
 from oclnb.opencl.hardware.devices import Device
-from oclnb.profiling.clang import clang_version, compile_with_clang, find_tool
+from oclnb.profiling.clang import compile_with_clang
 from oclnb.profiling.listings import reading
 from oclnb.profiling.listings.dumping import build_and_dump
 from oclnb.profiling.listings.listing import Listing
@@ -26,7 +27,7 @@ def pocl_listing(
     request: BuildRequest, files: list[str], kernel: str | None, device: Device
 ) -> Listing:
     """PoCL optimises a loop over the work-group. Clang's back end then writes that out as text."""
-    clang = find_tool("clang")
+    clang = clang_command()
     with tempfile.TemporaryDirectory(prefix="oclnb-pocl-") as folder:
         settings = {"POCL_CACHE_DIR": folder, "POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES": "1"}
         info, symbol, *_ = build_and_dump(request, kernel, device.selector, Path(folder), settings)
@@ -35,7 +36,7 @@ def pocl_listing(
             raise UnsupportedError(f"PoCL {device.driver} built {info.name}, but kept no bitcode")
         back_end_only = ["-O2", "-Xclang", "-disable-llvm-passes", *_SYNTAX]
         done = subprocess.run(
-            [clang, "-S", *back_end_only, bitcode, "-o", "-"], capture_output=True
+            [*clang, "-S", *back_end_only, bitcode, "-o", "-"], capture_output=True
         )
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()

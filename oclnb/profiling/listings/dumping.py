@@ -18,7 +18,7 @@ from oclnb.child_python import python_command
 from oclnb.errors import Error
 from oclnb.opencl import BuildRequest, Runtime
 from oclnb.opencl.programs.resources import KernelInfo
-from oclnb.workloads import WorkerError
+from oclnb.workloads import KernelCrashError, WorkerError
 
 _TIME_LIMIT = 300
 
@@ -39,9 +39,27 @@ def build_and_dump(
     folder: Path,
     settings: Mapping[str, str],
 ) -> Dumped:
-    """Build with line tables on `device`. `settings` tell its driver to write into `folder`."""
-    with_lines = request.replace(options=request.options.replace(debug=True))
-    (folder / "job").write_bytes(pickle.dumps((with_lines, kernel, device)))
+    """Build on `device`. `settings` tell its driver to write into `folder`.
+
+    Line tables crash Intel's compiler on some kernels, which are then built without.
+    """
+    with_lines, without = (
+        request.replace(options=request.options.replace(debug=debug)) for debug in (True, False)
+    )
+    try:
+        return _in_a_child(with_lines, kernel, device, folder, settings)
+    except KernelCrashError:
+        return _in_a_child(without, kernel, device, folder, settings)
+
+
+def _in_a_child(
+    request: BuildRequest,
+    kernel: str | None,
+    device: str,
+    folder: Path,
+    settings: Mapping[str, str],
+) -> Dumped:
+    (folder / "job").write_bytes(pickle.dumps((request, kernel, device)))
     try:
         child = subprocess.run(
             python_command(__name__, "serve", str(folder)),
@@ -56,7 +74,7 @@ def build_and_dump(
         ) from None
     if not (folder / "answer").exists():
         output = child.stderr.decode(errors="replace")[-1000:]
-        raise WorkerError(f"the compiler crashed on {request.title}.\n{output}".strip())
+        raise KernelCrashError(f"the compiler crashed on {request.title}.\n{output}".strip())
     answer = pickle.loads((folder / "answer").read_bytes())
     if isinstance(answer, Error):
         raise answer

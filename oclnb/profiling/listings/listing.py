@@ -47,7 +47,7 @@ class Listing:
         registers: for each work-item on AMD and NVIDIA, and for each hardware thread on Intel.
         spills: bytes that did not fit in registers.
         private_memory: bytes of memory for each work-item, for spills and indexed arrays.
-        local_memory: bytes for each work-group, without `__local` arguments.
+        local_memory: bytes for each work-group. Only a workload tells those of `Local` arguments.
         occupancy: the wavefronts that one of AMD's SIMD units can hold at once.
         lanes: the work-items that run as one: a wavefront, a warp, or Intel's SIMD width.
         notes: what to know in order to read the code rightly.

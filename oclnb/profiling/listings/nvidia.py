@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
+from oclnb.emulator.clang import clang_version
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest, Runtime
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.programs.sources import find_kernel_file
-from oclnb.profiling.clang import clang_version, compile_with_clang
+from oclnb.profiling.clang import compile_with_clang
 from oclnb.profiling.listings import reading
 from oclnb.profiling.listings.listing import AssemblyLine, Listing
 
@@ -18,7 +19,7 @@ _FUNCTION = re.compile(
     r"^(?:\.\w+ +)*\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)[^{;]*^\{$(.*?)^\}$",
     re.DOTALL | re.MULTILINE,
 )
-_VARIABLE = r"^\s*\.{space} \.align \d+ \.[a-z](\d+) [\w$]+(?:\[(\d+)\])?;"
+_VARIABLE = r"^\s*\.{space}\s+\.align \d+ \.[a-z](\d+)\s+[\w$]+(?:\[(\d+)\])?;"
 _VIRTUAL = (
     "PTX is no machine code: its registers are virtual, and the driver compiles it once more."
 )

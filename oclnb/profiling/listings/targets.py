@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest, Kernel
 from oclnb.opencl.hardware.devices import Device, real_devices
@@ -16,7 +18,7 @@ from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.profiling.listings import amd, cpu, intel, nvidia
 from oclnb.profiling.listings.listing import Listing
-from oclnb.workloads import KernelWorkload
+from oclnb.workloads import KernelWorkload, Local
 
 TARGETS = ("amd", "intel", "nvidia", "cpu")
 # `__kernel`, or a macro such as TEAM_KERNEL, then attributes, `void` and the name.
@@ -59,6 +61,8 @@ def assembly(
         )  # It selects inline PTX in our kernels.
     sources = assemble(request).files
     listing = _compile(request, list(sources), kernel, vendor, chip)
+    if isinstance(program, KernelWorkload) and listing.kernel == (own_kernel or listing.kernel):
+        listing = _with_local_arguments(listing, program.with_request(request))
     return dataclasses.replace(listing, defines=request.all_defines, sources=sources)
 
 
@@ -84,6 +88,21 @@ def kernels_in(found: Discovery) -> list[str]:
         if number not in found.inactive.get(file, ())
     ]
     return list(dict.fromkeys(_DECLARATION.findall("\n".join(code))))
+
+
+def _with_local_arguments(listing: Listing, workload: KernelWorkload) -> Listing:
+    """A compiler sees only the local memory that the kernel declares."""
+    (_, group), args, _ = workload.resolve({})
+    passed = sum(int(each.nbytes) for each in args if isinstance(each, Local))
+    if not passed:
+        return listing
+    nbytes, occupancy = (listing.local_memory or 0) + passed, listing.occupancy
+    if occupancy and listing.lanes:
+        waves = -(-int(np.prod(group or amd.USUAL_GROUP)) // listing.lanes)
+        occupancy = min(occupancy, amd.occupancy_with(nbytes, waves, listing.target))
+    note = f"The local memory includes {passed:,} bytes of `Local` arguments."
+    changes = {"local_memory": nbytes, "occupancy": occupancy, "notes": (*listing.notes, note)}
+    return dataclasses.replace(listing, **changes)  # type: ignore[arg-type]
 
 
 def _compile(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import oclnb
@@ -47,3 +48,66 @@ def test_each_other_cause_is_named_at_its_line_worst_first(rt):
 
 def test_a_guard_a_broadcast_and_a_small_offset_get_no_complaint(rt):
     assert oclnb.profile(rt, with_body("if (i < 4001) b[i] = a[i + 1] * a[0];")).findings == []
+
+
+def kinds(profile):
+    return [finding.kind for finding in profile.findings]
+
+
+def test_idle_lanes_are_blamed_on_their_own_branch_and_not_for_conflicts():
+    body = """__local float s[1024]; float x = 0;
+    for (int k = t; k < 1024; k += 32) s[k] = a[k]; barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < 4; k++) if ((t + k) & 1) b[32 + k * 32 + t] = 1;
+    if (t < 4)
+        for (int k = 0; k < 512; k++)
+            x += s[t * 32 + (k * 7 & 31)] * k;
+    b[t] = x;"""
+    profile = oclnb.profile(None, with_body(body, global_size=32, local_size=32))
+    assert kinds(profile) == ["bank-conflict", "idle-lanes"]
+    assert "after the branch at line 6" in profile.findings[1].text
+
+
+@pytest.mark.parametrize(
+    ("body", "local_size", "words"),
+    [
+        ("b[i] = a[2 * i] + a[2 * i + 1];", 64, None),
+        ("b[i] = a[3 * i] + a[3 * i + 1] * a[3 * i + 2];", 64, None),
+        ("float x = 0; for (int k = t; k < 99; k += 8) x += a[i / 8 * 99 + k]; b[i] = x;", 8, None),
+        ("b[2 * i] = a[i]; b[2 * i + 1] = 1;", 64, None),
+        ("b[i] = a[2 * i];", 64, "only 50% of the bytes"),
+        (
+            "float x = 0; for (int k = 0; k < 32; k++) x += a[i % 2048 * 32 + k]; b[i] = x;",
+            64,
+            "32 lines",
+        ),
+        ("b[i + 3] = 2;", 8, "not aligned"),
+    ],
+)
+def test_a_load_that_the_cache_serves_is_blamed_only_for_its_look_ups(body, local_size, words):
+    findings = oclnb.profile(None, with_body(body, local_size=local_size)).findings
+    texts = [finding.text for finding in findings if finding.kind == "scattered"]
+    assert words in texts[0] if words else not texts
+
+
+def test_only_nvidia_serves_constant_memory_an_address_at_a_time():
+    table = f"__constant float table[] = {{{', '.join(map(str, range(16)))}}};"
+    workload = with_body("b[i] = table[t % 16];", table)
+    for model in oclnb.profiling.MODELS:
+        expected = ["constant-turns"] if model == "nvidia" else []
+        assert kinds(oclnb.profile(None, workload, model=model)) == expected
+
+
+def test_padding_a_local_argument_is_advised_with_its_size():
+    source = """__kernel void k(__global float *y, __local float *tile) {
+        int i = get_local_id(0), j = get_local_id(1);
+        tile[j * (32 + PAD) + i] = i; barrier(CLK_LOCAL_MEM_FENCE);
+        y[j * 32 + i] = tile[i * (32 + PAD) + j];
+    }"""
+    args, sizes = (
+        [oclnb.Output(1024), oclnb.Local(4096)],
+        {"global_size": (32, 32), "local_size": (32, 32)},
+    )
+    workload = oclnb.KernelWorkload(source=source, args=args, check=np.any, **sizes)
+    assert "make that larger too" in oclnb.profile(None, workload, {"PAD": 0}).findings[0].advice
+    with pytest.raises(oclnb.workloads.KernelCrashError, match="`tile` in local memory"):
+        oclnb.profile(None, workload, {"PAD": 1})

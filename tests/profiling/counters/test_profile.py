@@ -6,8 +6,7 @@ import pytest
 
 import oclnb
 from oclnb.profiling import COUNTERS, compare_profiles
-from oclnb.profiling.counters import recording
-from oclnb.profiling.counters.sampling import MAX_ENTRIES
+from oclnb.profiling.counters import sampling
 from oclnb.workloads import KernelCrashError, KernelTimeoutError, WrongResultError
 from tests.support import workloads
 from tests.support.examples import on_three_arrays, transpose, with_body
@@ -46,7 +45,7 @@ def test_vectors_atomics_branches_and_barriers_are_counted(rt):
     barrier(CLK_GLOBAL_MEM_FENCE);
     __local float s[128];
     event_t copy = async_work_group_copy(s, a, 128, 0); wait_group_events(1, &copy);
-    ((__global float3 *)b)[10000 + i] = ((__global float3 *)a)[i] * 2;"""
+    ((__global float3 *)b)[10000 + i] = ((__global float3 *)a)[i] * s[1];"""
     profile = oclnb.profile(rt, with_body(body))
     vectors, halves, atomics, barrier = map(profile.line, (3, 4, 5, 6))
     assert (vectors["global_load_requests"], vectors["global_store_sectors"]) == (512, 8192)
@@ -54,7 +53,7 @@ def test_vectors_atomics_branches_and_barriers_are_counted(rt):
     assert halves["global_load_sectors"] == 256 + 2048
     assert (atomics["global_atomic_requests"], atomics["atomic_collisions"]) == (128, 512)
     assert atomics["divergent_branches"] == atomics["branches"] == barrier["barriers"] == 128
-    assert "`async_work_group_copy` reaches, as at line 8, is not counted" in profile.notes[0]
+    assert profile.line(8)["global_load_sectors"] == 512
 
 
 def test_generic_pointers_and_fast_math_are_followed(rt):
@@ -69,7 +68,9 @@ def test_generic_pointers_and_fast_math_are_followed(rt):
     assert (totals["global_load_sectors"], totals["local_load_wavefronts"]) == (512, 128)
 
 
-@pytest.mark.parametrize(("model", "requests", "turns"), [("amd", 64, 64), ("intel", 256, 16)])
+@pytest.mark.parametrize(
+    ("model", "requests", "turns"), [("amd", 64, 64), ("intel", 256, 16), ("rdna", 128, 32)]
+)
 def test_other_models_count_by_their_own_figures_and_say_so(rt, model, requests, turns):
     profile = oclnb.profile(rt, transpose(TILE=32, PADDING=0), model=model)
     assert profile.totals["global_load_requests"] == requests
@@ -85,17 +86,49 @@ def test_a_large_launch_is_sampled_and_says_so(rt):
     assert "sampled" in profile.notes[0] and "256 is assumed" in profile.notes[1]
 
 
-def test_one_long_group_is_thinned_and_one_long_lane_is_not(rt):
+@pytest.mark.slow
+@pytest.mark.parametrize("can_run_all", [True, False])
+@pytest.mark.parametrize("busy", ["i < 512", "i >= (1 << 19) - 512"])
+def test_a_sample_finds_the_few_groups_that_do_the_work(rt, monkeypatch, can_run_all, busy):
+    monkeypatch.setattr(sampling, "RUNNING_BUDGET", 1e9 if can_run_all else 0)
+    body = f"if ({busy}) b[i % 512] = a[i % 512 * 32];"
+    profile = oclnb.profile(rt, with_body(body, global_size=1 << 19, local_size=256))
+    assert profile.sampled and profile.totals["global_store_requests"] == 16
+    assert [finding.kind for finding in profile.findings] == ["scattered"]
+
+
+@pytest.mark.slow
+def test_a_sample_says_what_it_has_not_seen(rt, monkeypatch):
+    monkeypatch.setattr(sampling, "RUNNING_BUDGET", 0)
+    workload = with_body("if (i == 300001) b[0] = 7;", global_size=1 << 19, local_size=256)
+    report = str(oclnb.profile(rt, workload))
+    assert "stands out in the sample" in report and "reaches the accesses at line 3" in report
+    with pytest.raises(WrongResultError, match="gave a wrong result"):
+        oclnb.profile(rt, twice(1 << 17), {"FAULT": workloads.ZEROS})
+
+
+def test_long_groups_are_sampled_and_one_long_lane_is_not(monkeypatch):
     loop = "float x = 0; for (int k = 0; k < {}; k++) x += a[(32 * k + t) % 4096]; b[i] = x;"
-    turns = MAX_ENTRIES // 32
-    long = oclnb.profile(
-        rt, with_body(loop.format(f"{turns} + *index"), global_size=32, local_size=32)
-    )
-    assert long.sampled and "turns of each loop" in long.notes[0]
-    assert long.totals["global_load_requests"] == pytest.approx(turns, rel=0.02)
-    assert long.totals["global_store_requests"] == 1
-    uneven = oclnb.profile(rt, with_body(loop.format("(i ? 1 : 5000)")))
-    assert not uneven.sampled and uneven.totals["global_load_requests"] == 127 + 5000
+    monkeypatch.setattr(sampling, "COUNTING_BUDGET", 1e6)
+    long = oclnb.profile(None, with_body(loop.format("100 + *index")))
+    assert long.sampled and long.totals["global_load_requests"] == 128 * 101
+    uneven = oclnb.profile(None, with_body(loop.format("(i ? 1 : 500)")))
+    assert not uneven.sampled and uneven.totals["global_load_requests"] == 127 + 500
+
+
+def test_lock_step_code_is_counted_as_a_gpu_runs_it():
+    body = """volatile __local int at[32];
+    at[t] = 64 * t;
+    at[t] = t;
+    b[t] = a[at[31 - t]];"""
+    profile = oclnb.profile(None, with_body(body, global_size=32, local_size=32))
+    assert profile.totals["global_load_sectors"] == 4
+
+
+def test_a_vector_store_with_fast_math():
+    workload = with_body("vstore4(2 * vload4(i, a), i, b);")
+    request = workload.request.replace(options=oclnb.BuildOptions(fast_math=True))
+    assert oclnb.profile(None, workload.with_request(request)).totals["global_store_bytes"] == 65536
 
 
 @pytest.mark.slow
@@ -107,6 +140,8 @@ def test_our_gpu_kernel_is_profiled_from_any_runtime(dry_rt, rt):
         oclnb.profiling.flops(nonbonded), rel=0.5
     )
     assert any(place.file.endswith("interactions.clh") for place in profile.lines)
+    for_cpus = oclnb.Nonbonded(rt, oclnb.water(300), kernel="cpu-clusters", terms=())
+    assert "only 64 atoms" in oclnb.profile(rt, for_cpus).notes[-1]
 
 
 @pytest.mark.slow
@@ -124,28 +159,24 @@ def test_a_mistake_gives_a_message_and_the_next_profile_works(rt):
     )
 
 
-def test_the_instrumented_build_s_own_answer_is_checked(rt):
-    source = """__kernel void k(__global float *y) {
+@pytest.mark.slow
+@pytest.mark.parametrize(("here", "words"), [(10**9 + 64, "as by rounding"), (7, "right on a CPU")])
+def test_a_result_that_differs_only_on_the_virtual_gpu_gets_a_note(rt, here, words):
+    source = f"""__kernel void k(__global long *y) {{
     #ifdef __SPIR__
-        y[0] = 2;
+        y[0] = {here};
     #else
-        y[0] = 1;
+        y[0] = 1000000000;
     #endif
-    }"""
-    ones = np.ones(1, np.float32)
-    workload = oclnb.KernelWorkload(
-        source=source, args=[oclnb.Output(1)], global_size=1, expected=ones
-    )
-    with pytest.raises(WrongResultError, match="not when instrumented"):
-        oclnb.profile(rt, workload)
+    }}"""
+    args = [oclnb.Output(1, np.int64)]
+    workload = oclnb.KernelWorkload(source=source, args=args, global_size=1, expected=[10**9])
+    assert words in oclnb.profile(rt, workload).notes[-1]
 
 
-def test_what_is_missing_is_named(rt, monkeypatch):
-    with pytest.raises(oclnb.InputError, match="nvidia, amd, intel"):
+def test_an_unknown_model_is_named(rt):
+    with pytest.raises(oclnb.InputError, match="nvidia, amd, intel, rdna"):
         oclnb.profile(rt, twice(), model="apple")
-    monkeypatch.setattr(recording, "_takes_spirv", lambda device: False)
-    with pytest.raises(oclnb.UnsupportedError, match="conda-forge pocl"):
-        oclnb.profile(rt, twice())
 
 
 def test_two_profiles_give_the_counters_that_changed(rt):
@@ -154,3 +185,6 @@ def test_two_profiles_give_the_counters_that_changed(rt):
     assert changes.counters["local_load_wavefronts"] == (4096, 128)
     assert "global_load_sectors" not in changes.counters
     assert (changes.mended, changes.new) == (tuple(before.findings), ())
+    assert changes.speedup > 1.2 and compare_profiles(after, after).speedup == 1
+    for shown in (str(changes), changes._repr_html_()):
+        assert "Under the model (H100), B is" in shown and "no measurement" in shown

@@ -7,8 +7,7 @@ from hypothesis import given, settings, strategies as st
 
 from oclnb.emulator.ir.syntax import split_list
 from oclnb.profiling import MODELS
-from oclnb.profiling.counters.requests import IDLE, distinct, least_wavefronts, wavefronts
-from oclnb.profiling.counters.sampling import MAX_ENTRIES, LogPlan
+from oclnb.profiling.counters.requests import IDLE, distinct, least_wavefronts, schedule, wavefronts
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 
@@ -23,13 +22,20 @@ def test_sectors_and_turns_of_words(words):
     assert least_wavefronts(request, **rules)[0] == 1
 
 
-@quick
-@given(st.integers(1, 10**7), st.sampled_from([1, 40, 1024]), st.integers(1, 10**9))
-def test_a_plan_is_bounded_and_is_what_the_kernel_looks_up(groups, items, needed):
-    plan = LogPlan.first(groups, items)
-    assert (plan.chosen * len(plan.chosen) // groups == np.arange(len(plan.chosen))).all()
-    refined = plan.refined(np.full(plan.room.shape, needed))
-    assert len(refined.recorded) and max(plan.room.sum(), refined.room.sum()) <= MAX_ENTRIES
+def test_the_rules_of_amd_and_intel_for_local_memory():
+    lane, amd = np.arange(64), MODELS["amd"]
+    together = [
+        [*range(half + a, half + a + 4), *range(half + b, half + b + 4)]
+        for half in (0, 32)
+        for a, b in ((0, 20), (4, 16), (8, 28), (12, 24))
+    ]
+    for elements in (lane, lane // 16 * 17 + lane % 16, lane // 8 * 9 + lane % 8):
+        turns = sum(np.bincount(elements[each] % 8).max() for each in together)
+        assert wavefronts(16 * elements[None], 16, amd, load=True)[0] == turns
+        assert max(schedule(16 * elements[None], 16, amd, load=True).values()) + 1 == turns
+        assert wavefronts(16 * elements[None], 16, amd, load=False)[0] == 8
+    one_word = np.zeros((1, 16), np.int64)
+    assert [wavefronts(one_word, 4, MODELS["intel"], load=x)[0] for x in (True, False)] == [1, 16]
 
 
 @quick

@@ -2,13 +2,16 @@
 
 import functools
 import pickle
+import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import oclnb
+from oclnb.emulator import clang
 from oclnb.opencl import BuildRequest
-from oclnb.profiling import Place, clang, compare_listings
+from oclnb.profiling import Place, compare_listings
 from oclnb.profiling.listings import cpu, reading, targets
 from oclnb.profiling.listings.intel import read_intel_lines
 from tests.support.needs import need, need_dry_run
@@ -52,7 +55,7 @@ MULTIPLY_ADD = {"amd": "v_fma", "intel": "mad", "nvidia": "fma.rn", "cpu": ("vfm
 @pytest.fixture(scope="module", autouse=True)
 def _clang():
     try:
-        clang.find_tool("clang")
+        clang.clang_command()
     except clang.MissingToolError as error:
         need(False, str(error))
 
@@ -170,7 +173,8 @@ def test_bad_arguments_are_named(file, kernel, target, words):
 
 def test_without_clang_the_error_says_what_to_install(file, monkeypatch):
     monkeypatch.setattr("shutil.which", lambda *args, **kwargs: None)
-    with pytest.raises(oclnb.UnsupportedError, match="apt install clang"):
+    monkeypatch.setitem(sys.modules, "ziglang", None)
+    with pytest.raises(oclnb.UnsupportedError, match="pip install ziglang"):
         oclnb.assembly(file, "stage", defines={"SIZE": 4})
 
 
@@ -184,3 +188,19 @@ def test_both_readers_give_each_instruction_the_last_place_named(places):
     wanted = [Place(*place) if place[0] in files and place[1] else None for place in places]
     for lines in (reading.read_lines(llvm, table, files, ";"), read_intel_lines(intel, files)):
         assert [(line.operation, line.place) for line in lines] == [("add", p) for p in wanted]
+
+
+def test_private_arrays_and_local_arguments_are_in_the_figures():
+    source = """__attribute__((reqd_work_group_size(64, 1, 1)))
+    __kernel void k(__global const int *at, __global float *y, __local float *passed) {
+        float own[256];
+        for (int n = 0; n < 256; n++) own[at[n]] = passed[n];
+        y[get_global_id(0)] = own[at[get_global_id(0)]];
+    }"""
+    args = [np.zeros(256, np.int32), oclnb.Output(64), oclnb.Local(49152)]
+    workload = oclnb.KernelWorkload(
+        source=source, args=args, global_size=64, local_size=64, check=np.any
+    )
+    nvidia, amd = (oclnb.assembly(workload, target=each) for each in ("nvidia:sm_90", "amd"))
+    assert (nvidia.private_memory, nvidia.local_memory) == (1024, 49152)
+    assert (amd.local_memory, amd.occupancy) == (49152, 1)

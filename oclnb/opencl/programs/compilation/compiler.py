@@ -35,16 +35,6 @@ def compile_source(
 ) -> Compilation:
     with translated():
         raw = cl._cl._Program(context, text.encode(errors="replace").decode())
-    return _compile(raw, device, flags)
-
-
-def compile_spirv(context: cl.Context, device: cl.Device, module: bytes) -> Compilation:
-    with translated():
-        raw = cl._cl._create_program_with_il(context, module)
-    return _compile(raw, device, ())
-
-
-def _compile(raw: cl._cl._Program, device: cl.Device, flags: Sequence[str]) -> Compilation:
     with _without_tallies():
         failure = _build(raw, device, flags)
     try:

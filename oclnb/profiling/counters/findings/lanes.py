@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from oclnb.display import format_count
 from oclnb.emulator.place import Place
 from oclnb.profiling.counters.access import (
     BARRIER_COST,
-    cost_of,
     issue_cost,
     least_cost_of,
 )
@@ -71,22 +70,34 @@ def _idle_lanes(report: FindingList, *, but: Place | None) -> None:
     filled = profile.group_items / (report.warps * report.model.lanes)
     idle = {place: 1 - counts.active_share / filled for place, counts in profile.lines.items()}
     wasted = {
-        place: share * profile.costs[place] * report.cost
+        place: share * issue_cost(profile.lines[place], report.model)
         for place, share in idle.items()
         if share >= 0.4 and place != but
     }
-    # The sectors that a request moves do not depend on how many of its lanes are idle.
+    # Idle lanes do not change the sectors that move, and bank conflicts are not their doing.
     for access in profile.accesses:
-        if access.place in wasted and access.space == "global":
-            wasted[access.place] -= idle[access.place] * cost_of(access, report.model)
-    branches = [place for place, counts in profile.lines.items() if counts["divergent_branches"]]
-    if not wasted or not branches:
-        return
-    place = max(wasted, key=wasted.__getitem__)
-    branch = max(branches, key=lambda each: profile.lines[each]["divergent_branches"])
-    problem = (
-        f"{idle[place]:.0%} of the lanes sit idle here; the branch that diverges most often is "
-        f"at {branch.words(profile.start.file)}"
-    )
-    advice = "Give neighbouring work-items the same path and the same number of turns."
-    report.add("idle-lanes", place, sum(wasted.values()), problem, advice)
+        if access.place in wasted and access.space != "global":
+            wasted[access.place] += idle[access.place] * least_cost_of(access, report.model)
+    for place in sorted(wasted, key=wasted.__getitem__, reverse=True):
+        if branch := _branch_that_idles(report, place):
+            where = "on this line" if branch == place else f"at {branch.words(profile.start.file)}"
+            problem = f"{idle[place]:.0%} of the lanes sit idle here, after the branch {where}"
+            advice = "Give neighbouring work-items the same path and the same number of turns."
+            report.add("idle-lanes", place, sum(wasted.values()), problem, advice)
+            return
+
+
+def _branch_that_idles(report: FindingList, place: Place) -> Place | None:
+    """Of the branches that decide who runs a line, the one that parts the most warps."""
+    sites, sums = report.tally.sites, report.tally.block_sums
+
+    def idle_lanes(label: str) -> float:
+        absent = sums[label]["requests"] * report.model.lanes - sums[label]["lanes"]
+        return absent * sites.blocks[label].work.get(place, Counter())["instructions"]
+
+    block = max(sums, key=idle_lanes)
+    parting = [label for label in sums if sums[label]["divergent"]]
+    deciding = [label for label in parting if block in sites.graph.governed_by(label)]
+    if not deciding:
+        return None
+    return sites.blocks[max(deciding, key=lambda label: sums[label]["divergent"])].branch

@@ -12,12 +12,14 @@ from oclnb.profiling.counters.access import (
     Access,
     cost_of,
 )
+from oclnb.profiling.counters.costing.bounds import span_of
+from oclnb.profiling.counters.costing.caches import Reuse
 from oclnb.profiling.counters.findings import patterns
 from oclnb.profiling.counters.findings.report import FindingList
-from oclnb.profiling.counters.tally import Reuse
 
-_FULL_ROW_BYTES = 64
+_FULL_ROW_BYTES, _MANY_LINES = 64, 4
 _MANY_READERS, _MANY_READS = 4, 32
+_TURNS_FOR_A_LOCAL_READ = 0.6  # The compiler joins neighbouring reads of a tile.
 
 
 def check_accesses(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
@@ -42,10 +44,11 @@ def _re_reads(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
         if each.reads >= max(_MANY_READERS * each.elements, _MANY_READS * profile.group_items)
     }
     loads = [each for each in report.unexplained if each.action == "load" and each.array in shared]
-    if not loads or report.warps < 2:
+    scattered = (e.sums["lines"] >= _MANY_LINES * e.sums["least_lines"] for e in loads)
+    if not loads or report.warps < 2 or any(scattered):
         return
-    once = profile.groups * sum(each.sectors for each in shared.values())
-    saving = sum(cost_of(each, model) for each in loads) - once * model.sector / BYTES_PER_TURN
+    # The cache already keeps most of these reads from memory, so only look-ups can be saved.
+    saving = sum(e.sums["lines"] - _TURNS_FOR_A_LOCAL_READ * e.sums["requests"] for e in loads)
     worst = max(loads, key=lambda each: cost_of(each, model))
     times = min(each.reads // each.elements for each in shared.values())
     *others, last = sorted({each.name for each in loads})
@@ -65,7 +68,7 @@ def _narrow_groups(report: FindingList) -> None:
         access
         for access in _wasteful(report.unexplained, "lines")
         if across * access.width < _FULL_ROW_BYTES
-        and (across == 1 or patterns.stride(access) == access.width)
+        and (across == 1 or patterns.stride(access, across) in (0, access.width))
     ]
     if narrow:
         worst = max(narrow, key=report.waste)
@@ -98,22 +101,53 @@ def _conflicts(report: FindingList, accesses: Sequence[Access]) -> None:
     advice = (
         f"Pad each row by {padding}." if padding else patterns.mend_conflict(worst, report.model)
     )
+    if advice.startswith("Pad") and worst.array in report.tally.local_arguments:
+        advice += f" {worst.name} is a `Local` argument, so make that larger too."
     problem = f"{takes}; {patterns.why_banks_conflict(worst, report.model)}"
     report.add("bank-conflict", worst, sum(map(report.waste, accesses)), problem, advice)
 
 
 def _scattered(report: FindingList, accesses: Sequence[Access]) -> None:
-    if accesses := list(_wasteful(accesses, "sectors")):
-        worst, takes = _takes(report, accesses, "sectors")
-        has_rows = len(report.profile.local_size) > 1
-        cause, advice = patterns.why_scattered(worst, report.model, has_rows=has_rows)
-        useful = worst.sums["bytes"] / (worst.sums["sectors"] * report.model.sector)
-        problem = f"{takes}; {cause}, so only {useful:.0%} of the bytes that move are used"
-        report.add("scattered", worst, sum(map(report.waste, accesses)), problem, advice)
+    """A load whose neighbours use the rest of its sectors costs only look-ups in the cache."""
+    model = report.model
+    spread = [each for each in _wasteful(accesses, "sectors") if not _merged_later(report, each)]
+    if unused := list(_wasteful(spread, "fetched")):
+        worst, takes = _takes(report, unused, "sectors")
+        useful = min(worst.sums["least_fetched"] / worst.sums["fetched"], 1)
+        if worst.action != "load":
+            useful = worst.sums["bytes"] / (worst.sums["sectors"] * model.sector)
+        effect = f"only {useful:.0%} of the bytes that move are used"
+    elif spread and _look_ups_outweigh_traffic(report, spread[0].array):
+        worst, takes = _takes(report, spread, "sectors")
+        lines = worst.sums["lines"] / worst.sums["requests"]
+        if worst.sums["lines"] < _MANY_LINES * worst.sums["least_lines"]:
+            return
+        effect = f"the cache has to look up {lines:.0f} lines for each request"
+    else:
+        return
+    has_rows = len(report.profile.local_size) > 1
+    cause, advice = patterns.why_scattered(worst, model, has_rows=has_rows)
+    waste = sum(map(report.waste, unused or spread))
+    report.add("scattered", worst, waste, f"{takes}; {cause}, so {effect}", advice)
+
+
+def _merged_later(report: FindingList, access: Access) -> bool:
+    """The shared cache keeps up with stores of half a sector, if others fill the rest."""
+    stores = [e for e in report.profile.accesses if (e.action, e.array) == ("store", access.array)]
+    written = sum(each.sums.get("bytes", 0) for each in stores)
+    halves = access in stores and access.sums["sectors"] <= 2 * access.sums["least_sectors"]
+    interleaved = patterns.stride(access) == 2 * access.width
+    return halves and interleaved and written >= 0.9 * span_of(report.tally, access.array)
+
+
+def _look_ups_outweigh_traffic(report: FindingList, array: str) -> bool:
+    same = [e for e in report.profile.accesses if (e.space, e.array) == ("global", array)]
+    lines, fetched = (sum(each.sums[name] for each in same) for name in ("lines", "fetched"))
+    return lines > fetched * report.model.sector / BYTES_PER_TURN
 
 
 def _constants(report: FindingList, accesses: Sequence[Access]) -> None:
-    if accesses := list(_wasteful(accesses, "turns")):
+    if report.model.constant_turns and (accesses := list(_wasteful(accesses, "turns"))):
         worst, takes = _takes(report, accesses, "turns")
         problem = f"{takes}; constant memory serves one address at a time"
         advice = "Keep a table that each lane indexes for itself in global or local memory."
@@ -148,7 +182,7 @@ def _takes(report: FindingList, accesses: Sequence[Access], unit: str) -> tuple[
 def _wasteful(accesses: Iterable[Access], unit: str) -> Iterator[Access]:
     for access in accesses:
         if (
-            unit in access.sums
+            access.sums.get(unit)
             and access.sums[unit] >= patterns.WASTEFUL * access.sums[f"least_{unit}"]
         ):
             yield access

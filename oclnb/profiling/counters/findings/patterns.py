@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -24,10 +25,14 @@ _NUMBERS = {1: "one", 2: "two", 3: "three", 4: "four"}
 _ENOUGH = 0.7  # A padding is advised if it removes this share of an array's conflicts.
 
 
-def stride(access: Access) -> int | None:
-    """The bytes between neighbouring lanes, if most of them are equally far apart."""
-    active = [offset for offset in access.example if offset is not None]
-    steps = Counter(np.abs(np.diff(active)).tolist())
+def stride(access: Access, row: int = 0) -> int | None:
+    """The bytes between neighbouring lanes, or those in a `row`, if most are equally far apart."""
+    active = [(lane, offset) for lane, offset in enumerate(access.example) if offset is not None]
+    steps = Counter(
+        abs(second - first)
+        for (left, first), (right, second) in itertools.pairwise(active)
+        if not row or left // row == right // row
+    )
     step, count = steps.most_common(1)[0] if steps else (None, 0)
     return step if 3 * count >= 2 * steps.total() else None
 
@@ -39,7 +44,7 @@ def needs(access: Access, model: GpuModel, offsets: Integers | None = None) -> t
         least = -(-int(packed_bytes(offsets, access.width)[0]) // model.sector)
         return int(distinct(offsets, model.sector)[0]), least
     if access.space == "constant":
-        return int(distinct(offsets)[0]), 1
+        return int(distinct(offsets, 1 if model.constant_turns else model.line)[0]), 1
     load = access.action == "load"
     taken = wavefronts(offsets, access.width, model, load=load)
     return int(taken[0]), int(least_wavefronts(offsets, access.width, model, load=load)[0])
@@ -48,6 +53,8 @@ def needs(access: Access, model: GpuModel, offsets: Integers | None = None) -> t
 def why_banks_conflict(access: Access, model: GpuModel) -> str:
     banks = {n // BANK_BYTES % model.banks for n in access.example if n is not None}
     apart = stride(access)
+    if apart == 0 and not model.stores_share_words and access.action != "load":
+        return "lanes that write the same word take turns"
     if not apart or apart <= access.width:
         return "several lanes want different words of the same bank"
     hit = f"all hit bank {min(banks)}" if len(banks) == 1 else f"they share {len(banks)} banks"
@@ -82,6 +89,8 @@ def best_padding(accesses: Sequence[Access], model: GpuModel) -> str | None:
 def mend_conflict(access: Access, model: GpuModel) -> str:
     """The advice for an array whose declaration does not show its rows."""
     apart = stride(access)
+    if apart == 0 and not model.stores_share_words and access.action != "load":
+        return "Let one work-item write it."
     if apart and apart >= model.banks * BANK_BYTES // 2 and access.row is None:
         return "Pad each row by one."
     if apart:
@@ -94,6 +103,9 @@ def mend_conflict(access: Access, model: GpuModel) -> str:
 def why_scattered(access: Access, model: GpuModel, *, has_rows: bool) -> tuple[str, str]:
     """The cause and the advice. `has_rows` says that the launch has more than one dimension."""
     apart = stride(access)
+    if apart == access.width and _is_one_run(access):
+        advice = f"Let each run start on a multiple of {model.sector} bytes."
+        return "the lanes are side by side, but not aligned with a sector", advice
     if not apart or apart <= access.width:
         advice = (
             f"Order the data or the work so that the lanes of a {model.warp} stay close together."
@@ -108,3 +120,8 @@ def why_scattered(access: Access, model: GpuModel, *, has_rows: bool) -> tuple[s
         "Let neighbouring work-items take neighbouring elements; for a struct, that means an array "
         "for each field."
     )
+
+
+def _is_one_run(access: Access) -> bool:
+    active = [offset for offset in access.example if offset is not None]
+    return max(active) - min(active) < len(active) * access.width

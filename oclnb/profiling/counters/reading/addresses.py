@@ -2,69 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from typing import NamedTuple
 
-from oclnb.emulator.ir.syntax import NAME, Function, split_list, value_of
+from oclnb.emulator.ir.syntax import NAME, Function, space_of, split_list, value_of
+from oclnb.emulator.ir.types import TypeTable
 
-_SCALAR_BYTES = {"half": 2, "float": 4, "double": 8, "ptr": 8, "target": 8}
-_SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]")
-_FLAGS = re.compile(r"^(?:(?:inbounds|nusw|nuw|nsw|disjoint|nneg|volatile|atomic) )*")
 _CONSTANT = ""
 _MAX_DEPTH = 40
 
 Sum = Counter[str]
 """A sum of values, each with its factor. The constant part is under `_CONSTANT`."""
-
-
-def without_flags(operand: str) -> str:
-    return _FLAGS.sub("", operand)
-
-
-def vector_shape(operand: str) -> tuple[int, str]:
-    """'<4 x float> %v' -> (4, 'float'). A scalar has one component."""
-    vector = re.search(r"<(\d+) x (\w+)", operand)
-    return (int(vector[1]), vector[2]) if vector else (1, without_flags(operand).split()[0])
-
-
-class Types:
-    """The sizes of a module's types, in bytes."""
-
-    def __init__(self, module: str) -> None:
-        self._named = dict(re.findall(rf"^(%{NAME}) = type (.*)", module, re.MULTILINE))
-
-    def size(self, kind: str) -> int:
-        return self._layout(kind)[0]
-
-    def member(self, kind: str, index: str) -> tuple[str, int, int]:
-        """The type that `index` selects, the bytes for each step of it, and a fixed offset."""
-        kind = self._named.get(kind, kind)
-        if sequence := _SEQUENCE.fullmatch(kind):
-            return sequence[2], self.size(sequence[2]), 0
-        return split_list(kind.lstrip("<")[1:])[int(index)], 0, self._layout(kind)[2][int(index)]
-
-    def _layout(self, kind: str) -> tuple[int, int, list[int]]:
-        """The size, the alignment, and the offsets of a struct's fields."""
-        kind = self._named.get(kind, kind)
-        if sequence := _SEQUENCE.fullmatch(kind):
-            count, (size, alignment, _) = int(sequence[1]), self._layout(sequence[2])
-            if kind.startswith("<"):
-                size = alignment = size << (count - 1).bit_length()
-                return size, alignment, []
-            return count * size, alignment, []
-        if kind.lstrip("<").startswith("{"):
-            end, widest, offsets = 0, 1, []
-            for member in split_list(kind.lstrip("<")[1:]):
-                size, alignment, _ = self._layout(member)
-                alignment = 1 if kind.startswith("<") else alignment
-                offsets.append(end + -end % alignment)
-                end, widest = offsets[-1] + size, max(widest, alignment)
-            return end + -end % widest, widest, offsets
-        word = re.split(r"\W", kind)[0]
-        size = _SCALAR_BYTES.get(word) or math.ceil(int(word[1:]) / 8)
-        return size, size, []
 
 
 class Root(NamedTuple):
@@ -83,7 +32,7 @@ class Pointers:
 
     def __init__(self, function: Function) -> None:
         self._definitions = function.definitions
-        self.types = Types(function.before)
+        self.types = TypeTable(function.before)
         self._sums: dict[str, Sum] = {}
         self._roots = {
             value_of(each): Root(value_of(each), space_of(each), " noalias " in each)
@@ -93,7 +42,7 @@ class Pointers:
         """The type of each variable in local or constant memory."""
         for name, rest in re.findall(rf"^(@{NAME}) = (.*)", function.before, re.MULTILINE):
             self._roots[name] = Root(name, space_of(rest), True)
-            self.variables[name] = re.sub(r".*?(global|constant) | undef.*", "", rest)
+            self.variables[name] = re.sub(r".*?(global|constant) | (undef|poison).*", "", rest)
 
     def roots(self, pointer: str) -> list[Root]:
         """Everything that it may point into. A pointer that was read from memory has no root."""
@@ -138,7 +87,7 @@ class Pointers:
         opcode, operands = self._expression(value) if depth < _MAX_DEPTH else ("", [])
         values = [value_of(each.rpartition(" to ")[0] or each) for each in operands]
         if opcode == "getelementptr":
-            return self._indexed(without_flags(operands[0]), values[1], values[2:], depth)
+            return self._indexed(operands[0], values[1], values[2:], depth)
         if opcode in ("sext", "zext"):
             return self._sum(values[0], depth)
         if opcode in ("add", "sub") or (opcode == "or" and "disjoint" in operands[0]):
@@ -150,20 +99,12 @@ class Pointers:
         return Counter({value: 1})
 
     def _indexed(self, kind: str, base: str, indices: list[str], depth: int) -> Sum:
-        terms = [(base, 1), (indices[0], self.types.size(kind))]
-        for index in indices[1:]:
-            kind, step, offset = self.types.member(kind, index)
-            terms += [(index, step), (str(offset), 1)]
-        return self._combine(terms, depth)
+        varying, fixed = self.types.read(kind)[0].steps(indices)
+        terms = [(indices[position], step) for position, step in varying]
+        return self._combine([(base, 1), (str(fixed), 1), *terms], depth)
 
     def _combine(self, terms: list[tuple[str, int]], depth: int) -> Sum:
         total: Sum = Counter()
         for value, factor in terms:
             total.update({name: n * factor for name, n in self._sum(value, depth).items()})
         return total
-
-
-def space_of(operand: str) -> int:
-    """The address space of a pointer operand. Private memory is 0."""
-    space = re.match(r"[\w ]*?addrspace\((\d)\)", operand)
-    return int(space[1]) if space else 0

@@ -11,24 +11,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from oclnb.emulator.ir.syntax import Function, Instruction, value_of
-from oclnb.profiling.counters.instrumenting.addresses import (
-    Pointers,
-    Root,
+from oclnb.emulator.ir.optimising import WIDEST
+from oclnb.emulator.ir.syntax import (
+    Function,
+    Instruction,
     space_of,
+    value_of,
     vector_shape,
     without_flags,
 )
-from oclnb.profiling.counters.sites import Action
+from oclnb.emulator.memory import Action
+from oclnb.profiling.counters.reading.addresses import Pointers, Root
 
-WIDEST = 16
 GLOBAL, CONSTANT, LOCAL, GENERIC = 1, 2, 3, 4
 
 _ATOMIC = re.compile(r"atom(ic)?_(?!work_item_fence|init)")
 _HALVES = re.compile(r"v(load|store)(a?)_half(\d*)")
-_FENCE = re.compile(r"barrier|fence|wait_group_events")
+_FENCE = re.compile(r"barrier|fence")
 _THREE_OF_FOUR = re.compile(r"<4 x i32> <(i32 \d, ){3}i32 (poison|undef)>")
-_HARMLESS = ("llvm.", "printf", "prefetch", "wait_group_events")
+_HARMLESS = ("llvm.", "printf", "prefetch", "get_image")
 
 
 @dataclass(frozen=True)
@@ -118,14 +119,11 @@ class Accesses:
 
     def _operands(self, instruction: Instruction) -> list[tuple[Action, str, list[int], int]]:
         """For each access: what it does, its pointer, its bytes and its alignment."""
-        opcode, callee, size = instruction.opcode, instruction.callee, self.pointers.types.size
+        opcode, callee = instruction.opcode, instruction.callee
         operands = list(map(without_flags, instruction.operands))
         if opcode in ("load", "store"):
             action: Action = "load" if opcode == "load" else "store"
             return [(action, operands[1], self._bytes(instruction), _alignment(operands[-1]))]
-        if opcode in ("atomicrmw", "cmpxchg"):
-            pointer = operands[0][operands[0].index("ptr") :]
-            return [("atomic", pointer, list(range(size(operands[1].split()[0]))), 1)]
         if _ATOMIC.match(callee):
             wide = re.search(r"\b(i64|double)\b", re.sub(r"\(ptr[^,]*", "", instruction.text))
             return [("atomic", operands[0], list(range(8 if wide else 4)), 1)]
@@ -145,14 +143,12 @@ class Accesses:
 
     def _bytes(self, instruction: Instruction) -> list[int]:
         """Those that a load or store has to move."""
-        size, first = self.pointers.types.size, without_flags(instruction.operands[0])
-        if not re.match(r"<\d", first):
-            kind = first if instruction.opcode == "load" else re.match(r"\S+", first)[0]  # type: ignore[index]
-            return list(range(size(kind)))
-        count, element = vector_shape(first)
+        kind = self.pointers.types.read(instruction.operands[0])[0]
+        if kind.kind != "vector":
+            return list(range(-(-kind.bits // 8) or kind.size))
+        count, width = kind.count, kind.scalar.size
         narrowed = self._read if instruction.opcode == "load" else self._changed
         components = narrowed(instruction)
-        width = size(element)
         chosen = [n for n in range(count) if components is None or n in components]
         return [n * width + byte for n in chosen for byte in range(width)]
 

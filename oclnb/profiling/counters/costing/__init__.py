@@ -1,0 +1,1 @@
+"""From counts to a verdict: caches, occupancy, and the bounds on a kernel's speed."""

@@ -1,1 +1,0 @@
-"""From OpenCL C to SPIR-V that logs its own memory accesses and branches."""
