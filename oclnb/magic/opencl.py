@@ -44,7 +44,7 @@ def _make_parser() -> _MagicParser:
         help="run the cell in place of this variable's kernel, and return its Profile; "
         "with --panel, a ProfilePanel",
     )
-    add("--model", metavar="M", help="with --profile: nvidia (the default), amd or intel")
+    add("--model", metavar="M", help="with --profile: nvidia (the default), amd, intel or rdna")
     add("--fast-math", action="store_true", help="allow relaxed arithmetic")
     add("--no-optimise", dest="optimise", action="store_false", help="turn the optimiser off")
     add("--debug", action="store_true", help="keep source lines for debuggers")

@@ -28,7 +28,7 @@ from oclnb.widgets.parts.defines import STYLE_SHEET, DefineControls
 from oclnb.widgets.parts.source_view import SourceView
 from oclnb.workloads import WorkloadLike
 
-_MAKERS = {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel"}
+_MAKERS = {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel", "rdna": "AMD RDNA"}
 _FINDINGS_WITH_BUTTONS = 6
 _SIDE_BY_SIDE = """
 .oclnb-profile-views { flex-flow: row wrap; gap: 8px; align-items: flex-start; }
@@ -59,7 +59,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         workload: a `KernelWorkload` or a `Nonbonded`.
         editor: a `KernelPanel`. Its source and defines are profiled, and its margin gets the costs
             too. Without one, this panel has controls for the defines.
-        model: "nvidia", "amd" or "intel".
+        model: "nvidia", "amd", "intel" or "rdna".
         time_limit: seconds allowed for the launch.
 
     Attributes:
@@ -168,7 +168,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             set_visible(self._views, now is not None)
             self.notes_view.show(now and display.note("\n".join([now.model.caveat, *now.notes])))
             changes = compare_profiles(before, now) if before and now else None
-            has_changes = changes is not None and changes.counters
+            has_changes = changes is not None and (changes.counters or changes.speedup != 1)
             self.changes_view.show(
                 changes.table("Before", "Now") if changes and has_changes else None
             )
@@ -187,8 +187,10 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             line.children[1].show(notes[index] if index < len(notes) else None)
             set_visible(line, index < len(notes))
         rest = display.join(*notes[_FINDINGS_WITH_BUTTONS:])
-        is_clean = result is not None and not notes
-        self._more_findings.show(display.note("Nothing stands out.", "good") if is_clean else rest)
+        if result is not None:
+            rest = rest if notes else display.note(result.all_clear, "good")
+            rest = display.join(rest, display.note(str(result.verdict)))
+        self._more_findings.show(rest)
 
     def _render_line(self, result: Profile, place: Place | None) -> None:
         if place is None:
