@@ -169,3 +169,11 @@ def test_a_calculation_is_a_value(rt):
         made.short_range(),
     ):
         assert other != made
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_rounding_is_no_fault_in_a_crystal_whose_forces_cancel(rt, exact):
+    salt, settings = oclnb.salt(4), Settings(coulombtype="pme", cutoff=0.9)
+    physics.compare(
+        Nonbonded(rt, salt, settings, reciprocal=exact).compute(), salt, settings
+    ).check()

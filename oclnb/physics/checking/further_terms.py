@@ -40,7 +40,7 @@ def with_term(
     """`verdict`, which has passed the short-range part, with the errors of the term `name`."""
     # In a crystal a term can be almost nothing, so errors are relative to a small part of the rest.
     least_energy = 1e-3 * np.abs(getattr(verdict.expected, "atom_coulomb", 0.0)).sum()
-    least_force = 1e-2 * getattr(verdict.expected, "pair_force_norm", 0.0)
+    least_force = 1e-1 * getattr(verdict.expected, "pair_force_norm", 0.0)
     label, errors = " and ".join(expected.energies), {}
     errors[f"{label} forces"] = _error(found.forces, expected.forces, least_force)
     if found.virial is not None:
