@@ -252,7 +252,7 @@ def _number(value: float) -> sympy.Expr:
     """Small whole numbers and halves stay exact, so that they work as exponents."""
     if not math.isfinite(value):
         raise InputError(_NO_VALUE)
-    exact = abs(value) < 1e6 and (2 * value).is_integer()
+    exact = abs(value) < 1e6 and float(2 * value).is_integer()
     return sympy.Rational(int(2 * value), 2) if exact else sympy.Float(value)
 
 
