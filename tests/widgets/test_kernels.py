@@ -77,6 +77,17 @@ def test_a_cell_shows_only_its_panel_and_any_still_picture(run, case):
     run("panel.close()")
 
 
+def test_a_rerun_closes_each_panel_of_its_cell_and_no_other(run):
+    run("made = []")
+    cell = """
+made.append(oclnb.HintPanel(rt))
+get_ipython().run_cell("pass")
+made.append(oclnb.HintPanel(rt))
+print([panel.comm is not None for panel in made])"""
+    printed = [outputs(run(cell))[0]["text"].strip() for _ in range(2)]
+    assert printed == ["[True, True]", "[False, False, True, True]"]
+
+
 def test_two_panels_are_updated_from_threads_while_a_cell_runs(run):
     run("from tests.support.panels import visible_html")
     opened = []

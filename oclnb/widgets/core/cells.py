@@ -35,7 +35,7 @@ class Slot(NamedTuple):
 
 
 occupants: weakref.WeakValueDictionary[Slot, Panel[Any, Any]] = weakref.WeakValueDictionary()
-_made_by_this_cell: Counter[str] = Counter()
+_made: dict[str, Counter[str]] = {}  # By class, under the id of the request to run the cell.
 
 
 def next_slot(kind: str) -> Slot | None:
@@ -46,15 +46,18 @@ def next_slot(kind: str) -> Slot | None:
         return None
     if _before_cell not in shell.events.callbacks["pre_run_cell"]:
         shell.events.register("pre_run_cell", _before_cell)
-    _made_by_this_cell[kind] += 1
+    run = request["header"]["msg_id"]
+    if run not in _made:
+        _made.clear()
+    counts = _made.setdefault(run, Counter())
+    counts[kind] += 1
     # Where a front end does not name its cells, the same text is the same cell.
     cell = request.get("metadata", {}).get("cellId") or code
-    return Slot(cell, f"{kind} {_made_by_this_cell[kind]}")
+    return Slot(cell, f"{kind} {counts[kind]}")
 
 
 def _before_cell(info: Any) -> None:
     """Running a cell again takes its panels off the page, and with them their Stop buttons."""
-    _made_by_this_cell.clear()
     for slot, panel in list(occupants.items()):
         if slot.cell == (info.cell_id or info.raw_cell):
             panel.stop()

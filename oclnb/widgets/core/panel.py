@@ -74,6 +74,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         self._warnings: list[str] = []
         self._next_drawing = 0.0
         self._trouble: Outcome[Any, None] | None = None
+        self._abandoned: Outcome[Any, None] | None = None  # A trouble that takes the verdict away.
         self._notice: Outcome[Any, display.Html] | None = None
         self._raised: BaseException | None = None
         self._main_action: Callable[[], object] | None = None
@@ -161,8 +162,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
     def error(self) -> BaseException | None:
         """What is wrong with the inputs as they are now, or what the last action on them raised."""
         inputs, refusal = self.read_inputs()
-        if self._trouble and _is_about(self._trouble, inputs):
-            return self._trouble.error
+        if trouble := _if_about(self._trouble, inputs):
+            return trouble.error
         if refusal is not None:
             return None if isinstance(refusal, IncompleteError) else refusal
         outcome = self.outcome
@@ -348,7 +349,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
     def perform(self, activity: str, work: Callable[[InputsT, Job], ValueT]) -> ValueT:
         """Make the outcome of `work(inputs, job)` the panel's, and return or raise it.
 
-        Input that is refused before anything is published does not cost the earlier results.
+        Work that is refused or stopped before it has published does not cost the earlier results.
         """
         with self.job.working(activity) as job, collecting_warnings() as warnings:
             self._trouble = self._notice = None
@@ -363,9 +364,9 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
                 self._keep(value=value)
             except BaseException as error:
                 has_results = earlier is not None and earlier.value is not None
-                unread = isinstance(error, InputError) and self.outcome is earlier
-                if unread and has_results and not is_repeat:
-                    self._note_trouble(error)
+                never_ran = isinstance(error, InputError | StoppedError | KeyboardInterrupt)
+                if never_ran and has_results and self.outcome is earlier:
+                    self._trouble = self._abandoned = Outcome(inputs, error=error)
                 else:
                     self._keep(error=error)
                 raise
@@ -455,16 +456,21 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         (inputs, refusal), outcome = self.read_inputs(), self.outcome
         change = outcome.outdated_by(inputs) if outcome else ""
         is_earlier = self._under_way is not None and self._under_way is not outcome
-        trouble = self._trouble.error if _is_about(self._trouble, inputs) else refusal  # type: ignore[union-attr]
+        latest = _if_about(self._trouble, inputs)
+        trouble = latest.error if latest else refusal
         failure = outcome.error if outcome and not is_earlier else None
         if change and isinstance(failure, BuildError):  # The editor keeps it faintly on its line.
             failure = None
-        self._card.idle_status = self.idle_status(outcome, change)
+        self._card.idle_status = self.idle_status(
+            latest if latest and latest is self._abandoned else outcome, change
+        )
         self._draw_title()
         for button, usable in list(self._conditions.items()):
             button.disabled = not usable()
-        notice = self._notice.value if _is_about(self._notice, inputs) else None  # type: ignore[union-attr]
-        self._card.show_notes(notice, outcome.warnings if outcome else (), self._recalled)
+        notice = _if_about(self._notice, inputs)
+        self._card.show_notes(
+            notice and notice.value, outcome.warnings if outcome else (), self._recalled
+        )
         self._card.dim(stale=bool(change), superseded=is_earlier)
         try:
             self.render(inputs, outcome)
@@ -565,7 +571,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
             return
         (inputs, outcome), (old_inputs, old_outcome) = (now := self._followed()), self._last_told
         is_new_result = outcome is not None and outcome is not old_outcome
-        if is_new_result or not _is_about(Outcome(old_inputs), inputs):
+        if is_new_result or not _if_about(Outcome(old_inputs), inputs):
             self._last_told = now
             for callback in list(self._listeners):
                 with self.showing_errors():
@@ -606,11 +612,11 @@ RuntimeLike = Runtime | Panel[Any, Any] | Bench
 """What a panel takes first: a runtime, a `ContextPanel` to follow, or the bench of a layout."""
 
 
-def _is_about(outcome: Outcome[Any, Any] | None, inputs: Any) -> bool:
-    """Whether a remark was made on these very inputs. Inputs that are refused count as alike."""
-    if outcome is None or outcome.inputs is None or inputs is None:
-        return outcome is not None and outcome.inputs is inputs
-    return not outcome.outdated_by(inputs)
+def _if_about(remark: Outcome[Any, Any] | None, inputs: Any) -> Outcome[Any, Any] | None:
+    """`remark`, if it was made on these very inputs. Inputs that are refused count as alike."""
+    if remark is None or remark.inputs is None or inputs is None:
+        return remark if remark and remark.inputs is inputs else None
+    return None if remark.outdated_by(inputs) else remark
 
 
 def _is_live(control: Any) -> bool:

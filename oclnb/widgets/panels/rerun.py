@@ -173,6 +173,7 @@ class RerunPanel(Panel[_Order, _Frames]):
         earlier = self.fresh_value(order)
         if earlier and not earlier.series.complete:
             rerun = earlier.rerun
+            self.publish(earlier)
         else:
             keywords = self._keywords(order)
             make: Any = Rerun if self._given else Rerun.from_files

@@ -212,8 +212,9 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         return outcome
 
     def idle_status(self, outcome: Outcome[_Builds, _Report] | None, change: str) -> Status:
-        shown = self._on_show()
-        return super().idle_status(shown, change if shown else "")
+        if outcome is self.outcome and self._on_show() is None:
+            outcome, change = None, ""
+        return super().idle_status(outcome, change)
 
     def status(self, value: _Report | None) -> Status:
         if value is None:

@@ -59,7 +59,7 @@ def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
 
     def publish(frames):
         seen.append(len(frames.series))
-        if len(frames.series) == 2:
+        if seen == [1, 2]:
             panel.stop_button.click()
 
     monkeypatch.setattr(panel, "publish", publish)
@@ -69,7 +69,7 @@ def test_stop_keeps_the_frames_and_run_goes_on(panel, monkeypatch):
     assert "Saved" in visible_html(panel)
     assert panel.run().complete
     assert "Saved" not in visible_html(panel)
-    assert seen == [1, 2, 3, 4, 5, 6]
+    assert seen == [1, 2, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import oclnb
 from oclnb.widgets.panels.sweep.space import read_values, write_values
 from oclnb.workloads.space import read_axes
 from tests.support import workloads as w
+from tests.support.panels import visible_html
 from tests.support.waiting import wait_until
 
 
@@ -32,6 +33,8 @@ def test_it_sweeps_the_sources_choices_and_applies_and_exports_the_best(panel, t
     assert panel.save() == tmp_path / "s-2.csv", "the button replaces nothing"
     panel.editor.edit(f"// Changed.\n{w.SOURCE}")
     assert panel.stale
+    with pytest.raises(oclnb.InputError, match="stale: source changed"):
+        panel.use_best()
 
 
 @pytest.mark.slow
@@ -44,6 +47,10 @@ def test_stop_keeps_what_is_done_and_resume_goes_on_and_a_new_panel_reads_the_fi
     panel.wait()
     (first,) = panel.result.points
     assert panel.start_button.description == "Resume"
+    panel.time_limit_box.value = -1
+    with pytest.raises(oclnb.InputError, match="time_limit must"):
+        panel.run()
+    assert "“Time limit” must" in visible_html(panel) and ">failed<" in visible_html(panel)
     panel.time_limit_box.value, panel.path_box.value = 0.3, str(tmp_path / "s.json")
     result = panel.run()
     assert (result.points[0], result.points[1].status) == (first, "timed out")

@@ -233,8 +233,9 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         return self._recording.device if self._recording else self.rt.device.name
 
     def idle_status(self, outcome: Outcome[_Watched, SecondOpinion] | None, change: str) -> Status:
-        outcome = self._own_outcome()
-        return super().idle_status(outcome, self._hints_outdated() or (change if outcome else ""))
+        if self._own_outcome() is None:
+            outcome, change = None, ""
+        return super().idle_status(outcome, self._hints_outdated() or change)
 
     def status(self, value: SecondOpinion | None) -> Status:
         return _origin(self.rt, self._timed_on)[:2]
