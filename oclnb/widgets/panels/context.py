@@ -205,7 +205,10 @@ class ContextPanel(Panel[_Runtimes, None]):
         set_visible(self.back_button, rt is not None and rt.dry_run and bool(real_devices()))
         set_visible(self.stop_button, self.running)
         if is_new:
-            set_visible(self.fetch_button, not (intel or self._models) and dryrun.can_install())
+            can_fetch = not (intel or self._models) and dryrun.can_install()
+            set_visible(self.fetch_button, can_fetch)
+            for box in self.level_boxes.values():  # The button takes their place.
+                set_visible(box, not can_fetch)
             # In a layout, the hints themselves say where they come from.
             self._explanation.show(None if self.is_part and (own or lent) else _explain(rt))
 
