@@ -9,6 +9,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import itertools
 import json
 import os
 import re
@@ -177,6 +178,23 @@ def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_mode & 0o077:
         folder.chmod(0o700)
+
+
+def free_path(path: Path, *other_suffixes: str, numbered: str = "") -> Path:
+    """`path`, or if that exists the first free one of NAME-2, NAME-3 and so on.
+
+    Args:
+        path: the name to try first.
+        other_suffixes: a name is free only if it is also free with each of these.
+        numbered: what stands before the number, in place of "NAME-".
+    """
+    start = numbered or f"{path.stem}-"
+    others = (path.with_name(f"{start}{n}{path.suffix}") for n in itertools.count(2))
+    return next(
+        name
+        for name in itertools.chain([path], others)
+        if not any(map(os.path.lexists, [name, *map(name.with_suffix, other_suffixes)]))
+    )
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -115,9 +114,9 @@ class Workbook:
         path = self.path(which)
         if not path.exists():
             return None
-        names = (path.with_stem(f"{path.stem}.old{number}") for number in itertools.count(1))
+        old = f"{path.stem}.old"
         try:
-            return path.rename(next(name for name in names if not name.exists()))
+            return path.rename(storage.free_path(path.with_stem(f"{old}1"), numbered=old))
         except OSError as error:
             raise InputError(f"cannot be renamed: {error.strerror}", path) from None
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 from oclnb.child_python import OUT_OF_CTRL_C, python_command
@@ -62,13 +63,14 @@ def kill_descendants(pid: int) -> None:
 class Process:
     """The child exits when its input closes, so it cannot outlive this process."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self._output = _Printout()
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._import_path = list(sys.path)
         try:
             self._child = subprocess.Popen(
                 python_command("oclnb.workers.child", "serve"),
+                env={**os.environ, **variables},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output.inlet,

@@ -9,7 +9,7 @@ import pickle
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -94,9 +94,14 @@ def check_time_limit(seconds: float) -> None:
 
 
 class Worker:
-    """Starts its process when needed, and replaces it after anything that may have harmed it."""
+    """Starts its process when needed, and replaces it after anything that may have harmed it.
 
-    def __init__(self) -> None:
+    Args:
+        variables: further environment variables, which its drivers read as they load.
+    """
+
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables or {}
         self._process: Process | None = None
         self._holding: list[str] = []
         _POOL.everyone.add(self)
@@ -128,7 +133,7 @@ class Worker:
         watch = _Watch(call)
         try:
             with watch:
-                process = self._process = self._process or Process()
+                process = self._process = self._process or Process(self._variables)
                 process.send(self._order(call))
                 kind, *content = self._follow(process, watch)
                 call.printed = process.take_output()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import io
-import itertools
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ import pyopencl
 
 from oclnb.errors import InputError
 from oclnb.opencl.programs.preprocessor.directives import HEADER, parse_file
-from oclnb.storage import open_text, read_bytes
+from oclnb.storage import free_path, open_text, read_bytes
 
 StrPath = str | os.PathLike[str]
 
@@ -92,9 +91,8 @@ def _decoded(data: bytes) -> str:
 def unused_name(like: str, tag: str, folder: Path) -> Path:
     """The first free one of NAME-TAG.cl, NAME-TAG2.cl and so on, for a file `like` NAME.cl."""
     model = Path(os.path.basename(like).strip("<>"))
-    numbers = itertools.chain([""], map(str, itertools.count(2)))
-    paths = (folder / f"{model.stem}-{tag}{number}{model.suffix or '.cl'}" for number in numbers)
-    return next(path for path in paths if not os.path.lexists(path))
+    stem = f"{model.stem}-{tag}"
+    return free_path(folder / f"{stem}{model.suffix or '.cl'}", numbered=stem)
 
 
 def save_new(text: str, path: StrPath | None, *, like: str) -> Path:

@@ -30,7 +30,7 @@ def pocl_listing(
     clang = clang_command()
     with tempfile.TemporaryDirectory(prefix="oclnb-pocl-") as folder:
         settings = {"POCL_CACHE_DIR": folder, "POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES": "1"}
-        info, symbol, *_ = build_and_dump(request, kernel, device.selector, Path(folder), settings)
+        info, symbol, *_ = build_and_dump(request, kernel, device.selector, settings)
         bitcode = next(Path(folder).glob(f"*/*/{symbol}/*/parallel.bc"), None)
         if bitcode is None:
             raise UnsupportedError(f"PoCL {device.driver} built {info.name}, but kept no bitcode")

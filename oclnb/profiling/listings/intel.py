@@ -25,9 +25,7 @@ def intel_listing(
             "IGC_DumpToCustomDir": folder,
             "NEO_CACHE_PERSISTENT": "0",  # A build from the driver's cache would leave no files.
         }
-        info, _, driver, lanes = build_and_dump(
-            request, kernel, dryrun.device_id(model), Path(folder), settings
-        )
+        info, _, driver, lanes = build_and_dump(request, kernel, dryrun.device_id(model), settings)
         # The compiler tries several SIMD widths, and starts again after a spill. The last counts.
         dumps = sorted(
             Path(folder).glob(f"*_simd{lanes}_*.asm"), key=lambda f: f.stat().st_mtime_ns

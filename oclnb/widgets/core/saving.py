@@ -3,26 +3,11 @@
 from __future__ import annotations
 
 import base64
-import itertools
-import os
 from pathlib import Path
 
 from oclnb import display
 
 MAX_DOWNLOAD_BYTES = 20_000_000  # A link holds its file, and is stored with the panel's state.
-
-
-def unused(path: Path, *other_suffixes: str) -> Path:
-    """`path`, or if that exists the first free one of NAME-2, NAME-3 and so on.
-
-    A name is free only if it is also free with each of `other_suffixes`.
-    """
-    numbered = (path.with_name(f"{path.stem}-{n}{path.suffix}") for n in itertools.count(2))
-    return next(
-        name
-        for name in itertools.chain([path], numbered)
-        if not any(map(os.path.lexists, [name, *map(name.with_suffix, other_suffixes)]))
-    )
 
 
 def saved_note(*paths: Path, instead_of: Path | None = None) -> display.Html:

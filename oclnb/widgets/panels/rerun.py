@@ -22,6 +22,7 @@ from oclnb.plots.trajectories import (
     plot_series,
     usual_terms,
 )
+from oclnb.storage import free_path
 from oclnb.trajectories import EnergySeries, Rerun
 from oclnb.trajectories.results import means_table
 from oclnb.widgets.core.card import Status
@@ -30,7 +31,7 @@ from oclnb.widgets.core.export import given_line, python_cell
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Inputs, Outcome
 from oclnb.widgets.core.panel import Panel, RuntimeLike
-from oclnb.widgets.core.saving import saved_note, unused
+from oclnb.widgets.core.saving import saved_note
 
 _VIEWS = _TIME, _MAP, _BY_RESIDUE, _MEANS = "Over time", "Residue map", "By residue", "Means"
 _ROLES = {
@@ -144,11 +145,11 @@ class RerunPanel(Panel[_Order, _Frames]):
         if not (result := self.result):
             raise InputError("There is nothing to save yet. Press “Run” first.")
         usual = Path(f"{Path(result.name).stem}-energies.csv")
-        saved = [result.save(unused(usual) if path is None else as_path(path))]
+        saved = [result.save(free_path(usual) if path is None else as_path(path))]
         for ending, table in (("residues", result.residues), ("by-residue", result.by_residue)):
             if table is not None:
                 saved.append(
-                    table.save(unused(saved[0].with_name(f"{saved[0].stem}-{ending}.csv")))
+                    table.save(free_path(saved[0].with_name(f"{saved[0].stem}-{ending}.csv")))
                 )
         self.say(saved_note(*saved, instead_of=usual if path is None else None))
         return saved[0]

@@ -22,13 +22,14 @@ from oclnb.nonbonded.calculation import resolve
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.physics.arrays import whole_number
+from oclnb.storage import free_path
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import HtmlView, control, row
 from oclnb.widgets.core.export import given_line, python_cell
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Inputs, Outcome
 from oclnb.widgets.core.panel import Panel, RuntimeLike
-from oclnb.widgets.core.saving import saved_note, unused
+from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.panels.dynamics.session import (
     ADJUSTABLE,
     Moment,
@@ -207,7 +208,7 @@ class DynamicsPanel(Panel[_Stage, Moment]):
         asked = Path(self.path_box.value.strip() if path is None else path).expanduser()
         numbered = path is None and asked.suffix.lower() == ".trr"
         trajectory = moment.run.dynamics.trajectory
-        names, frames = trajectory.save(unused(asked, ".gro") if numbered else asked)
+        names, frames = trajectory.save(free_path(asked, ".gro") if numbered else asked)
         so_far = f"That is the run up to about step {moment.report.step:,}. It has gone on since."
         note = saved_note(frames, names, instead_of=asked)
         self.say(display.join(note, display.note(so_far)) if self.running else note)

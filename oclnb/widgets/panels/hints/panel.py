@@ -20,6 +20,7 @@ from oclnb.intercept import capture
 from oclnb.opencl import DRY_RUN_MODELS, Runtime
 from oclnb.opencl.hardware import dryrun
 from oclnb.plots import plot_timeline, plot_transfers
+from oclnb.storage import free_path
 from oclnb.widgets.core.bench import Bench
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import (
@@ -36,7 +37,7 @@ from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Inputs, Outcome
 from oclnb.widgets.core.pacing import Throttle
 from oclnb.widgets.core.panel import Panel, RuntimeLike
-from oclnb.widgets.core.saving import saved_note, unused
+from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.frontend.steady import steady_view
 from oclnb.widgets.panels.hints.listing import STYLE_SHEET, hint_list
 from oclnb.widgets.panels.hints.times import STYLE_SHEET as TIMES_STYLE, TimeTable
@@ -193,11 +194,11 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
 
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write a recording to `path`; by default to a new file in the working folder."""
-        return self._announce(recording_of(self.rt).save(path or unused(Path("hints.json"))))
+        return self._announce(recording_of(self.rt).save(path or free_path(Path("hints.json"))))
 
     def save_chrome_trace(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the timeline for Perfetto or chrome://tracing. `path` is as for `save`."""
-        target = path or unused(Path("timeline.json"))
+        target = path or free_path(Path("timeline.json"))
         return self._announce(self._timeline().save_chrome_trace(target))
 
     def capture(self, kernel: str, path: str | os.PathLike[str] | None = None) -> Path:
@@ -215,7 +216,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
                 workload = capture(words, kernel, device=device, folder=folder, stop=job.stopping)
             finally:
                 job.check()
-            return self._announce(workload.save(path or unused(Path(f"{kernel}.oclnb"))))
+            return self._announce(workload.save(path or free_path(Path(f"{kernel}.oclnb"))))
 
     def close(self) -> None:
         """Stop following the runtime, and close the panel."""

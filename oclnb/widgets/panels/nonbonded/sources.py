@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -14,7 +13,7 @@ from oclnb.formats import EnergyFile, load_system, read_energies
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import PathLike, Stamps, as_path, extension, noting_files, stamp
 from oclnb.physics import Settings, System
-from oclnb.storage import write_atomically
+from oclnb.storage import free_path, write_atomically
 from oclnb.widgets.core.export import given_line
 from oclnb.widgets.core.outcome import IncompleteError
 from oclnb.widgets.parts.systems import GIVEN, built_in
@@ -206,7 +205,7 @@ def _role(path: Path) -> str:
 
 
 def _new_folder() -> Path:
-    folder = next(f for n in itertools.count(1) if not (f := Path(f"uploads-{n}")).exists())
+    folder = free_path(Path("uploads-1"), numbered="uploads-")
     try:
         folder.mkdir()
     except OSError:  # A course folder may be read-only.

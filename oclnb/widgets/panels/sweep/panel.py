@@ -14,6 +14,7 @@ import ipywidgets
 from oclnb import display
 from oclnb.errors import InputError
 from oclnb.plots import plot_sweep
+from oclnb.storage import free_path
 from oclnb.tuning import Sweep, SweepResult
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, row, set_visible
@@ -22,7 +23,7 @@ from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Outcome
 from oclnb.widgets.core.panel import RuntimeLike
-from oclnb.widgets.core.saving import saved_note, unused
+from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.core.tool import RunInputs, WorkloadTool, problem_in_words
 from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.panels.sweep.space import SpaceEditor, TypedSpace
@@ -171,7 +172,7 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         target = Path(path or self.export_box.value.strip()).expanduser()
         if target.suffix.lower() not in (".csv", ".json"):
             raise InputError("the name must end in .csv or .json", target)
-        asked, target = target, target if path else unused(target)
+        asked, target = target, target if path else free_path(target)
         self._measured().save(target)
         self.say(saved_note(target, instead_of=asked))
         return target
