@@ -86,6 +86,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
         self._drawing = threading.RLock()
         self._drawer: threading.Thread | None = None
+        self._drawing_fault: Exception | None = None
         self._drawn: dict[str, object] = {}
         self._tracked: dict[str, ipywidgets.ValueWidget] = {}
         self._last_put: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
@@ -167,7 +168,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         if refusal is not None:
             return None if isinstance(refusal, IncompleteError) else refusal
         outcome = self.outcome
-        return outcome.error if outcome and not outcome.outdated_by(inputs) else None
+        is_fresh = outcome is not None and not outcome.outdated_by(inputs)
+        return (outcome.error if outcome and is_fresh else None) or self._drawing_fault
 
     @property
     def running(self) -> bool:
@@ -474,8 +476,9 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         self._card.dim(stale=bool(change), superseded=is_earlier)
         try:
             self.render(inputs, outcome)
+            self._drawing_fault = None
         except Exception as error:
-            trouble = trouble or error
+            trouble, self._drawing_fault = trouble or error, error
             self._drawn.clear()
         self._card.show_errors(self.describe(trouble), self.describe(failure))
         self._draw_python()

@@ -166,6 +166,15 @@ def test_a_warning_is_shown_in_the_panel_and_leaves_the_filters_alone(panel, mon
     assert "Dividing by one is idle." in press(panel)
 
 
+def test_a_fault_in_drawing_is_shown_and_kept_until_drawing_works(panel, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(panel, "render", lambda inputs, outcome: panel.no_such_view)
+        panel.refresh()
+        assert isinstance(panel.error, AttributeError) and "no_such_view" in visible_html(panel)
+    panel.refresh()
+    assert panel.error is None
+
+
 def test_a_note_goes_with_the_results_that_it_was_about(panel):
     for change in (panel.divide, lambda: panel.set_dividend("4")):
         panel.say(oclnb.display.note("Saved."))
