@@ -94,6 +94,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         AssemblyPanel as AssemblyPanel,
         AtomViewer as AtomViewer,
         ContextPanel as ContextPanel,
+        DebugPanel as DebugPanel,
         DevicePanel as DevicePanel,
         DynamicsPanel as DynamicsPanel,
         HintPanel as HintPanel,
@@ -130,7 +131,7 @@ _EXPORTS = {
     "trajectories": "EnergySeries Rerun",
     "tuning": "Sweep SweepResult compare_builds forget_tuning survey_pme tune_device",
     "widgets": "AssemblyPanel AtomViewer "
-    "ContextPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
+    "ContextPanel DebugPanel DevicePanel DynamicsPanel HintPanel KernelPanel "
     "NonbondedPanel ProfilePanel RerunPanel RunPanel SweepPanel Workbench",
     "workers": "run_isolated",
     "workloads": "InOut KernelWorkload Local Output",

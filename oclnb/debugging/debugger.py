@@ -16,6 +16,7 @@ from oclnb.debugging.step import DebugStep, ElementAccess, element_bytes, histor
 from oclnb.debugging.trace import GroupTrace
 from oclnb.emulator import Allowance, Dispatch, Place
 from oclnb.emulator.checks import Culprit, KernelFault
+from oclnb.emulator.checks.faults import VERBS
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.opencl.programs import Kernel
 from oclnb.profiling.counters.models import GpuModel, model_named
@@ -47,7 +48,7 @@ class Debugger:
         model: whose warps it has.
         groups: how many work-groups the launch has. They are numbered with x fastest.
         sources: the text of each file.
-        stop: another thread can end a run by setting this event.
+        time_limit, stop: as given to `oclnb.debug`.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Debugger:
     ) -> None:
         self._launch, self._new_trial, self._unset = launch, new_trial, unset
         self.label, self.model, self.stop = describe_build(launch.request), model, stop
-        self._time_limit, self.sources = time_limit, launch.sources
+        self.time_limit, self.sources = time_limit, launch.sources
         self.groups = launch.dispatch.grid(model.lanes).groups
         self._start = launch.dispatch.program.kernel(
             launch.dispatch.kernel, optimise=False
@@ -130,15 +131,40 @@ class Debugger:
             return self._step_of(search.fault, search.time)
         return self._wrong_output(trial) if trial and kind in ("wrong", None) else None
 
+    def side_of_race(self, step: DebugStep, side: int) -> DebugStep:
+        """The step of one of a race's two accesses, which may be in another work-group.
+
+        Args:
+            step: one that has the race as its `fault`.
+            side: 0 for the later access, and 1 for the earlier.
+        """
+        fault = step.fault
+        if fault is None or fault.kind != "race" or fault.array is None or fault.offset is None:
+            raise InputError('this step is not at a race; get one from run_to("race")')
+        culprit = fault.culprits[side]
+        trace = self._trace(culprit.group)
+        numbers = [
+            trace.step_at(each.time)
+            for each in trace.arrays[fault.array].accesses
+            if (each.point.places[0], VERBS[each.point.action]) == (culprit.place, culprit.verb)
+            and culprit.item in each.reaching(fault.offset, 1)
+        ]
+        # Of several, it is the nearest that lies on the right side of the other access.
+        now = step.number if step.group == culprit.group else 0
+        nearest = min(
+            numbers, key=lambda n: (n > now if side else n < now, abs(n - now)), default=0
+        )
+        return DebugStep(trace, nearest, fault, culprit)
+
     def writer(self, name: str, *index: int) -> ElementAccess | None:
         """The last write of an element of a global array in the whole launch, or None.
 
         Args:
             name, index: as for `DebugStep.writer`.
         """
-        return self._last_write(name, element_bytes(self._trace(0), name, index)[0])
+        return self.writer_of_byte(name, element_bytes(self._trace(0), name, index)[0])
 
-    def _last_write(self, name: str, offset: int) -> ElementAccess | None:
+    def writer_of_byte(self, name: str, offset: int) -> ElementAccess | None:
         region = history_named(self._trace(0), name).region
         if region.space == "local" or region.argument is None:
             raise InputError(f"`{name}` is not in global memory; ask a step for its writer")
@@ -156,14 +182,14 @@ class Debugger:
                 return replace(self.step(-1), fault=fault)
             name, index, words = wrong.first
             offset = index * trial.outputs[name].itemsize
-            write = self._last_write(name, offset)
+            write = self.writer_of_byte(name, offset)
             step = write.step if write else self.step(-1)
             culprit = (
                 Culprit(write.place, write.verb, step.group, write.item, write.global_id)
                 if write
                 else None
             )
-            return replace(step, fault=wrong_output(words, name, offset, culprit))
+            return replace(step, fault=wrong_output(words, name, offset, culprit), culprit=culprit)
         return None
 
     def _search(
@@ -171,7 +197,7 @@ class Debugger:
     ) -> FaultSearch:
         search = FaultSearch(dispatch, self._unset, kinds, watched)
         with as_on_a_device(self._launch.request):
-            search.run(self.model.lanes, Allowance(self._time_limit, self.stop))
+            search.run(self.model.lanes, Allowance(self.time_limit, self.stop))
         return search
 
     def _step_of(self, fault: KernelFault, time: int) -> DebugStep:
@@ -185,7 +211,7 @@ class Debugger:
                 if t <= time and trace.events[t].places[0] == culprit.place
             ]
             time = max(waited, default=time)
-        return DebugStep(trace, trace.step_at(time), fault)
+        return DebugStep(trace, trace.step_at(time), fault, culprit)
 
     def _trace(self, group: int) -> GroupTrace:
         if not 0 <= _whole("group", group) < self.groups:
@@ -194,7 +220,7 @@ class Debugger:
             )
         trace = self._traces.pop(group, None)
         if trace is None:
-            allowance = Allowance(self._time_limit, self.stop)
+            allowance = Allowance(self.time_limit, self.stop)
             trace = GroupTrace(self._launch, self._unset, self.model.lanes, int(group), allowance)
         self._traces = dict([*self._traces.items(), (group, trace)][-_TRACES_KEPT:])
         return trace

@@ -40,6 +40,10 @@ class VariableRow(NamedTuple):
     changed: NDArray[np.bool_]
     more: int = 0
 
+    @property
+    def is_uniform(self) -> bool:
+        return len(set(map(str, self.values.tolist()))) == 1
+
 
 class ArrayCell(NamedTuple):
     """One number of an array. `value` is None if nothing has written it.
@@ -70,10 +74,10 @@ class ArrayPicture(NamedTuple):
     row_count: int
 
     @property
-    def title(self) -> str:
+    def description(self) -> str:
         shown = len(self.rows)
         part = f", {shown} of {self.row_count:,} rows" if shown < self.row_count else ""
-        return f"{self.name}: {self.declared}{part}"
+        return self.declared + part
 
     @property
     def cells(self) -> list[ArrayCell]:

@@ -51,12 +51,13 @@ class DebugStep:
 
     Attributes:
         number: its position among the group's steps, from 0.
-        fault: what goes wrong here, if `Debugger.run_to` led to it.
+        fault, culprit: what goes wrong here and in which work-item, if `Debugger.run_to` led here.
     """
 
     trace: GroupTrace
     number: int
     fault: KernelFault | None = field(default=None, compare=False)
+    culprit: Culprit | None = field(default=None, compare=False)
 
     # Where it is
 
@@ -121,6 +122,18 @@ class DebugStep:
             by: as for `forward`.
         """
         return self._moved(by, -1)
+
+    def next_at(self, place: Place) -> DebugStep:
+        """The next step on a line, or its first if none follows.
+
+        Args:
+            place: the file and the line.
+        """
+        trace = self.trace
+        visits = [trace.step_at(times[0]) for times in trace.visits(place)]
+        if not visits:
+            raise InputError(f"no work-item of group {self.group} runs any code on {place}")
+        return DebugStep(trace, next((n for n in visits if n > self.number), visits[0]))
 
     def _moved(self, by: str, direction: int) -> DebugStep:
         trace, here = self.trace, self.event

@@ -117,8 +117,10 @@ class NonbondedWorkload:
         return digest.hexdigest()[:16]
 
     def small(self) -> Self:
-        system = _around_origin(self.system, SMALL_ATOMS)
-        return type(self)(replace(self.calculation, system=system, reference=None))
+        """A few atoms in the same box, and so without the sums whose work the box decides."""
+        how, system = self.calculation, _around_origin(self.system, SMALL_ATOMS)
+        terms = tuple(t for t in how.terms if not any("reciprocal" in each for each in t.covers))
+        return type(self)(replace(how, system=system, terms=terms, reference=None))
 
     def with_answer(self) -> Self:
         """The reference is computed here, once, and not again by each worker."""

@@ -111,7 +111,7 @@ def _draw_array(axes: Axes, picture: ArrayPicture, at_fault: int | None) -> None
         _draw_row(axes, y, [cell.value for cell in cells], colours, [True] * len(cells))
     columns = max(len(cells) for _, cells in picture.rows.values())
     _frame(axes, max(columns, 8), [picture.name + index for index, _ in picture.rows.values()])
-    style.caption(axes, picture.title)
+    style.caption(axes, f"{picture.name}: {picture.description}")
 
 
 def _draw_row(axes: Axes, y: int, values: list[Any], colours: list[Any], active: Any) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import shutil
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -84,10 +83,6 @@ class MemoryReport:
         return display.html_table(["Line", "Fault"], rows, caption=f"Memory check of {self.label}")
 
 
-def oclgrind_path() -> str | None:
-    return shutil.which("oclgrind")
-
-
 def _words(fault: KernelFault) -> str:
     return f"{fault.text} This happens {fault.count:,} times." if fault.count > 1 else fault.text
 
@@ -103,7 +98,7 @@ def check_memory(
     """Launch `workload.small()` once on the virtual GPU, and watch every access.
 
     Args:
-        workload: a `KernelWorkload`, or a `Nonbonded`, all of whose kernels are checked.
+        workload: a `KernelWorkload`, or a `Nonbonded`, whose pair list is checked too.
         variant: values for defines, and optionally for "local_size".
         model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
         time_limit: seconds allowed for the launch.

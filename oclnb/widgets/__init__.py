@@ -3,6 +3,7 @@
 from oclnb.widgets.core.panel import Panel
 from oclnb.widgets.panels.assembly import AssemblyPanel
 from oclnb.widgets.panels.context import ContextPanel
+from oclnb.widgets.panels.debugger import DebugPanel
 from oclnb.widgets.panels.device import DevicePanel
 from oclnb.widgets.panels.dynamics import DynamicsPanel
 from oclnb.widgets.panels.hints import HintPanel
@@ -19,6 +20,7 @@ __all__ = [
     "AssemblyPanel",
     "AtomViewer",
     "ContextPanel",
+    "DebugPanel",
     "DevicePanel",
     "DynamicsPanel",
     "HintPanel",

@@ -6,7 +6,7 @@ import oclnb
 from oclnb import InOut, KernelWorkload, Local, Output
 from oclnb.debugging import trace
 from tests.support import workloads as w
-from tests.support.debugging import X, line_of, summing
+from tests.support.debugging import NO_BARRIER, X, line_of, summing
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_a_right_kernel_has_no_fault_to_run_to(debugger):
 
 
 def test_run_to_a_race_stops_at_its_later_access():
-    racing = summing(source_edit=("        barrier(CLK_LOCAL_MEM_FENCE);\n", "\n"))
+    racing = summing(NO_BARRIER)
     step = oclnb.debug(racing).run_to("race")
     assert (step.line, step.turns, step.fault.array) == (line_of("+= tile"), (1,), "tile")
     reader, writer = step.fault.culprits

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import oclnb
+from oclnb.exercises.course import EXERCISES
+from oclnb.exercises.kernel_exercise import KernelExercise
 from oclnb.profiling import check_memory
 from oclnb.workloads import (
     InOut,
@@ -16,7 +18,7 @@ from oclnb.workloads import (
     SameAs,
     StoppedError,
 )
-from tests.support import workloads as w
+from tests.support import examples, workloads as w
 
 HEADER = """\
 // Reverses a work-group's values, but lacks the barrier.
@@ -32,6 +34,7 @@ __kernel void mirror(__global float *y) {
     y[get_global_id(0)] = mirrored(tile, get_global_id(0));
 }
 """
+KERNEL_EXERCISES = [each for each in EXERCISES if isinstance(each, KernelExercise)]
 LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
 
 
@@ -239,3 +242,26 @@ def test_an_endless_loop_ends_at_the_time_limit_or_when_stopped():
 def test_a_large_input_is_refused():
     with pytest.raises(oclnb.UnsupportedError, match="small="):
         check_memory(w.twice(5_000_000))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exercise", KERNEL_EXERCISES, ids=lambda each: each.name)
+def test_of_the_exercises_only_the_starter_that_lacks_a_barrier_has_a_fault(exercise):
+    case = next(iter(exercise.cases(np.random.default_rng(0))))
+    launch = {
+        name: getattr(case, name) for name in ("args", "global_size", "local_size", "defines")
+    }
+    starter, solution = (
+        check_memory(
+            KernelWorkload(f"{folder}/{exercise.name}.cl", kernel=exercise.kernel, **launch)
+        )
+        for folder in ("exercises", "exercises/solutions")
+    )
+    solution.check()
+    reaches = [fault.reach for fault in starter.faults]
+    assert reaches == (["between warps"] if exercise.name == "missing-barrier" else [])
+
+
+def test_the_examples_are_clean():
+    for workload in (examples.transpose(32), examples.matmul(32), examples.reduction(16)):
+        check_memory(workload).check()

@@ -23,6 +23,7 @@ __kernel void sum(__global const float *x, __global float *sums) {
 }
 """
 X = np.arange(16, dtype=np.float32)
+NO_BARRIER = ("        barrier(CLK_LOCAL_MEM_FENCE);\n", "\n")
 
 
 def line_of(text):

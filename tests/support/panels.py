@@ -38,6 +38,7 @@ PANELS = [
         "oclnb.AssemblyPanel(rt, 'examples/saxpy.cl', target='amd', build=False)", "panel.compile()"
     ),
     Case("oclnb.ContextPanel(rt)", "panel.select(rt.device)"),
+    Case("oclnb.DebugPanel(rt, workload)", "panel.run(); panel.forward()", WORKLOAD),
     Case("oclnb.DevicePanel(rt, rt.device)", "panel.inspect()"),
     Case("oclnb.DynamicsPanel(rt)", "panel.run(40)"),
     Case("oclnb.HintPanel(rt)", "rt.buffer('forces', 4096).read('float32'); panel.refresh()"),

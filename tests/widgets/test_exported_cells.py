@@ -121,6 +121,17 @@ def test_profile(rt):
         assert theirs.model == ours.model and ours.model.name == "amd"
 
 
+def test_debug(rt):
+    with closing(oclnb.DebugPanel(rt, transpose(TILE=8, PADDING=0), model="amd")) as panel:
+        panel.run()
+        values = {"Time limit (s)": 55, "Add a define": "PADDING=2", "Group": 1, "by": "barrier"}
+        turn(panel, values)
+        ours, names = panel.forward("barrier"), exported(panel)
+        assert (names["step"].group, names["step"].number) == (1, ours.number)
+        assert names["step"].array("tile").tolist() == ours.array("tile").tolist()
+        assert names["debugger"].model.name == "amd"
+
+
 def test_run(rt):
     workload = workloads.twice()
     with (

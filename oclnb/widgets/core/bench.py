@@ -87,6 +87,8 @@ class Marks:
     """Names that the compiler did not know, which may be defines."""
     focus: Place | None = None
     """The line to turn to. By default it is the file of the first error."""
+    current: Place | None = None
+    """The line at which the debugger stands."""
 
 
 class HintsAbout(NamedTuple):

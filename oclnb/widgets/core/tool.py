@@ -31,7 +31,7 @@ from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import fingerprint
 
-_OCLGRIND_TIME_S = 60.0  # At the least: it is far slower than a device.
+_MEMORY_CHECK_S = 60.0  # At the least: it is far slower than a device.
 
 
 class KernelTool(Panel[InputsT, ValueT]):
@@ -262,7 +262,7 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
             "Check memory",
             self.check_memory,
             starts=True,
-            tooltip="Run a small input under Oclgrind",
+            tooltip="Look for stray accesses and races, on a small input",
         )
         self.memory_view = HtmlView()
         self.bench.labels["check_memory"] = self.check_button.description
@@ -273,12 +273,12 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
         raise NotImplementedError
 
     def check_memory(self) -> MemoryReport:
-        """Run a small input under Oclgrind, and pin what it finds in the editor."""
-        with self.job.working("Oclgrind") as job:
+        """Look for stray accesses and races on a small input, and pin them in the editor."""
+        with self.job.working("Checking memory") as job:
             self.memory_check = None
             self.bench.reload()
             inputs = self.current_inputs()
-            setup, limit = inputs.setup, max(inputs.time_limit, _OCLGRIND_TIME_S)
+            setup, limit = inputs.setup, max(inputs.time_limit, _MEMORY_CHECK_S)
             with self.pinning("memory", setup.kernel):
                 report = check_memory(setup.workload, time_limit=limit, stop=job.stopping)
             self.memory_check = Outcome(setup, report)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import traitlets
 
 from oclnb import display
@@ -22,6 +24,10 @@ class SteadyView(BundledWidget):
 
     def show(self, content: display.Html) -> None:
         self.value = content
+
+    def on_pick(self, callback: Callable[[str], object]) -> None:
+        """At a click on an element that has a `data-pick` attribute, pass that to `callback`."""
+        self.on_msg(lambda widget, message, buffers: callback(message["pick"]))
 
 
 def steady_view() -> SteadyView | HtmlView:

@@ -36,6 +36,8 @@ function render({ model, el }: RenderProps<{ value: string }>) {
   content.addEventListener("click", ({ target }) => {
     const folder = target instanceof Element && target.closest("summary")?.parentElement;
     if (folder) folder.dataset.touched = "yes";
+    const picked = target instanceof Element && target.closest<HTMLElement>("[data-pick]");
+    if (picked) model.send({ pick: picked.dataset.pick });
   });
   window.addEventListener("pointerup", release, { signal });
   window.addEventListener("pointercancel", release, { signal });

@@ -11,7 +11,6 @@ from oclnb.errors import Error, InputError
 from oclnb.opencl import Runtime
 from oclnb.plots import plot_comparison
 from oclnb.profiling import MemoryReport, compare_profiles, profile
-from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.core.bench import Setup
 from oclnb.widgets.core.card import Status
@@ -85,7 +84,7 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         rt: a `Runtime`, or a `ContextPanel` to follow.
         workload: a `KernelWorkload` or a `Nonbonded`. It is also the first build A.
         editor: a `KernelPanel`. Its source and defines are run, and compiler messages and
-            Oclgrind's findings are pinned to its lines.
+            memory faults are pinned to its lines.
         hints_from: a runtime that an A/B comparison asks for hints, such as Intel's dry run.
         time_limit: seconds allowed for one launch.
         compares_only: leave out Run and "Check memory", where another panel has them.
@@ -105,8 +104,6 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         title = "Compare builds A and B" if compares_only else "Run and compare"
         super().__init__(title, rt, workload, editor, time_limit)
         self.hints_from, self._compares_only = hints_from, compares_only
-        if oclgrind_path() is None:
-            self.check_button.description = "Check memory (needs Oclgrind)"
         self.compare_button = self.button(
             "Compare with A", self.compare, starts=True, primary=compares_only
         )

@@ -3,10 +3,8 @@ import re
 import pytest
 
 import oclnb
-from oclnb.profiling.memory_check import oclgrind_path
 from oclnb.workloads import KernelCrashError, StoppedError, WrongResultError
 from tests.support import workloads as w
-from tests.support.needs import need
 from tests.support.panels import visible_html
 
 
@@ -55,8 +53,7 @@ def test_compiler_errors_are_pinned_in_the_editor(panel):
     assert "undeclared identifier 'i'" in panel.editor.messages[0].text
 
 
-def test_oclgrinds_findings_are_pinned_in_the_editor(panel):
-    need(oclgrind_path(), "Oclgrind is not installed")
+def test_memory_faults_are_pinned_in_the_editor(panel):
     panel.editor.edit(w.SOURCE.replace("i >= n", "i > n"))
     click(panel, panel.check_button)
     lines = {panel.editor.text().splitlines()[m.line - 1] for m in panel.editor.messages}
@@ -103,7 +100,6 @@ def test_a_verdict_goes_away_when_the_two_builds_have_become_one(panel, how):
 
 
 def test_a_clean_memory_check_leaves_a_wrong_result_wrong(panel):
-    need(oclgrind_path(), "Oclgrind is not installed")
     panel.editor.edit(w.SOURCE.replace("2 * x[i]", "3 * x[i]"))
     with pytest.raises(WrongResultError):
         panel.run()

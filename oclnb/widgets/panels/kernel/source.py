@@ -97,7 +97,8 @@ class SourceArea:
             editor.dimmed = set(kernel.found.inactive[file])
             editor.set_trait("costs", costs_in(file, costs))
             # A tool never moves the typist's own cursor.
-            editor.highlighted = {cursor.line} if costs and cursor and cursor.line else set()
+            lit = next((m.current or cursor for m in reversed(marks) if m.current or m.costs), None)
+            editor.highlighted = {lit.line} if lit and lit.line and lit.file == file else set()
 
         rest = [m for m in messages if m.file not in kernel.names and m.severity != "note"]
         lines = [f"{m.place} {m.severity}: {m.text}".strip() for m in rest[:MAX_MESSAGES]]

@@ -10,7 +10,6 @@ from oclnb import workloads
 from oclnb.display import badge
 from oclnb.nonbonded import isolated_run, workload
 from oclnb.widgets.panels.nonbonded.figures import PLOTS
-from tests.support.needs import need
 from tests.support.panels import visible_html
 
 STORE = "vstore3(force, i, forces);"
@@ -174,7 +173,6 @@ def test_a_build_error_is_pinned_to_its_line(edited):
 
 @pytest.mark.slow
 def test_check_memory_pins_a_write_past_the_end(edited):
-    need(shutil.which("oclgrind"), "Oclgrind is not installed")
     panel, edit = edited
     edit("vstore3(force, i + 100000, forces);")
     assert not panel.check_memory().ok
@@ -184,7 +182,6 @@ def test_check_memory_pins_a_write_past_the_end(edited):
 
 @pytest.mark.slow
 def test_a_clean_memory_check_leaves_a_wrong_result_wrong(edited):
-    need(shutil.which("oclgrind"), "Oclgrind is not installed")
     panel, edit = edited
     edit("vstore3(-force, i, forces);")
     with pytest.raises(oclnb.CheckError):

@@ -6,13 +6,12 @@ The tests share one page, and each goes on from where the one before it stopped.
 import ast
 import json
 import re
-import shutil
 
 import pytest
 
 import oclnb
 from tests.support.browser import LabView, click, legibility_faults, replace_in, type_at_end
-from tests.support.needs import need, need_dry_run
+from tests.support.needs import need_dry_run
 from tests.support.processes import ROOT
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -175,7 +174,6 @@ def test_a_verdict_goes_when_a_is_replaced(bench):
 
 
 def test_a_clean_memory_check_leaves_a_wrong_result_wrong(bench):
-    need(shutil.which("oclgrind"), "Oclgrind is not installed")
     replace_in(bench, "vstore3(force", "vstore3(-force")
     run(bench, "wrong: flipped sign")
     click(button(bench, "Check memory"))
