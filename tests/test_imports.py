@@ -13,7 +13,7 @@ PACKAGE = Path(oclnb.__file__).parent
 LAYERS = [
     *("errors", "display", "quantities", "closeness", "storage", "child_python"),
     *("hints", "physics", "formats", "emulator", "opencl"),
-    *("workloads", "workers", "intercept", "forces", "nonbonded", "dynamics", "profiling"),
+    *("workloads", "workers", "forces", "nonbonded", "dynamics", "profiling", "intercept"),
     *("debugging", "tuning", "trajectories", "plots", "widgets"),
     *("testing", "magic", "exercises", "cli", "__main__"),
 ]

@@ -102,13 +102,16 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def add_device_option(
-    parser: argparse.ArgumentParser, *, default: str = "the best that works"
+    parser: argparse.ArgumentParser,
+    *,
+    default: str = "the best that works",
+    special: str = "or intel-dry-run",
 ) -> None:
-    """`--device`, whose value goes to `Runtime` as it is. `default` describes leaving it out."""
+    """`--device`. `default` describes leaving it out, and `special` ends the list of choices."""
     parser.add_argument(
         "--device",
         metavar="D",
-        help=f"gpu, cpu, an id such as 0:1, part of a name, or intel-dry-run (default: {default})",
+        help=f"gpu, cpu, an id such as 0:1, part of a name, {special} (default: {default})",
     )
 
 

@@ -35,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=HOW",
         help="for an output: a tolerance, fixed-point, unordered or ignored",
     )
-    add_device_option(parser, default="the program's own choice")
+    add_device_option(
+        parser, default="the program's own choice", special="virtual-nvidia or virtual-amd"
+    )
     add_subject_arguments(parser)
 
 

@@ -22,11 +22,15 @@ _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = f"%(prog)s [--device D] [--second-opinion] [--json] [--save FILE] {USAGE}"
-    add_device_option(parser, default="a program's own choice; for a script, the best that works")
+    add_device_option(
+        parser,
+        default="a program's own choice; for a script, the best that works",
+        special="intel-dry-run, virtual-nvidia or virtual-amd",
+    )
     parser.add_argument(
         "--second-opinion",
         action=argparse.BooleanOptionalAction,
-        help="get Intel's hints from a replay on the dry run (default: unless a device is named)",
+        help="get Intel's hints from a replay on the dry run (default: unless D is a real device)",
     )
     parser.add_argument("--json", action="store_true", help="end with the report as a line of JSON")
     parser.add_argument("--save", metavar="FILE", help="also save a recording of the run")

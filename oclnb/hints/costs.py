@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from oclnb import display
@@ -23,11 +23,13 @@ class Cost(Tally):
         count, total_bytes: how many there were, and their bytes together.
         total_ms, timed: the device time in ms of those that have one, and their number.
         share: its part of all device time, from 0 to 1; None if it has no time.
+        modelled_share: on a virtual GPU, a kernel's part of the modelled cost of all kernels.
     """
 
     kind: str
     name: str
     share: float | None = None
+    modelled_share: float | None = None
 
     @property
     def ms(self) -> float | None:
@@ -41,11 +43,16 @@ class Cost(Tally):
         if 0 < self.timed < self.count:
             time = f"{time} for {self.timed:,} of them"
         share = "" if self.share is None else f"{self.share:.1%}"
+        if self.modelled_share is not None:
+            share = f"{self.modelled_share:.1%} (modelled)"
         return self.kind, self.name, f"{self.count:,}", size, time, share
 
 
-def costs_of(totals: Iterable[Total]) -> list[Cost]:
-    """Kernels and transfers, longest first. Without times, kernels lead, and then most bytes."""
+def costs_of(totals: Iterable[Total], modelled: Mapping[str, float] | None = None) -> list[Cost]:
+    """Kernels and transfers, longest first. Without times, kernels lead, and then most bytes.
+
+    `modelled` has each kernel's cost on a virtual GPU, by which they are then sorted.
+    """
     rows: dict[tuple[str, str], Cost] = {}
     for total in totals:
         if total.kind in _WORK or total.copies:  # Creating a buffer may copy an array into it.
@@ -54,9 +61,14 @@ def costs_of(totals: Iterable[Total]) -> list[Cost]:
     whole = sum(row.total_ms for row in rows.values())
     for row in rows.values():
         row.share = row.total_ms / whole if row.timed and whole else None
-    return sorted(
-        rows.values(), key=lambda r: (-r.total_ms, r.kind != "launch", -r.total_bytes, -r.count)
-    )
+        if modelled and row.kind == "launch" and row.name in modelled:
+            row.modelled_share = modelled[row.name] / sum(modelled.values())
+
+    def rank(row: Cost) -> tuple[float, ...]:
+        weight = row.total_ms or row.modelled_share or 0
+        return -weight, row.kind != "launch", -row.total_bytes, -row.count
+
+    return sorted(rows.values(), key=rank)
 
 
 def time_at_stake(group: HintGroup, totals: Iterable[Total]) -> float:
@@ -88,10 +100,17 @@ def by_cost(groups: Iterable[HintGroup], totals: Sequence[Total] = ()) -> list[H
     return sorted(worst_first(groups), key=rank)
 
 
+def _columns(costs: Sequence[Cost]) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """The header and the rows. A virtual GPU has no column of times."""
+    header, *rows = TIME_HEADER, *(cost.cells() for cost in costs)
+    if all(cost.modelled_share is None for cost in costs):
+        return header, list(rows)
+    return (*header[:4], header[5]), [(*row[:4], row[5]) for row in rows]
+
+
 def costs_text(costs: Sequence[Cost]) -> str:
-    return display.text_table(TIME_HEADER, [cost.cells() for cost in costs], numeric=_NUMERIC)
+    return display.text_table(*_columns(costs), numeric=_NUMERIC)
 
 
 def costs_table(costs: Sequence[Cost], *, caption: object = None) -> display.Html:
-    rows = [cost.cells() for cost in costs]
-    return display.html_table(TIME_HEADER, rows, numeric=_NUMERIC, caption=caption)
+    return display.html_table(*_columns(costs), numeric=_NUMERIC, caption=caption)

@@ -41,7 +41,7 @@ class Command(NamedTuple):
     Attributes:
         words: the program and its arguments.
         folder: its working folder.
-        device: the real device that it was given, if one was named.
+        device: the real or virtual device that it was given, if one was named.
     """
 
     words: tuple[str, ...]
@@ -133,6 +133,7 @@ class Diagnosis:
             "hints": list(entries.values()),
             "kernels": [
                 {"name": row.name, "launches": row.count, "ms": row.ms}
+                | ({} if row.modelled_share is None else {"modelled_share": row.modelled_share})
                 for row in self.costs
                 if row.kind == "launch"
             ],
@@ -249,6 +250,8 @@ def _rest(rows: Sequence[Cost]) -> str:
     """Stands for the rows that a table leaves out."""
     share = sum(row.share or 0 for row in rows)
     time = f", with {share:.1%} of the time" if share else ""
+    if modelled := sum(row.modelled_share or 0 for row in rows):
+        time = f", with {modelled:.1%} of the modelled cost"
     return f"and {len(rows):,} more{time}" if rows else ""
 
 

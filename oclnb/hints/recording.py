@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -24,8 +24,9 @@ from oclnb.hints.hint import Hint
 from oclnb.hints.kinds import Count, Milliseconds, Source
 from oclnb.hints.log import NOTHING_YET, HintLog
 
-_FORMAT, _VERSION = "recording", 3
+_FORMAT, _VERSION = "recording", 4
 RECORDING_FILE = storage.json_kind(_FORMAT)
+_ModelledCost = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Recording:
         path: the file that it was loaded from.
         timer_fault: why the device's times were left out, if they were.
         hints_from: the dry-run device that gave the hints, if they are a second opinion.
+        modelled_costs: on a virtual GPU, that of all launches of each kernel, by name. They serve
+            only to compare kernels under one model.
 
     Example:
         rt.trace.recording().save("lecture.json")
@@ -88,6 +91,7 @@ class Recording:
     path: Path | None = field(default=None, compare=False)
     timer_fault: str | None = None
     hints_from: str | None = None
+    modelled_costs: dict[str, _ModelledCost] | None = field(default=None, hash=False)
 
     @property
     def label(self) -> str:
@@ -109,7 +113,7 @@ class Recording:
     @property
     def costs(self) -> list[Cost]:
         """Each kernel and transfer with its count, bytes, device time and share, longest first."""
-        return costs_of(self.totals)
+        return costs_of(self.totals, self.modelled_costs)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write it as JSON, and return the path.
@@ -252,7 +256,7 @@ class _Links(msgspec.Struct):
 
 
 def _recording(document: dict[str, Any]) -> Recording:
-    """What versions 1 and 2 lack gets its default."""
+    """What earlier versions lack gets its default."""
     msgspec.json.encode(document)  # Refuses half a surrogate pair, which could not be shown.
     links = msgspec.convert(document, _Links)
     rows = [row | {"kind": kind_named(str(row.get("kind")))} for row in links.hints]

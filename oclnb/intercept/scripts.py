@@ -23,8 +23,9 @@ from oclnb.errors import InputError
 from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
 from oclnb.intercept.callers import Callers
 from oclnb.intercept.interception import Interception
-from oclnb.intercept.native.programs import named_device
+from oclnb.intercept.native.programs import diagnose_program, named_device
 from oclnb.intercept.second_opinion import DOUBLES, DRY_RUN_REMARK, conclude, model_with_doubles
+from oclnb.intercept.virtual.poses import pose_named
 from oclnb.opencl.hardware.devices import Device, real_devices
 from oclnb.opencl.hardware.dryrun import device_id
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
@@ -58,18 +59,21 @@ def diagnose(
         script: the Python file.
         args: its command-line arguments.
         device: the device that it gets, whichever it asks for. By default that is an Intel GPU, or
-            else the best that works. It runs on the dry run only if that is named.
+            else the best that works. It runs on the dry run only if that is named. On
+            "virtual-nvidia" and "virtual-amd" it runs as a program, in a process of its own.
         module: `script` is the name of a module, which is run as by `python -m`.
         second_opinion: where the device's driver sends no hints, replay the calls on the dry run
-            for Intel's. By default this is done unless a device is named.
+            for Intel's. By default this is done unless a real device is named.
 
     Example:
         print(oclnb.diagnose("saxpy.py", ["1000"]).report())
     """
     name = os.fspath(script)
     run, callers = _module_runner(name, args) if module else _script_runner(name, args)
-    chosen, consult = device_for_script(device, second_opinion)
     words = (sys.executable, *(["-m"] if module else []), name, *map(str, args))
+    if pose_named(device):
+        return diagnose_program(words, device=device, second_opinion=second_opinion)
+    chosen, consult = device_for_script(device, second_opinion)
     real = None if device is None or chosen.dry_run else chosen.selector
     command = Command(words, os.getcwd(), real)
     diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=consult)

@@ -73,8 +73,9 @@ def conclude(
         else:
             _enter(ledger, steps)
             recording = ledger.recording(origin._replace(levels=ALL_LEVELS), places)
+            measured = "The bytes" if origin.timer_fault else "The times and the bytes"
             labels = (
-                f"The times and the bytes copied are those of {origin.device}. The hints are from "
+                f"{measured} copied are those of {origin.device}. The hints are from "
                 f"a replay of the same calls on {device.name}, which runs no kernel."
             )
             return replace(recording, hints_from=device.name), [labels, *_gaps(silent, steps)]

@@ -47,9 +47,14 @@ def test_version_3_says_whose_hints_and_whose_times_it_has():
     assert (recording.costs[0].name, recording.costs[0].timed) == ("scale", 5)
 
 
+def test_version_4_keeps_a_virtual_gpus_modelled_shares():
+    recording = oclnb.Recording.load(SAMPLE.with_name("recording-v4.json"))
+    assert recording.costs[0].cells() == ("launch", "scale", "5", "", "", "100.0% (modelled)")
+
+
 def test_a_newer_version_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 4}))
-    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 4"):
+    (tmp_path / "run.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"version": 5}))
+    with pytest.raises(oclnb.InputError, match=r"run\.json: has format version 5"):
         oclnb.Recording.load(tmp_path / "run.json")
 
 

@@ -44,6 +44,12 @@ class Findings:
     queues: int = 0
     layer_started: bool = False
     records_lost: bool = False
+    sought_a_gpu: bool = False
+    used_a_gpu: bool = False
+
+    @property
+    def found_no_gpu(self) -> bool:
+        return self.sought_a_gpu and not self.used_a_gpu
 
 
 class _RecordedEvent:
@@ -128,6 +134,9 @@ class ProcessCalls:
     def _lost(self, words: Words, text: bytes) -> None:
         self.findings.records_lost = True
 
+    def _no_gpu(self, words: Words, text: bytes) -> None:
+        self.findings.sought_a_gpu = True
+
     def _question(self, words: Words, text: bytes) -> None:
         """The layer asks only while a launch is being captured."""
 
@@ -140,6 +149,7 @@ class ProcessCalls:
         handle, diagnostics, kind, vendor, unified, alignment, version = words
         name, platform, driver = map(str.strip, strings(text))
         findings, dry = self.findings, self.findings.dry_run
+        findings.used_a_gpu |= bool(kind & cl.device_type.GPU)
         if (setting := findings.settings.get((name, words[1:]))) is None:
             intel_gpu = vendor == _INTEL and "Intel" in platform and kind & cl.device_type.GPU
             model = model_from_facts(

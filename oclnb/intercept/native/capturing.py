@@ -25,13 +25,15 @@ from oclnb.intercept.foreign import ForeignProgram
 from oclnb.intercept.native.calls import Findings, ProcessCalls, launch_sizes
 from oclnb.intercept.native.objects import ArgumentValue, KernelState
 from oclnb.intercept.native.records import RecordType, Words
-from oclnb.intercept.native.running import no_layer_error, run_under_layer, scratch_folder
+from oclnb.intercept.native.running import (
+    NO_CACHES,
+    no_layer_error,
+    run_under_layer,
+    scratch_folder,
+)
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.programs.sources import StrPath
-
-# Libraries that would otherwise load a binary, which has no source, from a cache of their own.
-_NO_CACHES = {"PYOPENCL_NO_CACHE": "1", "GMX_OCL_NOGENCACHE": "1"}
 
 
 class Answer(IntEnum):
@@ -160,7 +162,7 @@ def capture_launch(
             scratch,
             device=device,
             folder=folder,
-            variables={**_NO_CACHES, "OCLNB_LAYER_KERNEL": kernel},
+            variables={**NO_CACHES, "OCLNB_LAYER_KERNEL": kernel},
             poll_s=0.002,
             stop=stop,
         )

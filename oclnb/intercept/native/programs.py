@@ -6,12 +6,15 @@ import os
 import signal
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from oclnb.errors import UnsupportedError
 from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
 from oclnb.intercept.native.calls import Findings, ProcessCalls
 from oclnb.intercept.native.running import (
+    NO_CACHES,
     Ending,
     as_words,
     no_layer_error,
@@ -19,10 +22,40 @@ from oclnb.intercept.native.running import (
     scratch_folder,
 )
 from oclnb.intercept.second_opinion import DRY_RUN_REMARK, conclude
-from oclnb.opencl.hardware.devices import Device
+from oclnb.intercept.virtual.poses import Pose, pose_named
+from oclnb.intercept.virtual.server import VirtualDriver, posing
+from oclnb.opencl.hardware.devices import Device, real_devices
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.opencl.trace.operation import Setting
+
+TRY_A_VIRTUAL_GPU = (
+    "`--device virtual-nvidia` or `--device virtual-amd` runs its GPU code on any machine."
+)
+
+
+class Offer(NamedTuple):
+    """What a program is given: a `device`, or None for its own choice.
+
+    With a `pose`, the program sees that virtual GPU, and the device only holds its memory.
+    """
+
+    device: Device | None
+    pose: Pose | None = None
+
+    @classmethod
+    def of(cls, wish: DeviceLike) -> Offer:
+        if (pose := pose_named(wish)) is None:
+            return cls(named_device(wish))
+        has_cpu = any(device.kind == "cpu" for device in real_devices())
+        return cls(select_device("cpu" if has_cpu else ""), pose)
+
+    @property
+    def selector(self) -> str | None:
+        """What names it again, if it runs kernels."""
+        if self.pose:
+            return self.pose.selector
+        return self.device.selector if self.device and not self.device.dry_run else None
 
 
 def diagnose_program(
@@ -39,10 +72,10 @@ def diagnose_program(
 
     Args:
         command: the program and its arguments, as a list.
-        device: the one device that it gets, whichever it asks for, such as "intel-dry-run". By
-            default it picks its own.
+        device: the one device that it gets, whichever it asks for, such as "intel-dry-run",
+            "virtual-nvidia" or "virtual-amd". By default it picks its own.
         second_opinion: where its driver sends no hints, replay its calls on the dry run for
-            Intel's. By default this is done unless a device is named.
+            Intel's. By default this is done unless a real device is named.
         folder: its working folder.
 
     Raises:
@@ -52,26 +85,33 @@ def diagnose_program(
         found = oclnb.diagnose_program(["gmx", "mdrun", "-nb", "gpu"], device="intel-dry-run")
         print(found.report())
     """
-    words, chosen = as_words(command), named_device(device)
+    words, offer = as_words(command), Offer.of(device)
+    chosen = offer.device
     dry = chosen if chosen and chosen.dry_run else None
     findings = Findings(dry)
     with scratch_folder() as scratch:
         taker = partial(ProcessCalls, findings)
-        ending = run_under_layer(words, taker, scratch, device=chosen, folder=folder)
+        with posing(offer.pose, scratch, costed=True) as gpu:
+            ending = run_under_layer(
+                words, taker, scratch, device=chosen, folder=folder, variables=gpu and NO_CACHES
+            )
         places, code = findings.sites.named()
     if not findings.layer_started:
         raise no_layer_error(words, ending)
     if not findings.origins:
+        advice = "" if gpu else f" If it found no GPU that it likes, {TRY_A_VIRTUAL_GPU}"
         raise UnsupportedError(
             f"{words[0]} {ending.describe()} without opening an OpenCL context, so there is "
-            "nothing to report. If it found no device that it likes, --device gives it one."
+            f"nothing to report.{advice}"
         )
     sets = findings.ledger.close()
     work: Counter[Setting] = Counter()
     for alike in sets:
         work[alike.example.setting] += alike.count
     origin = findings.origins[max(findings.origins, key=work.__getitem__)]
-    consult = chosen is None if second_opinion is None else second_opinion
+    if gpu:
+        origin = origin._replace(timer_fault="its kernels are emulated")
+    consult = (chosen is None or gpu is not None) if second_opinion is None else second_opinion
     recording, remarks = conclude(
         findings.ledger, sets, origin, second_opinion=consult, places=places
     )
@@ -80,6 +120,11 @@ def diagnose_program(
         remarks.append(f"The work of several devices is added up: {', '.join(used)}.")
     if dry:
         remarks.append(DRY_RUN_REMARK)
+    if gpu:
+        recording = replace(recording, modelled_costs=dict(gpu.launcher.costs))
+        remarks += _remarks_on(gpu)
+    if findings.found_no_gpu:
+        remarks.append(f"It looked for a GPU, and found none. {TRY_A_VIRTUAL_GPU}")
     if findings.records_lost:
         remarks.append("The temporary folder was full, so later calls are missing; set TMPDIR.")
     if ending.left_running:
@@ -89,16 +134,21 @@ def diagnose_program(
         t.kind in ("launch", "read", "map") for t in recording.totals
     )
     outcome = _outcome(ending, zeros=read_zeros)
-    real = chosen.selector if chosen and not dry else None
-    return Diagnosis(
-        recording,
-        code,
-        outcome,
-        "" if outcome == "finished" else f"{words[0]} {ending.describe()}",
-        tuple(remarks),
-        Command(tuple(words), os.path.abspath(folder or "."), real),
-        ending.status,
+    reason = "" if outcome == "finished" else f"{words[0]} {ending.describe()}"
+    if gpu and gpu.refusal:  # A script may have gone on without the process that was ended.
+        outcome, reason = "failed", f"the virtual GPU ended {words[0]}: {gpu.refusal}"
+    again = Command(tuple(words), os.path.abspath(folder or "."), offer.selector)
+    status = ending.status or int(outcome == "failed")
+    return Diagnosis(recording, code, outcome, reason, tuple(remarks), again, status)
+
+
+def _remarks_on(gpu: VirtualDriver) -> list[str]:
+    label = (
+        f"The shares are of the kernels' cost under a model ({gpu.pose.model.chip.name}), which "
+        "leaves out transfers. Nothing was timed, and any times that the program prints mean "
+        "nothing."
     )
+    return [label, *gpu.programs.remarks]
 
 
 def named_device(wish: DeviceLike) -> Device | None:

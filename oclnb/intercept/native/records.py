@@ -28,6 +28,7 @@ class RecordType(IntEnum):
 
     START = 0  # pid
     LOST = auto()  # (The disk is full, and nothing follows.)
+    NO_GPU = auto()  # the kinds of device, GPUs among them, that a platform was asked for in vain
     SITE = auto()  # address, its offset in a library; the library's path
     DEVICE = auto()  # device, diagnostics, type, vendor, unified, alignment, IP version; names
     CONTEXT = auto()  # context, its first device

@@ -26,6 +26,12 @@ from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.loader import library_at, loader_path
 from oclnb.opencl.programs.sources import StrPath
 
+NO_CACHES = {
+    "PYOPENCL_NO_CACHE": "1",
+    "GMX_OCL_NOGENCACHE": "1",
+    "OPENCV_OPENCL_CACHE_ENABLE": "0",
+}
+"""For libraries that would otherwise load a binary, which has no source, from a cache."""
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM")
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
 

@@ -20,6 +20,8 @@ from oclnb.opencl.hardware.devices import (
 )
 
 DeviceLike = Device | cl.Device | str | None
+VIRTUAL_DEVICES = ("virtual-nvidia", "virtual-amd")
+"""What `oclnb.intercept` can offer to a whole program. They are no `Device`."""
 
 
 def select_device(wish: DeviceLike = None) -> Device:
@@ -46,6 +48,11 @@ def select_device(wish: DeviceLike = None) -> Device:
     name, _, model = text.partition(":")
     if name == dryrun.DRY_RUN:
         return dry_run_device(model or "integrated")
+    if name in VIRTUAL_DEVICES:
+        raise DeviceError(
+            f"{name}{origin} serves only whole scripts and programs, as in `oclnb hints` and "
+            "`oclnb capture`. To run one kernel on the virtual GPU, use oclnb.emulate."
+        )
     if not real_devices():
         raise DeviceError(no_device_message())
     matches = [device for device in real_devices() if _matches(device, text)]

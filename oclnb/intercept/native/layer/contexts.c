@@ -175,8 +175,12 @@ Status hook_clGetContextInfo(Handle context, QUERY)
 Status hook_clGetDeviceIDs(Handle platform, Bits type, Uint room, Handle *devices, Uint *count)
 {
     Handle all[MOST_DEVICES] = {0};
-    if (settings.device < 0 || settings.device >= MOST_DEVICES || (devices && !room))
-        return next.clGetDeviceIDs(platform, type, room, devices, count);
+    if (settings.device < 0 || settings.device >= MOST_DEVICES || (devices && !room)) {
+        Status found = next.clGetDeviceIDs(platform, type, room, devices, count);
+        if (found == CL_DEVICE_NOT_FOUND && type & CL_DEVICE_TYPE_GPU)
+            log_record(NO_GPU, WORDS(type), NULL, 0);
+        return found;
+    }
     Status status = next.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, all, NULL);
     if (status == CL_SUCCESS && devices)
         *devices = all[settings.device];

@@ -40,9 +40,11 @@ EXPORTED Status clInitLayer(Uint entries, void *const *target, Uint *entries_out
     if (!settings.folder)
         return CL_INVALID_VALUE;
 
-#define TAKE(slot, result, function, ...) next.function = (result (*)(__VA_ARGS__))target[slot];
+#define TAKE(slot, result, function, ...) next.function = (result (*)(__VA_ARGS__))table[slot];
 #define GIVE(slot, result, function, ...) table[slot] = (void *)hook_##function;
     memcpy(table, target, sizeof table);
+    if (virtual_start(table))
+        settings.timed = false;
     HOOKED(TAKE) ONLY_CALLED(TAKE) HOOKED(GIVE)
     *entries_out = DISPATCH_ENTRIES;
     *table_out = table;

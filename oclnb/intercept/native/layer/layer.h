@@ -24,7 +24,7 @@ typedef uint64_t Word;
 
 /* In the order of `RecordType` in records.py, which says what each one holds. */
 typedef enum {
-    START, LOST, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK, KERNEL, CLONE,
+    START, LOST, NO_GPU, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK, KERNEL, CLONE,
     ARGUMENT, TIME, QUESTION, CAPTURED, FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE,
     READ_RECT, WRITE_RECT, READ_IMAGE, WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
 } RecordType;
@@ -90,6 +90,10 @@ void times_start(void);
 void time_later(Handle queue, Handle event, RecordType type, Word id); /* Takes over the event. */
 void collect_times(void);
 bool has_ended(Handle event);
+
+/* virtual.c */
+
+bool virtual_start(void **table); /* Puts a virtual GPU in the table, if oclnb offers one. */
 
 /* capture.c */
 

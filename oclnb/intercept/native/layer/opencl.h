@@ -18,12 +18,14 @@ typedef void (*Built)(Handle program, void *user);
 
 enum {
     CL_SUCCESS = 0,
+    CL_DEVICE_NOT_FOUND = -1,
     CL_OUT_OF_HOST_MEMORY = -6,
     CL_INVALID_VALUE = -30,
     CL_INVALID_OPERATION = -59,
     CL_COMPLETE = 0,
     CL_MEM_READ_WRITE = 1,
     CL_QUEUE_PROFILING_ENABLE = 2,
+    CL_DEVICE_TYPE_GPU = 4,
     CL_LAYER_API_VERSION_100 = 100,
     CL_PLATFORM_NAME = 0x0902,
     CL_DEVICE_TYPE = 0x1000,
