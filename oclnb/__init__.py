@@ -43,6 +43,7 @@ if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal t
         capture as capture,
         diagnose as diagnose,
         diagnose_program as diagnose_program,
+        replace_kernel as replace_kernel,
         trace_plain_calls as trace_plain_calls,
     )
     from oclnb.nonbonded import (
@@ -122,7 +123,7 @@ _EXPORTS = {
     "dynamics": "Dynamics",
     "formats": "load_system",
     "hints": "Hint Recording parse_hint",
-    "intercept": "capture diagnose diagnose_program trace_plain_calls",
+    "intercept": "capture diagnose diagnose_program replace_kernel trace_plain_calls",
     "nonbonded": "LJPME Nonbonded PME all_terms run_nonbonded",
     "opencl": "BuildError BuildOptions DeviceError DryRunError OpenCLError Runtime aligned_empty "
     "devices inspect_device install_intel_driver",

@@ -9,10 +9,9 @@ import sys
 from oclnb.cli import add_device_option
 from oclnb.cli.programs import USAGE, add_subject_arguments, subject_of
 from oclnb.display import format_bytes
-from oclnb.errors import Error
+from oclnb.errors import Error, collecting_warnings
 from oclnb.intercept.capturing import capture_with_device
 from oclnb.opencl import Runtime
-from oclnb.storage import read_bytes
 from oclnb.workers import run_isolated
 from oclnb.workloads import KernelWorkload
 from oclnb.workloads.archive import WORKLOAD_FILE
@@ -47,19 +46,18 @@ def run(args: argparse.Namespace) -> int:
     compare = {name: how for name, _, how in (item.partition("=") for item in args.compare)}
     for how in compare.values():
         OutputRule.read(how)  # A slip is refused before the program runs.
-    if subject.kind == "script":
-        read_bytes(subject.name, 10**9)  # Names a missing script as any other missing file.
-    python = {"script": [sys.executable], "module": [sys.executable, "-m"], "program": []}
-    command = [*python[subject.kind], subject.name, *subject.args]
-    workload, device = capture_with_device(
-        command, args.kernel, launch=args.launch, device=args.device
-    )
+    with collecting_warnings() as warnings:
+        workload, device = capture_with_device(
+            subject.command(), args.kernel, launch=args.launch, device=args.device
+        )
+    for warning in warnings:
+        print(f"oclnb capture: {warning}", file=sys.stderr)
     workload = workload.replace(compare=compare)
     path = workload.save(args.out)
     print(f"\nSaved {path} ({format_bytes(os.path.getsize(path))}): {workload.describe()}")
     with Runtime(device) as rt:
         try:
-            run_isolated(rt, KernelWorkload.load(path), samples=1)
+            replay = run_isolated(rt, KernelWorkload.load(path), samples=1)
         except Error as error:
             print(
                 f"oclnb capture: {path} is saved, but its replay on {device.name} fails, as it may "
@@ -68,5 +66,6 @@ def run(args: argparse.Namespace) -> int:
                 file=sys.stderr,
             )
             return 1
-    print(f"Its replay on {device.name} gives the same answer.")
+    where = f"the virtual GPU, not on {device.name}," if replay.lock_step else device.name
+    print(f"Its replay on {where} gives the same answer.")
     return 0

@@ -12,16 +12,22 @@ from contextlib import contextmanager, suppress
 
 from oclnb.cli import add_device_option
 from oclnb.cli.programs import USAGE, Runnable, add_subject_arguments, subject_of
+from oclnb.errors import InputError
 from oclnb.hints import Diagnosis
 from oclnb.hints.recording import RECORDING_FILE
 from oclnb.intercept.native.programs import diagnose_program
+from oclnb.intercept.replacement import PATCH_FILE
+from oclnb.intercept.replacing import replace_kernel
 from oclnb.intercept.scripts import diagnose
 
 _STATUS = {"finished": 0, "stopped": 0, "failed": 1, "interrupted": 130}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s [--device D] [--second-opinion] [--json] [--save FILE] {USAGE}"
+    parser.usage = (
+        "%(prog)s [--device D] [--second-opinion] [--json] [--save FILE] "
+        f"[--replace FILE.oclnb [--patch FILE]] {USAGE}"
+    )
     add_device_option(
         parser,
         default="a program's own choice; for a script, the best that works",
@@ -34,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="end with the report as a line of JSON")
     parser.add_argument("--save", metavar="FILE", help="also save a recording of the run")
+    parser.add_argument(
+        "--replace",
+        metavar="FILE.oclnb",
+        help="run it again with that file's source and defines, and compare its kernels",
+    )
+    parser.add_argument("--patch", metavar="FILE", help="with --replace, save the edit as a patch")
     add_subject_arguments(parser)
 
 
@@ -41,13 +53,32 @@ def run(args: argparse.Namespace) -> int:
     subject = subject_of(args)
     if args.save:
         RECORDING_FILE.check(args.save)
-    diagnosis = _diagnose(subject, args.device, args.second_opinion)
+    if args.patch and not args.replace:
+        raise InputError("--patch saves the edit that --replace names; give that too")
+    if args.patch:
+        PATCH_FILE.check(args.patch)
+    replacement = None
+    if args.replace:
+        replacement = replace_kernel(
+            args.replace,
+            subject.command(),
+            device=args.device,
+            second_opinion=bool(args.second_opinion),
+        )
+        diagnosis = replacement.after
+    else:
+        diagnosis = _diagnose(subject, args.device, args.second_opinion)
     try:
         print()  # The program may have left its last line open.
-        print(json.dumps(diagnosis.to_json()) if args.json else diagnosis.report(), flush=True)
+        if args.json:
+            print(json.dumps((replacement or diagnosis).to_json()), flush=True)
+        else:
+            print(diagnosis.report(), *filter(None, [replacement]), sep="\n\n", flush=True)
     finally:  # The terminal, or the reader of a pipe, may be gone.
         if args.save:
             diagnosis.recording.save(args.save)
+        if replacement and args.patch:
+            replacement.save_patch(args.patch)
     status = diagnosis.status
     if diagnosis.outcome == "failed":
         opening = "the script failed at " if status is None else ""

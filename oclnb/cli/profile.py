@@ -17,7 +17,7 @@ from oclnb.workloads import KernelWorkload
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="from `oclnb capture` or KernelWorkload.save")
-    add("--model", choices=MODELS, default="nvidia", help="whose GPUs (default: %(default)s)")
+    add("--model", choices=MODELS, help="whose GPUs (default: nvidia, or amd if captured there)")
     add("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="a define")
     add("--json", action="store_true", help="print the counters and findings as JSON")
     add(

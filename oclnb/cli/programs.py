@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
+import sys
 from typing import Literal, NamedTuple
 
 from oclnb.errors import InputError
+from oclnb.storage import read_bytes
 
 USAGE = "(SCRIPT.py | -m MODULE | -- PROGRAM) [ARGS ...]"
 
@@ -16,6 +18,13 @@ class Runnable(NamedTuple):
     kind: Literal["script", "module", "program"]
     name: str
     args: list[str]
+
+    def command(self) -> list[str]:
+        """The words that start it in a process of its own."""
+        if self.kind == "script":
+            read_bytes(self.name, 10**9)  # Names a missing script as any other missing file.
+        python = {"script": [sys.executable], "module": [sys.executable, "-m"], "program": []}
+        return [*python[self.kind], self.name, *self.args]
 
 
 def add_subject_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,20 +19,15 @@ from oclnb.emulator.checks import Culprit, KernelFault
 from oclnb.emulator.checks.faults import VERBS
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.opencl.programs import Kernel
-from oclnb.profiling.counters.models import GpuModel, model_named
-from oclnb.profiling.dispatching import (
-    VirtualLaunch,
-    VirtualTrial,
-    as_on_a_device,
-    diverted,
-    in_a_worker,
-)
+from oclnb.profiling.counters.models import GpuModel, model_for
+from oclnb.profiling.dispatching import diverted, in_a_worker
 from oclnb.workers.child import Session
 from oclnb.workers.isolation import plain_variant
 from oclnb.workers.jobs import start
 from oclnb.workers.worker import check_time_limit
 from oclnb.workloads import KernelWorkload, Workload, WorkloadLike, WrongResultError, as_workload
 from oclnb.workloads.space import Variant
+from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import describe_build
 
 _TRACES_KEPT = 4
@@ -262,7 +257,7 @@ def debug(
     workload: WorkloadLike,
     variant: Variant | None = None,
     *,
-    model: str = "nvidia",
+    model: str | None = None,
     time_limit: float = 60.0,
     stop: threading.Event | None = None,
 ) -> Debugger:
@@ -273,6 +268,7 @@ def debug(
             short-range kernel is debugged on the pair list that a device has made.
         variant: values for defines, and optionally for "local_size".
         model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
+            By default "nvidia", or "amd" for a workload whose `lock_step` is 64.
         time_limit: seconds allowed for each run of a work-group, or of the whole launch.
         stop: another thread can end such a run by setting it.
 
@@ -284,7 +280,11 @@ def debug(
         debugger = oclnb.debug(workload)
         debugger.values(7, "sum", group=0, turn=2)
     """
-    rules, variant, workload = model_named(model), plain_variant(variant), as_workload(workload)
+    rules, variant, workload = (
+        model_for(workload, model),
+        plain_variant(variant),
+        as_workload(workload),
+    )
     check_time_limit(time_limit)
     if not isinstance(workload, KernelWorkload):
         launch = in_a_worker(_own_launch, None, workload, variant, time_limit, stop)

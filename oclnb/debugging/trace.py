@@ -29,7 +29,7 @@ from oclnb.emulator.ir.syntax import Instruction
 from oclnb.emulator.ir.variables import debug_info
 from oclnb.emulator.lanes import Integers
 from oclnb.emulator.memory import REGION_BITS
-from oclnb.profiling.dispatching import VirtualLaunch, as_on_a_device
+from oclnb.workloads.virtual_trial import VirtualLaunch, as_on_a_device
 
 MOST_STEPS = 100_000
 _MOST_BYTES = 300_000_000

@@ -10,23 +10,36 @@ from typing import Any
 
 import numpy as np
 
-from oclnb.errors import InputError, UnsupportedError
+from oclnb.emulator import Allowance
+from oclnb.emulator.checks.lock_step import lock_step_needed
+from oclnb.errors import InputError, UnsupportedError, warn
 from oclnb.intercept.native.capturing import BufferCopy, CapturedLaunch, capture_launch
 from oclnb.intercept.native.objects import ArgumentValue
-from oclnb.intercept.native.programs import named_device
+from oclnb.intercept.native.programs import Offer
 from oclnb.intercept.native.running import as_words
-from oclnb.opencl import BuildError, DryRunError, Runtime
+from oclnb.opencl import BuildError, BuildRequest, DryRunError, Runtime
 from oclnb.opencl.hardware import drivers
 from oclnb.opencl.hardware.devices import Device, real_devices
 from oclnb.opencl.hardware.selection import DeviceLike, select_device
-from oclnb.opencl.programs import Parameter, Program
+from oclnb.opencl.programs import Parameter
 from oclnb.opencl.programs.arguments import layout
+from oclnb.opencl.programs.preprocessor.unit import Unit, assemble
 from oclnb.opencl.programs.signatures import uniform_member_type
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.workers.sizing import with_following_sizes
 from oclnb.workloads.archive import MAX_WORKLOAD_BYTES
+from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.outputs import Local, Observed, SameAs
+from oclnb.workloads.virtual_trial import (
+    VirtualTrial,
+    as_a_driver_gives,
+    as_on_a_device,
+    virtual_program,
+)
+
+OFFSET_MACROS = ("get_global_offset(d)", "get_global_id(d)")
+_EMULATION_LIMIT_S = 120.0
 
 
 def capture(
@@ -47,7 +60,8 @@ def capture(
         command: a program or a Python script, and its arguments, as a list.
         kernel: the kernel's name.
         launch: which launch of that kernel, counted from 1.
-        device: the one device that the program gets. By default it picks its own.
+        device: the one device that the program gets. On "virtual-nvidia" or "virtual-amd" it
+            launches what such a GPU would get. By default it picks its own.
         folder: the program's working folder.
         stop: another thread can set it to kill the program.
 
@@ -74,48 +88,113 @@ def capture_with_device(
     stop: threading.Event | None = None,
 ) -> tuple[KernelWorkload, Device]:
     """`capture`, and the device that the program used, or else the best that oclnb has."""
-    words, chosen = as_words(command), named_device(device)
+    words, offer = offer_for_command(command, device)
     if not (isinstance(kernel, str) and re.fullmatch(r"\w+", kernel)):
         raise InputError(f"{kernel!r} cannot be the name of a kernel")
     if type(launch) is not int or launch < 1:
         raise InputError(f"launches are counted from 1, so there is no launch {launch!r}")
-    if chosen and chosen.dry_run:
+    if offer.device and offer.device.dry_run:
         raise DryRunError(
             "The dry-run device runs no kernel, so it has no outputs to keep as the right answer. "
-            "Capture on a real device, such as `cpu`."
+            "Capture on `virtual-nvidia` or `virtual-amd`, or on a real device, such as `cpu`."
         )
-    if words[0].endswith(".py"):
-        words.insert(0, sys.executable)
-    # As under `diagnose`, a script that asks for a GPU gets what there is.
-    if chosen is None and words[0] == sys.executable and len(drivers.search().drivers) == 1:
-        chosen = select_device()
     captured, names = capture_launch(
         words,
         kernel,
         launch=launch,
-        device=chosen,
+        offer=offer,
         folder=folder,
         limit=MAX_WORKLOAD_BYTES,
         stop=stop,
     )
-    chosen = chosen or next((d for d in real_devices() if d.name in names), None) or select_device()
+    used = (each for each in real_devices() if each.name in names)
+    chosen = offer.device or next(used, None) or select_device()
     with Runtime(chosen) as rt:
-        return with_following_sizes(rt, _workload(captured, rt)), chosen
+        if offer.pose:
+            workload = _workload(captured, None).replace(lock_step=offer.pose.model.lanes)
+        else:
+            workload = _workload(captured, rt)
+            if chosen.kind != "gpu":
+                workload = _as_on_a_gpu(workload, captured, stop)
+        return with_following_sizes(rt, workload, stop), chosen
 
 
-def _workload(launch: CapturedLaunch, rt: Runtime) -> KernelWorkload:
-    """The kernel is built here, as only a compiler knows the types of its parameters."""
+def offer_for_command(
+    command: Sequence[StrPath] | StrPath, device: DeviceLike
+) -> tuple[list[str], Offer]:
+    """The words that start a program or a script, and what it is given."""
+    words, offer = as_words(command), Offer.of(device)
+    if words[0].endswith(".py"):
+        words.insert(0, sys.executable)
+    # As under `diagnose`, a script that asks for a GPU gets what there is.
+    if offer.device is None and words[0] == sys.executable and len(drivers.search().drivers) == 1:
+        offer = Offer(select_device())
+    return words, offer
+
+
+def _as_on_a_gpu(
+    workload: KernelWorkload, launch: CapturedLaunch, stop: threading.Event | None
+) -> KernelWorkload:
+    """A CPU's capture, with the virtual GPU's answer if the kernel relies on lock-step."""
+    text = assemble(workload.request).text
+    if not re.search(r"\b(_*local|volatile)\b", text):
+        return workload
+    allowance, need = Allowance(_EMULATION_LIMIT_S, stop), None
+    try:
+        trial = VirtualTrial(workload, {})
+        dispatch = trial.launch.dispatch
+        with as_on_a_device(workload.request):
+            if (need := lock_step_needed(dispatch, allowance)) is None:
+                return workload
+            dispatch.run(need.lanes, allowance=allowance)
+        trial.verify()
+    except WrongResultError:
+        assert need is not None
+    except (InputError, BuildError, KernelCrashError, KernelTimeoutError) as error:
+        if need is not None:
+            raise UnsupportedError(
+                f"`{launch.kernel}` cannot be captured on a CPU: it relies on lock-step at "
+                f"{need.place}, and the virtual GPU could not give its answer. {error}"
+            ) from None
+        if "volatile" in text:
+            warn(f"`{launch.kernel}` may rely on lock-step, which a CPU lacks. {error}")
+        return workload
+    else:
+        return workload.replace(lock_step=need.lanes)
+    if need.race:
+        raise UnsupportedError(
+            f"`{launch.kernel}` cannot be captured: its result depends on the order of its "
+            f"work-items, which no barrier fixes at {need.race}, so it has no right answer"
+        )
+    warn(
+        f"`{launch.kernel}` relies on {need.lanes} lanes in lock-step at {need.place}, so the "
+        "program got a wrong result on this device. The answer is the virtual GPU's instead. For "
+        "true inputs too, capture on virtual-nvidia or virtual-amd."
+    )
+    for index, copy in launch.buffers.items():
+        if isinstance(array := dispatch.args[index], np.ndarray):
+            copy.after[:] = array.reshape(-1).view(np.uint8)[: copy.after.size]
+    return _workload(launch, None).replace(lock_step=need.lanes)
+
+
+def _parameters(request: BuildRequest, kernel: str, rt: Runtime | None) -> Sequence[Parameter]:
+    """Only a compiler knows their types. Without a runtime, that is the virtual GPU's."""
+    if rt is not None:
+        return request.build(rt).kernel(kernel).parameters
+    return list(map(as_a_driver_gives, virtual_program(request).signature(kernel).parameters))
+
+
+def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
     refusal = f"`{launch.kernel}` cannot be captured"
     request = launch.program.request(f"{launch.kernel}.cl")
     request = request.with_defines(_offset_defines(launch.offset))
     try:
-        program = request.build(rt)
+        parameters = _parameters(request, launch.kernel, rt)
     except BuildError as error:
         joined = "its parts, joined into one source, do" if launch.program.parts[1:] else "it does"
         raise UnsupportedError(
             f"{refusal}: {joined} not build outside the program.\n{error}"
         ) from None
-    parameters = program.kernel(launch.kernel).parameters
     args: list[Any] = []
     expected = []
     for index, (parameter, argument) in enumerate(zip(parameters, launch.arguments, strict=True)):
@@ -125,7 +204,7 @@ def _workload(launch: CapturedLaunch, rt: Runtime) -> KernelWorkload:
         elif (first := next(i for i, c in launch.buffers.items() if c is copy)) < index:
             args.append(SameAs(first))
         else:
-            before, after, padded = _arrays(copy, parameter, program)
+            before, after, padded = _arrays(copy, parameter, assemble(request))
             changed = not np.array_equal(copy.before, copy.after)
             args.append(Observed(before, padded=padded) if changed else before)
             if changed:
@@ -150,10 +229,8 @@ def _offset_defines(offset: Sequence[int]) -> dict[str, str]:
     if not any(offset):
         return {}
     choice = "".join(f"(d) == {axis} ? {start} : " for axis, start in enumerate(offset))
-    return {
-        "get_global_offset(d)": f"((size_t)({choice}0))",
-        "get_global_id(d)": "(get_global_id(d) + get_global_offset(d))",
-    }
+    bodies = f"((size_t)({choice}0))", "(get_global_id(d) + get_global_offset(d))"
+    return dict(zip(OFFSET_MACROS, bodies, strict=True))
 
 
 def _plain_argument(parameter: Parameter, argument: ArgumentValue, refusal: str) -> Any:
@@ -169,19 +246,20 @@ def _plain_argument(parameter: Parameter, argument: ArgumentValue, refusal: str)
         return None
     what = {
         "object": "is an image or a sampler, and a workload holds only buffers",
+        "sampler": "is a sampler, and a workload holds only buffers",
         "unknown": "has a type that the driver does not tell",
     }.get(parameter.space, "is memory that an extension made")
     raise UnsupportedError(f"{refusal}: `{parameter}` {what}")
 
 
 def _arrays(
-    copy: BufferCopy, parameter: Parameter, program: Program
+    copy: BufferCopy, parameter: Parameter, unit: Unit
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """A buffer before and after as the kernel sees it, and whether it holds vectors of 3.
 
     A struct of mixed types stays as bytes, which must then match exactly.
     """
-    element = parameter.builtin or uniform_member_type(parameter.declared, program.unit) or "uchar"
+    element = parameter.builtin or uniform_member_type(parameter.declared, unit) or "uchar"
     dtype, width = layout(element)
     row = 4 if width == 3 else width
     missing = -copy.before.size % (dtype.itemsize * row)

@@ -35,6 +35,10 @@ class Part(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()
     files: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def defines(self) -> dict[str, DefineValue]:
+        return _defines(BuildOptions(extra=split_words(self.options)))
+
 
 @dataclass(frozen=True)
 class ForeignProgram:

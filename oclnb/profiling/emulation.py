@@ -10,14 +10,8 @@ import numpy as np
 
 from oclnb import display
 from oclnb.emulator import Allowance
-from oclnb.profiling.counters.models import GpuModel, model_named
-from oclnb.profiling.dispatching import (
-    VirtualLaunch,
-    VirtualTrial,
-    as_on_a_device,
-    diverted,
-    in_a_worker,
-)
+from oclnb.profiling.counters.models import GpuModel, model_for
+from oclnb.profiling.dispatching import diverted, in_a_worker
 from oclnb.quantities import Quantified, Quantities, summary
 from oclnb.workers.child import Session
 from oclnb.workers.isolation import plain_variant
@@ -32,6 +26,7 @@ from oclnb.workloads import (
     as_workload,
 )
 from oclnb.workloads.space import Variant
+from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import describe_build, varied
 
 
@@ -91,7 +86,7 @@ def emulate(
     workload: WorkloadLike,
     variant: Variant | None = None,
     *,
-    model: str = "nvidia",
+    model: str | None = None,
     time_limit: float = 60.0,
     stop: threading.Event | None = None,
 ) -> Emulation:
@@ -102,6 +97,7 @@ def emulate(
             kernels are emulated while a device holds the buffers.
         variant: values for defines, and optionally for "local_size".
         model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
+            By default "nvidia", or "amd" for a workload whose `lock_step` is 64.
         time_limit: seconds allowed for running.
         stop: another thread can end the run by setting it.
 
@@ -114,7 +110,11 @@ def emulate(
     Example:
         (y,) = oclnb.emulate(workload, model="amd").outputs
     """
-    rules, variant, workload = model_named(model), plain_variant(variant), as_workload(workload)
+    rules, variant, workload = (
+        model_for(workload, model),
+        plain_variant(variant),
+        as_workload(workload),
+    )
     check_time_limit(time_limit)
     if not isinstance(workload, KernelWorkload):
         job = functools.partial(_emulate_every_kernel, model=rules)

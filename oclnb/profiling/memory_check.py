@@ -13,20 +13,15 @@ from oclnb.emulator import Allowance
 from oclnb.emulator.checks import KernelFault, MemoryChecker
 from oclnb.errors import CheckError, Error, UnsupportedError
 from oclnb.opencl.programs import Message
-from oclnb.profiling.counters.models import model_named
-from oclnb.profiling.dispatching import (
-    VirtualLaunch,
-    VirtualTrial,
-    as_on_a_device,
-    diverted,
-    in_a_worker,
-)
+from oclnb.profiling.counters.models import model_for
+from oclnb.profiling.dispatching import diverted, in_a_worker
 from oclnb.workers.child import Session
 from oclnb.workers.isolation import plain_variant
 from oclnb.workers.jobs import start
 from oclnb.workers.worker import BUILD_LIMIT_S, check_time_limit
 from oclnb.workloads import KernelTimeoutError, KernelWorkload, StoppedError, Workload
 from oclnb.workloads.space import Variant
+from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import WorkloadLike, as_workload, describe_build, varied
 
 MAX_INPUT_BYTES = 16_000_000
@@ -91,7 +86,7 @@ def check_memory(
     workload: WorkloadLike,
     variant: Variant | None = None,
     *,
-    model: str = "nvidia",
+    model: str | None = None,
     time_limit: float = 60.0,
     stop: threading.Event | None = None,
 ) -> MemoryReport:
@@ -101,6 +96,7 @@ def check_memory(
         workload: a `KernelWorkload`, or a `Nonbonded`, whose pair list is checked too.
         variant: values for defines, and optionally for "local_size".
         model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
+            By default "nvidia", or "amd" for a workload whose `lock_step` is 64.
         time_limit: seconds allowed for the launch.
         stop: another thread can end the check by setting it.
 
@@ -111,11 +107,11 @@ def check_memory(
         oclnb.check_memory(workload).check()
     """
     small, variant = as_workload(workload).small(), plain_variant(variant)
-    width = model_named(model).lanes
+    width = model_for(as_workload(workload), model).lanes
     check_time_limit(time_limit)
     faults: list[KernelFault] = []
     if isinstance(small, KernelWorkload):
-        trial = VirtualTrial(small, variant)
+        trial = VirtualTrial(small, variant, width)
         with _unless_explained_by(faults):
             _check(trial.launch, trial.unset, width, Allowance(time_limit, stop), faults)
     else:

@@ -155,8 +155,9 @@ def _measure_workload(rt: Runtime, run: Workload, label: str | None, repeats: in
         label = f"{label} (integer operations)" if operations else label
     if not operations:  # One for each word that it moves puts it under the memory's roof.
         operations, label = counted.traffic // 4, f"{label} (words moved)"
-    ms = run_isolated(rt, run, samples=repeats).timing.median()
-    return RooflinePoint(str(label), operations, counted.traffic, ms)
+    if (timing := run_isolated(rt, run, samples=repeats).timing) is None:
+        raise InputError(f"{counted.kernel} needs lock-step, so {rt.device.name} cannot time it")
+    return RooflinePoint(str(label), operations, counted.traffic, timing.median())
 
 
 def _measure_forces(rt: Runtime, run: Nonbonded, label: str | None, repeats: int) -> RooflinePoint:

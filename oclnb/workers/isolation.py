@@ -5,10 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from oclnb import display
+from oclnb.emulator import Allowance
+from oclnb.emulator.clang import MissingToolError
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError, Runtime
@@ -20,8 +23,10 @@ from oclnb.workers.child import Target
 from oclnb.workers.measurement import Measurement, Status
 from oclnb.workers.worker import REFUSED_LAUNCH, TIME_LIMIT_S, Call, Listener
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
+from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.space import DEVICE, Variant, plain_value
-from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload
+from oclnb.workloads.virtual_trial import VirtualTrial, as_on_a_device
+from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload, describe_build
 
 _STATUSES: dict[type[Error], Status] = {
     WrongResultError: "wrong",
@@ -32,6 +37,12 @@ _STATUSES: dict[type[Error], Status] = {
     KernelTimeoutError: "timed out",
 }
 
+_EMULATED = (
+    "The device does not give this kernel's answer, so it ran on the virtual GPU, with {} lanes in "
+    "lock-step. That has no times: profile it, and compare the profiles."
+)
+_LEAST_EMULATION_S = 60.0
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class IsolatedRun(Quantified):
@@ -40,16 +51,18 @@ class IsolatedRun(Quantified):
     Attributes:
         output: an array, a tuple of them, or a nonbonded result.
         error: the output's relative error, where the workload can tell.
-        timing: the samples, in ms.
+        timing: the samples, in ms. None if it ran on the virtual GPU.
         printed: what the kernel wrote with printf.
         measurement: the same run as a sweep would record it.
+        lock_step: the lanes of a warp, if it ran on the virtual GPU.
     """
 
     output: Any
     error: float | None
-    timing: Timing
+    timing: Timing | None
     printed: str
     measurement: Measurement
+    lock_step: int | None = None
 
     def _quantities(self) -> Quantities:
         if isinstance(self.output, Quantified):
@@ -63,7 +76,8 @@ class IsolatedRun(Quantified):
 
     def _repr_html_(self) -> display.Html:
         printed = display.code_block(self.printed) if self.printed.strip() else ""
-        return display.join(self.measurement._repr_html_(), printed)
+        why = display.note(_EMULATED.format(self.lock_step)) if self.lock_step else ""
+        return display.join(self.measurement._repr_html_(), why, printed)
 
 
 def run_isolated(
@@ -76,6 +90,8 @@ def run_isolated(
     stop: threading.Event | None = None,
 ) -> IsolatedRun:
     """Build, verify and time a workload in a worker process.
+
+    A `KernelWorkload` with `lock_step` that fails on the device runs on the virtual GPU, untimed.
 
     Args:
         rt: the device. It gets the hints and transfers as they happen.
@@ -94,15 +110,38 @@ def run_isolated(
     """
     check_samples(samples)
     rt.require_results("results or times")
-    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload).with_answer())
+    variant, workload = plain_variant(variant), as_workload(workload).with_answer()
+    parcel = Parcel.of(workload)
     job = functools.partial(jobs.measure, variant=variant, samples=samples, keep_output=True)
     call = Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, relay(rt), stop)
     try:
         output, error, timing = call.run()
-    except WrongResultError as wrong:
-        raise named(wrong, call) from None
+    except (WrongResultError, BuildError, KernelCrashError, KernelTimeoutError) as failed:
+        if isinstance(workload, KernelWorkload) and workload.lock_step:
+            allowance = Allowance(max(time_limit, _LEAST_EMULATION_S), stop)
+            with suppress(MissingToolError):  # The device's word is then all that there is.
+                return _run_emulated(workload, variant, workload.lock_step, allowance)
+        if isinstance(failed, WrongResultError):
+            raise named(failed, call) from None
+        raise
     measurement = Measurement(variant, "ok", parcel.caveat, call.device, call.driver, error, timing)
     return IsolatedRun(output, error, timing, call.printed, measurement)
+
+
+def _run_emulated(
+    workload: KernelWorkload, variant: Variant, lanes: int, allowance: Allowance
+) -> IsolatedRun:
+    trial = VirtualTrial(workload, variant, lanes)
+    with as_on_a_device(trial.launch.request):
+        printed = trial.launch.dispatch.run(lanes, allowance=allowance)
+    try:
+        output, error = trial.verify()
+    except WrongResultError as wrong:
+        label = describe_build(trial.launch.request)
+        message = f"{label} gave a wrong result, on the virtual GPU too: {wrong}\n{printed}"
+        raise WrongResultError(message.strip(), wrong.error, wrong.first) from None
+    measurement = Measurement(variant, "ok", workload.caveat, "The virtual GPU", error=error)
+    return IsolatedRun(output, error, None, printed, measurement, lanes)
 
 
 def collect_hints(

@@ -14,7 +14,7 @@ Status = Literal["ok", "wrong", "build failed", "skipped", "crashed", "timed out
 
 @dataclass(frozen=True, repr=False)
 class Measurement:
-    """What became of one variant. Only a verified one has the status "ok" and a `timing`.
+    """What became of one variant. Only a verified one has the status "ok", or a `timing`.
 
     Attributes:
         variant: the value of each parameter.
@@ -79,9 +79,9 @@ class Measurement:
             [[self.label, self.device, *self.cells()]],
             numeric=[3, 4],
         )
-        if self.timing:
+        if self.ok:
             caveat = display.note(self.reason) if self.reason else ""
-            return display.join(table, caveat, clock_note([self.timing]))
+            return display.join(table, caveat, clock_note([self.timing]) if self.timing else "")
         return display.join(table, display.code_block(self.reason, "bad"))
 
 

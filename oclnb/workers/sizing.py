@@ -43,6 +43,8 @@ def with_following_sizes(
     by_groups = [f"{count} * {LOCAL_SIZE}[{axis}]" for axis, count in enumerate(counts)]
     guesses = [grown, grown.replace(global_size=", ".join(by_groups))]
     is_right = functools.partial(_is_right, rt, stop)
+    if workload.lock_step and not is_right(workload, {}):
+        return workload  # This device can judge no guess.
     for name, side in itertools.islice(_defines_like(workload, sides), _MOST_DEFINES):
         variants = ({name: value} for value in dict.fromkeys([_another(side), 2 * side]))
         variant: Variant | None = next((v for v in variants if not is_right(grown, v)), None)

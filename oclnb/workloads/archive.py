@@ -84,6 +84,7 @@ class _SavedLaunch(msgspec.Struct):
     expected: Annotated[list[int], _AT_MOST]
     tolerance: float
     compare: Annotated[dict[str, str | float], _AT_MOST] = {}
+    lock_step: int | None = None
 
     @property
     def arrays(self) -> list[int]:
@@ -250,6 +251,7 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
         "expected": list(map(keep, answers)),
         "compare": {name: str(rule) for name, rule in workload.compare.items()},
         "tolerance": float(workload.tolerance),
+        "lock_step": workload.lock_step,
     }
 
 

@@ -80,7 +80,17 @@ class KernelTrial:
         self.check_guards()
         marks = {array.name: mark for array, mark in zip(self._outputs, self._marks, strict=True)}
         initial = [array.initial for array in self._outputs]
-        return self._workload.judge(marks, initial, self.found, self._answers)
+        try:
+            return self._workload.judge(marks, initial, self.found, self._answers)
+        except WrongResultError as wrong:
+            if not (lanes := self._workload.lock_step) or self._rt.device.kind == "gpu":
+                raise
+            raise WrongResultError(
+                f"{wrong}. It may need {lanes} lanes in lock-step, which this device lacks; then "
+                "profile its variants, as they cannot be timed here",
+                wrong.error,
+                wrong.first,
+            ) from None
 
     def _place(self, kernel: Kernel, parameter: Parameter, arg: Any) -> Any:
         """The argument as the kernel takes it, with any array moved to the device."""

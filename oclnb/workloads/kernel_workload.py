@@ -51,6 +51,8 @@ class KernelWorkload:
         compare: for some outputs, by their parameters' names, a tolerance of their own,
             "fixed-point", "unordered" or "ignored"; or several of these, with commas.
         small: the same kernel on a small input, for `check_memory`.
+        lock_step: 32 or 64, if the kernel may rely on so many lanes running together. Where a
+            device then fails, `run_isolated` uses the virtual GPU.
 
     Example:
         x = np.ones(1000, np.float32)
@@ -74,6 +76,7 @@ class KernelWorkload:
         tolerance: float = 1e-4,
         compare: Mapping[str, str | float] | None = None,
         small: KernelWorkload | None = None,
+        lock_step: int | None = None,
     ) -> None:
         if expected is not None and check is not None:
             raise InputError("give either expected= or check=, not both")
@@ -82,6 +85,8 @@ class KernelWorkload:
         if not isinstance(args, list | tuple):
             raise InputError("args= must be a list of the kernel's arguments, in order")
         outputs.check_tolerance(tolerance)
+        if lock_step not in (None, 32, 64):
+            raise InputError(f"lock_step is the 32 or 64 lanes of a warp, not {lock_step!r}")
         self.request = _request(program, source, kernel).with_defines(defines or {})
         self.kernel = kernel
         self.args = tuple(Local(a.size) if isinstance(a, cl.LocalMemory) else a for a in args)
@@ -93,6 +98,7 @@ class KernelWorkload:
         self.compare = dict(compare or {})
         self._rules = {name: OutputRule.read(text) for name, text in self.compare.items()}
         self._small = small
+        self.lock_step = lock_step and int(lock_step)
         self.unedited: KernelWorkload | None = None
         """With neither `expected` nor `check`, the workload whose output stands in for them."""
         self._unedited_outputs: dict[object, list[np.ndarray]] = {}
@@ -137,7 +143,7 @@ class KernelWorkload:
             changes: new values, by the names of the class's arguments. If they leave it with no
                 `expected` and no `check`, its source as it is now counts as the unedited one.
         """
-        names = "kernel args global_size local_size expected check tolerance compare"
+        names = "kernel args global_size local_size expected check tolerance compare lock_step"
         parts: dict[str, Any] = {name: getattr(self, name) for name in names.split()}
         parts["small"] = self._small
         changed = KernelWorkload(self.request, **parts | changes)
@@ -159,6 +165,7 @@ class KernelWorkload:
         arguments = ", ".join(map(_describe, self.args))
         sizes = f"global {_describe(self.global_size)}, local {_describe(self.local_size)}"
         rules = "".join(f", {name}: {rule}" for name, rule in self.compare.items())
+        rules += f", warps of {self.lock_step}" if self.lock_step else ""
         return (
             f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}{rules}"
         )
@@ -355,4 +362,6 @@ def _launch_sizes(global_size: Size, local_size: Size | None) -> tuple[Size, Siz
 def _describe(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"{value.dtype}{list(value.shape)}"
+    if isinstance(value, np.void):
+        return f"struct of {value.nbytes} bytes"
     return "function" if callable(value) else str(value)

@@ -138,9 +138,9 @@ class ProcessCalls:
         self.findings.sought_a_gpu = True
 
     def _question(self, words: Words, text: bytes) -> None:
-        """The layer asks only while a launch is being captured."""
+        """The layer asks only while a launch is being captured, or a kernel replaced."""
 
-    _captured = _question
+    _captured = _bad_edit = _question
 
     def _site(self, words: Words, text: bytes) -> None:
         self._addresses[words[0]] = self.findings.sites.site(text, words[1])

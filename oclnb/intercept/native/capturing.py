@@ -24,6 +24,7 @@ from oclnb.hints.estimates import MemorySpec
 from oclnb.intercept.foreign import ForeignProgram
 from oclnb.intercept.native.calls import Findings, ProcessCalls, launch_sizes
 from oclnb.intercept.native.objects import ArgumentValue, KernelState
+from oclnb.intercept.native.programs import TRY_A_VIRTUAL_GPU, Offer
 from oclnb.intercept.native.records import RecordType, Words
 from oclnb.intercept.native.running import (
     NO_CACHES,
@@ -31,8 +32,8 @@ from oclnb.intercept.native.running import (
     run_under_layer,
     scratch_folder,
 )
+from oclnb.intercept.virtual.server import posing
 from oclnb.opencl.errors import OpenCLError
-from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.programs.sources import StrPath
 
 
@@ -42,6 +43,12 @@ class Answer(IntEnum):
     GO_ON = 0
     COPY_BUFFERS = 1
     STOP_ASKING = 2
+    REPLACE = 3
+
+
+def send_answer(folder: Path, pid: int, question: int, answer: Sequence[int]) -> None:
+    (draft := folder / "draft-answer").write_bytes(struct.pack(f"{len(answer)}Q", *answer))
+    os.replace(draft, folder / f"answer-{pid}-{question}")
 
 
 class BufferCopy(NamedTuple):
@@ -101,9 +108,7 @@ class _CapturingCalls(ProcessCalls):
         except Error as error:
             self._hunt.error = error
         finally:
-            draft = self._hunt.folder / "draft-answer"
-            draft.write_bytes(struct.pack(f"{len(answer)}Q", *answer))
-            os.replace(draft, self._hunt.folder / f"answer-{self.pid}-{words[0]}")
+            send_answer(self._hunt.folder, self.pid, words[0], answer)
 
     def _captured(self, words: Words, text: bytes) -> None:
         self._hunt.copied = not words[1]
@@ -146,7 +151,7 @@ def capture_launch(
     kernel: str,
     *,
     launch: int,
-    device: Device | None,
+    offer: Offer,
     folder: StrPath | None,
     limit: int,
     stop: threading.Event | None = None,
@@ -154,13 +159,13 @@ def capture_launch(
     """Run a program to its end. Returns its `launch`th launch of `kernel`, counted from 1, and the
     names of the devices that it used. `limit` is the most bytes that the buffers may hold."""
     findings = Findings()
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, posing(offer.pose, scratch, costed=False) as gpu:
         hunt = _Hunt(kernel, launch, limit, scratch)
         ending = run_under_layer(
             words,
             partial(_CapturingCalls, hunt, findings),
             scratch,
-            device=device,
+            device=offer.device,
             folder=folder,
             variables={**NO_CACHES, "OCLNB_LAYER_KERNEL": kernel},
             poll_s=0.002,
@@ -170,8 +175,11 @@ def capture_launch(
             raise no_layer_error(words, ending)
         if hunt.error is not None:
             raise UnsupportedError(f"`{kernel}` cannot be captured: {hunt.error}")
+        if gpu and gpu.refusal and not hunt.copied:
+            raise UnsupportedError(f"the virtual GPU ended {words[0]}: {gpu.refusal}")
         if hunt.launch is None:
-            raise InputError(f"{words[0]} {ending.describe()}, {_what_ran(hunt)}")
+            advice = f". It found no GPU; {TRY_A_VIRTUAL_GPU}" if findings.found_no_gpu else ""
+            raise InputError(f"{words[0]} {ending.describe()}, {_what_ran(hunt)}{advice}")
         if not hunt.copied:
             raise InputError(f"{words[0]} {ending.describe()} before `{kernel}` had finished")
         copies = {

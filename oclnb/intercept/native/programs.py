@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import signal
+import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from oclnb.errors import UnsupportedError
@@ -86,16 +88,37 @@ def diagnose_program(
         print(found.report())
     """
     words, offer = as_words(command), Offer.of(device)
-    chosen = offer.device
-    dry = chosen if chosen and chosen.dry_run else None
-    findings = Findings(dry)
+    if second_opinion is None:
+        second_opinion = offer.device is None or offer.pose is not None
     with scratch_folder() as scratch:
-        taker = partial(ProcessCalls, findings)
-        with posing(offer.pose, scratch, costed=True) as gpu:
-            ending = run_under_layer(
-                words, taker, scratch, device=chosen, folder=folder, variables=gpu and NO_CACHES
-            )
-        places, code = findings.sites.named()
+        return watch_program(words, offer, scratch, second_opinion=second_opinion, folder=folder)
+
+
+def watch_program(
+    words: Sequence[str],
+    offer: Offer,
+    scratch: Path,
+    calls: Callable[..., ProcessCalls] = ProcessCalls,
+    *,
+    second_opinion: bool,
+    folder: StrPath | None,
+    variables: Mapping[str, str] | None = None,
+    stop: threading.Event | None = None,
+) -> Diagnosis:
+    """`diagnose_program`, where `calls` makes what takes the records of each process."""
+    dry = offer.device if offer.device and offer.device.dry_run else None
+    findings = Findings(dry)
+    with posing(offer.pose, scratch, costed=True) as gpu:
+        ending = run_under_layer(
+            words,
+            partial(calls, findings),
+            scratch,
+            device=offer.device,
+            folder=folder,
+            variables={**(NO_CACHES if gpu else {}), **(variables or {})},
+            stop=stop,
+        )
+    places, code = findings.sites.named()
     if not findings.layer_started:
         raise no_layer_error(words, ending)
     if not findings.origins:
@@ -111,9 +134,8 @@ def diagnose_program(
     origin = findings.origins[max(findings.origins, key=work.__getitem__)]
     if gpu:
         origin = origin._replace(timer_fault="its kernels are emulated")
-    consult = (chosen is None or gpu is not None) if second_opinion is None else second_opinion
     recording, remarks = conclude(
-        findings.ledger, sets, origin, second_opinion=consult, places=places
+        findings.ledger, sets, origin, second_opinion=second_opinion, places=places
     )
     used = [each.device for setting, each in findings.origins.items() if work[setting]]
     if len(set(used)) > 1:

@@ -41,8 +41,9 @@ class RecordType(IntEnum):
     CLONE = auto()  # kernel, original
     ARGUMENT = auto()  # kernel, index, size, whether it is an SVM pointer; the value
     TIME = auto()  # id, error, queued, start, end
-    QUESTION = auto()  # id, and the words of a LAUNCH that is about to be made, if any
+    QUESTION = auto()  # id; perhaps the words of a coming LAUNCH, or a program to replace
     CAPTURED = auto()  # as TIME
+    BAD_EDIT = auto()  # program; the build log of what was to replace it
     # The rest are calls, whose words start with: thread, time, id (0 if no TIME will follow),
     # the queue or context, and three callers.
     FAILED = auto()

@@ -14,7 +14,7 @@ from oclnb.intercept.foreign import ForeignProgram, Part
 from oclnb.intercept.virtual.poses import string, uint, ulong
 from oclnb.intercept.virtual.requests import LayerRequest, StatusError, answer_to, numbers
 from oclnb.opencl import BuildError, BuildRequest
-from oclnb.profiling.dispatching import virtual_program
+from oclnb.workloads.virtual_trial import virtual_program
 
 _CODE = cl.status_code
 _BINARY = b"oclnb virtual program 1\n"

@@ -21,7 +21,7 @@ from oclnb.intercept.virtual.poses import ulong
 from oclnb.intercept.virtual.requests import LayerRequest, StatusError, numbers
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.profiler import profile_launches
-from oclnb.profiling.dispatching import VirtualLaunch
+from oclnb.workloads.virtual_trial import VirtualLaunch
 
 _CODE = cl.status_code
 _MEMORY_SPACES = ("global", "constant", "image")

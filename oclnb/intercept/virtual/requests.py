@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 ASK_THE_DRIVER, END_THE_PROGRAM = 1, 2
 """Statuses of our own, as in virtual.c. OpenCL's are 0 and below."""
@@ -33,7 +33,7 @@ def numbers(field: bytes) -> list[int]:
     return memoryview(field).cast("Q").tolist()
 
 
-def answer_to(name: int, answers: Mapping[int, bytes]) -> bytes:
+def answer_to(name: int, answers: Mapping[Any, bytes]) -> bytes:
     if name not in answers:
         raise StatusError(_INVALID_VALUE)
     return answers[name]

@@ -209,3 +209,9 @@ def model_named(name: str) -> GpuModel:
     if not isinstance(name, str) or name.lower() not in MODELS:
         raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
     return MODELS[name.lower()]
+
+
+def model_for(workload: object, name: str | None) -> GpuModel:
+    """The model of that name. Without one it is NVIDIA's, unless the workload needs wider warps."""
+    needs_waves = getattr(workload, "lock_step", None) == MODELS["amd"].lanes
+    return model_named(("amd" if needs_waves else "nvidia") if name is None else name)

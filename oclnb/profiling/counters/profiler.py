@@ -11,18 +11,12 @@ from oclnb.errors import Error, require_type
 from oclnb.nonbonded.workload import NonbondedWorkload
 from oclnb.opencl import Runtime
 from oclnb.opencl.hardware.devices import real_devices
-from oclnb.profiling.counters.models import GpuModel, model_named
+from oclnb.profiling.counters.models import GpuModel, model_for
 from oclnb.profiling.counters.result import Profile
 from oclnb.profiling.counters.sampling import Census, take_census
 from oclnb.profiling.counters.sites import sites_of
 from oclnb.profiling.counters.summary import summarise
-from oclnb.profiling.dispatching import (
-    VirtualLaunch,
-    VirtualTrial,
-    as_on_a_device,
-    in_a_worker,
-    record_launches,
-)
+from oclnb.profiling.dispatching import in_a_worker, record_launches
 from oclnb.workers.isolation import plain_variant
 from oclnb.workers.jobs import verify
 from oclnb.workers.worker import check_time_limit
@@ -35,6 +29,7 @@ from oclnb.workloads import (
     as_workload,
 )
 from oclnb.workloads.space import Variant
+from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import describe_build
 
 TIME_LIMIT_S = 20.0
@@ -51,7 +46,7 @@ def profile(
     workload: WorkloadLike,
     variant: Variant | None = None,
     *,
-    model: str = "nvidia",
+    model: str | None = None,
     time_limit: float = TIME_LIMIT_S,
     stop: threading.Event | None = None,
 ) -> Profile:
@@ -65,6 +60,7 @@ def profile(
         workload: a `KernelWorkload`, or a `Nonbonded`, of which the forces-only kernel is counted.
         variant: values for defines, and optionally for "local_size".
         model: whose GPUs to count for: "nvidia", "amd", "intel" or "rdna".
+            By default "nvidia", or "amd" for a workload whose `lock_step` is 64.
         time_limit: seconds allowed for running. Building has its own allowance.
         stop: another thread can end the run by setting it.
 
@@ -78,7 +74,11 @@ def profile(
     """
     if rt is not None:
         require_type(rt, Runtime, "a Runtime as the first argument")
-    rules, variant, workload = model_named(model), plain_variant(variant), as_workload(workload)
+    rules, variant, workload = (
+        model_for(workload, model),
+        plain_variant(variant),
+        as_workload(workload),
+    )
     check_time_limit(time_limit)
     if not isinstance(workload, KernelWorkload):
         notes = []

@@ -23,7 +23,7 @@ from oclnb.profiling.counters.requests import IDLE
 from oclnb.profiling.counters.result import Profile
 from oclnb.profiling.counters.sampling import Census
 from oclnb.profiling.counters.tally import MAX_PASSES, Pass, SiteTally
-from oclnb.profiling.dispatching import VirtualLaunch
+from oclnb.workloads.virtual_trial import VirtualLaunch
 from oclnb.workloads.workload import describe_build
 
 

@@ -1,8 +1,10 @@
 """GROMACS and OpenMM run their own GPU code on the virtual devices, and get right energies."""
 
 import importlib.util
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -105,6 +107,36 @@ def test_mdrun_gives_its_cpu_energies(water, gpu, pme):
     assert sum(k["launches"] for name, k in kernels.items() if "nbnxn_kernel_Elec" in name) == 3
     assert any("pmeSolve" in name for name in kernels) == (pme == "gpu")
     assert found.costs[0].name.startswith("nbnxn_kernel_Elec")
+
+
+def test_gromacs_kernel_is_captured_profiled_stepped_through_mended_and_put_back(water, rt):
+    kernel, where = "nbnxn_kernel_ElecEw_VdwLJCombGeom_F_opencl", {"folder": water.folder}
+    captured = oclnb.capture(water.mdrun(), kernel, device="virtual-nvidia", **where)
+    workload = oclnb.KernelWorkload.load(captured.save(water.folder / "nb.oclnb"))
+    assert (workload.local_size, workload.lock_step) == ((8, 8, 1), 32)
+
+    before = oclnb.profile(None, workload)
+    conflict = next(each for each in before.findings if each.kind == "bank-conflict")
+    assert "12 turns where 4 would do" in conflict.text
+    assert conflict.file.endswith("nbnxm_ocl_kernel_utils.clh")
+
+    # Three lanes of each row add up x, y and z, which lie a multiple of 32 words apart.
+    step = oclnb.debug(workload).at(conflict.line, file=conflict.file)
+    assert step.active.sum() == 3 * 4 or step.active.sum() == 3 * 8
+    assert set(step.values("tidxi")[step.active]) == {0, 1, 2}
+
+    lines = before.sources[conflict.file].splitlines(keepends=True)
+    lines[conflict.line - 1] = lines[conflict.line - 1].replace("+ j]", "+ (j ^ tidxi)]")
+    headers = {**workload.request.overrides, Path(conflict.file): "".join(lines)}
+    mended = workload.with_request(workload.request.replace(overrides=headers))
+    run = oclnb.run_isolated(rt, mended)
+    assert run.timing is None or rt.device.kind == "gpu"
+    assert conflict.place not in [each.place for each in oclnb.profile(None, mended).findings]
+
+    result = oclnb.replace_kernel(mended, water.mdrun(), device="virtual-nvidia", **where)
+    water.check_energies()
+    assert result.speedups[kernel] > 1 and not result.remarks
+    assert re.fullmatch(r"--- a/gromacs/nbnxm/\S+utils.clh\n[^-]*\n-[^-]*", result.patch)
 
 
 @pytest.mark.parametrize("gpu", DEVICES)

@@ -10,7 +10,7 @@ import oclnb
 from oclnb.profiling import MODELS, compare_profiles
 from oclnb.profiling.counters import sampling
 from oclnb.profiling.counters.profiler import profile_launches
-from oclnb.profiling.dispatching import VirtualTrial
+from oclnb.workloads.virtual_trial import VirtualTrial
 from tests.support.examples import with_body
 
 # For each variant that an H100 runs three times slower than its kernel's best, the true causes.

@@ -15,7 +15,7 @@
 #define ANSWER_PATIENCE_NS 60000000000u
 #define START_PATIENCE_NS 2000000000u
 
-enum { GO_ON, COPY_BUFFERS, STOP_ASKING }; /* `Answer` in capturing.py */
+enum { GO_ON, COPY_BUFFERS, STOP_ASKING, REPLACE }; /* `Answer` in capturing.py */
 
 static _Atomic bool reader_is_done;
 
@@ -49,6 +49,15 @@ void wait_for_reader(void)
     size_t length;
     if (!reader_is_done)
         free(ask(NULL, 0, &length));
+}
+
+bool reader_agrees(Word program)
+{
+    size_t length;
+    Word *answer = ask(&program, 1, &length);
+    bool agrees = length && *answer == REPLACE;
+    free(answer);
+    return agrees;
 }
 
 /* PoCL puts a prefix before some names, so the reader has the last word on a match. */

@@ -35,6 +35,7 @@ EXPORTED Status clInitLayer(Uint entries, void *const *target, Uint *entries_out
         .folder = variable("OCLNB_LAYER_FOLDER"),
         .kernel = variable("OCLNB_LAYER_KERNEL"),
         .timed = !getenv("OCLNB_LAYER_UNTIMED"),
+        .replacing = getenv("OCLNB_LAYER_REPLACE"),
         .device = device ? atoi(device) : -1,
     };
     if (!settings.folder)

@@ -5,6 +5,7 @@
  *   OCLNB_LAYER_UNTIMED  if set, no command is timed.
  *   OCLNB_LAYER_DEVICE   the number of the one device of a platform that the program is given.
  *   OCLNB_LAYER_KERNEL   the kernel whose launches the reader may want to capture.
+ *   OCLNB_LAYER_REPLACE  if set, the reader may want a program built from an edited source.
  */
 #pragma once
 
@@ -25,7 +26,8 @@ typedef uint64_t Word;
 /* In the order of `RecordType` in records.py, which says what each one holds. */
 typedef enum {
     START, LOST, NO_GPU, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK, KERNEL, CLONE,
-    ARGUMENT, TIME, QUESTION, CAPTURED, FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE,
+    ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT,
+    FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE,
     READ_RECT, WRITE_RECT, READ_IMAGE, WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
 } RecordType;
 
@@ -42,7 +44,7 @@ HOOKED(PROTOTYPE)
 
 typedef struct {
     char *folder, *kernel;
-    bool timed;
+    bool timed, replacing;
     int device; /* -1 leaves the choice to the program. */
 } Settings;
 extern Settings settings;
@@ -91,6 +93,15 @@ void time_later(Handle queue, Handle event, RecordType type, Word id); /* Takes 
 void collect_times(void);
 bool has_ended(Handle event);
 
+/* programs.c */
+
+Status build_edited(Handle program, Uint count, const Handle *devices, const char *options);
+
+/* replace.c */
+
+void offer_to_replace(Handle program, Uint count, const Handle *devices);
+Handle edited_or_own(Handle program);
+
 /* virtual.c */
 
 bool virtual_start(void **table); /* Puts a virtual GPU in the table, if oclnb offers one. */
@@ -106,6 +117,7 @@ typedef struct {
 } Capture;
 
 void wait_for_reader(void);
+bool reader_agrees(Word program); /* To replace it. */
 void before_launch(Capture *capture, Handle queue, Handle kernel, const Word *launch, size_t count,
                    Uint waits, const Handle *wait_list);
 void after_launch(Capture *capture, Handle queue, Status status);

@@ -47,8 +47,10 @@ enum {
     CL_IMAGE_WIDTH = 0x1114,
     CL_IMAGE_HEIGHT = 0x1115,
     CL_IMAGE_DEPTH = 0x1116,
+    CL_PROGRAM_CONTEXT = 0x1161,
     CL_PROGRAM_DEVICES = 0x1163,
     CL_PROGRAM_SOURCE = 0x1164,
+    CL_PROGRAM_BUILD_LOG = 0x1183,
     CL_KERNEL_FUNCTION_NAME = 0x1190,
     CL_KERNEL_NUM_ARGS = 0x1191,
     CL_KERNEL_ARG_NAME = 0x119A,
@@ -142,7 +144,10 @@ enum {
     F(18, Status, clReleaseMemObject, Handle)                                                      \
     F(20, Status, clGetMemObjectInfo, Handle, QUERY)                                               \
     F(21, Status, clGetImageInfo, Handle, QUERY)                                                   \
+    F(26, Handle, clCreateProgramWithSource, Handle, Uint, const char **, Sizes, Status *)         \
+    F(29, Status, clReleaseProgram, Handle)                                                        \
     F(32, Status, clGetProgramInfo, Handle, QUERY)                                                 \
+    F(33, Status, clGetProgramBuildInfo, Handle, Handle, QUERY)                                    \
     F(39, Status, clGetKernelInfo, Handle, QUERY)                                                  \
     F(40, Status, clGetKernelWorkGroupInfo, Handle, Handle, QUERY)                                 \
     F(42, Status, clGetEventInfo, Handle, QUERY)                                                   \

@@ -44,10 +44,9 @@ static bool option_may_be_at_fault(Handle program)
     return vendor == NVIDIA;
 }
 
-Status hook_clBuildProgram(Handle program, Uint count, const Handle *devices, const char *options,
-                           Built built, void *user)
+static Status build(Handle program, bool has_source, Uint count, const Handle *devices,
+                    const char *options, Built built, void *user)
 {
-    bool has_source = log_build(program, options);
     bool risky = has_source && option_may_be_at_fault(program);
     /* A second attempt would call the program back twice. */
     char *changed = has_source && !(risky && built) ? with_argument_names(options) : NULL;
@@ -57,6 +56,19 @@ Status hook_clBuildProgram(Handle program, Uint count, const Handle *devices, co
         status = next.clBuildProgram(program, count, devices, options, built, user);
     free(changed);
     return status;
+}
+
+Status hook_clBuildProgram(Handle program, Uint count, const Handle *devices, const char *options,
+                           Built built, void *user)
+{
+    bool has_source = log_build(program, options);
+    offer_to_replace(program, count, devices); /* First, as `built` may already make kernels. */
+    return build(program, has_source, count, devices, options, built, user);
+}
+
+Status build_edited(Handle program, Uint count, const Handle *devices, const char *options)
+{
+    return build(program, log_build(program, options), count, devices, options, NULL, NULL);
 }
 
 Status hook_clCompileProgram(Handle program, Uint count, const Handle *devices, const char *options,
@@ -87,8 +99,10 @@ Handle hook_clLinkProgram(Handle context, Uint count, const Handle *devices, con
     size_t length = 1;
     for (; program && length <= input_count && length <= MOST_INPUTS; length++)
         words[length] = WORD(inputs[length - 1]);
-    if (program)
+    if (program) {
         log_record(LINK, words, length, NULL, 0);
+        offer_to_replace(program, count, devices);
+    }
     return program;
 }
 
@@ -116,6 +130,7 @@ static void log_kernel(Handle kernel, Handle program)
 
 Handle hook_clCreateKernel(Handle program, const char *name, Status *status)
 {
+    program = edited_or_own(program);
     Handle kernel = next.clCreateKernel(program, name, status);
     if (kernel)
         log_kernel(kernel, program);
@@ -125,6 +140,7 @@ Handle hook_clCreateKernel(Handle program, const char *name, Status *status)
 Status hook_clCreateKernelsInProgram(Handle program, Uint room, Handle *kernels, Uint *count_out)
 {
     Uint own_count = 0, *count = count_out ? count_out : &own_count;
+    program = edited_or_own(program);
     Status status = next.clCreateKernelsInProgram(program, room, kernels, count);
     for (Uint i = 0; status == CL_SUCCESS && kernels && i < *count && i < room; i++)
         log_kernel(kernels[i], program);

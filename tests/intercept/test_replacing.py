@@ -1,0 +1,116 @@
+"""An edited kernel goes back into its unchanged program."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import oclnb
+from oclnb.cli import main
+from oclnb.intercept.replacement import patch_between
+from oclnb.opencl import BuildRequest
+from tests.support.needs import need
+
+SCRIPT = """
+import numpy as np, pyopencl as cl, pyopencl.array as array
+queue = cl.CommandQueue(cl.Context(dev_type=cl.device_type.GPU))
+source = '''
+    kernel void mirror(global T *x) {
+        local T room[GROUP];
+        room[get_local_id(0)] = x[get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x[get_global_id(0)] = room[get_local_id(0) ^ 1] + 1;
+    }'''
+for name, dtype in ("float", np.float32), ("int", np.int32):
+    x = array.to_device(queue, np.arange(64, dtype=dtype))
+    program = cl.Program(queue.context, source).build(f"-DT={name} -DGROUP=16")
+    program.all_kernels()[0](queue, x.shape, (16,), x.data)
+    print(name, int(x.get()[0]))
+"""
+pytestmark = pytest.mark.slow
+
+
+def edited(workload, old, new):
+    assert old in workload.request.source
+    source = workload.request.source.replace(old, new)
+    return workload.with_request(workload.request.replace(source=source))
+
+
+def results(capfd):
+    return re.findall(r"result (\d+)", capfd.readouterr().out)
+
+
+@pytest.mark.parametrize("gpu", ["cpu", "virtual-amd"])
+def test_the_command_runs_the_program_before_and_after_and_saves_a_patch(subject, capfd, gpu):
+    workload = oclnb.capture(subject, "scale", device=gpu)
+    ((header, _),) = workload.request.overrides.items()
+    request = workload.request.replace(overrides={header: "#define GAIN 4\n"})
+    workload.with_request(request).with_defines({"EXTRA": 5}).save("w.oclnb")
+    capfd.readouterr()
+    words = ["hints", "--device", gpu, "--replace", "w.oclnb", "--patch", "edit.patch"]
+    assert main([*words, "--", str(subject)]) == 0
+    report = capfd.readouterr().out
+    assert re.findall(r"result (\d+)", report) == ["30690", "102300"]
+    cell = r"[\d.]+ ?[mµn]?s" if gpu == "cpu" else r"[\d.]+%"
+    assert re.search(rf"\nscale +5 +{cell} +{cell} +\d+\.\d\d\n", report)
+    assert "fails on the captured input" in report and "with -DEXTRA=5" in report
+    need(shutil.which("patch"), "there is no patch program")
+    subprocess.run(["patch", "-p1", "-d", "headers", "-i", "../edit.patch"], check=True)
+    assert Path("headers/gain.h").read_text() == "#define GAIN 4\n"
+
+
+@pytest.mark.parametrize("mode", ["linked", "tidy"])
+def test_what_real_programs_do_can_be_replaced(subject, capfd, mode):
+    command = ["sh", "-c", f"echo '#define GAIN 2' > headers/gain.h; exec {subject} {mode}"]
+    workload = edited(oclnb.capture(command, "scale"), "* factor", "* 2 * factor")
+    capfd.readouterr()
+    result = oclnb.replace_kernel(workload, command)
+    printed = results(capfd)
+    assert printed == ["30690"] * (len(printed) // 2) + ["61380"] * (len(printed) // 2) != []
+    assert len(re.findall(r"^[-+](?![-+])", result.patch, re.MULTILINE)) == 2
+
+
+def test_a_global_offset_is_not_added_twice(subject):
+    result = oclnb.replace_kernel(oclnb.capture([subject, "mixed"], "mixed"), [subject, "mixed"])
+    assert (result.patch, result.remarks) == ("", ()) and "nothing was changed" in str(result)
+
+
+def test_only_the_captured_build_is_replaced_and_its_sizes_stay(subject, capfd):
+    Path("job.py").write_text(SCRIPT)
+    workload = oclnb.capture("job.py", "mirror", launch=2)
+    edited(workload, "+ 1", "+ 10").save("w.oclnb")
+    capfd.readouterr()
+    assert main(["hints", "--json", "--replace", "w.oclnb", "job.py"]) == 0
+    *printed, last = capfd.readouterr().out.splitlines()
+    assert printed[:4] == ["float 2", "int 2", "float 2", "int 11"]
+    report = json.loads(last)
+    assert report["before"]["kernels"][0]["launches"] == 2 and report["speedups"]["mirror"] > 0
+    assert any("1 of its 2 launches" in remark for remark in report["remarks"])
+
+    smaller = edited(workload, "room[get_local_id(0)", "room[get_local_id(0) % 8")
+    with pytest.raises(oclnb.InputError, match=r"groups of \(8,\), but the program .* \(16,\)"):
+        oclnb.replace_kernel(smaller.replace(local_size=8), "job.py")
+
+
+def test_mistakes_are_named_and_nothing_is_overwritten(subject, capfd):
+    workload = oclnb.capture(subject, "scale")
+    with pytest.raises(oclnb.BuildError, match="oops"):
+        oclnb.replace_kernel(edited(workload, "* factor", "* oops"), subject)
+    with pytest.raises(oclnb.InputError, match=r"never launched `scale`\. It launched: mixed"):
+        oclnb.replace_kernel(workload, [subject, "mixed"])
+    workload.save("w.oclnb")
+    Path("notes.py").write_text("# Mine\n")
+    capfd.readouterr()
+    assert main(["hints", "--replace", "w.oclnb", "--patch", "notes.py", "--", str(subject)]) == 1
+    assert main(["hints", "--patch", "new.patch", "--", str(subject)]) == 1
+    assert results(capfd) == [] and Path("notes.py").read_text() == "# Mine\n"
+
+
+def test_a_patch_marks_a_last_line_without_an_end():
+    old, new = (BuildRequest(source=f"// one\n// {word}", name="k.cl") for word in ("two", "three"))
+    assert patch_between(old, new).endswith(
+        "-// two\n\\ No newline at end of file\n+// three\n\\ No newline at end of file\n"
+    )
