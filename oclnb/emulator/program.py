@@ -33,6 +33,7 @@ _FRONT_END = (
     "-fdebug-compilation-dir=.",  # Clang would otherwise cut the working folder out of paths.
     "-fno-strict-aliasing",  # NVIDIA's compiler reads an int again after any store of a float.
     "-fno-jump-tables",
+    "-D__OPENCL_VERSION__=300",  # That of the device, which clang leaves to a driver.
     "-Dasm=__asm__",  # As in NVIDIA's compiler. Only a kernel that uses it is then refused.
     *("-Xclang", "-disable-lifetime-markers"),  # With them, `break` and `continue` take detours.
 )

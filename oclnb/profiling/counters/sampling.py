@@ -56,6 +56,9 @@ def take_census(
             copy.run(model.lanes, observer=tally, groups=sorted(weights), allowance=allowance)
         return Census(tally, total, sum(map(len, plans))), copies
 
+    if sites.cooperates:  # A sample would wait for ever, or do the work of all.
+        census, copies = count([dict.fromkeys(range(grid.groups), 1.0) for grid in grids], np.inf)
+        return replace(census, finished=copies)
     sizes = [_first_size(grid.groups, grid.group_items) for grid in grids]
     while True:
         plans = [_spread(range(g.groups), n) for g, n in zip(grids, sizes, strict=True)]

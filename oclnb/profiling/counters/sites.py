@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oclnb.emulator import Place, VirtualKernel
+from oclnb.emulator.ir.loops import Loop
 from oclnb.emulator.ir.syntax import NAME, Instruction, variable_name
 from oclnb.emulator.memory import Action
 from oclnb.profiling.counters.reading.accesses import CONSTANT, GLOBAL, LOCAL, Accesses, Transfer
@@ -70,6 +71,7 @@ class KernelSites:
         accesses: what a GPU makes of each of the IR's. Some become several, and some none.
         blocks: by label.
         graph: of those.
+        cooperates: whether its groups wait for each other, or share out their work as they go.
         uncounted: the built-in functions that reach memory unseen, each with its first line.
     """
 
@@ -83,6 +85,7 @@ class KernelSites:
                 site = self._access_site(transfer, label in kernel.retries)
                 self.accesses.setdefault((transfer.instruction, site.action), []).append(site)
             self.blocks[label] = self._block_site(label, block)
+        self.cooperates = any(map(self._is_ended_by_other_groups, self.graph.loops()))
         self.uncounted: dict[str, Place] = {}
         for call in self._finder.uncounted:
             self.uncounted.setdefault(call.callee, kernel.locations.of(call)[0])
@@ -140,6 +143,24 @@ class KernelSites:
         writes = any(each.opcode == "store" or "barrier" in each.callee for each in block)
         overlaps = self._is_unrolled(label) and not writes and chains[0] == chains[1]
         return chains[0] / (_UNROLLING if overlaps else 1)
+
+    def _is_ended_by_other_groups(self, loop: Loop) -> bool:
+        """Whether it polls global memory, and what it finds may decide when it ends."""
+        function = self._kernel.function
+        inside = [each for label in loop.blocks for each in function.blocks[label]]
+        if any(re.search("cmpxchg|compare_exchange", each.callee) for each in inside):
+            return False  # A lock or a retry works among any groups.
+        affected = [
+            each
+            for each in inside
+            if "addrspace(1)" in each.text and re.search(r"load volatile|@_Z\d+atom", each.text)
+        ]
+        for each in affected:
+            leaves = each in inside and not loop.blocks.issuperset(each.targets)
+            if leaves or (each.opcode == "store" and "addrspace(3)" in each.operands[1]):
+                return True
+            affected += [user for user in function.users[each.result] if user not in affected]
+        return False
 
     def _is_unrolled(self, label: str) -> bool:
         """Whether the block is a whole loop that counts in fixed steps."""

@@ -82,7 +82,7 @@ def _judge(
     cache = tally.trace.through_a_cache(chip.cache_bytes / together, model.sector)
     bounds.keep_small_arrays(tally, cache, census.groups)
     least, near = bounds.least_traffic(tally, cache), {}
-    in_waves = grid.groups > chip.units * held.groups
+    in_waves = grid.groups > chip.units * held.groups and not tally.sites.cooperates
     if in_waves and any(bounds.overflow(each, model) for each in least.values()):
         near = traffic_after_neighbours(dispatch, model, min(census.counted, 64), allowance)
     demand = bounds.demand_of(tally, cache, held, census.groups, least, near)

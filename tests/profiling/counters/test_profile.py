@@ -116,6 +116,19 @@ def test_long_groups_are_sampled_and_one_long_lane_is_not(monkeypatch):
     assert not uneven.sampled and uneven.totals["global_load_requests"] == 127 + 500
 
 
+@pytest.mark.parametrize(
+    ("body", "stores"),
+    [
+        ("for (int k; (k = atomic_inc(cells) - START) < 4096;) b[4096 + k] = 2;", 128),
+        ("int g = get_group_id(0); if (t == 0) { while (g && cells[g - 1]) {} cells[g] = 0; }", 65),
+    ],
+)
+def test_groups_that_work_together_are_not_sampled(body, stores):
+    start = "volatile __global int *cells = (__global int *)b; const int START = as_int(1.0f);"
+    profile = oclnb.profile(None, with_body(start + body, global_size=65 * 1024, local_size=1024))
+    assert not profile.sampled and profile.totals["global_store_requests"] == stores
+
+
 def test_lock_step_code_is_counted_as_a_gpu_runs_it():
     body = """volatile __local int at[32];
     at[t] = 64 * t;
