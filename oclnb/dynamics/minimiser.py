@@ -55,7 +55,7 @@ def minimise(
     descend = stepper.over_bodies("descend", scale=0.0)
 
     def potential() -> float:
-        return sum(stepper.assembly.energies().values())
+        return sum(stepper.pipeline.energies().values())
 
     def accept() -> float:
         stepper.space["positions"].copy_to(lowest)

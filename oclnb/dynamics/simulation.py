@@ -20,7 +20,6 @@ from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.forces import ForceTerm
 from oclnb.forces.frame import Frame, to_nm
 from oclnb.forces.guard import Guarded, guarded
-from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import ARGUMENTS
 from oclnb.nonbonded.custom.arguments import Arguments
@@ -28,6 +27,7 @@ from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.pipeline import ForcePipeline, load_atoms
 from oclnb.nonbonded.selection import refuse
 from oclnb.opencl import BuildOptions, Runtime
 from oclnb.physics import Potential, Settings, System
@@ -153,7 +153,7 @@ class Dynamics(Guarded):
     @guarded
     def energies(self) -> dict[str, float]:
         """The terms of the potential energy now, in kJ/mol, under the names of GROMACS's md.log."""
-        return self._stepper.assembly.energies()
+        return self._stepper.pipeline.energies()
 
     @property
     @guarded
@@ -269,8 +269,8 @@ class Dynamics(Guarded):
             atoms.allocate(name, self.system.n_atoms, 12)
         atoms["term_forces"] = atoms["forces"]
         atoms.allocate("energies", self.system.n_atoms, 8)
-        assembly = Assembly(atoms, self._programs, self.system, self._start, self._buffers)
-        return Stepper(assembly, self._bodies)
+        pipeline = ForcePipeline(atoms, self._programs, self.system, self._start, self._buffers)
+        return Stepper(pipeline, self._bodies)
 
     def _recover(self) -> None:
         """Go back to the last report."""
@@ -297,7 +297,7 @@ class Dynamics(Guarded):
 
     def _potential(self) -> tuple[float, float]:
         """The energies as a `Report` has them: all that is not Coulomb's counts as `lj`."""
-        energies = self._stepper.assembly.energies()
+        energies = self._stepper.pipeline.energies()
         coulomb = [energies.pop(name) for name in list(energies) if name.startswith("Coul")]
         return sum(energies.values()), sum(coulomb)
 

@@ -17,9 +17,9 @@ from oclnb.dynamics.pace import Pace
 from oclnb.forces import layout
 from oclnb.forces.frame import Fixed
 from oclnb.forces.transfers import staging_array
-from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
 from oclnb.nonbonded.pairlist.lists import read_status
+from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.nonbonded.split import NON_LOCAL_QUEUE, hand_over
 from oclnb.opencl import Buffer, Device, Launch, Runtime
 from oclnb.physics.arrays import Floats
@@ -51,12 +51,12 @@ def runs_queues_together(device: Device) -> bool:
 
 
 class Stepper:
-    """Moves `bodies` under all terms of `assembly`, whose engine must be a cluster kernel."""
+    """Moves `bodies` under all terms of `pipeline`, whose engine must be a cluster kernel."""
 
-    def __init__(self, assembly: Assembly, bodies: Bodies) -> None:
-        engine = assembly.engine
+    def __init__(self, pipeline: ForcePipeline, bodies: Bodies) -> None:
+        engine = pipeline.engine
         assert isinstance(engine, Clusters)
-        self.assembly, self.engine = assembly, engine
+        self.pipeline, self.engine = pipeline, engine
         self.space, self.rt = engine.space, engine.space.rt
         self.step = 0
         self.searches = 0
@@ -73,7 +73,7 @@ class Stepper:
             space.allocate(name, atoms, 12)
         self._program = self.rt.build("dynamics/motion.cl")
         self._beside: cl.CommandQueue | None = None  # The queue of the further terms.
-        has_terms = bool(assembly.term_launches(energies=False))
+        has_terms = bool(pipeline.term_launches(energies=False))
         if has_terms and not split and runs_queues_together(self.rt.device):
             self._beside = self.rt.new_queue(_TERMS_QUEUE, timed=False)
         self._terms_done: list[cl.Event] = []
@@ -187,7 +187,7 @@ class Stepper:
         work, after = self.engine.work(energies=False), [moved]
         for launch in self._pruning() + work.parts:
             launch.enqueue(self._untimed)
-        for launch in self.assembly.term_launches(energies=False):
+        for launch in self.pipeline.term_launches(energies=False):
             self._terms_done, after = [launch.enqueue(self._beside, after)], []
         self._collected = False
 
@@ -229,7 +229,7 @@ class Stepper:
                 self._split(work.parts, download=False)
         self._collected = energies or self._always_collect or self.engine.fixed_point
         if self._collected:
-            for launch in work.collect + work.add_up + self.assembly.term_launches(energies):
+            for launch in work.collect + work.add_up + self.pipeline.term_launches(energies):
                 run(launch, queue)
 
     def _split(self, parts: list[Launch], *, download: bool) -> None:

@@ -15,7 +15,6 @@ from oclnb.forces import Contribution, ForceTerm
 from oclnb.forces.guard import Guarded, guarded
 from oclnb.forces.positions import KeptSystem
 from oclnb.formats.selection import GroupChoice, select_groups
-from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.custom.arguments import Arguments
 from oclnb.nonbonded.custom.reference import ReferenceLike
@@ -26,6 +25,7 @@ from oclnb.nonbonded.longrange.between_groups import mesh_between_groups
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.longrange.tail import BoundTail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
+from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.selection import Selection, check_terms
 from oclnb.nonbonded.timings import STAGES, Timings, time_on_host
@@ -173,10 +173,10 @@ class Nonbonded(Guarded):
         if waves is not None or reciprocal:
             selection = selection.with_exact(ReciprocalSum(waves))
         self._this_thread.kept = kept = KeptSystem(system)
-        assembly = self._evaluator.prepare(system, wait=False)
+        pipeline = self._evaluator.prepare(system, wait=False)
         if system is not self.system:
-            self._evaluator.positions.keep(kept, assembly.frame)
-        return self._compute(assembly, energies, selection)
+            self._evaluator.positions.keep(kept, pipeline.frame)
+        return self._compute(pipeline, energies, selection)
 
     @guarded
     def compute_term(self, term: ForceTerm, *, energies: bool = True) -> Contribution:
@@ -217,8 +217,8 @@ class Nonbonded(Guarded):
         names, index = partition(system, chosen)
         waves = {}
         if mesh:
-            assembly = self._evaluator.prepare(system)
-            waves = mesh_between_groups(assembly, self.calculation, Cells(names, index))
+            pipeline = self._evaluator.prepare(system)
+            waves = mesh_between_groups(pipeline, self.calculation, Cells(names, index))
         rows = self._evaluator.atoms["atom_lj"].read(np.float32).reshape(-1, 4)
         own = np.array(self_energies(system, self.settings))
         tables = np.empty((2, len(names), len(names)))
@@ -252,11 +252,11 @@ class Nonbonded(Guarded):
             energies: whether to compute and fetch the energies too, those of each atom included.
         """
         with np.errstate(all="ignore"):  # The dry run's numbers are whatever was in memory.
-            assembly = self._evaluator.prepare(self.system)
-            self._evaluator.pair_forces(assembly, energies)
+            pipeline = self._evaluator.prepare(self.system)
+            self._evaluator.pair_forces(pipeline, energies)
             if energies:
-                self._evaluator.pair_energies(assembly)[1].fetch()
-        self._evaluator.launch_terms(assembly, energies)
+                self._evaluator.pair_energies(pipeline)[1].fetch()
+        self._evaluator.launch_terms(pipeline, energies)
 
     @guarded
     def launch(self) -> list[Operation]:
@@ -278,10 +278,10 @@ class Nonbonded(Guarded):
             stage = unknown.pop()
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
         with rt.trace.paused():
-            assembly = self._evaluator.prepare(self.system)
-            engine, frame = assembly.engine, assembly.frame
-            further = bool(wanted & {"terms", "full_step"} and assembly.term_launches(False))
-            self._compute(assembly, False, self._selection if further else Selection())
+            pipeline = self._evaluator.prepare(self.system)
+            engine, frame = pipeline.engine, pipeline.frame
+            further = bool(wanted & {"terms", "full_step"} and pipeline.term_launches(False))
+            self._compute(pipeline, False, self._selection if further else Selection())
             pairs = functools.partial(self._evaluator.launch, terms=False)
             on_device = {"kernel": pairs}
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
@@ -324,21 +324,21 @@ class Nonbonded(Guarded):
         system = self._evaluator.positions.moved(self.system, self.system.positions, None)
         self._compute(self._evaluator.prepare(system, same_list=True, wait=False), False, selection)
 
-    def _compute(self, assembly: Assembly, energies: bool, selection: Selection) -> Result:
+    def _compute(self, pipeline: ForcePipeline, energies: bool, selection: Selection) -> Result:
         tail, terms, on_device = None, [], []
         for term in selection.terms:
-            if isinstance(bound := assembly.bound(term), BoundTail):
+            if isinstance(bound := pipeline.bound(term), BoundTail):
                 tail = bound.correction if energies else None
             else:
                 terms.append(term)
                 on_device.append(bound)
-        found = self._evaluator.evaluate(assembly, on_device, energies)
+        found = self._evaluator.evaluate(pipeline, on_device, energies)
         return Result(
             found.forces,
             self.kernel,
             self.flavour,
             self.rt.device.name,
-            selection.left_out(assembly.system, self.settings),
+            selection.left_out(pipeline.system, self.settings),
             found.energies,
             tail=tail,
             force_terms=tuple(terms),

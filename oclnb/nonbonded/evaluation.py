@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from oclnb.forces import BoundTerm, Contribution
+from oclnb.forces.downloads import Fetched, WideningDownload, force_download
 from oclnb.forces.frame import frame_of
 from oclnb.forces.kept import KeptBuffers
-from oclnb.forces.outlets import Fetched, WideningOutlet, force_outlet
 from oclnb.forces.positions import ConvertingFeed, position_feed
-from oclnb.nonbonded.assembly import Assembly, load_atoms
 from oclnb.nonbonded.engine import Clusters, Programs, Totals
 from oclnb.nonbonded.overlaps import HUGE_ENERGY, refuse_contacts, refuse_overlaps, usual_potential
 from oclnb.nonbonded.pairlist.lists import Buffers
 from oclnb.nonbonded.pairs14 import NB_PAIRS, BoundPairs
+from oclnb.nonbonded.pipeline import ForcePipeline, load_atoms
 from oclnb.nonbonded.result import AtomEnergies, Energies, KeptForces, TermSums
 from oclnb.nonbonded.split import SplitEvaluation
 from oclnb.opencl import Launch, Operation
@@ -48,13 +48,13 @@ class Evaluator:
         rt, calculation = programs.rt, programs.calculation
         count, transfer = calculation.system.n_atoms, calculation.transfer
         self._programs, self._calculation = programs, calculation
-        self._assembly: Assembly | None = None
-        self._searched = False  # Whether the list is that of the assembly's frame.
+        self._pipeline: ForcePipeline | None = None
+        self._searched = False  # Whether the list is that of the pipeline's frame.
         self._split: SplitEvaluation | None = None
         self.positions = position_feed(rt, count, transfer, split=calculation.split)
         self._energies = KeptBuffers(rt, "energies", 2 * count, transfer)
         self._most_terms = len(calculation.terms) + 1  # A call may add the exact sum.
-        self.forces = force_outlet(rt, count, transfer, self._most_terms)
+        self.forces = force_download(rt, count, transfer, self._most_terms)
         self.atoms = load_atoms(rt, calculation).extended(
             positions=self.positions.buffer,
             forces=self.forces.buffer,
@@ -68,7 +68,9 @@ class Evaluator:
         )
         self._terms_are_clear = False  # Whether the terms' buffer holds zeros.
 
-    def prepare(self, system: System, *, same_list: bool = False, wait: bool = True) -> Assembly:
+    def prepare(
+        self, system: System, *, same_list: bool = False, wait: bool = True
+    ) -> ForcePipeline:
         """Upload the positions, and search if they are new, unless the `same_list` still holds.
 
         Args:
@@ -76,51 +78,53 @@ class Evaluator:
         """
         settings, split = self._calculation.settings, self._calculation.split
         frame = frame_of(system.positions, settings.box_for(system), settings.max_cutoff)
-        assembly = self._assembly
-        if assembly is None or not assembly.fits(system, frame):
-            self._searched, self._assembly, self._split = False, None, None
-            assembly = Assembly(self.atoms, self._programs, system, frame, Buffers())
+        pipeline = self._pipeline
+        if pipeline is None or not pipeline.fits(system, frame):
+            self._searched, self._pipeline, self._split = False, None, None
+            pipeline = ForcePipeline(self.atoms, self._programs, system, frame, Buffers())
             if isinstance(self.positions, ConvertingFeed):
-                self.positions.place_in(assembly.engine.space)
-        last, unchanged = assembly.frame, self._searched and assembly.has_box_of(system, frame)
-        assembly.follow(system, frame)
+                self.positions.place_in(pipeline.engine.space)
+        last, unchanged = pipeline.frame, self._searched and pipeline.has_box_of(system, frame)
+        pipeline.follow(system, frame)
         if not (unchanged and split and frame.has_positions_of(last)):
             self.positions.send(frame)
         if self._in_one_go and self._searched and not wait:
             if not (unchanged and (same_list or frame.positions is last.positions)):
-                for launch in assembly.engine.search_launches():
+                for launch in pipeline.engine.search_launches():
                     launch()
         elif (not same_list and self.positions.changed(frame, last)) or not unchanged:
-            assembly.engine.search()
-            if split and isinstance(assembly.engine, Clusters):
-                self._split = SplitEvaluation(assembly.engine)
-        self._assembly, self._searched = assembly, True
-        return assembly
+            pipeline.engine.search()
+            if split and isinstance(pipeline.engine, Clusters):
+                self._split = SplitEvaluation(pipeline.engine)
+        self._pipeline, self._searched = pipeline, True
+        return pipeline
 
-    def evaluate(self, assembly: Assembly, terms: Sequence[BoundTerm], energies: bool) -> Found:
+    def evaluate(
+        self, pipeline: ForcePipeline, terms: Sequence[BoundTerm], energies: bool
+    ) -> Found:
         """The short range and `terms` together."""
         if self._in_one_go:
-            if found := self._evaluate_in_one_go(assembly, terms, energies):
+            if found := self._evaluate_in_one_go(pipeline, terms, energies):
                 return found
             # Go through it again step by step, which mends a full pool and names any other fault.
-            self.positions.changed(assembly.frame, assembly.frame)
-            assembly.engine.search()
-        forces, short = self.short_range(assembly, energies)
-        each = [self.contribution(term, assembly.system, energies) for term in terms]
+            self.positions.changed(pipeline.frame, pipeline.frame)
+            pipeline.engine.search()
+        forces, short = self.short_range(pipeline, energies)
+        each = [self.contribution(term, pipeline.system, energies) for term in terms]
         parts = [forces, *(one.forces for one in each)]
         sums = [TermSums(one.energies, one.virial) for one in each]
         return Found(sum(parts[1:], forces), short, sums, parts)
 
     def _evaluate_in_one_go(
-        self, assembly: Assembly, terms: Sequence[BoundTerm], energies: bool
+        self, pipeline: ForcePipeline, terms: Sequence[BoundTerm], energies: bool
     ) -> Found | None:
         """On a card, where each wait costs as much as a kernel. None if anything is amiss."""
-        engine, outlet, feed = assembly.engine, self.forces, self.positions
-        assert isinstance(outlet, WideningOutlet) and isinstance(feed, ConvertingFeed)
+        engine, download, feed = pipeline.engine, self.forces, self.positions
+        assert isinstance(download, WideningDownload) and isinstance(feed, ConvertingFeed)
         if terms and not self._terms_are_clear:
-            outlet.term_buffer.fill(np.uint32(0))
+            download.term_buffer.fill(np.uint32(0))
             self._terms_are_clear = True
-        self._vacate_energies(assembly)
+        self._vacate_energies(pipeline)
         work = engine.work(energies)
         for launch in (*work.parts, *work.collect):
             launch()
@@ -131,10 +135,10 @@ class Evaluator:
         for number, term in enumerate(terms, 1):
             for launch in term.launches(energies):
                 launch()
-            outlet.gather(number, energies, tables[number - 1], **own)
+            download.gather(number, energies, tables[number - 1], **own)
         if not terms:
-            outlet.gather(0, energies, (), **own)
-        (forces, all_is_well), sums = outlet.fetch_gathered(1 + len(terms) if energies else 0)
+            download.gather(0, energies, (), **own)
+        (forces, all_is_well), sums = download.fetch_gathered(1 + len(terms) if energies else 0)
         if not all_is_well:
             return None
         kept = self._details.hand_over()
@@ -143,7 +147,7 @@ class Evaluator:
             return Found(forces, None, [TermSums({}, None)] * len(terms), parts)
         totals = engine.totals_from(sums[0].tolist())
         atoms = AtomEnergies(engine.self_energies, kept)
-        self._refuse_absurd(assembly.system, totals, atoms, forces)
+        self._refuse_absurd(pipeline.system, totals, atoms, forces)
         found = [
             TermSums(*term.from_sums(row)) if given else TermSums(term.energies(), term.virial())  # type: ignore[attr-defined]
             for term, given, row in zip(terms, tables, sums[1:], strict=True)
@@ -158,14 +162,16 @@ class Evaluator:
         floats = (2 + 3 * (1 + self._most_terms)) * self._calculation.system.n_atoms
         return KeptBuffers(self._programs.rt, "details", floats, "copy")
 
-    def short_range(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
+    def short_range(
+        self, pipeline: ForcePipeline, energies: bool
+    ) -> tuple[Floats, Energies | None]:
         """The short-range forces, moved off any virtual sites, and any energies that are wanted."""
-        forces, parts = self.engine_alone(assembly, energies)
-        if not assembly.system.nb_pairs:
+        forces, parts = self.engine_alone(pipeline, energies)
+        if not pipeline.system.nb_pairs:
             return forces, parts
-        listed = assembly.bound(NB_PAIRS)
+        listed = pipeline.bound(NB_PAIRS)
         assert isinstance(listed, BoundPairs)
-        found = self.contribution(listed, assembly.system, energies)
+        found = self.contribution(listed, pipeline.system, energies)
         if parts is not None and found.virial is not None:
             each = listed.pair_energies()
             halves, ends = np.repeat(each / 2, 2, axis=1), listed.pairs.atoms.ravel()
@@ -177,14 +183,16 @@ class Evaluator:
             parts = Energies(parts.lj + lj, parts.coulomb + coulomb, virial, atoms)
         return forces + found.forces, parts
 
-    def engine_alone(self, assembly: Assembly, energies: bool) -> tuple[Floats, Energies | None]:
+    def engine_alone(
+        self, pipeline: ForcePipeline, energies: bool
+    ) -> tuple[Floats, Energies | None]:
         """`short_range` without the pairs of [ pairs_nb ]."""
-        system = assembly.system
-        forces = self.pair_forces(assembly, energies)
+        system = pipeline.system
+        forces = self.pair_forces(pipeline, energies)
         spread, from_sites = system.virtual_sites.spread_with_virial(system.positions, forces)
         if not energies:
             return spread, None
-        totals, atoms = self.pair_energies(assembly)
+        totals, atoms = self.pair_energies(pipeline)
         self._refuse_absurd(system, totals, atoms, forces)
         return spread, Energies(totals.lj, totals.coulomb, totals.virial + from_sites, atoms)
 
@@ -198,34 +206,34 @@ class Evaluator:
         if system.potential is not None and not abs(totals.lj) <= HUGE_ENERGY:  # Or NaN.
             refuse_contacts(system, settings, atoms.fetch()[0])
 
-    def _engine_launches(self, assembly: Assembly, energies: bool) -> list[Launch]:
-        work = assembly.engine.work(energies)
+    def _engine_launches(self, pipeline: ForcePipeline, energies: bool) -> list[Launch]:
+        work = pipeline.engine.work(energies)
         if isinstance(self.positions, ConvertingFeed):  # It has placed the positions itself.
             work = work._replace(place=[])
         return [launch for stage in work for launch in stage]
 
-    def _vacate_energies(self, assembly: Assembly) -> None:
-        if (vacant := self._energies.vacant()) is not assembly.engine.space["energies"]:
-            assembly.engine.space["energies"] = vacant
+    def _vacate_energies(self, pipeline: ForcePipeline) -> None:
+        if (vacant := self._energies.vacant()) is not pipeline.engine.space["energies"]:
+            pipeline.engine.space["energies"] = vacant
 
-    def pair_forces(self, assembly: Assembly, energies: bool) -> Floats:
+    def pair_forces(self, pipeline: ForcePipeline, energies: bool) -> Floats:
         """Run the engine, and fetch the forces as it leaves them."""
-        space = assembly.engine.space
+        space = pipeline.engine.space
         if energies:
-            self._vacate_energies(assembly)
+            self._vacate_energies(pipeline)
         if self._split:
-            forces, finite = Fetched.of(self._split.run(assembly.frame.fixed, energies))
+            forces, finite = Fetched.of(self._split.run(pipeline.frame.fixed, energies))
         else:
-            for launch in self._engine_launches(assembly, energies):
+            for launch in self._engine_launches(pipeline, energies):
                 launch()
             forces, finite = self.forces.fetch()
         if not finite and not space.rt.dry_run:
-            refuse_overlaps(assembly.system, self._calculation.settings, forces, None)
+            refuse_overlaps(pipeline.system, self._calculation.settings, forces, None)
         return forces
 
-    def pair_energies(self, assembly: Assembly) -> tuple[Totals, AtomEnergies]:
+    def pair_energies(self, pipeline: ForcePipeline) -> tuple[Totals, AtomEnergies]:
         """After `pair_forces` with energies: their totals, and those of each atom."""
-        engine = assembly.engine
+        engine = pipeline.engine
         return engine.totals(), AtomEnergies(engine.self_energies, self._energies.hand_over())
 
     def contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
@@ -245,16 +253,16 @@ class Evaluator:
         Args:
             pairs, terms: whether to start those of the short range, and of the further terms.
         """
-        assembly = (self._searched and self._assembly) or self.prepare(self._calculation.system)
+        pipeline = (self._searched and self._pipeline) or self.prepare(self._calculation.system)
         self._terms_are_clear &= not terms
-        launches = self._engine_launches(assembly, energies=False) if pairs else []
-        launches += assembly.term_launches(energies=False) if terms else []
+        launches = self._engine_launches(pipeline, energies=False) if pairs else []
+        launches += pipeline.term_launches(energies=False) if terms else []
         return [launch() for launch in launches]
 
-    def launch_terms(self, assembly: Assembly, energies: bool) -> None:
+    def launch_terms(self, pipeline: ForcePipeline, energies: bool) -> None:
         """Start the further terms, and fetch nothing."""
         self._terms_are_clear = False
-        for launch in assembly.term_launches(energies):
+        for launch in pipeline.term_launches(energies):
             launch()
 
     def reload_lj(self, rows: np.ndarray) -> None:

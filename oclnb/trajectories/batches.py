@@ -13,8 +13,8 @@ from oclnb.forces.frame import Frame
 from oclnb.forces.positions import PositionFeed
 from oclnb.forces.transfers import staging_array
 from oclnb.formats import TrajectoryFrame
-from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.engine import Clusters
+from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.opencl import Device
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.groups import Cells
@@ -42,11 +42,13 @@ class FrameBatch:
         frames: those that are under way.
     """
 
-    def __init__(self, queue: cl.CommandQueue, assembly: Assembly, gauges: list[Gauge]) -> None:
-        assert isinstance(assembly.engine, Clusters)
+    def __init__(
+        self, queue: cl.CommandQueue, pipeline: ForcePipeline, gauges: list[Gauge]
+    ) -> None:
+        assert isinstance(pipeline.engine, Clusters)
         self.gauges, self.frames = gauges, list[TrajectoryFrame]()
-        self._queue, self._assembly, self._list = queue, assembly, assembly.engine.list
-        space = assembly.engine.space
+        self._queue, self._pipeline, self._list = queue, pipeline, pipeline.engine.list
+        space = pipeline.engine.space
         rt, atoms = space.rt, space["atoms"]
         self._results = [space["status"], *(each for gauge in gauges for each in gauge.buffers)]
         self._ends = np.cumsum([buffer.nbytes for buffer in self._results]).tolist()
@@ -59,10 +61,10 @@ class FrameBatch:
         self._pool_blocks = 0
 
     def start(self, frames: list[TrajectoryFrame], feed: PositionFeed) -> None:
-        """Enqueue all the work of frames whose boxes the assembly can follow."""
-        queue, shift, reach = self._queue, self._assembly.frame.shift, self._assembly.frame.reach
+        """Enqueue all the work of frames whose boxes the pipeline can follow."""
+        queue, shift, reach = self._queue, self._pipeline.frame.shift, self._pipeline.frame.reach
         boxes = np.array([frame.box for frame in frames])
-        entries, launches = self._assembly.entries_for(boxes), self._list.search_launches
+        entries, launches = self._pipeline.entries_for(boxes), self._list.search_launches
         all_single = all(frame.positions.dtype == np.float32 for frame in frames)
         if all_single and (conversion := feed.conversion(boxes, shift)):
             target, launches = conversion.source, [conversion.launch, *launches]
@@ -85,7 +87,7 @@ class FrameBatch:
         self._fetch(frames)
 
     def start_searched(self, frame: TrajectoryFrame) -> None:
-        """The same for the one frame whose list the assembly has."""
+        """The same for the one frame whose list the pipeline has."""
         self._measure(0)
         self._fetch([frame])
 

@@ -13,11 +13,11 @@ import numpy as np
 from oclnb.errors import CheckError, Error, InputError, UnsupportedError
 from oclnb.forces import BoundTerm
 from oclnb.formats import TrajectoryFrame
-from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.longrange.between_groups import parts_of
+from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.opencl import Runtime
 from oclnb.opencl.errors import translated
 from oclnb.physics import Settings, System, reference_pairs
@@ -73,7 +73,7 @@ class Meter:
         for term in self._calculation.bound_terms:  # Now, while the first frames are being read.
             programs.of_term(term)
         self._queue = rt.new_queue("rerun", timed=False)  # Times would double a launch's cost.
-        self._assembly: Assembly | None = None
+        self._pipeline: ForcePipeline | None = None
         self._sums: list[Gauge] = []
         self._terms: list[BoundTerm] = []  # Those that `_gauges` measure, after the `_sums`.
         self._gauges: list[Gauge] = []
@@ -115,8 +115,8 @@ class Meter:
 
     def _as_usual(self, frame: TrajectoryFrame) -> TrajectoryFrame | None:
         """With its box and virtual sites, if it is sound and needs nothing new on the device."""
-        assembly, system, positions = self._assembly, self._calculation.system, frame.positions
-        if assembly is None or positions.shape != system.positions.shape:
+        pipeline, system, positions = self._pipeline, self._calculation.system, frame.positions
+        if pipeline is None or positions.shape != system.positions.shape:
             return None
         try:
             box = system.box if frame.box is None else as_box(frame.box)
@@ -124,20 +124,20 @@ class Meter:
                 return None
             if len(system.virtual_sites):
                 positions = system.with_positions(positions, box=box).positions
-            is_usual = assembly.can_follow(positions, box)
+            is_usual = pipeline.can_follow(positions, box)
         except InputError:
             return None
         return TrajectoryFrame(frame.time, positions, box) if is_usual else None
 
     def _start(self, frames: list[TrajectoryFrame]) -> FrameBatch:
-        assert self._assembly
+        assert self._pipeline
         with self._rt.trace.paused(), translated("in a rerun"):  # The trace would only grow.
             batch = self._vacant_batch()
             batch.start(frames, self._evaluator.positions)
             _, positions, box = frames[-1]
             assert box is not None
             last = self._calculation.system.holding_positions(positions, box)
-            self._assembly.follow(last, replace(self._assembly.frame, box=box, positions=positions))
+            self._pipeline.follow(last, replace(self._pipeline.frame, box=box, positions=positions))
         return batch
 
     def _start_alone(self, frame: TrajectoryFrame) -> FrameBatch:
@@ -156,30 +156,30 @@ class Meter:
         except InputError as error:
             raise type(error)(f"in the frame at {frame.time:.12g} ps: {error}") from None
 
-    def _search(self, frame: TrajectoryFrame) -> Assembly:
+    def _search(self, frame: TrajectoryFrame) -> ForcePipeline:
         """Check the frame, make room for its box and its list, and wait for that list."""
         self._queue.finish()
-        last, self._assembly, system = self._assembly, None, self._calculation.system
+        last, self._pipeline, system = self._pipeline, None, self._calculation.system
         system = self._evaluator.positions.moved(system, frame.positions, frame.box)
-        assembly = self._evaluator.prepare(system)
-        assert isinstance(assembly.engine, Clusters)
-        if assembly is last:  # `prepare` cannot know whether a batch's search found room.
-            assembly.engine.search()
+        pipeline = self._evaluator.prepare(system)
+        assert isinstance(pipeline.engine, Clusters)
+        if pipeline is last:  # `prepare` cannot know whether a batch's search found room.
+            pipeline.engine.search()
         else:
             plan, self._sums, self._gauges, self._spare = self._plan, [], [], []
             tables = [plan.groups or Cells.whole(system), plan.residues, plan.partner]
             self._sums = [
-                GroupSums(assembly.engine, self._sums_program, cells, gives_rows=not n)
+                GroupSums(pipeline.engine, self._sums_program, cells, gives_rows=not n)
                 for n, cells in enumerate(tables)
                 if cells
             ]
-        self._assembly = assembly
-        return assembly
+        self._pipeline = pipeline
+        return pipeline
 
     def _follow_terms(self) -> None:
         """The direct Ewald sum is bound anew for each box."""
-        assert self._assembly
-        terms = self._assembly.terms
+        assert self._pipeline
+        terms = self._pipeline.terms
         if self._gauges and terms == self._terms:
             return
         plan, self._terms, self._spare = self._plan, terms, []
@@ -191,11 +191,11 @@ class Meter:
         ]
 
     def _vacant_batch(self) -> FrameBatch:
-        assert self._assembly
+        assert self._pipeline
         batch = (
             self._spare.pop()
             if self._spare
-            else FrameBatch(self._queue, self._assembly, self._gauges)
+            else FrameBatch(self._queue, self._pipeline, self._gauges)
         )
         self._batch_size = batch.size
         self._rt.queue.finish()  # New buffers are cleared on the main queue.
@@ -238,8 +238,8 @@ class Meter:
     def _explain(self, frame: TrajectoryFrame) -> None:
         """Name the atoms that overlap, if that is the cause."""
         with self._about(frame):
-            self._evaluator.short_range(assembly := self._search(frame), energies=True)
-            reference_pairs(assembly.system, self._calculation.settings)
+            self._evaluator.short_range(pipeline := self._search(frame), energies=True)
+            reference_pairs(pipeline.system, self._calculation.settings)
         raise CheckError(
             f"the energies at {frame.time:.12g} ps are not finite; look for absurd parameters"
         )

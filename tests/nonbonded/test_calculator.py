@@ -126,7 +126,7 @@ def test_lists_that_are_cut_into_pieces_give_the_same(on_device, system, monkeyp
     nonbonded = Nonbonded(on_device, system, kernel="gpu-clusters", split=split)
     assert_matches(nonbonded.compute(), oclnb.reference(system))
     assert_matches(nonbonded.compute(energies=False), oclnb.reference(system), terms=["forces"])
-    assert nonbonded._evaluator._assembly.engine.space["pieces"] > 1
+    assert nonbonded._evaluator._pipeline.engine.space["pieces"] > 1
 
 
 def test_energies_between_groups(on_device, kernel):
@@ -228,7 +228,7 @@ def test_timings_keep_their_samples_and_stay_out_of_the_trace(on_device, system)
 def test_dropping_it_frees_its_buffers(rt, system):
     nonbonded = Nonbonded(rt, system)
     nonbonded.compute()
-    pool = weakref.ref(nonbonded._evaluator._assembly.engine.space["pool"])
+    pool = weakref.ref(nonbonded._evaluator._pipeline.engine.space["pool"])
     del nonbonded
     gc.collect()
     assert pool() is None

@@ -154,7 +154,7 @@ def test_frames_in_flight_whose_lists_outgrow_the_pool_are_done_again(on_device,
     scales = [1.05, 1.04, 0.96, 1.0, 0.96, 1.05]
     frames = [TrajectoryFrame(s, s * system.positions, s * system.box) for s in scales]
     expected = [meter.measure(frame).values for frame in frames]
-    pair_list, searches = meter._assembly.engine.list, []
+    pair_list, searches = meter._pipeline.engine.list, []
     pair_list._size_pool(int(read_status(pair_list.space)["pool_used"]) + 1)
     search = pair_list.search
     monkeypatch.setattr(pair_list, "search", lambda *a: searches.append(search(*a)))

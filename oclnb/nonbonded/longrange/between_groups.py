@@ -14,11 +14,11 @@ import numpy as np
 
 from oclnb.forces import BoundTerm
 from oclnb.forces.term import BoundSum
-from oclnb.nonbonded.assembly import Assembly
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.longrange.mesh import BoundMesh
 from oclnb.nonbonded.longrange.pme import PME
 from oclnb.nonbonded.longrange.reciprocal import BoundWaves, ReciprocalSum
+from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.opencl import Launch
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.groups import GROUP_TERMS, Cells
@@ -34,14 +34,14 @@ def parts_of(term: BoundTerm) -> Sequence[BoundTerm]:
 
 
 def mesh_between_groups(
-    assembly: Assembly, calculation: Calculation, cells: Cells
+    pipeline: ForcePipeline, calculation: Calculation, cells: Cells
 ) -> dict[str, Floats]:
     """(G, G) in kJ/mol for each reciprocal sum, such as "Coul-recip", at the latest positions."""
-    system, found = assembly.system, dict[str, Floats]()
+    system, found = pipeline.system, dict[str, Floats]()
     for term in calculation.terms:
         if not isinstance(term, PME | ReciprocalSum):
             continue
-        for part in parts_of(assembly.bound(replace(term))):  # A copy, since it is taken over.
+        for part in parts_of(pipeline.bound(replace(term))):  # A copy, since it is taken over.
             if isinstance(part, WaveSum):
                 split = SplitWaveSum(part, calculation, [cells])
                 for launch in split.launches:

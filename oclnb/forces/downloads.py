@@ -40,7 +40,7 @@ class Fetched(NamedTuple):
         return cls(forces.astype(np.float64), bool(np.isfinite(forces.max())))
 
 
-class ForceOutlet:
+class ForceDownload:
     """Fetches the forces by a strategy, and widens them on the host.
 
     Attributes:
@@ -62,7 +62,7 @@ class ForceOutlet:
         return self.fetch()
 
 
-class WideningOutlet(ForceOutlet):
+class WideningDownload(ForceDownload):
     """Has a card widen and check the forces, and copy them straight into the caller's array.
 
     Args:
@@ -163,11 +163,11 @@ class PinnedArrays:
         return pin
 
 
-def force_outlet(rt: Runtime, atoms: int, strategy: str, terms: int) -> ForceOutlet:
+def force_download(rt: Runtime, atoms: int, strategy: str, terms: int) -> ForceDownload:
     """The other strategies are there to show how the kernels' own floats travel."""
     if strategy == "copy" and positions.converts_on(rt.device):
-        return WideningOutlet(rt, atoms, terms)
-    return ForceOutlet(rt, atoms, strategy)
+        return WideningDownload(rt, atoms, terms)
+    return ForceDownload(rt, atoms, strategy)
 
 
 def _forget_all() -> None:

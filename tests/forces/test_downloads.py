@@ -98,7 +98,7 @@ def test_a_list_that_outgrows_its_pool_is_made_again(card, cluster_kernel):
     dense = mixture(atoms=400).replace(box=12)
     nonbonded = Nonbonded(card, dense.with_positions(5 * dense.positions), kernel=cluster_kernel)
     nonbonded.compute()
-    space = nonbonded._evaluator._assembly.engine.space
+    space = nonbonded._evaluator._pipeline.engine.space
     before = space["pool_blocks"]
     assert_matches(nonbonded.compute(dense.positions), oclnb.reference(dense))
     assert space["pool_blocks"] > before

@@ -59,10 +59,10 @@ def _van_der_waals(calculation: Calculation) -> tuple[np.ndarray, np.ndarray, np
     return table, parameters.atom_lj(system, calculation.flavour.rule(system)), has_lj
 
 
-class Assembly:
+class ForcePipeline:
     """The short-range `engine`, which writes the forces, and the `terms` that add to them.
 
-    It holds for boxes near its first. Others need another assembly, but no build and no `atoms`.
+    It holds for boxes near its first. Others need another pipeline, but no build and no `atoms`.
 
     Args:
         atoms: from `load_atoms`, with buffers for `positions`, `forces` and `energies` added.
@@ -104,7 +104,7 @@ class Assembly:
         return self._bound[places[0]][0]
 
     def fits(self, system: System, frame: Frame) -> bool:
-        """Whether these positions can be computed without a new assembly."""
+        """Whether these positions can be computed without a new pipeline."""
         if frame.reach != self.frame.reach or frame.squeezed != self.frame.squeezed:
             return False
         if self.has_box_of(system, frame):
