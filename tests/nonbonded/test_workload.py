@@ -68,6 +68,7 @@ def test_the_dry_run_gives_the_drivers_hints_on_the_transfers(dry_rt, system):
     assert {"positions", "forces"} <= {hint.subject for hint in hints if hint.source == "driver"}
 
 
+@pytest.mark.slow
 def test_check_memory_pins_a_write_past_the_forces(rt, system):
     nb = edited(rt, system, "vstore3(force, i + 1, forces);\n")
     (message,) = oclnb.check_memory(nb).messages
@@ -75,6 +76,7 @@ def test_check_memory_pins_a_write_past_the_forces(rt, system):
     assert "i + 1, forces" in nb.request.source.splitlines()[message.line - 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["cpu-clusters", "gpu-clusters"])
 def test_check_memory_finds_no_fault_in_the_cluster_kernels_or_their_pair_list(rt, system, kernel):
     oclnb.check_memory(oclnb.Nonbonded(rt, system, kernel=kernel)).check()
