@@ -81,12 +81,6 @@ class GroupTrace(LaunchObserver):
         self.sources = {file: text.split("\n") for file, text in launch.sources.items()}
         self.grid = self.dispatch.grid(width)
         self.size = int(np.ravel(self.grid.items_in(np.array([group])))[0])
-        kernel = self.dispatch.program.kernel(self.dispatch.kernel, optimise=False)
-        self.info, self._flow = debug_info(kernel), byte_flow(kernel)
-        self._places_of, blocks = functools.cache(kernel.locations.of), kernel.function.blocks
-        self._block_of = {each: label for label, block in blocks.items() for each in block}
-        loops = kernel.graph.loops()
-        self._loops_around = {b: tuple(x for x in loops if b in x.blocks) for b in blocks}
         self.events: list[LineEvent] = []
         self.steps: list[int] = []
         self.barriers: list[int] = []
@@ -140,6 +134,12 @@ class GroupTrace(LaunchObserver):
     # What the emulator tells
 
     def begin(self, batch: Batch) -> None:
+        kernel = batch.kernel
+        self.info, self._flow = debug_info(kernel), byte_flow(kernel)
+        self._places_of, blocks = functools.cache(kernel.locations.of), kernel.function.blocks
+        self._block_of = {each: label for label, block in blocks.items() for each in block}
+        loops = kernel.graph.loops()
+        self._loops_around = {b: tuple(x for x in loops if b in x.blocks) for b in blocks}
         self.histories = {n: MemoryHistory(r, self._initial(r)) for n, r in batch.regions.items()}
         self.by_value = {each.region.value: each for each in self.histories.values()}
         self.arrays = {
@@ -147,7 +147,10 @@ class GroupTrace(LaunchObserver):
             for each in self.histories.values()
             if each.region.space != "private" and (name := self.info.name_of(each.region))
         }
-        args, parameters = self.dispatch.args, self.dispatch.program.signature(batch.kernel.name)[1]
+        args, parameters = (
+            self.dispatch.args,
+            self.dispatch.program.signature(kernel.name).parameters,
+        )
         for parameter, arg in zip(parameters, args, strict=True):  # One array may have two names.
             for each in self.histories.values():
                 position = each.region.argument

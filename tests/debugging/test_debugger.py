@@ -1,3 +1,6 @@
+import importlib.util
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -5,8 +8,10 @@ from hypothesis import given, settings, strategies as st
 import oclnb
 from oclnb import InOut, KernelWorkload, Local, Output
 from oclnb.debugging import trace
+from oclnb.emulator import clang, program
 from tests.support import workloads as w
 from tests.support.debugging import NO_BARRIER, X, line_of, summing
+from tests.support.needs import need
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +129,16 @@ def test_run_to_a_race_stops_at_its_later_access():
     assert (step.line, step.turns, step.fault.array) == (line_of("+= tile"), (1,), "tile")
     reader, writer = step.fault.culprits
     assert step.writer("tile", step.fault.offset // 4).item == writer.item != reader.item
+
+
+def test_the_clang_of_the_pip_route_gives_the_same_variables_and_race(monkeypatch, tmp_path):
+    need(importlib.util.find_spec("ziglang"), "the package ziglang is not installed")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert clang.clang_command()[1] == "clang"
+    for cached in (program._front_end, program._translated):
+        monkeypatch.setattr(program, cached.__name__, cached.__wrapped__)
+    step = oclnb.debug(summing(NO_BARRIER)).run_to()
+    assert step.line == line_of("+= tile") and step.values("half_way").tolist()[:3] == [2, 2, None]
 
 
 def test_run_to_finds_the_group_and_the_turn_of_the_first_nan():

@@ -47,7 +47,7 @@ _FAULTS = {
 
 @dataclass(frozen=True, eq=False)
 class _Debugging(RunInputs):
-    model: str
+    model: str | None
 
 
 class DebugPanel(WorkloadTool[_Debugging, Debugger]):
@@ -58,7 +58,8 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
         workload: a `KernelWorkload` or a `Nonbonded`.
         editor: a `KernelPanel`. Its source and defines are debugged, and it marks the line too.
             Without one, this panel has controls for the defines.
-        model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp.
+        model: a key of `oclnb.profiling.MODELS`, which gives the width of a warp. By default it is
+            NVIDIA's, unless the workload needs wider warps.
         time_limit: seconds allowed for running a work-group, or for finding a fault.
 
     Attributes:
@@ -78,10 +79,10 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
         workload: WorkloadLike | None = None,
         editor: KernelPanel | None = None,
         *,
-        model: str = "nvidia",
+        model: str | None = None,
         time_limit: float = 60.0,
     ) -> None:
-        self._model = model_named(model).name
+        self._model = None if model is None else model_named(model).name
         super().__init__("Debug", rt, workload, editor, time_limit)
         self.add_class("oclnb-kernel")
         self.step: DebugStep | None = None
