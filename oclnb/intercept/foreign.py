@@ -54,7 +54,7 @@ class ForeignProgram:
         """The same, and safe from the deletion of the files that it includes."""
         parts = []
         for part in self.parts:
-            if "include" in part.source:
+            if "include" in part.source and not part.files:
                 request = ForeignProgram((part,)).request()
                 files = dict(discover(request).files)
                 del files[request.main_file]

@@ -16,7 +16,7 @@ from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.bundle import Bundle
 from oclnb.opencl.programs.preprocessor.defines import as_option
 from oclnb.opencl.programs.preprocessor.unit import assemble
-from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.programs.sources import StrPath, clean_text
 
 PATCH_FILE = storage.FileKind("a patch", rb"--- (a/|/dev/null)|# The edit (is built|overrules)")
 _NO_CHANGE = "The workload has the program's own source and defines, so nothing was changed."
@@ -162,7 +162,8 @@ def patch_between(original: BuildRequest, edit: BuildRequest) -> str:
     """Headers are named from the folder that holds them all, and the source after the kernel."""
     old, new = Bundle.of(original), Bundle.of(edit)
     lines = [f"# {' '.join(sentence.split())}\n" for sentence in define_changes(original, edit)]
-    lines += _diff(original.title, old.source, new.source)
+    ending = "\r\n" if "\r\n" in old.source else "\n"  # An editor gives plain ones back.
+    lines += _diff(original.title, old.source, clean_text(new.source).replace("\n", ending))
     for name, text in new.headers.items():
         own = _namesake(name, old.headers)
         if own is not None or text in assemble(edit).files.values():

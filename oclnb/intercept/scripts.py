@@ -36,6 +36,10 @@ MAX_SCRIPT_BYTES = 20_000_000
 # Faults that wrong numbers do not explain.
 _BUGS = (cl.Error, NameError, ImportError, AttributeError, TypeError, OSError, SyntaxError)
 _OTHER_LIMITS = "The simulated GPU's limits may be the cause; `--device cpu` runs on a real device."
+_FROM_C = (
+    "Only pyopencl's calls are seen in a script. For a library that calls OpenCL from C, such as "
+    "OpenCV or OpenMM, run it as a program:\noclnb hints -- python SCRIPT.py"
+)
 _OUTSIDE = (
     "Calls on a context that was made earlier get estimates only. For the driver's hints, create "
     "the context in the code that is diagnosed."
@@ -77,7 +81,8 @@ def diagnose(
     real = None if device is None or chosen.dry_run else chosen.selector
     command = Command(words, os.getcwd(), real)
     diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=consult)
-    return replace(diagnosis, command=command)
+    remarks = diagnosis.remarks if diagnosis.recording.totals else (*diagnosis.remarks, _FROM_C)
+    return replace(diagnosis, command=command, remarks=remarks)
 
 
 def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers]:

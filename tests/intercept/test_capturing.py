@@ -1,6 +1,7 @@
 """Launches captured from C and from pyopencl: they replay, pass, and fail when edited wrongly."""
 
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -83,6 +84,7 @@ def test_a_launch_from_a_script_replays_and_fails_when_edited(script, rt):
         ("mixed", "mixed", "bias.w", "bias.z"),
         ("in-place", "scale", "* factor", "* 2 * factor"),
         ("linked", "scale", "STEP * x", "3 * x"),
+        ("binary", "scale", "GAIN *", ""),
         ("gated", "scale", "GAIN *", ""),
         ("threads", "scale", "GAIN *", ""),
         ("tidy", "scale", "GAIN *", ""),
@@ -99,7 +101,6 @@ def test_what_real_programs_do_can_be_captured(subject, rt, mode, kernel, old, n
     ("mode", "kernel", "launch", "cause"),
     [
         ("variety", "paint", 1, "`picture` is an image"),
-        ("binary", "scale", 1, "binary or SPIR-V, with no source"),
         ("plain", "scal", 1, "never launched `scal`. It launched: scale"),
         ("plain", "scale", 6, "5 times, so there is no launch 6"),
     ],
@@ -116,6 +117,12 @@ def test_what_cannot_be_captured_from_c_is_refused_by_name(subject, mode, kernel
 def test_svm_and_a_launch_that_proves_nothing_are_refused(script, kernel, launch, cause):
     with pytest.raises(oclnb.UnsupportedError, match=cause):
         oclnb.capture(script, kernel, launch=launch)
+
+
+def test_a_binary_from_an_earlier_run_is_refused(subject):
+    subprocess.run([subject, "binary", "cached"], check=True)
+    with pytest.raises(oclnb.UnsupportedError, match="binary or SPIR-V, with no source"):
+        oclnb.capture([subject, "binary", "cached"], "scale")
 
 
 def test_buffers_over_the_limit_are_refused(subject, monkeypatch):

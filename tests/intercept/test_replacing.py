@@ -62,7 +62,7 @@ def test_the_command_runs_the_program_before_and_after_and_saves_a_patch(subject
     assert Path("headers/gain.h").read_text() == "#define GAIN 4\n"
 
 
-@pytest.mark.parametrize("mode", ["linked", "tidy"])
+@pytest.mark.parametrize("mode", ["linked", "tidy", "binary"])
 def test_what_real_programs_do_can_be_replaced(subject, capfd, mode):
     command = ["sh", "-c", f"echo '#define GAIN 2' > headers/gain.h; exec {subject} {mode}"]
     workload = edited(oclnb.capture(command, "scale"), "* factor", "* 2 * factor")
@@ -114,3 +114,13 @@ def test_a_patch_marks_a_last_line_without_an_end():
     assert patch_between(old, new).endswith(
         "-// two\n\\ No newline at end of file\n+// three\n\\ No newline at end of file\n"
     )
+
+
+def test_windows_line_ends_stay_in_the_file_and_in_the_patch(tmp_path, rt):
+    source = "kernel void k(global int *x) {\r\n#define ONE \\\r\n 1\r\n  *x = ONE;\r\n}\r\n"
+    made = oclnb.KernelWorkload(source=source, args=[oclnb.Output(1, "i4")], global_size=1)
+    request = oclnb.KernelWorkload.load(made.save(tmp_path / "w")).request
+    assert request.source == source and request.build(rt).kernel("k")
+    typed = request.replace(source=source.replace("\r", "").replace("ONE;", "2;"))
+    changed = re.findall(r"^[-+] .*\n", patch_between(request, typed), re.MULTILINE)
+    assert changed == ["-  *x = ONE;\r\n", "+  *x = 2;\r\n"]

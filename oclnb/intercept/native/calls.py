@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import pyopencl as cl
 
+from oclnb.display import format_bytes, format_count
 from oclnb.hints import KINDS, parse_hint
 from oclnb.hints.estimates import MemoryModel, MemorySpec, Rectangle, TransferSpec
 from oclnb.hints.recording import Origin
@@ -23,6 +25,8 @@ from oclnb.opencl.trace.operation import Message, Operation, Setting, model_from
 from oclnb.opencl.trace.specs import LaunchSpec, buffer_spec, image_region, image_spec, pitches
 
 _COMMON_WORDS = 7
+_MOST_FAILURES = 5
+_UNTIMED = 59  # The error by which times.c says that it gave up waiting for a command.
 _INTEL = 0x8086
 _UNKNOWN_DEVICE = Setting(MemoryModel(unified=False), diagnostics=False, dry_run=False)
 _QUEUED, _START = cl.profiling_info.QUEUED, cl.profiling_info.START
@@ -46,18 +50,44 @@ class Findings:
     records_lost: bool = False
     sought_a_gpu: bool = False
     used_a_gpu: bool = False
+    unrecorded: Counter[str] = field(default_factory=Counter)
+    looked_up: set[str] = field(default_factory=set)
+    svm_bytes: int = 0
+    failures: Counter[tuple[str, int]] = field(default_factory=Counter)
 
     @property
     def found_no_gpu(self) -> bool:
         return self.sought_a_gpu and not self.used_a_gpu
 
+    def gaps(self) -> Iterator[str]:
+        """Remarks on work that failed, and on work that the report leaves out."""
+        for (what, error), count in self.failures.most_common(_MOST_FAILURES):
+            name = cl.status_code.to_string(-error, "error %d")
+            yield f"{what} failed {format_count(count, 'time')}, with {name}."
+        if more := len(self.failures) - min(len(self.failures), _MOST_FAILURES):
+            yield f"{more:,} more kinds of command failed."
+        if self.unrecorded:
+            calls = (f"{format_count(n, 'call')} of {name}" for name, n in self.unrecorded.items())
+            yield f"The report leaves out {', '.join(calls)}."
+        if self.looked_up:
+            yield (
+                f"The report lacks any work through {', '.join(sorted(self.looked_up))}, which the "
+                "program looked up: extensions, such as command buffers, bypass the layer."
+            )
+        if self.svm_bytes:
+            yield (
+                f"Its SVM copies, of {format_bytes(self.svm_bytes)}, are listed as `copy`, and are "
+                "not among the bytes copied between host and device."
+            )
+
 
 class _RecordedEvent:
     """Stands in for the `pyopencl.Event` of a command in another process."""
 
-    __slots__ = ("times",)
+    __slots__ = ("kind", "name", "times")
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str, name: str) -> None:
+        self.kind, self.name = kind, name
         self.times: Words = ()
 
     def get_info(self, name: int) -> int:
@@ -102,6 +132,10 @@ class ProcessCalls:
         if kind == RecordType.FAILED:
             for message in messages:
                 self._add_loose_hint(message, setting)
+            kernel, meant, error = words[_COMMON_WORDS:]
+            if meant == RecordType.LAUNCH:
+                what = f"Enqueuing `{self.objects.kernel_at(kernel).name}`"
+                self.findings.failures[what, error] += 1
             return
         action, memory, nbytes, spec = self._describers[kind](kind, target, words[_COMMON_WORDS:])
         name = spec.kernel if memory is None else memory.name
@@ -111,7 +145,7 @@ class ProcessCalls:
         operation = Operation(setting, action, name, nbytes, lane, spec, where)
         operation.issued, operation.messages = self._now, messages
         if number:
-            operation.event = self._events[number] = _RecordedEvent()
+            operation.event = self._events[number] = _RecordedEvent(action, name)
         self.findings.ledger.add(operation, memory)
 
     def _place(self, callers: Words) -> str:
@@ -136,6 +170,15 @@ class ProcessCalls:
 
     def _no_gpu(self, words: Words, text: bytes) -> None:
         self.findings.sought_a_gpu = True
+
+    def _gap(self, words: Words, text: bytes) -> None:
+        if words[0]:
+            self.findings.looked_up.add(text.decode(errors="replace"))
+        else:
+            self.findings.unrecorded[text.decode()] += 1
+
+    def _svm_copy(self, words: Words, text: bytes) -> None:
+        self.findings.svm_bytes += words[0]
 
     def _question(self, words: Words, text: bytes) -> None:
         """The layer asks only while a launch is being captured, or a kernel replaced."""
@@ -188,6 +231,8 @@ class ProcessCalls:
     def _time(self, words: Words, text: bytes) -> None:
         if (event := self._events.pop(words[0], None)) is not None:
             event.times = (0, 0, 0) if words[1] else words[2:]
+            if words[1] not in (0, _UNTIMED):
+                self.findings.failures[f"The {event.kind} of `{event.name}`", words[1]] += 1
 
     # Calls
 

@@ -66,6 +66,8 @@ class Objects:
         self.kernels: Recent[KernelState] = Recent()
         self.programs: Recent[ForeignProgram] = Recent()
         self.last_built = 0
+        self._by_binary: Recent[ForeignProgram] = Recent()
+        self._loaded: Recent[ForeignProgram] = Recent()
         self._headers: dict[int, list[tuple[str, str]]] = {}
 
     def forked(self) -> Objects:
@@ -73,6 +75,7 @@ class Objects:
         child = Objects()
         child.memories.update(self.memories)
         child.programs.update(self.programs)
+        child._by_binary.update(self._by_binary)
         for handle in list(self.kernels):
             child.kernels[handle] = _copy(self.kernels[handle])
         return child
@@ -95,7 +98,17 @@ class Objects:
         headers = tuple(self._headers.pop(words[0], ()))
         # A program that is built over and over keeps one copy of its text.
         part = Part(sys.intern(source), options, folder, headers)
-        self.programs[words[0]], self.last_built = ForeignProgram((part,)), words[0]
+        program = ForeignProgram((part,))
+        if not source:  # A binary keeps the options that it was made with.
+            program = self._loaded.find(words[0]) or program
+        self.programs[words[0]], self.last_built = program, words[0]
+
+    def to_binary(self, words: Words, text: bytes) -> None:
+        self._by_binary[words[1]] = self.programs.find(words[0]) or NO_SOURCE
+
+    def from_binary(self, words: Words, text: bytes) -> None:
+        known = self._by_binary.find(words[1]) or NO_SOURCE
+        self.programs[words[0]] = self._loaded[words[0]] = known
 
     def link(self, words: Words, text: bytes) -> None:
         inputs = [self.programs.get(handle, NO_SOURCE).parts for handle in words[1:]]

@@ -145,6 +145,7 @@ def watch_program(
     if gpu:
         recording = replace(recording, modelled_costs=dict(gpu.launcher.costs))
         remarks += _remarks_on(gpu)
+    remarks += findings.gaps()
     if findings.found_no_gpu:
         remarks.append(f"It looked for a GPU, and found none. {TRY_A_VIRTUAL_GPU}")
     if findings.records_lost:

@@ -29,6 +29,8 @@ class RecordType(IntEnum):
     START = 0  # pid
     LOST = auto()  # (The disk is full, and nothing follows.)
     NO_GPU = auto()  # the kinds of device, GPUs among them, that a platform was asked for in vain
+    GAP = auto()  # whether it was only looked up; a function whose work has no record
+    SVM_COPY = auto()  # size
     SITE = auto()  # address, its offset in a library; the library's path
     DEVICE = auto()  # device, diagnostics, type, vendor, unified, alignment, IP version; names
     CONTEXT = auto()  # context, its first device
@@ -37,6 +39,8 @@ class RecordType(IntEnum):
     HEADER = auto()  # program; name, source
     BUILD = auto()  # program; options, working folder, source
     LINK = auto()  # program, the programs that it is made of
+    TO_BINARY = auto()  # program, the hash of a binary that was taken from it
+    FROM_BINARY = auto()  # program, the hash of the binary that it was made from
     KERNEL = auto()  # kernel, program, required group size; its name, its parameters' names
     CLONE = auto()  # kernel, original
     ARGUMENT = auto()  # kernel, index, size, whether it is an SVM pointer; the value
@@ -46,7 +50,7 @@ class RecordType(IntEnum):
     BAD_EDIT = auto()  # program; the build log of what was to replace it
     # The rest are calls, whose words start with: thread, time, id (0 if no TIME will follow),
     # the queue or context, and three callers.
-    FAILED = auto()
+    FAILED = auto()  # the first word of the call's own record, that record's type, error
     BUFFER = auto()  # buffer, flags, size, host address
     SUB_BUFFER = auto()  # buffer, parent, origin, size
     IMAGE = auto()  # as BUFFER, then bytes a pixel, depth, height, width

@@ -17,6 +17,8 @@ from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyopencl as cl
+
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.intercept.native.building import layer_library
 from oclnb.intercept.native.records import RecordFolder, RecordTaker
@@ -86,6 +88,7 @@ def run_under_layer(
     environment = {**os.environ, **(variables or {}), "OCLNB_LAYER_FOLDER": str(scratch)}
     layers = [environment.get("OPENCL_LAYERS"), str(layer_library(scratch))]
     environment["OPENCL_LAYERS"] = os.pathsep.join(filter(None, layers))
+    environment["OCLNB_LAYER_LIST"] = environment["OPENCL_LAYERS"]
     if device is not None:
         _offer_only(device, environment, scratch)
     _check_loader(program, environment)
@@ -176,7 +179,7 @@ def _offer_only(device: Device, environment: dict[str, str], scratch: Path) -> N
     """The loader gets just the device's driver, and the layer hands out just the device."""
     library: Path | str | None
     if device.model is not None:
-        library, number = dryrun.library_for(device.model), "0"
+        library, number = dryrun.library_for(device.model), "0:0"
         environment |= {**simulation.SETTINGS, "ProductFamilyOverride": device.model}
         if library and private_driver.link_libraries(library, links := scratch / "libraries"):
             search_path = [environment.get("LD_LIBRARY_PATH", ""), str(links)]
@@ -184,10 +187,10 @@ def _offer_only(device: Device, environment: dict[str, str], scratch: Path) -> N
         environment["OCLNB_LAYER_UNTIMED"] = "1"
         environment.setdefault("GMX_GPU_DISABLE_COMPATIBILITY_CHECK", "1")
     else:
-        # A platform starts with the address of its driver's table of functions.
-        table = ctypes.c_size_t.from_address(device.cl.platform.int_ptr).value
-        library = library_at((ctypes.c_size_t * 2).from_address(table)[1])
-        number = device.id.partition(":")[2]
+        library = _library_of(device.cl.platform)
+        siblings = [each for each in cl.get_platforms() if _library_of(each) == library]
+        place = siblings.index(device.cl.platform) if device.cl.platform in siblings else 0
+        number = f"{place}:{device.id.partition(':')[2]}"
     if library is None:
         raise DeviceError(f"The library of the driver for {device.name} was not found.")
     (vendors := scratch / "vendors").mkdir()
@@ -196,6 +199,12 @@ def _offer_only(device: Device, environment: dict[str, str], scratch: Path) -> N
         environment.pop(name, None)
     environment["OCL_ICD_VENDORS"] = f"{vendors}{os.sep}"
     environment |= {"OCLNB_LAYER_DEVICE": number, "PYOPENCL_CTX": "0"}
+
+
+def _library_of(platform: cl.Platform) -> Path | str | None:
+    """A platform starts with the address of its driver's table of functions."""
+    table = ctypes.c_size_t.from_address(platform.int_ptr).value
+    return library_at((ctypes.c_size_t * 2).from_address(table)[1])
 
 
 def _has_terminal() -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 _TIME_LIMIT_S = 60
 # OpenCL's C++ bindings and the standard library are never the caller that anyone looks for.
-_WRAPPER = re.compile(r"(cl|std|boost::compute)::")
+_WRAPPER = re.compile(r"(cl|std|boost::compute)::|cl(Create|Enqueue|SVM)[A-Z]")
 _SYMBOL = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [tTwWi] (.*)$", re.MULTILINE)
 
 

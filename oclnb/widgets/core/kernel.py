@@ -15,7 +15,7 @@ from oclnb.opencl import Device
 from oclnb.opencl.programs import BuildOptions, BuildRequest, DefineValue, Discovery, Message
 from oclnb.opencl.programs.preprocessor.defines import checked_defines, literal, parse_defines
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides, discover
-from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.programs.sources import StrPath, clean_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class EditedKernel:
         check_overrides(request)
         edits = {str(file): text for file, text in request.overrides.items() if file.is_file()}
         unsaved = {file: text for file, text in request.overrides.items() if str(file) not in edits}
-        text = request.source
+        text = request.source and clean_text(request.source)
         if text is not None and request.path is not None and request.path.is_file():
             edits[request.main_file], text = text, None
         kernel = cls(request.replace(source=text, overrides=unsaved), edits=edits)

@@ -91,6 +91,9 @@ void calls_start(const void *in_loader)
     /* The last times are collected at exit, by when the program may have closed the loader. */
     if (loader.file && *loader.file)
         dlopen(loader.file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    /* A loader that is linked statically shares its segment with the very callers that we seek. */
+    if (!loader.file || !strstr(loader.file, "OpenCL"))
+        loader = (Segment){0};
     pthread_atfork(NULL, NULL, forget_sites);
 }
 
@@ -118,6 +121,10 @@ Status end_call(Call *call, Status status, RecordType type, const Word *words, s
     for (int i = 0; i < walk.found; i++)
         describe_site(walk.addresses[i]);
     memcpy(all + COMMON_WORDS, words, count * sizeof(Word));
+    if (status != CL_SUCCESS) {
+        all[COMMON_WORDS + 1] = type, all[COMMON_WORDS + 2] = (Word)-status;
+        count = 3;
+    }
     log_record(status == CL_SUCCESS ? type : FAILED, all, COMMON_WORDS + count, NULL, 0);
     if (timed) {
         if (call->event != &call->own_event)

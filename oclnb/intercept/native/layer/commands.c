@@ -173,6 +173,8 @@ Status hook_clEnqueueSVMMemcpy(Handle queue, Uint blocking, void *to, const void
     Call call;
     begin_command(&call, queue, event);
     Status status = next.clEnqueueSVMMemcpy(queue, blocking, to, from, size, ON);
+    if (status == CL_SUCCESS)
+        log_record(SVM_COPY, WORDS(size), NULL, 0);
     return end_transfer(&call, status, blocking, COPY, WORDS(WORD(to), size, 0));
 }
 

@@ -22,8 +22,27 @@ typedef struct Wish {
     intptr_t properties[MOST_PROPERTIES];
 } Wish;
 
+/* A queue whose profiling is ours, and the list of properties that the program gave for it. */
+typedef struct {
+    _Atomic(Handle) queue;
+    size_t length;
+    Bits properties[MOST_PROPERTIES];
+} ForcedQueue;
+
 static _Atomic(Wish *) wishes;
-static _Atomic(Handle) forced_queues[1021]; /* Those whose profiling is ours, by their hash. */
+static ForcedQueue forced_queues[1021]; /* By their hash. */
+
+static Status answer_with(const void *bytes, size_t needed, size_t size, void *value,
+                          size_t *size_out)
+{
+    if (value && size < needed)
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, bytes, needed);
+    if (size_out)
+        *size_out = needed;
+    return CL_SUCCESS;
+}
 
 static void on_message(const char *text, const void *info, size_t size, void *user)
 {
@@ -144,7 +163,7 @@ Handle hook_clCreateContextFromType(const intptr_t *properties, Bits type, Notif
     Handle platform = (Handle)value_of(properties, CL_CONTEXT_PLATFORM), devices[MOST_DEVICES];
     Uint count = 0;
     if (!platform)
-        next.clGetPlatformIDs(1, &platform, NULL);
+        hook_clGetPlatformIDs(1, &platform, NULL);
     if (hook_clGetDeviceIDs(platform, type, MOST_DEVICES, devices, &count) == CL_SUCCESS &&
         count <= MOST_DEVICES && (settings.device >= 0 || send_hints(count, devices)))
         return hook_clCreateContext(properties, count, devices, notify, user, status);
@@ -163,13 +182,21 @@ Status hook_clGetContextInfo(Handle context, QUERY)
     if (!wish || !wish->diagnostics)
         return next.clGetContextInfo(context, name, size, value, size_out);
     size_t needed = wish->length * sizeof *wish->properties;
-    if (value && size < needed)
-        return CL_INVALID_VALUE;
-    if (value)
-        memcpy(value, wish->properties, needed);
-    if (size_out)
-        *size_out = needed;
-    return CL_SUCCESS;
+    return answer_with(wish->properties, needed, size, value, size_out);
+}
+
+/* One driver may have several platforms, as Intel's has for a laptop with two of its GPUs. */
+Status hook_clGetPlatformIDs(Uint room, Handle *platforms, Uint *count)
+{
+    Handle all[MOST_DEVICES] = {0};
+    if (settings.device < 0 || settings.platform >= MOST_DEVICES || (platforms && !room))
+        return next.clGetPlatformIDs(room, platforms, count);
+    Status status = next.clGetPlatformIDs(MOST_DEVICES, all, NULL);
+    if (status == CL_SUCCESS && platforms)
+        *platforms = all[settings.platform];
+    if (count)
+        *count = status == CL_SUCCESS;
+    return status;
 }
 
 Status hook_clGetDeviceIDs(Handle platform, Bits type, Uint room, Handle *devices, Uint *count)
@@ -181,6 +208,8 @@ Status hook_clGetDeviceIDs(Handle platform, Bits type, Uint room, Handle *device
             log_record(NO_GPU, WORDS(type), NULL, 0);
         return found;
     }
+    if (!platform)
+        hook_clGetPlatformIDs(1, &platform, NULL);
     Status status = next.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, all, NULL);
     if (status == CL_SUCCESS && devices)
         *devices = all[settings.device];
@@ -189,16 +218,25 @@ Status hook_clGetDeviceIDs(Handle platform, Bits type, Uint room, Handle *device
     return status;
 }
 
-static _Atomic(Handle) *forced_slot(Handle queue)
+static ForcedQueue *forced_slot(Handle queue)
 {
     return &forced_queues[WORD(queue) % LENGTH(forced_queues)];
 }
 
-static Handle log_queue(Handle queue, Handle device, bool forced)
+static Handle log_queue(Handle queue, Handle device, bool forced, const Bits *properties)
 {
     calls_open--;
-    if (queue && (forced || *forced_slot(queue) == queue))
-        *forced_slot(queue) = forced ? queue : NULL;
+    ForcedQueue *slot = forced_slot(queue);
+    if (queue && forced) {
+        size_t length = 0;
+        while (properties && properties[length])
+            length += 2;
+        slot->length = properties && length < MOST_PROPERTIES ? length + 1 : 0;
+        if (slot->length)
+            memcpy(slot->properties, properties, slot->length * sizeof *properties);
+    }
+    if (queue && (forced || slot->queue == queue))
+        slot->queue = forced ? queue : NULL;
     if (queue)
         times_start();
     log_record(QUEUE, WORDS(WORD(&calls_open), WORD(queue), WORD(device), forced), NULL, 0);
@@ -210,7 +248,7 @@ Handle hook_clCreateCommandQueue(Handle context, Handle device, Bits properties,
     Bits changed = properties | (settings.timed ? CL_QUEUE_PROFILING_ENABLE : 0);
     calls_open++;
     Handle queue = next.clCreateCommandQueue(context, device, changed, status);
-    return log_queue(queue, device, changed != properties);
+    return log_queue(queue, device, changed != properties, NULL);
 }
 
 Handle hook_clCreateCommandQueueWithProperties(Handle context, Handle device,
@@ -232,14 +270,27 @@ Handle hook_clCreateCommandQueueWithProperties(Handle context, Handle device,
     calls_open++;
     const Bits *given = forced ? changed : properties;
     Handle queue = next.clCreateCommandQueueWithProperties(context, device, given, status);
-    return log_queue(queue, device, forced);
+    return log_queue(queue, device, forced, properties);
 }
 
 Status hook_clGetCommandQueueInfo(Handle queue, QUERY)
 {
+    const ForcedQueue *slot = forced_slot(queue);
+    bool forced = queue && slot->queue == queue;
+    if (forced && name == CL_QUEUE_PROPERTIES_ARRAY &&
+        next.clGetCommandQueueInfo(queue, name, 0, NULL, &(size_t){0}) == CL_SUCCESS)
+        return answer_with(slot->properties, slot->length * sizeof(Bits), size, value, size_out);
     Status status = next.clGetCommandQueueInfo(queue, name, size, value, size_out);
-    bool forced = *forced_slot(queue) == queue;
     if (status == CL_SUCCESS && name == CL_QUEUE_PROPERTIES && value && forced)
         *(Bits *)value &= ~(Bits)CL_QUEUE_PROFILING_ENABLE;
     return status;
+}
+
+Status hook_clGetEventProfilingInfo(Handle event, QUERY)
+{
+    Handle queue = NULL;
+    next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
+    if (queue && forced_slot(queue)->queue == queue)
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    return next.clGetEventProfilingInfo(event, name, size, value, size_out);
 }

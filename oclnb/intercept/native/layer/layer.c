@@ -1,6 +1,8 @@
 /* The functions by which the loader takes the layer in. */
 #include "layer.h"
 
+#include <stdio.h>
+
 #define EXPORTED __attribute__((visibility("default")))
 
 Functions next;
@@ -36,8 +38,14 @@ EXPORTED Status clInitLayer(Uint entries, void *const *target, Uint *entries_out
         .kernel = variable("OCLNB_LAYER_KERNEL"),
         .timed = !getenv("OCLNB_LAYER_UNTIMED"),
         .replacing = getenv("OCLNB_LAYER_REPLACE"),
-        .device = device ? atoi(device) : -1,
+        .device = -1,
     };
+    if (device)
+        sscanf(device, "%d:%d", &settings.platform, &settings.device);
+    /* ocl-icd cuts the variable at its colons, so child processes would get only the first. */
+    const char *layers = getenv("OCLNB_LAYER_LIST");
+    if (layers && strchr(layers, ':'))
+        setenv("OPENCL_LAYERS", layers, 1);
     if (!settings.folder)
         return CL_INVALID_VALUE;
 

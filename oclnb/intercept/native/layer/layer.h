@@ -3,7 +3,8 @@
  * oclnb/intercept/native/records.py reads what it writes. These variables steer it:
  *   OCLNB_LAYER_FOLDER   where the records go. Without it, the layer stays out.
  *   OCLNB_LAYER_UNTIMED  if set, no command is timed.
- *   OCLNB_LAYER_DEVICE   the number of the one device of a platform that the program is given.
+ *   OCLNB_LAYER_DEVICE   the one device that the program is given, as PLATFORM:DEVICE.
+ *   OCLNB_LAYER_LIST     a copy of OPENCL_LAYERS.
  *   OCLNB_LAYER_KERNEL   the kernel whose launches the reader may want to capture.
  *   OCLNB_LAYER_REPLACE  if set, the reader may want a program built from an edited source.
  */
@@ -25,10 +26,10 @@ typedef uint64_t Word;
 
 /* In the order of `RecordType` in records.py, which says what each one holds. */
 typedef enum {
-    START, LOST, NO_GPU, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK, KERNEL, CLONE,
-    ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT,
-    FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE,
-    READ_RECT, WRITE_RECT, READ_IMAGE, WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
+    START, LOST, NO_GPU, GAP, SVM_COPY, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK,
+    TO_BINARY, FROM_BINARY, KERNEL, CLONE, ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT, FAILED,
+    BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE, READ_RECT, WRITE_RECT, READ_IMAGE, WRITE_IMAGE,
+    MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
 } RecordType;
 
 /* layer.c */
@@ -45,7 +46,7 @@ HOOKED(PROTOTYPE)
 typedef struct {
     char *folder, *kernel;
     bool timed, replacing;
-    int device; /* -1 leaves the choice to the program. */
+    int platform, device; /* -1 leaves the choice to the program. */
 } Settings;
 extern Settings settings;
 

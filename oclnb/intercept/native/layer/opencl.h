@@ -20,6 +20,7 @@ enum {
     CL_SUCCESS = 0,
     CL_DEVICE_NOT_FOUND = -1,
     CL_OUT_OF_HOST_MEMORY = -6,
+    CL_PROFILING_INFO_NOT_AVAILABLE = -7,
     CL_INVALID_VALUE = -30,
     CL_INVALID_OPERATION = -59,
     CL_COMPLETE = 0,
@@ -41,6 +42,7 @@ enum {
     CL_CONTEXT_PLATFORM = 0x1084,
     CL_QUEUE_CONTEXT = 0x1090,
     CL_QUEUE_PROPERTIES = 0x1093,
+    CL_QUEUE_PROPERTIES_ARRAY = 0x1098,
     CL_MEM_SIZE = 0x1102,
     CL_MEM_CONTEXT = 0x1106,
     CL_IMAGE_ELEMENT_SIZE = 0x1111,
@@ -50,11 +52,14 @@ enum {
     CL_PROGRAM_CONTEXT = 0x1161,
     CL_PROGRAM_DEVICES = 0x1163,
     CL_PROGRAM_SOURCE = 0x1164,
+    CL_PROGRAM_BINARY_SIZES = 0x1165,
+    CL_PROGRAM_BINARIES = 0x1166,
     CL_PROGRAM_BUILD_LOG = 0x1183,
     CL_KERNEL_FUNCTION_NAME = 0x1190,
     CL_KERNEL_NUM_ARGS = 0x1191,
     CL_KERNEL_ARG_NAME = 0x119A,
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1,
+    CL_EVENT_COMMAND_QUEUE = 0x11D0,
     CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3,
     CL_PROFILING_COMMAND_QUEUED = 0x1280,
     CL_PROFILING_COMMAND_START = 0x1282,
@@ -71,6 +76,7 @@ enum {
 #define EVENTS Uint waits, const Handle *wait_list, Handle *event
 
 #define HOOKED(F)                                                                                  \
+    F(0, Status, clGetPlatformIDs, Uint, Handle *, Uint *)                                         \
     F(2, Status, clGetDeviceIDs, Handle, Bits, Uint, Handle *, Uint *)                             \
     F(4, Handle, clCreateContext, const intptr_t *, Uint, const Handle *, Notify, void *,          \
       Status *)                                                                                    \
@@ -84,11 +90,15 @@ enum {
       Status *)                                                                                    \
     F(16, Handle, clCreateImage3D, Handle, Bits, const void *, size_t, size_t, size_t, size_t,     \
       size_t, void *, Status *)                                                                    \
+    F(27, Handle, clCreateProgramWithBinary, Handle, Uint, const Handle *, Sizes, const char **,   \
+      Status *, Status *)                                                                          \
     F(30, Status, clBuildProgram, Handle, Uint, const Handle *, const char *, Built, void *)       \
+    F(32, Status, clGetProgramInfo, Handle, QUERY)                                                 \
     F(34, Handle, clCreateKernel, Handle, const char *, Status *)                                  \
     F(35, Status, clCreateKernelsInProgram, Handle, Uint, Handle *, Uint *)                        \
     F(38, Status, clSetKernelArg, Handle, Uint, size_t, const void *)                              \
     F(41, Status, clWaitForEvents, Uint, const Handle *)                                           \
+    F(45, Status, clGetEventProfilingInfo, Handle, QUERY)                                          \
     F(47, Status, clFinish, Handle)                                                                \
     F(48, Status, clEnqueueReadBuffer, Handle, Handle, Uint, size_t, size_t, void *, EVENTS)       \
     F(49, Status, clEnqueueWriteBuffer, Handle, Handle, Uint, size_t, size_t, void *, EVENTS)      \
@@ -109,6 +119,9 @@ enum {
     F(58, Status, clEnqueueUnmapMemObject, Handle, Handle, void *, EVENTS)                         \
     F(59, Status, clEnqueueNDRangeKernel, Handle, Handle, Uint, Sizes, Sizes, Sizes, EVENTS)       \
     F(60, Status, clEnqueueTask, Handle, Handle, EVENTS)                                           \
+    F(61, Status, clEnqueueNativeKernel, Handle, void *, void *, size_t, Uint, const Handle *,     \
+      const void **, EVENTS)                                                                       \
+    F(65, void *, clGetExtensionFunctionAddress, const char *)                                     \
     F(82, Handle, clCreateSubBuffer, Handle, Bits, Uint, Sizes, Status *)                          \
     F(86, Status, clEnqueueReadBufferRect, Handle, Handle, Uint, Sizes, Sizes, Sizes, size_t,      \
       size_t, size_t, size_t, void *, EVENTS)                                                      \
@@ -124,6 +137,8 @@ enum {
     F(102, Status, clEnqueueFillBuffer, Handle, Handle, const void *, size_t, size_t, size_t,      \
       EVENTS)                                                                                      \
     F(103, Status, clEnqueueFillImage, Handle, Handle, const void *, Sizes, Sizes, EVENTS)         \
+    F(104, Status, clEnqueueMigrateMemObjects, Handle, Uint, const Handle *, Bits, EVENTS)         \
+    F(107, void *, clGetExtensionFunctionAddressForPlatform, Handle, const char *)                 \
     F(123, Handle, clCreateCommandQueueWithProperties, Handle, Handle, const Bits *, Status *)     \
     F(126, void *, clSVMAlloc, Handle, Bits, size_t, Uint)                                         \
     F(129, Status, clEnqueueSVMMemcpy, Handle, Uint, void *, const void *, size_t, EVENTS)         \
@@ -132,13 +147,13 @@ enum {
     F(132, Status, clEnqueueSVMUnmap, Handle, void *, EVENTS)                                      \
     F(134, Status, clSetKernelArgSVMPointer, Handle, Uint, const void *)                           \
     F(137, Handle, clCloneKernel, Handle, Status *)                                                \
+    F(139, Status, clEnqueueSVMMigrateMem, Handle, Uint, const void **, Sizes, Bits, EVENTS)       \
     F(146, Handle, clCreateBufferWithProperties, Handle, const Bits *, Bits, size_t, void *,       \
       Status *)                                                                                    \
     F(147, Handle, clCreateImageWithProperties, Handle, const Bits *, Bits, const void *,          \
       const void *, void *, Status *)
 
 #define ONLY_CALLED(F)                                                                             \
-    F(0, Status, clGetPlatformIDs, Uint, Handle *, Uint *)                                         \
     F(1, Status, clGetPlatformInfo, Handle, QUERY)                                                 \
     F(3, Status, clGetDeviceInfo, Handle, QUERY)                                                   \
     F(18, Status, clReleaseMemObject, Handle)                                                      \
@@ -146,14 +161,12 @@ enum {
     F(21, Status, clGetImageInfo, Handle, QUERY)                                                   \
     F(26, Handle, clCreateProgramWithSource, Handle, Uint, const char **, Sizes, Status *)         \
     F(29, Status, clReleaseProgram, Handle)                                                        \
-    F(32, Status, clGetProgramInfo, Handle, QUERY)                                                 \
     F(33, Status, clGetProgramBuildInfo, Handle, Handle, QUERY)                                    \
     F(39, Status, clGetKernelInfo, Handle, QUERY)                                                  \
     F(40, Status, clGetKernelWorkGroupInfo, Handle, Handle, QUERY)                                 \
     F(42, Status, clGetEventInfo, Handle, QUERY)                                                   \
     F(43, Status, clRetainEvent, Handle)                                                           \
     F(44, Status, clReleaseEvent, Handle)                                                          \
-    F(45, Status, clGetEventProfilingInfo, Handle, QUERY)                                          \
     F(46, Status, clFlush, Handle)                                                                 \
     F(101, Status, clGetKernelArgInfo, Handle, Uint, QUERY)                                        \
     F(106, Status, clEnqueueBarrierWithWaitList, Handle, EVENTS)

@@ -106,6 +106,39 @@ Handle hook_clLinkProgram(Handle context, Uint count, const Handle *devices, con
     return program;
 }
 
+/* FNV-1a. By this the reader knows the source of a binary that the process has built itself. */
+static Word hash_of(const char *bytes, size_t size)
+{
+    Word hash = 0xCBF29CE484222325u;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001B3u;
+    return hash;
+}
+
+Status hook_clGetProgramInfo(Handle program, QUERY)
+{
+    Status status = next.clGetProgramInfo(program, name, size, value, size_out);
+    size_t sizes[MOST_DEVICES], length = 0;
+    if (status == CL_SUCCESS && name == CL_PROGRAM_BINARIES && value)
+        next.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &length);
+    const char **binaries = value;
+    for (size_t i = 0; i < length / sizeof *sizes && i < MOST_DEVICES; i++)
+        if (binaries[i] && sizes[i])
+            log_record(TO_BINARY, WORDS(WORD(program), hash_of(binaries[i], sizes[i])), NULL, 0);
+    return status;
+}
+
+Handle hook_clCreateProgramWithBinary(Handle context, Uint count, const Handle *devices,
+                                      Sizes sizes, const char **binaries, Status *statuses,
+                                      Status *status)
+{
+    Handle program =
+        next.clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, status);
+    if (program && count && sizes && binaries && *binaries)
+        log_record(FROM_BINARY, WORDS(WORD(program), hash_of(*binaries, *sizes)), NULL, 0);
+    return program;
+}
+
 static void log_kernel(Handle kernel, Handle program)
 {
     Uint parameters = 0;

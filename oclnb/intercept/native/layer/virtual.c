@@ -11,7 +11,6 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" /* There is one device, so none is looked at. */
 
-#define CL_PROGRAM_BINARIES 0x1166
 #define GONE "oclnb, which runs it, has ended"
 
 enum { ASK_THE_DRIVER = 1, END_THE_PROGRAM = 2 }; /* Statuses of our own, as in requests.py. */

@@ -175,14 +175,49 @@ static void link_from_parts(void)
     program = clLinkProgram(context, 1, &device, NULL, 2, parts, NULL, NULL, NULL);
 }
 
-static void reload_from_binary(void)
+/* With a path, the binary is left there for the next run, which takes it in place of its own. */
+static void reload_from_binary(const char *path)
 {
     size_t size;
     MUST(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
-    const unsigned char *binary = malloc(size);
-    MUST(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
-    program = clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL);
+    unsigned char *binary = malloc(2 * size);
+    FILE *cache = path ? fopen(path, "rb") : NULL;
+    if (cache)
+        size = fread(binary, 1, 2 * size, cache);
+    else
+        MUST(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    if (path && !cache)
+        fwrite(binary, 1, size, fopen(path, "wb"));
+    program = clCreateProgramWithBinary(context, 1, &device, &size, (void *)&binary, NULL, NULL);
     MUST(clBuildProgram(program, 1, &device, NULL, NULL, NULL));
+}
+
+static void nothing(void *arguments) { (void)arguments; }
+
+/* Calls that get no record of their own, launches that fail, and queries about profiling. */
+static void gaps(void)
+{
+    cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+    cl_mem output = new_buffer(BYTES);
+    cl_kernel kernel = clCreateKernel(program, "fixed", NULL);
+    cl_event done, gate = clCreateUserEvent(context, NULL);
+    cl_platform_id platform;
+    cl_ulong ns;
+    size_t size = N, group = 2, odd = 3, length;
+    MUST(clEnqueueMigrateMemObjects(queue, 1, &output, 0, 0, NULL, &done));
+    MUST(clEnqueueNativeKernel(queue, nothing, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, clSVMAlloc(context, 0, BYTES, 0), host, BYTES, 0, NULL, NULL));
+    MUST(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, 8, &ns, NULL) != CL_PROFILING_INFO_NOT_AVAILABLE);
+    MUST(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &length));
+    MUST(length != 0);
+    MUST(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+    if (clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR"))
+        puts("has command buffers");
+    SET(kernel, 0, output);
+    MUST(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &odd, 0, NULL, NULL) == CL_SUCCESS);
+    MUST(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &group, 1, &gate, &done));
+    MUST(clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES));
+    clWaitForEvents(1, &done);
 }
 
 /* Each write has another size, and the buffer is named only after all of them. */
@@ -211,11 +246,13 @@ int main(int count, char **words)
     if (IS("linked"))
         link_from_parts();
     if (IS("binary"))
-        reload_from_binary();
+        reload_from_binary(words[2]);
     if (IS("tidy"))
         MUST(unlink("headers/gain.h"));
     if (IS("mixed")) {
         mixed();
+    } else if (IS("gaps")) {
+        gaps();
     } else if (IS("variety")) {
         variety();
     } else if (IS("many")) {
@@ -231,6 +268,8 @@ int main(int count, char **words)
         signal(SIGTERM, on_signal);
         work(mode);
     }
+    if (IS("parent"))
+        MUST(system(words[0]));
     if (IS("crash"))
         *(volatile int *)(size_t)count = 1;
     if (IS("echo") && fgets(line, sizeof line, stdin))
