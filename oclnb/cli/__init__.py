@@ -15,8 +15,10 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import oclnb
+from oclnb.storage import free_path
 
 __all__ = ["main"]
 
@@ -45,7 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")  # A terminal may lack "µ" or "Å".
-    parser = _parser(words[0] if words else None)
+    try:
+        parser = _parser(words[0] if words else None)  # Imports the command, which takes a while.
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     args = parser.parse_args(words)
     if args.command is None:
         parser.print_help()
@@ -99,6 +104,16 @@ def _run(args: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status
+
+
+def beside_finished(path: Path) -> Path:
+    """Where the output of an unfinished command goes. An earlier one may be whole, and so stays."""
+    if not (path.is_file() and path.stat().st_size):
+        return path
+    stem = f"{path.stem}-unfinished"
+    beside = free_path(path.with_stem(stem), numbered=stem)
+    print(f"{path} stays as it is, and the unfinished work goes to {beside}.", file=sys.stderr)
+    return beside
 
 
 def add_device_option(

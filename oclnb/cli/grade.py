@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from oclnb.cli import add_device_option
+from oclnb.cli import add_device_option, beside_finished
 from oclnb.errors import InputError
 from oclnb.exercises import EXERCISES
 from oclnb.exercises.grading import GRADES_TABLE, Grades, grade_in_turn
@@ -57,9 +57,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _report(grades: Grades, target: Path, class_size: int) -> None:
     done = len(grades.students)
-    if done < class_size and target.is_file() and target.stat().st_size:
-        # The earlier table may hold the whole class.
-        target = unused_name(target.name, "unfinished", target.parent)
+    if done < class_size:
+        target = beside_finished(target)
     try:
         grades.save(target)
     finally:

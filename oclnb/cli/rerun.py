@@ -7,9 +7,11 @@ import json
 import os
 import sys
 from concurrent import futures
+from pathlib import Path
 from typing import Any
 
 from oclnb import display
+from oclnb.cli import beside_finished
 from oclnb.cli.inputs import add_group_options, add_input_options, complete_inputs, showing_notes
 from oclnb.errors import InputError
 from oclnb.formats.frames.xtc import early_decoders
@@ -115,6 +117,8 @@ def _save(args: argparse.Namespace, series: EnergySeries) -> None:
     ]
     pictures = {}
     for path, table, plot in outputs:
+        if path and not series.complete:
+            path = str(beside_finished(Path(path)))
         if path and path.lower().endswith(".png"):
             pictures[path] = plot
         elif path and table is not None:

@@ -18,6 +18,7 @@ from oclnb.formats.coordinates.gro import write_gro
 from oclnb.formats.trr import write_trr
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats
+from oclnb.storage import free_path
 
 _BYTES_IN_MEMORY = 16_000_000
 
@@ -96,15 +97,14 @@ class Trajectory:
         """Write a .trr file, and beside it a .gro file with the atoms' names. Gives (.gro, .trr).
 
         That is the order in which `MDAnalysis.Universe` takes them. An existing .gro file, which
-        may be the input, is never replaced: the new one is then numbered.
+        may be the input, is never replaced: the new one is then numbered. A .trr is replaced
+        only if oclnb saved it.
         """
         target = Path(path).expanduser()
         if target.suffix.lower() != ".trr":
             raise InputError("a trajectory is saved as .trr; give the name that ending", target)
         write_trr(target, self, self.system.box)
-        names, number = target.with_suffix(".gro"), 1
-        while names.exists():
-            names = target.with_name(f"{target.stem}-{(number := number + 1)}.gro")
+        names = free_path(target.with_suffix(".gro"))
         return write_gro(names, self.system.with_positions(self[0].positions)), target
 
     def __repr__(self) -> str:

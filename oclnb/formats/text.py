@@ -36,6 +36,7 @@ _BINARY = {
     **dict.fromkeys((".tpr", ".tpb", ".tpa"), _BRING_TEXT),
     **dict.fromkeys((".xtc", ".trr", ".tng", ".cpt", ".dcd"), _BRING_FRAME),
 }
+_SURELY_TEXT = 1000  # No binary format goes on for so many characters without a zero.
 _BLOCK = 1 << 20  # how much of a file is in memory at a time
 # What word processors and web pages put in place of plain characters.
 _LOOKALIKES = {
@@ -144,6 +145,7 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
     extension(path)
     too_large = InputError(f"larger than the limit of {display.format_bytes(max_bytes)}", path)
     require_file(path)
+    count = 0
     try:
         if path.stat().st_size > max_bytes:
             raise too_large
@@ -157,7 +159,16 @@ def read_lines(path: Path, max_bytes: int) -> Generator[str]:
                         block += text.readline(max_bytes)
                     if file.tell() > max_bytes:
                         raise too_large
-                    yield from _plain(block, path).removesuffix("\n").split("\n")
+                    whole, zero, _ = block.rstrip("\0").partition("\0")
+                    if zero and (count or len(whole) > _SURELY_TEXT):
+                        lines = _plain(whole, path).split("\n")
+                        yield from lines[:-1]
+                        raise InputError(
+                            "is damaged: it holds zero bytes", path, count + len(lines)
+                        )
+                    lines = _plain(block, path).removesuffix("\n").split("\n")
+                    count += len(lines)
+                    yield from lines
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot be read: {reason}", path) from None

@@ -16,7 +16,9 @@ from oclnb.physics.arrays import Floats
 from oclnb.storage import FileKind
 
 _MAGIC, _VERSION = 1993, b"GMX_trn_file"
-TRR_FILE = FileKind("a .trr trajectory", rb".{12}" + _VERSION)
+# GROMACS's own is somebody's input, and must never be replaced. Ours have a lambda of minus zero.
+_OUR_LAMBDA = -0.0
+TRR_FILE = FileKind("a trajectory that oclnb saved", rb".{12}%s.{56}\x80\0\0\0" % _VERSION)
 _MARK = struct.pack(">3i", _MAGIC, len(_VERSION) + 1, len(_VERSION)) + _VERSION
 # The bytes of each block: input record, energies, box, virial, pressure, topology, symbols,
 # positions, velocities and forces. Then the number of atoms, the step, and a count of energies.
@@ -37,7 +39,7 @@ def _blocks(frames: Iterable[tuple[int, float, ArrayLike]], box: Floats | None) 
         sizes = 0, 0, len(cell), 0, 0, 0, 0, points.nbytes, 0, 0
         yield from [
             _MARK,
-            struct.pack(">13i2f", *sizes, len(points), step % 2**31, 0, time, 0.0),
+            struct.pack(">13i2f", *sizes, len(points), step % 2**31, 0, time, _OUR_LAMBDA),
             cell,
             points.tobytes(),
         ]

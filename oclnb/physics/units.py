@@ -37,11 +37,16 @@ _UNIT_OF = {name: powers for powers, names in _UNITS for name in names.split()}
 
 def without_unit(name: str, value: Any) -> Any:
     """`value` as bare numbers in the unit of the argument `name`. Bare numbers stay as they are."""
+    return in_unit(name, value, **_UNIT_OF.get(name, {}))
+
+
+def in_unit(name: str, value: Any, /, **powers: int) -> Any:
+    """`value` as bare numbers in these powers of OpenMM's units, such as `nanometer=-1`."""
 
     def convert(quantity: Any) -> Any:
         import openmm.unit
 
-        factors = [getattr(openmm.unit, unit) ** n for unit, n in _UNIT_OF.get(name, {}).items()]
+        factors = [getattr(openmm.unit, unit) ** n for unit, n in powers.items()]
         wanted = math.prod(factors, start=openmm.unit.dimensionless)
         if not quantity.unit.is_compatible(wanted):
             needed = f"a unit such as {wanted}" if factors else "a bare number"
@@ -52,12 +57,17 @@ def without_unit(name: str, value: Any) -> Any:
 
 
 def in_md_units(name: str, value: Any) -> Any:
-    """For a value of any dimension: bare numbers in nm, ps, u, e, K, radians and kJ/mol."""
+    """For a value of any dimension: bare numbers in nm, ps, u, e, radians and kJ/mol."""
 
     def convert(quantity: Any) -> Any:
         import openmm.unit
 
         powers = {base.name: n for base, n in quantity.unit.iter_base_dimensions()}
+        if "temperature" in powers:  # Papers give ε in kelvin, and a formula cannot tell.
+            raise InputError(
+                f"{name} is given in {quantity.unit}. If it stands for an energy, multiply it by "
+                "openmm.unit.MOLAR_GAS_CONSTANT_R; if it is a temperature, give a bare number of K"
+            )
         # OpenMM would take a joule for a joule per mole.
         if powers.get("mass", 0) != -powers.get("amount", 0):
             raise InputError(

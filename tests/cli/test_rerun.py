@@ -80,7 +80,11 @@ def test_an_interrupt_prints_and_saves_what_is_done(rerun, tmp_path, monkeypatch
         False,
     )
     assert "Stopped early" in errors
-    assert len((tmp_path / "a.csv").read_text().splitlines()) == 3
+    assert len((table := (tmp_path / "a.csv").read_text()).splitlines()) == 3
+
+    rerun("-s", "run.tpr", "--csv", tmp_path / "a.csv", "--groups", "SOL")
+    assert (tmp_path / "a.csv").read_text() == table
+    assert "SOL" in (tmp_path / "a-unfinished.csv").read_text()
 
 
 @pytest.mark.parametrize(

@@ -200,6 +200,18 @@ def test_mdanalysis_reads_the_trajectory(rt, tmp_path):
     assert (tmp_path / "run.gro").read_text() == "the input"
 
 
+def test_only_a_trajectory_of_our_own_is_replaced(tmp_path):
+    kept = trajectory.Trajectory(system := oclnb.argon(100))
+    kept.add(0, 0.0, system.positions)
+    kept.save(tmp_path / "run.trr")
+    _, path = kept.save(tmp_path / "run.trr")
+    theirs = path.read_bytes()[:80] + bytes(4) + path.read_bytes()[84:]  # GROMACS's lambda of 0.
+    path.write_bytes(theirs)
+    with pytest.raises(oclnb.InputError, match="not a trajectory that oclnb saved"):
+        kept.save(path)
+    assert path.read_bytes() == theirs
+
+
 def test_a_long_trajectory_keeps_every_snapshot_on_disk(monkeypatch, tmp_path):
     system = oclnb.argon(1000)
     monkeypatch.setattr(trajectory, "_BYTES_IN_MEMORY", 50_000)

@@ -86,7 +86,21 @@ def test_a_wrong_dimension_is_refused():
     with pytest.raises(oclnb.InputError, match=r"epsilon_r .* needs a bare number"):
         Settings(epsilon_r=2 * NM)
     with pytest.raises(oclnb.InputError, match="must be per mole"):
-        Potential.morse(D=1e-21 * unit.joule)
+        Potential("D * r", D=1e-21 * unit.joule)
+    with pytest.raises(oclnb.InputError, match="MOLAR_GAS_CONSTANT_R"):
+        Potential("e * r", e=119.8 * unit.kelvin)
+    assert Potential("e * r", e=100 * unit.kelvin * unit.MOLAR_GAS_CONSTANT_R).parameters == {
+        "e": pytest.approx(0.8314463)
+    }
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [("morse", "D"), ("morse", "a"), ("buckingham", "B"), ("yukawa", "kappa"), ("yukawa", "A")],
+)
+def test_a_shipped_potential_knows_its_dimensions(form, name):
+    with pytest.raises(oclnb.InputError, match=f"{name} is given in angstrom, but needs"):
+        getattr(Potential, form)(**{name: 2 * unit.angstrom})
 
 
 def test_a_calculator_and_dynamics_take_quantities(rt):

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from oclnb import display
@@ -22,6 +23,7 @@ from oclnb.formats.trr import trr_frames
 from oclnb.physics.arrays import floats, whole_number
 from oclnb.physics.box import as_box
 
+_ZEROED_ATOMS = 40  # A disk's sector holds the coordinates of more than these.
 _BINARY_READERS = {".xtc": xtc_frames, ".trr": trr_frames}
 _TEXT_READERS = {
     ".gro": gro_frames,
@@ -102,12 +104,13 @@ class TrajectoryFile:
 
     def _stored(self, source: FrameSource) -> Generator[StoredFrame]:
         """Every frame, with its number and a time."""
-        count, time = 0, -1.0
+        count, time, zeros = 0, -1.0, None
         try:
             with contextlib.closing(self._reader(source)) as frames:
                 for frame in frames:
                     if self._reader is not xtc_frames:
                         source.check_atoms(len(frame.positions))
+                        zeros = _checked_zeros(frame.positions, zeros)
                     if frame.time is None:
                         source.note("Frames without a time are counted as 1 ps apart.")
                     time = time + 1 if frame.time is None else frame.time
@@ -127,3 +130,16 @@ class TrajectoryFile:
         whole = display.format_count(count, "whole frame")
         where = f"is damaged after {whole}" if count else "cannot be read as a trajectory"
         return InputError(f"{where}: {damage}", self.path)
+
+
+def _checked_zeros(positions: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+    """Which coordinates are exactly 0. A long new stretch of them is a block that was lost.
+
+    Those of a frozen wall or a flat system were there in the frame before.
+    """
+    zeros: np.ndarray = positions == 0
+    if before is not None and np.count_nonzero(zeros) >= _ZEROED_ATOMS:
+        for atoms in map(np.flatnonzero, (zeros & ~before).T):
+            if (atoms[_ZEROED_ATOMS - 1 :] - atoms[: 1 - _ZEROED_ATOMS] < _ZEROED_ATOMS).any():
+                raise Damage("a stretch of the next frame's coordinates has become zeros")
+    return zeros

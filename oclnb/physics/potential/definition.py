@@ -22,7 +22,7 @@ from oclnb.physics.potential.roles import SYSTEM_NAMES, Role, assign_roles
 from oclnb.physics.potential.spline import Spline
 from oclnb.physics.potential.tables import checked_table, read_xvg
 from oclnb.physics.settings import Settings
-from oclnb.physics.units import in_md_units, without_unit
+from oclnb.physics.units import in_md_units, in_unit, without_unit
 
 if TYPE_CHECKING:
     from oclnb.physics.potential.formula import Formula
@@ -124,16 +124,22 @@ class Potential:
     @classmethod
     def morse(cls, D: ArrayLike = 1.0, a: ArrayLike = 15.0, r0: ArrayLike = 0.38) -> Self:
         """A well of depth `D` kJ/mol at `r0` nm, which narrows with `a` in 1/nm."""
+        D, a = in_unit("D", D, kilojoule_per_mole=1), in_unit("a", a, nanometer=-1)
+        r0 = in_unit("r0", r0, nanometer=1)
         return cls("D * ((1 - exp(-a * (r - r0)))**2 - 1)", D=D, a=a, r0=r0)
 
     @classmethod
     def buckingham(cls, A: ArrayLike = 9.3e5, B: ArrayLike = 36.6, C: ArrayLike = 0.0054) -> Self:
         """A exp(−B r) − C/r⁶, with `A` in kJ/mol, `B` in 1/nm and `C` in kJ/mol nm⁶."""
+        A, B = in_unit("A", A, kilojoule_per_mole=1), in_unit("B", B, nanometer=-1)
+        C = in_unit("C", C, kilojoule_per_mole=1, nanometer=6)
         return cls("A * exp(-B * r) - C / r**6", A=A, B=B, C=C)
 
     @classmethod
     def yukawa(cls, A: ArrayLike = 10.0, kappa: ArrayLike = 5.0) -> Self:
         """A screened charge: `A` in kJ/mol nm, and the inverse screening length `kappa` in 1/nm."""
+        A = in_unit("A", A, kilojoule_per_mole=1, nanometer=1)
+        kappa = in_unit("kappa", kappa, nanometer=-1)
         return cls("A * exp(-kappa * r) / r", A=A, kappa=kappa)
 
     @classmethod
@@ -147,8 +153,8 @@ class Potential:
         return cls(
             "lambda * (c12 / s**2 - c6 / s); s = r**6 + alpha * (1 - lambda) * sigma6; "
             "sigma6 = select(c6 * c12, c12 / c6, 0.3**6)",
-            lambda_=lambda_,
-            alpha=alpha,
+            lambda_=in_unit("lambda_", lambda_),
+            alpha=in_unit("alpha", alpha),
         )
 
     @property

@@ -471,7 +471,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
             button.disabled = not usable()
         notice = _if_about(self._notice, inputs)
         self._card.show_notes(
-            notice and notice.value, outcome.warnings if outcome else (), self._recalled
+            notice.value if notice else None, outcome.warnings if outcome else (), self._recalled
         )
         self._card.dim(stale=bool(change), superseded=is_earlier)
         try:

@@ -93,6 +93,24 @@ def test_half_a_frame_with_the_next_part_behind_it_is_not_taken_for_a_frame(tmp_
     assert "damaged after 2 whole frames: the next frame is cut short" in message
 
 
+@pytest.mark.parametrize("suffix", ["trr", "dcd"])
+def test_coordinates_that_have_become_zeros_are_damage_but_a_flat_system_is_not(tmp_path, suffix):
+    flat = POSITIONS * [1, 1, 0]
+    assert (
+        len(list(TrajectoryFile(write_trajectory(tmp_path / f"a.{suffix}", flat, BOXES), 40))) == 3
+    )
+    flat[2, :, 0] = 0
+    positions, message = frames_until_error(write_trajectory(tmp_path / f"b.{suffix}", flat, BOXES))
+    assert len(positions) == 2 and "has become zeros" in message
+
+
+def test_zero_bytes_in_a_text_trajectory_leave_the_frames_before_them(tmp_path):
+    path = written(tmp_path, "gro")
+    path.write_bytes(path.read_bytes()[:-600] + bytes(300) + path.read_bytes()[-300:])
+    positions, message = frames_until_error(path)
+    assert positions == pytest.approx(POSITIONS[:2]) and "md.gro:117: is damaged" in message
+
+
 @pytest.mark.parametrize("junk", [b"\xff" * 100, bytes(100)], ids=["ones", "zeros"])
 def test_damaged_coordinates_of_an_xtc_leave_the_frames_before_them(tmp_path, junk):
     path = written(tmp_path, "xtc")
