@@ -38,7 +38,8 @@ _FRONT_END = (
     *("-Xclang", "-disable-lifetime-markers"),  # With them, `break` and `continue` take detours.
 )
 # The virtual GPU decides for itself how to optimise, and what to record for a debugger.
-_IGNORED_FLAG = re.compile(r"-cl-opt-disable|-g|-O\d|-cl-(nv|intel)-.*")
+# Its own header needs OpenCL C 1.2, which takes any earlier source.
+_IGNORED_FLAG = re.compile(r"-cl-opt-disable|-g|-O\d|-cl-(nv|intel)-.*|-cl-std=CL1\.[01]")
 _KERNEL = re.compile(rf"^define [^@]*spir_kernel [^@]*@({NAME})\(.*", re.MULTILINE)
 _SPACES = ("value", "global", "constant", "local")
 

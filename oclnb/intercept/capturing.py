@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import sys
 import threading
@@ -186,6 +187,8 @@ def _parameters(request: BuildRequest, kernel: str, rt: Runtime | None) -> Seque
 
 def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
     refusal = f"`{launch.kernel}` cannot be captured"
+    if any(map(operator.mod, launch.global_size, launch.local_size or ())):
+        raise UnsupportedError(f"{refusal}: its work-groups are not all of one size")
     request = launch.program.request(f"{launch.kernel}.cl")
     request = request.with_defines(_offset_defines(launch.offset))
     try:

@@ -32,9 +32,13 @@ def check_launch(
     kernel: cl.Kernel,
     global_size: Sequence[int],
     local_size: Sequence[int] | None,
+    flags: Sequence[str] = (),
 ) -> None:
-    """Call it after the arguments are set, so that `__local` arguments count."""
-    problem = _shape_problem(global_size, local_size)
+    """Call it after the arguments are set, so that `__local` arguments count.
+
+    `flags` are those that the kernel was built with.
+    """
+    problem = _shape_problem(global_size, local_size, uneven=_takes_uneven_groups(device, flags))
     if problem:
         raise InputError(f"cannot launch {kernel.function_name}: {problem}")
     problem = _resource_problem(device, kernel, global_size)
@@ -51,7 +55,20 @@ def work_group_limit(device: Device, kernel: cl.Kernel) -> int:
     return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.cl)
 
 
-def _shape_problem(global_size: Sequence[int], local_size: Sequence[int] | None) -> str:
+def _takes_uneven_groups(device: Device, flags: Sequence[str]) -> bool:
+    """From OpenCL C 2.0 on, a device may let the last work-group be smaller."""
+    is_recent = not {"-cl-std=CL2.0", "-cl-std=CL3.0"}.isdisjoint(flags)
+    if not is_recent or "-cl-uniform-work-group-size" in flags:
+        return False
+    try:
+        return bool(device.cl.non_uniform_work_group_support)
+    except (cl.Error, AttributeError):  # The query came with OpenCL 3.0, which made it optional.
+        return device.cl.version.startswith("OpenCL 2.")
+
+
+def _shape_problem(
+    global_size: Sequence[int], local_size: Sequence[int] | None, *, uneven: bool
+) -> str:
     whole = tuple(global_size)
     if not 1 <= len(whole) <= 3 or min(whole) < 1:
         return f"the global size {whole} must be one to three positive numbers"
@@ -60,7 +77,7 @@ def _shape_problem(global_size: Sequence[int], local_size: Sequence[int] | None)
     group = tuple(local_size)
     if len(group) != len(whole) or min(group) < 1:
         return f"the local size {group} must have one positive number for each of {whole}"
-    if any(size % part for size, part in zip(whole, group, strict=True)):
+    if not uneven and any(size % part for size, part in zip(whole, group, strict=True)):
         rounded = tuple(-(-size // part) * part for size, part in zip(whole, group, strict=True))
         return (
             f"the local size {group} does not divide the global size {whole}; "

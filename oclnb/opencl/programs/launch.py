@@ -230,7 +230,9 @@ class Launch:
 
     def _check(self) -> None:
         with translated(f"for {self.kernel.name}"):
-            check_launch(self._rt.device, self._handle, self.global_size, self.local_size)
+            device, sizes = self._rt.device, (self.global_size, self.local_size)
+            flags = self.kernel.program.request.options.flags(device.vendor)
+            check_launch(device, self._handle, *sizes, flags)
 
     def __repr__(self) -> str:
         return f"<Launch of {self.kernel.name}, global {self.global_size}, local {self.local_size}>"

@@ -113,7 +113,10 @@ def profile(
             )
         else:
             label = describe_build(trial.launch.request)
-            raise WrongResultError(f"{label} gave a wrong result: {wrong}", wrong.error) from None
+            message = f"{label} gave a wrong result: {wrong}"
+            if workload.lock_step not in (None, rules.lanes):
+                message += f". Try a model with the {workload.lock_step} lanes that it may rely on"
+            raise WrongResultError(message, wrong.error) from None
     return result
 
 

@@ -13,7 +13,7 @@ from oclnb import display
 from oclnb.errors import InputError
 from oclnb.plots import plot_accesses, plot_lanes
 from oclnb.profiling import MODELS, Counts, Place, Profile, compare_profiles, profile
-from oclnb.profiling.counters.models import model_named
+from oclnb.profiling.counters.models import model_for, model_named
 from oclnb.profiling.counters.profiler import TIME_LIMIT_S
 from oclnb.widgets.core.bench import Marks
 from oclnb.widgets.core.card import Status
@@ -59,7 +59,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         workload: a `KernelWorkload` or a `Nonbonded`.
         editor: a `KernelPanel`. Its source and defines are profiled, and its margin gets the costs
             too. Without one, this panel has controls for the defines.
-        model: "nvidia", "amd", "intel" or "rdna".
+        model: "nvidia", "amd", "intel" or "rdna". By default it is chosen as by `oclnb.profile`.
         time_limit: seconds allowed for the launch.
 
     Attributes:
@@ -79,15 +79,16 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         workload: WorkloadLike | None = None,
         editor: KernelPanel | None = None,
         *,
-        model: str = "nvidia",
+        model: str | None = None,
         time_limit: float = TIME_LIMIT_S,
     ) -> None:
-        model = model_named(model).name
+        model = None if model is None else model_named(model).name
         super().__init__("Profile", rt, workload, editor, time_limit)
         self.add_class("oclnb-kernel")
         self.chosen: Place | None = None
         self._last_profile: Profile | None = None
         self.run_button = self.button("Profile", self.run, starts=True, primary=True)
+        model = model_for(getattr(self._problem or self.bench.problem, "given", None), model).name
         models = [(_MAKERS.get(name, name), name) for name in MODELS]
         self.model_box = control(ipywidgets.Dropdown, "Model", options=models, value=model)
         self.track(model=self.model_box)

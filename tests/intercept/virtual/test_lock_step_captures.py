@@ -54,6 +54,8 @@ def test_a_virtual_capture_runs_on_the_emulator_until_it_is_made_portable(cpu, c
     assert (run.timing, run.lock_step) == (None, 64) and (run.output == right(63)).all()
     assert "virtual GPU" in run._repr_html_()
     assert oclnb.profile(None, workload).model.name == "amd" and oclnb.emulate(workload).ok
+    with pytest.raises(WrongResultError, match="the 64 lanes that it may rely on"):
+        oclnb.profile(None, workload, model="nvidia")
     with pytest.raises(WrongResultError, match="on the virtual GPU too"):
         oclnb.run_isolated(cpu, edited(workload, "^ 63", "^ 62"))
     with pytest.raises(oclnb.BuildError, match="oops"):
@@ -63,9 +65,10 @@ def test_a_virtual_capture_runs_on_the_emulator_until_it_is_made_portable(cpu, c
     portable = edited(workload, "(0)];\n", "(0)]; barrier(CLK_LOCAL_MEM_FENCE);\n")
     assert oclnb.run_isolated(cpu, portable, samples=1).timing.median() > 0
 
-    panel = oclnb.RunPanel(cpu, workload)
-    assert panel.run().timing is None
-    panel.close()
+    running, profiling = oclnb.RunPanel(cpu, workload), oclnb.ProfilePanel(cpu, workload)
+    assert running.run().timing is None and profiling.run().model.name == "amd"
+    running.close()
+    profiling.close()
 
 
 @pytest.mark.parametrize(("partner", "lanes"), [(31, 32), (63, 64)])

@@ -8,6 +8,7 @@ import pytest
 import oclnb
 from oclnb import InputError
 from oclnb.opencl import LimitError
+from tests.support.needs import need_dry_run
 
 SOURCE = """
 typedef float real;
@@ -100,6 +101,16 @@ def test_a_kernel_may_share_its_name_with_a_built_in_function(rt):
     program.dot(1, None, out)
     assert (out[0], program.dot.signature) == (3, "dot(__global int* length)")
     assert program.dot.info.name == "dot" and "dot" in dir(program)
+
+
+def test_the_last_group_may_be_smaller_where_the_device_and_the_language_allow_it():
+    need_dry_run()
+    source = "__kernel void k(__global float *x) { x[get_global_id(0)] = 1; }"
+    with oclnb.Runtime("intel-dry-run") as rt:
+        x = rt.buffer("x", 400)
+        rt.build(source=source, options="-cl-std=CL3.0").k(100, 64, x)
+        with pytest.raises(InputError, match="does not divide"):
+            rt.build(source=source).k(100, 64, x)
 
 
 def test_wrong_sizes_are_named(program):
