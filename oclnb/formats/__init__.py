@@ -4,7 +4,7 @@ from oclnb.formats.coordinates.gro import write_gro
 from oclnb.formats.coordinates.structure import Structure
 from oclnb.formats.frames.file import TrajectoryFile
 from oclnb.formats.frames.frame import TrajectoryFrame
-from oclnb.formats.index import read_index, usual_groups
+from oclnb.formats.index import read_index
 from oclnb.formats.load import load_system, read_structure
 from oclnb.formats.runs.energies import EnergyFile, read_energies
 from oclnb.formats.selection import select_groups
@@ -19,6 +19,5 @@ __all__ = [
     "read_index",
     "read_structure",
     "select_groups",
-    "usual_groups",
     "write_gro",
 ]

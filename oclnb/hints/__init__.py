@@ -1,6 +1,6 @@
 """The kinds of hint, their parser, the log that counts them, and our own estimates."""
 
-from oclnb.hints.catalogue import KINDS, kind_named, transfer_kind
+from oclnb.hints.catalogue import KINDS, transfer_kind
 from oclnb.hints.costs import Cost
 from oclnb.hints.diagnosis import Command, Diagnosis
 from oclnb.hints.groups import HintGroup, Total
@@ -23,7 +23,6 @@ __all__ = [
     "Recording",
     "SecondOpinion",
     "Total",
-    "kind_named",
     "parse_hint",
     "transfer_kind",
 ]

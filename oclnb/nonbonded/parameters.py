@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oclnb.physics import Settings, System, combination, lj_grid_c6
+from oclnb.physics import Settings, System, combination
 from oclnb.physics.arrays import Flags, Floats
+from oclnb.physics.terms.short_range import lj_grid_c6
 
 # A rule is exact if it gives every entry of the table as closely as float32 could store it.
 _RULE_TOLERANCE = 1e-7

@@ -11,7 +11,6 @@ from oclnb.physics.system import System
 from oclnb.physics.terms.ewald import (
     Reciprocal,
     WaveVectors,
-    background_energy,
     reference_reciprocal,
     wave_vectors,
 )
@@ -23,7 +22,6 @@ from oclnb.physics.terms.short_range import (
     Evaluation,
     OverlapError,
     left_out,
-    lj_grid_c6,
     reference,
 )
 from oclnb.physics.terms.tail import TailCorrection, tail_correction
@@ -47,11 +45,9 @@ __all__ = [
     "VirtualSites",
     "WaveVectors",
     "argon",
-    "background_energy",
     "compare",
     "group_energies",
     "left_out",
-    "lj_grid_c6",
     "pair_potential",
     "partition",
     "pme_grid",

@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 
 from oclnb.display import shorten
 from oclnb.errors import InputError, require_type
-from oclnb.physics import PairPotential, Potential, Settings, System, lj_grid_c6, pair_potential
+from oclnb.physics import PairPotential, Potential, Settings, System, pair_potential
 from oclnb.physics.arrays import Floats, whole_number
 from oclnb.physics.checking.evidence import TERM_NAMES
 from oclnb.physics.checking.small_case import SmallCase
 from oclnb.physics.potential.pairs import BoundPotential
 from oclnb.physics.system import with_potential
+from oclnb.physics.terms.short_range import lj_grid_c6
 from oclnb.plots import style
 from oclnb.plots.style import Plot, caption
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from oclnb import storage
 from oclnb.errors import CheckError, InputError
-from oclnb.hints import Diagnosis, HintGroup, SecondOpinion, Total, kind_named
+from oclnb.hints import Diagnosis, HintGroup, SecondOpinion, Total
+from oclnb.hints.catalogue import kind_named
 from oclnb.hints.hint import LEVEL_BITS
 from oclnb.hints.recording import recording_of
 from oclnb.opencl.memory.alignment import as_count

@@ -1,11 +1,12 @@
 """Answers whose numbers alone would get the wrong verdict."""
 
+import sys
+
 import pytest
 
 import oclnb
 from oclnb import exercises
 from oclnb.exercises import kernel_exercise
-from oclnb.profiling import clang
 from tests.exercises.test_course import BARRIER, cause_of
 
 PAST, SERIAL, UNMAPPED = "read past the end", "work not shared", "used after unmap"
@@ -121,7 +122,8 @@ def test_first_nudge_of_zero_copy_can_be_followed_in_the_starter(rt):
 
 
 def test_missing_clang_is_named_and_is_no_mistake(rt, monkeypatch):
-    monkeypatch.setattr(clang.shutil, "which", lambda *args, **options: None)
+    monkeypatch.setattr("shutil.which", lambda *args, **options: None)
+    monkeypatch.setitem(sys.modules, "ziglang", None)
     exercise = exercises.get("coalesce")
     with pytest.raises(oclnb.UnsupportedError, match=r"clang was not found.*install"):
         exercise.check(rt, exercise.solution)

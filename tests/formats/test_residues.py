@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import oclnb
-from oclnb.formats import read_index, read_structure, residues, select_groups, usual_groups
+from oclnb.formats import read_index, read_structure, residues, select_groups
+from oclnb.formats.index import usual_groups
 from oclnb.formats.topology.preprocessor import library_folders
 from tests.support.gromacs import Gromacs
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import oclnb
-from oclnb.formats import read_index, select_groups, usual_groups
+from oclnb.formats import read_index, select_groups
+from oclnb.formats.index import usual_groups
 from tests.support.gromacs import peptide_in_water
 
 

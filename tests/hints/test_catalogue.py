@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import oclnb
-from oclnb.hints import KINDS, kind_named, transfer_kind
-from oclnb.hints.catalogue import TRANSFER_COMMANDS
+from oclnb.hints import KINDS, transfer_kind
+from oclnb.hints.catalogue import TRANSFER_COMMANDS, kind_named
 from oclnb.hints.manual import catalogue_page
 from tests.support.hints import MISALIGNED, READ_COPIES, VALUES, WRITE_COPIES, message
 from tests.support.processes import ROOT

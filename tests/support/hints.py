@@ -42,7 +42,7 @@ VALUES = {
 
 def message(name, **values):
     """A message of the named kind, made from its pattern."""
-    text = oclnb.hints.kind_named(name).pattern.replace("...", " and so on ")
+    text = oclnb.hints.catalogue.kind_named(name).pattern.replace("...", " and so on ")
     for field, value in (VALUES | values).items():
         spelt = hex(value) if field in ("pointer", "handle") else str(value).strip("()")
         text = text.replace(f"<{field}>", spelt)
