@@ -59,6 +59,11 @@ class Region:
         self.writable = self.space != "constant" and self.data.flags.writeable
         self._views: dict[np.dtype[Any], NDArray[Any]] = {}
 
+    @property
+    def was_private(self) -> bool:
+        """Whether it is a private table, which clang made constant since nothing writes it."""
+        return self.value.startswith("@__const.")
+
     def view(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         if dtype not in self._views:
             whole = len(self.data) // dtype.itemsize * dtype.itemsize
@@ -190,6 +195,8 @@ class Stray:
             return f"{verb} `{region.name}`, which may only be read"
         span = f"bytes {self.offset:,} to {self.offset + self.nbytes - 1:,}"
         array = f"`{region.name}` in {region.space} memory"
+        if region.was_private:
+            array = f"the private array `{region.name}`"
         return f"{verb} {span} of {array}, which has {region.nbytes:,}"
 
 

@@ -25,6 +25,7 @@ from oclnb.workloads import (
     WrongResultError,
     as_workload,
 )
+from oclnb.workloads.outputs import describe_gaps
 from oclnb.workloads.space import Variant
 from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import describe_build, varied
@@ -41,6 +42,7 @@ class Emulation(Quantified):
             forces.
         printed: what the kernel wrote with printf.
         fault: why the outputs are not the workload's answer, or None.
+        gaps: if it has no answer, how many values are NaN or were never written, or "".
     """
 
     label: str
@@ -48,6 +50,7 @@ class Emulation(Quantified):
     outputs: list[np.ndarray]
     printed: str
     fault: str | None
+    gaps: str = ""
 
     @property
     def ok(self) -> bool:
@@ -64,7 +67,7 @@ class Emulation(Quantified):
         where = f"on the virtual GPU, with {self.model.warp}s of {self.model.lanes}"
         if self.fault:
             return f"{self.label} gave a wrong result {where}: {self.fault}"
-        return f"{self.label} ran {where}."
+        return f"{self.label} ran {where}{self.gaps and '; '}{self.gaps}."
 
     def _quantities(self) -> Quantities:
         summaries = [summary(f"output {n}", array) for n, array in enumerate(self.outputs, 1)]
@@ -75,7 +78,8 @@ class Emulation(Quantified):
         return "\n".join([self._verdict, *outputs, self.printed]).rstrip()
 
     def __repr__(self) -> str:
-        return f"<Emulation of {self.label}{'' if self.ok else ': wrong result'}>"
+        remark = self.gaps if self.ok else "wrong result"
+        return f"<Emulation of {self.label}{remark and ': '}{remark}>"
 
     def _repr_html_(self) -> display.Html:
         printed = display.code_block(self.printed) if self.printed.strip() else ""
@@ -125,7 +129,8 @@ def emulate(
     with as_on_a_device(request):
         printed = trial.launch.dispatch.run(rules.lanes, allowance=Allowance(time_limit, stop))
     outputs = list(trial.outputs.values())
-    return Emulation(describe_build(request), rules, outputs, printed, fault_of(trial))
+    gaps = describe_gaps(outputs) if workload.unedited else ""
+    return Emulation(describe_build(request), rules, outputs, printed, fault_of(trial), gaps)
 
 
 def fault_of(trial: Trial | VirtualTrial) -> str | None:

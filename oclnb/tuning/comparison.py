@@ -171,12 +171,12 @@ def compare_builds(
 
 def _verify(call: Call) -> Measurement:
     try:
-        error = call.run()
+        error, caveat = call.run()
     except StoppedError:
         raise
     except Error as fault:
         return failure({}, call, fault)
-    return Measurement({}, "ok", call.parcels[0].caveat, call.device, call.driver, error)
+    return Measurement({}, "ok", caveat, call.device, call.driver, error)
 
 
 def _only_in(hints: list[Hint], others: list[Hint]) -> tuple[Hint, ...]:

@@ -124,7 +124,8 @@ def run_isolated(
         if isinstance(failed, WrongResultError):
             raise named(failed, call) from None
         raise
-    measurement = Measurement(variant, "ok", parcel.caveat, call.device, call.driver, error, timing)
+    caveat = jobs.caveat_for(workload, output)
+    measurement = Measurement(variant, "ok", caveat, call.device, call.driver, error, timing)
     return IsolatedRun(output, error, timing, call.printed, measurement)
 
 
@@ -140,7 +141,8 @@ def _run_emulated(
         label = describe_build(trial.launch.request)
         message = f"{label} gave a wrong result, on the virtual GPU too: {wrong}\n{printed}"
         raise WrongResultError(message.strip(), wrong.error, wrong.first) from None
-    measurement = Measurement(variant, "ok", workload.caveat, "The virtual GPU", error=error)
+    caveat = jobs.caveat_for(workload, output)
+    measurement = Measurement(variant, "ok", caveat, "The virtual GPU", error=error)
     return IsolatedRun(output, error, None, printed, measurement, lanes)
 
 

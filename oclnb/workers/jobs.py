@@ -12,6 +12,7 @@ from oclnb.opencl.programs.compilation.compiler import compile_source
 from oclnb.opencl.timing import WARM_UPS, Timing, time_in_turns
 from oclnb.workers.child import Session
 from oclnb.workloads.errors import WrongResultError
+from oclnb.workloads.outputs import describe_gaps
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import Trial, Verified, Workload
 
@@ -27,10 +28,18 @@ def measure(
     return output if keep_output else None, error, timing
 
 
-def verify(session: Session, workload: Workload, *, variant: Variant) -> float | None:
-    """The relative error of a right result."""
+def verify(session: Session, workload: Workload, *, variant: Variant) -> tuple[float | None, str]:
+    """The relative error of a right result, and its caveat."""
     session.rt.require_results("results or times")
-    return _verify(session, start(session, workload, variant=variant)).error
+    output, error = _verify(session, start(session, workload, variant=variant))
+    return error, caveat_for(workload, output)
+
+
+def caveat_for(workload: Workload, output: Any) -> str:
+    """The `reason` of a measurement that is "ok"."""
+    if not (caveat := getattr(workload, "caveat", "")):
+        return ""
+    return f"{caveat}\n{describe_gaps(output if isinstance(output, tuple) else [output])}".strip()
 
 
 def interleave(session: Session, *workloads: Workload, samples: int) -> list[Timing]:

@@ -20,7 +20,7 @@ class Measurement:
         variant: the value of each parameter.
         status: "ok", "wrong", "build failed", "skipped", "crashed", "timed out" or "failed".
         reason: the error's message. For the status "ok" it is empty, unless the workload has no
-            answer of its own.
+            answer of its own. A second line then says if values are NaN or were never written.
         device, driver: their names, if the variant got as far as a device.
         error: the output's relative error, where the workload can tell.
         timing: the samples, in ms.
@@ -54,7 +54,9 @@ class Measurement:
             return self.status
         if not self.reason:
             return "verified"
-        return "ran, unchecked" if self.error is None else "same as unedited"
+        if self.error is not None:
+            return "same as unedited"
+        return "; ".join(["ran, unchecked", *self.reason.splitlines()[1:]])
 
     @property
     def label(self) -> str:

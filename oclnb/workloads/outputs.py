@@ -190,7 +190,22 @@ def require_written(
 ) -> None:
     """A failure that no check may excuse."""
     if all(a.tobytes() == b.tobytes() for a, b in zip(found, initial, strict=True)):
-        raise WrongResultError(f"the kernel left `{'` and `'.join(names)}` untouched")
+        raise WrongResultError(
+            f"the kernel left `{'` and `'.join(names)}` untouched. A compiler may drop a store "
+            "that depends on an uninitialised variable; `check_memory` finds those"
+        )
+
+
+def describe_gaps(found: Sequence[np.ndarray]) -> str:
+    """How many values are NaN or still as an `Output` starts, in words. "" if none is."""
+    count = 0
+    for array in found:
+        if array.dtype.kind in "fc":
+            count += int(np.isnan(array).sum())
+        elif array.dtype.kind in "iu" and array.itemsize >= 4:  # Smaller ones may be so by chance.
+            count += int((array == Output(1, array.dtype).initial(None)).sum())
+    total = sum(array.size for array in found)
+    return f"{count:,} of {total:,} values are NaN or were never written" if count else ""
 
 
 def require_numbers(names: Sequence[str], found: Sequence[np.ndarray]) -> None:

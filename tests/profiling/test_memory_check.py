@@ -162,6 +162,58 @@ def test_right_code_raises_no_alarm(lines):
 
 
 @pytest.mark.parametrize(
+    ("loop", "diverges"),
+    [
+        ("for (int k = 0; k < 2; k++) { if (me / 32 == k) continue; @ }", True),
+        ("for (int k = 0; k < 2; k++) if (me % 2 == k) @", True),
+        ("for (int k = 0; k < 2; k++) if ((i == 99) == k) for (int j = 0; j < 2; j++) @", True),
+        ("int k = 0; do { if (me % 2 == k) @ } while (++k < 2);", True),
+        ("for (int k = 0; k < 2; k++) { for (int j = 0; j < me % 3; j++) x[i]++; @ }", False),
+        ("for (int k = 0; k < 3; k++) if (k != get_group_id(0)) @", False),
+        ("for (int k = me; k < 128; k += 64) { @ if (k % 2) continue; x[i]++; }", False),
+        ("for (int k = 0; ; k++) { int j = k; if (j == me % 3) break; } @", False),
+    ],
+)
+def test_a_barrier_must_be_reached_in_the_same_turn(loop, diverges):
+    found = faults(loop.replace("@", LOCAL), groups=2)
+    assert [(f.kind, "same turn" in f.text) for f in found] == [("barrier", True)] * diverges
+
+
+COPY = "event_t e = async_work_group_copy(t, x, 64, 0);"
+NEXT = "event_t f = async_work_group_copy(t + 64, x, 64, {});"
+WAIT = "wait_group_events(1, &e);"
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ([COPY, "y[i] = t[me];", WAIT], "reads `t[0]` on line 3, while the copy on line 2"),
+        ([COPY, LOCAL, "y[i] = t[63 - me];"], "reads `t[63]` on line 4"),
+        ([COPY, "y[i] = t[63 - me];"], "on line 3"),
+        ([COPY, "x[me] = 1;", WAIT], "still reads it"),
+        ([COPY, NEXT.format(0), WAIT, "y[i] = t[me];", "y[i] = t[64 + me];"], "`t[64]` on line 6"),
+        ([COPY, NEXT.format("e"), WAIT, "y[i] = t[64 + me] + t[me];"], None),
+        ([COPY, "y[i] = x[me]; t[64 + me] = 1;", WAIT], None),
+        (
+            [
+                "event_t e[2]; e[0] = async_work_group_copy(t, x, 64, 0);",
+                "for (int k = 1; k < 4; k++) {",
+                "e[k % 2] = async_work_group_copy(t + k % 2 * 64, x + 64 * k, 64, 0);",
+                "wait_group_events(1, e + 1 - k % 2); y[i] = t[127 - k % 2 * 64 - me];" + LOCAL,
+                "} wait_group_events(2, e); y[i] = t[64];",
+            ],
+            None,
+        ),
+    ],
+)
+def test_an_asynchronous_copy_must_be_waited_for(lines, words):
+    found = [
+        f.kind == "race" and words in f.text and "wait_group" in f.text for f in faults(*lines)
+    ]
+    assert found == [True] * bool(words)
+
+
+@pytest.mark.parametrize(
     ("lines", "element"),
     [
         (["int sum;", "sum += x[i]; y[i] = sum;"], "sum"),

@@ -36,6 +36,23 @@ def edited(workload, old, new):
     return workload.with_request(workload.request.replace(source=ROWS.replace(old, new)))
 
 
+def test_with_no_answer_the_verdict_counts_what_is_missing(rt):
+    source = """__kernel void k(__global float *y, __global int *n) {
+        int i = get_global_id(0); y[i] = sqrt(i - 1.f); if (i < 60) n[i] = i; }"""
+    args = [oclnb.Output(64), oclnb.Output(64, np.int32)]
+    workload = oclnb.KernelWorkload(source=source, args=args, global_size=64)
+    gaps = "5 of 128 values are NaN or were never written"
+    measurement = oclnb.run_isolated(rt, workload, samples=1).measurement
+    assert measurement.ok and measurement.verdict == f"ran, unchecked; {gaps}"
+    assert (run := oclnb.emulate(workload)).ok and gaps in str(run)
+
+
+def test_a_store_that_the_compiler_drops_points_to_the_memory_check():
+    source = "__kernel void k(__global float *y) { float s; s += get_global_id(0); y[0] = s; }"
+    workload = oclnb.KernelWorkload(source=source, args=[oclnb.Output(1)], global_size=1)
+    assert "`check_memory`" in oclnb.emulate(workload).fault
+
+
 def test_with_no_answer_edits_are_held_against_the_unedited_kernel(rt, tmp_path):
     file = tmp_path / "rows.cl"
     file.write_text(ROWS)

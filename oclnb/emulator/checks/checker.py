@@ -11,15 +11,17 @@ import numpy as np
 
 from oclnb import display
 from oclnb.emulator.batch import Batch
+from oclnb.emulator.checks.copies import EarlyAccess, PendingCopies
 from oclnb.emulator.checks.faults import VERBS, Culprit, KernelFault, Reach
 from oclnb.emulator.checks.flow import byte_flow
 from oclnb.emulator.checks.races import Race, RaceFinder
+from oclnb.emulator.checks.turns import LoopTurns
 from oclnb.emulator.checks.unwritten import UnwrittenBytes, UnwrittenRead
 from oclnb.emulator.dispatch import Dispatch
 from oclnb.emulator.ir.syntax import Instruction
 from oclnb.emulator.ir.variables import debug_info
 from oclnb.emulator.lanes import Lanes
-from oclnb.emulator.memory import Piece, Stray, Touch
+from oclnb.emulator.memory import AccessPoint, Piece, Region, Stray, Touch
 from oclnb.emulator.observer import LaunchObserver
 from oclnb.emulator.place import Place
 
@@ -60,8 +62,14 @@ class MemoryChecker(LaunchObserver):
         self._batch, self._info, flow = batch, debug_info(batch.kernel), byte_flow(batch.kernel)
         self._unwritten.begin(batch, flow)
         self._races.begin(batch, flow)
+        self._turns, self._copies = LoopTurns(batch), PendingCopies(batch, flow)
+
+    def jump(self, block: str, lanes: Lanes, ways: Sequence[Lanes]) -> None:
+        self._turns.leave(block, lanes)
 
     def access(self, touch: Touch) -> None:
+        for early in self._copies.access(touch):
+            self._add_early_access(touch, early)
         if self._unwritten.is_filled(touch):
             return
         for read in self._unwritten.access(touch):
@@ -95,12 +103,15 @@ class MemoryChecker(LaunchObserver):
         waiting: dict[Instruction, Any] = {}
         for instruction, lanes in arrivals:
             self._races.barrier(instruction, lanes)
+            self._copies.barrier(lanes)
             here = waiting.setdefault(instruction, np.zeros(len(groups) * grid.group_span, bool))
             here[lanes.items] = True
         for instruction, here in waiting.items():
             counts = here.reshape(len(groups), -1).sum(axis=1)
             if (partial := (counts > 0) & (counts != grid.items_in(groups))).any():
                 self._add_divergence(instruction, int(partial.argmax()), waiting)
+            elif apart := self._turns.apart(instruction, here):
+                self._add_other_turn(instruction, *apart)
 
     def culprit(self, instruction: Instruction, item: int, verb: str) -> Culprit:
         """The work-item that has this number in the batch, as it runs `instruction`."""
@@ -144,11 +155,11 @@ class MemoryChecker(LaunchObserver):
             self._count(KernelFault("stray", text, (culprit,), region.name, offset), lanes)
 
     def _add_race(self, race: Race) -> None:
-        """Of the races between two lines, one that reaches farthest is kept."""
+        """Of the races between two lines, one with a copy is kept, or else the farthest."""
         sides, region, reach = (race.later, race.earlier), race.region, _REACHES[race.distance - 1]
-        key = frozenset((each.point.places[0], each.point.action) for each in sides), region.name
+        key = _race_key(race.later.point, race.earlier.point, region)
         known = self._found.get(key)
-        if known and known.reach in _REACHES[race.distance - 1 :]:
+        if known and known.reach in (None, *_REACHES[race.distance - 1 :]):
             return
         later, earlier = (
             Culprit.of(self._batch.grid, number, point.places[0], VERBS[point.action])
@@ -164,6 +175,34 @@ class MemoryChecker(LaunchObserver):
         culprits = later, earlier
         self._found[key] = KernelFault("race", text, culprits, region.name, race.offset, reach)
         self.notice(self._found[key])
+
+    def _add_early_access(self, touch: Touch, early: EarlyAccess) -> None:
+        point, copy, region = touch.point, early.copy, early.region
+        key = _race_key(point, copy, region)
+        if key in self._found and self._found[key].reach is None:
+            return
+        culprit = self.culprit(point.instruction, early.item, VERBS[point.action])
+        copier = self.culprit(copy.instruction, early.copier, VERBS[copy.action])
+        text = (
+            f"Data race with an asynchronous copy: {culprit.who} {culprit.verb} "
+            f"`{self._info.element(region, early.offset, touch.nbytes)}` on "
+            f"{_beside(culprit.place, copier.place)}, while the copy on "
+            f"{_beside(copier.place, culprit.place)} still {copier.verb} it. Call "
+            "`wait_group_events` with its event first; a barrier does not wait for a copy."
+        )
+        self._found[key] = KernelFault("race", text, (culprit, copier), region.name, early.offset)
+        self.notice(self._found[key])
+
+    def _add_other_turn(self, barrier: Instruction, behind: int, ahead: int) -> None:
+        culprit, other = (self.culprit(barrier, item, "waits") for item in (behind, ahead))
+        text = (
+            f"Divergent barrier: {culprit.who} waits on {_beside(culprit.place, other.place)}, "
+            f"but {other.who} skips it in that turn of the loop, and comes in a later one. All "
+            "work-items of a group must reach a barrier in the same turn."
+        )
+        fault = KernelFault("barrier", text, (culprit, other))
+        self._found.setdefault(frozenset([culprit.place]), fault)
+        self.notice(fault)
 
     def _add_divergence(
         self, barrier: Instruction, position: int, waiting: dict[Instruction, Any]
@@ -184,6 +223,10 @@ class MemoryChecker(LaunchObserver):
         fault = KernelFault("barrier", text, (culprit, other))
         self._found.setdefault(frozenset([culprit.place, other.place]), fault)
         self.notice(fault)
+
+
+def _race_key(first: AccessPoint, second: AccessPoint, region: Region) -> Hashable:
+    return frozenset((each.places[0], each.action) for each in (first, second)), region.name
 
 
 def _race_advice(race: Race) -> str:

@@ -55,7 +55,8 @@ class KernelFault:
         culprits: the work-item at fault. A race has the earlier one second, and a barrier one that
             does not come.
         array, offset: the memory's name and the first byte, if it is about memory.
-        reach: of a race, "within a warp", "between warps" or "between work-groups".
+        reach: of a race, "within a warp", "between warps" or "between work-groups". None if it
+            is with an asynchronous copy.
         count: how often a work-item makes this stray or unwritten access.
     """
 

@@ -9,23 +9,32 @@ static inline __OCLNB_ANY __attribute__((nodebug)) bool __oclnb_is_local(const v
 static inline __OCLNB_ANY __attribute__((nodebug)) bool __oclnb_is_local(const volatile __global void *p) { return false; }
 __attribute__((const)) size_t __oclnb_place_in_group(void);
 __attribute__((const)) size_t __oclnb_group_items(void);
-__attribute__((const)) event_t __oclnb_event(event_t);
+// The given event, or else a new one, which is the copy's destination. checks/copies.py follows
+// events by the names of the variables below.
+__attribute__((const)) event_t __oclnb_event(event_t, ulong);
 
-#define __oclnb_copy(to, from, count, stride)                                                      \
+#define async_work_group_strided_copy(to, from, count, stride, event)                              \
     ({                                                                                             \
         __auto_type __to = (to);                                                                   \
         __auto_type __from = (from);                                                               \
         const size_t __count = (count), __stride = (stride);                                       \
         const size_t __to_step = __oclnb_is_local(__to) ? 1 : __stride;                            \
         const size_t __from_step = __oclnb_is_local(__to) ? __stride : 1;                          \
+        event_t __event = __oclnb_event(event, (ulong)__to);                                       \
         for (size_t __n = __oclnb_place_in_group(); __n < __count; __n += __oclnb_group_items())   \
             __to[__n * __to_step] = __from[__n * __from_step];                                     \
+        __event;                                                                                   \
     })
-#define async_work_group_strided_copy(to, from, count, stride, event)                              \
-    (__oclnb_copy(to, from, count, stride), __oclnb_event(event))
 #define async_work_group_copy(to, from, count, event)                                              \
     async_work_group_strided_copy(to, from, count, 1, event)
-#define wait_group_events(count, events) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define wait_group_events(count, events)                                                           \
+    ({                                                                                             \
+        const event_t *__events = (events);                                                        \
+        for (int __n = (count); __n > 0; __n--) {                                                  \
+            __attribute__((unused)) event_t __awaited = __events[__n - 1];                         \
+        }                                                                                          \
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                       \
+    })
 
 // Clang declares the functions of sub-groups only from OpenCL C 2.0 on. A sub-group is a warp.
 #ifdef cl_khr_fp64

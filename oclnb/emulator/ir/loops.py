@@ -47,6 +47,10 @@ class Graph:
         """
         return list(self._laid_out(self._order, None, self.loops()))
 
+    def repeated_in(self, loop: Loop) -> list[str]:
+        """Its blocks from which another turn can follow, unlike those on the way out."""
+        return _reach([loop.header], self.predecessors.__getitem__, loop.blocks)
+
     def governed_by(self, block: str) -> list[str]:
         """The blocks that lanes may run after parting at the end of `block`, until they join."""
         joins = self._on_every_way_out[block] - {block}

@@ -286,6 +286,11 @@ def _first_argument(call: _CallSite) -> list[str]:
     return [convert(call.scope, "zext", first.kind, first.name, call.result)]
 
 
+def _event(call: _CallSite) -> list[str]:
+    code, (given, new) = call.scope.code, call.args
+    return [code.call(arithmetic.select, code.pure(f"{given.name} != 0"), given.name, new.name)]
+
+
 def _select(call: _CallSite) -> list[str]:
     """For vectors the highest bit of the third argument decides, and for scalars any."""
     code, (no, yes, tests) = call.scope.code, call.args
@@ -314,5 +319,6 @@ _TRANSLATORS: list[tuple[Callable[[_CallSite], object], Callable[[_CallSite], li
     (_named(r"mem(cpy|move|set)(\.inline)?"), _copy),
     (_named(r"[su](add|sub|mul)\.with\.overflow"), _with_overflow),
     (_named("printf"), _print),
-    (_named("expect|__oclnb_event|__translate_sampler_initializer"), _first_argument),
+    (_named("__oclnb_event"), _event),
+    (_named("expect|__translate_sampler_initializer"), _first_argument),
 ]

@@ -10,7 +10,8 @@ from typing import Literal
 
 from oclnb.emulator import Place, VirtualKernel
 from oclnb.emulator.ir.loops import Loop
-from oclnb.emulator.ir.syntax import NAME, Instruction, variable_name
+from oclnb.emulator.ir.optimising import WIDEST
+from oclnb.emulator.ir.syntax import NAME, Instruction, variable_name, vector_shape
 from oclnb.emulator.memory import Action
 from oclnb.profiling.counters.reading.accesses import CONSTANT, GLOBAL, LOCAL, Accesses, Transfer
 from oclnb.profiling.counters.reading.work import issue_slots, work_of
@@ -20,6 +21,7 @@ Space = Literal["global", "local", "constant"]
 _SPACES: dict[int, Space] = {GLOBAL: "global", CONSTANT: "constant", LOCAL: "local"}
 _UNROLLING = 4  # Of a short loop with a fixed step, by a GPU's compiler.
 _SLOTS_OF_A_TURN, _COSTLY_SLOTS = 3, 20
+_INTEGERS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 _OPERATORS = {"div": "division", "rem": "the remainder"}
 
 
@@ -71,6 +73,7 @@ class KernelSites:
         accesses: what a GPU makes of each of the IR's. Some become several, and some none.
         blocks: by label.
         graph: of those.
+        private_tables: the arrays that clang moved from private to constant memory.
         cooperates: whether its groups wait for each other, or share out their work as they go.
         uncounted: the built-in functions that reach memory unseen, each with its first line.
     """
@@ -78,6 +81,7 @@ class KernelSites:
     def __init__(self, kernel: VirtualKernel) -> None:
         self._kernel, self._finder = kernel, Accesses(kernel.function)
         self.graph = kernel.graph
+        self.private_tables = {each.name for each in kernel.variables if each.was_private}
         self.accesses: dict[tuple[Instruction, Action], list[AccessSite]] = {}
         self.blocks: dict[str, BlockSite] = {}
         for label, block in kernel.function.blocks.items():
@@ -89,6 +93,16 @@ class KernelSites:
         self.uncounted: dict[str, Place] = {}
         for call in self._finder.uncounted:
             self.uncounted.setdefault(call.callee, kernel.locations.of(call)[0])
+
+    def split_vector(self, place: Place, action: Action, array: str) -> tuple[str, int] | None:
+        """The type and bytes of a vector that a line moves in pieces, for lack of alignment."""
+        for (instruction, _), (site, *others) in self.accesses.items():
+            if (site.places[0], site.action, site.array) == (place, action, array) and others:
+                count, element = vector_shape(instruction.operands[0])
+                if count > 1 and count != 3 and site.width < WIDEST:
+                    kind = self._kernel.types.read(instruction.operands[0])[0]
+                    return f"{_INTEGERS.get(element, element)}{count}", kind.size
+        return None
 
     def _access_site(self, transfer: Transfer, in_a_retry: bool) -> AccessSite:
         pointers, roots = self._finder.pointers, transfer.roots

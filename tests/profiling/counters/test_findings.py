@@ -111,3 +111,33 @@ def test_padding_a_local_argument_is_advised_with_its_size():
     assert "make that larger too" in oclnb.profile(None, workload, {"PAD": 0}).findings[0].advice
     with pytest.raises(oclnb.workloads.KernelCrashError, match="`tile` in local memory"):
         oclnb.profile(None, workload, {"PAD": 1})
+
+
+def test_a_private_table_is_called_so_though_clang_makes_it_constant():
+    body = "float p[8] = {3, 1, 4, 1, 5, 9, 2, 6}; b[i] = p[t % N];"
+    (finding,) = oclnb.profile(None, with_body(body.replace("N", "8"))).findings
+    assert "this private array, so the compiler keeps it in constant memory" in finding.text
+    with pytest.raises(oclnb.workloads.KernelCrashError, match="the private array `p`"):
+        oclnb.emulate(with_body(body.replace("N", "9")))
+
+
+FLAT = "__local float s[4224]; int j = 16 * t; s[@] = i; barrier(CLK_LOCAL_MEM_FENCE); b[i] = s[t];"
+
+
+@pytest.mark.parametrize(
+    ("slow", "advice", "mended"),
+    [
+        ("vstore4((float4)i, i, b);", "`float4 *`", "((__global float4 *)b)[i] = i;"),
+        (FLAT.replace("@", "j"), "`i + (i >> 5)`", FLAT.replace("@", "j + (j >> 5)")),
+    ],
+)
+def test_the_advice_is_what_mends_it(slow, advice, mended):
+    (finding,) = oclnb.profile(None, with_body(slow)).findings
+    assert advice in finding.advice
+    assert oclnb.profile(None, with_body(mended)).findings == []
+
+
+def test_a_kernel_without_local_memory_is_not_bound_by_it():
+    body = "float x = 0; for (int k = 0; k < 32; k++) x += a[i % 64 * 32 + k]; b[i] = x;"
+    verdict = oclnb.profile(None, with_body(body, local_size=1024)).verdict
+    assert "bound by look-ups in the cache." in str(verdict)

@@ -8,10 +8,12 @@ from typing import Any
 
 from oclnb.profiling.counters.models import GpuModel
 
+_LOCAL_TURNS = " and turns of local memory"
+
 BOUNDS = {
     "memory": "traffic to and from memory",
     "shared cache": "requests to the cache that all compute units share",
-    "cache": "look-ups in the cache and turns of local memory",
+    "cache": f"look-ups in the cache{_LOCAL_TURNS}",
     "instructions": "instructions",
     "latency": "waiting, with too few warps to hide it",
     "atomics": "atomics that queue for the same place",
@@ -130,7 +132,9 @@ class KernelVerdict:
             "local memory": f", limited by {held.local_bytes:,} bytes of local memory for a group",
             "registers": f", limited by about {held.registers} registers for a work-item",
         }[held.limit]
-        parts = [f"{start} its speed is bound by {BOUNDS[self.bound]}."]
+        bound = BOUNDS[self.bound]
+        bound = bound if held.local_bytes else bound.removesuffix(_LOCAL_TURNS)
+        parts = [f"{start} its speed is bound by {bound}."]
         parts.append(f"Occupancy is {held.occupancy:.0%}{limit}.")
         if self.filled < held.occupancy:
             parts.append(f"The launch fills {share_words(self.filled)} of the GPU.")

@@ -98,8 +98,10 @@ def _conflicts(report: FindingList, accesses: Sequence[Access]) -> None:
     spans_rows = report.has_rows and report.profile.local_size[0] < report.model.lanes
     if not padding and spans_rows and patterns.needs(worst, report.model)[0] <= 2:
         return  # A warp that covers several rows of a tile cannot do better both ways.
-    advice = (
-        f"Pad each row by {padding}." if padding else patterns.mend_conflict(worst, report.model)
+    advice = _whole_vectors(report, worst) or (
+        f"Pad each row by {padding}."
+        if padding
+        else patterns.mend_conflict(worst, report.model, has_rows=report.has_rows)
     )
     if advice.startswith("Pad") and worst.array in report.tally.local_arguments:
         advice += f" {worst.name} is a `Local` argument, so make that larger too."
@@ -127,8 +129,20 @@ def _scattered(report: FindingList, accesses: Sequence[Access]) -> None:
         return
     has_rows = len(report.profile.local_size) > 1
     cause, advice = patterns.why_scattered(worst, model, has_rows=has_rows)
+    advice = _whole_vectors(report, worst) or advice
     waste = sum(map(report.waste, unused or spread))
     report.add("scattered", worst, waste, f"{takes}; {cause}, so {effect}", advice)
+
+
+def _whole_vectors(report: FindingList, access: Access) -> str | None:
+    """The advice if the lanes' vectors lie side by side, but each is moved in pieces."""
+    split = report.tally.sites.split_vector(access.place, access.action, access.array)
+    if not split or patterns.stride(access) != split[1]:
+        return None
+    return (
+        "`vload` and `vstore` move one element at a time, since they promise no alignment. Use a "
+        f"`{split[0]} *`, if the address is a multiple of {split[1]} bytes."
+    )
 
 
 def _merged_later(report: FindingList, access: Access) -> bool:
@@ -150,6 +164,11 @@ def _constants(report: FindingList, accesses: Sequence[Access]) -> None:
     if report.model.constant_turns and (accesses := list(_wasteful(accesses, "turns"))):
         worst, takes = _takes(report, accesses, "turns")
         problem = f"{takes}; constant memory serves one address at a time"
+        if worst.array in report.tally.sites.private_tables:
+            problem = (
+                f"{takes}; nothing writes this private array, so the compiler keeps it in constant "
+                "memory, which serves one address at a time"
+            )
         advice = "Keep a table that each lane indexes for itself in global or local memory."
         report.add("constant-turns", worst, sum(map(report.waste, accesses)), problem, advice)
 

@@ -86,13 +86,19 @@ def best_padding(accesses: Sequence[Access], model: GpuModel) -> str | None:
     return None
 
 
-def mend_conflict(access: Access, model: GpuModel) -> str:
-    """The advice for an array whose declaration does not show its rows."""
+def mend_conflict(access: Access, model: GpuModel, *, has_rows: bool) -> str:
+    """The advice for an array whose declaration shows no rows. `has_rows` says if the group has."""
     apart = stride(access)
     if apart == 0 and not model.stores_share_words and access.action != "load":
         return "Let one work-item write it."
     if apart and apart >= model.banks * BANK_BYTES // 2 and access.row is None:
-        return "Pad each row by one."
+        if has_rows:
+            return "Pad each row by one."
+        every = max(model.banks * BANK_BYTES, apart & -apart) // access.width
+        return (
+            f"Pad the array by one element after every {every}, with "
+            f"`i + (i >> {every.bit_length() - 1})` in place of each index `i`."
+        )
     if apart:
         return (
             "Let neighbouring lanes take neighbouring elements, or space them an odd number apart."
