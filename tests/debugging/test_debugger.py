@@ -213,3 +213,20 @@ def test_it_steps_through_the_nonbonded_kernels(rt, flavour):
     assert step.values("r2").max() > 0.1
     assert debugger.step(-1).trace.cut_short is None
     oclnb.plots.plot_step(step)._repr_png_()
+
+
+def test_run_to_a_skipped_barrier_and_a_missing_wait():
+    source = """__kernel void k(__global int *x) { __local int s[64]; int t = get_local_id(0);
+        event_t e = async_work_group_copy(s, x, 64, 0);
+        int v = s[t];
+        wait_group_events(1, &e);
+        for (int k = 0; k < 2; k++) { if (t / 32 == k) continue;
+            barrier(CLK_LOCAL_MEM_FENCE); }
+        x[t] = v + 1; }"""
+    args = [oclnb.InOut(np.zeros(64, np.int32))]
+    debugger = oclnb.debug(
+        oclnb.KernelWorkload(source=source, args=args, global_size=64, local_size=64)
+    )
+    early, skipped = debugger.run_to(), debugger.run_to("barrier")
+    assert early.line == 3 and "wait_group_events" in early.fault.text
+    assert skipped.line == 6 and "same turn" in skipped.fault.text
