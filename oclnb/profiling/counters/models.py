@@ -198,7 +198,7 @@ MODELS = {
                 shared_cache_bytes=2 * _KI**2,
                 bytes_per_cycle=30,
             ),
-            source="AMD's published figures for the RDNA architecture",
+            source="ROCm's GPU specifications; the sector, line and banks are estimates",
         ),
     )
 }
