@@ -6,8 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from numpy.typing import NDArray
 
 from oclnb import display
@@ -27,6 +26,9 @@ _ELEMENTS = {
     "Ar": "#56b4e9",
 }
 _OTHER = "#b8865b"
+# Most atoms have small errors, and shading darkens every ball. So the scale starts pale, and no
+# part of it is dark.
+_SCALE = LinearSegmentedColormap.from_list("atoms", ["#cfe8f7", "#56b4e9", "#9a4fd6"])
 
 
 class Colouring(NamedTuple):
@@ -48,10 +50,10 @@ def by_value(values: Floats, unit: str) -> Colouring:
     """From the least to the greatest finite value. Others, as from a broken kernel, stand out."""
     is_finite = np.isfinite(values)
     finite = values[is_finite] if is_finite.any() else np.zeros(1)
-    low, high, scale = finite.min(), finite.max(), colormaps[style.SEQUENTIAL]
-    colours = scale((np.where(is_finite, values, low) - low) / ((high - low) or 1))[:, :3]
+    low, high = finite.min(), finite.max()
+    colours = _SCALE((np.where(is_finite, values, low) - low) / ((high - low) or 1))[:, :3]
     colours[~is_finite] = to_rgb(style.VERMILION)
-    stops = ",".join(to_hex(scale(step / 6)) for step in range(7))
+    stops = ",".join(to_hex(_SCALE(step / 6)) for step in range(7))
     look = f"display:inline-block;width:9em;height:.8em;background:linear-gradient(90deg,{stops})"
     parts = [f"{low:.3g}", display.Html(f'<span style="{look}"></span>'), f"{high:.3g} {unit}"]
     if broken := (~is_finite).sum():

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from oclnb.formats.residues import residues_of
+from oclnb.formats.residues import everyday_type, residues_of
 from oclnb.physics import System
-from oclnb.physics.arrays import Floats, Ints
-from oclnb.physics.box import minimum_image, wrap
+from oclnb.physics.arrays import Flags, Floats, Ints
+from oclnb.physics.box import minimum_image
 
 MOST_ATOMS = 20_000
 NEARBY = 0.7  # nm
@@ -20,6 +20,13 @@ _OTHER_BALL = 0.04
 _LONE_SCALE = 2.5  # An atom without bonds can be larger, and hide nothing.
 
 
+def is_water(system: System) -> Flags:
+    """For each atom, whether its residue is water."""
+    names, index = np.unique(system.residue_names, return_inverse=True)
+    types = np.array([everyday_type(name, system.residue_types) for name in names])
+    return types[index] == "Water"
+
+
 class Scene:
     """The atoms to draw. Virtual sites are left out, and so are the furthest of a large system.
 
@@ -27,6 +34,7 @@ class Scene:
         system: the atoms.
         focus: the atom to keep in the middle; by default the middle of the box is.
         only_nearby: whether to leave out all residues but those close to `focus`.
+        hide_water: whether to leave out all water but the molecule of `focus`.
 
     Attributes:
         atoms: the index in the system of each atom that is drawn.
@@ -35,12 +43,22 @@ class Scene:
         remark: a sentence that says so if atoms are left out.
     """
 
-    def __init__(self, system: System, focus: int | None = None, only_nearby: bool = False) -> None:
+    def __init__(
+        self,
+        system: System,
+        focus: int | None = None,
+        only_nearby: bool = False,
+        hide_water: bool = False,
+    ) -> None:
         self.system = system
-        self._focus = focus if only_nearby or system.n_atoms > MOST_ATOMS else None
         residue, firsts = residues_of(system)
         self._leaders = firsts[residue]
-        self.atoms, self.remark = self._choose(only_nearby)
+        wanted = ~is_water(system) if hide_water else np.ones(system.n_atoms, bool)
+        if focus is not None:
+            wanted |= residue == residue[focus]
+        wanted[system.virtual_sites.indices] = False
+        self._focus = focus if only_nearby or wanted.sum() > MOST_ATOMS else None
+        self.atoms, self.remark = self._choose(wanted, only_nearby)
         self.bonds = self._find_bonds()
         balls = np.array([_BALL_RADIUS.get(e, _OTHER_BALL) for e in system.elements[self.atoms]])
         is_bonded = np.isin(np.arange(len(self.atoms)), self.bonds)
@@ -60,14 +78,12 @@ class Scene:
         if box is None:
             return positions
         within = minimum_image(positions - leaders, box)
-        if self._focus is None:
-            return wrap(leaders, box) + within
+        if self._focus is None:  # Into the cell that is outlined, which may be slanted.
+            return leaders - np.floor(leaders @ np.linalg.inv(box)) @ box + within
         return minimum_image(leaders - positions[self._focus], box) + within
 
-    def _choose(self, only_nearby: bool) -> tuple[Ints, str]:
+    def _choose(self, drawn: Flags, only_nearby: bool) -> tuple[Ints, str]:
         system, focus = self.system, self._focus
-        drawn = np.ones(system.n_atoms, bool)
-        drawn[system.virtual_sites.indices] = False
         if focus is None and drawn.sum() <= MOST_ATOMS:
             return np.flatnonzero(drawn), ""
         points = self._whole(system.positions)

@@ -20,7 +20,7 @@ from oclnb.plots.style import Plot, to_png
 from oclnb.widgets.core.controls import FigureView, HtmlView, control, dispose, row, set_visible
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.parts.viewer import colouring
-from oclnb.widgets.parts.viewer.scene import Scene
+from oclnb.widgets.parts.viewer.scene import Scene, is_water
 from oclnb.widgets.parts.viewer.still import STYLE_SHEET, Still
 
 _UNITS = {"energy": "kJ/mol", "force error": "kJ/mol/nm"}
@@ -75,10 +75,12 @@ class AtomViewer(ipywidgets.VBox):
         self.still = Still(lambda: None if self._scene is None else to_png(self.figure()))
         self.colour_box = control(ipywidgets.Dropdown, "Colour by", options=["element"])
         self.nearby_box = control(ipywidgets.Checkbox, "Only around the worst atom")
+        self.water_box = control(ipywidgets.Checkbox, "Hide water")
+        self.water_box.observe(lambda change: self._redraw(rebuild=True), "value")
         self.colour_box.observe(lambda change: self._redraw(rebuild=False), "value")
         self.nearby_box.observe(lambda change: self._redraw(rebuild=True), "value")
         self._key, self._flat, self._stage = HtmlView(), FigureView(), ipywidgets.Box()
-        choices = row(self.colour_box, self.nearby_box)
+        choices = row(self.colour_box, self.water_box, self.nearby_box)
         sheet = ipywidgets.HTML(STYLE_SHEET, layout={"display": "none"})
         self.children = [sheet, choices, self._stage, self._flat, self._key]
         self.clear()
@@ -111,8 +113,11 @@ class AtomViewer(ipywidgets.VBox):
                 self.colour_box.options, chosen = options, options[-1]
             self.colour_box.value = colour or chosen
             self.nearby_box.value &= self._worst is not None
+            is_solution = 0 < is_water(system).sum() < system.n_atoms
+            self.water_box.value &= bool(is_solution)
             self._choosing = False
             set_visible(self.colour_box, bool(values))
+            set_visible(self.water_box, is_solution and self.fault is None)
             set_visible(self.nearby_box, self._worst is not None and self.fault is None)
             self._build_scene(system)
             self._draw()
@@ -157,7 +162,8 @@ class AtomViewer(ipywidgets.VBox):
             dispose(*self.children, self.layout)
 
     def _build_scene(self, system: System) -> None:
-        before, self._scene = self._scene, Scene(system, self._worst, self.nearby_box.value)
+        before = self._scene
+        self._scene = Scene(system, self._worst, self.nearby_box.value, self.water_box.value)
         # The user's angle and zoom stay for as long as the same part of space is on show.
         if before is None or before.remark or self._scene.remark or not _same_box(before, system):
             self._framings += 1
@@ -208,6 +214,7 @@ class AtomViewer(ipywidgets.VBox):
     def _fall_back(self, fault: str) -> None:
         self.fault = fault
         set_visible(self.nearby_box, False)
+        set_visible(self.water_box, False)
         self._redraw(rebuild=False)
 
     def _ipython_display_(self) -> None:

@@ -41,6 +41,30 @@ def test_a_large_system_is_cut_down_around_the_worst_atom(monkeypatch):
         assert np.abs(drawn.place(water.positions)).max() < 1.1
 
 
+def test_residues_lie_in_the_outline_of_a_slanted_box():
+    water = oclnb.water(300)
+    box = water.box[0, 0] * np.array([[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0.7]])
+    drawn = Scene(water.replace(box=box))
+    oxygens = drawn.place(water.positions)[::3] @ np.linalg.inv(drawn.box)
+    assert oxygens.min() > -1e-9 and oxygens.max() < 1 + 1e-9
+
+
+def test_water_can_be_hidden_but_for_the_worst_atoms_molecule():
+    salt = oclnb.salt_water(200)
+    ions = int((~scene.is_water(salt)).sum())
+    assert len(Scene(salt, int(scene.is_water(salt).argmax()), hide_water=True).atoms) == ions + 3
+    with closing(oclnb.AtomViewer(salt)) as view:
+        view.water_box.value = True
+        assert len(view._scene.atoms) == ions > 0 and view._scene.box is not None
+        view.show(oclnb.water(300))
+        assert len(view._scene.atoms) == 900 and view.water_box.layout.display == "none"
+
+
+def test_no_value_is_coloured_nearly_black():
+    colours = colouring.by_value(np.linspace(0, 1, 50), "kJ/mol").colours
+    assert colours.mean(axis=1).min() > 120
+
+
 def test_values_that_are_not_finite_stand_out():
     colours, key = colouring.by_value(np.array([0.0, np.nan, 2.0, np.inf]), "kJ/mol")
     assert len({tuple(colour) for colour in colours}) == 3 and "2 not finite" in key
@@ -108,6 +132,7 @@ def test_turning_zooming_and_colouring_by_hand(site, chromium, request):
     click(page.get_by_label("Only around the worst atom"))
     expect(page.locator(".oclnb-viewer")).to_contain_text("around the worst atom.")
     page.wait_for_timeout(1000)
+    wait_until(lambda: (picture(stage).min(axis=2) < 0.9).any(axis=1).mean() > 0.5)  # It is large.
     if site == "lab":
         view.command("docmanager:save")
         [saved] = request.getfixturevalue(site).folder.glob(page.url.split("/")[-1].split("?")[0])

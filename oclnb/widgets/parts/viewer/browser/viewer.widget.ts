@@ -67,9 +67,10 @@ class Stage {
     const [before, scene] = [this.scene, this.model.get("scene")];
     if (scene !== before) this.build(scene);
     this.place(this.model.get("frame"), scene);
-    if (scene.framing !== before?.framing) this.frameAll();
     const marked = scene.marked === null ? undefined : this.atoms[scene.marked];
     if (marked || scene !== before) this.viewer.removeAllShapes().removeAllLabels();
+    // Only now, since the camera would take in the old mark too, wherever that lies.
+    if (scene.framing !== before?.framing) this.frameAll();
     if (marked) this.mark(marked);
     this.viewer.render();
     this.root.dataset.frames = String(++this.frames);
