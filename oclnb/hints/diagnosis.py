@@ -197,8 +197,8 @@ class Diagnosis:
         if self.outcome == "stopped":
             notes.append(self.why_stopped)
         elif self.outcome != "finished":
-            how = self.outcome if self.status is None else self.reason
-            notes.append(f"The code did not run to its end ({how}); later hints are missing.")
+            how = self.reason or self.outcome
+            notes.append(f"The code did not run to its end, so later hints are missing: {how}")
         return notes
 
     def _advice(self) -> list[str]:

@@ -5,11 +5,12 @@ import time
 import pytest
 
 import oclnb
+from oclnb.hints.diagnosis import Diagnosis
 from oclnb.hints.log import MAX_HINTS
 from tests.support.browser import click
 from tests.support.hints import READ_COPIES, copy_and_share, message, send
 from tests.support.needs import need_dry_run
-from tests.support.panels import press
+from tests.support.panels import press, visible_html
 from tests.support.waiting import wait_until
 
 
@@ -38,6 +39,15 @@ def flood(rt, each):
 def test_an_empty_panel_says_why_and_never_no_copies(panel):
     assert "does not mean that nothing is copied" in panel.table.value
     assert panel.rt.silence_reason.replace("'", "&#x27;") in panel._origin.value
+    assert "begin their cell with %%hints" in panel._origin.value
+
+
+def test_a_script_that_fails_shows_its_error(panel):
+    reason = "job.py:7: KeyError: <forces>"
+    found = Diagnosis(panel.rt.trace.recording(), {}, "failed", reason)
+    panel.set_runtime(found)
+    for shown in (visible_html(panel), found._repr_html_()):
+        assert shown.count("job.py:7: KeyError: &lt;forces&gt;") == 1
 
 
 def test_it_follows_the_runtime_unasked_and_groups_repeats(panel):

@@ -49,3 +49,5 @@ oclnb.HintPanel(oclnb.diagnose_program({command!r}, device="cpu"))"""
     page.get_by_text("Download fixed.oclnb").wait_for()
     assert oclnb.KernelWorkload.load(tmp_path / "fixed.oclnb").local_size == (2,)
     assert not legibility_faults(page)
+    overflow = page.locator(".oclnb-times").evaluate("table => getComputedStyle(table).overflowY")
+    assert overflow == "auto", "a long table would print over the hints"

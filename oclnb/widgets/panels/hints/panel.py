@@ -106,6 +106,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         self.table.layout.height = _HEIGHT_IN_A_LAYOUT if self.is_part else None
         self.time_table, self.figure = TimeTable(self), FigureView()
         self._origin, self._opinion_view = HtmlView().add_class("oclnb-hint-origin"), HtmlView()
+        self._ending = HtmlView()
         self._listing = column(self.table, self.figure).add_class("oclnb-results")
         actions = self.save_button, self.trace_button, self.opinion_button, self.model_choice
         self._watch_source()
@@ -113,6 +114,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
             [
                 row(*views, self.clear_button).add_class("oclnb-hint-filters"),
                 row(*actions, self.stop_button).add_class("oclnb-hint-actions"),
+                self._ending,
                 self.time_table,
                 self._listing,
                 self._origin,
@@ -250,7 +252,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
             set_visible(widget, is_live and self._timed_on is None)
         set_visible(self.stop_button, self.running)
         if self.is_new("origin", source, self._diagnosis):
-            self._origin.show(self._where_they_come_from())
+            self._render_origin()
             can_capture = self._diagnosis is not None and self._diagnosis.command is not None
             self.time_table.show(
                 [] if is_live else source.costs, self.capture if can_capture else None
@@ -328,9 +330,15 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         except Error:
             return "settings changed"
 
+    def _render_origin(self) -> None:
+        """The error of a program that did not finish comes before its hints."""
+        found = self._diagnosis
+        notes = found.notes() if found else [self._where_they_come_from()]
+        ended_early = found is not None and found.outcome != "finished"
+        self._ending.show(display.note(notes.pop(), "bad") if ended_early else None)
+        self._origin.show(" ".join(notes))
+
     def _where_they_come_from(self) -> str:
-        if self._diagnosis is not None:
-            return " ".join(self._diagnosis.notes())
         status, _, explanation = _origin(self.rt, self._timed_on)
         if status != "estimates":
             return explanation
@@ -392,7 +400,10 @@ def _origin(rt: Runtime | Recording, timed_on: Runtime | None) -> tuple[str, dis
     if isinstance(rt, Recording):
         return "recording", "warning", f"{rt.label} ({rt.driver}), made on {rt.date}."
     if rt.silence_reason:
-        more = "These are oclnb's estimates, for its own buffers. For plain pyopencl, use %%hints."
+        more = (
+            "These are oclnb's estimates, for its own buffers. To see plain pyopencl calls too, "
+            "begin their cell with %%hints, or run `oclnb hints script.py`."
+        )
         return "estimates", "warning", f"{rt.silence_reason} {more}"
     notes = ["A dry run: the hints are real, but no kernel runs."] if rt.dry_run else []
     if timed_on is not None:
