@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import os
 import re
 import time
@@ -20,6 +21,7 @@ from oclnb.widgets.editor.drafts import DraftStore, StoredDraft
 from oclnb.widgets.editor.editor import FOCUSES_EDITOR
 
 _DOUBLE_CLICK_S = 0.5
+_PREVIEW_LINES = 200
 
 
 class OpenDocument(NamedTuple):
@@ -41,6 +43,7 @@ class DraftOffer:
 
     def __init__(self, panel: Panel[Any, Any], restore: Callable[[StoredDraft], object]) -> None:
         self._offered: list[StoredDraft] = []
+        self._within: dict[StoredDraft, list[StoredDraft]] = {}
         self._store = DraftStore()
         self._restore = restore
         self._documents: list[OpenDocument] = []
@@ -54,11 +57,17 @@ class DraftOffer:
         self.discard_button = panel.button(
             "Discard", lambda: self._clicked(self.discard), tooltip="Delete this draft"
         )
+        self.discard_all_button = panel.button(
+            "Discard all", lambda: self._clicked(self.discard_all), tooltip="Delete these drafts"
+        )
         self.choice = ipywidgets.Dropdown(layout={"width": "8em", "flex": "1 1 8em"})
-        self._row = row(self.restore_button, self.discard_button, self.choice)
+        self._row = row(
+            self.restore_button, self.discard_button, self.choice, self.discard_all_button
+        )
         self._row.add_class("oclnb-offer")
-        self._faults = HtmlView()
-        self.widget = column(self._row, self._faults)
+        self.preview, self._faults = HtmlView(), HtmlView()
+        self.choice.observe(lambda change: self.preview.show(_preview(change.new)), "value")
+        self.widget = column(self._row, self.preview, self._faults)
 
     @property
     def drafts(self) -> list[StoredDraft]:
@@ -87,13 +96,19 @@ class DraftOffer:
         self._store.release(draft.document)
         self._restore(draft)
         self._store.keep(draft.document, draft.text, draft.base)
-        draft.delete()
-        self.look_again()
+        self.discard(draft)
 
     def discard(self, draft: StoredDraft | None = None) -> None:
-        """Delete `draft`, by default the chosen one."""
-        (draft or self._chosen()).delete()
+        """Delete `draft`, by default the chosen one, with the earlier ones that it contains."""
+        draft = draft or self._chosen()
+        for each in (draft, *self._within.get(draft, ())):
+            each.delete()
         self.look_again()
+
+    def discard_all(self) -> None:
+        """Delete all the drafts on offer."""
+        for draft in self._offered:
+            self.discard(draft)
 
     def forget(self, document: str, text: str) -> None:
         """Delete earlier drafts that hold `text`, which has been carried on or kept elsewhere."""
@@ -119,12 +134,14 @@ class DraftOffer:
                         draft.delete()
                 elif draft.text != each.text and _belongs(draft, each):
                     labels[draft] = _label(draft, each.name)
-        self._offered = sorted(labels, key=lambda draft: -draft.time)
+        self._within = _without_repeats(labels)
+        self._offered = list(self._within)
         options = tuple((labels[draft], draft) for draft in self._offered)
         if options != self.choice.options:
             self.choice.options = options
             self.choice.index = 0 if options else None
         set_visible(self._row, bool(options))
+        set_visible(self.discard_all_button, len(options) > 1)
         words = "\n".join([self._write_fault, *faults]).strip()
         self._faults.show(display.note(words, "warning") if words else None)
 
@@ -156,6 +173,50 @@ def _belongs(draft: StoredDraft, document: OpenDocument) -> bool:
         for text in (draft.base + draft.text, document.text)
     )
     return bool(theirs & ours)
+
+
+def _without_repeats(drafts: Iterable[StoredDraft]) -> dict[StoredDraft, list[StoredDraft]]:
+    """The drafts to offer, the newest first, each with the earlier ones that it contains."""
+    kept: dict[StoredDraft, list[StoredDraft]] = {}
+    for draft in sorted(drafts, key=lambda draft: -draft.time):
+        if later := next((each for each in kept if _contains(each, draft)), None):
+            kept[later].append(draft)
+        else:
+            kept[draft] = []
+    return kept
+
+
+def _contains(later: StoredDraft, earlier: StoredDraft) -> bool:
+    """Whether `later` has the same text, or makes all the same changes and more."""
+    if later.document != earlier.document:
+        return False
+    if later.text == earlier.text:
+        return True
+    theirs = _changed_lines(earlier)
+    return bool(theirs) and later.base == earlier.base and theirs < _changed_lines(later)
+
+
+@functools.lru_cache(maxsize=64)
+def _changed_lines(draft: StoredDraft) -> frozenset[tuple[int, int, str | None]]:
+    """Each line that is put in or taken out (None), by its place in the base and in its run."""
+    lines = draft.text.split("\n")
+    changes: set[tuple[int, int, str | None]] = set()
+    matcher = difflib.SequenceMatcher(None, draft.base.split("\n"), lines)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal":
+            changes |= {(place, 0, None) for place in range(old_start, old_end)}
+            changes |= {(old_start, n, line) for n, line in enumerate(lines[new_start:new_end])}
+    return frozenset(changes)
+
+
+def _preview(draft: StoredDraft | None) -> display.Html | None:
+    if draft is None:
+        return None
+    lines = list(difflib.unified_diff(draft.base.split("\n"), draft.text.split("\n"), n=1))[2:]
+    more = ["…"] if len(lines) > _PREVIEW_LINES else []
+    block = display.code_block("\n".join(line.rstrip() for line in lines[:_PREVIEW_LINES] + more))
+    summary = '<summary style="cursor:pointer">What this draft changes</summary>'
+    return display.Html(f"<details>{summary}{block}</details>")
 
 
 def _label(draft: StoredDraft, name: str) -> str:

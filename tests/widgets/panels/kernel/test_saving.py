@@ -50,6 +50,19 @@ def test_a_new_panel_offers_a_draft_and_builds_it_only_when_asked(panel, open_pa
     assert offered(open_panel(file, build=False)) == [TYPED]
 
 
+def test_drafts_have_a_preview_and_do_not_pile_up(panel, reopen, draft_folder):
+    for text in (TYPED, TYPED + "// <more>\n", "other", "another"):
+        reopen().editor.type(text)
+    later = reopen()
+    offer = later.draft_offer
+    assert offered(later) == ["another", "other", TYPED + "// <more>\n"]
+    assert "+another" in offer.preview.value
+    offer.choice.index = 2
+    assert "+// &lt;more&gt;" in offer.preview.value
+    offer.discard_all_button.click()
+    assert not list(draft_folder.rglob("*.json")) and not offer.preview.value
+
+
 def test_two_panels_keep_a_draft_each(panel, reopen):
     other = reopen()
     other.editor.type(TYPED)
