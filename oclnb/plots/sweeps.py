@@ -97,17 +97,19 @@ def _best_cells(result: SweepResult, x: str, y: str | None) -> Cells:
 
 
 def _draw_lines(axes: Axes, result: SweepResult, cells: Cells, y: str | None) -> None:
-    clock, best = result.clock, result.best
+    clock, leaders = result.clock, result.leaders
     names = [f"{y} = {format_value(v)}" for v in result.axes[y]] if y else ["median and quartiles"]
     for row, name in enumerate(names):
         timed = {c: p.timing for (r, c), p in sorted(cells.items()) if r == row and p.timing}
         if timed:
             quartiles = [(timing.median(clock), *timing.spread(clock)) for timing in timed.values()]
             style.draw_medians(axes, row, list(timed), quartiles, label=plain_text(name))
-    for (_, column), point in cells.items():
-        if point is best and point.timing:
-            ring: _Look = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
-            axes.scatter(column, point.timing.median(clock), label="fastest", **ring)
+    ringed = [
+        (c, p.timing.median(clock)) for (_, c), p in cells.items() if p.timing and p in leaders
+    ]
+    ring: _Look = {"s": 240, "facecolors": "none", "edgecolors": style.INK, "zorder": 3}
+    label = "fastest" if len(leaders) == 1 else "fastest, within the noise"
+    axes.scatter(*zip(*ringed, strict=True), label=label, **ring)
     if failed := sorted({column for (_, column), point in cells.items() if not point.ok}):
         place: _Look = {"color": style.INK, "markersize": 9, "clip_on": False}
         axes.plot(failed, [0] * len(failed), "x", label="failed or skipped", **place)
@@ -115,7 +117,7 @@ def _draw_lines(axes: Axes, result: SweepResult, cells: Cells, y: str | None) ->
 
 
 def _draw_heat_map(axes: Axes, result: SweepResult, cells: Cells, x: str, y: str | None) -> None:
-    clock, best = result.clock, result.best
+    clock, leaders = result.clock, result.leaders
     times = np.full((len(result.axes[y]) if y else 1, len(result.axes[x])), np.nan)
     for cell, point in cells.items():
         times[cell] = point.timing.median(clock) if point.timing else np.nan
@@ -135,7 +137,7 @@ def _draw_heat_map(axes: Axes, result: SweepResult, cells: Cells, x: str, y: str
             text = format_ms(times[row, column]).removesuffix(" ms")
             ink = style.PAPER if norm(times[row, column]) > 0.45 else style.INK
             axes.text(column, row, text, color=ink, **centred)
-        if point is best:
+        if point in leaders:
             frame: _Look = {"fill": False, "ec": style.INK, "linewidth": 2.5, "clip_on": False}
             axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, **frame))
     axes.grid(False)

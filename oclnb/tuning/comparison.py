@@ -26,6 +26,7 @@ from oclnb.workloads.space import format_variant
 from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload, source_texts
 
 _SIGNIFICANCE = 0.01
+_HEADER = ("", "Build", "Status", "Median (quartiles)", "Error")
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +79,18 @@ class BuildComparison:
             f"B is {ratio:.2f} times faster" if ratio > 1 else f"B is {1 / ratio:.2f} times slower"
         )
 
+    def report(self) -> str:
+        """The verdict, both times, and the hints gained and lost, as plain text."""
+        rows = [
+            (name, label, side.verdict, *side.cells(self.clock)[1:])
+            for (name, side), label in zip(self._sides(), self.labels, strict=True)
+        ]
+        lines = [self.verdict(), display.text_table(_HEADER, rows, numeric=(3, 4))]
+        lines += [f"{name}: {side.reason}" for name, side in self._sides() if not side.ok]
+        for change, hints in (("Gained", self.gained), ("Lost", self.lost)):
+            lines += [f"{change} in B ({h.level}, {h.source}): {_brief(h)}" for h in hints]
+        return "\n".join(lines)
+
     def __repr__(self) -> str:
         sides = f"A {self.a.status}, B {self.b.status}"
         return f"<BuildComparison: {sides}, {len(self.gained)} hints gained, {len(self.lost)} lost>"
@@ -87,10 +100,9 @@ class BuildComparison:
             (name, label, *side.cells(self.clock))
             for (name, side), label in zip(self._sides(), self.labels, strict=True)
         ]
-        header = ["", "Build", "Status", "Median (quartiles)", "Error"]
         timings = [side.timing for side in (self.a, self.b) if side.timing]
         return display.join(
-            display.html_table(header, rows, caption=self.verdict(), numeric=[3, 4]),
+            display.html_table(_HEADER, rows, caption=self.verdict(), numeric=[3, 4]),
             *(display.code_block(f"{n}: {s.reason}", "bad") for n, s in self._sides() if not s.ok),
             clock_note(timings) if timings else "",
             self._hint_table(),
@@ -208,4 +220,4 @@ def _labels(a: Workload, b: Workload) -> tuple[str, str]:
             parts.append(changed)
         return ", ".join(part for part in parts if part)
 
-    return label(a, b, ""), label(b, a, "source changed")
+    return label(a, b, ""), label(b, a, "source differs from A's")

@@ -63,6 +63,22 @@ class SweepResult:
         why = f" The first failure: {self.points[0].reason}" if self.points else ""
         raise CheckError(f"No variant of {self.name} has been verified.{why}")
 
+    @property
+    def leaders(self) -> list[Measurement]:
+        """The fastest variant, and those that noise cannot tell from it: the quartiles overlap."""
+        clock = self.clock
+        spreads = [(point, point.timing.spread(clock)) for point in self.ranking if point.timing]
+        return [point for point, (low, _) in spreads if low <= spreads[0][1][1]]
+
+    def report(self) -> str:
+        """The ranking and the failures as plain text, with times."""
+        parts = [f"{self.name}: {self.summary()}"]
+        if ranking := self.ranking:
+            header, rows = self._ranking_cells(ranking)
+            parts += [display.text_table(header, rows, numeric=range(len(header))), self._tie()]
+        parts += [f"{p.label}: {p.status}. {_brief_reason(p)}" for p in self.failures]
+        return "\n".join(filter(None, parts))
+
     def summary(self) -> str:
         """'12 of 60 variants: 10 verified, 2 skipped'."""
         counts = Counter((point.status, point.verdict) for point in self.points)
@@ -91,7 +107,8 @@ class SweepResult:
     def _repr_html_(self) -> display.Html:
         parts = [display.note(f"{self.name}: {self.summary()}", "neutral")]
         if ranking := self.ranking:
-            parts += [self._ranking_table(ranking), clock_note(self._timings())]
+            tie = display.note(words, "warning") if (words := self._tie()) else display.Html()
+            parts += [self._ranking_table(ranking), tie, clock_note(self._timings())]
         if failures := self.failures:
             parts.append(_failure_table(failures))
         return display.join(*parts)
@@ -99,19 +116,31 @@ class SweepResult:
     def _timings(self) -> list[Timing]:
         return [point.timing for point in self.points if point.timing]
 
-    def _ranking_table(self, ranking: list[Measurement]) -> display.Html:
-        clock, shown = self.clock, ranking[:_ROWS_SHOWN]
-        header = [*self.axes, "Median (quartiles)", "Error"]
-        rows = [
+    def _tie(self) -> str:
+        if (count := len(self.leaders)) < 2:
+            return ""
+        return f"No clear winner: the quartiles of {count} variants overlap, the fastest included."
+
+    def _ranking_cells(self, points: list[Measurement]) -> tuple[list[str], list[list[str]]]:
+        clock = self.clock
+        return [*self.axes, "Median (quartiles)", "Error"], [
             [*(format_value(point.variant[name]) for name in self.axes), *point.cells(clock)[1:]]
-            for point in shown
+            for point in points
         ]
+
+    def _ranking_table(self, ranking: list[Measurement]) -> display.Html:
+        shown = ranking[:_ROWS_SHOWN]
+        header, rows = self._ranking_cells(shown)
         caption = f"The fastest {len(shown)}" if len(shown) < len(ranking) else "Fastest first"
         return display.html_table(header, rows, caption=caption, numeric=range(len(header)))
 
 
+def _brief_reason(failure: Measurement) -> str:
+    return shorten(" ".join(failure.reason.split()), 300)
+
+
 def _failure_table(failures: list[Measurement]) -> display.Html:
     shown = failures[:_ROWS_SHOWN]
-    rows = [[p.label, p.cells()[0], shorten(" ".join(p.reason.split()), 300)] for p in shown]
+    rows = [[p.label, p.cells()[0], _brief_reason(p)] for p in shown]
     more = f" (the first {len(shown)} of {len(failures)})" if len(shown) < len(failures) else ""
     return display.html_table(["Variant", "Status", "Reason"], rows, caption=f"Not ranked{more}")

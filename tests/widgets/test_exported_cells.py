@@ -143,9 +143,19 @@ def test_run(rt):
         editor.edit(editor.text() + "// Edited.\n")
         turn(panel, {"Time limit (s)": 55})
         ours, names = panel.run(), exported(panel)
-        assert np.array_equal(names["_"].output, ours.output)
+        assert np.array_equal(names["run"].output, ours.output)
         assert names["current"].request.is_like(editor.request)
         assert "time_limit=55" in panel.to_python()
+
+
+def test_run_prints_a_comparison_and_calls_no_unedited_build_changed(rt, capsys):
+    workload = workloads.twice()
+    with closing(oclnb.RunPanel(rt, workload, compares_only=True)) as panel:
+        panel.keep_as_a(workloads.twice(source=f"// Edited.\n{workloads.SOURCE}"))
+        exec(panel.to_python(), names := {})
+    printed = capsys.readouterr().out
+    assert names["comparison"].verdict() in printed and printed.count(" ms (") == 2
+    assert "source differs from A's" in printed and "changed" not in printed
 
 
 @pytest.mark.slow

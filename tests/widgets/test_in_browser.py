@@ -54,6 +54,10 @@ def test_choosing_a_device_and_ticking_diagnostics(notebook):
     panel.get_by_label("good").uncheck()
     panel.get_by_role("button", name="As Python").click()
     expect(panel).to_contain_text("levels=['bad', 'neutral']")
+    notebook.page.context.grant_permissions(["clipboard-read"])
+    panel.get_by_role("button", name="Copy").click()
+    copied = notebook.page.evaluate("navigator.clipboard.readText()")
+    assert copied.startswith("import oclnb\n") and "levels=['bad', 'neutral']" in copied
     assert legibility_faults(panel) == []
 
     notebook.run(STATE)

@@ -16,6 +16,13 @@ from oclnb.workloads import StoppedError
 
 Status = tuple[str, display.Tone]
 _MOST_NAMES = 6
+# Copying a selection works without a bundle, and on plain http, which lacks navigator.clipboard.
+_COPY_BUTTON = display.Html(
+    '<button class="jupyter-button oclnb-quiet oclnb-copy" onclick="'
+    "getSelection().selectAllChildren(this.nextElementSibling);"
+    "this.textContent = document.execCommand('copy') ? 'Copied' : 'Press Ctrl+C'"
+    '">Copy</button>'
+)
 
 
 class Card:
@@ -88,6 +95,11 @@ class Card:
             heading = "<small>Before your change:</small>"
             of_outcome = display.Html(f'<div class="oclnb-earlier">{heading}{of_outcome}</div>')
         self._errors.show(present or of_outcome)
+
+
+def copyable(cell: str) -> display.Html:
+    """A cell of Python, with a button that copies it."""
+    return display.join(_COPY_BUTTON, display.code_block(cell))
 
 
 def error_note(error: BaseException, text: str) -> display.Html:

@@ -18,7 +18,7 @@ from oclnb.errors import Error, InputError, UnsupportedError, collecting_warning
 from oclnb.opencl import BuildError, Runtime
 from oclnb.widgets.core import cells, hand
 from oclnb.widgets.core.bench import Bench, runtime_of
-from oclnb.widgets.core.card import Card, Status, error_note
+from oclnb.widgets.core.card import Card, Status, copyable, error_note
 from oclnb.widgets.core.controls import dispose, plain_button, set_visible
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import IncompleteError, Inputs, InputsT, Outcome, ValueT
@@ -502,7 +502,7 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
 
     def _draw_python(self) -> None:
         try:
-            cell = display.code_block(self.to_python()) if self.python_toggle.value else None
+            cell = copyable(self.to_python()) if self.python_toggle.value else None
         except Error as error:
             cell = display.note(error.worded(self.bench.labels), "warning")
         self._card.python.show(cell)

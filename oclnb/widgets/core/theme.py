@@ -89,6 +89,7 @@ STYLE_SHEET = f"""
 .oclnb-scroll table {{ width: 100%; }}
 .oclnb-scroll th {{ position: sticky; top: 0; }}
 .oclnb-python pre {{ user-select: all; }}
+.oclnb-panel .oclnb-copy {{ float: right; margin: 4px 0 0 6px; cursor: pointer; }}
 .oclnb-row {{ flex-flow: row wrap; align-items: center; gap: 2px 10px; overflow: visible; }}
 .oclnb-code textarea, .oclnb-code input {{ font-family: monospace; }}
 .oclnb-results {{ border-left: 3px solid transparent; margin-left: -9px; padding-left: 6px; }}

@@ -31,7 +31,7 @@ from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import fingerprint
 
-_MEMORY_CHECK_S = 60.0  # At the least: it is far slower than a device.
+_MEMORY_CHECK_S = 60.0  # On top of the time limit: it is far slower than a device.
 
 
 class KernelTool(Panel[InputsT, ValueT]):
@@ -278,7 +278,7 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
             self.memory_check = None
             self.bench.reload()
             inputs = self.current_inputs()
-            setup, limit = inputs.setup, max(inputs.time_limit, _MEMORY_CHECK_S)
+            setup, limit = inputs.setup, inputs.time_limit + _MEMORY_CHECK_S
             with self.pinning("memory", setup.kernel):
                 report = check_memory(setup.workload, time_limit=limit, stop=job.stopping)
             self.memory_check = Outcome(setup, report)

@@ -245,13 +245,17 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         """The cell repeats the run, check or comparison on show."""
         setup, a, limit = inputs.setup, inputs.a, f"time_limit={inputs.time_limit:g}"
         if isinstance(self.result, MemoryReport):
-            return self.cell(setup, "oclnb.check_memory(current)", current=setup.workload)
+            return self.cell(setup, "print(oclnb.check_memory(current))", current=setup.workload)
         if isinstance(self.result, BuildComparison) or self._compares_only:
             other = f", hints_from={runtime_call(inputs.hints_from)}" if inputs.hints_from else ""
-            call = f"oclnb.compare_builds(rt, a, b, {limit}{other})"
+            call = f"comparison = oclnb.compare_builds(rt, a, b, {limit}{other})"
+            call += "\nprint(comparison.report())"
             saved_since = source_texts(a.workload) != source_texts(a.frozen)
             return self.cell(
                 setup, call, a=a.frozen if saved_since else a.workload, b=setup.workload
             )
-        function = "workers.collect_hints" if setup.rt.dry_run else "run_isolated"
-        return self.cell(setup, f"oclnb.{function}(rt, current, {limit})", current=setup.workload)
+        lines = [f"run = oclnb.run_isolated(rt, current, {limit})"]
+        lines.append('print(run.measurement.verdict, run.timing.describe() if run.timing else "")')
+        if setup.rt.dry_run:
+            lines = [f"oclnb.workers.collect_hints(rt, current, {limit})", "print(rt.hints)"]
+        return self.cell(setup, *lines, current=setup.workload)

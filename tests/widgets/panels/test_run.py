@@ -67,10 +67,8 @@ def test_a_is_kept_while_b_is_edited_and_the_cell_repeats_the_comparison(panel):
     panel.editor.set_defines({"WASTE": 0})
     click(panel, panel.compare_button)
     assert panel.result.labels == ("twice, WASTE=2000", "twice, WASTE=0")
-    *lines, last = panel.to_python().splitlines()
-    names = {}
-    exec("\n".join(lines), names)
-    assert eval(last, names).labels == panel.result.labels
+    exec(panel.to_python(), names := {})
+    assert names["comparison"].labels == panel.result.labels
 
 
 def test_the_cell_asks_the_same_driver_for_hints(panel, dry_rt):
@@ -128,3 +126,16 @@ def test_shift_enter_in_the_editor_builds_there_and_runs_here(panel):
     panel.editor.wait()
     panel.wait()
     assert panel.result.error == 0 and "// typed" in panel.editor.program.request.source
+
+
+def test_every_rise_of_the_time_limit_reaches_the_memory_check(rt, monkeypatch):
+    def too_slow(workload, time_limit, stop):
+        raise oclnb.InputError(f"still running after {time_limit:g} s")
+
+    monkeypatch.setattr("oclnb.widgets.core.tool.check_memory", too_slow)
+    panel = oclnb.RunPanel(rt, w.twice())
+    for limit in (10, 30):
+        panel.time_limit_box.value = limit
+        with pytest.raises(oclnb.InputError, match=f"after {limit + 60} s"):
+            panel.check_memory()
+    panel.close()

@@ -1,10 +1,12 @@
 import contextlib
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, strategies as st
 
 import oclnb
-from oclnb.widgets.panels.sweep.space import read_values, write_values
+from oclnb.opencl.timing import Timing
+from oclnb.widgets.panels.sweep.space import read_values, suggestions, write_values
 from oclnb.workloads.space import read_axes
 from tests.support import workloads as w
 from tests.support.panels import visible_html
@@ -59,7 +61,35 @@ def test_stop_keeps_what_is_done_and_resume_goes_on_and_a_new_panel_reads_the_fi
     again.close()
 
 
-def test_typed_settings_reach_the_exported_cell(panel):
+@pytest.mark.parametrize(("others", "wins"), [((1.0, 1.9, 2.8), False), ((1.0, 1.1, 1.2), True)])
+def test_the_best_must_beat_the_present_defines_beyond_the_noise(panel, others, wins):
+    times = {0: (1.9, 2.0, 2.1), 2000: others}
+    result = panel.run()
+    points = [replace(p, timing=Timing(*[times[p.variant["WASTE"]]] * 2)) for p in result.points]
+    swept = panel.outcome.value._replace(result=replace(result, points=tuple(points)))
+    panel.outcome = replace(panel.outcome, value=swept)
+    panel.use_best()
+    assert panel.editor.defines == {"WASTE": 2000 if wins else 0}
+    for words in ("No clear winner", "clearly faster than WASTE=0"):
+        assert (words in visible_html(panel)) != wins
+
+
+def test_start_says_when_there_is_nothing_to_measure(panel, tmp_path):
+    panel.path_box.value, panel.budget_box.value = str(tmp_path / "s.json"), 1
+    for budget, words in ((1, "budget is used up"), (0, "measured already")):
+        panel.budget_box.value = budget
+        panel.run()
+        assert words not in visible_html(panel)
+        panel.run()
+        assert words in visible_html(panel)
+
+
+def test_the_name_of_a_macro_is_not_offered_as_a_value(rt):
+    nb = oclnb.Nonbonded(rt, oclnb.water(300), kernel="cpu-clusters")
+    assert sorted(suggestions(oclnb.workloads.as_workload(nb))["LANES"]) == [4, 8, 16]
+
+
+def test_typed_settings_reach_the_exported_cell(panel, capsys):
     panel.space_editor.adder.value = "local_size"
     panel.space_editor.boxes["local_size"].value = "8, default"
     panel.where_box.value = "WASTE < 10"
@@ -67,6 +97,7 @@ def test_typed_settings_reach_the_exported_cell(panel):
     exec(panel.to_python(), names)
     variants = [point.variant for point in names["result"].points]
     assert variants == [{"WASTE": 0, "local_size": 8}, {"WASTE": 0, "local_size": None}]
+    assert names["result"].best.timing.describe(names["result"].clock) in capsys.readouterr().out
 
 
 def test_a_bad_setting_is_shown_and_loses_nothing(panel):

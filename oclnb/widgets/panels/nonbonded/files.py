@@ -16,7 +16,7 @@ from oclnb.errors import InputError
 from oclnb.formats.text import as_path
 from oclnb.opencl.programs.options import split_words
 from oclnb.storage import MAX_FILE_BYTES
-from oclnb.widgets.core.controls import control, replace_children, row
+from oclnb.widgets.core.controls import column, control, replace_children, row
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.panels.nonbonded.sources import Files
 
@@ -53,7 +53,7 @@ class UploadButton(BundledWidget):
 
 
 class FileRow:
-    """One line, whose height never changes, so that the buttons below it hold still."""
+    """Its height never changes, so that the buttons below hold still. Paths get a whole line."""
 
     def __init__(self, panel: NonbondedPanel) -> None:
         self._panel = panel
@@ -68,12 +68,13 @@ class FileRow:
         self.paths_box = control(
             ipywidgets.Text,
             "or name them",
-            width="27em",
             placeholder="conf.gro topol.top md.mdp or md.tpr, then Enter",
             continuous_update=False,
         )
         self.removers = ipywidgets.HBox().add_class("oclnb-chips")
-        self.widget = row(self.upload, self.paths_box, self.removers).add_class("oclnb-files")
+        self.widget = column(
+            row(self.upload, self.removers).add_class("oclnb-files"), self.paths_box
+        )
         panel.watch(self._load_named, self.paths_box)
         # Enter sends no new value if the text is as it was, though the files may have changed.
         self.paths_box.on_msg(panel.handler(self._load_named, self.paths_box))

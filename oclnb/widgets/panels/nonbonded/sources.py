@@ -147,16 +147,17 @@ class Files:
                 "includes, and an .mdp if you have one. An md.log or an .edr puts GROMACS's "
                 "energies beside the results."
             )
-        conf, top = (str(self.roles[role]) for role in _REQUIRED)
+        roles = {role: path.absolute() for role, path in self.roles.items()}  # For the cell.
+        conf, top = (str(roles[role]) for role in _REQUIRED)
         more: dict[str, str | list[str]] = {}
-        if mdp := self.roles.get("settings"):
+        if mdp := roles.get("settings"):
             more["mdp"] = str(mdp)
-        if folders := {str(p.parent) for p in self.includes} - {str(Path(top).parent)}:
+        if folders := {str(p.absolute().parent) for p in self.includes} - {str(Path(top).parent)}:
             more["include_dirs"] = sorted(folders)
         with collecting_warnings() as caught, noting_files() as stamps:
             system = load_system(conf, top, mdp=mdp, include_dirs=more.get("include_dirs", ()))
             settings = Settings.from_mdp(mdp) if mdp else None
-            log = self.roles.get("energies")
+            log = roles.get("energies")
             gromacs = read_energies(log) if log else None
         keywords = "".join(f", {name}={value!r}" for name, value in more.items())
         line = f"system = oclnb.load_system({conf!r}, {top!r}{keywords})"

@@ -26,7 +26,8 @@ from oclnb.widgets.core.panel import RuntimeLike
 from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.core.tool import RunInputs, WorkloadTool, problem_in_words
 from oclnb.widgets.panels.kernel import KernelPanel
-from oclnb.widgets.panels.sweep.space import SpaceEditor, TypedSpace
+from oclnb.widgets.panels.sweep.space import SpaceEditor, TypedSpace, present_values
+from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import WorkloadLike
 from oclnb.workloads.expressions import Restriction
@@ -49,6 +50,15 @@ class _SweepOrder(RunInputs):
 class _Swept(NamedTuple):
     sweep: Sweep
     result: SweepResult
+    measured_nothing: bool = False
+
+    def rival(self) -> Measurement | None:
+        """The variant that the kernel had before the sweep, if no other is clearly faster."""
+        present = present_values(self.sweep.workload)
+        for point in self.result.leaders:
+            if all(present.get(name) == value for name, value in point.variant.items()):
+                return point
+        return None
 
 
 class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
@@ -156,7 +166,13 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
 
     def run(self) -> SweepResult:
         """Start the sweep, or resume it if it is unfinished and its settings are unchanged."""
-        return self.perform("Sweeping", self._sweep).result
+        swept = self.perform("Sweeping", self._sweep)
+        if swept.measured_nothing:
+            why = "Every variant is measured already. Press “New sweep” to measure them again."
+            if len(swept.result.points) < swept.result.size:
+                why = "The budget is used up. Raise it to measure more variants."
+            self.say(display.note(why, "warning"))
+        return swept.result
 
     def clear(self) -> None:
         """Forget the measurements. A file that keeps them is left as it is, and no longer used."""
@@ -178,11 +194,11 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         return target
 
     def use_best(self) -> None:
-        """Give the editor the defines of the fastest verified variant."""
+        """Give the editor the defines of the fastest verified variant, if that is a clear gain."""
         if self.shows_defines:
             raise InputError("there is no KernelPanel to set the defines in: give editor=")
         result, outcome = self._measured(), self.outcome
-        assert outcome is not None
+        assert outcome is not None and outcome.value is not None
         if outcome.inputs.setup.kernel.base.main_file != self.kernel.base.main_file:
             raise InputError(
                 f"This sweep was of {result.name}, and the kernel is now {self.request.title}. "
@@ -190,14 +206,17 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
             )
         if change := self.setup().changed_since(outcome.inputs.setup):
             raise InputError(f"This sweep is stale: {change}. Press “Start” to measure again.")
-        best = result.best.variant
+        rival = outcome.value.rival()
+        best = (rival or result.best).variant
 
         def with_best(kernel: EditedKernel) -> EditedKernel:
             defines = varied(kernel.request, best).defines
             return kernel.without_defines(kernel.defines).with_defines(defines)
 
         self.bench.edit(with_best)
-        if rest := [f"{n}={format_value(best[n])}" for n in (LOCAL_SIZE, DEVICE) if n in best]:
+        if rival is not None:
+            self.say(display.note(f"No variant is clearly faster than {rival.label}, which stays."))
+        elif rest := [f"{n}={format_value(best[n])}" for n in (LOCAL_SIZE, DEVICE) if n in best]:
             self.say(display.note(f"Not set, as no define: {', '.join(rest)}.", "warning"))
 
     def inputs(self) -> _SweepOrder:
@@ -237,16 +256,18 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
             self.publish(_Swept(sweep, result))
 
         self.begin_hints("all variants of the sweep", order)
-        advance(sweep.result)
+        advance(before := sweep.result)
         budget, executor = order.budget or None, self.executor
         result = sweep.run(
             order.setup.rt, budget=budget, executor=executor, progress=advance, stop=job.stopping
         )
+        swept = _Swept(sweep, result, result == before and not job.stopping.is_set())
         if result.ranking and self.clear_hints:
-            self.publish(_Swept(sweep, result), at_once=True)
-            variant = {name: value for name, value in result.best.variant.items() if name != DEVICE}
-            self.keep_only_hints_of(f"the best variant, {result.best.label}", order, job, variant)
-        return _Swept(sweep, result)
+            self.publish(swept, at_once=True)
+            point = swept.rival() or result.best
+            variant = {name: value for name, value in point.variant.items() if name != DEVICE}
+            self.keep_only_hints_of(f"the best variant, {point.label}", order, job, variant)
+        return swept
 
     def status(self, value: _Swept | None) -> Status:
         if value is None:
@@ -294,7 +315,7 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
             f"    time_limit={order.time_limit:g},",
             ")",
             f"result = sweep.run(rt{f', budget={order.budget}' if order.budget else ''})",
-            "print(result)",
+            "print(result.report())",
             f"oclnb.plots.plot_sweep(result{view})",
         ]
         return self.cell(order.setup, *lines, current=order.setup.workload)

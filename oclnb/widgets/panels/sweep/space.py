@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ipywidgets
@@ -53,9 +53,33 @@ def _read_value(name: str, text: str) -> Value:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
+def present_values(workload: Workload) -> dict[str, Any]:
+    """What each parameter is without a sweep. A define that names another has that one's value."""
+    values: dict[str, Any] = {
+        name: False if define.kind == "flag" else define.default
+        for name, define in workload.tunable().items()
+    }
+    values |= workload.request.all_defines
+    values = {name: values.get(value, value) for name, value in values.items()}
+    return values | {LOCAL_SIZE: getattr(workload, "local_size", None)}
+
+
+def _tunable(workload: Workload) -> dict[str, Define]:
+    """The defines, with numbers in place of values such as NATIVE_LANES."""
+    present: dict[Any, Any] = present_values(workload)
+    return {
+        name: replace(
+            define,
+            default=present.get(define.default, define.default),
+            choices=tuple(dict.fromkeys(present.get(each, each) for each in define.choices)),
+        )
+        for name, define in workload.tunable().items()
+    }
+
+
 def suggestions(workload: Workload) -> Axes:
     """Values worth trying, for everything that can be swept."""
-    offered = {name: _suggest(define) for name, define in workload.tunable().items()}
+    offered = {name: _suggest(define) for name, define in _tunable(workload).items()}
     if isinstance(workload, KernelWorkload):
         flat = not any(
             isinstance(s, tuple | list) for s in (workload.local_size, workload.global_size)
@@ -140,7 +164,7 @@ class SpaceEditor:
         """The space of that kernel."""
         title = setup.kernel.base.title
         if title not in self._spaces:
-            offered = setup.workload.tunable()
+            offered = _tunable(setup.workload)
             self._spaces[title] = TypedSpace.of(_first_space(offered, short=self._panel.is_part))
         return self._changed.get(title, self._spaces[title])
 

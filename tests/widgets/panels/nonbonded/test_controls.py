@@ -133,6 +133,14 @@ def test_files_may_be_uploaded_one_by_one(panel):
     assert "brine.xyz" in panel.to_python()
 
 
+def test_the_cell_for_uploads_runs_from_any_folder(panel, tmp_path, monkeypatch):
+    panel.upload(brine("gro", "top", "mdp"))
+    cell = panel.to_python().partition("run = ")[0]
+    monkeypatch.chdir(tmp_path.parent)
+    exec(cell, names := {})
+    assert names["system"].n_atoms == 7
+
+
 def test_a_missing_include_is_named_and_can_follow(panel):
     panel.upload(brine("gro"))
     with pytest.raises(oclnb.InputError, match=r"topol.top:1: cannot find all.itp"):

@@ -67,7 +67,7 @@ def exported(panel, words):
     """The cell that "As Python" shows, which must define every name that it uses."""
     toggle, listing = button(panel, "As Python"), panel.locator(".oclnb-python", has_text=words)
     click(toggle)
-    cell = listing.inner_text()
+    cell = listing.locator("pre").inner_text()
     click(toggle)
     expect(listing).to_have_count(0)
     names = [node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name)]

@@ -168,8 +168,8 @@ def test_the_hints_are_those_of_the_last_action_and_dim_when_it_is_outdated(benc
     assert "Stale: transfers changed" in visible_html(bench.hints)
     bench.nonbonded.select(transfer="copy")
     bench.sweep.space_editor.set({"CLUSTER": [4, 8]})
-    best = bench.sweep.run().best
-    assert reads() == in_one_run and f"best variant, {best.label}" in bench.hints.table.value
+    bench.sweep.run()
+    assert reads() == in_one_run and "best variant, CLUSTER=" in bench.hints.table.value
     bench.comparison.compare()
     assert reads() == in_one_run and "from build B" in bench.hints.table.value
     bench.kernel.set_defines({"CLUSTER": 4})
