@@ -89,7 +89,7 @@ class Scene:
         points = self._whole(system.positions)
         centre = points.mean(axis=0) if focus is None else points[focus]
         distances = np.linalg.norm(points[self._leaders] - centre, axis=1)
-        reach = np.sort(distances[drawn])[min(MOST_ATOMS, drawn.sum()) - 1]
+        reach = np.sort(distances[drawn])[min(MOST_ATOMS, int(drawn.sum())) - 1]
         reach = min(reach, NEARBY) if only_nearby else reach
         near = distances <= reach
         if focus is not None:  # Its own residue may be a long one.

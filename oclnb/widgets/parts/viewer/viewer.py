@@ -113,8 +113,8 @@ class AtomViewer(ipywidgets.VBox):
                 self.colour_box.options, chosen = options, options[-1]
             self.colour_box.value = colour or chosen
             self.nearby_box.value &= self._worst is not None
-            is_solution = 0 < is_water(system).sum() < system.n_atoms
-            self.water_box.value &= bool(is_solution)
+            is_solution = 0 < int(is_water(system).sum()) < system.n_atoms
+            self.water_box.value &= is_solution
             self._choosing = False
             set_visible(self.colour_box, bool(values))
             set_visible(self.water_box, is_solution and self.fault is None)
