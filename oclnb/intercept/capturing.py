@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oclnb.emulator import Allowance
+from oclnb.emulator import Allowance, Texture
 from oclnb.emulator.checks.lock_step import lock_step_needed
 from oclnb.errors import InputError, UnsupportedError, warn
 from oclnb.intercept.native.capturing import BufferCopy, CapturedLaunch, capture_launch
@@ -30,6 +30,7 @@ from oclnb.opencl.programs.sources import StrPath
 from oclnb.workers.sizing import with_following_sizes
 from oclnb.workloads.archive import MAX_WORKLOAD_BYTES
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongResultError
+from oclnb.workloads.images import as_pixels
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.outputs import Local, Observed, SameAs
 from oclnb.workloads.virtual_trial import (
@@ -67,8 +68,8 @@ def capture(
         stop: another thread can set it to kill the program.
 
     Raises:
-        UnsupportedError: the launch uses an image, SVM, or a binary without source, or its buffers
-            are over the limit of 1,000 MB.
+        UnsupportedError: the launch uses a 3D image, SVM, or a binary without source, or its
+            buffers are over the limit of 1,000 MB.
 
     Example:
         workload = oclnb.capture(["./blur", "photo.png"], "blur_rows")
@@ -173,7 +174,8 @@ def _as_on_a_gpu(
         "true inputs too, capture on virtual-nvidia or virtual-amd."
     )
     for index, copy in launch.buffers.items():
-        if isinstance(array := dispatch.args[index], np.ndarray):
+        arg = dispatch.args[index]
+        if isinstance(array := arg.pixels if isinstance(arg, Texture) else arg, np.ndarray):
             copy.after[:] = array.reshape(-1).view(np.uint8)[: copy.after.size]
     return _workload(launch, None).replace(lock_step=need.lanes)
 
@@ -199,7 +201,7 @@ def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
             f"{refusal}: {joined} not build outside the program.\n{error}"
         ) from None
     args: list[Any] = []
-    expected = []
+    expected, image_formats = [], {}
     for index, (parameter, argument) in enumerate(zip(parameters, launch.arguments, strict=True)):
         copy = launch.buffers.get(index)
         if copy is None or parameter.space == "value":
@@ -207,7 +209,12 @@ def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
         elif (first := next(i for i, c in launch.buffers.items() if c is copy)) < index:
             args.append(SameAs(first))
         else:
-            before, after, padded = _arrays(copy, parameter, assemble(request))
+            if argument.image_format and argument.memory:
+                image_formats[index] = argument.image_format
+                sides, padded = argument.memory.shape, False
+                before, after = (as_pixels(data, sides, argument.image_format) for data in copy)
+            else:
+                before, after, padded = _arrays(copy, parameter, assemble(request))
             changed = not np.array_equal(copy.before, copy.after)
             args.append(Observed(before, padded=padded) if changed else before)
             if changed:
@@ -224,6 +231,7 @@ def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
         global_size=launch.global_size,
         local_size=launch.local_size,
         expected=expected[0] if len(expected) == 1 else expected,
+        image_formats=image_formats,
     )
 
 
@@ -247,11 +255,10 @@ def _plain_argument(parameter: Parameter, argument: ArgumentValue, refusal: str)
         return numbers[0] if width == 1 else numbers
     if parameter.space in ("global", "constant") and not argument.handle:
         return None
-    what = {
-        "object": "is an image or a sampler, and a workload holds only buffers",
-        "sampler": "is a sampler, and a workload holds only buffers",
-        "unknown": "has a type that the driver does not tell",
-    }.get(parameter.space, "is memory that an extension made")
+    if parameter.declared.endswith("sampler_t") and argument.sampler is not None:
+        return argument.sampler
+    is_untold = parameter.space == "unknown"
+    what = "has a type that the driver does not tell" if is_untold else "was made by an extension"
     raise UnsupportedError(f"{refusal}: `{parameter}` {what}")
 
 

@@ -85,6 +85,7 @@ class _SavedLaunch(msgspec.Struct):
     tolerance: float
     compare: Annotated[dict[str, str | float], _AT_MOST] = {}
     lock_step: int | None = None
+    image_formats: Annotated[dict[int, tuple[int, int]], _AT_MOST] = {}
 
     @property
     def arrays(self) -> list[int]:
@@ -252,6 +253,7 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
         "compare": {name: str(rule) for name, rule in workload.compare.items()},
         "tolerance": float(workload.tolerance),
         "lock_step": workload.lock_step,
+        "image_formats": workload.image_formats,
     }
 
 

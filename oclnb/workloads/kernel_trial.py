@@ -13,6 +13,7 @@ from oclnb.opencl.programs import Kernel, Parameter
 from oclnb.opencl.programs.arguments import convert
 from oclnb.opencl.trace.operation import Operation
 from oclnb.workloads.errors import WrongResultError
+from oclnb.workloads.images import DeviceImage, device_sampler
 from oclnb.workloads.outputs import InOut, Local, Output, SameAs
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import Verified
@@ -40,15 +41,15 @@ class KernelTrial:
         self._workload, self._answers = workload, answers
         self._rt, self._variant = kernel.program.rt, variant
         self._arrays: list[_DeviceArray] = []
-        self._outputs: list[_DeviceArray] = []
-        self._updated: list[_DeviceArray] = []
+        self._outputs: list[_DeviceArray | DeviceImage] = []
+        self._updated: list[_DeviceArray | DeviceImage] = []
         self.found: list[np.ndarray] = []
         """The outputs of the last `run`, right or wrong."""
         self._marks = [arg for arg in args if isinstance(arg, Output)]
         bound: list[Any] = []
-        for parameter, arg in zip(kernel.parameters, args, strict=True):
+        for arg in args:
             shared = isinstance(arg, SameAs)
-            bound.append(bound[arg.index] if shared else self._place(kernel, parameter, arg))
+            bound.append(bound[arg.index] if shared else self._place(kernel, len(bound), arg))
         self._launch = kernel.bind(*sizes, *bound)
 
     def run(self) -> None:
@@ -92,20 +93,25 @@ class KernelTrial:
                 wrong.first,
             ) from None
 
-    def _place(self, kernel: Kernel, parameter: Parameter, arg: Any) -> Any:
+    def _place(self, kernel: Kernel, index: int, arg: Any) -> Any:
         """The argument as the kernel takes it, with any array moved to the device."""
         if isinstance(arg, Local):
             return cl.LocalMemory(int(arg.nbytes))
         value = arg
         if isinstance(arg, Output):
             value = arg.initial(self._answers[len(self._outputs)] if self._answers else None)
-        value = convert(kernel.name, parameter, value)
-        if not isinstance(value, np.ndarray):
+        parameter = kernel.parameters[index]
+        array: _DeviceArray | DeviceImage
+        if parameter.declared.endswith("sampler_t") and isinstance(value, int | np.integer):
+            return device_sampler(self._rt, int(value))
+        if parameter.declared.endswith("image2d_t") and isinstance(value, np.ndarray):
+            image_format = self._workload.image_formats.get(index)
+            array = DeviceImage(self._rt, parameter.name, value, image_format)
+        elif isinstance(value := convert(kernel.name, parameter, value), np.ndarray):
+            array = _DeviceArray(self._rt, parameter, value, mark=0xA0 + len(self._arrays) % 16)
+            self._arrays.append(array)
+        else:
             return value
-        array = _DeviceArray(
-            kernel.program.rt, parameter, value, mark=0xA0 + len(self._arrays) % 16
-        )
-        self._arrays.append(array)
         if isinstance(arg, Output):
             self._outputs.append(array)
         if isinstance(arg, InOut):

@@ -53,6 +53,8 @@ class KernelWorkload:
         small: the same kernel on a small input, for `check_memory`.
         lock_step: 32 or 64, if the kernel may rely on so many lanes running together. Where a
             device then fails, `run_isolated` uses the virtual GPU.
+        image_formats: OpenCL's channel order and type for some images, by their positions in
+            `args`. The others have the plain format of their arrays.
 
     Example:
         x = np.ones(1000, np.float32)
@@ -77,6 +79,7 @@ class KernelWorkload:
         compare: Mapping[str, str | float] | None = None,
         small: KernelWorkload | None = None,
         lock_step: int | None = None,
+        image_formats: Mapping[int, Sequence[int]] | None = None,
     ) -> None:
         if expected is not None and check is not None:
             raise InputError("give either expected= or check=, not both")
@@ -98,6 +101,7 @@ class KernelWorkload:
         self.compare = dict(compare or {})
         self._rules = {name: OutputRule.read(text) for name, text in self.compare.items()}
         self._small = small
+        self.image_formats = {n: tuple(map(int, pair)) for n, pair in (image_formats or {}).items()}
         self.lock_step = lock_step and int(lock_step)
         self.unedited: KernelWorkload | None = None
         """With neither `expected` nor `check`, the workload whose output stands in for them."""
@@ -144,6 +148,7 @@ class KernelWorkload:
                 `expected` and no `check`, its source as it is now counts as the unedited one.
         """
         names = "kernel args global_size local_size expected check tolerance compare lock_step"
+        names += " image_formats"
         parts: dict[str, Any] = {name: getattr(self, name) for name in names.split()}
         parts["small"] = self._small
         changed = KernelWorkload(self.request, **parts | changes)

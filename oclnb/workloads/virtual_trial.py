@@ -29,6 +29,7 @@ from oclnb.opencl.programs.messages import Message, read_log
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.signatures import BUILTIN_TYPE, Parameter
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, StoppedError
+from oclnb.workloads.images import texture_of
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.outputs import Local, Output, SameAs
 from oclnb.workloads.space import Variant
@@ -120,9 +121,14 @@ class VirtualTrial:
         self._initial: list[np.ndarray] = []
         self.unset = [index for index, arg in enumerate(args) if type(arg) is Output]
         bound: list[Any] = []
+        formats = workload.image_formats
         for parameter, arg in zip(parameters, args, strict=True):
             shared = isinstance(arg, SameAs)
-            bound.append(bound[arg.index] if shared else self._place(name, parameter, arg))
+            bound.append(
+                bound[arg.index]
+                if shared
+                else self._place(name, parameter, arg, formats.get(len(bound)))
+            )
         sizes = _listed(whole), None if group is None else _listed(group)
         self.launch = VirtualLaunch(Dispatch(program, name, *sizes, bound), request)
 
@@ -148,7 +154,9 @@ class VirtualTrial:
             trial.launch.dispatch.run(self.lanes, allowance=Allowance(_UNEDITED_LIMIT_S, None))
         return list(trial.outputs.values())
 
-    def _place(self, kernel: str, parameter: KernelParameter, arg: Any) -> Any:
+    def _place(
+        self, kernel: str, parameter: KernelParameter, arg: Any, image_format: Sequence[int] | None
+    ) -> Any:
         if isinstance(arg, Local):
             return LocalSpace(int(arg.nbytes))
         value = arg
@@ -162,7 +170,7 @@ class VirtualTrial:
         if isinstance(arg, Output):
             self.outputs[parameter.name], self._marks[parameter.name] = value, arg
         is_image = parameter.space == "image" and isinstance(value, np.ndarray)
-        return Texture.of(value) if is_image else value
+        return texture_of(value, image_format) if is_image else value
 
 
 def _listed(size: Any) -> Any:

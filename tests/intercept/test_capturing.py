@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,7 +101,6 @@ def test_what_real_programs_do_can_be_captured(subject, rt, mode, kernel, old, n
 @pytest.mark.parametrize(
     ("mode", "kernel", "launch", "cause"),
     [
-        ("variety", "paint", 1, "`picture` is an image"),
         ("plain", "scal", 1, "never launched `scal`. It launched: scale"),
         ("plain", "scale", 6, "5 times, so there is no launch 6"),
     ],
@@ -117,6 +117,47 @@ def test_what_cannot_be_captured_from_c_is_refused_by_name(subject, mode, kernel
 def test_svm_and_a_launch_that_proves_nothing_are_refused(script, kernel, launch, cause):
     with pytest.raises(oclnb.UnsupportedError, match=cause):
         oclnb.capture(script, kernel, launch=launch)
+
+
+IMAGES = """
+import numpy as np, pyopencl as cl
+queue = cl.CommandQueue(context := cl.create_some_context(False))
+form = cl.ImageFormat(cl.channel_order.BGRA, cl.channel_type.UNORM_INT8)
+small, large = (cl.create_image(context, 1, form, shape) for shape in [(3, 2), (6, 4)])
+for image in small, large:
+    pixels = np.arange(image.width * image.height * 4, dtype=np.uint8)
+    cl.enqueue_copy(queue, image, pixels, origin=(0, 0), region=image.shape)
+how = cl.Sampler(context, True, cl.addressing_mode.REPEAT, cl.filter_mode.NEAREST)
+program = cl.Program(context, '''
+    kernel void tile(read_only image2d_t from, sampler_t how, write_only image2d_t to) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        float4 colour = read_imagef(from, how, (convert_float2(at) + 0.5f) / (float2)(3, 2));
+        write_imagef(to, at, (float4)(colour.xyz, 1));
+    }
+    kernel void deep(read_only image3d_t cube, global int *x) { *x = get_image_depth(cube); }
+    ''').build()
+program.tile(queue, large.shape, None, small, how, large)
+if queue.device.type == cl.device_type.CPU:
+    cube = cl.create_image(context, 1, form, (2, 2, 2))
+    program.deep(queue, (1,), None, cube, cl.Buffer(context, 1, 4))
+queue.finish()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["cpu", "virtual-nvidia"])
+def test_2d_images_and_samplers_are_captured_with_their_formats(script, rt, where):
+    Path(script).write_text(IMAGES)
+    workload = oclnb.KernelWorkload.load(oclnb.capture(script, "tile", device=where).save("w"))
+    right = np.tile(np.arange(24).reshape(2, 3, 4), (2, 2, 1))
+    right[..., 3] = 255
+    assert (workload.expected == right).all()
+    assert verify(rt, workload).error == 0 and oclnb.emulate(workload).ok
+    with pytest.raises(WrongResultError):
+        verify(rt, edited(workload, "colour.xyz", "colour.zyx"))
+    if where == "cpu":
+        with pytest.raises(oclnb.UnsupportedError, match="`cube` is an image, but not a plain 2D"):
+            oclnb.capture(script, "deep", device=where)
 
 
 def test_a_binary_from_an_earlier_run_is_refused(subject):

@@ -19,6 +19,7 @@ from oclnb.intercept.native.objects import Objects, Recent
 from oclnb.intercept.native.records import RecordType, Words, strings
 from oclnb.intercept.native.symbols import Sites
 from oclnb.opencl.context import ALL_LEVELS
+from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.loader import unpack_ip_version
 from oclnb.opencl.trace.operation import Message, Operation, Setting, model_from_facts
@@ -62,7 +63,7 @@ class Findings:
     def gaps(self) -> Iterator[str]:
         """Remarks on work that failed, and on work that the report leaves out."""
         for (what, error), count in self.failures.most_common(_MOST_FAILURES):
-            name = cl.status_code.to_string(-error, "error %d")
+            name = OpenCLError(what, -error).name
             yield f"{what} failed {format_count(count, 'time')}, with {name}."
         if more := len(self.failures) - min(len(self.failures), _MOST_FAILURES):
             yield f"{more:,} more kinds of command failed."
@@ -253,7 +254,9 @@ class ProcessCalls:
         return self._created(handle, part)
 
     def _image(self, kind: int, context: int, words: Words) -> Described:
-        handle, flags, size, address, pixel_bytes, *sides = words
+        handle, flags, size, address, image_type, order, channel_type, pixel_bytes, *sides = words
+        is_flat = image_type == cl.mem_object_type.IMAGE2D
+        self.objects.formats[handle] = (order, channel_type) if is_flat else ()
         self._pixel_bytes[handle] = pixel_bytes
         memory = image_spec(buffer_spec(UNNAMED, size, flags, address), sides, pixel_bytes)
         return self._created(handle, memory)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import os
 import struct
 import threading
@@ -19,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oclnb.display import format_bytes, format_count
+from oclnb.emulator import Texture
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints.estimates import MemorySpec
 from oclnb.intercept.foreign import ForeignProgram
@@ -195,15 +197,22 @@ def capture_launch(
 
 
 def _buffers(kernel: KernelState, arguments: Sequence[ArgumentValue]) -> dict[int, MemorySpec]:
+    """The buffers and images. An image's size is that of its pixels, without a driver's padding."""
+    found = {}
     for index, argument in enumerate(arguments):
-        kind = argument.memory.type if argument.memory else None
-        if argument.is_svm or kind == "image":
-            what = "shared virtual memory (SVM)" if argument.is_svm else "an image"
+        memory, name = argument.memory, kernel.parameter(index)
+        if argument.is_svm:
             raise UnsupportedError(
-                f"`{kernel.parameter(index)}` is {what}, and a workload holds only buffers"
+                f"`{name}` is shared virtual memory (SVM), which a workload cannot hold"
             )
-    memories = {index: argument.memory for index, argument in enumerate(arguments)}
-    return {i: m for i, m in memories.items() if m and m.type == "buffer" and m.nbytes}
+        if memory and memory.type == "image":
+            if not argument.image_format:
+                raise UnsupportedError(f"`{name}` is an image, but not a plain 2D one")
+            dtype, channels = Texture.layout(*argument.image_format)
+            memory.nbytes = math.prod(memory.shape) * channels * dtype.itemsize
+        if memory and memory.type != "svm" and memory.nbytes:
+            found[index] = memory
+    return found
 
 
 def _extent(memory: MemorySpec) -> tuple[MemorySpec, int, int]:

@@ -13,6 +13,7 @@ from oclnb.intercept.foreign import ForeignProgram, Part
 from oclnb.intercept.ledger import UNNAMED, is_vague
 from oclnb.intercept.native.records import Words, strings
 from oclnb.opencl.programs.signatures import source_name
+from oclnb.workloads.images import sampler_bits
 
 _Value = TypeVar("_Value")
 NO_SOURCE = ForeignProgram(())
@@ -36,13 +37,18 @@ class Recent(OrderedDict[int, _Value]):
 
 
 class ArgumentValue(NamedTuple):
-    """`data` is empty where the program gave a null pointer, as it does for local memory."""
+    """`data` is empty where the program gave a null pointer, as it does for local memory.
+
+    A 2D image has an `image_format`, and a `sampler` is the sum of its `CLK_` constants.
+    """
 
     size: int
     data: bytes
     is_svm: bool
     handle: int
     memory: MemorySpec | None
+    image_format: Words = ()
+    sampler: int | None = None
 
 
 @dataclass
@@ -65,6 +71,8 @@ class Objects:
         self.memories: Recent[MemorySpec] = Recent()
         self.kernels: Recent[KernelState] = Recent()
         self.programs: Recent[ForeignProgram] = Recent()
+        self.formats: Recent[Words] = Recent()
+        self._samplers: Recent[int] = Recent()
         self.last_built = 0
         self._by_binary: Recent[ForeignProgram] = Recent()
         self._loaded: Recent[ForeignProgram] = Recent()
@@ -75,6 +83,8 @@ class Objects:
         child = Objects()
         child.memories.update(self.memories)
         child.programs.update(self.programs)
+        child.formats.update(self.formats)
+        child._samplers.update(self._samplers)
         child._by_binary.update(self._by_binary)
         for handle in list(self.kernels):
             child.kernels[handle] = _copy(self.kernels[handle])
@@ -115,6 +125,9 @@ class Objects:
         parts = tuple(part for each in inputs for part in each)
         self.programs[words[0]] = ForeignProgram(parts) if all(inputs) else NO_SOURCE
 
+    def sampler(self, words: Words, text: bytes) -> None:
+        self._samplers[words[0]] = sampler_bits(*words[1:])
+
     def kernel(self, words: Words, text: bytes) -> None:
         handle, program, required_size = words
         name, *parameters = map(source_name, strings(text))
@@ -129,7 +142,10 @@ class Objects:
         kernel = self.kernel_at(handle)
         pointer = int.from_bytes(text, sys.byteorder) if len(text) == 8 else 0
         memory = self.memories.get(pointer) if pointer else None
-        kernel.arguments[index] = ArgumentValue(size, text, bool(is_svm), pointer, memory)
+        image = self.formats.get(pointer, ()) if memory and memory.type == "image" else ()
+        kernel.arguments[index] = ArgumentValue(
+            size, text, bool(is_svm), pointer, memory, image, self._samplers.get(pointer)
+        )
         if memory is not None and is_vague(memory.name):
             if memory.name == UNNAMED or not is_vague(kernel.parameter(index)):
                 memory.name = kernel.parameter(index)

@@ -41,6 +41,7 @@ class RecordType(IntEnum):
     LINK = auto()  # program, the programs that it is made of
     TO_BINARY = auto()  # program, the hash of a binary that was taken from it
     FROM_BINARY = auto()  # program, the hash of the binary that it was made from
+    SAMPLER = auto()  # sampler, whether it is normalised, addressing mode, filter mode
     KERNEL = auto()  # kernel, program, required group size; its name, its parameters' names
     CLONE = auto()  # kernel, original
     ARGUMENT = auto()  # kernel, index, size, whether it is an SVM pointer; the value
@@ -53,7 +54,9 @@ class RecordType(IntEnum):
     FAILED = auto()  # the first word of the call's own record, that record's type, error
     BUFFER = auto()  # buffer, flags, size, host address
     SUB_BUFFER = auto()  # buffer, parent, origin, size
-    IMAGE = auto()  # as BUFFER, then bytes a pixel, depth, height, width
+    IMAGE = (
+        auto()
+    )  # as BUFFER, then type, channel order and type, bytes a pixel, depth, height, width
     SVM = auto()  # address, size
     READ = auto()  # buffer, blocking, host address, offset, size
     WRITE = auto()

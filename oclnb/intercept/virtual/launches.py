@@ -21,6 +21,7 @@ from oclnb.intercept.virtual.poses import ulong
 from oclnb.intercept.virtual.requests import LayerRequest, StatusError, numbers
 from oclnb.profiling.counters.models import GpuModel
 from oclnb.profiling.counters.profiler import profile_launches
+from oclnb.workloads.images import as_pixels, sampler_bits
 from oclnb.workloads.virtual_trial import VirtualLaunch
 
 _CODE = cl.status_code
@@ -95,10 +96,8 @@ class Launcher:
         return ulong(number, len(samplers), len(memories), *samplers, *memories)
 
     def sampler(self, request: LayerRequest) -> None:
-        number, handle, normalised, addressing, filtering = request.words
-        linear = filtering == cl.filter_mode.LINEAR
-        bits = normalised | (addressing - cl.addressing_mode.NONE) << 1 | (0x20 if linear else 0x10)
-        self._prepared[number].samplers[handle] = bits
+        number, handle, *modes = request.words
+        self._prepared[number].samplers[handle] = sampler_bits(*modes)
 
     def launch(self, request: LayerRequest) -> bytes:
         """The fields are the facts and the contents of each memory. Replies with what changed."""
@@ -108,7 +107,10 @@ class Launcher:
         arrays = _as_on_the_device(facts, before)
         objects: dict[int, Any] = {0: None, **prepared.samplers}
         for handle, memory, array in zip(prepared.memories, facts, arrays, strict=True):
-            objects[handle] = _texture(memory, array) if memory.width else array
+            objects[handle], image_format = array, (memory.order, memory.channel_type)
+            if memory.width:
+                pixels = as_pixels(array, (memory.height, memory.width), image_format)
+                objects[handle] = Texture(pixels, *image_format)
         dispatch = prepared.launch.dispatch
         args = [objects[arg] if isinstance(arg, int) else arg for arg in dispatch.args]
         printed = self._run(replace(prepared.launch, dispatch=replace(dispatch, args=args)))
@@ -181,9 +183,3 @@ def _change(memory: MemoryFacts, before: np.ndarray, after: np.ndarray) -> bytes
     if memory.width:
         start, end = 0, memory.size
     return ulong(start, end - start) + after[start:end].tobytes()
-
-
-def _texture(memory: MemoryFacts, data: np.ndarray) -> Texture:
-    dtype, channels = Texture.layout(memory.order, memory.channel_type)
-    pixels = data.view(dtype).reshape(memory.height, memory.width, channels)
-    return Texture(pixels, memory.order, memory.channel_type)

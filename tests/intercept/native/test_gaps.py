@@ -22,7 +22,7 @@ def test_failed_launches_and_unrecorded_calls_are_named(subject, capfd):
     found = oclnb.diagnose_program([subject, "gaps"], device="cpu")
     notes, printed = " ".join(found.remarks), capfd.readouterr().out
     assert found.outcome == "finished", printed  # It also checks that our profiling is hidden.
-    assert "Enqueuing `fixed` failed 1 time, with INVALID_WORK_GROUP_SIZE" in notes
+    assert "Enqueuing `fixed` failed 1 time, with CL_INVALID_WORK_GROUP_SIZE" in notes
     assert "The launch of `fixed` failed 1 time" in notes
     assert "1 call of clEnqueueMigrateMemObjects, 1 call of clEnqueueNativeKernel" in notes
     assert "SVM copies, of 4.1 kB" in notes

@@ -43,8 +43,11 @@ os.chdir({str(tmp_path)!r})
 oclnb.HintPanel(oclnb.diagnose_program({command!r}, device="cpu"))"""
     notebook = lab.open([cell])
     page = notebook.page
+    page.get_by_title("first launch of paint").wait_for()
+    hidden = (tmp_path / "headers").rename(tmp_path / "hidden")
     click(page.get_by_title("first launch of paint"))
-    page.get_by_text("`picture` is an image").wait_for()
+    page.get_by_text("launched no kernel").wait_for()
+    hidden.rename(tmp_path / "headers")
     click(page.get_by_title("first launch of fixed"))
     page.get_by_text("Download fixed.oclnb").wait_for()
     assert oclnb.KernelWorkload.load(tmp_path / "fixed.oclnb").local_size == (2,)

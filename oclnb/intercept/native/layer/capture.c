@@ -70,7 +70,7 @@ static bool may_be_wanted(Handle kernel)
     return matches;
 }
 
-/* A buffer may forbid the host to read it, but never the device to copy it. */
+/* A buffer or 2D image may forbid the host to read it, but never the device to copy it. */
 static Status read_through_copy(Handle queue, Handle buffer, size_t size, void *host)
 {
     Handle context = NULL, copied = NULL;
@@ -79,7 +79,14 @@ static Status read_through_copy(Handle queue, Handle buffer, size_t size, void *
     Handle copy = next.clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, &status);
     if (!copy)
         return status;
-    status = next.clEnqueueCopyBuffer(queue, buffer, copy, 0, 0, size, 0, NULL, &copied);
+    if (memory_type(buffer) == CL_MEM_OBJECT_BUFFER) {
+        status = next.clEnqueueCopyBuffer(queue, buffer, copy, 0, 0, size, 0, NULL, &copied);
+    } else {
+        const size_t corner[3] = {0}, sides[3] = {image_number(buffer, CL_IMAGE_WIDTH),
+                                                  image_number(buffer, CL_IMAGE_HEIGHT), 1};
+        status = next.clEnqueueCopyImageToBuffer(queue, buffer, copy, corner, sides, 0, 0, NULL,
+                                                 &copied);
+    }
     if (status == CL_SUCCESS) {
         status = next.clEnqueueReadBuffer(queue, copy, false, 0, size, host, 1, &copied, NULL);
         next.clReleaseEvent(copied);

@@ -27,9 +27,9 @@ typedef uint64_t Word;
 /* In the order of `RecordType` in records.py, which says what each one holds. */
 typedef enum {
     START, LOST, NO_GPU, GAP, SVM_COPY, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK,
-    TO_BINARY, FROM_BINARY, KERNEL, CLONE, ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT, FAILED,
-    BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE, READ_RECT, WRITE_RECT, READ_IMAGE, WRITE_IMAGE,
-    MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
+    TO_BINARY, FROM_BINARY, SAMPLER, KERNEL, CLONE, ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT,
+    FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE, READ_RECT, WRITE_RECT, READ_IMAGE,
+    WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
 } RecordType;
 
 /* layer.c */
@@ -93,6 +93,11 @@ void times_start(void);
 void time_later(Handle queue, Handle event, RecordType type, Word id); /* Takes over the event. */
 void collect_times(void);
 bool has_ended(Handle event);
+
+/* memory.c */
+
+size_t image_number(Handle image, Uint name);
+Uint memory_type(Handle memory);
 
 /* programs.c */
 

@@ -1,4 +1,4 @@
-/* The making of buffers, images and shared virtual memory. */
+/* The making of buffers, images, samplers and shared virtual memory. */
 #include "layer.h"
 
 static Handle end_creation(Call *call, Handle made, RecordType type, const Word *words,
@@ -13,7 +13,7 @@ static Handle end_buffer(Call *call, Handle buffer, Bits flags, size_t size, voi
     return end_creation(call, buffer, BUFFER, WORDS(WORD(buffer), flags, size, WORD(host)));
 }
 
-static size_t image_number(Handle image, Uint name)
+size_t image_number(Handle image, Uint name)
 {
     size_t number = 0;
     if (image && name == CL_MEM_SIZE)
@@ -23,10 +23,22 @@ static size_t image_number(Handle image, Uint name)
     return number;
 }
 
+Uint memory_type(Handle memory)
+{
+    Uint type = 0;
+    if (memory)
+        next.clGetMemObjectInfo(memory, CL_MEM_TYPE, sizeof type, &type, NULL);
+    return type;
+}
+
 static Handle end_image(Call *call, Handle image, Bits flags, void *host)
 {
+    Uint format[2] = {0};
+    if (image)
+        next.clGetImageInfo(image, CL_IMAGE_FORMAT, sizeof format, format, NULL);
     return end_creation(call, image, IMAGE,
                         WORDS(WORD(image), flags, image_number(image, CL_MEM_SIZE), WORD(host),
+                              memory_type(image), format[0], format[1],
                               image_number(image, CL_IMAGE_ELEMENT_SIZE),
                               image_number(image, CL_IMAGE_DEPTH),
                               image_number(image, CL_IMAGE_HEIGHT),
@@ -101,6 +113,29 @@ Handle hook_clCreateImage3D(Handle context, Bits flags, const void *format, size
     Handle image = next.clCreateImage3D(context, flags, format, width, height, depth, row_pitch,
                                         slice_pitch, host, status);
     return end_image(&call, image, flags, host);
+}
+
+static Handle log_sampler(Handle sampler)
+{
+    const Uint names[] = {CL_SAMPLER_NORMALIZED_COORDS, CL_SAMPLER_ADDRESSING_MODE,
+                          CL_SAMPLER_FILTER_MODE};
+    Uint modes[3] = {0};
+    for (size_t i = 0; sampler && i < LENGTH(names); i++)
+        next.clGetSamplerInfo(sampler, names[i], sizeof *modes, modes + i, NULL);
+    if (sampler)
+        log_record(SAMPLER, WORDS(WORD(sampler), modes[0], modes[1], modes[2]), NULL, 0);
+    return sampler;
+}
+
+Handle hook_clCreateSampler(Handle context, Uint normalised, Uint addressing, Uint filter,
+                            Status *status)
+{
+    return log_sampler(next.clCreateSampler(context, normalised, addressing, filter, status));
+}
+
+Handle hook_clCreateSamplerWithProperties(Handle context, const Bits *properties, Status *status)
+{
+    return log_sampler(next.clCreateSamplerWithProperties(context, properties, status));
 }
 
 void *hook_clSVMAlloc(Handle context, Bits flags, size_t size, Uint alignment)

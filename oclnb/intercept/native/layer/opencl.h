@@ -43,12 +43,18 @@ enum {
     CL_QUEUE_CONTEXT = 0x1090,
     CL_QUEUE_PROPERTIES = 0x1093,
     CL_QUEUE_PROPERTIES_ARRAY = 0x1098,
+    CL_MEM_OBJECT_BUFFER = 0x10F0,
+    CL_MEM_TYPE = 0x1100,
     CL_MEM_SIZE = 0x1102,
     CL_MEM_CONTEXT = 0x1106,
+    CL_IMAGE_FORMAT = 0x1110,
     CL_IMAGE_ELEMENT_SIZE = 0x1111,
     CL_IMAGE_WIDTH = 0x1114,
     CL_IMAGE_HEIGHT = 0x1115,
     CL_IMAGE_DEPTH = 0x1116,
+    CL_SAMPLER_NORMALIZED_COORDS = 0x1152,
+    CL_SAMPLER_ADDRESSING_MODE = 0x1153,
+    CL_SAMPLER_FILTER_MODE = 0x1154,
     CL_PROGRAM_CONTEXT = 0x1161,
     CL_PROGRAM_DEVICES = 0x1163,
     CL_PROGRAM_SOURCE = 0x1164,
@@ -90,6 +96,7 @@ enum {
       Status *)                                                                                    \
     F(16, Handle, clCreateImage3D, Handle, Bits, const void *, size_t, size_t, size_t, size_t,     \
       size_t, void *, Status *)                                                                    \
+    F(22, Handle, clCreateSampler, Handle, Uint, Uint, Uint, Status *)                             \
     F(27, Handle, clCreateProgramWithBinary, Handle, Uint, const Handle *, Sizes, const char **,   \
       Status *, Status *)                                                                          \
     F(30, Status, clBuildProgram, Handle, Uint, const Handle *, const char *, Built, void *)       \
@@ -145,6 +152,7 @@ enum {
     F(130, Status, clEnqueueSVMMemFill, Handle, void *, const void *, size_t, size_t, EVENTS)      \
     F(131, Status, clEnqueueSVMMap, Handle, Uint, Bits, void *, size_t, EVENTS)                    \
     F(132, Status, clEnqueueSVMUnmap, Handle, void *, EVENTS)                                      \
+    F(133, Handle, clCreateSamplerWithProperties, Handle, const Bits *, Status *)                  \
     F(134, Status, clSetKernelArgSVMPointer, Handle, Uint, const void *)                           \
     F(137, Handle, clCloneKernel, Handle, Status *)                                                \
     F(139, Status, clEnqueueSVMMigrateMem, Handle, Uint, const void **, Sizes, Bits, EVENTS)       \
@@ -159,6 +167,7 @@ enum {
     F(18, Status, clReleaseMemObject, Handle)                                                      \
     F(20, Status, clGetMemObjectInfo, Handle, QUERY)                                               \
     F(21, Status, clGetImageInfo, Handle, QUERY)                                                   \
+    F(25, Status, clGetSamplerInfo, Handle, QUERY)                                                 \
     F(26, Handle, clCreateProgramWithSource, Handle, Uint, const char **, Sizes, Status *)         \
     F(29, Status, clReleaseProgram, Handle)                                                        \
     F(33, Status, clGetProgramBuildInfo, Handle, Handle, QUERY)                                    \

@@ -10,15 +10,9 @@
 #include <stdio.h>
 
 enum {
-    CL_MEM_TYPE = 0x1100,
+    CL_QUEUE_DEVICE = 0x1091,
     CL_MEM_ASSOCIATED_MEMOBJECT = 0x1107,
     CL_MEM_OFFSET = 0x1108,
-    CL_MEM_OBJECT_BUFFER = 0x10F0,
-    CL_IMAGE_FORMAT = 0x1110,
-    CL_QUEUE_DEVICE = 0x1091,
-    CL_SAMPLER_NORMALIZED_COORDS = 0x1152,
-    CL_SAMPLER_ADDRESSING_MODE = 0x1153,
-    CL_SAMPLER_FILTER_MODE = 0x1154,
 };
 
 /* The reply to "prepare": the launch's number, then its samplers, then its buffers and images. */
