@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shlex
 import sys
 
 from oclnb.cli import add_device_option
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
     workload = workload.replace(compare=compare)
     path = workload.save(args.out)
     print(f"\nSaved {path} ({format_bytes(os.path.getsize(path))}): {workload.describe()}")
+    print(f"To open it: oclnb lab --app {shlex.quote(str(path))}")
     with Runtime(device) as rt:
         try:
             replay = run_isolated(rt, KernelWorkload.load(path), samples=1)

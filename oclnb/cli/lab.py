@@ -16,11 +16,14 @@ from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder
 from oclnb.storage import write_atomically
+from oclnb.workloads import KernelWorkload
 
 FIRST_LESSON = "00_first_kernel.ipynb"
 DEFAULT_FOLDER = Path("oclnb-course")
 # Voilà starts the kernel in the notebook's folder. The user's files are where the command ran.
-_APP_CELL = "import os, oclnb\nos.chdir(os.environ['OCLNB_APP_FOLDER'])\noclnb.Workbench()"
+_APP_CELL = """import os, oclnb
+os.chdir(os.environ["OCLNB_APP_FOLDER"])
+oclnb.Workbench(workload=os.environ["OCLNB_APP_FILE"] or None)"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "a checkout opens its own notebooks)",
     )
     where.add_argument(
-        "--app", action="store_true", help="serve only the workbench, to this machine alone"
+        "--app",
+        nargs="?",
+        const="",
+        metavar="FILE",
+        help="serve only the workbench, to this machine alone; on a .oclnb or .cl file, if given",
     )
     parser.add_argument("--port", type=int, help="the first port to try")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
@@ -45,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
     command = server_command(args)
     # A "python3" kernel that the user has registered elsewhere must not hide this environment's.
     environment = {"JUPYTER_PREFER_ENV_PATH": "1", **os.environ, "OCLNB_APP_FOLDER": os.getcwd()}
+    environment["OCLNB_APP_FILE"] = args.app or ""
     # Notebooks and terminals can then run `oclnb`, though the environment was never activated.
     environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     sys.stdout.flush()
@@ -57,12 +65,15 @@ def run(args: argparse.Namespace) -> int:
 
 def server_command(args: argparse.Namespace) -> list[str]:
     """Put the notebooks in place, and give the command that serves them."""
-    server = "voila" if args.app else "jupyterlab"
+    is_app = args.app is not None
+    server = "voila" if is_app else "jupyterlab"
     if importlib.util.find_spec(server) is None:
         raise UnsupportedError(f"{server} is not installed; run `pip install {server}`")
     if args.port is not None and not 1 <= args.port <= 65535:
         raise InputError(f"--port must be from 1 to 65535, not {args.port}")
-    options = _app_options() if args.app else _lab_options(args.dir)
+    if args.app and Path(args.app).suffix != ".cl":
+        KernelWorkload.load(args.app)  # A bad file is refused here, and not in a page.
+    options = _app_options() if is_app else _lab_options(args.dir)
     if args.port is not None:
         options.append(f"--port={args.port}")
     if args.no_browser or not _has_screen():

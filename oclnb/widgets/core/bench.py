@@ -201,7 +201,10 @@ class Bench(traitlets.HasTraits):
                 raise next(iter(self.refusals.values()))
             rt, problem = self.rt, problem or self.problem
             if problem is None:
-                raise IncompleteError("There is nothing to run the kernel on yet.")
+                raise IncompleteError(
+                    "There is nothing to run the kernel on yet. An oclnb.KernelWorkload gives it "
+                    "its arguments and sizes."
+                )
             problem.check(rt)
             return Setup(rt, rt.device.id, problem, self.require_kernel())
 

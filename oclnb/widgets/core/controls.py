@@ -11,6 +11,9 @@ from oclnb import display
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ADVANCED = "oclnb-advanced"
+"""A CSS class for a control that the workbench shows only under "More settings"."""
+
 
 def control(
     kind: type[ipywidgets.Widget], label: str = "", *, width: str = "auto", **traits: Any

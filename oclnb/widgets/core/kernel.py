@@ -152,6 +152,15 @@ class EditedKernel:
         is_given_source = file == self.base.main_file and self.base.source is not None
         return os.path.isabs(file) and not is_given_source and Path(file) not in self.base.overrides
 
+    def is_new_file(self, file: str) -> bool:
+        """Whether `file` began as an empty editor, and is to be made when it is first saved."""
+        is_main = file == self.base.main_file and self.base.path is not None
+        return is_main and self.base.source == "" and not os.path.lexists(file)
+
+    def with_main_file_on_disk(self) -> EditedKernel:
+        """For a new file that has been saved."""
+        return replace(self, base=self.base.replace(source=None))
+
     def saved_text(self, file: str) -> str | None:
         """The text of `file` without edits, or None if the file is gone."""
         if self.is_on_disk(file) and not os.path.isfile(file):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 import ipywidgets
@@ -16,10 +16,11 @@ from oclnb.opencl.programs import DefineValue, discover
 from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.options import join_words
 from oclnb.opencl.programs.preprocessor.defines import as_option, parse_defines
+from oclnb.opencl.timing import Timing
 from oclnb.profiling import MemoryReport, check_memory
 from oclnb.widgets.core.bench import Marks, Setup
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import HtmlView, control, set_class
+from oclnb.widgets.core.controls import ADVANCED, HtmlView, control, set_class
 from oclnb.widgets.core.export import given_line, python_cell
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.kernel import EditedKernel
@@ -264,7 +265,9 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
             starts=True,
             tooltip="Look for stray accesses and races, on a small input",
         )
+        self.check_button.add_class(ADVANCED)
         self.memory_view = HtmlView()
+        self._last_timed: tuple[Setup, Timing] | None = None
         self.bench.labels["check_memory"] = self.check_button.description
         if self.editor is not None:
             self.bench.runner = self.press_main_button
@@ -290,6 +293,15 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
             self.bench.runner = None
         super().close()
 
+    def change_in_time(self, setup: Setup, timing: Timing) -> display.Html | None:
+        """What an edit has done to the kernel's time since the last run. Call it for each run."""
+        last, self._last_timed = self._last_timed, (setup, timing)
+        if last is None or replace(setup, kernel=last[0].kernel).changed_since(last[0]):
+            return None  # Another device or problem is no fair comparison.
+        if not (cause := setup.kernel.changed_since(last[0].kernel)):
+            return None
+        return _describe_change(last[1], timing, cause)
+
     def fresh_memory_report(self) -> MemoryReport | None:
         inputs, check = self.read_inputs()[0], self.memory_check
         return check.value if check and inputs and not check.outdated_by(inputs.setup) else None
@@ -306,6 +318,19 @@ class VerifyingTool(WorkloadTool[RunInputsT, ValueT]):
             return text, tone
         found = "no memory faults" if report.ok else "memory faults"
         return f"{text}; {found}" if text else found, tone if report.ok else "bad"
+
+
+def _describe_change(before: Timing, now: Timing, cause: str) -> display.Html | None:
+    if before.clock != now.clock:
+        return None
+    old, new = before.median(), now.median()
+    times = f"{display.format_ms(old)} before, {display.format_ms(new)} now"
+    start = f"Since the last run ({cause}): {times}"
+    if 0 < now.spread()[1] < before.spread()[0]:
+        return display.note(f"{start}, {old / new:.2f} times as fast.", "good")
+    if 0 < before.spread()[1] < now.spread()[0]:
+        return display.note(f"{start}, {new / old:.2f} times as long.", "warning")
+    return display.note(f"{start}, which is within the noise.")
 
 
 def problem_in_words(workload: Workload) -> str:

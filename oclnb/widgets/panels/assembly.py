@@ -114,7 +114,7 @@ class AssemblyPanel(KernelTool[_Compilation, _Compiled]):
         defines = self.define_controls.fixed, self.define_controls.widget
         self.arrange(
             [row(self.compile_button, self.stop_button, *menus), *defines],
-            [self.summary_view, self._views, self.changes_view],
+            [self.changes_view, self.summary_view, self._views],
         )
         if build and not self.is_part:
             with self.showing_errors():

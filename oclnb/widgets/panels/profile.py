@@ -11,6 +11,7 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.opencl.programs import Message
 from oclnb.plots import plot_accesses, plot_lanes
 from oclnb.profiling import MODELS, Counts, Place, Profile, compare_profiles, profile
 from oclnb.profiling.counters.models import model_for, model_named
@@ -112,7 +113,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         findings = *self.finding_rows, self._more_findings
         self.arrange(
             [actions, self.define_controls.fixed, self.define_controls.widget],
-            [*findings, self._views, self.changes_view, self.notes_view],
+            [self.changes_view, *findings, self._views, self.notes_view],
         )
 
     @property
@@ -149,7 +150,10 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             )
         before, self._last_profile = self._last_profile, now
         self.chosen = now.place() if now.lines else now.start
-        self.bench.mark("profile", Marks(setup.kernel, costs=_costs(now), focus=self.chosen))
+        found = tuple(
+            Message("warning", each.advice, each.file, each.line) for each in now.findings
+        )
+        self.bench.mark("profile", Marks(setup.kernel, found, _costs(now), focus=self.chosen))
         is_comparable = before and (before.model, before.kernel) == (now.model, now.kernel)
         return _Profiles(now, before if is_comparable else None)
 

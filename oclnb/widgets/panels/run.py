@@ -75,6 +75,7 @@ class _Builds(RunInputs):
 class _Report(NamedTuple):
     result: IsolatedRun | BuildComparison | None  # None on the dry run.
     remark: object = None
+    change: display.Html | None = None  # Since the last run.
 
 
 class RunPanel(VerifyingTool[_Builds, _Report]):
@@ -114,14 +115,16 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         self._view, self.figure, self._remark = HtmlView(), FigureView(), HtmlView()
         self._caption = HtmlView().add_class("oclnb-when-stale")
         buttons = self.run_button, self.check_button, self.compare_button, self.keep_button
+        self._change_view = HtmlView()
+        self._actions = row(*buttons, self.stop_button, self.time_limit_box)
         self.arrange(
             [
-                row(*buttons, self.stop_button, self.time_limit_box).add_class("oclnb-actions"),
+                self._actions.add_class("oclnb-actions"),
                 row(self._a_view),
                 row(self._problem_view),
                 self.memory_view,
             ],
-            [self._caption, self._view, self.figure, self._remark],
+            [self._caption, self._change_view, self._view, self.figure, self._remark],
         )
 
     @property
@@ -164,7 +167,8 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
                 hints = collect_hints(rt, workload, time_limit=limit, stop=job.stopping)
                 text = f"The dry run gave {len(hints)} hints. It has no result and no time."
                 return _Report(None, display.note(text, "warning"))
-            report = _Report(run_isolated(rt, workload, time_limit=limit, stop=job.stopping))
+            run = run_isolated(rt, workload, time_limit=limit, stop=job.stopping)
+        report = _Report(run, change=run.timing and self.change_in_time(inputs.setup, run.timing))
         if self.clear_hints and inputs.hints_from is not None:
             self.publish(report, at_once=True)
             self.repeat_on(inputs.hints_from, inputs, job)
@@ -219,15 +223,20 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         if isinstance(value.result, BuildComparison):
             both = value.result.a.ok and value.result.b.ok
             return ("compared", "good") if both else ("failed", "bad")
-        return ("dry run", "warning") if value.result is None else ("verified", "good")
+        if value.result is None:
+            return "dry run", "warning"
+        measurement = value.result.measurement
+        is_unchecked = measurement.reason and measurement.error is None
+        return measurement.verdict, "neutral" if is_unchecked else "good"
 
     def render(self, inputs: _Builds | None, outcome: Outcome[_Builds, _Report] | None) -> None:
         self.render_memory_check()
         shown = self._on_show()
-        result, remark = (shown and shown.value) or (None, None)
+        result, remark, change = (shown and shown.value) or _Report(None)
         if self.is_new("results", shown):
             words = shown and shown.value and problem_in_words(shown.inputs.setup.workload)
             self._caption.show(f"These results are for {words}" if words else None)
+            self._change_view.show(change)
             self._view.show(result)
             self._remark.show(remark)
         if self.is_new("figure", id(result)):

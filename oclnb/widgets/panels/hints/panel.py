@@ -40,6 +40,7 @@ from oclnb.widgets.core.panel import Panel, RuntimeLike
 from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.frontend.steady import steady_view
 from oclnb.widgets.panels.hints.listing import STYLE_SHEET, hint_list
+from oclnb.widgets.panels.hints.opening import STYLE_SHEET as OFFER_STYLE, CaptureOffer
 from oclnb.widgets.panels.hints.times import STYLE_SHEET as TIMES_STYLE, TimeTable
 
 _FILTERS = {
@@ -54,7 +55,6 @@ _FILTERS = {
 _PLOTS = ("none", "transfers", "timeline")
 _PLOT_INTERVAL = 2.0  # Drawing takes the interpreter from the cell that is being watched.
 _TIMELINE_OPERATIONS = 200
-_HEIGHT_IN_A_LAYOUT = "170px"  # Fixed, so that the controls below it hold still.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         rt: a `Runtime`, a `Recording`, a `Diagnosis`, or a `ContextPanel` to follow.
     """
 
-    _style_sheet = STYLE_SHEET + TIMES_STYLE
+    _style_sheet = STYLE_SHEET + TIMES_STYLE + OFFER_STYLE
 
     def __init__(self, rt: RuntimeLike | Recording | Diagnosis) -> None:
         self._take_recording(rt)
@@ -102,8 +102,8 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         self.save_button = self.button("Save recording", self.save)
         self.trace_button = self.button("Save for Perfetto", self.save_chrome_trace)
         self.table = steady_view().add_class("oclnb-hint-list")
-        self.table.layout.max_height = "26em"
-        self.table.layout.height = _HEIGHT_IN_A_LAYOUT if self.is_part else None
+        self.table.layout.max_height = None if self.is_part else "26em"
+        self.capture_offer = CaptureOffer(self)
         self.time_table, self.figure = TimeTable(self), FigureView()
         self._origin, self._opinion_view = HtmlView().add_class("oclnb-hint-origin"), HtmlView()
         self._ending = HtmlView()
@@ -116,6 +116,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
                 row(*actions, self.stop_button).add_class("oclnb-hint-actions"),
                 self._ending,
                 self.time_table,
+                self.capture_offer.widget,
                 self._listing,
                 self._origin,
             ],
@@ -218,7 +219,9 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
                 workload = capture(words, kernel, device=device, folder=folder, stop=job.stopping)
             finally:
                 job.check()
-            return self._announce(workload.save(path or free_path(Path(f"{kernel}.oclnb"))))
+            saved = workload.save(path or free_path(Path(f"{kernel}.oclnb")))
+            self.capture_offer.offer(saved, self._diagnosis)
+            return self._announce(saved)
 
     def close(self) -> None:
         """Stop following the runtime, and close the panel."""
@@ -257,6 +260,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
             self.time_table.show(
                 [] if is_live else source.costs, self.capture if can_capture else None
             )
+        self.capture_offer.render()
         self._render_table()
         set_class(self._listing, "oclnb-stale", bool(self._hints_outdated()))
         if self.is_new("opinion", self._own_outcome()):

@@ -22,7 +22,7 @@ from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
 from oclnb.profiling import Place
 from oclnb.widgets.core.bench import Bench, Marks, runtime_of
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import HtmlView, column, control, row, set_visible
+from oclnb.widgets.core.controls import ADVANCED, HtmlView, column, control, row, set_visible
 from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.kernel import EditedKernel
@@ -138,7 +138,9 @@ class KernelPanel(KernelTool[_BuildOrder, Program]):
         self.watch(self.refresh, more)
         area, defines = self.source_area, self.define_controls
         self._rarely_used.children = [defines.fixed, *self._rarely_used.children]
-        controls = area.toolbar, area.widget, defines.widget, row(more), self._rarely_used
+        options = column(row(more), self._rarely_used).add_class(ADVANCED)
+        area.copy_button.add_class(ADVANCED)
+        controls = area.toolbar, area.widget.add_class("oclnb-source"), defines.widget, options
         self.arrange(controls, [self.result_view])
 
     def on_run(self, callback: Callable[[], object]) -> None:
@@ -219,7 +221,10 @@ class KernelPanel(KernelTool[_BuildOrder, Program]):
         if name not in kernel.edits:
             self.say(display.note(f"{kernel.names[name]} has no edits to save."))
             return Path(name)
+        is_new = kernel.is_new_file(name)
         saved = self._saver.save(kernel, name, clashes=area.clashes(kernel, name), replace=replace)
+        if is_new:
+            self.bench.edit(EditedKernel.with_main_file_on_disk)
         self.bench.edit(lambda now: now.with_edit(name, kernel.edits[name]))
         if self.rebuild_on_save:
             with self.showing_errors():

@@ -46,6 +46,8 @@ class FileSaver:
     def save(self, kernel: EditedKernel, file: str, *, clashes: bool, replace: bool) -> SavedFile:
         """Write the edit of `file`. If it `clashes` with the disk, `replace` lets the edit win."""
         text, name = kernel.edits[file], os.path.basename(file)
+        if kernel.is_new_file(file):
+            return SavedFile(save_new(text, file, like=file), f"Saved {file}.")
         if not kernel.is_on_disk(file) or is_shipped(file):
             reason = "is installed with a package" if kernel.is_on_disk(file) else "has no file"
             copy = self._write_copy(file, text, Path.cwd())

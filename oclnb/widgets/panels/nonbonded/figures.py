@@ -8,9 +8,10 @@ import ipywidgets
 
 from oclnb import display, plots
 from oclnb.errors import InputError
+from oclnb.opencl import Runtime
 from oclnb.plots.style import Plot
 from oclnb.widgets.core import hand
-from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, set_class
+from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, row, set_class
 from oclnb.widgets.panels.nonbonded.choices import Choices
 from oclnb.widgets.panels.nonbonded.report import RunReport
 from oclnb.widgets.parts.viewer import AtomViewer
@@ -27,12 +28,14 @@ class _Kind(NamedTuple):
 PLOTS = {
     "timings": _Kind("Time per stage", "run.timings"),
     "energies": _Kind("Energy terms", "run.result, run.comparison"),
+    "transfers": _Kind("Transfers and copies", "rt"),
     "force_error": _Kind("Force error", "run.comparison"),
     "atoms": _Kind("Atoms by energy", "system, run.result"),
     "3d": _Kind("Atoms in 3D", "system, run.result"),
     "potential": _Kind("V(r) and F(r)", "system, settings"),
     "cutoff": _Kind("Energy against cut-off", "rt, system, settings"),
 }
+_SHORTCUTS = {"": "Numbers", "energies": "Terms", "timings": "Times", "transfers": "Copies"}
 _NEEDS_A_RUN = "Run first, on a real device. V(r) and F(r) need no run."
 
 
@@ -42,6 +45,8 @@ class PlotArea:
     def __init__(self, panel: NonbondedPanel) -> None:
         self._panel = panel
         self._name = "timings"
+        self._is_in_front = False
+        self._shortcuts: ipywidgets.ToggleButtons | None = None
         self._by_cutoff: tuple[RunReport, Plot] | None = None
         options = [(kind.label, name) for name, kind in PLOTS.items()]
         self.choice = control(ipywidgets.Dropdown, "Plot", options=options)
@@ -50,10 +55,30 @@ class PlotArea:
         self.widget = column(self.figure, self.viewer, self._remark).add_class("oclnb-plot")
         panel.watch(lambda: self.choose(self.choice.value), self.choice)
 
+    def switcher(self) -> ipywidgets.HBox:
+        """For a layout, where a narrow column has room for the numbers or a plot, and not both."""
+        self._shortcuts = buttons = ipywidgets.ToggleButtons(
+            options=[(label, name) for name, label in _SHORTCUTS.items()],
+            tooltips=[
+                "The table and the hints",
+                *(PLOTS[name].label for name in _SHORTCUTS if name),
+            ],
+            style={"button_width": "auto"},
+        ).add_class("oclnb-tools")
+        self._panel.watch(
+            lambda: self.choose(buttons.value) if buttons.value else self.put_behind(), buttons
+        )
+        return row(buttons, self.choice).add_class("oclnb-switcher")
+
+    def put_behind(self) -> None:
+        """Show the numbers again, where the plot had taken their place."""
+        self._is_in_front = False
+        self._panel.refresh()
+
     def choose(self, name: str) -> None:
         if not isinstance(name, str) or name not in PLOTS:
             raise InputError(f"{name!r} is not one of {', '.join(PLOTS)}")
-        panel, self._name = self._panel, name
+        panel, self._name, self._is_in_front = self._panel, name, True
         panel.refresh()
         report = panel.report
         if name == "cutoff" and report is not None and not panel.running:
@@ -82,6 +107,11 @@ class PlotArea:
         """During a run the last plot stays, dimmed: drawing takes longer than the numbers."""
         panel, name = self._panel, self._name
         panel.put(self.choice, name)
+        if self._shortcuts is not None:
+            shortcut = name if name in _SHORTCUTS else None
+            panel.put(self._shortcuts, shortcut if self._is_in_front else "")
+            set_class(panel, "oclnb-plotting", self._is_in_front)
+            set_class(panel, "oclnb-not-run", panel.outcome is None and not self._is_in_front)
         follows = name == "potential" or (name == "3d" and report is None)
         waits = panel.is_performing and not follows
         set_class(self.widget, "oclnb-waiting", waits)
@@ -101,12 +131,14 @@ class PlotArea:
     def _cutoff_plot(self, report: RunReport) -> Plot | None:
         return self._by_cutoff[1] if self._by_cutoff and self._by_cutoff[0] is report else None
 
-    def python(self, choices: Choices) -> list[str]:
+    def python(self, choices: Choices, hints_from: Runtime | None) -> list[str]:
         """The line that draws the plot in an exported cell, if there can be one."""
         name = self._name
         no_run = self._panel.rt.dry_run and name != "potential"
         if no_run or (name == "force_error" and not choices.checks):
             return []
+        if name == "transfers" and hints_from is not None:
+            return ["oclnb.plots.plot_transfers(intel)"]
         function = "atoms" if name == "3d" else name  # An exported cell needs no widget.
         return [f"oclnb.plots.plot_{function}({PLOTS[name].arguments})"]
 
@@ -133,6 +165,8 @@ class PlotArea:
                 return plots.plot_potential(choices.system, choices.settings)
             except InputError:  # The panel shows the same error.
                 return "The potential does not fit these settings."
+        if name == "transfers" and (outcome := self._panel.outcome) is not None:
+            return plots.plot_transfers(outcome.inputs.hints_from or outcome.inputs.setup.rt)
         if report is None:
             return "" if name == "timings" else _NEEDS_A_RUN
         run, system = report.run, report.choices.system

@@ -12,7 +12,7 @@ from oclnb.nonbonded import ELECTROSTATICS, KERNELS, STRATEGIES, VAN_DER_WAALS
 from oclnb.nonbonded.flavours import Form
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.physics.box import describe_box
-from oclnb.widgets.core.controls import HtmlView, column, control, row, set_visible
+from oclnb.widgets.core.controls import ADVANCED, HtmlView, column, control, row, set_visible
 from oclnb.widgets.panels.nonbonded.choices import Choices
 from oclnb.widgets.panels.nonbonded.files import FileRow
 from oclnb.widgets.panels.nonbonded.potential import PotentialControls
@@ -50,16 +50,17 @@ class ChoiceForm:
         self._summary = HtmlView().add_class("oclnb-one-line")
         self.notes = HtmlView()
         """They come and go, so they belong below the buttons."""
-        self.widget = column(
-            row(*self._some("system size kernel transfer all_terms"), self._summary),
-            self.file_row.widget,
-            row(
-                *self._some("coulomb vdw"),
-                self.potential.menu,
-                *self._some("cutoff shift reciprocal"),
-            ),
-            self.potential.widget,
-        ).add_class("oclnb-form")
+        system, method = self._some("system size"), self._some("kernel transfer all_terms")
+        physics = [*self._some("coulomb vdw"), self.potential.menu]
+        physics += self._some("cutoff shift reciprocal")
+        if panel.is_part:  # A layout places the system's row, and the panel the potential.
+            self.system_row = row(*system, self._summary).add_class("oclnb-system")
+            rows = [self.file_row.widget, row(*method, *physics).add_class(ADVANCED)]
+        else:
+            self.system_row = row(*system, *method, self._summary)
+            rows = [self.system_row, self.file_row.widget, row(*physics), self.potential.widget]
+        self.widget = column(*rows).add_class("oclnb-form")
+        self.inputs["reference"].add_class(ADVANCED)
         self._tie()
 
     def _tie(self) -> None:

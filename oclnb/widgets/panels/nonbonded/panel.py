@@ -97,15 +97,17 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
         self._view = HtmlView().add_class("oclnb-report")
         actions = [self.run_button, self.stop_button, self.check_button]
         actions += [self.form.inputs["reference"], self.time_limit_box]
-        form, plot = [self.form.widget], [self.plots.widget]
-        if self.is_part:  # The layout places these beside its editor.
-            for widget in (*form, *plot, self.plots.choice):
-                self.own(widget)
-            form, plot = [], []
+        if self.is_part:  # The layout places the form. The sliders stay beside their curve.
+            self.own(self.form.widget)
+            self.own(self.form.system_row)
+            buttons = row(*actions, self.plots.switcher())
+            controls = [buttons, self.form.potential.widget]
         else:
-            actions.append(self.plots.choice)
-        buttons = row(*actions).add_class("oclnb-actions")
-        self.arrange([*form, buttons, self.form.notes, self.memory_view], [self._view, *plot])
+            buttons = row(*actions, self.plots.choice)
+            controls = [self.form.widget, buttons]
+        buttons.add_class("oclnb-actions")
+        controls += [self.form.notes, self.memory_view]
+        self.arrange(controls, [self._view, self.plots.widget])
 
     # What to run
 
@@ -188,7 +190,12 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
         return value.run if isinstance(value, RunReport) else None
 
     def show_plot(self, name: str) -> None:
-        """One of "timings", "energies", "force_error", "atoms", "3d", "potential" and "cutoff"."""
+        """Show the plot called `name`.
+
+        Args:
+            name: "timings", "energies", "transfers", "force_error", "atoms", "3d", "potential"
+                or "cutoff".
+        """
         self.plots.choose(name)
 
     def close(self) -> None:
@@ -218,7 +225,11 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
         self.begin_hints("the last run", inputs)
 
         def show(run: NonbondedRun) -> RunReport:
-            self.publish(report := RunReport.of(run, setup.rt, chosen), at_once=True)
+            report = RunReport.of(run, setup.rt, chosen)
+            if run.timings is not None:
+                change = self.change_in_time(setup, run.timings.stages["kernel"])
+                report = replace(report, change=change)
+            self.publish(report, at_once=True)
             return report
 
         with self.pinning("run", setup.kernel):
@@ -265,7 +276,9 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
     def python(self, inputs: _Evaluation) -> str:
         setup, chosen = inputs.setup, inputs.chosen
         lines = run_lines(setup.rt, chosen, inputs.time_limit, inputs.hints_from)
-        return self.cell(setup, *lines, *self.plots.python(chosen), nb=setup.workload)
+        return self.cell(
+            setup, *lines, *self.plots.python(chosen, inputs.hints_from), nb=setup.workload
+        )
 
     def choices(self) -> dict[str, Any]:
         return super().choices() | as_json(self.chosen)

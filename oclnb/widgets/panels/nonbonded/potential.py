@@ -121,7 +121,7 @@ class PotentialControls:
             self._panel.select(potential=self._typed or self._shown or _FIRST_FORMULA)
         else:
             self._panel.select(potential=EXAMPLES[label]() if label in EXAMPLES else None)
-        if label != OWN and self._panel.last_run is None:
+        if label != OWN and (self._panel.is_part or self._panel.last_run is None):
             self._panel.show_plot("potential")
 
 

@@ -29,6 +29,8 @@ class RunReport:
     terms: dict[str, float]
     """Empty if the forces-only build was the one at fault."""
     expected: dict[str, float]
+    change: display.Html | None = None
+    """What an edit has done to the time since the last run."""
 
     @classmethod
     def of(cls, run: NonbondedRun, rt: Runtime, choices: Choices) -> RunReport:
@@ -58,6 +60,7 @@ class RunReport:
         caption = f"{system.name[:40]}, {system.n_atoms:,} atoms, on {self.rt.device.name}"
         left_out = ", ".join(run.result.left_out)
         return display.join(
+            self.change or "",
             display.html_table(header, self._rows(beside), caption=caption, numeric=range(1, 6)),
             self._verdict(),
             _about_gromacs(beside),

@@ -3,13 +3,13 @@
 from oclnb.widgets.core.theme import MUTED
 
 STYLE_SHEET = f"""
-.oclnb-panel .oclnb-form input[type=number] {{ width: 5.5em; flex: 0 0 auto; }}
+.oclnb-panel :is(.oclnb-form, .oclnb-system) input[type=number] {{ width: 5.5em; flex: 0 0 auto; }}
 .oclnb-panel .oclnb-files {{ flex-wrap: nowrap; }}
 .oclnb-panel .oclnb-files .widget-upload {{ width: auto; margin: 2px; }}
 .oclnb-chips {{ flex: 1 1 0; height: 32px; overflow: auto hidden; scrollbar-width: thin; }}
 .oclnb-panel .oclnb-chips .jupyter-button {{ padding: 0 8px; }}
 .oclnb-potential input[type=text] {{ font-family: monospace; }}
-.oclnb-panel .oclnb-form .oclnb-potential input[type=number] {{ width: 100%; }}
+.oclnb-panel .widget-vbox.oclnb-potential input[type=number] {{ width: 100%; }}
 .oclnb-potential .slider-container {{ flex: 0 0 130px; }}
 .oclnb-potential summary {{ color: {MUTED}; cursor: pointer; }}
 .oclnb-nonbonded > .oclnb-results {{ flex-flow: row wrap; align-items: flex-start; gap: 0 12px; }}

@@ -1,55 +1,86 @@
-"""Device, kernel, run and hints in one card."""
+"""One editor, with every tool beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import ipywidgets
 
-from oclnb.errors import InputError
+from oclnb.errors import InputError, UnsupportedError
 from oclnb.nonbonded import NonbondedRun
 from oclnb.opencl import DeviceError, Runtime
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.opencl.hardware.devices import no_device_message
 from oclnb.opencl.hardware.selection import DeviceLike
+from oclnb.opencl.programs.sources import StrPath, find_kernel_file
 from oclnb.physics import Settings, System
-from oclnb.widgets.core.bench import Setup
-from oclnb.widgets.core.controls import HtmlView, column, set_visible
+from oclnb.profiling import Place, Profile
+from oclnb.widgets.core import hand
+from oclnb.widgets.core.controls import ADVANCED, HtmlView, column, set_class, set_visible
+from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Inputs
 from oclnb.widgets.core.panel import Panel
+from oclnb.widgets.core.tool import GivenWorkload
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
+from oclnb.widgets.panels.assembly import AssemblyPanel
 from oclnb.widgets.panels.context import ContextPanel
 from oclnb.widgets.panels.hints import HintPanel
 from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.panels.nonbonded import NonbondedPanel
+from oclnb.widgets.panels.profile import ProfilePanel
 from oclnb.widgets.panels.run import RunPanel
 from oclnb.widgets.panels.sweep import SweepPanel
+from oclnb.widgets.panels.workbench.result import ResultPanel
 from oclnb.widgets.panels.workbench.style import STYLE_SHEET
 from oclnb.widgets.parts.viewer.still import display_widget
+from oclnb.workers import IsolatedRun
 from oclnb.workers.isolation import ready_a_worker
+from oclnb.workloads import KernelWorkload, WorkloadLike, as_workload
 
-_TOOLS = {"run": "Energies", "sweep": "Sweep", "compare": "A/B"}
-_PANELS = {"run": "nonbonded", "sweep": "sweep", "compare": "comparison"}
-# With this, the workbench fits a notebook in a window of 1280 by 720 pixels.
-_EDITOR_HEIGHT = "clamp(256px, 100vh - 464px, 560px)"
-_Tool = TypeVar("_Tool", bound=Panel[Any, Any])
+_FIRST_FILE, _FIRST_LINE = "interactions.clh", "const real repulsion ="
+
+
+class _Tool(NamedTuple):
+    label: str
+    make: Callable[..., Panel[Any, Any]]
+    starts_when_opened: bool = False
+
+
+_TOOLS = {
+    "run": _Tool("Result", ResultPanel),
+    "profile": _Tool("Profile", ProfilePanel, starts_when_opened=True),
+    "assembly": _Tool("Assembly", AssemblyPanel, starts_when_opened=True),
+    "sweep": _Tool("Sweep", SweepPanel),
+    "compare": _Tool("A/B", lambda bench: RunPanel(bench, compares_only=True)),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class _Showing(Inputs):
     tool: str
-    setup: Setup | None
+    inputs: object
     outcome: object
 
 
 class Workbench(Panel[_Showing, None]):
-    """Pick a device, edit the nonbonded kernel, run it, and read its energies, times and hints.
+    """Edit a kernel on the left, and get its result, hints, profile and assembly on the right.
 
-    It takes the arguments of `ContextPanel`, and the `system` and `settings` of `NonbondedPanel`.
-    Its panels are `context`, `kernel`, `nonbonded`, `hints`, `sweep` and `comparison`. While there
-    is no device, asking for any but the first raises `DeviceError`.
+    While there is no device, asking for any part but `context` raises `DeviceError`.
+
+    Args:
+        device, diagnostics, levels: as for `ContextPanel`.
+        workload: a `KernelWorkload`, or the path of a .oclnb file. A .cl file, which may be a new
+            one, can be edited and compiled but has no input to run on. By default the workbench
+            has the nonbonded kernel.
+        system, settings: for the nonbonded kernel, as for `NonbondedPanel`.
+
+    Example:
+        bench = oclnb.Workbench(workload="blur.oclnb")
+        bench.profile().findings
     """
 
     _style_sheet = STYLE_SHEET
@@ -60,29 +91,44 @@ class Workbench(Panel[_Showing, None]):
         device: DeviceLike | Runtime | ContextPanel = None,
         diagnostics: bool | None = None,
         *,
+        workload: WorkloadLike | StrPath | None = None,
         levels: str | Iterable[str] = ALL_LEVELS,
         system: System | str | None = None,
         settings: Settings | None = None,
     ) -> None:
+        if workload is not None and (system is not None or settings is not None):
+            raise InputError("system= and settings= are for the nonbonded kernel, not workload=")
+        if isinstance(device, KernelWorkload):
+            raise InputError("the first argument is the device; write Workbench(workload=...)")
+        self._given = None if workload is None else _open(workload)
+        self._atoms = system, settings
         super().__init__("oclnb")
         self.add_class("oclnb-workbench")
-        self._start = system, settings
-        self._parts: tuple[KernelPanel, NonbondedPanel, HintPanel] | None = None
+        self._parts: tuple[KernelPanel, HintPanel] | None = None
         self._tools: dict[str, Panel[Any, Any]] = {}
         self._tool = "run"
         self._readied_for: object = self
+        self._first_view: tuple[Place, str] | None = None
+        labels = {name: tool.label for name, tool in _TOOLS.items()}
+        if workload is None:
+            labels["run"] = "Energies"
         self.tool_choice = ipywidgets.ToggleButtons(
-            options=[(label, name) for name, label in _TOOLS.items()],
+            options=[(label, name) for name, label in labels.items()],
             style={"button_width": "auto"},
         ).add_class("oclnb-tools")
         self.watch(lambda: self.show_tool(self.tool_choice.value), self.tool_choice)
+        self.more_toggle = ipywidgets.ToggleButton(
+            description="More settings", layout={"width": "auto", "flex": "0 0 auto"}
+        ).add_class("oclnb-quiet")
+        self.watch(self.refresh, self.more_toggle)
         self._tool_column, self._form_error = self.own(column()), self.own(HtmlView())
         self.own(self.tool_choice)
+        self.own(self.more_toggle)
         try:
             self.context = self.own(
                 ContextPanel(device, diagnostics, levels=levels, bench=self.bench)
             )
-            self._card.add_to_title(self.context, self.tool_choice).add_class("oclnb-top")
+            self._card.add_to_title(self.context).add_class("oclnb-top")
             if not bundle_fault():
                 self.children = [*self.children, BundledWidget("page").add_class("oclnb-page")]
             self.arrange([])
@@ -94,76 +140,95 @@ class Workbench(Panel[_Showing, None]):
 
     @property
     def kernel(self) -> KernelPanel:
-        """The editor of the nonbonded kernel."""
+        """The editor, with the defines and the build options."""
         return self._opened()[0]
-
-    @property
-    def nonbonded(self) -> NonbondedPanel:
-        """The panel that chooses the physics, runs, and shows the energies."""
-        return self._opened()[1]
 
     @property
     def hints(self) -> HintPanel:
         """The panel with the hints of the last run."""
-        return self._opened()[2]
+        return self._opened()[1]
+
+    @property
+    def nonbonded(self) -> NonbondedPanel:
+        """The panel that chooses the physics, runs, and shows the energies."""
+        if not isinstance(panel := self.tool("run"), NonbondedPanel):
+            raise UnsupportedError('this workbench has no atoms; its result is in tool("run")')
+        return panel
 
     @property
     def sweep(self) -> SweepPanel:
-        """The panel that sweeps the kernel's defines. It is made on first use."""
-        self._opened()
-        made = self._tools.get("sweep")
-        return made if isinstance(made, SweepPanel) else self._add("sweep", SweepPanel(self.bench))
+        """The panel that sweeps the kernel's defines."""
+        return self.tool("sweep")
 
     @property
     def comparison(self) -> RunPanel:
-        """Build A starts as the shipped kernel, and again whenever the problem changes."""
-        self._opened()
-        if isinstance(made := self._tools.get("compare"), RunPanel):
-            return made
-        return self._add("compare", RunPanel(self.bench, compares_only=True))
+        """The A/B panel. Build A is the unedited kernel, until another is kept."""
+        return self.tool("compare")
 
-    def run(self) -> NonbondedRun | None:
-        """What Run does: see `NonbondedPanel.run`."""
-        return self.nonbonded.run()
+    def tool(self, name: str) -> Any:
+        """The panel of a tool, which is made on first use.
 
-    def show_tool(self, name: str) -> None:
-        """What to do with the kernel: "run", "sweep" or "compare"."""
+        Args:
+            name: "run", "profile", "assembly", "sweep" or "compare".
+        """
         if not isinstance(name, str) or name not in _TOOLS:
             raise InputError(f"{name!r} is not one of {', '.join(_TOOLS)}")
-        getattr(self, _PANELS[name])
+        self._opened()
+        if name not in self._tools:
+            self._add(name, _TOOLS[name].make(self.bench))
+        return self._tools[name]
+
+    def show_tool(self, name: str) -> None:
+        """Open the tab of the tool called `name`, as for `tool`. Shift+Enter then runs that one."""
+        panel = self.tool(name)
         self._tool = name
+        if (marks := self.bench.marks.get(name)) and marks.costs:
+            self.bench.mark(name, marks)  # The margin shows the costs that came last.
         self.refresh()
+        if hand.is_acting() and _TOOLS[name].starts_when_opened and panel.outcome is None:
+            panel.press_main_button()
+
+    def run(self) -> NonbondedRun | IsolatedRun | None:
+        """Check and time the kernel, and show the result. On the dry-run device it is None."""
+        self.show_tool("run")
+        return self.tool("run").run()
+
+    def profile(self) -> Profile:
+        """Find why the kernel is slow, and put each line's cost in the editor's margin."""
+        self.show_tool("profile")
+        return self.tool("profile").run()
 
     def inputs(self) -> _Showing:
         tool = self._tools.get(self._tool)
-        inputs = tool and tool.read_inputs()[0]
-        return _Showing(self._tool, inputs and inputs.setup, tool and tool.outcome)
+        return _Showing(self._tool, tool and tool.read_inputs()[0], tool and tool.outcome)
 
     def render(self, inputs: _Showing | None, outcome: object) -> None:
         self.put(self.tool_choice, self._tool)
-        set_visible(self.tool_choice, self._parts is not None)
+        set_class(self, "oclnb-folded", not self.more_toggle.value)
         if self._parts is None:
             return
+        set_class(self, "oclnb-unedited", not self.bench.require_kernel().edits)
         self._tool_column.children = list(self._tools.values())
         for name, tool in self._tools.items():
             set_visible(tool, name == self._tool)
-        set_visible(self._plots, self._tool == "run")
+        # The other tools need the room, but a sweep and a comparison bring hints of their own.
+        set_visible(self.hints, self._tool in ("run", "sweep", "compare"))
         # The form stays on show above every tool, so what it refuses must show there too.
-        error, shown = self.nonbonded.error, self._tools[self._tool].error
+        error, shown = self._tools["run"].error, self._tools[self._tool].error
         is_hidden = isinstance(error, InputError) and str(error) != str(shown)
-        self._form_error.show(self.describe(error) if is_hidden else None)
+        self._form_error.show(self.describe(error) if is_hidden and not self._given else None)
 
     def python(self, inputs: _Showing) -> str:
         """That of the tool on show."""
         return self._tools.get(inputs.tool, self.context).to_python()
 
     def _ipython_display_(self) -> None:
-        if self._parts is None:
-            display_widget(self)
+        if isinstance(panel := self._tools.get("run"), NonbondedPanel):
+            panel.plots.viewer.still.display_after(self)
         else:
-            self.nonbonded.plots.viewer.still.display_after(self)
+            display_widget(self)
 
-    def _opened(self) -> tuple[KernelPanel, NonbondedPanel, HintPanel]:
+    def _opened(self) -> tuple[KernelPanel, HintPanel]:
         if self._parts is None:
             raise DeviceError(str(self.context.error or no_device_message()))
         return self._parts
@@ -172,27 +237,73 @@ class Workbench(Panel[_Showing, None]):
         """They need a device, which may come only later."""
         if self._parts is not None or self.bench.runtime is None:
             return
-        nonbonded = self._add("run", NonbondedPanel(self.bench, *self._start))
+        self.bench.point_at(None)
+        top, form = [self.context], []
+        if self._given is None:
+            nonbonded = NonbondedPanel(self.bench, *self._atoms)
+            self._add("run", nonbonded)
+            top, form = [self.context, nonbonded.form.system_row], [nonbonded.form.widget]
+        else:
+            self.bench.change(**self._given)
+            self._add("run", ResultPanel(self.bench))
         kernel, hints = self.own(KernelPanel(self.bench)), self.own(HintPanel(self.bench))
-        kernel.editor.layout.height = _EDITOR_HEIGHT
+        self._parts = kernel, hints
+        hints.plot_choice.description = "Draw"
+        for widget in (*self.context.level_boxes.values(), kernel.define_controls.new_define):
+            widget.add_class(ADVANCED)
+        if self._given is None:
+            self._show_the_physics()
         kernel.on_run(lambda: self._tools[self._tool].press_main_button())
-        kernel.on_change(lambda kernel: self._get_ready_for_edits())
-        self._plots = column(nonbonded.plots.choice, nonbonded.plots.widget)
-        parts = kernel, column(self._tool_column, hints), self._plots.add_class("oclnb-plots")
-        self._parts = kernel, nonbonded, hints
-        columns = ipywidgets.Box(parts).add_class("oclnb-columns")
-        self.arrange([nonbonded.form.widget, self._form_error], [columns])
+        kernel.on_change(lambda kernel: self._kernel_changed())
+        self._card.add_to_title(*top, self.more_toggle)
+        answers = column(self._tool_column, hints).add_class("oclnb-answers")
+        right = column(self.tool_choice, answers).add_class("oclnb-right")
+        columns = ipywidgets.Box([kernel, right]).add_class("oclnb-columns")
+        self.arrange([*form, self._form_error], [columns])
 
-    def _add(self, name: str, tool: _Tool) -> _Tool:
+    def _add(self, name: str, tool: Panel[Any, Any]) -> None:
         self._tools = {**self._tools, name: self.own(tool)}
         tool.whole = self
+        if box := getattr(tool, "time_limit_box", None):
+            box.add_class(ADVANCED)
         self.refresh()
-        return tool
+
+    def _show_the_physics(self) -> None:
+        """The main file of a tuned kernel is hard to read, and Lennard-Jones is five lines."""
+        kernel = self.bench.require_kernel()
+        place = Place(kernel.find(_FIRST_FILE), 0)
+        self._first_view = place, kernel.base.main_file
+        self.bench.point_at(place)
+        before = kernel.found.files[place.file].partition(_FIRST_LINE)[0]
+        self.kernel.editor.scroll_to(before.count("\n") + 1)
+
+    def _kernel_changed(self) -> None:
+        kernel = self.bench.require_kernel()
+        if self._first_view and self.bench.cursor == self._first_view[0]:
+            # The first view gives way to another kernel, and to a file that code has edited.
+            place, main_file = self._first_view
+            if kernel.edits and place.file not in kernel.edits:
+                self.bench.point_at(Place(next(iter(kernel.edits)), 0))
+            elif kernel.base.main_file != main_file:
+                self._first_view = None
+                self.bench.point_at(None)
+        self.refresh()
+        self._get_ready_for_edits()
 
     def _get_ready_for_edits(self) -> None:
         """While the user types, start the worker that is to run the edit. Once after each run."""
-        last_run, inputs = self.bench.hints_about, self.nonbonded.read_inputs()[0]
+        last_run, inputs = self.bench.hints_about, self._tools["run"].read_inputs()[0]
         is_idle = not any(tool.running for tool in self._tools.values())
         if inputs and inputs.setup.kernel.edits and self._readied_for is not last_run and is_idle:
             self._readied_for = last_run
             ready_a_worker(self.rt, inputs.setup.problem.workload(self.rt))
+
+
+def _open(workload: WorkloadLike | StrPath) -> dict[str, Any]:
+    """The `problem` and the `kernel` for a bench. A problem brings its own kernel."""
+    if not isinstance(workload, str | os.PathLike):
+        return {"problem": GivenWorkload(as_workload(workload)), "kernel": None}
+    if Path(workload).suffix != ".cl":
+        return _open(KernelWorkload.load(workload))
+    path = find_kernel_file(workload, must_exist=False)
+    return {"problem": None, "kernel": EditedKernel.of(path, source=None if path.exists() else "")}

@@ -1,10 +1,11 @@
 """The workbench's style sheet: its panels become the parts of one card, which fits one screen."""
 
 from oclnb.display import colours
+from oclnb.widgets.core.controls import ADVANCED
 from oclnb.widgets.core.theme import ACCENT, INK, MUTED, PAPER, RULE
 
 STYLE_SHEET = f"""
-.oclnb-workbench {{ padding: 4px 12px 8px; container-type: inline-size; }}
+.oclnb-panel.oclnb-workbench {{ padding: 4px 12px 8px; container: workbench / inline-size; }}
 .oclnb-workbench .oclnb-panel {{ border: none; border-radius: 0; margin: 0; padding: 0; }}
 .oclnb-workbench .oclnb-panel .oclnb-title b {{ font-size: 15px; }}
 .oclnb-workbench .oclnb-bar {{ margin-top: 0; margin-bottom: 0; }}
@@ -13,61 +14,102 @@ STYLE_SHEET = f"""
 /* The device is chosen at the top, and named with the results. */
 .oclnb-workbench .oclnb-device, .oclnb-workbench > .oclnb-bar {{ display: none; }}
 
-.oclnb-top {{ flex-flow: row wrap; align-items: flex-start; gap: 0 8px; overflow: visible; }}
+/* What "More settings" unfolds. Buttons that have nothing to do yet keep their places. */
+.oclnb-folded :is(.{ADVANCED}, .oclnb-hint-filters, .oclnb-hint-actions),
+.oclnb-folded .oclnb-columns > .oclnb-kernel > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{
+  display: none;
+}}
+.oclnb-folded .oclnb-not-run .oclnb-switcher,
+.oclnb-folded.oclnb-unedited .oclnb-columns > .oclnb-kernel .oclnb-files ~ .jupyter-button {{
+  visibility: hidden;
+}}
+
+.oclnb-top {{
+  flex-flow: row wrap; align-items: flex-start; gap: 0 6px; overflow: visible;
+  border-bottom: 1px solid {RULE}; padding-bottom: 2px;
+}}
 .oclnb-top > .widget-html {{ flex: 0 0 auto !important; }}
-.oclnb-top .oclnb-context {{ flex: 1 1 600px; }}
-.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 21em !important; }}
+.oclnb-top .oclnb-context {{ flex: 1 1 auto; position: relative; }}
+.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 18em !important; }}
 .oclnb-top .oclnb-context > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{ display: none; }}
 .oclnb-top .oclnb-context > .widget-hbox.oclnb-busy {{
   display: flex; position: absolute; top: 0; right: 0; z-index: 1; background: {PAPER};
 }}
-.oclnb-top .oclnb-context {{ position: relative; }}
 .oclnb-top .oclnb-context .oclnb-title b {{ display: none; }}
 .oclnb-top .oclnb-context > .widget-hbox > * {{ flex: 0 0 auto !important; }}
+.oclnb-top .oclnb-system {{ flex: 1000 1 400px; flex-wrap: nowrap; min-width: 0; }}
+.oclnb-top .oclnb-system > :not(.oclnb-one-line) {{ flex: 0 0 auto; }}
 .oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
-.oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: nowrap; }}
+.oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: wrap; }}
 .oclnb-workbench .oclnb-tools .widget-toggle-button {{
   background: none; color: {MUTED}; box-shadow: none; margin: 0; padding: 0 10px;
   border-radius: 0; border-bottom: 2px solid transparent;
 }}
 .oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
-.oclnb-workbench .oclnb-form {{ border: solid {RULE}; border-width: 1px 0; padding: 3px 0; }}
+.oclnb-right > .oclnb-tools {{ border-bottom: 1px solid {RULE}; }}
+.oclnb-right > .oclnb-tools .widget-toggle-button {{ font-weight: 600; }}
+.oclnb-switcher {{ margin-left: auto; }}
+.oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 11em !important; }}
+.oclnb-workbench .oclnb-switcher .oclnb-tools .widget-toggle-button {{ padding: 0 6px; }}
 
-.oclnb-columns {{ display: grid; grid-template-columns: 100%; gap: 0 16px; overflow: visible; }}
-@container (min-width: 760px) {{
-  .oclnb-columns {{ grid-template: auto 1fr / repeat(2, minmax(0, 1fr)); }}
-  .oclnb-columns > :nth-child(2) {{ grid-area: 1 / 2 / span 2; }}
+/* The columns take the window's height, less the page's own bars, and scroll by themselves. */
+.oclnb-columns {{ display: grid; grid-template-columns: 100%; gap: 0 8px; --bars: 240px; }}
+[data-voila] .oclnb-columns {{ --bars: 100px; }}
+.oclnb-columns .oclnb-source .cm-editor .cm-content {{
+  white-space: break-spaces; overflow-wrap: anywhere; flex-shrink: 1;
 }}
+.oclnb-workbench .oclnb-answers {{ container: answers / inline-size; padding-left: 10px; }}
+.oclnb-answers > * {{ flex: 0 0 auto; }}
+@container workbench (min-width: 760px) {{
+  .oclnb-columns {{
+    grid-template: clamp(440px, 100vh - var(--bars), 1200px) / repeat(2, minmax(0, 1fr));
+  }}
+  .oclnb-workbench .oclnb-columns > .oclnb-kernel,
+  .oclnb-workbench .widget-vbox.oclnb-answers {{ overflow: hidden auto; scrollbar-width: thin; }}
+  .oclnb-answers {{ flex: 1 1 0; }}
+  .oclnb-columns > .oclnb-kernel > .widget-vbox:has(> .oclnb-source),
+  .oclnb-columns .oclnb-source {{ flex: 1 0 auto; }}
+  .oclnb-columns .oclnb-source > .oclnb-editor {{
+    flex: 1 0 200px !important; height: 200px !important; resize: none;
+  }}
+}}
+@container workbench (min-width: 1500px) {{
+  .oclnb-columns {{ grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); }}
+}}
+/* A narrow column shows a plot in place of the numbers and the hints. A wide one has all three. */
+@container answers (width < 860px) {{
+  .oclnb-nonbonded:not(.oclnb-plotting) :is(.oclnb-plot, .oclnb-switcher .widget-dropdown),
+  .oclnb-plotting .oclnb-report,
+  .oclnb-answers > :has(> .oclnb-plotting:not([style*="none"])) + .oclnb-hints {{ display: none; }}
+}}
+@container answers (width >= 860px) {{
+  .oclnb-workbench .oclnb-nonbonded .oclnb-plot.oclnb-wide {{ flex-basis: 440px; }}
+}}
+
 .oclnb-workbench td[style*="text-align:right"] {{ white-space: nowrap; }}
-.oclnb-workbench .oclnb-nonbonded .oclnb-report :is(td, th, caption) {{
-  padding: 0 6px !important;
-}}
+.oclnb-workbench .oclnb-answers :is(td, th, caption) {{ padding: 0 6px !important; }}
 .oclnb-workbench .oclnb-defines {{
-  grid-template-columns: repeat(auto-fill, minmax(185px, 1fr)); gap: 2px 6px;
+  grid-template-columns: repeat(auto-fill, minmax(175px, 1fr)); gap: 2px 6px;
 }}
 .oclnb-workbench .oclnb-define {{ padding-block: 0; }}
+.oclnb-workbench .oclnb-define b {{ font-size: 13px; overflow-wrap: normal; }}
+.oclnb-workbench .oclnb-define .widget-html {{ flex: 1 0 auto; max-width: 60%; }}
+.oclnb-workbench .oclnb-define > :is(.widget-dropdown, .widget-text) {{
+  flex: 0 1 auto !important; min-width: 0;
+}}
+.oclnb-workbench .oclnb-define > :nth-child(2) {{ margin-left: auto; }}
 .oclnb-workbench .oclnb-define .widget-checkbox input {{ margin-block: 0; }}
 .oclnb-workbench .oclnb-define .widget-checkbox label {{ height: 100%; }}
 .oclnb-workbench .oclnb-define small {{ display: none; }}
 .oclnb-workbench .oclnb-hint-list {{ font-size: 13px; margin-top: 0; }}
 .oclnb-workbench .oclnb-hint {{ padding-left: 8px; }}
-.oclnb-workbench .oclnb-plots > .widget-dropdown {{ align-self: flex-start; }}
 .oclnb-workbench .oclnb-report {{ margin: 0 2px; }}
 .oclnb-workbench .oclnb-report table {{ margin: 2px 0 !important; }}
 .oclnb-workbench .oclnb-report .widget-html-content > div {{
   padding: 1px 6px !important; margin: 2px 0 !important;
 }}
-
-/* The list comes first. Its height is fixed, so that the controls below it hold still. */
 .oclnb-workbench .oclnb-hints {{ border-top: 1px solid {RULE}; margin-top: 2px; }}
 .oclnb-workbench .oclnb-hints .oclnb-bar {{ display: none; }}
-.oclnb-workbench .oclnb-hints :is(.oclnb-hint-filters, .oclnb-hint-actions) {{ order: 1; }}
-.oclnb-workbench .oclnb-hints .oclnb-hint-origin {{ order: 2; }}
-.oclnb-workbench .oclnb-hints > .oclnb-results > * {{ max-height: 22em; }}
-.oclnb-workbench .oclnb-plots {{ border-top: 1px solid {RULE}; margin-top: 6px; padding-top: 4px; }}
-.oclnb-workbench:has(.oclnb-nonbonded > .oclnb-stale) .oclnb-plot:not(.oclnb-current) {{
-  opacity: 0.6;
-}}
 
 [data-voila][data-jp-theme-light="false"]:has(.oclnb-workbench),
 [data-voila][data-jp-theme-light="false"] :has(.oclnb-workbench) {{ background: #111 !important; }}
