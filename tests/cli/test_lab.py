@@ -79,6 +79,11 @@ def test_impossible_port_is_refused_before_anything_is_copied(tmp_path, capsys, 
     assert not (tmp_path / "course").exists()
 
 
+def test_a_bad_file_for_the_app_is_refused_before_a_server_starts(tmp_path, capsys):
+    assert main(["lab", "--app", str(tmp_path / "gone.oclnb")]) == 1
+    assert "gone.oclnb" in capsys.readouterr().err
+
+
 def test_missing_server_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "voila", None)
     assert main(["lab", "--app"]) == 1

@@ -151,6 +151,11 @@ def legibility_faults(area):
     return area.locator(".oclnb-panel").first.evaluate(script)
 
 
+def overlapping_texts(area):
+    """The pairs of texts within a locator that are drawn over each other."""
+    return area.evaluate(Path(__file__).with_name("overlaps.js").read_text())
+
+
 class View:
     """A notebook on a page. `page` is Playwright's."""
 

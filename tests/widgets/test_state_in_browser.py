@@ -164,6 +164,7 @@ def test_a_sweep_ends_with_its_cell(page):
 
 def test_a_stopped_sweep_goes_on_after_a_look_at_another_kernel(page):
     bench = page["workbench"]
+    press(bench, "More settings")
     press(bench, "Sweep")
     sweep = bench.locator(".oclnb-panel .oclnb-panel", has_text="Only where")
     retype(sweep.get_by_label("CLUSTER"), "8, 4")

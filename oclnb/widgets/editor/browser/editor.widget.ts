@@ -169,17 +169,31 @@ class Pane {
       read: () => {
         const { scrollTop, clientHeight } = view.scrollDOM;
         if (!clientHeight) return undefined;
-        const blocks = this.wantedLines
-          .splice(0)
-          .map((line) => view.lineBlockAt(nearestLine(view.state.doc, line).from));
-        const [first] = blocks;
+        const lines = this.wantedLines.splice(0);
+        const blocks = lines.map((line) => this.blockOf(line));
         const bottom = scrollTop + clientHeight;
         const isInSight = blocks.some((block) => block.top >= scrollTop && block.bottom <= bottom);
-        return first && !isInSight ? first.top - clientHeight / 3 : undefined;
+        return isInSight ? undefined : lines[0];
       },
       // After the measurement, since CodeMirror ends that by restoring the scroll position.
-      write: (top) => top === undefined || queueMicrotask(() => view.scrollDOM.scrollTo({ top })),
+      write: (line) => line === undefined || queueMicrotask(() => this.scrollTo(line, 3)),
     });
+  }
+
+  /** Where lines wrap, their heights are guesses until they are drawn, so it takes a few tries. */
+  private scrollTo(line: number, tries: number): void {
+    const { scrollDOM } = this.view;
+    const top = this.blockOf(line).top - scrollDOM.clientHeight / 3;
+    scrollDOM.scrollTo({ top });
+    if (tries === 1 || !this.view.lineWrapping) return;
+    this.view.requestMeasure({
+      read: () => {},
+      write: () => requestAnimationFrame(() => this.scrollTo(line, tries - 1)),
+    });
+  }
+
+  private blockOf(line: number) {
+    return this.view.lineBlockAt(nearestLine(this.view.state.doc, line).from);
   }
 }
 

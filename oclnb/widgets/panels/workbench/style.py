@@ -10,7 +10,7 @@ STYLE_SHEET = f"""
 .oclnb-workbench .oclnb-panel .oclnb-title b {{ font-size: 15px; }}
 .oclnb-workbench .oclnb-bar {{ margin-top: 0; margin-bottom: 0; }}
 .oclnb-workbench .oclnb-row {{ gap: 0 6px; }}
-.oclnb-workbench .oclnb-row .jupyter-button {{ padding: 0 10px; }}
+.oclnb-workbench :is(.oclnb-row, .oclnb-top) .jupyter-button {{ padding: 0 10px; }}
 /* The device is chosen at the top, and named with the results. */
 .oclnb-workbench .oclnb-device, .oclnb-workbench > .oclnb-bar {{ display: none; }}
 
@@ -30,14 +30,14 @@ STYLE_SHEET = f"""
 }}
 .oclnb-top > .widget-html {{ flex: 0 0 auto !important; }}
 .oclnb-top .oclnb-context {{ flex: 1 1 auto; position: relative; }}
-.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 18em !important; }}
+.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 17em !important; }}
 .oclnb-top .oclnb-context > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{ display: none; }}
 .oclnb-top .oclnb-context > .widget-hbox.oclnb-busy {{
   display: flex; position: absolute; top: 0; right: 0; z-index: 1; background: {PAPER};
 }}
 .oclnb-top .oclnb-context .oclnb-title b {{ display: none; }}
 .oclnb-top .oclnb-context > .widget-hbox > * {{ flex: 0 0 auto !important; }}
-.oclnb-top .oclnb-system {{ flex: 1000 1 400px; flex-wrap: nowrap; min-width: 0; }}
+.oclnb-top .oclnb-system {{ flex: 1000 1 340px; flex-wrap: nowrap; min-width: 0; }}
 .oclnb-top .oclnb-system > :not(.oclnb-one-line) {{ flex: 0 0 auto; }}
 .oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
 .oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: wrap; }}
@@ -58,11 +58,12 @@ STYLE_SHEET = f"""
 .oclnb-columns .oclnb-source .cm-editor .cm-content {{
   white-space: break-spaces; overflow-wrap: anywhere; flex-shrink: 1;
 }}
+.oclnb-columns .oclnb-source .cm-editor .cm-line {{ text-indent: -8ch; padding-left: 9ch; }}
 .oclnb-workbench .oclnb-answers {{ container: answers / inline-size; padding-left: 10px; }}
 .oclnb-answers > * {{ flex: 0 0 auto; }}
 @container workbench (min-width: 760px) {{
   .oclnb-columns {{
-    grid-template: clamp(440px, 100vh - var(--bars), 1200px) / repeat(2, minmax(0, 1fr));
+    grid-template: clamp(440px, 100vh - var(--bars), 1200px) / minmax(0, 21fr) minmax(0, 20fr);
   }}
   .oclnb-workbench .oclnb-columns > .oclnb-kernel,
   .oclnb-workbench .widget-vbox.oclnb-answers {{ overflow: hidden auto; scrollbar-width: thin; }}
@@ -87,9 +88,9 @@ STYLE_SHEET = f"""
 }}
 
 .oclnb-workbench td[style*="text-align:right"] {{ white-space: nowrap; }}
-.oclnb-workbench .oclnb-answers :is(td, th, caption) {{ padding: 0 6px !important; }}
+.oclnb-workbench .oclnb-answers .oclnb-panel :is(td, th, caption) {{ padding: 0 6px !important; }}
 .oclnb-workbench .oclnb-defines {{
-  grid-template-columns: repeat(auto-fill, minmax(175px, 1fr)); gap: 2px 6px;
+  grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 2px 6px;
 }}
 .oclnb-workbench .oclnb-define {{ padding-block: 0; }}
 .oclnb-workbench .oclnb-define b {{ font-size: 13px; overflow-wrap: normal; }}

@@ -10,7 +10,14 @@ import re
 import pytest
 
 import oclnb
-from tests.support.browser import LabView, click, legibility_faults, replace_in, type_at_end
+from tests.support.browser import (
+    LabView,
+    click,
+    legibility_faults,
+    overlapping_texts,
+    replace_in,
+    type_at_end,
+)
 from tests.support.needs import need_dry_run
 from tests.support.processes import ROOT
 
@@ -78,6 +85,9 @@ def exported(panel, words):
 
 def test_one_click_after_typing_fills_one_screen(notebook, bench):
     need_dry_run()
+    expect(bench.locator(".cm-line", has_text="const real repulsion")).to_be_in_viewport()
+    expect(bench.get_by_label("Transfers")).to_be_hidden()
+    assert bench.locator(":is(input, select):visible").count() <= 10
     click(bench.get_by_label("Intel diagnostics"))
     expect(title(bench, "hints")).to_contain_text("from Intel's driver")
     retype(bench.get_by_label("Molecules"), "300")
@@ -93,10 +103,24 @@ def test_one_click_after_typing_fills_one_screen(notebook, bench):
     assert editor.bounding_box()["x"] + editor.bounding_box()["width"] < table.bounding_box()["x"]
     headings = bench.locator(".oclnb-hint-section > summary > b")
     expect(headings).to_have_text([re.compile(x) for x in ("each step", "Compiler", "Set-up")])
-    assert legibility_faults(notebook.page.locator("body")) == []
+    assert legibility_faults(notebook.page.locator("body")) == overlapping_texts(bench) == []
+
+
+def test_each_plot_is_a_click_away(bench):
+    plot, shown = bench.locator(".oclnb-plot > img"), set()
+    for name in ("Terms", "Times", "Copies"):
+        before = plot.get_attribute("src")
+        click(button(bench, name))
+        expect(plot).not_to_have_attribute("src", before)
+        expect(plot).to_be_in_viewport(ratio=0.9)
+        shown.add(plot.get_attribute("height"))
+    assert len(shown) > 1 and overlapping_texts(bench) == []
+    click(button(bench, "Numbers"))
+    expect(hint(bench, "reading forces")).to_be_in_viewport()
 
 
 def test_the_trace_has_times_and_downloads(bench):
+    click(button(bench, "More settings"))
     click(button(bench, "Save for Perfetto"))
     with bench.page.expect_download() as download:
         click(bench.get_by_role("link", name="Download timeline.json"))
@@ -129,6 +153,8 @@ def test_a_refused_value_is_not_run_over(bench):
 def test_breaking_and_mending_a_build(bench):
     click(bench.get_by_label("Intel diagnostics"))
     expect(title(bench, "hints")).to_contain_text("estimates")
+    bench.locator(".oclnb-kernel .oclnb-files select").select_option(label="cpu_clusters.cl")
+    expect(bench.locator(".cm-line", has_text="const real repulsion")).to_have_count(0)
     type_at_end(bench, "oops")
     run(bench, "failed")
     expect(bench.locator(".oclnb-nonbonded")).to_contain_text("cpu_clusters.cl:")
