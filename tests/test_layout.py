@@ -14,8 +14,9 @@ MODULES = {
     if file.stem != "__init__"
 }
 # `Settings.from_mdp` and `System.from_openmm` import their reader when they are called.
-# `Runtime.second_opinion` does the same with the replay.
+# `Runtime.second_opinion` does the same with the replay, and a capture's "Open" with the workbench.
 LATE_IMPORTS = {
+    ("oclnb.widgets.panels.hints.opening", "oclnb.widgets.panels.workbench.panel"),
     ("oclnb.opencl.runtime", "oclnb.intercept.second_opinion"),
     ("oclnb.physics.settings", "oclnb.formats.mdp"),
     ("oclnb.physics.settings", "oclnb.formats.openmm"),

@@ -232,7 +232,7 @@ class KernelWorkload:
         if engine not in self._unedited_outputs:
             try:
                 self._unedited_outputs[engine] = run(self.unedited)
-            except BuildError as error:
+            except (BuildError, InputError) as error:  # A new file has no kernel to run.
                 if not variant:
                     return None
                 raise InputError(

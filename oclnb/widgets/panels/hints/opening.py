@@ -50,6 +50,7 @@ class CaptureOffer:
             used = (each for each in real_devices() if each.name == diagnosis.recording.device)
             with self._panel.waiting("Opening"):
                 workbench = Workbench(next(used, None), workload=path)
+            workbench.tool("program").use(diagnosis.command)
             self._workbenches[path] = self._panel.own(workbench)
         self._shown = self._workbenches[path]
         self._panel.refresh()

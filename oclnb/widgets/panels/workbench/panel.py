@@ -28,12 +28,14 @@ from oclnb.widgets.core.tool import GivenWorkload
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.panels.assembly import AssemblyPanel
 from oclnb.widgets.panels.context import ContextPanel
+from oclnb.widgets.panels.debugger import DebugPanel
 from oclnb.widgets.panels.hints import HintPanel
 from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.panels.nonbonded import NonbondedPanel
 from oclnb.widgets.panels.profile import ProfilePanel
 from oclnb.widgets.panels.run import RunPanel
 from oclnb.widgets.panels.sweep import SweepPanel
+from oclnb.widgets.panels.workbench.program import ProgramPanel
 from oclnb.widgets.panels.workbench.result import ResultPanel
 from oclnb.widgets.panels.workbench.style import STYLE_SHEET
 from oclnb.widgets.parts.viewer.still import display_widget
@@ -56,6 +58,8 @@ _TOOLS = {
     "assembly": _Tool("Assembly", AssemblyPanel, starts_when_opened=True),
     "sweep": _Tool("Sweep", SweepPanel),
     "compare": _Tool("A/B", lambda bench: RunPanel(bench, compares_only=True)),
+    "debug": _Tool("Debug", DebugPanel, starts_when_opened=True),
+    "program": _Tool("Program", ProgramPanel),
 }
 
 
@@ -109,7 +113,9 @@ class Workbench(Panel[_Showing, None]):
         self._tool = "run"
         self._readied_for: object = self
         self._first_view: tuple[Place, str] | None = None
-        labels = {name: tool.label for name, tool in _TOOLS.items()}
+        self._labels = labels = {name: tool.label for name, tool in _TOOLS.items()}
+        if not isinstance(workload, str | os.PathLike) or Path(workload).suffix == ".cl":
+            del labels["program"]  # Only a saved workload can be a capture.
         if workload is None:
             labels["run"] = "Energies"
         self.tool_choice = ipywidgets.ToggleButtons(
@@ -169,10 +175,11 @@ class Workbench(Panel[_Showing, None]):
         """The panel of a tool, which is made on first use.
 
         Args:
-            name: "run", "profile", "assembly", "sweep" or "compare".
+            name: "run", "profile", "assembly", "sweep", "compare", "debug", or for a .oclnb file
+                "program".
         """
-        if not isinstance(name, str) or name not in _TOOLS:
-            raise InputError(f"{name!r} is not one of {', '.join(_TOOLS)}")
+        if not isinstance(name, str) or name not in self._labels:
+            raise InputError(f"{name!r} is not one of {', '.join(self._labels)}")
         self._opened()
         if name not in self._tools:
             self._add(name, _TOOLS[name].make(self.bench))

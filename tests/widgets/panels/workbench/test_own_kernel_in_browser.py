@@ -80,6 +80,9 @@ def test_a_file_and_two_arrays_lead_to_a_mended_kernel(notebook):
     tab(bench, "Assembly")
     expect(bench.locator(".oclnb-answers")).to_contain_text(re.compile(r"\d+ instructions"))
     assert overlapping_texts(bench) == []
+    tab(bench, "Debug")
+    expect(bench.get_by_role("button", name="Forward")).to_be_enabled()
+    assert overlapping_texts(bench) == []
 
 
 def test_a_programs_hints_lead_there_by_clicks(notebook):
@@ -88,6 +91,10 @@ def test_a_programs_hints_lead_there_by_clicks(notebook):
     click(hints.get_by_role("button", name="Open", exact=True))
     bench = hints.locator(".oclnb-workbench")
     mend_the_conflict(bench)
+    tab(bench, "Program")
+    click(bench.get_by_role("button", name="Run with the edit"))
+    expect(bench).to_contain_text("+    __local float tile[32][32 + 1];", timeout=90_000)
+    expect(bench.get_by_role("button", name="Save the patch")).to_be_enabled()
     click(hints.get_by_role("button", name="Back to the hints"))
     expect(hints.get_by_title("first launch of turn")).to_be_visible()
     click(hints.get_by_role("button", name="Open", exact=True))
