@@ -20,7 +20,7 @@ def main() -> None:
         open_site(browser, folder, voila=True) as site,
     ):
         write_notebook(Path(folder, "app.ipynb"), ["import oclnb\noclnb.Workbench()"])
-        page = browser.new_page(viewport={"width": 1120, "height": 1200}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1600, "height": 860}, device_scale_factor=1.25)
         page.goto(f"{site.address}/voila/render/app.ipynb?token={site.token}&theme=light")
         bench = page.locator(".oclnb-workbench")
         bench.get_by_label("Intel diagnostics").check(timeout=90_000)

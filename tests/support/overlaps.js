@@ -27,14 +27,14 @@
     range.selectNodeContents(node);
     for (const line of range.getClientRects()) {
       const box = unclipped(line, element);
-      if (isRoomy(box)) texts.push({ words, box });
+      if (isRoomy(box)) texts.push({ node, words, box });
     }
   }
   if (!texts.length) return ["shows no text"];
   return texts.flatMap((a, index) =>
     texts
       .slice(index + 1)
-      .filter((b) => isRoomy(meet(a.box, b.box)))
+      .filter((b) => a.node !== b.node && isRoomy(meet(a.box, b.box)))
       .map((b) => `${a.words} / ${b.words}`),
   );
 }

@@ -26,7 +26,8 @@ class ResultPanel(RunPanel):
         super().__init__(bench)
         self.title = "Result"
         self.add_class("oclnb-result")
-        for widget in (self.compare_button, self.keep_button, self._a_view):
+        self._view.add_class("oclnb-measurement")
+        for widget in (self.compare_button, self.keep_button):
             set_visible(widget, False)
         self.reference_button = self.button(
             "Take the edit as the reference",
@@ -45,6 +46,7 @@ class ResultPanel(RunPanel):
 
     def render(self, inputs: Any, outcome: Any) -> None:
         super().render(inputs, outcome)
+        self._a_view.clear()
         if outcome is None:
             self._view.show(display.note(_INVITATION) if inputs else None)
         if self.reference_button is not None:

@@ -47,7 +47,7 @@ STYLE_SHEET = f"""
 }}
 .oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
 .oclnb-right > .oclnb-tools {{ border-bottom: 1px solid {RULE}; }}
-.oclnb-right > .oclnb-tools .widget-toggle-button {{ font-weight: 600; }}
+.oclnb-workbench .oclnb-right > .oclnb-tools .widget-toggle-button {{ font-weight: 600; padding: 0 6px; }}
 .oclnb-switcher {{ margin-left: auto; }}
 .oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 11em !important; }}
 .oclnb-workbench .oclnb-switcher .oclnb-tools .widget-toggle-button {{ padding: 0 6px; }}
@@ -89,6 +89,8 @@ STYLE_SHEET = f"""
 
 .oclnb-workbench td[style*="text-align:right"] {{ white-space: nowrap; }}
 .oclnb-workbench .oclnb-answers .oclnb-panel :is(td, th, caption) {{ padding: 0 6px !important; }}
+/* A single run has no variant, and its device is chosen at the top. */
+.oclnb-measurement :is(td, th):nth-child(-n + 2) {{ display: none; }}
 .oclnb-workbench .oclnb-defines {{
   grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 2px 6px;
 }}
