@@ -30,7 +30,7 @@ STYLE_SHEET = f"""
 }}
 .oclnb-top > .widget-html {{ flex: 0 0 auto !important; }}
 .oclnb-top .oclnb-context {{ flex: 1 1 auto; position: relative; }}
-.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 17em !important; }}
+.oclnb-top .oclnb-context .widget-dropdown {{ max-width: 15.5em !important; }}
 .oclnb-top .oclnb-context > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{ display: none; }}
 .oclnb-top .oclnb-context > .widget-hbox.oclnb-busy {{
   display: flex; position: absolute; top: 0; right: 0; z-index: 1; background: {PAPER};
@@ -47,7 +47,9 @@ STYLE_SHEET = f"""
 }}
 .oclnb-workbench .oclnb-tools .mod-active {{ color: {INK}; border-bottom-color: {ACCENT}; }}
 .oclnb-right > .oclnb-tools {{ border-bottom: 1px solid {RULE}; }}
-.oclnb-workbench .oclnb-right > .oclnb-tools .widget-toggle-button {{ font-weight: 600; padding: 0 6px; }}
+.oclnb-workbench .oclnb-right > .oclnb-tools .widget-toggle-button {{
+  font-weight: 600; padding: 0 6px;
+}}
 .oclnb-switcher {{ margin-left: auto; }}
 .oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 11em !important; }}
 .oclnb-workbench .oclnb-switcher .oclnb-tools .widget-toggle-button {{ padding: 0 6px; }}
