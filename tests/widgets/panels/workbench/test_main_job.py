@@ -245,9 +245,9 @@ def test_a_new_topology_keeps_the_typed_cutoff(bench, tmp_path):
 
 def test_it_follows_the_theme_works_after_a_reload_and_tells_of_a_restart(notebook, bench):
     if not isinstance(notebook, LabView):
-        notebook.page.reload()  # Voilà starts afresh.
+        notebook.page.reload()  # Voilà starts a new process, and the choices come back.
         run(bench)
-        expect(bench).to_contain_text("3,000 atoms, on")
+        expect(bench).to_contain_text("7 atoms, on")
         return
     notebook.set_theme("dark")
     expect(bench).to_have_css("background-color", "rgb(26, 26, 26)")
