@@ -168,7 +168,8 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
                 text = f"The dry run gave {len(hints)} hints. It has no result and no time."
                 return _Report(None, display.note(text, "warning"))
             run = run_isolated(rt, workload, time_limit=limit, stop=job.stopping)
-        report = _Report(run, change=run.timing and self.change_in_time(inputs.setup, run.timing))
+        change = self.change_in_time(inputs.setup, run.timing) if run.timing else None
+        report = _Report(run, change=change)
         if self.clear_hints and inputs.hints_from is not None:
             self.publish(report, at_once=True)
             self.repeat_on(inputs.hints_from, inputs, job)
