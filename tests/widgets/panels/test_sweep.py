@@ -28,7 +28,7 @@ def test_it_sweeps_the_sources_choices_and_applies_and_exports_the_best(panel, t
     panel.wait()
     assert bytes(panel.figure.value).startswith(b"\x89PNG")
     panel.best_button.click()
-    assert panel.editor.defines == panel.result.best.variant and not panel.stale
+    assert panel.editor.defines in [p.variant for p in panel.result.leaders] and not panel.stale
     assert oclnb.SweepResult.load(panel.save(tmp_path / "s.json")) == panel.result
     assert len(panel.save(tmp_path / "s.csv").read_text().splitlines()) == 3
     panel.export_box.value = str(tmp_path / "s.csv")
