@@ -151,7 +151,8 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         before, self._last_profile = self._last_profile, now
         self.chosen = now.place() if now.lines else now.start
         found = tuple(
-            Message("warning", each.advice, each.file, each.line) for each in now.findings
+            Message("warning", each.text.partition(": ")[2], each.file, each.line)
+            for each in now.findings
         )
         self.bench.mark("profile", Marks(setup.kernel, found, _costs(now), focus=self.chosen))
         is_comparable = before and (before.model, before.kernel) == (now.model, now.kernel)

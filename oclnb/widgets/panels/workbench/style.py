@@ -39,6 +39,18 @@ STYLE_SHEET = f"""
 .oclnb-top .oclnb-context > .widget-hbox > * {{ flex: 0 0 auto !important; }}
 .oclnb-top .oclnb-system {{ flex: 1000 1 340px; flex-wrap: nowrap; min-width: 0; }}
 .oclnb-top .oclnb-system > :not(.oclnb-one-line) {{ flex: 0 0 auto; }}
+/* "More settings" holds still when it unfolds the levels of hints, which wrap below the device. */
+@container workbench (min-width: 1040px) {{
+  .oclnb-top {{ flex-wrap: nowrap; }}
+  .oclnb-top .oclnb-context {{ min-width: 0; }}
+  .oclnb-top .oclnb-system {{ flex-shrink: 0; }}
+}}
+@container workbench (width < 1160px) {{
+  .oclnb-system > .widget-text:not([style*="none"]) + .oclnb-one-line {{ display: none; }}
+}}
+.oclnb-workbench .oclnb-potential .widget-hslider .slider-container {{
+  flex-basis: 90px; min-width: 0;
+}}
 .oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
 .oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: wrap; }}
 .oclnb-workbench .oclnb-tools .widget-toggle-button {{
@@ -51,7 +63,7 @@ STYLE_SHEET = f"""
   font-weight: 600; padding: 0 6px;
 }}
 .oclnb-switcher {{ margin-left: auto; }}
-.oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 11em !important; }}
+.oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 9.5em !important; }}
 .oclnb-workbench .oclnb-switcher .oclnb-tools .widget-toggle-button {{ padding: 0 6px; }}
 
 /* The columns take the window's height, less the page's own bars, and scroll by themselves. */

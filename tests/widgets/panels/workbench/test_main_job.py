@@ -70,6 +70,12 @@ def run(bench, outcome="matches the reference"):
     expect(title(bench, "nonbonded")).to_contain_text(outcome)
 
 
+def unfold(bench):
+    if "oclnb-folded" in bench.get_attribute("class"):
+        click(button(bench, "More settings"))
+    expect(bench.get_by_label("Transfers")).to_be_visible()
+
+
 def exported(panel, words):
     """The cell that "As Python" shows, which must define every name that it uses."""
     toggle, listing = button(panel, "As Python"), panel.locator(".oclnb-python", has_text=words)
@@ -120,7 +126,9 @@ def test_each_plot_is_a_click_away(bench):
 
 
 def test_the_trace_has_times_and_downloads(bench):
-    click(button(bench, "More settings"))
+    place = button(bench, "More settings").bounding_box()
+    unfold(bench)
+    assert button(bench, "More settings").bounding_box() == place
     click(button(bench, "Save for Perfetto"))
     with bench.page.expect_download() as download:
         click(bench.get_by_role("link", name="Download timeline.json"))
@@ -200,6 +208,9 @@ def test_a_verdict_goes_when_a_is_replaced(bench):
 
 
 def test_a_clean_memory_check_leaves_a_wrong_result_wrong(bench):
+    unfold(bench)
+    bench.get_by_label("Kernel", exact=True).select_option("all-pairs")
+    expect(title(bench, "kernel")).to_contain_text("all_pairs.cl")
     replace_in(bench, "vstore3(force", "vstore3(-force")
     run(bench, "wrong: flipped sign")
     click(button(bench, "Check memory"))
