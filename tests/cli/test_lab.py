@@ -12,6 +12,7 @@ import pytest
 
 from oclnb.cli import lab, main
 from tests.support import browser
+from tests.support.examples import transpose
 from tests.support.waiting import wait_until
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -88,3 +89,14 @@ def test_missing_server_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "voila", None)
     assert main(["lab", "--app"]) == 1
     assert "pip install voila" in capsys.readouterr().err
+
+
+def test_app_opens_a_saved_workload(chromium, tmp_path):
+    from playwright.sync_api import expect
+
+    transpose().replace(local_size=(8, 8)).save(file := tmp_path / "my kernel.oclnb")
+    with closing(browser.new_page(chromium)) as page, oclnb_lab(tmp_path, "--app", file) as server:
+        page.goto(f"{server.address}/?token={server.token}")
+        browser.click(page.get_by_role("button", name="Run", exact=True))
+        expect(page.locator(".oclnb-result .oclnb-title")).to_contain_text("verified")
+        expect(page.locator(".cm-editor")).to_contain_text("void transpose(")
