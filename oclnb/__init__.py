@@ -18,6 +18,7 @@ from oclnb.errors import (
 
 if TYPE_CHECKING:  # What editors and type checkers see. A test holds it equal to `_EXPORTS`.
     from oclnb import (
+        debugging as debugging,
         dynamics as dynamics,
         exercises as exercises,
         formats as formats,

@@ -24,7 +24,7 @@ from oclnb.debugging.pictures import (
     shades,
     variable_rows,
 )
-from oclnb.errors import InputError
+from oclnb.errors import InputError, require_type
 from oclnb.plots import style
 
 _IDLE, _STRAY = display.TONES["neutral"][1], display.TONES["bad"][1]
@@ -48,6 +48,7 @@ def plot_step(step: DebugStep, names: Sequence[str] | None = None) -> Figure:
     Example:
         oclnb.plots.plot_step(oclnb.debug(workload).at(7, turn=2), ["sum", "tile"])
     """
+    require_type(step, DebugStep, "a step of oclnb.debug(workload)")
     if unknown := [each for each in names or () if each not in (*step.variables, *step.arrays)]:
         known = ", ".join(dict.fromkeys([*step.variables, *step.arrays]))
         raise InputError(f"there is no {unknown[0]!r} at {step.place}; there are {known}")
@@ -156,6 +157,7 @@ def plot_work_items(debugger: Debugger) -> Figure:
     Example:
         oclnb.plots.plot_work_items(oclnb.debug(workload))
     """
+    require_type(debugger, Debugger, "what oclnb.debug gives")
     grid = debugger.step().trace.grid
     if math.prod(grid.global_size) > MOST_WORK_ITEMS:
         raise InputError(f"the picture has room for {MOST_WORK_ITEMS} work-items; use plot_step")
