@@ -48,7 +48,10 @@ def pytest_report_header():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "chromium" in getattr(item, "fixturenames", ()):
+        # A test that runs in both front ends gets its fixture's name as a parameter.
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = {*getattr(item, "fixturenames", ()), *(p for p in parameters if type(p) is str)}
+        if names & {"chromium", "lab", "voila", "lab_server", "voila_server"}:
             item.add_marker("browser")
         if item.get_closest_marker("browser") or item.get_closest_marker("install"):
             item.add_marker("slow")

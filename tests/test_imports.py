@@ -77,6 +77,7 @@ def test_import_loads_no_third_party_module():
     assert output_of(code).split() == ["oclnb"]
 
 
+@pytest.mark.slow
 def test_every_module_imports_without_a_driver_call_or_a_posix_facility():
     """Names that Windows lacks are taken away once the libraries, which know that, are loaded."""
     code = """

@@ -14,6 +14,7 @@ def demo(folder, *options):
     return main(["demo", "--molecules", "300", "--out", str(folder), *options])
 
 
+@pytest.mark.slow
 def test_prints_energies_timings_and_hints_and_saves_the_plots(tmp_path, capsys):
     need_dry_run()
     assert demo(tmp_path / "new é" / "plots") == 0

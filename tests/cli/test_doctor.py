@@ -18,6 +18,7 @@ pyopencl.enqueue_nd_range_kernel = abort
 """
 
 
+@pytest.mark.slow
 def test_reports_each_device_and_the_best(rt, dry_rt, capsys):
     assert main(["doctor"]) == 0
     report = capsys.readouterr().out

@@ -99,6 +99,7 @@ def test_no_pair_is_ever_missed(on_device, buffer, inner, split):
     assert 3 < dynamics.searches < dynamics.latest.step
 
 
+@pytest.mark.slow
 def test_water_stays_rigid_at_the_set_temperature_with_its_first_peak_at_028(on_device):
     system = oclnb.water(267)
     dynamics = Dynamics(on_device, system, SMOOTH, friction=10)

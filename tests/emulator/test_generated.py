@@ -102,6 +102,7 @@ class Author:
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
 )
+@pytest.mark.slow
 def test_a_generated_kernel_gives_what_pocl_does(rt, seed):
     author = Author(seed)
     source, inputs = author.kernel(), np.random.default_rng(seed).integers(0, 2**32, ITEMS, "u4")

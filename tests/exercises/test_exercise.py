@@ -22,6 +22,7 @@ def with_body(body):
     return KERNEL.starter.replace("// Your code", f"{body} //")
 
 
+@pytest.mark.slow
 def test_crashing_and_endless_kernels_leave_the_next_check_working(on_device):
     wild = with_body("energies[get_global_id(0) + (1L << 44)] = 1;")
     assert mistake_of(KERNEL, on_device, wild).cause in ("crash", "nothing written")

@@ -57,6 +57,7 @@ def test_missing_or_empty_folder_is_said_so(rt, tmp_path):
         grade(rt, tmp_path)
 
 
+@pytest.mark.slow
 def test_bad_answers_harm_nothing_and_stay_text(rt, tmp_path, monkeypatch):
     folder, odd = tmp_path / "class", "=1+1 <b>\x1b[2J"
     put(folder / odd / "round-trips.py", "while True: pass")

@@ -117,6 +117,7 @@ def test_a_released_answers_folder_opens_whole_and_unchanged(book):
     assert {path.name: path.read_text("utf-8") for path in book.folder.iterdir()} == files
 
 
+@pytest.mark.slow
 def test_a_workbook_and_its_panels_follow_a_context(rt, tmp_path):
     with closing(oclnb.ContextPanel(rt.device)) as context:
         book = Workbook(context, tmp_path)

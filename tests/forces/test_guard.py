@@ -117,6 +117,7 @@ def test_an_interrupt_while_a_kernel_is_created_does_not_abort_python():
     assert output_of(code).split() == ["True"] * 6
 
 
+@pytest.mark.slow
 def test_real_interrupts_at_random_times_leave_no_wrong_result():
     code = "from tests.support.interrupts import survive; print(survive(45, seed=0))"
     assert output_of(code).strip() == "45"

@@ -42,6 +42,7 @@ def assert_same(result, energies):
         ("gromos54a7", "spc", "cubic", "coulombtype = reaction-field, epsilon-rf = 61"),
     ],
 )
+@pytest.mark.slow
 def test_untouched_pdb2gmx_and_solvate_output(gmx, rt, forcefield, water, shape, options):
     gmx.solvated_peptide(forcefield, water, shape=shape)
     energies = gmx.energies(options)

@@ -72,6 +72,7 @@ _PIECES += ["[", "]", "#", ";", "=", '"', "#else", "#include", "\0", "-1", "[ at
 @given(
     st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(_PIECES)), max_size=3)
 )
+@pytest.mark.slow
 def test_damage_is_read_or_refused_with_the_file_named(tmp_path_factory, kind, edits):
     text = (DATA / f"brine.{kind}").read_text()
     for place, length, piece in edits:

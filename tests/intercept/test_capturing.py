@@ -47,6 +47,7 @@ def script(subject, tmp_path):
     return "job.py"
 
 
+@pytest.mark.slow
 def test_a_launch_from_c_opens_in_the_editor_a_sweep_and_a_comparison(subject, rt, capfd):
     assert (
         main(["capture", "--kernel", "scale", "--launch", "3", "--out", "w", "--", str(subject)])

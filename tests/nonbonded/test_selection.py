@@ -114,6 +114,7 @@ def test_dynamics_has_every_term(rt):
     assert_near(dynamics.forces, result.forces)
 
 
+@pytest.mark.slow
 def test_compare_checks_every_term(rt):
     result = Nonbonded(rt, WATER, FULL).compute()
     assert "Coul. recip. forces" in physics.compare(result, WATER, FULL).errors

@@ -34,6 +34,7 @@ def test_the_tour_backwards():
     assert play([*cells[:-1], *again, cells[-1], "print(before)"]) == "{True}\n"
 
 
+@pytest.mark.slow
 def test_an_offset_that_is_aligned_after_all():
     cells = sources("05_transfers.ipynb", ("OFFSET = 4 ", "OFFSET = 1024 "))
     cells.remove(*having(cells, "plot_bandwidth"))

@@ -23,6 +23,7 @@ def test_an_ideal_gas_is_flat_at_one(box, first, second):
     assert rdf.first_peak is None
 
 
+@pytest.mark.slow
 def test_the_smallest_gas_is_normalised_by_its_true_number_of_pairs():
     frames = Trajectory(gas(3, box=2.0))
     for seed in range(600):

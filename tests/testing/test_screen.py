@@ -26,6 +26,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.slow
 def test_an_unchanged_notebook_passes_and_each_wrong_cell_fails(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
     NotebookClient(notebook, kernel_name="python3").execute()

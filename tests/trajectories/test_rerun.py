@@ -132,6 +132,7 @@ def test_memory_grows_only_by_the_rows(rt, tmp_path):
 
 @pytest.mark.parametrize("kind", [futures.ThreadPoolExecutor, futures.ProcessPoolExecutor])
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.slow
 def test_an_executor_gives_the_same_frames_in_order(rt, tmp_path, kind):
     trajectory = breathing(BRINE, tmp_path / "md.xtc", 45)
     here = rerun_of(trajectory, residues="NA").run(rt)

@@ -121,6 +121,7 @@ def test_profile(rt):
         assert theirs.model == ours.model and ours.model.name == "amd"
 
 
+@pytest.mark.slow
 def test_debug(rt):
     with closing(oclnb.DebugPanel(rt, transpose(TILE=8, PADDING=0), model="amd")) as panel:
         panel.run()
@@ -189,6 +190,7 @@ def test_rerun(rt, tmp_path):
     assert theirs.table == pytest.approx(ours.table, rel=1e-5, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_dynamics(rt):
     with closing(oclnb.DynamicsPanel(rt, settings=EWALD)) as panel:
         values = {"System": "salt", "Temperature (K)": 700, "Time step (fs)": 1.5}

@@ -542,6 +542,8 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         self.outcome = self._under_way = replace(self._under_way, warnings=warnings, **result)
 
     def _note_trouble(self, error: BaseException) -> None:
+        if error in self.bench.refusals.values():
+            return  # It is on show for as long as its box holds that text.
         if self.outcome is None or error is not self.outcome.error:
             self._trouble = Outcome(self.read_inputs()[0], error=error)
 

@@ -73,6 +73,7 @@ def test_what_an_mdp_may_not_ask_is_refused_in_a_tpr_too(tmp_path):
         oclnb.Settings.from_mdp(tmp_path / "run.tpr")
 
 
+@pytest.mark.slow
 def test_a_damaged_file_and_a_missing_gmx(tmp_path, monkeypatch):
     gmx, run = peptide_in_water("gromos", tmp_path), tmp_path / "run.tpr"
     gmx.prepare("")

@@ -117,6 +117,7 @@ def test_an_error_in_an_included_file_names_that_file(load):
         load(INCLUDING, {"mine.ff/forcefield.itp": FORCEFIELD.replace("1.008", "light")})
 
 
+@pytest.mark.slow
 def test_cycles_and_runaway_expansion_are_refused(load):
     with pytest.raises(oclnb.InputError, match=r"include cycle: a\.itp → b\.itp → a\.itp"):
         load('#include "a.itp"', {"a.itp": '#include "b.itp"', "b.itp": '#include "./a.itp"'})

@@ -36,6 +36,7 @@ def times(work, factor):
     return {key: (count * factor, size * factor) for key, (count, size) in work.items()}
 
 
+@pytest.mark.slow
 def test_a_c_program_gives_a_time_table_and_the_same_result(subject, capfd):
     alone = subprocess.run([subject], capture_output=True, text=True, check=True).stdout
     found = watch(subject)
@@ -150,6 +151,7 @@ def test_a_crash_keeps_what_was_seen(subject):
     assert "SIGSEGV" in found.reason and all(row.ms for row in found.costs)
 
 
+@pytest.mark.slow
 def test_the_command_passes_on_input_and_the_exit_status(subject):
     command = [
         *HINTS,

@@ -46,12 +46,14 @@ def morse_by_numpy(system, settings, depth=1.5):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_a_function_that_ignores_the_coefficients_is_right(rt, water, kernel):
     edits = {"overrides": EDITED, "arguments": {"depth": 1.5}}
     result = oclnb.Nonbonded(rt, water, SETTINGS, kernel=kernel, **edits).compute()
     physics.compare(result, water, SETTINGS, expected=morse_by_numpy(water, SETTINGS)).check()
 
 
+@pytest.mark.slow
 def test_sweeps_and_runs_take_the_users_reference(rt, water):
     def calculator(**more):
         return oclnb.Nonbonded(

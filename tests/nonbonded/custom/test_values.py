@@ -54,6 +54,7 @@ def test_each_modifier_matches_the_reference(rt, name, modifier):
         *(pytest.param(name, "all-pairs", "none", marks=pytest.mark.slow) for name in OVERFLOWING),
     ],
 )
+@pytest.mark.slow
 def test_long_and_overflowing_formulas(rt, name, kernel, modifier):
     check(rt, SYSTEM, settings(modifier), published(name, SYSTEM), kernel=kernel)
 
@@ -171,6 +172,7 @@ def test_dynamics_conserves_energy(rt):
     physics.compare(end, dynamics.state(), settings()).check()
 
 
+@pytest.mark.slow
 def test_workers_verify_it(rt):
     nb = oclnb.Nonbonded(rt, SYSTEM, settings(), potential=VARIED["morse"])
     run = oclnb.run_nonbonded(nb, repeats=1)

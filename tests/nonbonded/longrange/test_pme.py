@@ -51,6 +51,7 @@ def test_other_vector_widths(nonbonded, lanes, monkeypatch):
 
 
 @both_forms
+@pytest.mark.slow
 def test_every_length_up_to_65_matches_the_reference(nonbonded, form):
     for grid in np.random.default_rng(0).permutation(np.arange(6, 66)).reshape(-1, 3):
         assert_is_right(nonbonded, PME(grid, kernels=form))
@@ -108,6 +109,7 @@ def test_a_fine_grid_gives_the_exact_sum(rt, skewed):
     assert np.linalg.norm(mesh.forces - exact.forces) < 2e-5 * np.linalg.norm(exact.forces)
 
 
+@pytest.mark.slow
 def test_dynamics_conserves_the_energy(rt):
     smooth = COULOMB.replace(vdw_modifier="potential-switch", rvdw_switch=0.6)
     dynamics = Dynamics(rt, oclnb.water(216), smooth, dt=0.001, thermostat=False, terms=[PME()])
@@ -117,6 +119,7 @@ def test_dynamics_conserves_the_energy(rt):
 
 
 @pytest.mark.filterwarnings("error:.*never uses")
+@pytest.mark.slow
 def test_its_defines_are_swept_and_verified(rt, skewed):
     calculation = Calculation.of(rt, skewed, COULOMB, terms=[PME(kernels="gpu")])
     offered = {name for name in as_workload(calculation).tunable() if name.startswith("PME")}

@@ -20,6 +20,7 @@ def test_device_list_shows_as_a_table(device):
 
 
 @linux_only
+@pytest.mark.slow
 def test_without_drivers_everything_says_where_it_looked_and_what_to_install(tmp_path):
     code = """
         import os, oclnb, pyopencl

@@ -25,6 +25,7 @@ def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch
     assert "conda install" in verdict.remedy
 
 
+@pytest.mark.slow
 def test_wrong_results_fail_the_check(rt, tmp_path, monkeypatch):
     fault = (
         "pyopencl.enqueue_nd_range_kernel = lambda queue, *_, **__: pyopencl.enqueue_marker(queue)"
@@ -49,6 +50,7 @@ def test_a_shortage_is_not_blamed_on_the_driver(status, stderr):
     assert "install" not in verdict.remedy
 
 
+@pytest.mark.slow
 def test_a_busy_machine_is_told_to_try_again_and_then_succeeds(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path))
     monkeypatch.delenv("OCLNB_DEVICE", raising=False)
@@ -80,6 +82,7 @@ def test_only_success_is_remembered_across_processes(rt, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+@pytest.mark.slow
 def test_check_works_after_the_parent_has_a_context_and_never_forks_python():
     code = """
         import os, oclnb

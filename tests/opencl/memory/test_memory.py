@@ -86,6 +86,7 @@ print(right)
 """
 
 
+@pytest.mark.slow
 def test_dropping_sub_buffers_in_use_does_not_crash_the_driver():
     assert output_of(DROPPED_WINDOWS).split() == ["10000"]
 

@@ -140,6 +140,7 @@ def test_a_cache_that_cannot_be_written_is_skipped(rt, builds):
     assert rt.build(source=WARNS).kernel_names == ["warns"]
 
 
+@pytest.mark.slow
 def test_many_processes_share_one_small_cache(rt, builds):
     """They build the same sources at once, then fight over entries that keep being evicted."""
     code = f"""

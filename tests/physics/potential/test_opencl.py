@@ -65,6 +65,7 @@ def test_the_statements_compute_the_formula(text):
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.lists(FORMULAS, min_size=3, max_size=3))
+@pytest.mark.slow
 def test_any_formula_gives_what_openmm_gives(parts):
     """With a definition that is used twice, and in wide numbers too."""
     text = "{} + a * tanh(a + b) + 1/r; a = {}; b = {}".format(*parts)

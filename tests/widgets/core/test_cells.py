@@ -66,6 +66,7 @@ def test_the_cell_and_later_code_win_over_the_hand(editor):
     assert editor(defines={"VALUE": 3}).defines == {"VALUE": 3}
 
 
+@pytest.mark.slow
 def test_files_and_a_formula_come_back_and_a_file_that_is_gone_is_named(in_cell, rt, tmp_path):
     shutil.copytree(Path(oclnb.__file__).parent.parent / "tests/formats/data", "data")
     first = in_cell("one", oclnb.NonbondedPanel, rt, "argon")

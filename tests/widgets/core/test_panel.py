@@ -129,6 +129,16 @@ def test_a_change_during_the_work_leaves_its_result_stale(panel):
     assert panel.stale and "answer 6.0" in visible_html(panel)
 
 
+def test_another_panel_shows_only_the_present_refusal(panel):
+    with closing(Divider(panel.bench)) as other:
+        other.inputs = panel.current_inputs
+        panel.typed.value = "3 +"
+        other.start()
+        other.job.wait()
+        panel.typed.value = "x"
+        assert "x is no number" in visible_html(other) and "3 +" not in visible_html(other)
+
+
 def test_a_refused_text_stays_in_its_box_and_nothing_runs_until_it_is_mended(panel):
     panel.divide()
     panel.typed.value = "1o"

@@ -89,6 +89,7 @@ def test_the_name_of_a_macro_is_not_offered_as_a_value(rt):
     assert sorted(suggestions(oclnb.workloads.as_workload(nb))["LANES"]) == [4, 8, 16]
 
 
+@pytest.mark.slow
 def test_typed_settings_reach_the_exported_cell(panel, capsys):
     panel.space_editor.adder.value = "local_size"
     panel.space_editor.boxes["local_size"].value = "8, default"

@@ -90,7 +90,8 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         self.plot_choice = control(ipywidgets.Dropdown, "Plot", options=_PLOTS)
         self.model_choice = control(ipywidgets.Dropdown, "on", options=models)
         views = self.filter_choice, self.search_box, self.plot_choice
-        self.watch(self.refresh, *views, self.model_choice)
+        self.track(show=self.filter_choice, search=self.search_box, plot=self.plot_choice)
+        self.watch(self.refresh, self.model_choice)
         self.clear_button = self.button("Clear", self.clear, tooltip="Forget hints and trace")
         self.opinion_button = self.button(
             "Second opinion",

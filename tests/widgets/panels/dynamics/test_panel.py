@@ -96,6 +96,7 @@ def test_a_forgotten_run_stops_before_it_fills_the_memory(panel, monkeypatch):
     assert "at most 3 reports" in visible_html(panel) and len(panel.history) == 4
 
 
+@pytest.mark.slow
 def test_a_blow_up_stops_with_a_message_and_minimising_cures_it(panel):
     positions = ARGON.positions.copy()
     positions[1] = positions[0] + 0.05
@@ -110,6 +111,7 @@ def test_a_blow_up_stops_with_a_message_and_minimising_cures_it(panel):
     assert panel.run(100).temperature.max() < 200 and panel.error is None
 
 
+@pytest.mark.slow
 def test_the_exported_cell_repeats_what_was_done(rt):
     with closing(DynamicsPanel(rt, ARGON, oclnb.Settings(cutoff=0.9))) as panel:
         panel.minimise()

@@ -31,6 +31,7 @@ def exported(panel):
     return names
 
 
+@pytest.mark.slow
 def test_the_dropdowns_reach_every_flavour(panel):
     inputs = panel.form.inputs
     for flavour in FLAVOURS:
