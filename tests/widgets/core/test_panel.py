@@ -136,7 +136,7 @@ def test_another_panel_shows_only_the_present_refusal(panel):
         other.start()
         other.job.wait()
         panel.typed.value = "x"
-        assert "x is no number" in visible_html(other) and "3 +" not in visible_html(other)
+        assert "X is no number" in visible_html(other) and "3 +" not in visible_html(other)
 
 
 def test_a_refused_text_stays_in_its_box_and_nothing_runs_until_it_is_mended(panel):
