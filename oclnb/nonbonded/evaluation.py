@@ -82,8 +82,6 @@ class Evaluator:
         if pipeline is None or not pipeline.fits(system, frame):
             self._searched, self._pipeline, self._split = False, None, None
             pipeline = ForcePipeline(self.atoms, self._programs, system, frame, Buffers())
-            if isinstance(self.positions, ConvertingFeed):
-                self.positions.place_in(pipeline.engine.space)
         last, unchanged = pipeline.frame, self._searched and pipeline.has_box_of(system, frame)
         pipeline.follow(system, frame)
         if not (unchanged and split and frame.has_positions_of(last)):
@@ -96,6 +94,8 @@ class Evaluator:
             pipeline.engine.search()
             if split and isinstance(pipeline.engine, Clusters):
                 self._split = SplitEvaluation(pipeline.engine)
+        if pipeline is not self._pipeline and isinstance(self.positions, ConvertingFeed):
+            self.positions.place_in(pipeline.engine.space)  # Only now has each atom a slot.
         self._pipeline, self._searched = pipeline, True
         return pipeline
 

@@ -16,7 +16,7 @@ from oclnb.emulator import (
     LocalSpace,
 )
 from oclnb.errors import UnsupportedError
-from oclnb.opencl import Runtime, devices
+from oclnb.opencl import Device, Runtime, devices
 from oclnb.opencl.memory.buffers import Memory
 from oclnb.opencl.programs import Kernel, Launch
 from oclnb.workers.child import Session, Target
@@ -93,8 +93,11 @@ def in_a_worker(
     any maker's assembly.
     """
     parcel = Parcel.of(workload.with_answer())
-    target = Target(_host_device(rt), diagnostics=False)
-    work = functools.partial(job, variant=variant)
+    device = _host_device(rt)
+    target = Target(device.selector if device else None, diagnostics=False)
+    is_card = device is not None and device.kind != "cpu"
+    portable = {"PORTABLE": 1} if is_card and "PORTABLE" in workload.tunable() else {}
+    work = functools.partial(job, variant={**variant, **portable})
     call = Call(work, [parcel], parcel.label(variant), target, time_limit, stop=stop)
     try:
         return call.run()
@@ -102,11 +105,11 @@ def in_a_worker(
         raise named(wrong, call) from None
 
 
-def _host_device(rt: Runtime | None) -> str | None:
+def _host_device(rt: Runtime | None) -> Device | None:
     if rt and rt.device.kind == "cpu" and not rt.dry_run:
-        return rt.device.selector
+        return rt.device
     real = [each for each in devices() if not each.dry_run]
-    return min(real, key=lambda d: (d.kind != "cpu", d.vendor != "pocl")).selector if real else None
+    return min(real, key=lambda d: (d.kind != "cpu", d.vendor != "pocl"), default=None)
 
 
 def is_its_own(workload: Workload) -> Callable[[Kernel], bool]:

@@ -183,11 +183,13 @@ def test_rerun(rt, tmp_path):
     with closing(oclnb.RerunPanel(rt, "other.xtc", system=system, settings=EWALD)) as panel:
         values = {"Trajectory": "md.xtc", "Index": "index.ndx", "Groups": "first, Ions"}
         values |= {"Residue map of": "Ions", "Show": "Residue map", "Energy": "lj"}
+        values["Each residue with"] = "Ions"
         panel.boxes["every"].value = 2
         turn(panel, values, leaving=["Every"])
         ours, theirs = panel.run(), exported(panel)["series"]
     assert theirs.names == ours.names and "Coul. recip." in ours.names and len(ours) == 2
     assert theirs.table == pytest.approx(ours.table, rel=1e-5, abs=1e-3)
+    assert theirs.by_residue.total == pytest.approx(ours.by_residue.total, rel=1e-5, abs=1e-3)
 
 
 @pytest.mark.slow
