@@ -103,6 +103,10 @@ def test_a_kernel_may_share_its_name_with_a_built_in_function(rt):
     assert program.dot.info.name == "dot" and "dot" in dir(program)
 
 
+@pytest.mark.skipif(
+    not hasattr(cl.device_info, "NON_UNIFORM_WORK_GROUP_SUPPORT"),
+    reason="this pyopencl has only the names of OpenCL 1.2",
+)
 def test_the_last_group_may_be_smaller_where_the_device_and_the_language_allow_it():
     need_dry_run()
     source = "__kernel void k(__global float *x) { x[get_global_id(0)] = 1; }"
