@@ -55,7 +55,7 @@ class Measurement:
         if not self.reason:
             return "verified"
         if self.error is not None:
-            return "same as unedited"
+            return "close to unedited" if self.error else "same as unedited"
         return "; ".join(["ran, unchecked", *self.reason.splitlines()[1:]])
 
     @property

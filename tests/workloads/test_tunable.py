@@ -61,6 +61,8 @@ def test_with_no_answer_edits_are_held_against_the_unedited_kernel(rt, tmp_path)
     run = oclnb.run_isolated(rt, workload, {"GROUP": 16}, samples=1)
     assert repr(run).endswith("same as unedited>") and "unedited kernel" in run._repr_html_()
 
+    file.write_text(ROWS.replace("] = sum;\n    }", "] = sum + 1e-4f;\n    }"))
+    assert oclnb.run_isolated(rt, workload, samples=1).measurement.verdict == "close to unedited"
     file.write_text(ROWS.replace("j = 1;", "j = 2;"))
     with pytest.raises(WrongResultError, match=r"y\[0\] is 14.0, not 16.0.*unedited kernel"):
         oclnb.run_isolated(rt, workload, samples=1)
