@@ -25,7 +25,7 @@ from oclnb.workers.child import Session, Target
 from oclnb.workers.isolation import named, relay
 from oclnb.workers.jobs import first_run
 from oclnb.workers.worker import TIME_LIMIT_S, Call
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import PickledWorkload
 
 _QUICK_PAIRS = 25e6  # about 120,000 atoms of water at a cut-off of 1 nm
 _SHRINKING_LAUNCHES = 10  # The time allowed for finding a small case, in launches of the whole.
@@ -131,9 +131,9 @@ def run_calculation(
     workload = NonbondedWorkload(calculation.with_exact_sum(rt) if reciprocal else calculation)
     # A long reference is left to the worker, where it can be stopped.
     here = reference and reference_is_quick(calculation.system, calculation.settings)
-    parcel = Parcel.of(workload.with_answer() if here else workload)
+    pickled = PickledWorkload.of(workload.with_answer() if here else workload)
     job = functools.partial(_evaluate, repeats=repeats, reference=reference, groups=groups)
-    call = Call(job, [parcel], parcel.label({}), Target.of(rt), time_limit, relay(rt), stop)
+    call = Call(job, [pickled], pickled.label({}), Target.of(rt), time_limit, relay(rt), stop)
     call.on_preview = before_timing
     run: NonbondedRun = call.run()
     if check and run.comparison is not None and not run.comparison.ok:

@@ -29,7 +29,7 @@ from oclnb.workloads import (
 )
 from oclnb.workloads.space import Variant
 from oclnb.workloads.virtual_trial import VirtualLaunch, virtual_program
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import PickledWorkload
 
 LaunchHandler = Callable[[VirtualLaunch], bool]
 """Gets a launch on copies of the device's buffers, and says whether it has run it."""
@@ -92,13 +92,13 @@ def in_a_worker(
     A mistake in a kernel can there harm nothing but the worker, and our kernels are built without
     any maker's assembly.
     """
-    parcel = Parcel.of(workload.with_answer())
+    pickled = PickledWorkload.of(workload.with_answer())
     device = _host_device(rt)
     target = Target(device.selector if device else None, diagnostics=False)
     is_card = device is not None and device.kind != "cpu"
     portable = {"PORTABLE": 1} if is_card and "PORTABLE" in workload.tunable() else {}
     work = functools.partial(job, variant={**variant, **portable})
-    call = Call(work, [parcel], parcel.label(variant), target, time_limit, stop=stop)
+    call = Call(work, [pickled], pickled.label(variant), target, time_limit, stop=stop)
     try:
         return call.run()
     except WrongResultError as wrong:

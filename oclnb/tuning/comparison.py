@@ -23,7 +23,13 @@ from oclnb.workers.measurement import Measurement, clock_note
 from oclnb.workers.worker import TIME_LIMIT_S, Call
 from oclnb.workloads.errors import StoppedError
 from oclnb.workloads.space import format_variant
-from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload, source_texts
+from oclnb.workloads.workload import (
+    PickledWorkload,
+    Workload,
+    WorkloadLike,
+    as_workload,
+    source_texts,
+)
 
 _SIGNIFICANCE = 0.01
 _HEADER = ("", "Build", "Status", "Median (quartiles)", "Error")
@@ -157,19 +163,19 @@ def compare_builds(
     check_samples(samples)
     rt.require_results("results or times")
     a, b = as_workload(a), as_workload(b)
-    parcels = [Parcel.of(a.with_answer()), Parcel.of(b.with_answer())]
+    workloads = [PickledWorkload.of(a.with_answer()), PickledWorkload.of(b.with_answer())]
     call = functools.partial(Call, target=Target.of(rt), time_limit=time_limit, stop=stop)
     hints: list[list[Hint]] = [[], []]
     verify = functools.partial(jobs.verify, variant={})
     sides = [
-        _verify(call(verify, [parcel], parcel.label({}), listener=relay(rt, seen)))
-        for parcel, seen in zip(parcels, hints, strict=True)
+        _verify(call(verify, [pickled], pickled.label({}), listener=relay(rt, seen)))
+        for pickled, seen in zip(workloads, hints, strict=True)
     ]
     verified = [index for index, side in enumerate(sides) if side.ok]
     if verified:
-        label = " or ".join(parcels[index].label({}) for index in verified)
+        label = " or ".join(workloads[index].label({}) for index in verified)
         job = functools.partial(jobs.interleave, samples=samples)
-        timings = call(job, [parcels[index] for index in verified], label).run()
+        timings = call(job, [workloads[index] for index in verified], label).run()
         for index, timing in zip(verified, timings, strict=True):
             sides[index] = dataclasses.replace(sides[index], timing=timing)
     if len(verified) < 2:

@@ -24,7 +24,7 @@ from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import Call, Listener, close_workers
 from oclnb.workloads.errors import StoppedError, WorkerError
 from oclnb.workloads.space import DEVICE, Variant
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import PickledWorkload
 
 MAX_LOCAL_WORKERS = 4
 MAX_SUBMITTED = 64
@@ -37,7 +37,7 @@ _Settled = tuple[futures.Future[Any], Measurement | BaseException]
 class Task:
     """All that it takes to measure a variant, anywhere."""
 
-    parcel: Parcel
+    pickled: PickledWorkload
     target: Target
     samples: int
     time_limit: float
@@ -52,8 +52,8 @@ class Task:
         job = functools.partial(
             jobs.measure, variant=variant, samples=self.samples, keep_output=False
         )
-        label = self.parcel.label(variant)
-        call = Call(job, [self.parcel], label, target, self.time_limit, listener, stop)
+        label = self.pickled.label(variant)
+        call = Call(job, [self.pickled], label, target, self.time_limit, listener, stop)
         try:
             _, error, timing = call.run()
         except Error as fault:
@@ -62,7 +62,7 @@ class Task:
                 raise
             return failure(variant, call, fault)
         return Measurement(
-            variant, "ok", self.parcel.caveat, call.device, call.driver, error, timing
+            variant, "ok", self.pickled.caveat, call.device, call.driver, error, timing
         )
 
 

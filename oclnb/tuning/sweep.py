@@ -31,7 +31,7 @@ from oclnb.workloads.expressions import Restriction
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.space import DEVICE, defines_of, key_of, list_variants, plain_value, read_axes
 from oclnb.workloads.workload import (
-    Parcel,
+    PickledWorkload,
     Workload,
     WorkloadLike,
     as_workload,
@@ -152,8 +152,8 @@ class Sweep:
         executor: futures.Executor | None,
         total: int,
     ) -> Dispatcher:
-        parcel = Parcel.of(self.workload.with_answer())
-        task = Task(parcel, target, self.samples, self.time_limit)
+        pickled = PickledWorkload.of(self.workload.with_answer())
+        task = Task(pickled, target, self.samples, self.time_limit)
         listening = rt if isinstance(rt, Runtime) else None
         if executor is None:
             width = local_workers(total - len(self.result.points))

@@ -26,7 +26,13 @@ from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, WrongRe
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.space import DEVICE, Variant, plain_value
 from oclnb.workloads.virtual_trial import VirtualTrial, as_on_a_device
-from oclnb.workloads.workload import Parcel, Workload, WorkloadLike, as_workload, describe_build
+from oclnb.workloads.workload import (
+    PickledWorkload,
+    Workload,
+    WorkloadLike,
+    as_workload,
+    describe_build,
+)
 
 _STATUSES: dict[type[Error], Status] = {
     WrongResultError: "wrong",
@@ -111,9 +117,9 @@ def run_isolated(
     check_samples(samples)
     rt.require_results("results or times")
     variant, workload = plain_variant(variant), as_workload(workload).with_answer()
-    parcel = Parcel.of(workload)
+    pickled = PickledWorkload.of(workload)
     job = functools.partial(jobs.measure, variant=variant, samples=samples, keep_output=True)
-    call = Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, relay(rt), stop)
+    call = Call(job, [pickled], pickled.label(variant), Target.of(rt), time_limit, relay(rt), stop)
     try:
         output, error, timing = call.run()
     except (WrongResultError, BuildError, KernelCrashError, KernelTimeoutError) as failed:
@@ -163,18 +169,18 @@ def collect_hints(
         time_limit: seconds allowed for the launch.
         stop: another thread can end the run by setting it.
     """
-    variant, parcel = plain_variant(variant), Parcel.of(as_workload(workload))
+    variant, pickled = plain_variant(variant), PickledWorkload.of(as_workload(workload))
     hints: list[Hint] = []
     job = functools.partial(jobs.launch_once, variant=variant)
     listener = relay(rt, hints)
-    Call(job, [parcel], parcel.label(variant), Target.of(rt), time_limit, listener, stop).run()
+    Call(job, [pickled], pickled.label(variant), Target.of(rt), time_limit, listener, stop).run()
     return hints
 
 
 def ready_a_worker(rt: Runtime, workload: Workload) -> None:
     """Start a worker and its compiler in the background, so that the next run waits less."""
-    parcel = Parcel.of(workload)
-    Call(jobs.get_ready, [parcel], parcel.label({}), Target.of(rt)).run_ahead()
+    pickled = PickledWorkload.of(workload)
+    Call(jobs.get_ready, [pickled], pickled.label({}), Target.of(rt)).run_ahead()
 
 
 def plain_variant(variant: Variant | None) -> Variant:

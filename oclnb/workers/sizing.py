@@ -18,7 +18,7 @@ from oclnb.workers.child import Target
 from oclnb.workers.worker import Call
 from oclnb.workloads import KernelWorkload, Local, StoppedError
 from oclnb.workloads.space import LOCAL_SIZE, Variant
-from oclnb.workloads.workload import Parcel, source_texts
+from oclnb.workloads.workload import PickledWorkload, source_texts
 
 _MOST_DEFINES = 2  # Each guess takes a build.
 _TIME_LIMIT_S = 5.0
@@ -82,7 +82,7 @@ def _another(side: int) -> int:
 def _is_right(
     rt: Runtime, stop: threading.Event | None, workload: KernelWorkload, variant: Variant
 ) -> bool:
-    sent, job = Parcel.of(workload), functools.partial(jobs.verify, variant=variant)
+    sent, job = PickledWorkload.of(workload), functools.partial(jobs.verify, variant=variant)
     try:
         Call(job, [sent], sent.label(variant), Target.of(rt), _TIME_LIMIT_S, stop=stop).run()
     except StoppedError:

@@ -26,7 +26,7 @@ from oclnb.workers.child import Order, Stage, Target
 from oclnb.workers.gate import GATE
 from oclnb.workers.process import Message, Process
 from oclnb.workloads.errors import KernelCrashError, KernelTimeoutError, StoppedError
-from oclnb.workloads.workload import Parcel
+from oclnb.workloads.workload import PickledWorkload
 
 TIME_LIMIT_S = 10.0
 BUILD_LIMIT_S = 300.0
@@ -56,7 +56,7 @@ class Call:
     """One job for a worker. The last three fields are filled in while it runs."""
 
     job: Callable[..., Any]
-    parcels: Sequence[Parcel]
+    workloads: Sequence[PickledWorkload]
     label: str
     target: Target
     time_limit: float = TIME_LIMIT_S
@@ -156,7 +156,9 @@ class Worker:
         return outcome
 
     def _order(self, call: Call) -> Order:
-        workloads = [(p.token, None if p.token in self._holding else p.data) for p in call.parcels]
+        workloads = [
+            (p.token, None if p.token in self._holding else p.data) for p in call.workloads
+        ]
         self._holding = []
         folder = None
         with contextlib.suppress(OSError):

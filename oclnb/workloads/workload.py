@@ -97,7 +97,7 @@ def as_workload(subject: WorkloadLike) -> Workload:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PickledWorkload:
     """A pickled workload, which a worker need receive only once."""
 
     token: str
@@ -108,7 +108,7 @@ class Parcel:
     """What a verdict must add, if the workload has no answer of its own."""
 
     @classmethod
-    def of(cls, workload: Workload) -> Parcel:
+    def of(cls, workload: Workload) -> PickledWorkload:
         request = workload.request
         try:
             data = cloudpickle.dumps(workload)
