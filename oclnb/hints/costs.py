@@ -10,7 +10,7 @@ from oclnb.hints.groups import HintGroup, Tally, Total, worst_first
 
 TIME_HEADER = ("Operation", "Name", "Count", "Bytes", "Device time", "Share")
 _NUMERIC = (2, 3, 4, 5)
-_WORK = ("launch", "write", "read", "map", "unmap", "copy", "fill")
+_WORK = ("launch", "write", "read", "map", "unmap", "copy", "fill", "migrate", "native", "batch")
 
 
 @dataclass(kw_only=True)
@@ -55,7 +55,8 @@ def costs_of(totals: Iterable[Total], modelled: Mapping[str, float] | None = Non
     """
     rows: dict[tuple[str, str], Cost] = {}
     for total in totals:
-        if total.kind in _WORK or total.copies:  # Creating a buffer may copy an array into it.
+        # Creating a buffer may copy an array into it.
+        if total.kind.removeprefix("failed ") in _WORK or total.copies:
             row = rows.setdefault((total.kind, total.name), Cost(kind=total.kind, name=total.name))
             row.add(total)
     whole = sum(row.total_ms for row in rows.values())

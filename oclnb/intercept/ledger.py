@@ -67,6 +67,12 @@ class Ledger:
             if len(self._latest) > MAX_OPERATIONS:
                 self._count(*self._latest.popleft())
 
+    def mark_failed(self, operation: Operation) -> None:
+        """Set it apart from those that did their work, unless it has been counted already."""
+        with self._lock:
+            if any(each is operation for each, _ in reversed(self._latest)):
+                operation.kind, operation.spec = f"failed {operation.kind}", None
+
     def add_hint(self, hint: Hint, at: float) -> None:
         """A hint that no operation caused, `at` seconds on their clock. Makes no OpenCL call."""
         self._loose.add(hint)

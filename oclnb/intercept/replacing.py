@@ -19,10 +19,10 @@ from oclnb.errors import Error, InputError, UnsupportedError, require_type
 from oclnb.hints.diagnosis import Diagnosis
 from oclnb.intercept.capturing import OFFSET_MACROS, offer_for_command
 from oclnb.intercept.foreign import ForeignProgram
-from oclnb.intercept.native.calls import Findings, ProcessCalls, launch_sizes
+from oclnb.intercept.native.calls import Findings, ProcessCalls
 from oclnb.intercept.native.capturing import Answer, send_answer
 from oclnb.intercept.native.programs import Offer, watch_program
-from oclnb.intercept.native.records import RecordType, Words, strings
+from oclnb.intercept.native.records import Words, strings
 from oclnb.intercept.native.running import NO_CACHES, scratch_folder
 from oclnb.intercept.replacement import Replacement, define_changes, patch_between
 from oclnb.opencl import BuildRequest, DryRunError, Runtime
@@ -32,6 +32,7 @@ from oclnb.opencl.programs.options import join_words
 from oclnb.opencl.programs.preprocessor.defines import as_option
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.trace.specs import LaunchSpec
 from oclnb.profiling.emulation import emulate
 from oclnb.workers import run_isolated
 from oclnb.workloads import (
@@ -150,16 +151,13 @@ class _ReplacingCalls(ProcessCalls):
         super().__init__(findings, pid, parent)
         self._run, self._folder = run, folder
 
-    def take(self, kind: int, words: Words, text: bytes) -> None:
-        if kind == RecordType.LAUNCH:
-            kernel, run = self.objects.kernel_at(words[7]), self._run
-            run.launched.add(kernel.name)
-            if kernel.name == run.kernel:
-                build = run.builds.setdefault(kernel.program, _KernelBuild(kernel.program))
-                build.launches += 1
-                if (group := launch_sizes(words[7:])[1]) not in build.local_sizes:
-                    build.local_sizes.append(group)
-        super().take(kind, words, text)
+    def launched(self, launch: LaunchSpec, *, in_batch: bool) -> None:
+        self._run.launched.add(launch.kernel)
+        if launch.kernel == self._run.kernel:
+            build = self._run.builds.setdefault(launch.request, _KernelBuild(launch.request))
+            build.launches += 1
+            if launch.local_size not in build.local_sizes:
+                build.local_sizes.append(launch.local_size)
 
     def _question(self, words: Words, text: bytes) -> None:
         """About a program that is being built."""

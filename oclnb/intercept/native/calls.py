@@ -6,11 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from oclnb.display import format_bytes, format_count
+from oclnb.display import format_count
 from oclnb.hints import KINDS, parse_hint
 from oclnb.hints.estimates import MemoryModel, MemorySpec, Rectangle, TransferSpec
 from oclnb.hints.recording import Origin
@@ -33,7 +33,7 @@ _UNKNOWN_DEVICE = Setting(MemoryModel(unified=False), diagnostics=False, dry_run
 _QUEUED, _START = cl.profiling_info.QUEUED, cl.profiling_info.START
 _READS = (RecordType.READ, RecordType.READ_RECT, RecordType.READ_IMAGE)
 
-# An operation's kind, the memory that it is named after, its bytes, and its spec.
+# An operation's kind, what it is named after if not its kernel, its bytes, and its spec.
 Described = tuple[str, MemorySpec | None, int, Any]
 
 
@@ -51,9 +51,9 @@ class Findings:
     records_lost: bool = False
     sought_a_gpu: bool = False
     used_a_gpu: bool = False
-    unrecorded: Counter[str] = field(default_factory=Counter)
     looked_up: set[str] = field(default_factory=set)
-    svm_bytes: int = 0
+    ran_batches: bool = False
+    migrated: bool = False
     failures: Counter[tuple[str, int]] = field(default_factory=Counter)
 
     @property
@@ -67,28 +67,37 @@ class Findings:
             yield f"{what} failed {format_count(count, 'time')}, with {name}."
         if more := len(self.failures) - min(len(self.failures), _MOST_FAILURES):
             yield f"{more:,} more kinds of command failed."
-        if self.unrecorded:
-            calls = (f"{format_count(n, 'call')} of {name}" for name, n in self.unrecorded.items())
-            yield f"The report leaves out {', '.join(calls)}."
+        if self.ran_batches:
+            yield (
+                "The driver times a `batch` only as a whole, so the commands in one are counted "
+                "in their own rows, with no time."
+            )
+        if self.migrated:
+            yield (
+                "The bytes of a `migrate` are those asked for. They do not count as copied, since "
+                "a driver moves only what lies elsewhere, and does not say what did."
+            )
         if self.looked_up:
             yield (
                 f"The report lacks any work through {', '.join(sorted(self.looked_up))}, which the "
-                "program looked up: extensions, such as command buffers, bypass the layer."
+                "program looked up: such extensions bypass the layer."
             )
-        if self.svm_bytes:
-            yield (
-                f"Its SVM copies, of {format_bytes(self.svm_bytes)}, are listed as `copy`, and are "
-                "not among the bytes copied between host and device."
-            )
+
+
+class _Batch(NamedTuple):
+    """Commands that are enqueued together, under one event."""
+
+    name: str
+    queue: int
+    parts: list[Described]
 
 
 class _RecordedEvent:
     """Stands in for the `pyopencl.Event` of a command in another process."""
 
-    __slots__ = ("kind", "name", "times")
+    __slots__ = ("times",)
 
-    def __init__(self, kind: str, name: str) -> None:
-        self.kind, self.name = kind, name
+    def __init__(self) -> None:
         self.times: Words = ()
 
     def get_info(self, name: int) -> int:
@@ -110,7 +119,8 @@ class ProcessCalls:
         self._addresses: dict[int, str] = {}
         self._places: dict[Words, str] = {}
         self._messages: dict[int, list[Message]] = {}
-        self._events: dict[int, _RecordedEvent] = {}
+        self._running: dict[int, Operation] = {}
+        self._batches: Recent[_Batch] = Recent()
         self._maps: Recent[TransferSpec] = Recent()
         self._pixel_bytes: Recent[int] = Recent()
         self._now = 0.0
@@ -118,9 +128,9 @@ class ProcessCalls:
         self._describers: dict[int, Callable[[int, int, Words], Described]] = {}
         for kind in RecordType:
             name = kind.name.lower()
-            if kind > RecordType.FAILED:
+            if kind > RecordType.BATCH:
                 self._describers[kind] = getattr(self, f"_{name}")
-            elif kind != RecordType.FAILED:
+            elif kind < RecordType.FAILED:
                 self._takers[kind] = getattr(self.objects, name, None) or getattr(self, f"_{name}")
 
     def take(self, kind: int, words: Words, text: bytes) -> None:
@@ -138,16 +148,38 @@ class ProcessCalls:
                 what = f"Enqueuing `{self.objects.kernel_at(kernel).name}`"
                 self.findings.failures[what, error] += 1
             return
-        action, memory, nbytes, spec = self._describers[kind](kind, target, words[_COMMON_WORDS:])
-        name = spec.kernel if memory is None else memory.name
-        lane = "host" if action == "create" else self._queues.get(target, "other")
+        if kind == RecordType.BATCH:
+            own_queue, commands = self._commands_of(words[_COMMON_WORDS])
+            target = target or own_queue
+            setting = self._settings.get(target, _UNKNOWN_DEVICE)
+        else:
+            commands = [self._describers[kind](kind, target, words[_COMMON_WORDS:])]
         callers = words[4:_COMMON_WORDS]
         where = self._places.get(callers) or self._place(callers)
-        operation = Operation(setting, action, name, nbytes, lane, spec, where)
-        operation.issued, operation.messages = self._now, messages
-        if number:
-            operation.event = self._events[number] = _RecordedEvent(action, name)
-        self.findings.ledger.add(operation, memory)
+        for left, (action, memory, nbytes, spec) in enumerate(commands, 1 - len(commands)):
+            if action == "launch":
+                self.launched(spec, in_batch=kind == RecordType.BATCH)
+            lane = "host" if action == "create" else self._queues.get(target, "other")
+            name = spec.kernel if memory is None else memory.name
+            operation = Operation(setting, action, name, nbytes, lane, spec, where)
+            operation.issued = self._now
+            if not left:  # The last one stands for the call.
+                operation.messages = messages
+                if number:
+                    operation.event, self._running[number] = _RecordedEvent(), operation
+            self.findings.ledger.add(operation, memory)
+
+    def launched(self, launch: LaunchSpec, *, in_batch: bool) -> None:
+        """Is told of each launch, for a subclass. The launch's request is a `ForeignProgram`."""
+
+    def _commands_of(self, handle: int) -> tuple[int, list[Described]]:
+        """A batch's queue and its parts. Unless it has just one, the batch itself follows them."""
+        name, queue, parts = self._batches.find(handle) or _Batch("command buffer", 0, [])
+        if len(parts) == 1:
+            return queue, parts
+        self.findings.ran_batches = True
+        whole = MemorySpec(f"{name} of {len(parts):,}" if parts else name, 0)
+        return queue, [*parts, ("batch", whole, 0, None)]
 
     def _place(self, callers: Words) -> str:
         sites = [self._addresses[address] for address in callers if address in self._addresses]
@@ -172,14 +204,16 @@ class ProcessCalls:
     def _no_gpu(self, words: Words, text: bytes) -> None:
         self.findings.sought_a_gpu = True
 
-    def _gap(self, words: Words, text: bytes) -> None:
-        if words[0]:
-            self.findings.looked_up.add(text.decode(errors="replace"))
-        else:
-            self.findings.unrecorded[text.decode()] += 1
+    def _looked_up(self, words: Words, text: bytes) -> None:
+        self.findings.looked_up.add(text.decode(errors="replace"))
 
-    def _svm_copy(self, words: Words, text: bytes) -> None:
-        self.findings.svm_bytes += words[0]
+    def _new_batch(self, words: Words, text: bytes) -> None:
+        self._batches[words[0]] = _Batch(text.decode(), words[1], [])
+
+    def _part(self, words: Words, text: bytes) -> None:
+        """It is described now, as the program may release a kernel that it has recorded."""
+        if batch := self._batches.find(words[0]):
+            batch.parts.append(self._describers[words[1]](words[1], batch.queue, words[2:]))
 
     def _question(self, words: Words, text: bytes) -> None:
         """The layer asks only while a launch is being captured, or a kernel replaced."""
@@ -230,15 +264,16 @@ class ProcessCalls:
             self._add_loose_hint(message, self._settings.get(context, _UNKNOWN_DEVICE))
 
     def _time(self, words: Words, text: bytes) -> None:
-        if (event := self._events.pop(words[0], None)) is not None:
-            event.times = (0, 0, 0) if words[1] else words[2:]
+        if (operation := self._running.pop(words[0], None)) is not None:
+            operation.event.times = (0, 0, 0) if words[1] else words[2:]
             if words[1] not in (0, _UNTIMED):
-                self.findings.failures[f"The {event.kind} of `{event.name}`", words[1]] += 1
+                self.findings.failures[f"The {operation.kind} of `{operation.name}`", words[1]] += 1
+                self.findings.ledger.mark_failed(operation)
 
     # Calls
 
     def _created(self, handle: int, memory: MemorySpec) -> Described:
-        self.objects.memories[handle] = memory
+        self.objects.add_memory(handle, memory)
         return "create", memory, memory.nbytes, memory
 
     def _buffer(self, kind: int, context: int, words: Words) -> Described:
@@ -290,7 +325,7 @@ class ProcessCalls:
     def _map(self, kind: int, queue: int, words: Words) -> Described:
         handle, address, flags, offset, size = words
         memory = self.objects.memory(handle)
-        if memory.backing != "host":
+        if memory.backing != "host" and memory.type != "svm":
             memory.address = address - offset
         mode = "r" if flags == cl.map_flags.READ else "rw"
         spec = self._maps[address] = TransferSpec(memory, size, offset, mode=mode)
@@ -312,6 +347,28 @@ class ProcessCalls:
         return action, self.objects.memory(target), nbytes, None
 
     _fill = _copy
+
+    def _svm_copy(self, kind: int, queue: int, words: Words) -> Described:
+        """It is a read or a write if just one of its ends lies in SVM."""
+        to, blocking, source, size = words
+        target, origin = self.objects.svm_at(to), self.objects.svm_at(source)
+        if target and origin:
+            return "copy", target, size, None
+        if (block := target or origin) is None:
+            return "copy", MemorySpec("host memory", size), size, None
+        action, inside, host = ("write", to, source) if target else ("read", source, to)
+        spec = TransferSpec(block, size, inside - (block.address or 0))
+        return action, block, size, spec.with_host_array(host, blocking=bool(blocking))
+
+    def _migrate(self, kind: int, queue: int, words: Words) -> Described:
+        handle, size, moves = words
+        memory, self.findings.migrated = self.objects.memory(handle), True
+        return "migrate", memory, (size or memory.nbytes) if moves else 0, None
+
+    def _native(self, kind: int, queue: int, words: Words) -> Described:
+        site = self._addresses.get(words[0])
+        name = self.findings.sites.function(site) if site else "(unknown function)"
+        return "native", MemorySpec(name, 0), 0, None
 
     def _launch(self, kind: int, queue: int, words: Words) -> Described:
         kernel = self.objects.kernel_at(words[0])

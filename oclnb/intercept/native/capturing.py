@@ -27,7 +27,7 @@ from oclnb.intercept.foreign import ForeignProgram
 from oclnb.intercept.native.calls import Findings, ProcessCalls, launch_sizes
 from oclnb.intercept.native.objects import ArgumentValue, KernelState
 from oclnb.intercept.native.programs import TRY_A_VIRTUAL_GPU, Offer
-from oclnb.intercept.native.records import RecordType, Words
+from oclnb.intercept.native.records import Words
 from oclnb.intercept.native.running import (
     NO_CACHES,
     no_layer_error,
@@ -37,6 +37,7 @@ from oclnb.intercept.native.running import (
 from oclnb.intercept.virtual.server import posing
 from oclnb.opencl.errors import OpenCLError
 from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.trace.specs import LaunchSpec
 
 
 class Answer(IntEnum):
@@ -82,6 +83,7 @@ class _Hunt:
     limit: int
     folder: Path
     seen: int = 0
+    in_batches: int = 0
     launched: Counter[str] = field(default_factory=Counter)
     launch: CapturedLaunch | None = None
     # For each argument that is a buffer, the number of its files.
@@ -97,10 +99,9 @@ class _CapturingCalls(ProcessCalls):
         super().__init__(findings, pid, parent)
         self._hunt = hunt
 
-    def take(self, kind: int, words: Words, text: bytes) -> None:
-        if kind == RecordType.LAUNCH:
-            self._hunt.launched[self.objects.kernel_at(words[7]).name] += 1
-        super().take(kind, words, text)
+    def launched(self, launch: LaunchSpec, *, in_batch: bool) -> None:
+        self._hunt.launched[launch.kernel] += 1
+        self._hunt.in_batches += in_batch and launch.kernel == self._hunt.kernel
 
     def _question(self, words: Words, text: bytes) -> None:
         answer = [Answer.STOP_ASKING.value]
@@ -179,6 +180,11 @@ def capture_launch(
             raise UnsupportedError(f"`{kernel}` cannot be captured: {hunt.error}")
         if gpu and gpu.refusal and not hunt.copied:
             raise UnsupportedError(f"the virtual GPU ended {words[0]}: {gpu.refusal}")
+        if hunt.launch is None and hunt.in_batches:
+            raise UnsupportedError(
+                f"`{kernel}` cannot be captured inside a command buffer, where {hunt.in_batches:,} "
+                f"of its {hunt.launched[kernel]:,} launches are. --launch counts only the others"
+            )
         if hunt.launch is None:
             advice = f". It found no GPU; {TRY_A_VIRTUAL_GPU}" if findings.found_no_gpu else ""
             raise InputError(f"{words[0]} {ending.describe()}, {_what_ran(hunt)}{advice}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import sys
 from collections import OrderedDict
@@ -65,7 +66,7 @@ class KernelState:
 
 
 class Objects:
-    """Each method takes the record that it is named after."""
+    """A method with the name of a record takes that record."""
 
     def __init__(self) -> None:
         self.memories: Recent[MemorySpec] = Recent()
@@ -73,6 +74,7 @@ class Objects:
         self.programs: Recent[ForeignProgram] = Recent()
         self.formats: Recent[Words] = Recent()
         self._samplers: Recent[int] = Recent()
+        self._svm_starts: list[int] = []  # Of the blocks that are not yet freed, in order.
         self.last_built = 0
         self._by_binary: Recent[ForeignProgram] = Recent()
         self._loaded: Recent[ForeignProgram] = Recent()
@@ -82,6 +84,7 @@ class Objects:
         """What a child process starts with."""
         child = Objects()
         child.memories.update(self.memories)
+        child._svm_starts = self._svm_starts.copy()
         child.programs.update(self.programs)
         child.formats.update(self.formats)
         child._samplers.update(self._samplers)
@@ -91,13 +94,29 @@ class Objects:
         return child
 
     def memory(self, handle: int) -> MemorySpec:
-        """Memory that an extension made, or an address within SVM, is new when first used."""
-        if (memory := self.memories.find(handle)) is None:
+        """Or an address within SVM. Memory that an extension made is new when first used."""
+        if (memory := self.svm_at(handle) or self.memories.find(handle)) is None:
             memory = self.memories[handle] = MemorySpec(UNNAMED, 0)
         return memory
 
+    def add_memory(self, handle: int, memory: MemorySpec) -> None:
+        self.memories[handle] = memory
+        if memory.type == "svm":
+            bisect.insort(self._svm_starts, handle)
+
+    def svm_at(self, address: int) -> MemorySpec | None:
+        """The block of shared virtual memory that holds an address, if one does."""
+        if not (after := bisect.bisect(self._svm_starts, address)):
+            return None
+        block = self.memories.find(start := self._svm_starts[after - 1])
+        return block if block and block.type == "svm" and address < start + block.nbytes else None
+
     def kernel_at(self, handle: int) -> KernelState:
         return self.kernels.find(handle) or KernelState("(unknown kernel)")
+
+    def svm_free(self, words: Words, text: bytes) -> None:
+        starts = self._svm_starts
+        del starts[bisect.bisect_left(starts, words[0]) : bisect.bisect_right(starts, words[0])]
 
     def header(self, words: Words, text: bytes) -> None:
         name, source = strings(text)
@@ -141,7 +160,7 @@ class Objects:
         handle, index, size, is_svm = words
         kernel = self.kernel_at(handle)
         pointer = int.from_bytes(text, sys.byteorder) if len(text) == 8 else 0
-        memory = self.memories.get(pointer) if pointer else None
+        memory = self.svm_at(pointer) if is_svm else self.memories.get(pointer)
         image = self.formats.get(pointer, ()) if memory and memory.type == "image" else ()
         kernel.arguments[index] = ArgumentValue(
             size, text, bool(is_svm), pointer, memory, image, self._samplers.get(pointer)

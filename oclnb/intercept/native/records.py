@@ -29,8 +29,10 @@ class RecordType(IntEnum):
     START = 0  # pid
     LOST = auto()  # (The disk is full, and nothing follows.)
     NO_GPU = auto()  # the kinds of device, GPUs among them, that a platform was asked for in vain
-    GAP = auto()  # whether it was only looked up; a function whose work has no record
-    SVM_COPY = auto()  # size
+    LOOKED_UP = auto()  # nothing; an extension's function whose work has no record
+    SVM_FREE = auto()  # address
+    NEW_BATCH = auto()  # a command buffer or a migration, its queue; which of the two it is
+    PART = auto()  # batch, the type of a call's record, that record's own words
     SITE = auto()  # address, its offset in a library; the library's path
     DEVICE = auto()  # device, diagnostics, type, vendor, unified, alignment, IP version; names
     CONTEXT = auto()  # context, its first device
@@ -52,6 +54,7 @@ class RecordType(IntEnum):
     # The rest are calls, whose words start with: thread, time, id (0 if no TIME will follow),
     # the queue or context, and three callers.
     FAILED = auto()  # the first word of the call's own record, that record's type, error
+    BATCH = auto()  # batch
     BUFFER = auto()  # buffer, flags, size, host address
     SUB_BUFFER = auto()  # buffer, parent, origin, size
     IMAGE = (
@@ -69,6 +72,9 @@ class RecordType(IntEnum):
     UNMAP = auto()  # buffer or image, host address
     COPY = auto()  # target, count, the image whose pixels are counted (0 for bytes)
     FILL = auto()
+    SVM_COPY = auto()  # target address, blocking, source address, size
+    MIGRATE = auto()  # memory, size (0 for all), whether its content moves. Only as a PART.
+    NATIVE = auto()  # the function's address
     LAUNCH = auto()  # kernel, dimensions, three each of global size, local size and offset
 
 

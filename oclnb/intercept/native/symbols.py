@@ -28,11 +28,19 @@ class Sites:
     def __init__(self) -> None:
         self._sites: dict[str, tuple[str, int]] = {}
         self._chains: dict[str, Sequence[str]] = {}
+        self._functions: dict[str, str] = {}
 
     def site(self, library: bytes, offset: int) -> str:
         key = f"{os.fsdecode(library)}+{offset:#x}"
         self._sites[key] = os.fsdecode(library), offset
         return key
+
+    def function(self, site: str) -> str:
+        """The name of the function that starts at a site."""
+        if site not in self._functions:
+            library, offset = self._sites[site]
+            self._functions[site] = _frames(library, [offset])[offset][-1].function
+        return self._functions[site]
 
     def place(self, chain: Sequence[str]) -> str:
         """The key of some sites, innermost first."""

@@ -56,7 +56,7 @@ static bool holds(const Segment *segment, Word address)
     return segment->start <= address && address < segment->end;
 }
 
-static void describe_site(Word address)
+void describe_site(Word address)
 {
     _Atomic Word *slot = &described[(address ^ address >> 12) % LENGTH(described)];
     if (*slot == address)

@@ -1,12 +1,10 @@
 /* Transfers and launches. */
 #include "layer.h"
 
-/* The arguments that end a command, as they are passed on. */
-#define ON waits, wait_list, call.event
 /* A failed call may have been given null pointers. */
 #define THREE(sizes) (sizes) ? (sizes)[0] : 0, (sizes) ? (sizes)[1] : 0, (sizes) ? (sizes)[2] : 0
 
-static Word volume(Sizes region)
+Word volume(Sizes region)
 {
     return region ? (Word)region[0] * region[1] * region[2] : 0;
 }
@@ -173,9 +171,8 @@ Status hook_clEnqueueSVMMemcpy(Handle queue, Uint blocking, void *to, const void
     Call call;
     begin_command(&call, queue, event);
     Status status = next.clEnqueueSVMMemcpy(queue, blocking, to, from, size, ON);
-    if (status == CL_SUCCESS)
-        log_record(SVM_COPY, WORDS(size), NULL, 0);
-    return end_transfer(&call, status, blocking, COPY, WORDS(WORD(to), size, 0));
+    return end_transfer(&call, status, blocking, SVM_COPY,
+                        WORDS(WORD(to), blocking, WORD(from), size));
 }
 
 Status hook_clEnqueueFillBuffer(Handle queue, Handle buffer, const void *pattern,
@@ -206,15 +203,33 @@ Status hook_clEnqueueSVMMemFill(Handle queue, void *pointer, const void *pattern
     return end_call(&call, status, FILL, WORDS(WORD(pointer), size, 0));
 }
 
+Status hook_clEnqueueNativeKernel(Handle queue, void *function, void *arguments, size_t size,
+                                  Uint count, const Handle *memories, const void **places, EVENTS)
+{
+    Call call;
+    describe_site(WORD(function));
+    begin_command(&call, queue, event);
+    Status status =
+        next.clEnqueueNativeKernel(queue, function, arguments, size, count, memories, places, ON);
+    return end_call(&call, status, NATIVE, WORDS(WORD(function)));
+}
+
+void describe_launch(Word *words, Handle kernel, Uint dimensions, Sizes offset, Sizes global,
+                     Sizes local)
+{
+    words[0] = WORD(kernel), words[1] = dimensions;
+    for (Uint i = 0; i < 3; i++) {
+        words[2 + i] = global && i < dimensions ? global[i] : 0;
+        words[5 + i] = local && i < dimensions ? local[i] : 0;
+        words[8 + i] = offset && i < dimensions ? offset[i] : 0;
+    }
+}
+
 Status hook_clEnqueueNDRangeKernel(Handle queue, Handle kernel, Uint dimensions, Sizes offset,
                                    Sizes global, Sizes local, EVENTS)
 {
-    Word launch[11] = {WORD(kernel), dimensions};
-    for (Uint i = 0; i < dimensions && i < 3; i++) {
-        launch[2 + i] = global ? global[i] : 0;
-        launch[5 + i] = local ? local[i] : 0;
-        launch[8 + i] = offset ? offset[i] : 0;
-    }
+    Word launch[LAUNCH_WORDS];
+    describe_launch(launch, kernel, dimensions, offset, global, local);
     Capture capture = {0};
     if (settings.kernel)
         before_launch(&capture, queue, kernel, launch, LENGTH(launch), waits, wait_list);

@@ -26,10 +26,11 @@ typedef uint64_t Word;
 
 /* In the order of `RecordType` in records.py, which says what each one holds. */
 typedef enum {
-    START, LOST, NO_GPU, GAP, SVM_COPY, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE, HEADER, BUILD, LINK,
-    TO_BINARY, FROM_BINARY, SAMPLER, KERNEL, CLONE, ARGUMENT, TIME, QUESTION, CAPTURED, BAD_EDIT,
-    FAILED, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE, READ_RECT, WRITE_RECT, READ_IMAGE,
-    WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, LAUNCH,
+    START, LOST, NO_GPU, LOOKED_UP, SVM_FREE, NEW_BATCH, PART, SITE, DEVICE, CONTEXT, QUEUE, MESSAGE,
+    HEADER, BUILD, LINK, TO_BINARY, FROM_BINARY, SAMPLER, KERNEL, CLONE, ARGUMENT, TIME, QUESTION,
+    CAPTURED, BAD_EDIT, FAILED, BATCH, BUFFER, SUB_BUFFER, IMAGE, SVM, READ, WRITE, READ_RECT,
+    WRITE_RECT, READ_IMAGE, WRITE_IMAGE, MAP, MAP_IMAGE, UNMAP, COPY, FILL, SVM_COPY, MIGRATE,
+    NATIVE, LAUNCH,
 } RecordType;
 
 /* layer.c */
@@ -81,11 +82,23 @@ typedef struct {
     Word started_ns;
 } Call;
 
+/* The arguments that end a command, as they are passed on. */
+#define ON waits, wait_list, call.event
+
 extern _Thread_local int calls_open;
+void describe_site(Word address);
 void calls_start(const void *in_loader);
 void begin_creation(Call *call, Handle context);
 void begin_command(Call *call, Handle queue, Handle *event);
 Status end_call(Call *call, Status status, RecordType type, const Word *words, size_t count);
+
+/* commands.c */
+
+#define LAUNCH_WORDS 11
+
+Word volume(Sizes region);
+void describe_launch(Word *words, Handle kernel, Uint dimensions, Sizes offset, Sizes global,
+                     Sizes local);
 
 /* times.c */
 

@@ -145,3 +145,18 @@ void *hook_clSVMAlloc(Handle context, Bits flags, size_t size, Uint alignment)
     void *pointer = next.clSVMAlloc(context, flags, size, alignment);
     return end_creation(&call, pointer, SVM, WORDS(WORD(pointer), size));
 }
+
+/* Written down first, as another thread may get the same address as soon as it is free. */
+void hook_clSVMFree(Handle context, void *pointer)
+{
+    log_record(SVM_FREE, WORDS(WORD(pointer)), NULL, 0);
+    next.clSVMFree(context, pointer);
+}
+
+Status hook_clEnqueueSVMFree(Handle queue, Uint count, void **pointers, void *callback, void *user,
+                             EVENTS)
+{
+    for (Uint i = 0; pointers && i < count; i++)
+        log_record(SVM_FREE, WORDS(WORD(pointers[i])), NULL, 0);
+    return next.clEnqueueSVMFree(queue, count, pointers, callback, user, waits, wait_list, event);
+}

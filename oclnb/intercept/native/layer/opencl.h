@@ -37,6 +37,7 @@ enum {
     CL_DEVICE_EXTENSIONS = 0x1030,
     CL_DEVICE_PLATFORM = 0x1031,
     CL_DEVICE_HOST_UNIFIED_MEMORY = 0x1035,
+    CL_DEVICE_EXTENSIONS_WITH_VERSION = 0x1060,
     CL_CONTEXT_DEVICES = 0x1081,
     CL_CONTEXT_PROPERTIES = 0x1082,
     CL_CONTEXT_PLATFORM = 0x1084,
@@ -148,6 +149,8 @@ enum {
     F(107, void *, clGetExtensionFunctionAddressForPlatform, Handle, const char *)                 \
     F(123, Handle, clCreateCommandQueueWithProperties, Handle, Handle, const Bits *, Status *)     \
     F(126, void *, clSVMAlloc, Handle, Bits, size_t, Uint)                                         \
+    F(127, void, clSVMFree, Handle, void *)                                                        \
+    F(128, Status, clEnqueueSVMFree, Handle, Uint, void **, void *, void *, EVENTS)                \
     F(129, Status, clEnqueueSVMMemcpy, Handle, Uint, void *, const void *, size_t, EVENTS)         \
     F(130, Status, clEnqueueSVMMemFill, Handle, void *, const void *, size_t, size_t, EVENTS)      \
     F(131, Status, clEnqueueSVMMap, Handle, Uint, Bits, void *, size_t, EVENTS)                    \

@@ -194,30 +194,77 @@ static void reload_from_binary(const char *path)
 
 static void nothing(void *arguments) { (void)arguments; }
 
-/* Calls that get no record of their own, launches that fail, and queries about profiling. */
+/* Migrations, a native kernel, SVM copies, launches that fail, and queries about profiling. */
 static void gaps(void)
 {
     cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
     cl_mem output = new_buffer(BYTES);
     cl_kernel kernel = clCreateKernel(program, "fixed", NULL);
     cl_event done, gate = clCreateUserEvent(context, NULL);
-    cl_platform_id platform;
     cl_ulong ns;
     size_t size = N, group = 2, odd = 3, length;
     MUST(clEnqueueMigrateMemObjects(queue, 1, &output, 0, 0, NULL, &done));
     MUST(clEnqueueNativeKernel(queue, nothing, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
-    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, clSVMAlloc(context, 0, BYTES, 0), host, BYTES, 0, NULL, NULL));
+    char *block = clSVMAlloc(context, 0, BYTES, 0), *other = clSVMAlloc(context, 0, BYTES, 0);
+    const void *parts[] = {block + 64, other};
+    size_t lengths[] = {128, 0};
+    MUST(clSetKernelArgSVMPointer(clCreateKernel(program, "scale", NULL), 0, block + 128));
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, block, host, BYTES, 0, NULL, NULL));
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, host, block + 16, 100, 0, NULL, NULL));
+    MUST(clEnqueueSVMMemcpy(queue, CL_TRUE, other, block, 200, 0, NULL, NULL));
+    MUST(clEnqueueSVMMigrateMem(queue, 2, parts, lengths, 0, 0, NULL, NULL));
+    MUST(clFinish(queue));
+    clSVMFree(context, other);
     MUST(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, 8, &ns, NULL) != CL_PROFILING_INFO_NOT_AVAILABLE);
     MUST(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &length));
     MUST(length != 0);
-    MUST(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
-    if (clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR"))
-        puts("has command buffers");
     SET(kernel, 0, output);
     MUST(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &odd, 0, NULL, NULL) == CL_SUCCESS);
     MUST(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &group, 1, &gate, &done));
     MUST(clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES));
     clWaitForEvents(1, &done);
+}
+
+static void *extension(const char *name)
+{
+    cl_platform_id platform;
+    MUST(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+    return clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+/* Headers differ on this provisional extension, so its functions are called without them. */
+#define CALL(name, ...) MUST(((cl_int (*)(void *, ...))extension(name))(__VA_ARGS__))
+
+/* One command buffer with a launch, and one with a fill, two launches and a copy. Each runs thrice. */
+static void batches(void)
+{
+    void *(*create)(cl_uint, cl_command_queue *, void *, cl_int *) = extension("clCreateCommandBufferKHR");
+    cl_int (*enqueue)(cl_uint, void *, void *, cl_uint, void *, void *) = extension("clEnqueueCommandBufferKHR");
+    cl_command_queue queue = new_queue();
+    cl_mem input = new_buffer(BYTES), output = new_buffer(BYTES);
+    cl_kernel fixed = clCreateKernel(program, "fixed", NULL), scale = clCreateKernel(program, "scale", NULL);
+    size_t size = N, group = 2, zero = 0;
+    float one = 1;
+    void *single = create(1, &queue, NULL, NULL), *several = create(1, &queue, NULL, NULL);
+    SET(scale, 0, input);
+    SET(scale, 1, output);
+    SET(scale, 2, one);
+    SET(fixed, 0, input);
+    CALL("clCommandNDRangeKernelKHR", single, NULL, NULL, scale, 1, NULL, &size, &group, 0, NULL, NULL, NULL);
+    CALL("clCommandFillBufferKHR", several, NULL, NULL, input, &one, sizeof one, zero, BYTES, 0, NULL, NULL, NULL);
+    for (int i = 0; i < 2; i++)
+        CALL("clCommandNDRangeKernelKHR", several, NULL, NULL, fixed, 1, NULL, &size, &group, 0, NULL, NULL, NULL);
+    CALL("clCommandCopyBufferKHR", several, NULL, NULL, input, output, zero, zero, size, 0, NULL, NULL, NULL);
+    CALL("clFinalizeCommandBufferKHR", single);
+    CALL("clFinalizeCommandBufferKHR", several);
+    MUST(clReleaseKernel(fixed));
+    for (int i = 0; i < 3; i++) {
+        MUST(enqueue(0, NULL, several, 0, NULL, NULL));
+        MUST(enqueue(1, &queue, single, 0, NULL, NULL));
+        MUST(clFinish(queue));
+    }
+    printf("result %g\n", fetch(queue, output));
+    extension("clRemapCommandBufferKHR");
 }
 
 /* Each write has another size, and the buffer is named only after all of them. */
@@ -236,6 +283,15 @@ int main(int count, char **words)
 {
     char *mode = count > 1 ? words[1] : "plain", line[100];
 #define IS(name) (strcmp(mode, name) == 0)
+    if (IS("list")) {
+        cl_platform_id platform;
+        cl_uint platforms;
+        MUST(clGetPlatformIDs(1, &platform, &platforms));
+        MUST(clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &device, NULL));
+        MUST(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof line, line, NULL));
+        printf("%u platform, with %s\n", platforms, line);
+        return 0;
+    }
     if (IS("fork")) {
         cl_uint platforms;
         MUST(clGetPlatformIDs(0, NULL, &platforms));
@@ -253,6 +309,8 @@ int main(int count, char **words)
         mixed();
     } else if (IS("gaps")) {
         gaps();
+    } else if (IS("batches")) {
+        batches();
     } else if (IS("variety")) {
         variety();
     } else if (IS("many")) {
