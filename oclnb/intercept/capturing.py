@@ -189,8 +189,6 @@ def _parameters(request: BuildRequest, kernel: str, rt: Runtime | None) -> Seque
 
 def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
     refusal = f"`{launch.kernel}` cannot be captured"
-    if any(map(operator.mod, launch.global_size, launch.local_size or ())):
-        raise UnsupportedError(f"{refusal}: its work-groups are not all of one size")
     request = launch.program.request(f"{launch.kernel}.cl")
     request = request.with_defines(_offset_defines(launch.offset))
     try:
@@ -232,6 +230,7 @@ def _workload(launch: CapturedLaunch, rt: Runtime | None) -> KernelWorkload:
         local_size=launch.local_size,
         expected=expected[0] if len(expected) == 1 else expected,
         image_formats=image_formats,
+        uneven_groups=any(map(operator.mod, launch.global_size, launch.local_size or ())),
     )
 
 

@@ -56,7 +56,8 @@ class ForeignProgram:
         for part in self.parts:
             if "include" in part.source and not part.files:
                 request = ForeignProgram((part,)).request()
-                files = dict(discover(request).files)
+                tree = request.tree()
+                files = {file: tree.as_written(file) for file in discover(request).files}
                 del files[request.main_file]
                 part = part._replace(files=tuple(files.items()))
             parts.append(part)

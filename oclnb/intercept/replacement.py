@@ -162,11 +162,10 @@ def patch_between(original: BuildRequest, edit: BuildRequest) -> str:
     """Headers are named from the folder that holds them all, and the source after the kernel."""
     old, new = Bundle.of(original), Bundle.of(edit)
     lines = [f"# {' '.join(sentence.split())}\n" for sentence in define_changes(original, edit)]
-    ending = "\r\n" if "\r\n" in old.source else "\n"  # An editor gives plain ones back.
-    lines += _diff(original.title, old.source, clean_text(new.source).replace("\n", ending))
+    lines += _diff(original.title, old.source, new.source)
     for name, text in new.headers.items():
         own = _namesake(name, old.headers)
-        if own is not None or text in assemble(edit).files.values():
+        if own is not None or clean_text(text) in assemble(edit).files.values():
             lines += _diff(own or name, old.headers.get(own or ""), text)
     return "".join(lines)
 
@@ -180,8 +179,23 @@ def _namesake(name: str, headers: Mapping[str, str]) -> str | None:
     return max(filter(shared_parts, headers), key=shared_parts, default=None)
 
 
+def _lines(text: str) -> list[str]:
+    return re.findall(r".*\n|.+", text)
+
+
+def _with_line_ends_of(old: str, new: str) -> str:
+    """An editor gives plain ones back. Lines that stay get their own, and others the usual one."""
+    ending = "\r\n" if 2 * old.count("\r\n") > old.count("\n") else "\n"
+    written, edited = _lines(old), _lines(clean_text(new))
+    lines = [line.replace("\n", ending) for line in edited]
+    matcher = difflib.SequenceMatcher(None, _lines(clean_text(old)), edited)
+    for start, place, count in matcher.get_matching_blocks():
+        lines[place : place + count] = written[start : start + count]
+    return "".join(lines)
+
+
 def _diff(name: str, old: str | None, new: str) -> Iterator[str]:
-    before, after = (re.findall(r".*\n|.+", text or "") for text in (old, new))
+    before, after = _lines(old or ""), _lines(_with_line_ends_of(old, new) if old else new)
     names = "/dev/null" if old is None else f"a/{name}", f"b/{name}"
     for line in difflib.unified_diff(before, after, *names):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

@@ -250,16 +250,14 @@ def _check(
         given = _sizes(workload.with_request(original))
     if given["local_size"] not in local_sizes:
         given["local_size"] = local_sizes[0]
-    try:
-        _verify(workload.replace(**given), offer, stop)
-    except (WrongResultError, KernelCrashError, KernelTimeoutError) as error:
-        if _in_words(given) != _in_words(own):
-            raise InputError(
-                f"the edit is made for {_in_words(own)}, but the program launches it with "
-                f"{_in_words(given)}, and then it fails. Change the program's launch too. {error}"
-            ) from None
-        return [f"The edit fails on the captured input, so distrust the second run. {error}"]
-    return []
+    if (error := _failure(workload.replace(**given), offer, stop)) is None:
+        return []
+    if _in_words(given) != _in_words(own) and _failure(workload, offer, stop) is None:
+        raise InputError(
+            f"the edit is made for {_in_words(own)}, but the program launches it with "
+            f"{_in_words(given)}, and then it fails. Change the program's launch too. {error}"
+        )
+    return [f"The edit fails on the captured input, so distrust the second run. {error}"]
 
 
 def _sizes(workload: KernelWorkload) -> dict[str, Any]:
@@ -274,14 +272,18 @@ def _in_words(sizes: dict[str, Any]) -> str:
     return f"{sizes['global_size']} work-items in groups of {sizes['local_size']}{local}"
 
 
-def _verify(workload: KernelWorkload, offer: Offer, stop: threading.Event | None) -> None:
-    if offer.pose:
-        emulate(workload, model=offer.pose.model.name, stop=stop).check()
-        return
-    assert isinstance(offer.device, Device)
-    with Runtime(offer.device) as rt:
-        # Where the device itself is wrong, it is no help that the virtual GPU is right.
-        run_isolated(rt, workload.replace(lock_step=None), samples=1, stop=stop)
+def _failure(workload: KernelWorkload, offer: Offer, stop: threading.Event | None) -> Error | None:
+    try:
+        if offer.pose:
+            emulate(workload, model=offer.pose.model.name, stop=stop).check()
+            return None
+        assert isinstance(offer.device, Device)
+        with Runtime(offer.device) as rt:
+            # Where the device itself is wrong, it is no help that the virtual GPU is right.
+            run_isolated(rt, workload.replace(lock_step=None), samples=1, stop=stop)
+    except (WrongResultError, KernelCrashError, KernelTimeoutError) as error:
+        return error
+    return None
 
 
 def _coverage(first: _Run, second: _Run, after: Diagnosis) -> list[str]:

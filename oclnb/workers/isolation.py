@@ -15,6 +15,7 @@ from oclnb.emulator.clang import MissingToolError
 from oclnb.errors import Error, InputError, UnsupportedError
 from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError, Runtime
+from oclnb.opencl.hardware.limits import UnevenGroupsError
 from oclnb.opencl.programs import BuildError, DriverBuildError, MissingExtensionError
 from oclnb.opencl.timing import Timing, check_samples
 from oclnb.quantities import Quantified, Quantities, summary
@@ -48,6 +49,13 @@ _EMULATED = (
     "lock-step. That has no times: profile it, and compare the profiles."
 )
 _LEAST_EMULATION_S = 60.0
+_FAILURES_OF_A_DEVICE = (
+    WrongResultError,
+    BuildError,
+    KernelCrashError,
+    KernelTimeoutError,
+    UnevenGroupsError,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -122,7 +130,7 @@ def run_isolated(
     call = Call(job, [pickled], pickled.label(variant), Target.of(rt), time_limit, relay(rt), stop)
     try:
         output, error, timing = call.run()
-    except (WrongResultError, BuildError, KernelCrashError, KernelTimeoutError) as failed:
+    except _FAILURES_OF_A_DEVICE as failed:
         if isinstance(workload, KernelWorkload) and workload.lock_step:
             allowance = Allowance(max(time_limit, _LEAST_EMULATION_S), stop)
             with suppress(MissingToolError):  # The device's word is then all that there is.

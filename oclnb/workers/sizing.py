@@ -41,7 +41,9 @@ def with_following_sizes(
     if not re.search(r"\bget_(local_id|local_size|group_id)\b", "".join(source_texts(workload))):
         return grown
     by_groups = [f"{count} * {LOCAL_SIZE}[{axis}]" for axis, count in enumerate(counts)]
-    guesses = [grown, grown.replace(global_size=", ".join(by_groups))]
+    guesses = [grown]
+    if not workload.uneven_groups:
+        guesses.append(grown.replace(global_size=", ".join(by_groups)))
     is_right = functools.partial(_is_right, rt, stop)
     if workload.lock_step and not is_right(workload, {}):
         return workload  # This device can judge no guess.

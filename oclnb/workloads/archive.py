@@ -86,6 +86,7 @@ class _SavedLaunch(msgspec.Struct):
     compare: Annotated[dict[str, str | float], _AT_MOST] = {}
     lock_step: int | None = None
     image_formats: Annotated[dict[int, tuple[int, int]], _AT_MOST] = {}
+    uneven_groups: bool = False
 
     @property
     def arrays(self) -> list[int]:
@@ -254,6 +255,7 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
         "tolerance": float(workload.tolerance),
         "lock_step": workload.lock_step,
         "image_formats": workload.image_formats,
+        "uneven_groups": workload.uneven_groups,
     }
 
 

@@ -12,6 +12,7 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
+from oclnb.opencl.hardware.limits import allows_uneven_groups
 from oclnb.opencl.programs import BuildError, BuildRequest, Define
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.programs.sources import StrPath
@@ -55,6 +56,8 @@ class KernelWorkload:
             device then fails, `run_isolated` uses the virtual GPU.
         image_formats: OpenCL's channel order and type for some images, by their positions in
             `args`. The others have the plain format of their arrays.
+        uneven_groups: the global size is not rounded up, so the last work-group may be smaller.
+            That needs OpenCL C 2.0 or later, and a device with non-uniform work-groups.
 
     Example:
         x = np.ones(1000, np.float32)
@@ -80,6 +83,7 @@ class KernelWorkload:
         small: KernelWorkload | None = None,
         lock_step: int | None = None,
         image_formats: Mapping[int, Sequence[int]] | None = None,
+        uneven_groups: bool = False,
     ) -> None:
         if expected is not None and check is not None:
             raise InputError("give either expected= or check=, not both")
@@ -95,6 +99,7 @@ class KernelWorkload:
         self.args = tuple(Local(a.size) if isinstance(a, cl.LocalMemory) else a for a in args)
         self.global_size = global_size
         self.local_size = local_size
+        self.uneven_groups = bool(uneven_groups)
         self.expected = expected
         self.check = check
         self.tolerance = tolerance
@@ -148,7 +153,7 @@ class KernelWorkload:
                 `expected` and no `check`, its source as it is now counts as the unedited one.
         """
         names = "kernel args global_size local_size expected check tolerance compare lock_step"
-        names += " image_formats"
+        names += " image_formats uneven_groups"
         parts: dict[str, Any] = {name: getattr(self, name) for name in names.split()}
         parts["small"] = self._small
         changed = KernelWorkload(self.request, **parts | changes)
@@ -211,7 +216,11 @@ class KernelWorkload:
             values[LOCAL_SIZE] = values.resolve(self.local_size, "local_size")
         if values[LOCAL_SIZE] is None:  # The driver chooses, so sizes in text keep the usual one.
             values.usual_local_size = lambda: values.resolve(self.local_size, "local_size")
-        sizes = _launch_sizes(values.resolve(self.global_size, "global_size"), values[LOCAL_SIZE])
+        sizes = values.resolve(self.global_size, "global_size"), values[LOCAL_SIZE]
+        if not self.uneven_groups:
+            sizes = _launch_sizes(*sizes)
+        elif not allows_uneven_groups(self.request.options.flags("clang")):
+            raise InputError("uneven_groups needs a kernel that is built as OpenCL C 2.0 or 3.0")
         args = [values.argument(arg, f"args[{index}]") for index, arg in enumerate(self.args)]
         return sizes, args, self._answers(args, values.resolve(self.expected, "expected"))
 

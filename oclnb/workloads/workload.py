@@ -17,6 +17,7 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildRequest, Define
 from oclnb.opencl.programs.preprocessor.defines import describe_defines
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides, discover
+from oclnb.opencl.programs.sources import clean_text
 from oclnb.opencl.trace.operation import Operation
 from oclnb.workloads.space import LOCAL_SIZE, Variant, defines_of, format_value
 
@@ -148,7 +149,8 @@ def snapshot(workload: AnyWorkload) -> AnyWorkload:
     """A workload that carries its source files: safe from later edits, and fit for a cluster."""
     request = workload.request
     check_overrides(request)
-    texts = dict(discover(request).files)
+    tree = request.tree()
+    texts = {file: tree.as_written(file) for file in discover(request).files}
     source = texts.pop(request.main_file)
     files = {**request.overrides, **{Path(file): text for file, text in texts.items()}}
     # Some variants may include fewer of the files.
@@ -157,7 +159,7 @@ def snapshot(workload: AnyWorkload) -> AnyWorkload:
 
 def source_texts(workload: Workload) -> list[str]:
     """The text of each file that the build can include, and of any other that was edited."""
-    edits = {str(file): text for file, text in workload.request.overrides.items()}
+    edits = {str(file): clean_text(text) for file, text in workload.request.overrides.items()}
     return sorted({**edits, **discover(workload.request).files}.values())
 
 

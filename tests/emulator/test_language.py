@@ -50,6 +50,16 @@ def test_ids_in_three_dimensions_with_an_offset_and_incomplete_groups():
     assert np.array_equal(out, np.stack([y % 2, x // 3, np.where(x < 3, 3, 2), x * 0 + 1], -1))
 
 
+def test_a_broadcast_in_an_incomplete_group_counts_its_own_rows():
+    source = """__kernel void k(__global int *out) {
+        int at = get_global_id(1) * 5 + get_global_id(0);
+        out[at] = work_group_broadcast(at, 1, 1);
+    }"""
+    out = np.zeros((2, 5), "i4")
+    Dispatch(VirtualProgram(source, ["-cl-std=CL2.0"]), "k", (5, 2), (3, 2), [out]).run()
+    assert out.tolist() == [[6, 6, 6, 9, 9]] * 2
+
+
 @pytest.mark.parametrize(("kind", "prefix"), [("int", "atomic"), ("ulong", "atom")])
 def test_colliding_atomics_act_one_after_another(kind, prefix):
     steps = {

@@ -124,3 +124,16 @@ def test_windows_line_ends_stay_in_the_file_and_in_the_patch(tmp_path, rt):
     typed = request.replace(source=source.replace("\r", "").replace("ONE;", "2;"))
     changed = re.findall(r"^[-+] .*\n", patch_between(request, typed), re.MULTILINE)
     assert changed == ["-  *x = ONE;\r\n", "+  *x = 2;\r\n"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last_end", ["\r\n", "\n"])
+def test_a_headers_line_ends_stay_in_a_capture_and_its_patch(subject, last_end):
+    lines = ["// One.\r\n", "#define GAIN 2\r\n", f"// Three.{last_end}"]
+    Path("headers/gain.h").write_bytes("".join(lines).encode())
+    workload = oclnb.KernelWorkload.load(oclnb.capture(subject, "scale", device="cpu").save("w"))
+    ((header, text),) = workload.request.overrides.items()
+    assert text == "".join(lines)
+    typed = workload.request.replace(overrides={header: text.replace("\r", "").replace("2", "3")})
+    patch = oclnb.replace_kernel(workload.with_request(typed), subject, device="cpu").patch
+    assert patch.endswith(f"@@\n {lines[0]}-{lines[1]}+#define GAIN 3\r\n {lines[2]}")

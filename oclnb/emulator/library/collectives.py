@@ -7,6 +7,7 @@ on a like table that says which of those are active.
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -159,7 +160,8 @@ def _in_groups(
     values = batch.shared[key].reshape(-1, grid.group_span)
     items = np.broadcast_to(grid.items_in(batch.groups), len(values))
     teams = _Teams(lanes, grid.group_span, values, np.arange(grid.group_span) < items[:, None])
-    rows = np.cumprod([1, *grid.local_size, 1])
+    sides = (batch.ask(("get_local_size", axis), lanes) for axis in range(len(ids) - 1))
+    rows = list(itertools.accumulate(sides, np.multiply, initial=np.int64(1)))
     place = [sum(each.astype(np.int64) * rows[n] for n, each in enumerate(ids))] if ids else []
     return _listed(function(teams, *place))
 

@@ -88,7 +88,6 @@ class _Batch(NamedTuple):
     """Commands that are enqueued together, under one event."""
 
     name: str
-    queue: int
     parts: list[Described]
 
 
@@ -149,9 +148,7 @@ class ProcessCalls:
                 self.findings.failures[what, error] += 1
             return
         if kind == RecordType.BATCH:
-            own_queue, commands = self._commands_of(words[_COMMON_WORDS])
-            target = target or own_queue
-            setting = self._settings.get(target, _UNKNOWN_DEVICE)
+            commands = self._commands_of(words[_COMMON_WORDS])
         else:
             commands = [self._describers[kind](kind, target, words[_COMMON_WORDS:])]
         callers = words[4:_COMMON_WORDS]
@@ -172,14 +169,14 @@ class ProcessCalls:
     def launched(self, launch: LaunchSpec, *, in_batch: bool) -> None:
         """Is told of each launch, for a subclass. The launch's request is a `ForeignProgram`."""
 
-    def _commands_of(self, handle: int) -> tuple[int, list[Described]]:
-        """A batch's queue and its parts. Unless it has just one, the batch itself follows them."""
-        name, queue, parts = self._batches.find(handle) or _Batch("command buffer", 0, [])
+    def _commands_of(self, handle: int) -> list[Described]:
+        """A batch's parts. Unless it has just one, the batch itself follows them."""
+        name, parts = self._batches.find(handle) or _Batch("command buffer", [])
         if len(parts) == 1:
-            return queue, parts
+            return parts
         self.findings.ran_batches = True
         whole = MemorySpec(f"{name} of {len(parts):,}" if parts else name, 0)
-        return queue, [*parts, ("batch", whole, 0, None)]
+        return [*parts, ("batch", whole, 0, None)]
 
     def _place(self, callers: Words) -> str:
         sites = [self._addresses[address] for address in callers if address in self._addresses]
@@ -208,12 +205,12 @@ class ProcessCalls:
         self.findings.looked_up.add(text.decode(errors="replace"))
 
     def _new_batch(self, words: Words, text: bytes) -> None:
-        self._batches[words[0]] = _Batch(text.decode(), words[1], [])
+        self._batches[words[0]] = _Batch(text.decode(), [])
 
     def _part(self, words: Words, text: bytes) -> None:
         """It is described now, as the program may release a kernel that it has recorded."""
         if batch := self._batches.find(words[0]):
-            batch.parts.append(self._describers[words[1]](words[1], batch.queue, words[2:]))
+            batch.parts.append(self._describers[words[1]](words[1], 0, words[2:]))
 
     def _question(self, words: Words, text: bytes) -> None:
         """The layer asks only while a launch is being captured, or a kernel replaced."""

@@ -31,7 +31,7 @@ class RecordType(IntEnum):
     NO_GPU = auto()  # the kinds of device, GPUs among them, that a platform was asked for in vain
     LOOKED_UP = auto()  # nothing; an extension's function whose work has no record
     SVM_FREE = auto()  # address
-    NEW_BATCH = auto()  # a command buffer or a migration, its queue; which of the two it is
+    NEW_BATCH = auto()  # a command buffer or a migration; which of the two it is
     PART = auto()  # batch, the type of a call's record, that record's own words
     SITE = auto()  # address, its offset in a library; the library's path
     DEVICE = auto()  # device, diagnostics, type, vendor, unified, alignment, IP version; names

@@ -17,9 +17,9 @@ import pyopencl as cl
 from oclnb.emulator import Allowance, Dispatch, Texture
 from oclnb.errors import InputError
 from oclnb.intercept.virtual.kernels import KernelObject, KernelObjects
-from oclnb.intercept.virtual.poses import ulong
+from oclnb.intercept.virtual.poses import Pose, ulong
 from oclnb.intercept.virtual.requests import LayerRequest, StatusError, numbers
-from oclnb.profiling.counters.models import GpuModel
+from oclnb.opencl.hardware.limits import allows_uneven_groups
 from oclnb.profiling.counters.profiler import profile_launches
 from oclnb.workloads.images import as_pixels, sampler_bits
 from oclnb.workloads.virtual_trial import VirtualLaunch
@@ -59,8 +59,9 @@ class Launcher:
         stop: ends the present launch.
     """
 
-    def __init__(self, kernels: KernelObjects, model: GpuModel, *, costed: bool) -> None:
-        self._kernels, self._model, self._costed = kernels, model, costed
+    def __init__(self, kernels: KernelObjects, pose: Pose, *, costed: bool) -> None:
+        self._kernels, self._model, self._costed = kernels, pose.model, costed
+        self._has_uneven_groups = pose.has_uneven_groups
         self._numbers = itertools.count()
         self._prepared: dict[int, _Prepared] = {}
         self._seen: Counter[Hashable] = Counter()
@@ -122,7 +123,10 @@ class Launcher:
         except InputError:
             raise StatusError(_CODE.INVALID_WORK_GROUP_SIZE) from None
         sizes = zip(grid.global_size, grid.local_size, strict=True)
-        if grid.group_items > chip.group_items or any(whole % group for whole, group in sizes):
+        uneven = any(whole % group for whole, group in sizes) and not (
+            self._has_uneven_groups and allows_uneven_groups(kernel.request.options.flags("clang"))
+        )
+        if grid.group_items > chip.group_items or uneven:
             raise StatusError(_CODE.INVALID_WORK_GROUP_SIZE)
         if kernel.local_bytes > chip.group_bytes:
             raise StatusError(_CODE.OUT_OF_RESOURCES)

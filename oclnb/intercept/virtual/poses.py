@@ -62,6 +62,11 @@ class Pose:
     def name(self) -> str:
         return f"Virtual {self.maker} GPU"
 
+    @property
+    def has_uneven_groups(self) -> bool:
+        """Whether a launch's last work-group may be smaller, as with that maker's own driver."""
+        return self.maker == "AMD"
+
     @cached_property
     def platform_answers(self) -> dict[int, bytes]:
         info = cl.platform_info
@@ -122,7 +127,7 @@ class Pose:
             0x1060: _named_versions(*((name, 1, 0) for name in extensions)),
             0x1061: b"",  # ILS_WITH_VERSION
             0x1062: b"",  # BUILT_IN_KERNELS_WITH_VERSION
-            0x1065: uint(False),  # NON_UNIFORM_WORK_GROUP_SUPPORT
+            0x1065: uint(self.has_uneven_groups),  # NON_UNIFORM_WORK_GROUP_SUPPORT
             0x1066: _named_versions(*(("OpenCL C", *version) for version in _LANGUAGES)),
             0x1067: ulong(lanes),  # PREFERRED_WORK_GROUP_SIZE_MULTIPLE
             0x106F: _named_versions(*((name, 3, 0) for name in features)),

@@ -50,7 +50,7 @@ class VirtualDriver:
         self.pose, self.refusal = pose, ""
         self.programs = ProgramObjects()
         self.kernels = KernelObjects(self.programs, pose.model)
-        self.launcher = Launcher(self.kernels, pose.model, costed=costed)
+        self.launcher = Launcher(self.kernels, pose, costed=costed)
 
     def platform_info(self, request: LayerRequest) -> bytes:
         if request.words[0] not in self.pose.platform_answers:

@@ -16,6 +16,10 @@ class LimitError(UnsupportedError):
     """A buffer or a launch is larger than the device, or the compiled kernel, allows."""
 
 
+class UnevenGroupsError(LimitError):
+    """A launch has a smaller last work-group, which its language allows and the device does not."""
+
+
 def check_allocation(device: Device, nbytes: int, name: str) -> None:
     if nbytes <= 0:
         raise InputError(f"{name!r} would hold {nbytes} bytes; OpenCL needs at least one")
@@ -38,9 +42,15 @@ def check_launch(
 
     `flags` are those that the kernel was built with.
     """
-    problem = _shape_problem(global_size, local_size, uneven=_takes_uneven_groups(device, flags))
+    problem = _shape_problem(global_size, local_size, uneven=allows_uneven_groups(flags))
     if problem:
         raise InputError(f"cannot launch {kernel.function_name}: {problem}")
+    problem = _shape_problem(global_size, local_size, uneven=False)
+    if problem and not _has_uneven_groups(device):
+        raise UnevenGroupsError(
+            f"cannot launch {kernel.function_name} on {device.name}, which has no non-uniform "
+            f"work-groups: {problem}"
+        )
     problem = _resource_problem(device, kernel, global_size)
     if not problem and local_size is not None:
         problem = _group_problem(device, kernel, tuple(local_size))
@@ -55,11 +65,13 @@ def work_group_limit(device: Device, kernel: cl.Kernel) -> int:
     return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.cl)
 
 
-def _takes_uneven_groups(device: Device, flags: Sequence[str]) -> bool:
+def allows_uneven_groups(flags: Sequence[str]) -> bool:
     """From OpenCL C 2.0 on, a device may let the last work-group be smaller."""
     is_recent = not {"-cl-std=CL2.0", "-cl-std=CL3.0"}.isdisjoint(flags)
-    if not is_recent or "-cl-uniform-work-group-size" in flags:
-        return False
+    return is_recent and "-cl-uniform-work-group-size" not in flags
+
+
+def _has_uneven_groups(device: Device) -> bool:
     try:
         return bool(device.cl.non_uniform_work_group_support)
     except (cl.Error, AttributeError):  # The query came with OpenCL 3.0, which made it optional.

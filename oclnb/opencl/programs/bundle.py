@@ -11,7 +11,7 @@ from oclnb.opencl.programs.options import BuildOptions
 from oclnb.opencl.programs.preprocessor.defines import DefineValue, as_option
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.request import BuildRequest
-from oclnb.opencl.programs.sources import SourceTree, clean_text
+from oclnb.opencl.programs.sources import SourceTree
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Bundle:
 
         headers = {relative(file): text for file, text in tree.headers.items() if file not in main}
         return cls(
-            request.source or tree.text(request.main_file),
+            request.source or tree.as_written(request.main_file),
             relative(main[0]) if main else None,
             request.name,
             headers | tree.by_full_path,
@@ -91,7 +91,7 @@ class _NotingTree(SourceTree):
     def __init__(self, request: BuildRequest) -> None:
         texts = {str(file): text for file, text in request.overrides.items()}
         if request.source is not None:
-            texts[request.main_file] = clean_text(request.source)
+            texts[request.main_file] = request.source
         super().__init__(request.folders, texts)
         self.headers: dict[str, str] = {}
         self.by_full_path: dict[str, str] = {}
@@ -103,12 +103,12 @@ class _NotingTree(SourceTree):
         if found is None:
             return None
         if os.path.isabs(name):
-            self.by_full_path[name] = self.text(found)
+            self.by_full_path[name] = self.as_written(found)
             return found
         for folder in self.search_path(header, includer):
             path = os.path.normpath(os.path.join(folder, name))
             if os.path.realpath(os.path.join(folder, name)) == found:
-                self.headers[path] = self.text(found)
+                self.headers[path] = self.as_written(found)
                 if folder not in self.used_folders:
                     self.used_folders.append(folder)
                 break

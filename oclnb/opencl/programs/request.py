@@ -24,9 +24,9 @@ from oclnb.opencl.programs.sources import (
     SourceTree,
     StrPath,
     absolute,
-    clean_text,
     find_kernel_file,
     kernel_roots,
+    with_its_line_ends,
 )
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class BuildRequest:
             include_dirs = [include_dirs] if include_dirs else []
         vars(self).update(
             path=None if path is None else find_kernel_file(path, must_exist=source is None),
-            source=None if source is None else _with_its_line_ends(source),
+            source=None if source is None else _checked_text(source),
             defines=checked_defines(defines),
             include_dirs=tuple(map(absolute, include_dirs)),
             options=options,
@@ -184,7 +184,7 @@ class BuildRequest:
         """The files that this build can see, with its overrides in place."""
         texts = {str(file): text for file, text in self.overrides.items()}
         if self.source is not None:
-            texts[self.main_file] = clean_text(self.source)
+            texts[self.main_file] = self.source
         return SourceTree(self.folders, texts)
 
     def command(self, vendor: str) -> str:
@@ -228,12 +228,6 @@ class BuildRequest:
         return next((candidate for candidate in candidates if candidate.is_file()), new)
 
 
-def _with_its_line_ends(source: str) -> str:
-    """A text with Windows's line ends throughout keeps them, so that it can go back to its file."""
-    text = _checked_text(source)
-    return text.replace("\n", "\r\n") if source.count("\r\n") == text.count("\n") else text
-
-
 def _checked_text(text: object) -> str:
     if not isinstance(text, str):
         raise InputError(f"a source must be a str, not {type(text).__name__}")
@@ -241,4 +235,4 @@ def _checked_text(text: object) -> str:
         raise InputError(f"the source is over the limit of {MAX_SOURCE_BYTES // 10**6} MB")
     if "\0" in text:
         raise InputError("the source holds a NUL character")
-    return clean_text(text)
+    return with_its_line_ends(text)

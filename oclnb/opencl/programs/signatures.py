@@ -18,8 +18,10 @@ from oclnb.opencl.trace.interrupts import new_kernel
 
 BUILTIN_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
 _TYPEDEF = re.compile(r"\btypedef\s+(?:([^;{}\[*]+?)\s+|(enum)\b[^;{]*\{[^;}]*\}\s*)(\w+)\s*;")
-_STRUCT = re.compile(r"\bstruct\s*(\w*)\s*\{([^{}]*)\}\s*(\w*)")
-_MEMBER = re.compile(r"\s*([\w\s]+?)\s+\w+\s*(?:[,\[][^;]*)?;")  # Its type.
+_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
+_STRUCT = re.compile(r"\b(struct|union)\s*(\w*)\s*\{((?:[^{}]|\{[^{}]*\})*)\}\s*(\w*)")
+_INNER_STRUCT = re.compile(r"\b(?:struct|union)\s*\w*\s*\{|\}[^;]*;")  # Around its members.
+_MEMBER = re.compile(r"\s*([\w\s]+?)\s+\w+\s*(?:,[^;]*)?;")  # Its type.
 _NOISE = re.compile(r"\b(const|volatile|restrict|signed|(__)?(global|local|constant|private))\b")
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -81,20 +83,27 @@ def uniform_member_type(declared: str, unit: Unit) -> str | None:
     bodies = {
         name: body
         for code in _live_code(unit)
-        for tag, body, alias in _STRUCT.findall(code)
-        for name in (f"struct {tag}", tag, alias)
+        for keyword, tag, body, alias in _STRUCT.findall(_ATTRIBUTE.sub(" ", code))
+        for name in (f"{keyword} {tag}", tag, alias)
     }
 
     def scalars(name: str, depth: int) -> set[str | None]:
         name = _follow(_plain(name), typedefs)
         if builtin := BUILTIN_TYPE.fullmatch(name):
             return {None if builtin[2] == "3" else builtin[1]}  # A vector of 3 has junk in it.
-        if name not in bodies or "*" in bodies[name] or depth > 8:
+        if name not in bodies or depth > 8:
             return {None}
-        members = _MEMBER.findall(bodies[name])
+        body = _ATTRIBUTE.sub(" ", " ".join(unit.macros.expand(bodies[name])))
+        body = _INNER_STRUCT.sub(" ", re.sub(r"\[[^]]*\]", "", body))
+        members = _MEMBER.findall(body)
+        if "*" in body or len(members) != body.count(";"):
+            return {None}
         return {scalar for member in members for scalar in scalars(member, depth + 1)}
 
-    found = scalars(declared, 0)
+    try:
+        found = scalars(declared, 0)
+    except ExpansionError:
+        return None
     return found.pop() if len(found) == 1 else None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -69,18 +70,27 @@ def find_kernel_file(path: StrPath, *, must_exist: bool = True) -> Path:
 
 def clean_text(text: str) -> str:
     """Without a byte order mark, and with plain newlines."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return with_its_line_ends(text).replace("\r\n", "\n")
+
+
+def with_its_line_ends(text: str) -> str:
+    """As `clean_text`, but Windows's line ends stay, so that an edit can go back to its file."""
+    return re.sub(r"\r(?!\n)", "\n", text.removeprefix("\ufeff"))
 
 
 def read_source(path: StrPath) -> str:
-    """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with plain newlines."""
+    return clean_text(_read_as_written(path))
+
+
+def _read_as_written(path: StrPath) -> str:
     text = _decoded(read_bytes(path, MAX_SOURCE_BYTES))
     # A UTF-8 mark left on Windows-1252 text, and the end-of-file mark of DOS tools.
     text = text.removeprefix("ï»¿").removesuffix("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError("holds a NUL byte, so it is not a text file", path, line)
-    return clean_text(text)
+    return with_its_line_ends(text)
 
 
 @functools.lru_cache(maxsize=64)  # A panel reads a kernel's files many times for each click.
@@ -115,13 +125,20 @@ class SourceTree:
 
     def __init__(self, folders: Iterable[Path], texts: Mapping[str, str]) -> None:
         self.folders = list(dict.fromkeys(map(str, folders)))
-        self._texts = dict(texts)
+        self._written = dict(texts)
+        self._texts: dict[str, str] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
     def text(self, file: str) -> str:
         if file not in self._texts:
-            self._texts[file] = read_source(file)
+            self._texts[file] = self.as_written(file).replace("\r\n", "\n")
         return self._texts[file]
+
+    def as_written(self, file: str) -> str:
+        """Its text with its own line ends."""
+        if file not in self._written:
+            self._written[file] = _read_as_written(file)
+        return self._written[file]
 
     def search_path(self, header: str, includer: str) -> list[str]:
         """Where `header`, written with its quotes or angle brackets, is looked for."""
@@ -139,7 +156,7 @@ class SourceTree:
                 for folder in self.search_path(header, includer)
             )
             self._found[header, includer] = next(
-                (file for file in files if file in self._texts or os.path.isfile(file)), None
+                (file for file in files if file in self._written or os.path.isfile(file)), None
             )
         return self._found[header, includer]
 

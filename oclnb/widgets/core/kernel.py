@@ -48,7 +48,7 @@ class EditedKernel:
             path.replace(**what) if isinstance(path, BuildRequest) else BuildRequest(path, **what)
         )
         check_overrides(request)
-        edits = {str(file): text for file, text in request.overrides.items() if file.is_file()}
+        edits = {str(f): clean_text(text) for f, text in request.overrides.items() if f.is_file()}
         unsaved = {file: text for file, text in request.overrides.items() if str(file) not in edits}
         text = request.source and clean_text(request.source)
         if text is not None and request.path is not None and request.path.is_file():

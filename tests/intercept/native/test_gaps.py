@@ -1,5 +1,6 @@
 """The layer sees all, or says what it missed."""
 
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
@@ -73,7 +74,8 @@ def test_a_kernel_in_a_command_buffer_can_be_replaced_but_not_captured(batches, 
     with pytest.raises(oclnb.UnsupportedError, match="inside a command buffer, where 3 of its 3"):
         oclnb.capture(batches, "scale", device="cpu")
     workload = oclnb.capture(batches[0], "scale", device="cpu")
-    oclnb.replace_kernel(workload.with_defines({"EXTRA": 4}), batches, device="cpu")
+    result = oclnb.replace_kernel(workload.with_defines({"EXTRA": 4}), batches, device="cpu")
+    assert "fails on the captured input" in str(result)  # Its other group size is not to blame.
     assert "result 24" in capfd.readouterr().out
 
 
@@ -111,3 +113,24 @@ def test_children_are_followed_beside_another_layer(subject, monkeypatch):
 def test_a_script_without_pyopencl_is_pointed_to_the_layer(tmp_path):
     (tmp_path / "job.py").write_text("pass\n")
     assert "oclnb hints -- python" in oclnb.diagnose(tmp_path / "job.py", device="cpu").report()
+
+
+@pytest.mark.slow
+def test_a_script_that_calls_opencl_from_c_runs_under_the_layer(subject):
+    need(importlib.util.find_spec("cv2"), "OpenCV is not installed")
+    Path("job.py").write_text(
+        "import os; os.environ['OPENCV_OPENCL_DEVICE'] = ':CPU:'\n"
+        "import cv2, numpy as np\n"
+        "cv2.transpose(cv2.UMat(np.ones((64, 96), np.uint8))).get()\n"
+    )
+    assert rows(oclnb.diagnose("job.py", device="cpu"))["launch", "transpose"] == (1, 0)
+
+
+def test_a_script_is_told_of_a_library_whose_calls_were_missed(tmp_path):
+    (tmp_path / "tinygrad.py").touch()
+    (tmp_path / "job.py").write_text(
+        "import tinygrad, pyopencl as cl\ncl.Buffer(cl.create_some_context(False), 0, 64)\n"
+    )
+    found = oclnb.diagnose(tmp_path / "job.py", device="cpu")
+    del sys.modules["tinygrad"]
+    assert found.recording.totals and "from C, such as tinygrad, run" in " ".join(found.remarks)

@@ -17,9 +17,9 @@
 #define TAIL Uint waits, const Uint *wait_list, Uint *sync_point, Handle *handle
 #define PASS(...) batch, queue, properties, __VA_ARGS__, waits, wait_list, sync_point, handle
 
-static void log_batch(Word batch, Handle queue, const char *name)
+static void log_batch(Word batch, const char *name)
 {
-    log_record(NEW_BATCH, WORDS(batch, WORD(queue)), name, strlen(name));
+    log_record(NEW_BATCH, WORDS(batch), name, strlen(name));
 }
 
 static Status log_part(Status status, Word batch, RecordType type, const Word *words, size_t count)
@@ -36,7 +36,7 @@ static Status end_migration(Call *call, Status status, Uint count, const void *c
                             Sizes sizes, Bits flags)
 {
     Word batch = WORD(&calls_open), moves = !(flags & CONTENT_UNDEFINED);
-    log_batch(batch, call->target, "migration");
+    log_batch(batch, "migration");
     for (Uint i = 0; status == CL_SUCCESS && i < count; i++)
         log_part(status, batch, MIGRATE, WORDS(WORD(objects[i]), sizes ? sizes[i] : 0, moves));
     return end_call(call, status, BATCH, WORDS(batch));
@@ -71,14 +71,22 @@ OURS(Handle, clCreateCommandBufferKHR, Uint count, const Handle *queues, const B
 {
     Handle batch = DRIVERS(clCreateCommandBufferKHR)(count, queues, properties, status);
     if (batch)
-        log_batch(WORD(batch), queues[0], "command buffer");
+        log_batch(WORD(batch), "command buffer");
     return batch;
 }
 
+static Status (*_Atomic command_buffer_info)(Handle, QUERY);
+
 OURS(Status, clEnqueueCommandBufferKHR, Uint count, Handle *queues, Handle batch, EVENTS)
 {
+    Handle own[64] = {0};
+    if (!count && command_buffer_info)
+        command_buffer_info(batch, CL_COMMAND_BUFFER_QUEUES_KHR, sizeof own, own, NULL);
     Call call;
-    begin_command(&call, count && queues ? queues[0] : NULL, event);
+    begin_command(&call, count && queues ? *queues : *own, event);
+    /* PoCL's event starts only after the last command. */
+    if (settings.timed && call.target)
+        next.clEnqueueMarkerWithWaitList(call.target, waits, wait_list, &call.since);
     Status status = DRIVERS(clEnqueueCommandBufferKHR)(count, queues, batch, ON);
     return end_call(&call, status, BATCH, WORDS(WORD(batch)));
 }
@@ -197,6 +205,12 @@ static bool starts_with(const char *name, const char *start)
     return strncmp(name, start, strlen(start)) == 0;
 }
 
+static void *drivers_function(Handle platform, const char *name)
+{
+    return platform ? next.clGetExtensionFunctionAddressForPlatform(platform, name)
+                    : next.clGetExtensionFunctionAddress(name);
+}
+
 /* Each of ours serves the first driver that is asked for it. */
 static void *ours_or_drivers(void *function, Handle platform, const char *name)
 {
@@ -207,8 +221,11 @@ static void *ours_or_drivers(void *function, Handle platform, const char *name)
         if (strcmp(name, stand_ins[i].name) == 0 &&
             (stand_ins[i].in_any_version || has_steady_version(platform)) &&
             (atomic_compare_exchange_strong(stand_ins[i].drivers, &first, function) ||
-             first == function))
+             first == function)) {
+            if (stand_ins[i].drivers == &drivers_clEnqueueCommandBufferKHR)
+                command_buffer_info = drivers_function(platform, "clGetCommandBufferInfoKHR");
             return stand_ins[i].ours;
+        }
     }
     if (starts_with(name, "clEnqueue") || starts_with(name, "clRemapCommandBuffer") ||
         (starts_with(name, "clCommand") && !starts_with(name, "clCommandBarrier")))

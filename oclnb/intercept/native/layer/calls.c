@@ -129,7 +129,9 @@ Status end_call(Call *call, Status status, RecordType type, const Word *words, s
     if (timed) {
         if (call->event != &call->own_event)
             next.clRetainEvent(*call->event);
-        time_later(call->target, *call->event, TIME, all[2]);
+        time_later(call->target, *call->event, call->since, TIME, all[2]);
+    } else if (call->since) {
+        next.clReleaseEvent(call->since);
     }
     return status;
 }

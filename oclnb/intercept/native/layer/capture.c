@@ -151,6 +151,6 @@ void after_launch(Capture *capture, Handle queue, Status status)
     if (has_ended(capture->started))
         next.clWaitForEvents(1, &done);
     next.clReleaseEvent(capture->started);
-    time_later(queue, done, CAPTURED, 0);
+    time_later(queue, done, NULL, CAPTURED, 0);
     collect_times();
 }

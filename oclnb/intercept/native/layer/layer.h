@@ -79,6 +79,7 @@ typedef struct {
     Handle target; /* Its queue, or for a creation its context. */
     Handle *event; /* What to give the driver in place of the program's event pointer. */
     Handle own_event;
+    Handle since; /* A marker at whose end it starts, if its own event says later. */
     Word started_ns;
 } Call;
 
@@ -103,7 +104,8 @@ void describe_launch(Word *words, Handle kernel, Uint dimensions, Sizes offset, 
 /* times.c */
 
 void times_start(void);
-void time_later(Handle queue, Handle event, RecordType type, Word id); /* Takes over the event. */
+/* Takes over the event, and the marker `since` if there is one. */
+void time_later(Handle queue, Handle event, Handle since, RecordType type, Word id);
 void collect_times(void);
 bool has_ended(Handle event);
 

@@ -71,6 +71,7 @@ enum {
     CL_PROFILING_COMMAND_QUEUED = 0x1280,
     CL_PROFILING_COMMAND_START = 0x1282,
     CL_PROFILING_COMMAND_END = 0x1283,
+    CL_COMMAND_BUFFER_QUEUES_KHR = 0x1294,
     CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL = 0x4106,
     CL_LAYER_API_VERSION = 0x4240,
     CL_DEVICE_IP_VERSION_INTEL = 0x4250,
@@ -181,4 +182,5 @@ enum {
     F(44, Status, clReleaseEvent, Handle)                                                          \
     F(46, Status, clFlush, Handle)                                                                 \
     F(101, Status, clGetKernelArgInfo, Handle, Uint, QUERY)                                        \
+    F(105, Status, clEnqueueMarkerWithWaitList, Handle, EVENTS)                                    \
     F(106, Status, clEnqueueBarrierWithWaitList, Handle, EVENTS)

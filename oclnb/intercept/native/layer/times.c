@@ -14,7 +14,7 @@
 
 typedef struct Waiting {
     struct Waiting *newer;
-    Handle event;
+    Handle event, since;
     RecordType type;
     Word id;
 } Waiting;
@@ -54,12 +54,21 @@ static bool write_if_ended(const Waiting *command)
     Status status = status_of(event);
     if (status > CL_COMPLETE)
         return false;
+    Word start = clock_of(event, CL_PROFILING_COMMAND_START);
+    Word since = command->since ? clock_of(command->since, CL_PROFILING_COMMAND_END) : 0;
     log_record(command->type,
                WORDS(command->id, (Word)-status, clock_of(event, CL_PROFILING_COMMAND_QUEUED),
-                     clock_of(event, CL_PROFILING_COMMAND_START),
+                     since && since < start ? since : start,
                      clock_of(event, CL_PROFILING_COMMAND_END)),
                NULL, 0);
     return true;
+}
+
+static void release(Handle event, Handle since)
+{
+    next.clReleaseEvent(event);
+    if (since)
+        next.clReleaseEvent(since);
 }
 
 static void collect(Lane *lane)
@@ -71,7 +80,7 @@ static void collect(Lane *lane)
     while (oldest && write_if_ended(oldest)) {
         Waiting *ended = oldest;
         oldest = ended->newer;
-        next.clReleaseEvent(ended->event);
+        release(ended->event, ended->since);
         free(ended);
         lane->count--;
         lane->stuck = false;
@@ -103,7 +112,7 @@ static void wait_for_room(Lane *lane, Handle queue)
     }
 }
 
-void time_later(Handle queue, Handle event, RecordType type, Word id)
+void time_later(Handle queue, Handle event, Handle since, RecordType type, Word id)
 {
     Lane *lane = &lanes[WORD(queue) % LENGTH(lanes)];
     if (lane->count % LOOK_EVERY == LOOK_EVERY - 1 || lane->stuck)
@@ -113,10 +122,10 @@ void time_later(Handle queue, Handle event, RecordType type, Word id)
     Waiting *command = lane->stuck ? NULL : malloc(sizeof *command);
     if (!command) {
         log_record(type, WORDS(id, (Word)-CL_INVALID_OPERATION, 0, 0, 0), NULL, 0);
-        next.clReleaseEvent(event);
+        release(event, since);
         return;
     }
-    *command = (Waiting){NULL, event, type, id};
+    *command = (Waiting){NULL, event, since, type, id};
     pthread_mutex_lock(&lock);
     *(lane->newest ? &lane->newest->newer : &lane->oldest) = command;
     lane->newest = command;
