@@ -1,21 +1,23 @@
-"""The time from a click on Run to the result in the workbench, in a real browser.
+"""The time from a click on Run until the workbench shows everything, in a real browser.
 
-    python benchmarks/waiting.py [--device D] [--repeats N] [--diagnostics]
+    python benchmarks/waiting.py [--device D] [--repeats N] [--no-diagnostics]
+                                 [--job nonbonded|matmul] [--pause SECONDS]
 
-The workbench has its default system, and is served by Voilà to Chromium. The page itself times
-each click, until the energies are on show and until the hints and the plot are too. "Cold" is the
-first click with every cache empty, and "edited" follows a change to the kernel's code that no
-compiler has seen, typed at a person's pace. A new page has new processes, and only the caches on
-disk. The status is 1 if the energies' median misses a target.
+Voilà serves the workbench to Chromium, in a window that is wide enough for the plot. The page
+itself times each click, until the last change to the results, the hints or the plot. Each job is
+opened with empty caches for each pause, so every change is new to the compilers. Source is typed at
+a person's pace. The status is 1 if a median misses the target, which holds after a pause of 2 s.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import statistics
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,76 +26,117 @@ from oclnb.display import text_table
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.support import browser
 
-TARGETS_S = {"warm": 0.5, "edited": 2.0, "its first edit": 2.0}
+TARGET_S, TARGET_PAUSE_S = 0.75, 2.0
 KEYSTROKE_MS = 80
+READING_MS = 3000  # Between a result and the next change.
 CACHES = ("OCLNB_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
-# The old energies are dimmed during a run, and the title's clock ticks until all is done.
-STOPWATCH = """panel => {
-  window.waited = new Promise((done) => panel.addEventListener("click", () => {
-    const began = performance.now(), seconds = () => (performance.now() - began) / 1000;
-    let dimmed = false, energies;
+WORKLOADS = {
+    "nonbonded": "None",
+    "matmul": """oclnb.KernelWorkload(
+        "examples/matmul.cl", args=[len(a), a, a, oclnb.Output(a.shape)], expected=a @ a,
+        global_size=a.shape, local_size="TILE, TILE", tolerance=1e-4)""",
+}
+CELL = """import numpy as np, oclnb
+a = np.random.default_rng(0).random((256, 256), np.float32)
+oclnb.Workbench({device!r}, {diagnostics}, workload={workload})"""
+# For each row, the defines that are changed in turn. None stands for a click on a checkbox.
+DEFINES: dict[str, dict[str, list[tuple[str, str | None]]]] = {
+    "nonbonded": {
+        "A define changed": [("SKIP_LJ", None), ("PORTABLE", None), ("SKIP_LJ", None)],
+        "CLUSTER changed, and so the pair list": [("CLUSTER", size) for size in "124"],
+    },
+    "matmul": {"A define changed": [("TILE", size) for size in ("4", "32", "8")]},
+}
+# The run has ended when its title is no longer busy, and the page has then been still for 0.6 s.
+STOPWATCH = """bench => {
+  window.waited = new Promise((done) => bench.addEventListener("click", () => {
+    const began = performance.now(), answers = bench.querySelector(".oclnb-answers");
+    let wasBusy = false, timer;
     const observer = new MutationObserver(() => {
-      const stale = panel.querySelector(".oclnb-report.oclnb-old");
-      const title = panel.querySelector(".oclnb-title").textContent;
-      dimmed ||= Boolean(stale) && title.includes("…");
-      if (dimmed && !stale && panel.querySelector("table")) energies ??= seconds();
-      if (dimmed && !title.includes("…")) {
-        observer.disconnect();
-        done({ energies, all: seconds(), title });
-      }
+      const seconds = (performance.now() - began) / 1000;
+      const isBusy = Boolean(answers.querySelector(".oclnb-busy"));
+      wasBusy ||= isBusy;
+      clearTimeout(timer);
+      if (wasBusy && !isBusy) timer = setTimeout(() => done(seconds), 600);
     });
-    observer.observe(panel, { subtree: true, childList: true, attributes: true });
+    observer.observe(answers, { subtree: true, childList: true, attributes: true });
+    setTimeout(() => done(null), 60000);
+    window.stopWatching = () => observer.disconnect();
   }, { once: true, capture: true }));
 }"""
 
 
-def time_a_click(page: Any) -> tuple[float, float]:
-    """Seconds until the energies are on show, and until everything is."""
-    panel = page.locator(".oclnb-nonbonded")
-    panel.evaluate(STOPWATCH)
-    browser.click(panel.get_by_role("button", name="Run", exact=True))
-    waited = page.evaluate("window.waited")
-    if "matches the reference" not in waited["title"]:
-        sys.exit(f"The run failed: {panel.inner_text()}")
-    return waited["energies"], waited["all"]
+def time_a_run(page: Any, pause: float, change: Callable[[], object] = tuple) -> float:
+    """Make a change, wait `pause` seconds, click Run, and return the seconds that it then takes."""
+    bench = page.locator(".oclnb-workbench")
+    button = bench.get_by_role("button", name="Run", exact=True)
+    button.wait_for()
+    change()
+    page.wait_for_timeout(1000 * pause)
+    bench.evaluate(STOPWATCH)
+    button.click()
+    seconds = page.evaluate("window.waited.finally(() => window.stopWatching())")
+    title = bench.locator(".oclnb-answers .oclnb-title").first.inner_text()
+    if seconds is None or not any(word in title for word in ("matches", "verified")):
+        sys.exit(f"The run failed or never ended:\n{bench.locator('.oclnb-answers').inner_text()}")
+    page.wait_for_timeout(READING_MS)
+    return float(seconds)
 
 
-def time_an_edit(page: Any) -> tuple[float, float]:
+def set_define(page: Any, name: str, value: str | None) -> None:
+    row = page.locator(".oclnb-define", has=page.locator("b", has_text=name)).first
+    row.locator("input").click() if value is None else row.locator("select").select_option(value)
+
+
+def type_a_line(page: Any) -> None:
     browser.type_at_end(page.locator(".oclnb-kernel"), "\n")
-    page.keyboard.type(f"__constant int edit_{uuid.uuid4().hex[:8]} = 1;", delay=KEYSTROKE_MS)
-    return time_a_click(page)
+    page.keyboard.type(f"__constant int edit_{uuid.uuid4().hex[:6]} = 1;", delay=KEYSTROKE_MS)
 
 
-def measure(page: Any, repeats: int) -> dict[str, list[tuple[float, float]]]:
-    times = {"cold": [time_a_click(page)], "warm": [time_a_click(page) for _ in range(repeats)]}
-    times["edited"] = [time_an_edit(page) for _ in range(repeats)]
+def measure(page: Any, job: str, pause: float, repeats: int) -> dict[str, list[float]]:
+    times = {"Opened with empty caches": [time_a_run(page, pause)]}
+    times["Nothing changed"] = [time_a_run(page, 0) for _ in range(repeats)]
+    times["The source changed"] = [
+        time_a_run(page, pause, lambda: type_a_line(page)) for _ in range(repeats)
+    ]
+    for case, changes in DEFINES[job].items():
+        times[case] = [
+            time_a_run(page, pause, lambda change=change: set_define(page, *change))  # type: ignore[misc]
+            for change in changes[:repeats]
+        ]
     page.reload()
-    times["new page"], times["its first edit"] = [time_a_click(page)], [time_an_edit(page)]
+    times["Opened again, with the caches on disk"] = [time_a_run(page, pause)]
     return times
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--device")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--diagnostics", action="store_true", help="tick “Intel diagnostics”")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-diagnostics", dest="diagnostics", action="store_false")
+    parser.add_argument("--job", choices=WORKLOADS, action="append")
+    parser.add_argument("--pause", type=float, action="append", help="seconds before each click")
     args = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        browser.chromium() as chromium,
-        browser.open_site(chromium, folder, voila=True, **dict.fromkeys(CACHES, folder)) as site,
-    ):
-        view = site.open([f"import oclnb\noclnb.Workbench({args.device!r}, {args.diagnostics})"])
-        times = measure(view.page, args.repeats)
-        print(view.page.locator(".oclnb-report caption").first.inner_text())
-    rows, missed = [], False
-    for case, samples in times.items():
-        energies, everything = map(statistics.median, zip(*samples, strict=True))
-        target = TARGETS_S.get(case)
-        missed |= target is not None and energies >= target
-        rows.append((case, f"{energies:.2f}", f"{everything:.2f}", target or ""))
-    header = "Click", "Energies (s)", "With hints and plot (s)", "Target (s)"
-    print(text_table(header, rows, numeric=(1, 2, 3)))
+    missed = False
+    with browser.chromium() as chromium:
+        for job, pause in itertools.product(args.job or WORKLOADS, args.pause or (2, 0)):
+            cell = CELL.format(workload=WORKLOADS[job], **vars(args))
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                browser.open_site(
+                    chromium, folder, voila=True, **dict.fromkeys(CACHES, folder)
+                ) as site,
+            ):
+                view = site.open([cell], size=(1920, 1080))
+                times = measure(view.page, job, pause, args.repeats)
+                view.close()
+            rows = []
+            for case, samples in times.items():
+                median = statistics.median(samples)
+                missed |= pause >= TARGET_PAUSE_S and "changed" in case and median > TARGET_S
+                rows.append((case, f"{median:.2f}", " ".join(f"{each:.2f}" for each in samples)))
+            header = f"{job}, Run after {pause:g} s", "Median (s)", "Each click (s)"
+            print(text_table(header, rows, numeric=(1,)), end="\n\n", flush=True)
     return int(missed)
 
 

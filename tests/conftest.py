@@ -35,6 +35,7 @@ def pytest_configure(config):
     folder = tempfile.mkdtemp(prefix="oclnb-tests-")
     os.environ["OCLNB_CACHE_DIR"] = folder
     os.environ["OCLNB_DRAFT_DIR"] = os.path.join(folder, "drafts")
+    os.environ["OCLNB_BUILD_AHEAD"] = "0"  # Or each workbench would start its compilers.
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 

@@ -128,10 +128,8 @@ def run_calculation(
     """
     check_samples(repeats)
     rt.require_results("energies or times")
-    workload = NonbondedWorkload(calculation.with_exact_sum(rt) if reciprocal else calculation)
-    # A long reference is left to the worker, where it can be stopped.
-    here = reference and reference_is_quick(calculation.system, calculation.settings)
-    pickled = PickledWorkload.of(workload.with_answer() if here else workload)
+    calculation = calculation.with_exact_sum(rt) if reciprocal else calculation
+    pickled = PickledWorkload.of(workload_to_send(calculation, reference=reference))
     job = functools.partial(_evaluate, repeats=repeats, reference=reference, groups=groups)
     call = Call(job, [pickled], pickled.label({}), Target.of(rt), time_limit, relay(rt), stop)
     call.on_preview = before_timing
@@ -139,6 +137,13 @@ def run_calculation(
     if check and run.comparison is not None and not run.comparison.ok:
         raise named(wrong_result(run.comparison), call)
     return replace(run, printed=call.printed)
+
+
+def workload_to_send(calculation: Calculation, *, reference: bool) -> NonbondedWorkload:
+    """What the worker gets. A long reference is left to it, since there it can be stopped."""
+    workload = NonbondedWorkload(calculation)
+    here = reference and reference_is_quick(calculation.system, calculation.settings)
+    return workload.with_answer() if here else workload
 
 
 def reference_is_quick(system: System, settings: Settings) -> bool:

@@ -22,7 +22,7 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.workers.forwarding import Forwarder
 from oclnb.workers.process import Message, kill_descendants
-from oclnb.workloads.errors import WorkerError
+from oclnb.workloads.errors import StoppedError, WorkerError
 from oclnb.workloads.workload import Workload
 
 Stage = Literal["building", "running", "checking", "timing"]
@@ -71,6 +71,12 @@ class Session:
         self._link.send("stage", stage, launches)
         if stage == "timing":
             self._link.receive()
+
+    def checkpoint(self) -> None:
+        """Between two steps of a job that nobody waits for: raise if it is no longer wanted."""
+        self._link.send("checkpoint")
+        if self._link.receive() != ("go",):
+            raise StoppedError("the job was superseded")
 
     def preview(self, outcome: object) -> None:
         """Send the parent what is known so far, while the job goes on."""

@@ -23,6 +23,11 @@ class Gate:
         self._waiting = 0
         self._timing = False
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether someone waits to time."""
+        return self._waiting > 0
+
     @contextmanager
     def shared(self) -> Iterator[None]:
         thread = threading.get_ident()

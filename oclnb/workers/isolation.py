@@ -29,7 +29,6 @@ from oclnb.workloads.space import DEVICE, Variant, plain_value
 from oclnb.workloads.virtual_trial import VirtualTrial, as_on_a_device
 from oclnb.workloads.workload import (
     PickledWorkload,
-    Workload,
     WorkloadLike,
     as_workload,
     describe_build,
@@ -183,12 +182,6 @@ def collect_hints(
     listener = relay(rt, hints)
     Call(job, [pickled], pickled.label(variant), Target.of(rt), time_limit, listener, stop).run()
     return hints
-
-
-def ready_a_worker(rt: Runtime, workload: Workload) -> None:
-    """Start a worker and its compiler in the background, so that the next run waits less."""
-    pickled = PickledWorkload.of(workload)
-    Call(jobs.get_ready, [pickled], pickled.label({}), Target.of(rt)).run_ahead()
 
 
 def plain_variant(variant: Variant | None) -> Variant:

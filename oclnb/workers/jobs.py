@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from oclnb.opencl import Runtime
-from oclnb.opencl.programs.compilation.compiler import compile_source
 from oclnb.opencl.timing import WARM_UPS, Timing, time_in_turns
 from oclnb.workers.child import Session
 from oclnb.workloads.errors import WrongResultError
@@ -50,20 +46,6 @@ def interleave(session: Session, *workloads: Workload, samples: int) -> list[Tim
 def launch_once(session: Session, workload: Workload, *, variant: Variant) -> None:
     """For the sake of what the driver says meanwhile; nothing is verified or timed."""
     start(session, workload, variant=variant)
-
-
-def get_ready(session: Session, workload: Workload) -> None:
-    """Do what a process need do only once before it runs edits of `workload`. Launches nothing."""
-    session.stage("building")
-    workload.prepare(session.rt, {})
-    _load_compiler(session.rt)
-
-
-@functools.cache
-def _load_compiler(rt: Runtime) -> None:
-    """PoCL takes a second to load its library, at the first source that is not in its cache."""
-    source = f"__kernel void unseen_{uuid.uuid4().hex}(__global float *x) {{ *x = sqrt(*x); }}"
-    compile_source(rt.context, rt.device.cl, source, ())
 
 
 def start(session: Session, workload: Workload, *, variant: Variant) -> Trial:

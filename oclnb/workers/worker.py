@@ -34,6 +34,7 @@ REFUSED_LAUNCH = (-54, -55)  # The work-group does not fit. That does the contex
 
 _OUT_OF_MEMORY = (-4, -6)  # On the device, and on the host.
 _POLL_S = 0.05
+_SUPERSEDED_STEP_S = 3.0  # A new process would take about as long to get its compiler ready.
 
 Listener = Callable[[list[Any], list[Hint]], None]
 """Takes a worker's operation records, and the hints that belong to no operation."""
@@ -53,7 +54,11 @@ def watching_stages(watcher: Callable[[Stage], object]) -> Iterator[None]:
 
 @dataclass
 class Call:
-    """One job for a worker. The last three fields are filled in while it runs."""
+    """One job for a worker. The fields after `superseded` are filled in while it runs.
+
+    `stop` ends the job together with its process. `superseded` lets it reach its next checkpoint,
+    unless that takes long or keeps another job from timing.
+    """
 
     job: Callable[..., Any]
     workloads: Sequence[PickledWorkload]
@@ -63,6 +68,8 @@ class Call:
     listener: Listener | None = None
     stop: threading.Event | None = None
     on_preview: Callable[[Any], object] | None = None
+    superseded: threading.Event | None = None
+    gives_way: bool = field(default=False, init=False)
     device: str = field(default="", init=False)
     driver: str = field(default="", init=False)
     printed: str = field(default="", init=False)
@@ -76,15 +83,19 @@ class Call:
             return worker.run(self)
 
     def run_ahead(self) -> None:
-        """Run the job on a thread, only to ready a worker. The next job waits for that worker."""
+        """Run the job only to ready a worker, unless one is at work.
 
-        def work() -> None:
-            with contextlib.suppress(Error):  # The real job will meet the fault, and report it.
-                self.run()
+        It gives way to the next job at a checkpoint, and that job gets its worker.
+        """
+        with _POOL.readying:
+            if not (_POOL.wanted or (self.stop and self.stop.is_set())):
+                self.gives_way = True
+                with _POOL.taken() as worker:
+                    worker.run(self)
 
-        if _POOL.readying is None or not _POOL.readying.is_alive():
-            _POOL.readying = threading.Thread(target=work, name="oclnb worker start", daemon=True)
-            _POOL.readying.start()
+    @property
+    def is_superseded(self) -> bool:
+        return self.superseded is not None and self.superseded.is_set()
 
 
 def check_time_limit(seconds: float) -> None:
@@ -176,6 +187,10 @@ class Worker:
                     watch.enter(stage, launches)
                     if stage == "timing":
                         process.send("go")
+                case ("checkpoint",):
+                    watch.enter("building", 1)
+                    ends = call.is_superseded or (call.gives_way and _POOL.wanted)
+                    process.send("end" if ends else "go")
                 case ("preview", data) if call.on_preview:
                     call.on_preview(pickle.loads(data))
                 case ("compiling",):
@@ -228,6 +243,9 @@ class _Watch(contextlib.ExitStack):
         call = self.call
         if call.stop is not None and call.stop.is_set():
             raise StoppedError(f"{call.label} was stopped")
+        is_long = time.monotonic() > self._began + _SUPERSEDED_STEP_S
+        if call.is_superseded and (is_long or GATE.is_awaited):
+            raise StoppedError(f"{call.label} was superseded")
         if time.monotonic() > self._deadline:
             suspects = ". Look for an endless loop, or a barrier that some work-items never reach"
             raise KernelTimeoutError(
@@ -264,16 +282,22 @@ class _Pool:
     def __init__(self) -> None:
         self.idle: list[Worker] = []
         self.everyone: weakref.WeakSet[Worker] = weakref.WeakSet()
-        self.readying: threading.Thread | None = None
-
-    def wait_until_ready(self) -> None:
-        thread = self.readying
-        if thread is not None and thread.is_alive() and thread is not threading.current_thread():
-            thread.join()
+        self.readying = threading.RLock()
+        self.wanted: list[object] = []  # An entry for each job that has a worker, or waits for one.
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[Worker]:
-        self.wait_until_ready()
+        self.wanted.append(claim := object())
+        try:
+            with self.readying:  # The worker that is being readied is the one to have.
+                pass
+            with self.taken() as worker:
+                yield worker
+        finally:
+            self.wanted.remove(claim)
+
+    @contextlib.contextmanager
+    def taken(self) -> Iterator[Worker]:
         try:
             worker = self.idle.pop()
         except IndexError:
@@ -288,10 +312,14 @@ class _Pool:
         """A forked copy of this process must neither use the workers nor keep them alive."""
         for worker in list(self.everyone):
             worker.disown()
-        self.idle, self.readying = [], None
+        self.idle, self.wanted, self.readying = [], [], threading.RLock()
 
 
 _POOL = _Pool()
+
+
+def has_idle_worker() -> bool:
+    return bool(_POOL.idle)
 
 
 def close_workers(*, keep: int = 0) -> None:

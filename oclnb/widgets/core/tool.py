@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from oclnb.opencl.programs.options import join_words
 from oclnb.opencl.programs.preprocessor.defines import as_option, parse_defines
 from oclnb.opencl.timing import Timing
 from oclnb.profiling import MemoryReport, check_memory
+from oclnb.widgets.core.ahead import BuildsAhead
 from oclnb.widgets.core.bench import Marks, Setup
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import ADVANCED, HtmlView, control, set_class
@@ -173,6 +174,7 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
     Attributes:
         hints_from: another runtime, such as Intel's dry run, to ask for hints.
         clear_hints: whether the runtimes keep only the hints of the last action.
+        builds_ahead: a layout may start it, to have each change built before it is run.
     """
 
     def __init__(
@@ -190,6 +192,7 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
         self.hints_from: Runtime | None = None
         self.clear_hints = self.is_part
         self._last_setup: Setup | None = None
+        self.builds_ahead = self.own(BuildsAhead(self))
         if self._problem is not None and self.shows_defines:
             self.bench.change(kernel=self._problem.fit(None, self.rt))
         self.time_limit_box = control(ipywidgets.FloatText, "Time limit (s)", value=time_limit)
@@ -220,6 +223,22 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
         stand_in = self.bench.stand_in if self.is_part else None
         return self.setup(), self.time_limit_box.value, self.hints_from or stand_in
 
+    def workload_for(self, rt: Runtime, inputs: RunInputsT) -> Workload:
+        """What the work on `inputs` will have built for `rt`. It is called in the background."""
+        setup = inputs.setup
+        return setup.problem.workload(setup.rt, setup.kernel)
+
+    def perform(self, activity: str, work: Callable[[RunInputsT, Job], ValueT]) -> ValueT:
+        def work_once_built(inputs: RunInputsT, job: Job) -> ValueT:
+            try:
+                self.builds_ahead.before_run(inputs, job)
+                return work(inputs, job)
+            except (StoppedError, KeyboardInterrupt):
+                self.builds_ahead.cancel()
+                raise
+
+        return super().perform(activity, work_once_built)
+
     def cell(self, setup: Setup, *lines: str, **builds: Workload) -> str:
         """A cell that makes each of `builds` under its name, and then runs `lines`."""
         return python_cell(setup.rt, *setup.problem.python_lines(**builds), *lines)
@@ -234,6 +253,7 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
     ) -> None:
         """Launch once more, for the hints. The results stand, even if `rt` refuses the kernel."""
         job.stage("Intel's dry run" if rt.dry_run else "Collecting hints")
+        self.builds_ahead.wait_for(rt, inputs, job)
         workload, limit = inputs.setup.workload, inputs.time_limit
         try:
             collect_hints(rt, workload, variant, time_limit=limit, stop=job.stopping)

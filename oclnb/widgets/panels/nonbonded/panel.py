@@ -11,7 +11,7 @@ from oclnb import display
 from oclnb.errors import CheckError
 from oclnb.formats.text import PathLike
 from oclnb.nonbonded import KERNELS, Calculation, Nonbonded, NonbondedRun
-from oclnb.nonbonded.isolated_run import run_calculation
+from oclnb.nonbonded.isolated_run import run_calculation, workload_to_send
 from oclnb.nonbonded.programs import default_kernel
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
@@ -34,7 +34,7 @@ from oclnb.widgets.panels.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.parts.systems import GIVEN, SIZE_LABELS
 from oclnb.workers import collect_hints
 from oclnb.workers.worker import TIME_LIMIT_S
-from oclnb.workloads import StoppedError
+from oclnb.workloads import StoppedError, Workload
 
 _INVITATION = "Press “Run” to compute the energies, check them, and time the kernel."
 
@@ -218,6 +218,12 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
         asked = [(rt.diagnostics, rt.levels) for rt in (setup.rt, hints_from) if rt]
         checking = chosen.checks, chosen.source.gromacs_path, asked
         return _Evaluation(setup, time_limit, hints_from, chosen, checking)
+
+    def workload_for(self, rt: Runtime, inputs: _Evaluation) -> Workload:
+        """The reference is worked out here too, and is kept for the run."""
+        workload: Any = super().workload_for(rt, inputs)
+        checks = inputs.chosen.checks and not rt.dry_run
+        return workload_to_send(workload.calculation, reference=checks)
 
     def _evaluate(self, inputs: _Evaluation, job: Job) -> RunReport | str:
         setup, chosen, limit = inputs.setup, inputs.chosen, inputs.time_limit

@@ -40,7 +40,6 @@ from oclnb.widgets.panels.workbench.result import ResultPanel
 from oclnb.widgets.panels.workbench.style import STYLE_SHEET
 from oclnb.widgets.parts.viewer.still import display_widget
 from oclnb.workers import IsolatedRun
-from oclnb.workers.isolation import ready_a_worker
 from oclnb.workloads import KernelWorkload, WorkloadLike, as_workload
 
 _FIRST_FILE, _FIRST_LINE = "interactions.clh", "const real repulsion ="
@@ -111,7 +110,6 @@ class Workbench(Panel[_Showing, None]):
         self._parts: tuple[KernelPanel, HintPanel] | None = None
         self._tools: dict[str, Panel[Any, Any]] = {}
         self._tool = "run"
-        self._readied_for: object = self
         self._first_view: tuple[Place, str] | None = None
         self._labels = labels = {name: tool.label for name, tool in _TOOLS.items()}
         if not isinstance(workload, str | os.PathLike) or Path(workload).suffix == ".cl":
@@ -267,6 +265,7 @@ class Workbench(Panel[_Showing, None]):
         right = column(self.tool_choice, answers).add_class("oclnb-right")
         columns = ipywidgets.Box([kernel, right]).add_class("oclnb-columns")
         self.arrange([*form, self._form_error], [columns])
+        self._tools["run"].builds_ahead.start()
 
     def _add(self, name: str, tool: Panel[Any, Any]) -> None:
         self._tools = {**self._tools, name: self.own(tool)}
@@ -295,15 +294,6 @@ class Workbench(Panel[_Showing, None]):
                 self._first_view = None
                 self.bench.point_at(None)
         self.refresh()
-        self._get_ready_for_edits()
-
-    def _get_ready_for_edits(self) -> None:
-        """While the user types, start the worker that is to run the edit. Once after each run."""
-        last_run, inputs = self.bench.hints_about, self._tools["run"].read_inputs()[0]
-        is_idle = not any(tool.running for tool in self._tools.values())
-        if inputs and inputs.setup.kernel.edits and self._readied_for is not last_run and is_idle:
-            self._readied_for = last_run
-            ready_a_worker(self.rt, inputs.setup.problem.workload(self.rt))
 
 
 def _open(workload: WorkloadLike | StrPath) -> dict[str, Any]:

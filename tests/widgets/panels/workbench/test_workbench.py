@@ -3,7 +3,6 @@ import re
 import sys
 from contextlib import closing
 
-import psutil
 import pytest
 
 import oclnb
@@ -12,7 +11,6 @@ from tests.support.needs import need_dry_run
 from tests.support.notebooks import FOLDER, code_cells, read
 from tests.support.panels import visible_html
 from tests.support.processes import output_of
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -198,16 +196,10 @@ def test_a_refused_system_stops_every_tool_and_each_cell_runs_alone(bench, tool)
 
 
 @pytest.mark.slow
-def test_typing_readies_the_worker_whose_energies_show_before_their_times(bench):
-    oclnb.workers.close_workers()
-    before = set(psutil.Process().children())
-    bench.kernel.edit(f"{bench.kernel.text()}// An edit\n")
-    wait_until(lambda: set(psutil.Process().children()) - before)
-    assert not bench.hints.shown, "nothing was run"
+def test_the_energies_show_before_their_times(bench):
     reports = []
     bench.nonbonded._view.observe(lambda change: reports.append(change.new), "value")
     bench.run()
-    assert len(set(psutil.Process().children()) - before) == 1
     assert [("LJ (SR)" in r, "pair list" in r) for r in reports] == [(True, False), (True, True)]
 
 
