@@ -24,7 +24,7 @@ _BUILDS_PER_PROCESS = 50  # PoCL keeps each program that has a launch waiting.
 
 
 @dataclass(eq=False)
-class _Order:
+class _WantedBuild:
     make_workload: Callable[[], Workload]
     due: threading.Event = field(default_factory=threading.Event)
     superseded: threading.Event = field(default_factory=threading.Event)
@@ -48,7 +48,7 @@ class BackgroundBuilder:
         self._readies_runs = not rt.dry_run
         self._worker = Worker(compiling.compiler_variables(rt.device))
         self._builds = 0
-        self._order: _Order | None = None
+        self._order: _WantedBuild | None = None
         self._threads: list[threading.Thread] = []
         self._turn = threading.Lock()
         self._closed = threading.Event()
@@ -56,7 +56,7 @@ class BackgroundBuilder:
     def build(self, make_workload: Callable[[], Workload], delay: float) -> None:
         """Begin after `delay` seconds. What was asked for earlier ends after its present step."""
         self.cancel()
-        self._order = order = _Order(make_workload)
+        self._order = order = _WantedBuild(make_workload)
         thread = threading.Thread(
             target=self._work, args=[order, delay], name="oclnb builds", daemon=True
         )
@@ -99,7 +99,7 @@ class BackgroundBuilder:
             self._worker.close()
         self.join(_CLOSING_S)
 
-    def _work(self, order: _Order, delay: float) -> None:
+    def _work(self, order: _WantedBuild, delay: float) -> None:
         order.due.wait(delay)
         try:
             if not order.superseded.is_set():
@@ -110,7 +110,7 @@ class BackgroundBuilder:
         finally:
             order.settled.set()
 
-    def _carry_out(self, order: _Order) -> None:
+    def _carry_out(self, order: _WantedBuild) -> None:
         workload = PickledWorkload.of(order.make_workload())
 
         def call(job: Callable[..., Any], *workloads: PickledWorkload) -> Call:
@@ -131,7 +131,7 @@ class BackgroundBuilder:
         if self._await_quiet(order):
             self._in_own_process(call(compiling.load_compiler))
 
-    def _compile(self, order: _Order, call: Call) -> list[BuildRequest]:
+    def _compile(self, order: _WantedBuild, call: Call) -> list[BuildRequest]:
         with self._turn, contextlib.suppress(Error):
             try:
                 if not order.settled.is_set():
@@ -150,7 +150,7 @@ class BackgroundBuilder:
             if not self._closed.is_set():
                 self._worker.run(call)
 
-    def _await_quiet(self, order: _Order) -> bool:
+    def _await_quiet(self, order: _WantedBuild) -> bool:
         """Wait until no run is under way. False if the order is superseded meanwhile."""
         while self._is_busy() and not order.superseded.wait(_POLL_S):
             pass

@@ -26,8 +26,8 @@ from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.workload import Workload
 
 _MOST_LAUNCHES = 1000  # A host's loop may wait for a result that never comes.
-_Sizes = tuple[int, ...] | None
-_Launches = dict[tuple[int, str, _Sizes, _Sizes], cl.Kernel]
+_Sizes = tuple[int, ...]
+_Launches = dict[tuple[int, str, _Sizes, _Sizes | None], cl.Kernel]
 
 
 def compiler_variables(device: Device) -> dict[str, str]:
