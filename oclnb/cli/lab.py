@@ -15,6 +15,7 @@ from pathlib import Path
 from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder
+from oclnb.opencl.programs.sources import file_to_edit
 from oclnb.storage import write_atomically
 from oclnb.workloads import KernelWorkload
 
@@ -71,8 +72,8 @@ def server_command(args: argparse.Namespace) -> list[str]:
         raise UnsupportedError(f"{server} is not installed; run `pip install {server}`")
     if args.port is not None and not 1 <= args.port <= 65535:
         raise InputError(f"--port must be from 1 to 65535, not {args.port}")
-    if args.app and Path(args.app).suffix != ".cl":
-        KernelWorkload.load(args.app)  # A bad file is refused here, and not in a page.
+    if args.app:  # A bad file is refused here, and not in a page.
+        (file_to_edit if Path(args.app).suffix == ".cl" else KernelWorkload.load)(args.app)
     options = _app_options() if is_app else _lab_options(args.dir)
     if args.port is not None:
         options.append(f"--port={args.port}")

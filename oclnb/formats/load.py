@@ -184,7 +184,7 @@ def _report_b_states(topology: Topology, parameters: Mdp | None, notes: Notes) -
             notes.add(
                 line,
                 f"{molecule.name} has a free-energy B state. As with free-energy = no, state A is "
-                'used; load_system(..., state="B") gives the other.',
+                "used.",
             )
 
 

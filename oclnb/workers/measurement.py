@@ -77,9 +77,10 @@ class Measurement:
 
     def _repr_html_(self) -> display.Html:
         table = display.html_table(
-            ["Variant", "Device", "Status", "Median (quartiles)", "Error"],
-            [[self.label, self.device, *self.cells()]],
-            numeric=[3, 4],
+            ["Device", "Status", "Median (quartiles)", "Error"],
+            [[self.device, *self.cells()]],
+            numeric=[2, 3],
+            caption=format_variant(self.variant) or None,
         )
         if self.ok:
             caveat = display.note(self.reason) if self.reason else ""

@@ -156,6 +156,23 @@ def overlapping_texts(area):
     return area.evaluate(Path(__file__).with_name("overlaps.js").read_text())
 
 
+def layout_faults(area):
+    """`overlapping_texts` and `legibility_faults`, in a small and a large window and each theme."""
+    page, faults = area.page, []
+    body, size = page.locator("body"), page.viewport_size
+    was_light = body.get_attribute("data-jp-theme-light")
+    set_light = "(body, light) => { body.dataset.jpThemeLight = light; }"
+    for (width, height), light in itertools.product([(1920, 1080), (1280, 720)], ["true", "false"]):
+        page.set_viewport_size({"width": width, "height": height})
+        body.evaluate(set_light, light)
+        page.wait_for_timeout(150)
+        found = [*overlapping_texts(area), *legibility_faults(body)]
+        faults += [f"{width} wide, light={light}: {fault}" for fault in found]
+    body.evaluate(set_light, was_light)
+    page.set_viewport_size(size)
+    return faults
+
+
 class View:
     """A notebook on a page. `page` is Playwright's."""
 

@@ -236,9 +236,10 @@ def test_nonbonded(rt, box):
 def test_workbench(rt):
     with closing(oclnb.Workbench(rt)) as bench:
         values = NONBONDED | {"Coulomb": "cut-off", "Fast math": True}
+        values["Plots:"] = values.pop("Plot")
         for label, value in values.items():
             found = (w for w in descendants(bench.nonbonded.form.widget) if hasattr(w, "value"))
-            everywhere = [*found, bench.nonbonded.plots.choice, *descendants(bench)]
+            everywhere = [*found, *descendants(bench)]
             next(w for w in everywhere if getattr(w, "description", "") == label).value = value
         bench.nonbonded.form.potential.menu.value = "Morse"
         bench.nonbonded.form.potential.sliders["D"].box.value = 0.4

@@ -21,6 +21,7 @@ import pyopencl as cl
 
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.intercept.native.building import layer_library
+from oclnb.intercept.native.output import output_file
 from oclnb.intercept.native.records import RecordFolder, RecordTaker
 from oclnb.opencl.errors import DeviceError
 from oclnb.opencl.hardware import dryrun, private_driver, simulation
@@ -98,23 +99,26 @@ def run_under_layer(
     records = RecordFolder(scratch, new_taker)
     # On a terminal the program shares our process group, so that it can read the keyboard.
     own_group = threading.current_thread() is threading.main_thread() and not _has_terminal()
-    try:
-        process = subprocess.Popen(
-            words,
-            env=environment,
-            cwd=folder,
-            close_fds=False,
-            process_group=0 if own_group else -1,
-        )
-    except OSError as error:
-        raise InputError(f"cannot be run: {error.strerror}", words[0]) from None
-    with process, _forwarding_signals(process.pid, own_group) as received:
-        while process.returncode is None:
-            records.read()
-            if stop is not None and stop.is_set():
-                process.kill()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(poll_s)
+    with output_file() as output:
+        try:
+            process = subprocess.Popen(
+                words,
+                env=environment,
+                cwd=folder,
+                stdout=output,
+                stderr=output,
+                close_fds=False,
+                process_group=0 if own_group else -1,
+            )
+        except OSError as error:
+            raise InputError(f"cannot be run: {error.strerror}", words[0]) from None
+        with process, _forwarding_signals(process.pid, own_group) as received:
+            while process.returncode is None:
+                records.read()
+                if stop is not None and stop.is_set():
+                    process.kill()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(poll_s)
     interrupted = not received.isdisjoint({signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
     return Ending(process.returncode, interrupted, records.read())
 

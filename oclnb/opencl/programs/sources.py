@@ -68,6 +68,16 @@ def find_kernel_file(path: StrPath, *, must_exist: bool = True) -> Path:
     return candidates[0]
 
 
+def file_to_edit(path: StrPath) -> Path:
+    """A kernel file, or a new one. A folder that does not exist is taken for a typing mistake."""
+    file = find_kernel_file(path, must_exist=False)
+    if not file.parent.is_dir():
+        raise InputError(f"no such kernel file, and no folder {file.parent} to make it in", path)
+    if os.path.lexists(file) and not file.is_file():
+        raise InputError("is not a file", path)
+    return file
+
+
 def clean_text(text: str) -> str:
     """Without a byte order mark, and with plain newlines."""
     return with_its_line_ends(text).replace("\r\n", "\n")

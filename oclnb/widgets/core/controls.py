@@ -44,6 +44,11 @@ def row(*children: ipywidgets.Widget) -> ipywidgets.HBox:
     return ipywidgets.HBox(children).add_class("oclnb-row")
 
 
+def beside(*children: ipywidgets.Widget) -> ipywidgets.HBox:
+    """A table and its figure: side by side where both fit, and else one above the other."""
+    return ipywidgets.HBox(children).add_class("oclnb-beside")
+
+
 def column(*children: ipywidgets.Widget) -> ipywidgets.VBox:
     return ipywidgets.VBox(children, layout={"min_width": "0"})
 

@@ -91,6 +91,8 @@ STYLE_SHEET = f"""
 .oclnb-python pre {{ user-select: all; }}
 .oclnb-panel .oclnb-copy {{ float: right; margin: 4px 0 0 6px; cursor: pointer; }}
 .oclnb-row {{ flex-flow: row wrap; align-items: center; gap: 2px 10px; overflow: visible; }}
+.oclnb-beside {{ flex-flow: row wrap; align-items: flex-start; gap: 0 12px; overflow: visible; }}
+.oclnb-beside > .widget-html {{ flex: 1 1 400px; }}
 .oclnb-code textarea, .oclnb-code input {{ font-family: monospace; }}
 .oclnb-results {{ border-left: 3px solid transparent; margin-left: -9px; padding-left: 6px; }}
 .oclnb-stale {{ border-left-color: #e69f00; }}

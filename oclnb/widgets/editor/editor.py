@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +14,7 @@ import traitlets
 from oclnb.errors import require_type
 from oclnb.opencl.programs.sources import clean_text
 from oclnb.widgets.core.controls import dispose
-from oclnb.widgets.editor.lines import LineCost, LineMessage, Typing, after_edit
+from oclnb.widgets.editor.lines import LineCost, LineMessage, Typing, after_edit, fold_repeats
 from oclnb.widgets.editor.surfaces import CodeMirror, TextAreaStandIn
 from oclnb.widgets.frontend import bundle_fault, keep_messages_on_main_shell
 
@@ -229,7 +228,7 @@ class Editor(ipywidgets.Box):
         surface = self._surface
         with self.updating():
             surface.language, surface.read_only = self.language, self.read_only
-            surface.messages = [dataclasses.asdict(each) for each in self.messages[:MAX_MESSAGES]]
+            surface.messages = fold_repeats(self.messages[:MAX_MESSAGES])
             surface.dimmed, surface.highlighted = sorted(self.dimmed), sorted(self.highlighted)
             surface.costs = [
                 {

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+_PARTICULARS = re.compile(r"`[^`]*`|(?<!\w)'[^']*'|\d[\d,.]*")  # Names and numbers.
+_SHARE_OF_WORDS = 0.8
+_MOST_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -67,3 +73,34 @@ def after_edit(messages: Iterable[LineMessage], before: str, after: str) -> list
         for message in messages
         if old < message.line <= old + length
     ]
+
+
+def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
+    """The messages for the browser. Of warnings or notes that are alike, only the first has a box.
+
+    That one lists the lines of the others, which are marked as `folded`. No error is folded.
+    """
+    shown = [dataclasses.asdict(message) | {"folded": False} for message in messages]
+    words = [set(_PARTICULARS.sub("", message.text).split()) for message in messages]
+    repeats: dict[int, list[int]] = {}  # Their lines, by the index of the first.
+
+    def are_alike(a: int, b: int) -> bool:
+        kinds = {(messages[each].severity, messages[each].outdated) for each in (a, b)}
+        shared, together = len(words[a] & words[b]), len(words[a] | words[b])
+        return len(kinds) == 1 and shared >= _SHARE_OF_WORDS * together
+
+    for index, message in enumerate(messages):
+        first = next((each for each in repeats if are_alike(each, index)), None)
+        if first is None or message.severity == "error":
+            repeats[index] = []
+        else:
+            repeats[first].append(message.line)
+            shown[index]["folded"] = True
+    for first, lines in repeats.items():
+        if lines:
+            places = sorted(set(lines))
+            listed = ", ".join(map(str, places[:_MOST_LINES]))
+            listed += ", …" if places[_MOST_LINES:] else ""
+            where = f"lines {listed}" if places[1:] else f"line {listed}"
+            shown[first]["text"] += f"\n{len(lines)} more like this, at {where}."
+    return shown

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import ipywidgets
 
@@ -108,6 +109,11 @@ class ContextPanel(Panel[_Runtimes, None]):
         )
         self.watch(self._levels_ticked, *self.level_boxes.values())
         boxes = self.device_choice, self.diagnostics_box, *self.level_boxes.values()
+        with self.showing_errors():
+            if isinstance(device, Runtime | ContextPanel):
+                self.set_runtime(device)
+            else:
+                self._open(device or select_device(), self._wanted, first_levels)
         self.arrange(
             [
                 row(*boxes, self.fetch_button, self.stop_button),
@@ -115,11 +121,6 @@ class ContextPanel(Panel[_Runtimes, None]):
                 self._explanation,
             ]
         )
-        with self.showing_errors():
-            if isinstance(device, Runtime | ContextPanel):
-                self.set_runtime(device)
-            else:
-                self._open(device or select_device(), self._wanted, first_levels)
 
     @property
     def runtime(self) -> Runtime | None:
@@ -214,6 +215,17 @@ class ContextPanel(Panel[_Runtimes, None]):
 
     def python(self, inputs: _Runtimes) -> str:
         return python_cell(inputs.runtime, "rt" if inputs.runtime else "oclnb.devices()")
+
+    def choices(self) -> dict[str, Any]:
+        """A panel that follows another leaves these to that one."""
+        if (rt := self.runtime) is None or self.bench.leader is not None:
+            return {}
+        return {"device": rt.device.id, "diagnostics": self._wanted, "levels": list(rt.levels)}
+
+    def restore(self, choices: Mapping[str, Any]) -> None:
+        if choices and self.bench.leader is None:
+            wanted, levels = choices.get("diagnostics"), choices.get("levels")
+            self.select(choices.get("device"), diagnostics=wanted, levels=levels)
 
     def _open(self, device: DeviceLike, wanted: bool, levels: Iterable[str]) -> Runtime:
         with self.waiting("Opening the device"):

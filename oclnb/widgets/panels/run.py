@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 
 from oclnb import display
 from oclnb.errors import Error, InputError
 from oclnb.opencl import Runtime
+from oclnb.opencl.programs.options import join_words
+from oclnb.opencl.programs.preprocessor.defines import as_option, parse_defines
 from oclnb.plots import plot_comparison
 from oclnb.profiling import MemoryReport, compare_profiles, profile
 from oclnb.tuning import BuildComparison, compare_builds
 from oclnb.widgets.core.bench import Setup
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import FigureView, HtmlView, row, set_visible
+from oclnb.widgets.core.controls import FigureView, HtmlView, beside, row, set_visible
 from oclnb.widgets.core.export import runtime_call
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Outcome
 from oclnb.widgets.core.panel import RuntimeLike
 from oclnb.widgets.core.tool import RunInputs, VerifyingTool, problem_in_words
 from oclnb.widgets.panels.kernel import KernelPanel
+from oclnb.widgets.panels.kernel.saving import is_shipped
 from oclnb.workers import IsolatedRun, collect_hints, run_isolated
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
 from oclnb.workloads.space import format_variant
 from oclnb.workloads.workload import fingerprint, snapshot, source_texts
+
+_KEPT = "build A"
 
 
 class _BuildA:
@@ -33,6 +39,8 @@ class _BuildA:
 
     def __init__(self, workload: Workload, kept_on: Setup | None = None) -> None:
         self.workload, self.kept_on = workload, kept_on
+        self.as_json: dict[str, Any] | None = None
+        """For one that was kept from the editor, what brings it back after a rerun."""
         self.frozen = snapshot(workload)
         self._essence = _essence(self.frozen)
         self.equals = functools.lru_cache(maxsize=1)(self._equals)
@@ -65,6 +73,32 @@ def _essence(workload: Workload) -> str:
     offered, given = workload.tunable(), workload.request.all_defines
     idle = [name for name in offered.keys() & given if given[name] == offered[name].default]
     return fingerprint(workload, swept=[name for name in idle if offered[name].kind != "flag"])
+
+
+def _as_json(setup: Setup) -> dict[str, Any]:
+    """The user's own files are kept whole, since they may be saved over."""
+    kernel, options = setup.kernel, setup.kernel.base.options
+    files = kernel.found.files
+    return {
+        "for": _purpose(setup),
+        "files": {f: text for f, text in files.items() if f in kernel.edits or not is_shipped(f)},
+        "defines": [as_option(name, value) for name, value in kernel.defines.items()],
+        "options": asdict(options) | {"extra": join_words(options.extra)},
+    }
+
+
+def _with_json(setup: Setup, kept: Mapping[str, Any]) -> Setup:
+    """`setup` with the build that `_as_json` described."""
+    kernel = setup.kernel.without_edits(setup.kernel.edits).without_defines(setup.kernel.defines)
+    for file, text in kept["files"].items():
+        kernel = kernel.with_edit(file, text)
+    kernel = kernel.with_defines(parse_defines(each.removeprefix("-D") for each in kept["defines"]))
+    options = kernel.base.options.replace(**kept["options"])
+    return replace(setup, kernel=kernel.with_options(options))
+
+
+def _purpose(setup: Setup) -> list[str]:
+    return [setup.kernel.base.main_file, problem_in_words(setup.workload)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +135,7 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         time_limit: float = TIME_LIMIT_S,
         compares_only: bool = False,
     ) -> None:
-        self._a = None if workload is None else _BuildA(as_workload(workload))
+        self._a = self._first_a = None if workload is None else _BuildA(as_workload(workload))
         title = "Compare builds A and B" if compares_only else "Run and compare"
         super().__init__(title, rt, workload, editor, time_limit)
         self.hints_from, self._compares_only = hints_from, compares_only
@@ -124,7 +158,7 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
                 row(self._problem_view),
                 self.memory_view,
             ],
-            [self._caption, self._change_view, self._view, self.figure, self._remark],
+            [self._caption, self._change_view, beside(self._view, self.figure), self._remark],
         )
 
     @property
@@ -144,6 +178,7 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
         self.bench.reload()
         setup = self.setup()
         self._a = _BuildA(workload or setup.workload, setup if self.is_part else None)
+        self._a.as_json = None if workload else _as_json(setup)
         self.refresh()
 
     def compare(self) -> BuildComparison:
@@ -158,14 +193,28 @@ class RunPanel(VerifyingTool[_Builds, _Report]):
             self._a = _BuildA(setup.problem.workload(setup.rt), setup)
         return _Builds(*self.run_inputs(), self._a)
 
+    def choices(self) -> dict[str, Any]:
+        return super().choices() | {_KEPT: self._a and self._a.as_json}
+
+    def restore(self, choices: Mapping[str, Any]) -> None:
+        super().restore(choices)
+        if _KEPT not in choices:
+            return
+        self._a, kept = self._first_a, choices[_KEPT]
+        if kept and kept["for"] == _purpose(setup := self.setup()):
+            self._a = _BuildA(_with_json(setup, kept).workload, setup if self.is_part else None)
+            self._a.as_json = kept
+        elif _KEPT in self._recalled:
+            self._recalled.remove(_KEPT)
+
     def _run(self, inputs: _Builds, job: Job) -> _Report:
         rt, workload, limit = inputs.setup.rt, inputs.setup.workload, inputs.time_limit
         self.memory_check = None
         self.begin_hints("the last run", inputs)
         with self.pinning("run", inputs.setup.kernel):
             if rt.dry_run:
-                hints = collect_hints(rt, workload, time_limit=limit, stop=job.stopping)
-                text = f"The dry run gave {len(hints)} hints. It has no result and no time."
+                collect_hints(rt, workload, time_limit=limit, stop=job.stopping)
+                text = "The dry run gives only hints. It has no result and no time."
                 return _Report(None, display.note(text, "warning"))
             run = run_isolated(rt, workload, time_limit=limit, stop=job.stopping)
         change = self.change_in_time(inputs.setup, run.timing) if run.timing else None

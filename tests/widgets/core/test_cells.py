@@ -9,7 +9,8 @@ import oclnb
 from oclnb.widgets.core import cells
 from tests.support import workloads
 from tests.support.kernels import STORE
-from tests.support.panels import visible_html
+from tests.support.needs import need_dry_run
+from tests.support.panels import descendants, visible_html
 
 
 @pytest.fixture
@@ -91,3 +92,39 @@ def test_stored_choices_open_and_damaged_ones_leave_the_cells_own(editor, draft_
     stored.write_text(sample.replace('"chosen"', '"x"') if is_damaged else sample)
     panel = editor()
     assert panel.defines == ({} if is_damaged else {"VALUE": 7}) and panel.error is None
+
+
+@pytest.mark.slow
+def test_the_device_comes_back_until_it_is_undone(in_cell):
+    need_dry_run()
+    first = in_cell("one", oclnb.ContextPanel, "cpu", False)
+    first.device_choice.value = first.device_choice.options[-1][1]
+    first.diagnostics_box.value = True
+    again = in_cell("one", oclnb.ContextPanel, "cpu", False)
+    assert again.runtime.dry_run and again.runtime.diagnostics
+    assert "As you left it: device, diagnostics" in visible_html(again)
+    undo = next(each for each in descendants(again) if getattr(each, "description", "") == "Undo")
+    undo.click()
+    assert not again.runtime.dry_run
+    assert not in_cell("one", oclnb.ContextPanel, "cpu", False).runtime.dry_run
+
+
+def test_a_kept_build_comes_back_for_the_same_problem_even_if_its_file_was_saved_over(in_cell, rt):
+    def workbench(size=4):
+        given = oclnb.KernelWorkload("k.cl", args=[oclnb.Output(size)], global_size=size)
+        bench = in_cell("one", oclnb.Workbench, rt, workload=given)
+        bench.show_tool("compare")
+        return bench
+
+    Path("k.cl").write_text(f"{STORE}// Kept")
+    first = workbench()
+    first.kernel.set_defines({"VALUE": 2})
+    first.kernel.set_options(fast_math=True)
+    first.comparison.keep_button.click()
+    Path("k.cl").write_text(STORE)
+    again = workbench().comparison
+    kept = again.inputs().a.workload.request
+    assert kept.source.endswith("// Kept") and kept.defines == {"VALUE": 2}
+    assert kept.options.fast_math and "As you left it: build A" in visible_html(again)
+    other = workbench(8).comparison
+    assert "A is the same as B" in visible_html(other) and "As you left" not in visible_html(other)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies
 
 from oclnb.widgets.editor import Editor, LineCost, LineMessage, Typing
-from oclnb.widgets.editor.lines import after_edit
+from oclnb.widgets.editor.lines import after_edit, fold_repeats
 from oclnb.widgets.frontend import bundled
 from tests.support.panels import descendants, live_widgets, visible_html
 
@@ -63,3 +63,18 @@ def test_without_a_bundle_a_text_area_does_the_work_and_says_why(without_bundle)
         assert area.receipt == {"view": "a", "serial": 1}
         assert heard == [Typing("", "typed")] and editor.text == "typed"
     assert live_widgets() == before
+
+
+def test_warnings_that_differ_only_in_names_and_numbers_share_a_box_and_errors_never_do():
+    said = "{} `{}` touches {} sectors where 4 would do; the lanes are far apart. Swap the indices."
+    messages = [
+        LineMessage(3, "warning", said.format("reading", "a", 32)),
+        LineMessage(4, "warning", "unused variable 'x'"),
+        LineMessage(5, "warning", said.format("reading", "b", 16)),
+        LineMessage(9, "warning", said.format("writing", "c", 8)),
+        *(LineMessage(line, "error", "expected ';'") for line in (10, 11)),
+    ]
+    shown = fold_repeats(messages)
+    assert [each["line"] for each in shown if each["folded"]] == [5, 9]
+    assert shown[0]["text"] == f"{messages[0].text}\n2 more like this, at lines 5, 9."
+    assert [each["text"] for each in shown[1:]] == [each.text for each in messages[1:]]

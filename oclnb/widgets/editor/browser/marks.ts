@@ -66,11 +66,17 @@ function decorate(doc: Text, marks: Marks) {
   };
   paint(marks.dimmed, "oclnb-off");
   paint(marks.highlighted, "oclnb-highlighted");
-  const pins = marks.messages.map((message) => {
+  const tooltips = new Map<number, string[]>();
+  const pins = marks.messages.flatMap((message) => {
     const line = nearestLine(doc, message.line);
     paint([line.number], `oclnb-${toneOf(message)}`);
-    return { position: line.from, message };
+    if (!message.folded) return [{ position: line.from, message }];
+    tooltips.set(line.from, [...(tooltips.get(line.from) ?? []), message.text]);
+    return [];
   });
+  for (const [position, texts] of tooltips) {
+    ranges.push(Decoration.line({ attributes: { title: texts.join("\n") } }).range(position));
+  }
   const bars = marks.costs
     .filter((cost) => exists(cost.line))
     .map((cost) => new CostBar(cost).range(doc.line(cost.line).from));

@@ -3,7 +3,14 @@
 import type { AnyModel } from "@anywidget/types";
 
 export type Language = "opencl" | "python" | "assembly" | "text";
-export type Message = { line: number; severity: string; text: string; outdated: boolean };
+export type Message = {
+  line: number;
+  severity: string;
+  text: string;
+  outdated: boolean;
+  /** Whether another message's box stands for it, so that it is only its line's tooltip. */
+  folded: boolean;
+};
 export type Cost = { line: number; label: string; weight: number; tooltip: string };
 /** Asks for something to be done once, each time that `count` changes. */
 export type LineRequest = { line: number | null; count: number };

@@ -17,6 +17,7 @@ from oclnb.hints.log import NOTHING_YET
 from oclnb.hints.recording import recording_of, with_times
 from oclnb.hints.sections import in_sections
 from oclnb.intercept import capture
+from oclnb.intercept.native.output import collecting_output
 from oclnb.opencl import DRY_RUN_MODELS, Runtime
 from oclnb.opencl.hardware import dryrun
 from oclnb.plots import plot_timeline, plot_transfers
@@ -215,9 +216,14 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         if self._diagnosis is None or self._diagnosis.command is None:
             raise UnsupportedError("there is no program to run again here; use `oclnb capture`")
         words, folder, device = self._diagnosis.command
-        with self.job.working(f"Running the program again for {kernel}") as job:
+        activity = f"Running the program again for {kernel}"
+        with self.job.working(activity) as job, collecting_output() as printed:
             try:
                 workload = capture(words, kernel, device=device, folder=folder, stop=job.stopping)
+            except Error:
+                if any(printed):
+                    self.say(display.code_block("".join(printed)))
+                raise
             finally:
                 job.check()
             saved = workload.save(path or free_path(Path(f"{kernel}.oclnb")))

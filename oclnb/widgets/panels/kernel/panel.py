@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ import traitlets
 
 from oclnb import display
 from oclnb.display import format_count
+from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import BuildRequest, Discovery, Message, Program
 from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.program import BuildSummary
 from oclnb.opencl.programs.resources import info_table
-from oclnb.opencl.programs.sources import StrPath, clean_text, save_new
+from oclnb.opencl.programs.sources import StrPath, clean_text, find_kernel_file, save_new
 from oclnb.profiling import Place
 from oclnb.widgets.core.bench import Bench, Marks, runtime_of
 from oclnb.widgets.core.card import Status
@@ -83,7 +85,7 @@ class KernelPanel(KernelTool[_BuildOrder, Program]):
             kernel = rt.require_kernel()
         else:
             device = runtime_of(rt).device
-            kernel = EditedKernel.of(path, **what).read_for(device)
+            kernel = _kernel_of(path, what).read_for(device)
         super().__init__("Kernel", rt)
         self.add_class("oclnb-kernel")
         self.shows_defines = True
@@ -166,7 +168,7 @@ class KernelPanel(KernelTool[_BuildOrder, Program]):
         """
         if self.comm is None and path is None:  # ipywidgets opens a widget's channel by this name.
             return super().open()
-        self.bench.edit(EditedKernel.of(path, **what).in_place_of)
+        self.bench.edit(_kernel_of(path, what).in_place_of)
         self.bench.point_at(None)
         if build:
             with self.showing_errors():
@@ -364,6 +366,19 @@ class KernelPanel(KernelTool[_BuildOrder, Program]):
     def _announce(self, path: Path) -> Path:
         self.say(display.note(f"Saved {path.resolve()}", "good"))
         return path
+
+
+def _kernel_of(path: object, what: Mapping[str, Any]) -> EditedKernel:
+    """A missing file is refused, or a notebook with a mistyped path would pass its check."""
+    if isinstance(path, str | os.PathLike) and what.get("source") is None:
+        try:
+            find_kernel_file(path)
+        except InputError as error:
+            if error.path is None:
+                raise
+            advice = 'To begin it in an empty editor, add source="".'
+            raise InputError(f"{error.reason}. {advice}", path) from None
+    return EditedKernel.of(path, **what)
 
 
 def _describe(built: BuildSummary, kernel: EditedKernel, untold: bool) -> display.Html:

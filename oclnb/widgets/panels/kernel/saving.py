@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -17,6 +18,7 @@ from oclnb import storage
 from oclnb.errors import InputError
 from oclnb.opencl.programs.sources import MAX_SOURCE_BYTES, read_source, save_new, unused_name
 from oclnb.widgets.core.kernel import EditedKernel
+from oclnb.workloads import KernelWorkload
 
 _POLL_S = 0.2
 _Stamps = dict[str, tuple[int, int] | None]
@@ -71,6 +73,23 @@ class FileSaver:
         else:
             path = save_new(text, unused_name(file, "edited", folder), like=file)
         self._copies[file] = path, text
+        return path
+
+
+class WorkloadSaver:
+    """Writes NAME-edited.oclnb in the working folder, and replaces no file but its own last one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = f"{re.sub(r'-edited(-[0-9]+)?$', '', name)}-edited.oclnb"
+        self._last: tuple[Path, object] | None = None
+
+    def save(self, workload: KernelWorkload) -> Path:
+        if self._last and self._last[1] == _stamp(str(self._last[0])):
+            path = self._last[0]
+        else:
+            path = storage.free_path(Path.cwd() / self._name)
+        workload.save(path)
+        self._last = path, _stamp(str(path))
         return path
 
 

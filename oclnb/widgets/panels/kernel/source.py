@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,11 @@ class SourceArea:
             layout={"width": "9em", "flex": "1 1 9em", "max_width": "22em"}
         ).add_class("oclnb-files")
         panel.watch(lambda: panel.show_file(self.file_choice.value), self.file_choice)
-        self.save_button = panel.button("Save", panel.save, tooltip="Save this file (Ctrl+S)")
+        self.save_action: Callable[[], object] = panel.save
+        """What Save and Ctrl+S do."""
+        self.save_button = panel.button(
+            "Save", lambda: self.save_action(), tooltip="Save this file (Ctrl+S)"
+        )
         self.copy_button = panel.button(
             "Save a copy", panel.save_source, tooltip="Write this text to a new file"
         )
@@ -51,7 +56,7 @@ class SourceArea:
         longest = max(panel.kernel.found.files.values(), key=len)
         self.editor = Editor(height=height_for(longest, most_lines=20))
         self.drafts = DraftedEditor(panel, self.editor, self._take_typing)
-        self.editor.on_save(panel.handler(panel.save))
+        self.editor.on_save(panel.handler(lambda: self.save_action()))
         self.editor.observe(self._cursor_moved, "chosen_line")
         self.replace_button = panel.button(
             "Save over it",
@@ -60,8 +65,9 @@ class SourceArea:
         )
         self.replace_button.layout.align_self = "flex-start"
         self._clash, self._elsewhere = HtmlView(), HtmlView(max_height="8em")
+        self._new_file = HtmlView()
         below = self.drafts.offer.widget, self._clash, self.replace_button, self._elsewhere
-        self.widget = column(self.editor, *below)
+        self.widget = column(self.editor, self._new_file, *below)
 
     @property
     def file(self) -> str:
@@ -104,6 +110,8 @@ class SourceArea:
         lines = [f"{m.place} {m.severity}: {m.text}".strip() for m in rest[:MAX_MESSAGES]]
         tone: display.Tone = "bad" if any(m.severity == "error" for m in rest) else "warning"
         self._elsewhere.show(display.note("\n".join(lines), tone) if lines and not failed else None)
+        if panel.is_new("new file", is_new := kernel.is_new_file(file), file):
+            self._new_file.show(_about_new_file(Path(file)) if is_new else None)
         if panel.is_new("clash", kernel, file):
             clashes = self.clashes(kernel, file)
             words = (
@@ -130,3 +138,12 @@ class SourceArea:
     def _cursor_moved(self, change: object) -> None:
         if line := self.editor.chosen_line:
             self._panel.bench.point_at(Place(self.file, line))
+
+
+def _about_new_file(file: Path) -> display.Html:
+    """An empty editor must not hide a mistyped name."""
+    words = f"There is no {file} yet. Save makes it."
+    names = [each.name for each in file.parent.glob("*.cl")]
+    if alike := difflib.get_close_matches(file.name, names, n=1, cutoff=0.8):
+        return display.note(f"{words} Did you mean {alike[0]}?", "warning")
+    return display.note(words)

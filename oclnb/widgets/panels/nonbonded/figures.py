@@ -35,7 +35,16 @@ PLOTS = {
     "potential": _Kind("V(r) and F(r)", "system, settings"),
     "cutoff": _Kind("Energy against cut-off", "rt, system, settings"),
 }
-_SHORTCUTS = {"": "Numbers", "energies": "Terms", "timings": "Times", "transfers": "Copies"}
+# A layout has a button for each of the first, and a narrow menu for the rest.
+_SHORTCUTS = {"energies": "Terms", "timings": "Times", "transfers": "Copies"}
+_FURTHER = {
+    "": "More…",
+    "force_error": "Error",
+    "atoms": "Atoms",
+    "3d": "3D",
+    "potential": "V(r)",
+    "cutoff": "Cut-off",
+}
 _NEEDS_A_RUN = "Run first, on a real device. V(r) and F(r) need no run."
 
 
@@ -46,29 +55,34 @@ class PlotArea:
         self._panel = panel
         self._name = "timings"
         self._is_in_front = False
-        self._shortcuts: ipywidgets.ToggleButtons | None = None
+        self._tabs: tuple[ipywidgets.ToggleButtons, ipywidgets.ToggleButtons] | None = None
         self._by_cutoff: tuple[RunReport, Plot] | None = None
         options = [(kind.label, name) for name, kind in PLOTS.items()]
-        self.choice = control(ipywidgets.Dropdown, "Plot", options=options)
+        if panel.is_part:
+            options = [(label, name) for name, label in _FURTHER.items()]
+        self.choice = control(ipywidgets.Dropdown, "" if panel.is_part else "Plot", options=options)
         self.figure, self._remark = FigureView(), HtmlView()
         self.viewer = AtomViewer()
         self.widget = column(self.figure, self.viewer, self._remark).add_class("oclnb-plot")
-        panel.watch(lambda: self.choose(self.choice.value), self.choice)
+        panel.watch(lambda: self.choice.value and self.choose(self.choice.value), self.choice)
 
     def switcher(self) -> ipywidgets.HBox:
         """For a layout, where a narrow column has room for the numbers or a plot, and not both."""
-        self._shortcuts = buttons = ipywidgets.ToggleButtons(
-            options=[(label, name) for name, label in _SHORTCUTS.items()],
-            tooltips=[
-                "The table and the hints",
-                *(PLOTS[name].label for name in _SHORTCUTS if name),
-            ],
+        numbers = ipywidgets.ToggleButtons(
+            options=["Numbers"],
+            tooltips=["The table and the hints"],
             style={"button_width": "auto"},
         ).add_class("oclnb-tools")
-        self._panel.watch(
-            lambda: self.choose(buttons.value) if buttons.value else self.put_behind(), buttons
-        )
-        return row(buttons, self.choice).add_class("oclnb-switcher")
+        shortcuts = ipywidgets.ToggleButtons(
+            description="Plots:",
+            options=[(label, name) for name, label in _SHORTCUTS.items()],
+            tooltips=[PLOTS[name].label for name in _SHORTCUTS],
+            style={"button_width": "auto", "description_width": "initial"},
+        ).add_class("oclnb-tools")
+        self._tabs, self.choice.tooltip = (numbers, shortcuts), "Further plots"
+        self._panel.watch(self.put_behind, numbers)
+        self._panel.watch(lambda: self.choose(shortcuts.value), shortcuts)
+        return row(numbers, shortcuts, self.choice).add_class("oclnb-switcher")
 
     def put_behind(self) -> None:
         """Show the numbers again, where the plot had taken their place."""
@@ -106,10 +120,13 @@ class PlotArea:
     def render(self, choices: Choices, report: RunReport | None) -> None:
         """During a run the last plot stays, dimmed: drawing takes longer than the numbers."""
         panel, name = self._panel, self._name
-        panel.put(self.choice, name)
-        if self._shortcuts is not None:
-            shortcut = name if name in _SHORTCUTS else None
-            panel.put(self._shortcuts, shortcut if self._is_in_front else "")
+        if self._tabs is None:
+            panel.put(self.choice, name)
+        else:
+            (numbers, shortcuts), front = self._tabs, name if self._is_in_front else ""
+            panel.put(numbers, None if front else "Numbers")
+            panel.put(shortcuts, front if front in _SHORTCUTS else None)
+            panel.put(self.choice, front if front in _FURTHER else "")
             set_class(panel, "oclnb-plotting", self._is_in_front)
             set_class(panel, "oclnb-not-run", panel.outcome is None and not self._is_in_front)
         follows = name == "potential" or (name == "3d" and report is None)

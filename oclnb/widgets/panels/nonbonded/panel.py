@@ -95,19 +95,22 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
 
         self.form, self.plots = ChoiceForm(self), PlotArea(self)
         self._view = HtmlView().add_class("oclnb-report")
-        actions = [self.run_button, self.stop_button, self.check_button]
-        actions += [self.form.inputs["reference"], self.time_limit_box]
+        actions = [self.run_button, self.stop_button]
+        checks = [self.check_button, self.form.inputs["reference"], self.time_limit_box]
+        results = [self._view, self.plots.widget]
         if self.is_part:  # The layout places the form. The sliders stay beside their curve.
             self.own(self.form.widget)
             self.own(self.form.system_row)
             buttons = row(*actions, self.plots.switcher())
-            controls = [buttons, self.form.potential.widget]
+            folded = row(*checks).add_class("oclnb-actions").add_class("oclnb-checks")
+            controls = [buttons, folded, self.form.potential.widget]
+            results.append(self.form.potential.code)
         else:
-            buttons = row(*actions, self.plots.choice)
+            buttons = row(*actions, *checks, self.plots.choice)
             controls = [self.form.widget, buttons]
         buttons.add_class("oclnb-actions")
         controls += [self.form.notes, self.memory_view]
-        self.arrange(controls, [self._view, self.plots.widget])
+        self.arrange(controls, results)
 
     # What to run
 
@@ -240,8 +243,8 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
 
         with self.pinning("run", setup.kernel):
             if setup.rt.dry_run:
-                hints = collect_hints(setup.rt, setup.workload, time_limit=limit, stop=job.stopping)
-                said = f"gave {len(hints)} hints" if setup.rt.diagnostics else "was asked for none"
+                collect_hints(setup.rt, setup.workload, time_limit=limit, stop=job.stopping)
+                said = "gives only hints" if setup.rt.diagnostics else "was asked for no hints"
                 return (
                     f"The dry run {said}. It runs no kernel, so there are no energies and no times."
                 )

@@ -65,7 +65,10 @@ class ParameterSlider:
 
 
 class PotentialControls:
-    """`menu` sits among the other choices. `widget` is hidden while Lennard-Jones is in use."""
+    """`menu` sits among the other choices. `widget` is hidden while Lennard-Jones is in use.
+
+    In a layout, the panel places `code` below the curve, which then stands next to its sliders.
+    """
 
     def __init__(self, panel: NonbondedPanel) -> None:
         self._panel = panel
@@ -74,8 +77,11 @@ class PotentialControls:
         self.formula.layout.flex = "1 1 380px"
         self.formula.tooltip = "In kJ/mol, with r in nm. Each new name gets a slider."
         self.sliders: dict[str, ParameterSlider] = {}
-        self._slider_row, self.remark, self._code = row(), HtmlView(), HtmlView(max_height="24em")
-        self.widget = column(row(self.formula), self._slider_row, self._code, self.remark)
+        self._slider_row, self.remark = row().add_class("oclnb-sliders"), HtmlView()
+        self.code = HtmlView(max_height="24em").add_class("oclnb-generated")
+        self.code.add_class("oclnb-current")
+        below = [self.remark] if panel.is_part else [self.code, self.remark]
+        self.widget = column(row(self.formula), self._slider_row, *below)
         self.widget.add_class("oclnb-potential")
         self._shown: Potential | None = None
         self._typed: Potential | None = None  # The user's last, to go back to.
@@ -99,7 +105,7 @@ class PotentialControls:
         set_visible(self.widget, potential is not None)
         if panel.is_new("potential", potential, choices.settings):
             self.formula.placeholder = repr(potential) if potential else ""
-            self._code.show(_generated(potential, choices) if potential else None)
+            self.code.show(_generated(potential, choices) if potential else None)
         still = f"That formula is not in use. The potential is still {self.formula.placeholder}."
         is_refused = self.formula.model_id in panel.bench.refusals
         self.remark.show(display.note(still, "warning") if is_refused else None)

@@ -11,7 +11,8 @@ STYLE_SHEET = f"""
 .oclnb-potential input[type=text] {{ font-family: monospace; }}
 .oclnb-panel .widget-vbox.oclnb-potential input[type=number] {{ width: 100%; }}
 .oclnb-potential .slider-container {{ flex: 0 0 130px; }}
-.oclnb-potential summary {{ color: {MUTED}; cursor: pointer; }}
+.oclnb-results > .oclnb-generated {{ flex: 1 0 95%; }}
+.oclnb-generated summary {{ color: {MUTED}; cursor: pointer; }}
 .oclnb-nonbonded > .oclnb-results {{ flex-flow: row wrap; align-items: flex-start; gap: 0 12px; }}
 .oclnb-nonbonded .oclnb-report {{ flex: 2 1 365px; }}
 /* With GROMACS's energies beside the kernel's, the table has six columns. */

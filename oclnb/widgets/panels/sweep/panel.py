@@ -17,7 +17,16 @@ from oclnb.plots import plot_sweep
 from oclnb.storage import free_path
 from oclnb.tuning import Sweep, SweepResult
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, row, set_visible
+from oclnb.widgets.core.controls import (
+    ADVANCED,
+    FigureView,
+    HtmlView,
+    beside,
+    column,
+    control,
+    row,
+    set_visible,
+)
 from oclnb.widgets.core.export import given_line
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.kernel import EditedKernel
@@ -127,17 +136,17 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         self._caption = HtmlView().add_class("oclnb-when-stale")
         self._problem_view = HtmlView().add_class("oclnb-one-line")
         export = row(self.export_box, self.export_button)
-        self._measurements = column(self._caption, export, self._table, row(*views), self.figure)
+        answers = beside(self.figure, self._table)
+        self._measurements = column(self._caption, answers, row(*views), export)
+        limits = row(self.budget_box, self.samples_box, self.time_limit_box)
         self.arrange(
             [
                 row(self.start_button, self.stop_button, self.new_button, self.best_button),
                 row(self._problem_view),
                 self.space_editor.view,
                 row(self.where_box, self.space_editor.adder),
-                self.path_box,
-                row(self.budget_box, self.samples_box, self.time_limit_box).add_class(
-                    "oclnb-actions"
-                ),
+                self.path_box.add_class(ADVANCED),
+                limits.add_class("oclnb-actions").add_class(ADVANCED),
             ],
             [self._measurements],
         )

@@ -16,7 +16,7 @@ from oclnb.opencl import DeviceError, Runtime
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.opencl.hardware.devices import no_device_message
 from oclnb.opencl.hardware.selection import DeviceLike
-from oclnb.opencl.programs.sources import StrPath, find_kernel_file
+from oclnb.opencl.programs.sources import StrPath, file_to_edit
 from oclnb.physics import Settings, System
 from oclnb.profiling import Place, Profile
 from oclnb.widgets.core import hand
@@ -24,6 +24,7 @@ from oclnb.widgets.core.controls import ADVANCED, HtmlView, column, set_class, s
 from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Inputs
 from oclnb.widgets.core.panel import Panel
+from oclnb.widgets.core.saving import saved_note
 from oclnb.widgets.core.tool import GivenWorkload
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.panels.assembly import AssemblyPanel
@@ -31,6 +32,7 @@ from oclnb.widgets.panels.context import ContextPanel
 from oclnb.widgets.panels.debugger import DebugPanel
 from oclnb.widgets.panels.hints import HintPanel
 from oclnb.widgets.panels.kernel import KernelPanel
+from oclnb.widgets.panels.kernel.saving import WorkloadSaver
 from oclnb.widgets.panels.nonbonded import NonbondedPanel
 from oclnb.widgets.panels.profile import ProfilePanel
 from oclnb.widgets.panels.run import RunPanel
@@ -110,9 +112,12 @@ class Workbench(Panel[_Showing, None]):
         self._parts: tuple[KernelPanel, HintPanel] | None = None
         self._tools: dict[str, Panel[Any, Any]] = {}
         self._tool = "run"
+        self._saver: WorkloadSaver | None = None
         self._first_view: tuple[Place, str] | None = None
         self._labels = labels = {name: tool.label for name, tool in _TOOLS.items()}
-        if not isinstance(workload, str | os.PathLike) or Path(workload).suffix == ".cl":
+        file = Path(workload) if isinstance(workload, str | os.PathLike) else None
+        self._archive = None if file is None or file.suffix == ".cl" else file
+        if self._archive is None:
             del labels["program"]  # Only a saved workload can be a capture.
         if workload is None:
             labels["run"] = "Energies"
@@ -203,6 +208,24 @@ class Workbench(Panel[_Showing, None]):
         self.show_tool("profile")
         return self.tool("profile").run()
 
+    def save_workload(self, path: StrPath | None = None) -> Path:
+        """Write the workload with its edits, defines and options, as for `oclnb hints --replace`.
+
+        Args:
+            path: the .oclnb file. By default it is NAME-edited.oclnb in the working folder, which
+                replaces no file but an earlier save of this workbench.
+        """
+        editor = self.kernel
+        if self._saver is None or self.bench.problem is None:
+            raise UnsupportedError("only a workbench that was given a KernelWorkload can save one")
+        self.bench.reload()
+        workload = self.bench.problem.workload(self.rt, editor.kernel)
+        assert isinstance(workload, KernelWorkload)
+        with self.waiting("Saving"):
+            saved = self._saver.save(workload) if path is None else workload.save(path)
+        editor.say(saved_note(saved))
+        return saved
+
     def inputs(self) -> _Showing:
         tool = self._tools.get(self._tool)
         return _Showing(self._tool, tool and tool.read_inputs()[0], tool and tool.outcome)
@@ -212,7 +235,9 @@ class Workbench(Panel[_Showing, None]):
         set_class(self, "oclnb-folded", not self.more_toggle.value)
         if self._parts is None:
             return
-        set_class(self, "oclnb-unedited", not self.bench.require_kernel().edits)
+        kernel = self.bench.require_kernel()
+        holds_defines = self._archive and kernel.changed_since(self._first_kernel)
+        set_class(self, "oclnb-unedited", not (kernel.edits or holds_defines))
         self._tool_column.children = list(self._tools.values())
         for name, tool in self._tools.items():
             set_visible(tool, name == self._tool)
@@ -251,6 +276,7 @@ class Workbench(Panel[_Showing, None]):
         else:
             self.bench.change(**self._given)
             self._add("run", ResultPanel(self.bench))
+        self._first_kernel = self.bench.require_kernel()
         kernel, hints = self.own(KernelPanel(self.bench)), self.own(HintPanel(self.bench))
         self._parts = kernel, hints
         hints.plot_choice.description = "Draw"
@@ -258,6 +284,8 @@ class Workbench(Panel[_Showing, None]):
             widget.add_class(ADVANCED)
         if self._given is None:
             self._show_the_physics()
+        elif isinstance(getattr(self.bench.problem, "given", None), KernelWorkload):
+            self._offer_saving(kernel)
         kernel.on_run(lambda: self._tools[self._tool].press_main_button())
         kernel.on_change(lambda kernel: self._kernel_changed())
         self._card.add_to_title(*top, self.more_toggle)
@@ -273,6 +301,17 @@ class Workbench(Panel[_Showing, None]):
         if box := getattr(tool, "time_limit_box", None):
             box.add_class(ADVANCED)
         self.refresh()
+
+    def _offer_saving(self, editor: KernelPanel) -> None:
+        """The sources of a .oclnb file have no files of their own, so there Save keeps it all."""
+        area = editor.source_area
+        self._saver = WorkloadSaver((self._archive or Path(editor.request.title)).stem)
+        tooltip = "Write the workload with your edits to a new .oclnb file"
+        if self._archive:
+            area.save_action, area.save_button.tooltip = self.save_workload, f"{tooltip} (Ctrl+S)"
+        else:
+            button = editor.button("Save as .oclnb", self.save_workload, tooltip=tooltip)
+            area.toolbar.children += (button,)
 
     def _show_the_physics(self) -> None:
         """The main file of a tuned kernel is hard to read, and Lennard-Jones is five lines."""
@@ -302,5 +341,5 @@ def _open(workload: WorkloadLike | StrPath) -> dict[str, Any]:
         return {"problem": GivenWorkload(as_workload(workload)), "kernel": None}
     if Path(workload).suffix != ".cl":
         return _open(KernelWorkload.load(workload))
-    path = find_kernel_file(workload, must_exist=False)
+    path = file_to_edit(workload)
     return {"problem": None, "kernel": EditedKernel.of(path, source=None if path.exists() else "")}

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import ipywidgets
 
 from oclnb import display
+from oclnb.errors import Error
 from oclnb.hints.diagnosis import Command
 from oclnb.intercept import Replacement, replace_kernel
+from oclnb.intercept.native.output import collecting_output
 from oclnb.opencl.programs.options import join_words, split_words
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.storage import free_path
@@ -23,6 +26,7 @@ from oclnb.widgets.core.tool import RunInputs, WorkloadTool
 from oclnb.workers.worker import TIME_LIMIT_S
 
 _INVITATION = "The program runs twice: as it is, and with your edit in place of its own kernel."
+_MOST_NAMES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +34,17 @@ class _ProgramRun(RunInputs):
     command: Command = field(metadata={"words": "command changed"})
 
 
-class ProgramPanel(WorkloadTool[_ProgramRun, Replacement]):
+class _Report(NamedTuple):
+    result: Replacement | None  # None after an error, which the output may explain.
+    printed: list[str]  # By each run.
+
+
+class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
     """A file does not say which program it came from, so that is typed, or given by `use`."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__("Program", bench, None, None, TIME_LIMIT_S)
+        self.add_class("oclnb-program")
         self.own(self.time_limit_box)  # Not on show: a program runs until it ends or is stopped.
         self._given = Command((), str(Path.cwd()))
         self.command_box = control(ipywidgets.Text, "Command", placeholder="./blur photo.png")
@@ -53,7 +63,9 @@ class ProgramPanel(WorkloadTool[_ProgramRun, Replacement]):
 
     def run(self) -> Replacement:
         """Run the program as it is, and then with the edit."""
-        return self.perform("Running the program", self._replace)
+        result = self.perform("Running the program", self._replace).result
+        assert result is not None
+        return result
 
     def save_patch(self, path: StrPath | None = None) -> Path:
         """Write the edit that was run as a diff; by default to a new file in the working folder."""
@@ -68,16 +80,20 @@ class ProgramPanel(WorkloadTool[_ProgramRun, Replacement]):
             raise IncompleteError("Type the command that starts the program of this kernel.")
         return _ProgramRun(*self.run_inputs(), self._given._replace(words=words))
 
-    def status(self, value: Replacement | None) -> Status:
-        if value is None:
+    def status(self, value: _Report | None) -> Status:
+        if value is None or (result := value.result) is None:
             return "", "neutral"
-        return value.after.outcome, "warning" if value.after.reason or value.remarks else "good"
+        return result.after.outcome, "warning" if result.after.reason or result.remarks else "good"
 
     def render(
-        self, inputs: _ProgramRun | None, outcome: Outcome[_ProgramRun, Replacement] | None
+        self, inputs: _ProgramRun | None, outcome: Outcome[_ProgramRun, _Report] | None
     ) -> None:
-        if self.is_new("result", outcome):
-            self._view.show(outcome.value if outcome else display.note(_INVITATION))
+        if outcome is None:
+            self._view.show(display.note(_INVITATION))
+        elif self.is_new("result", outcome):
+            result, printed = outcome.value or _Report(None, [])
+            parts = [result._repr_html_(), display.note(_what_is_checked(result))] if result else []
+            self._view.show(display.join(*parts, *_outputs(printed)))
 
     def python(self, inputs: _ProgramRun) -> str:
         words, folder, device = inputs.command
@@ -86,12 +102,46 @@ class ProgramPanel(WorkloadTool[_ProgramRun, Replacement]):
         )
         return self.cell(inputs.setup, f"print({call})", edited=inputs.setup.workload)
 
-    def _replace(self, inputs: _ProgramRun, job: Job) -> Replacement:
+    def _replace(self, inputs: _ProgramRun, job: Job) -> _Report:
         words, folder, device = inputs.command
         workload = inputs.setup.workload
-        with self.pinning("program", inputs.setup.kernel):
-            return replace_kernel(workload, words, device=device, folder=folder, stop=job.stopping)  # type: ignore[arg-type]
+        with self.pinning("program", inputs.setup.kernel), collecting_output() as printed:
+            try:
+                result = replace_kernel(
+                    workload,  # type: ignore[arg-type]
+                    words,
+                    device=device,
+                    folder=folder,
+                    stop=job.stopping,
+                )
+            except Error:
+                if any(printed):
+                    self.publish(_Report(None, printed))
+                raise
+        return _Report(result, printed)
 
     def _patched(self) -> Replacement | None:
-        result = self.fresh_value(self.read_inputs()[0])
-        return result if result and result.patch else None
+        report = self.fresh_value(self.read_inputs()[0])
+        return report.result if report and report.result and report.result.patch else None
+
+
+def _what_is_checked(result: Replacement) -> str:
+    launched = (row.name for row in result.after.costs if row.kind == "launch")
+    others = [name for name in dict.fromkeys(launched) if name != result.kernel]
+    names = ", ".join(others[:_MOST_NAMES]) + (" and more" if others[_MOST_NAMES:] else "")
+    rest = f"other kernels ({names}) and its own results" if others else "own results"
+    return (
+        f"Only {result.kernel} is checked, and only on its captured launch. "
+        f"The program's {rest} are unchecked."
+    )
+
+
+def _outputs(printed: list[str]) -> list[display.Html]:
+    """What the program printed as it is, and with the edit if it got as far as that run."""
+    headings = ["Output without the edit", "Output with the edit"]
+    if len(printed) == 2 and printed[0] == printed[1]:
+        headings = ["Output, the same in both runs"]
+    return [
+        display.join(display.Html(f"<b>{heading}</b>"), display.code_block(text or "(none)"))
+        for heading, text in zip(headings, printed, strict=False)
+    ]

@@ -16,6 +16,7 @@ STYLE_SHEET = f"""
 
 /* What "More settings" unfolds. Buttons that have nothing to do yet keep their places. */
 .oclnb-folded :is(.{ADVANCED}, .oclnb-hint-filters, .oclnb-hint-actions),
+.oclnb-folded .oclnb-checks,
 .oclnb-folded .oclnb-columns > .oclnb-kernel > :is(.widget-hbox:not(.oclnb-row), .oclnb-bar) {{
   display: none;
 }}
@@ -43,14 +44,23 @@ STYLE_SHEET = f"""
 @container workbench (min-width: 1040px) {{
   .oclnb-top {{ flex-wrap: nowrap; }}
   .oclnb-top .oclnb-context {{ min-width: 0; }}
-  .oclnb-top .oclnb-system {{ flex-shrink: 0; }}
+  .oclnb-top .oclnb-system {{ flex: 1000 0 auto; }}
+  .oclnb-workbench .oclnb-top .oclnb-system > .oclnb-one-line {{ width: 0; min-width: 0; }}
+}}
+@container workbench (width < 1400px) {{
+  .oclnb-workbench:not(.oclnb-folded) .oclnb-system > .widget-text:not([style*="none"]) + * {{
+    display: none;
+  }}
 }}
 @container workbench (width < 1160px) {{
   .oclnb-system > .widget-text:not([style*="none"]) + .oclnb-one-line {{ display: none; }}
 }}
-.oclnb-workbench .oclnb-potential .widget-hslider .slider-container {{
-  flex-basis: 90px; min-width: 0;
+.oclnb-workbench .oclnb-sliders > * {{ flex: 1 1 160px; max-width: 340px; overflow: visible; }}
+.oclnb-workbench .oclnb-sliders .widget-hslider {{ flex: 1 1 0; min-width: 0; }}
+.oclnb-workbench .oclnb-sliders .widget-hslider .slider-container {{
+  flex: 1 1 0; min-width: 0; margin: 0 8px 0 4px;
 }}
+.oclnb-workbench .oclnb-sliders .widget-text {{ flex: 0 0 5em; min-width: 0; }}
 .oclnb-workbench .oclnb-tools {{ flex: 0 0 auto; margin: 2px; }}
 .oclnb-workbench .oclnb-tools > div {{ display: flex; flex-wrap: wrap; }}
 .oclnb-workbench .oclnb-tools .widget-toggle-button {{
@@ -63,12 +73,17 @@ STYLE_SHEET = f"""
   font-weight: 600; padding: 0 6px;
 }}
 .oclnb-switcher {{ margin-left: auto; }}
-.oclnb-workbench .oclnb-switcher .widget-dropdown {{ max-width: 9.5em !important; }}
+.oclnb-workbench .oclnb-switcher .oclnb-tools {{ display: flex; margin: 2px 0; }}
+.oclnb-workbench .oclnb-switcher .oclnb-tools .widget-label {{
+  margin: 0; padding-left: 8px; border-left: 1px solid {RULE}; font-weight: 600;
+}}
 .oclnb-workbench .oclnb-switcher .oclnb-tools .widget-toggle-button {{ padding: 0 6px; }}
 
-/* The columns take the window's height, less the page's own bars, and scroll by themselves. */
-.oclnb-columns {{ display: grid; grid-template-columns: 100%; gap: 0 8px; --bars: 240px; }}
-[data-voila] .oclnb-columns {{ --bars: 100px; }}
+/* The card takes the window's height, less the page's own bars. Its columns scroll. */
+.oclnb-workbench:has(.oclnb-columns) {{ min-height: min(100vh - var(--bars, 190px), 1250px); }}
+[data-voila] .oclnb-workbench {{ --bars: 50px; }}
+.oclnb-workbench > .oclnb-results {{ flex-grow: 1; }}
+.oclnb-columns {{ display: grid; grid-template-columns: 100%; gap: 0 8px; }}
 .oclnb-columns .oclnb-source .cm-editor .cm-content {{
   white-space: break-spaces; overflow-wrap: anywhere; flex-shrink: 1;
 }}
@@ -77,11 +92,16 @@ STYLE_SHEET = f"""
 .oclnb-answers > * {{ flex: 0 0 auto; }}
 @container workbench (min-width: 760px) {{
   .oclnb-columns {{
-    grid-template: clamp(440px, 100vh - var(--bars), 1200px) / minmax(0, 21fr) minmax(0, 20fr);
+    flex: 1 0 420px; contain: size; grid-template: minmax(0, 1fr) / minmax(0, 1fr) minmax(0, 1fr);
   }}
   .oclnb-workbench .oclnb-columns > .oclnb-kernel,
   .oclnb-workbench .widget-vbox.oclnb-answers {{ overflow: hidden auto; scrollbar-width: thin; }}
-  .oclnb-answers {{ flex: 1 1 0; }}
+  .oclnb-workbench .oclnb-answers {{ flex: 1 1 0; container-type: size; }}
+  /* A plot shrinks to fit below its buttons, and a potential's below its sliders too. */
+  .oclnb-answers .oclnb-plot > img {{
+    max-height: max(240px, 100cqh - var(--above, 70px)); object-fit: contain; object-position: left;
+  }}
+  .oclnb-nonbonded:has(.oclnb-potential:not([style*="none"])) {{ --above: 135px; }}
   .oclnb-columns > .oclnb-kernel > .widget-vbox:has(> .oclnb-source),
   .oclnb-columns .oclnb-source {{ flex: 1 0 auto; }}
   .oclnb-columns .oclnb-source > .oclnb-editor {{
@@ -93,8 +113,8 @@ STYLE_SHEET = f"""
 }}
 /* A narrow column shows a plot in place of the numbers and the hints. A wide one has all three. */
 @container answers (width < 860px) {{
-  .oclnb-nonbonded:not(.oclnb-plotting) :is(.oclnb-plot, .oclnb-switcher .widget-dropdown),
-  .oclnb-plotting .oclnb-report,
+  .oclnb-nonbonded:not(.oclnb-plotting) .oclnb-plot,
+  .oclnb-plotting :is(.oclnb-report, .oclnb-checks),
   .oclnb-answers > :has(> .oclnb-plotting:not([style*="none"])) + .oclnb-hints {{ display: none; }}
 }}
 @container answers (width >= 860px) {{
@@ -103,8 +123,11 @@ STYLE_SHEET = f"""
 
 .oclnb-workbench td[style*="text-align:right"] {{ white-space: nowrap; }}
 .oclnb-workbench .oclnb-answers .oclnb-panel :is(td, th, caption) {{ padding: 0 6px !important; }}
-/* A single run has no variant, and its device is chosen at the top. */
-.oclnb-measurement :is(td, th):nth-child(-n + 2) {{ display: none; }}
+/* A single run's device is chosen at the top. */
+.oclnb-measurement :is(td, th):first-child {{ display: none; }}
+.oclnb-workbench .oclnb-result .oclnb-one-line .widget-html-content {{ white-space: normal; }}
+.oclnb-workbench .oclnb-beside > img {{ width: 640px; }}
+.oclnb-program table {{ width: 100%; }}
 .oclnb-workbench .oclnb-defines {{
   grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 2px 6px;
 }}

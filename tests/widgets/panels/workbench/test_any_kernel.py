@@ -1,11 +1,13 @@
 """The workbench on a user's own workload, from code."""
 
+import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
 
 import oclnb
+from oclnb.hints.diagnosis import Command
 from oclnb.workloads import WrongResultError
 from tests.support.panels import visible_html
 
@@ -14,6 +16,17 @@ SOURCE = """__kernel void twice(__global const float *x, __global float *y)
     const int i = get_global_id(0);
     y[i] = 2 * x[i];
 }
+"""
+PROGRAM = """
+import numpy as np, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue, x = cl.CommandQueue(context), np.arange(64, dtype=np.float32)
+a, b = (cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=x) for _ in "ab")
+program = cl.Program(context, open("twice.cl").read()).build()
+program.twice(queue, (64,), None, a, b)
+program.again(queue, (64,), None, b, a)
+cl.enqueue_copy(queue, x, a)
+print(f"<{x[1]}>")
 """
 X = np.arange(64, dtype=np.float32)
 
@@ -76,10 +89,11 @@ def test_a_new_file_opens_empty_and_save_makes_it(rt, folder, has_input):
     workload = twice("new.cl", source="") if has_input else "new.cl"
     with closing(oclnb.Workbench(rt, workload=workload)) as bench:
         assert bench.kernel.editor.text == "" and not (folder / "new.cl").exists()
+        assert "new.cl yet. Save makes it" in visible_html(bench)
         for text in (SOURCE, f"{SOURCE}// More.\n"):
             bench.kernel.editor.type(text)
             assert bench.kernel.save().read_text() == text == (folder / "new.cl").read_text()
-        assert not bench.kernel.kernel.edits
+        assert not bench.kernel.kernel.edits and "Save makes it" not in visible_html(bench)
         if has_input:
             assert np.array_equal(bench.run().output, 2 * X)
         else:
@@ -90,6 +104,7 @@ def test_a_new_file_opens_empty_and_save_makes_it(rt, folder, has_input):
     ("arguments", "words"),
     [
         ({"workload": "gone.oclnb"}, "gone.oclnb"),
+        ({"workload": "mistyped/new.cl"}, "no folder .*mistyped"),
         ({"workload": 3}, "expected a KernelWorkload"),
         ({"workload": "twice.cl", "system": "water"}, "for the nonbonded kernel"),
     ],
@@ -104,3 +119,62 @@ def test_the_first_view_gives_way_to_the_file_that_code_edits(rt):
         assert bench.kernel.editor.document.endswith("interactions.clh")
         bench.kernel.edit(text := f"{bench.kernel.text()}// Mine.\n")
         assert bench.kernel.editor.text == text == bench.kernel.save().read_text()
+
+
+def test_a_new_file_does_not_hide_a_mistyped_name(rt):
+    with closing(oclnb.Workbench(rt, workload="twcie.cl")) as bench:
+        assert "Did you mean twice.cl?" in visible_html(bench)
+    with pytest.raises(oclnb.InputError, match=r'no such kernel file.* add source=""'):
+        oclnb.KernelPanel(rt, "twcie.cl")
+    with closing(oclnb.KernelPanel(rt, "new.cl", source="", build=False)) as panel:
+        panel.edit(SOURCE)
+        assert panel.save().read_text() == SOURCE
+
+
+def test_save_keeps_an_edited_workload_whole_and_replaces_only_its_own_file(rt, folder):
+    original = twice(expected=2 * X).save("t.oclnb")
+    before, edit = original.read_bytes(), SOURCE.replace("2 *", "FACTOR *")
+    (taken := folder / "t-edited.oclnb").write_text("Somebody else's")
+    with closing(oclnb.Workbench(rt, workload=original)) as bench:
+        bench.kernel.editor.type(edit)
+        bench.kernel.source_area.save_button.click()
+        bench.kernel.set_defines({"FACTOR": 2})
+        path = bench.save_workload()
+        assert path.name == "t-edited-2.oclnb" and f"Download {path.name}" in visible_html(bench)
+        saved = oclnb.KernelWorkload.load(path)
+        assert (saved.request.source, saved.request.defines) == (edit, {"FACTOR": 2})
+        assert np.array_equal(saved.expected, 2 * X) and np.array_equal(saved.args[0], X)
+        twice().save(path)
+        assert bench.save_workload().name == "t-edited-3.oclnb"
+    assert original.read_bytes() == before and taken.read_text() == "Somebody else's"
+
+
+def test_a_workload_from_code_is_saved_with_its_unedited_kernel(rt):
+    with closing(oclnb.Workbench(rt, workload=twice())) as bench:
+        bench.kernel.edit("// Half typed")
+        saved = oclnb.KernelWorkload.load(bench.save_workload())
+    assert (saved.request.source, saved.unedited.request.source) == ("// Half typed", SOURCE)
+    no_input = oclnb.Workbench(rt, workload="twice.cl")
+    with closing(no_input), pytest.raises(oclnb.UnsupportedError, match="KernelWorkload"):
+        no_input.save_workload()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="replacing a kernel needs Linux")
+def test_the_program_tab_shows_the_output_and_what_is_unchecked(rt, folder):
+    (folder / "twice.cl").write_text(SOURCE + SOURCE.replace("twice", "again"))
+    (folder / "main.py").write_text(PROGRAM)
+    path = twice(kernel="twice", expected=2 * X).save("t.oclnb")
+    with closing(oclnb.Workbench(rt, workload=path)) as bench:
+        bench.show_tool("program")
+        tab = bench.tool("program")
+        tab.use(Command((sys.executable, "main.py"), str(folder), rt.device.id))
+        bench.kernel.edit(SOURCE + SOURCE.replace("twice", "again").replace("2 *", "3 *"))
+        tab.run()
+        shown = visible_html(tab)
+        assert "other kernels (again) and its own results are unchecked" in shown
+        assert shown.index("&lt;4.0") < shown.index("with the edit</b>") < shown.index("&lt;6.0")
+        tab.command_box.value = tab.command_box.value.replace("main.py", "gone.py")
+        with pytest.raises(oclnb.Error):
+            tab.run()
+        assert "No such file" in visible_html(tab) and "4.0&gt;" not in visible_html(tab)

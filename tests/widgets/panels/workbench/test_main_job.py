@@ -13,7 +13,7 @@ import oclnb
 from tests.support.browser import (
     LabView,
     click,
-    legibility_faults,
+    layout_faults,
     overlapping_texts,
     replace_in,
     type_at_end,
@@ -109,11 +109,12 @@ def test_one_click_after_typing_fills_one_screen(notebook, bench):
     assert editor.bounding_box()["x"] + editor.bounding_box()["width"] < table.bounding_box()["x"]
     headings = bench.locator(".oclnb-hint-section > summary > b")
     expect(headings).to_have_text([re.compile(x) for x in ("each step", "Compiler", "Set-up")])
-    assert legibility_faults(notebook.page.locator("body")) == overlapping_texts(bench) == []
+    assert layout_faults(bench) == []
 
 
 def test_each_plot_is_a_click_away(bench):
     plot, shown = bench.locator(".oclnb-plot > img"), set()
+    expect(bench.get_by_text("Plots:")).to_be_visible()
     for name in ("Terms", "Times", "Copies"):
         before = plot.get_attribute("src")
         click(button(bench, name))
@@ -134,6 +135,19 @@ def test_the_trace_has_times_and_downloads(bench):
         click(bench.get_by_role("link", name="Download timeline.json"))
     events = json.loads(download.value.path().read_text())["traceEvents"]
     assert any(event.get("dur", 0) > 0 for event in events)
+
+
+def test_a_potentials_curve_and_sliders_are_in_sight_together(bench):
+    menu, plot = bench.locator("select:has(option:text-is('Morse'))"), ".oclnb-plot > img"
+    menu.select_option("Morse")
+    expect(bench.locator(".oclnb-sliders .widget-slider")).to_have_count(3)
+    expect(bench.locator(".oclnb-switcher select")).to_have_value("V(r)")
+    bench.evaluate("card => card.scrollIntoView()")
+    for part in (menu, bench.locator(".oclnb-sliders"), bench.locator(plot)):
+        expect(part).to_be_in_viewport(ratio=0.98)
+    assert layout_faults(bench) == []
+    menu.select_option("Lennard-Jones")
+    click(button(bench, "Numbers"))
 
 
 def test_hints_dim_with_a_change_and_a_double_click_is_one_run(bench):
@@ -187,6 +201,7 @@ def test_a_sweep_is_of_the_system_and_the_kernel_that_are_chosen(bench):
     expect(sweep.locator("tbody tr")).to_have_count(2)
     expect(bench).to_contain_text("from the best variant")
     expect(button(sweep, "Start")).to_be_enabled()
+    assert layout_faults(bench) == []
     assert "oclnb.water(300)" in exported(bench, "Sweep(")
     bench.get_by_label("Kernel", exact=True).select_option("all-pairs")
     expect(sweep).to_contain_text("Stale")
@@ -199,6 +214,7 @@ def test_a_verdict_goes_when_a_is_replaced(bench):
     click(button(bench, "Compare with A"))
     expect(bench).to_contain_text("A and B are the same build")
     expect(button(bench, "Keep as A")).to_be_enabled()
+    assert layout_faults(bench) == []
     assert "oclnb.water(300)" in exported(bench, "all-pairs")
     type_at_end(bench, "// B")
     click(button(bench, "Keep as A"))

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.support.browser import click, legibility_faults, overlapping_texts
+import oclnb
+from tests.support.browser import click, layout_faults, overlapping_texts
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -76,7 +77,7 @@ def test_a_file_and_two_arrays_lead_to_a_mended_kernel(notebook):
     click(result.get_by_role("button", name="Run", exact=True))
     expect(result.get_by_text("Since the last run (source changed)")).to_be_in_viewport()
     expect(result).to_contain_text("same as unedited")
-    assert legibility_faults(notebook.page) == overlapping_texts(bench) == []
+    assert layout_faults(bench) == []
     tab(bench, "Assembly")
     expect(bench.locator(".oclnb-answers")).to_contain_text(re.compile(r"\d+ instructions"))
     assert overlapping_texts(bench) == []
@@ -95,6 +96,13 @@ def test_a_programs_hints_lead_there_by_clicks(notebook):
     click(bench.get_by_role("button", name="Run with the edit"))
     expect(bench).to_contain_text("+    __local float tile[32][32 + 1];", timeout=90_000)
     expect(bench.get_by_role("button", name="Save the patch")).to_be_enabled()
+    expect(bench).to_contain_text("Output, the same in both runs")
+    assert layout_faults(bench) == []
+    click(bench.locator(".cm-line:visible").first)
+    bench.page.keyboard.press("Control+s")
+    with bench.page.expect_download() as download:
+        click(bench.get_by_role("link", name="Download turn-edited.oclnb"))
+    assert "[32 + 1]" in oclnb.KernelWorkload.load(download.value.path()).request.source
     click(hints.get_by_role("button", name="Back to the hints"))
     expect(hints.get_by_title("first launch of turn")).to_be_visible()
     click(hints.get_by_role("button", name="Open", exact=True))
