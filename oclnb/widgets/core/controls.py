@@ -29,6 +29,14 @@ def control(
     )
 
 
+def text_box(label: str = "", **traits: Any) -> Any:
+    """A box whose text a button uses. It is sent whole, at Enter or when the box is left.
+
+    Sent key by key, its end is held back while Python is busy, and the click overtakes that.
+    """
+    return control(ipywidgets.Text, label, continuous_update=False, **traits)
+
+
 def plain_button(label: str, *, primary: bool = False, tooltip: str = "") -> ipywidgets.Button:
     """A button that is as wide as its label."""
     return ipywidgets.Button(

@@ -80,7 +80,7 @@ def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
 
     That one lists the lines of the others, which are marked as `folded`. No error is folded.
     """
-    shown = [dataclasses.asdict(message) | {"folded": False} for message in messages]
+    shown = [dict(dataclasses.asdict(message), folded=False) for message in messages]
     words = [set(_PARTICULARS.sub("", message.text).split()) for message in messages]
     repeats: dict[int, list[int]] = {}  # Their lines, by the index of the first.
 

@@ -64,7 +64,7 @@ class PlotArea:
         self.figure, self._remark = FigureView(), HtmlView()
         self.viewer = AtomViewer()
         self.widget = column(self.figure, self.viewer, self._remark).add_class("oclnb-plot")
-        panel.watch(lambda: self.choice.value and self.choose(self.choice.value), self.choice)
+        panel.watch(lambda: self.choose(self.choice.value or self._name), self.choice)
 
     def switcher(self) -> ipywidgets.HBox:
         """For a layout, where a narrow column has room for the numbers or a plot, and not both."""

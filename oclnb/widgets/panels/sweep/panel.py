@@ -26,6 +26,7 @@ from oclnb.widgets.core.controls import (
     control,
     row,
     set_visible,
+    text_box,
 )
 from oclnb.widgets.core.export import given_line
 from oclnb.widgets.core.job import Job
@@ -106,10 +107,10 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         self.space_editor = SpaceEditor(self, given)
         hint = "a function was given" if self._function else "such as A * B <= 64"
         text = "" if callable(where) else where or ""
-        self.where_box = control(ipywidgets.Text, "Only where", value=text, placeholder=hint)
+        self.where_box = text_box("Only where", value=text, placeholder=hint)
         self.where_box.add_class("oclnb-code").disabled = self._function is not None
-        self.path_box = control(
-            ipywidgets.Text, "Keep in", value=str(path or ""), placeholder="sweep.json, to resume"
+        self.path_box = text_box(
+            "Keep in", value=str(path or ""), placeholder="sweep.json, to resume"
         )
         for box in (self.where_box, self.path_box):
             box.layout.width, box.style.description_width = "40em", "8em"
@@ -130,7 +131,7 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         self.y_choice = control(ipywidgets.Dropdown, "Rows or lines", options=[_AUTOMATIC])
         views = self.kind_choice, self.x_choice, self.y_choice
         self.watch(self.refresh, *views)
-        self.export_box = control(ipywidgets.Text, value="sweep.csv", width="14em")
+        self.export_box = text_box(value="sweep.csv", width="14em")
         self.export_button = self.button("Save", self.save, tooltip="As .csv or .json")
         self._table, self.figure = HtmlView(), FigureView()
         self._caption = HtmlView().add_class("oclnb-when-stale")

@@ -14,7 +14,7 @@ from oclnb.opencl.hardware.devices import real_devices
 from oclnb.opencl.programs import Define
 from oclnb.opencl.programs.preprocessor.defines import literal, parse_value
 from oclnb.widgets.core.bench import Setup
-from oclnb.widgets.core.controls import column, control, replace_children
+from oclnb.widgets.core.controls import column, control, replace_children, text_box
 from oclnb.widgets.core.tool import WorkloadTool
 from oclnb.workloads import KernelWorkload, Workload
 from oclnb.workloads.space import DEVICE, LOCAL_SIZE, Axes, Value, format_value, read_axes
@@ -190,7 +190,7 @@ class SpaceEditor:
         panel.put(self.adder, "", [("a parameter…", ""), *others])
 
     def _box(self, name: str) -> ipywidgets.Text:
-        box = control(ipywidgets.Text, name, width="40em", placeholder="not swept")
+        box = text_box(name, width="40em", placeholder="not swept")
         box.style.description_width = "8em"
         self._panel.watch(lambda: self._type(name, box.value), box)
         return box.add_class("oclnb-code")

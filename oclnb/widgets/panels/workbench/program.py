@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import ipywidgets
-
 from oclnb import display
 from oclnb.errors import Error
 from oclnb.hints.diagnosis import Command
@@ -18,7 +16,7 @@ from oclnb.opencl.programs.sources import StrPath
 from oclnb.storage import free_path
 from oclnb.widgets.core.bench import Bench
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import HtmlView, control, row
+from oclnb.widgets.core.controls import HtmlView, row, text_box
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import IncompleteError, Outcome
 from oclnb.widgets.core.saving import saved_note
@@ -34,12 +32,12 @@ class _ProgramRun(RunInputs):
     command: Command = field(metadata={"words": "command changed"})
 
 
-class _Report(NamedTuple):
+class _TwoRuns(NamedTuple):
     result: Replacement | None  # None after an error, which the output may explain.
     printed: list[str]  # By each run.
 
 
-class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
+class ProgramPanel(WorkloadTool[_ProgramRun, _TwoRuns]):
     """A file does not say which program it came from, so that is typed, or given by `use`."""
 
     def __init__(self, bench: Bench) -> None:
@@ -47,7 +45,7 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
         self.add_class("oclnb-program")
         self.own(self.time_limit_box)  # Not on show: a program runs until it ends or is stopped.
         self._given = Command((), str(Path.cwd()))
-        self.command_box = control(ipywidgets.Text, "Command", placeholder="./blur photo.png")
+        self.command_box = text_box("Command", placeholder="./blur photo.png")
         self.command_box.add_class("oclnb-code").layout.flex = "1 1 0"
         self.track(command=self.command_box)
         self.run_button = self.button("Run with the edit", self.run, starts=True, primary=True)
@@ -80,18 +78,18 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
             raise IncompleteError("Type the command that starts the program of this kernel.")
         return _ProgramRun(*self.run_inputs(), self._given._replace(words=words))
 
-    def status(self, value: _Report | None) -> Status:
+    def status(self, value: _TwoRuns | None) -> Status:
         if value is None or (result := value.result) is None:
             return "", "neutral"
         return result.after.outcome, "warning" if result.after.reason or result.remarks else "good"
 
     def render(
-        self, inputs: _ProgramRun | None, outcome: Outcome[_ProgramRun, _Report] | None
+        self, inputs: _ProgramRun | None, outcome: Outcome[_ProgramRun, _TwoRuns] | None
     ) -> None:
         if outcome is None:
             self._view.show(display.note(_INVITATION))
         elif self.is_new("result", outcome):
-            result, printed = outcome.value or _Report(None, [])
+            result, printed = outcome.value or _TwoRuns(None, [])
             parts = [result._repr_html_(), display.note(_what_is_checked(result))] if result else []
             self._view.show(display.join(*parts, *_outputs(printed)))
 
@@ -102,7 +100,7 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
         )
         return self.cell(inputs.setup, f"print({call})", edited=inputs.setup.workload)
 
-    def _replace(self, inputs: _ProgramRun, job: Job) -> _Report:
+    def _replace(self, inputs: _ProgramRun, job: Job) -> _TwoRuns:
         words, folder, device = inputs.command
         workload = inputs.setup.workload
         with self.pinning("program", inputs.setup.kernel), collecting_output() as printed:
@@ -116,9 +114,9 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _Report]):
                 )
             except Error:
                 if any(printed):
-                    self.publish(_Report(None, printed))
+                    self.publish(_TwoRuns(None, printed))
                 raise
-        return _Report(result, printed)
+        return _TwoRuns(result, printed)
 
     def _patched(self) -> Replacement | None:
         report = self.fresh_value(self.read_inputs()[0])
