@@ -80,7 +80,9 @@ def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
 
     That one lists the lines of the others, which are marked as `folded`. No error is folded.
     """
-    shown = [dict(dataclasses.asdict(message), folded=False) for message in messages]
+    shown: list[dict[str, Any]] = [
+        {**dataclasses.asdict(message), "folded": False} for message in messages
+    ]
     words = [set(_PARTICULARS.sub("", message.text).split()) for message in messages]
     repeats: dict[int, list[int]] = {}  # Their lines, by the index of the first.
 
