@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import ctypes
 import os
-import re
 import runpy
 import sys
 import threading
@@ -23,6 +21,7 @@ import pyopencl as cl
 
 from oclnb.errors import InputError
 from oclnb.hints.diagnosis import Command, Diagnosis, Outcome
+from oclnb.intercept.c_libraries import callers_of_opencl, loaded_libraries, needs_the_layer
 from oclnb.intercept.callers import Callers
 from oclnb.intercept.interception import Interception
 from oclnb.intercept.native.programs import diagnose_program, named_device
@@ -42,9 +41,6 @@ _FROM_C = (
     "Only pyopencl's calls are seen in a script. For a library that calls OpenCL from C, such as "
     "{}, run it as a program:\noclnb hints -- python SCRIPT.py"
 )
-# Packages that call OpenCL from C. Those of the second kind work on pyopencl's queues.
-_ON_THEIR_OWN = frozenset({"arrayfire", "cv2", "lightgbm", "openmm", "simtk", "tinygrad"})
-_ON_PYOPENCL = frozenset({"gpyfft", "pyclblast", "pyvkfft"})
 _OUTSIDE = (
     "Calls on a context that was made earlier get estimates only. For the driver's hints, create "
     "the context in the code that is diagnosed."
@@ -81,30 +77,20 @@ def diagnose(
     name = os.fspath(script)
     run, callers = _module_runner(name, args) if module else _script_runner(name, args)
     words = (sys.executable, *(["-m"] if module else []), name, *map(str, args))
-    if pose_named(device) or (not module and _needs_the_layer(Path(name))):
+    if pose_named(device):
         return diagnose_program(words, device=device, second_opinion=second_opinion)
     chosen, consult = device_for_script(device, second_opinion)
+    if not module and needs_the_layer(read_bytes(name, MAX_SCRIPT_BYTES)):
+        return diagnose_program(words, device=chosen, second_opinion=consult)
     real = None if device is None or chosen.dry_run else chosen.selector
     command = Command(words, os.getcwd(), real)
-    unloaded = (_ON_THEIR_OWN | _ON_PYOPENCL) - sys.modules.keys()
+    earlier = loaded_libraries()
     diagnosis, _ = diagnose_call(run, chosen, callers, second_opinion=consult)
-    remarks, unseen = diagnosis.remarks, " and ".join(sorted(unloaded & sys.modules.keys()))
+    remarks = diagnosis.remarks
+    unseen = " and ".join(callers_of_opencl(loaded_libraries() - earlier))
     if unseen or not diagnosis.recording.totals:
         remarks = (*remarks, _FROM_C.format(unseen or "OpenCV or OpenMM"))
     return replace(diagnosis, command=command, remarks=remarks)
-
-
-def _needs_the_layer(script: Path) -> bool:
-    """Whether its OpenCL calls come from C. OpenCV beside pyopencl mostly just reads pictures."""
-    source, packages = read_bytes(script, MAX_SCRIPT_BYTES), set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            packages |= {each.name.partition(".")[0] for each in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            packages.add(node.module.partition(".")[0])
-    by_ctypes = "ctypes" in packages and re.search(rb"libOpenCL|[\"']OpenCL[\"']", source)
-    alone = (by_ctypes or packages & _ON_THEIR_OWN) and not packages & {"pyopencl", "oclnb"}
-    return sys.platform == "linux" and bool(alone or packages & _ON_PYOPENCL)
 
 
 def _script_runner(script: str, args: Sequence[str]) -> tuple[Callable[[], None], Callers]:

@@ -115,7 +115,7 @@ def watch_program(
             scratch,
             device=offer.device,
             folder=folder,
-            variables={**(NO_CACHES if gpu else {}), **(variables or {})},
+            variables={**(NO_CACHES if gpu or second_opinion else {}), **(variables or {})},
             stop=stop,
         )
     places, code = findings.sites.named()

@@ -119,18 +119,16 @@ def test_a_script_without_pyopencl_is_pointed_to_the_layer(tmp_path):
 def test_a_script_that_calls_opencl_from_c_runs_under_the_layer(subject):
     need(importlib.util.find_spec("cv2"), "OpenCV is not installed")
     Path("job.py").write_text(
-        "import os; os.environ['OPENCV_OPENCL_DEVICE'] = ':CPU:'\n"
-        "import cv2, numpy as np\n"
-        "cv2.transpose(cv2.UMat(np.ones((64, 96), np.uint8))).get()\n"
+        "import cv2, numpy as np\ncv2.transpose(cv2.UMat(np.ones((64, 96), np.uint8))).get()\n"
     )
-    assert rows(oclnb.diagnose("job.py", device="cpu"))["launch", "transpose"] == (1, 0)
+    assert rows(oclnb.diagnose("job.py", second_opinion=False))["launch", "transpose"] == (1, 0)
 
 
-def test_a_script_is_told_of_a_library_whose_calls_were_missed(tmp_path):
-    (tmp_path / "tinygrad.py").touch()
-    (tmp_path / "job.py").write_text(
-        "import tinygrad, pyopencl as cl\ncl.Buffer(cl.create_some_context(False), 0, 64)\n"
+def test_a_script_is_told_of_a_library_whose_calls_were_missed(subject):
+    compile_c(SUBJECT, Path("libwork.so").absolute(), "-shared", "-fPIC")
+    Path("job.py").write_text(
+        "import ctypes, pyopencl as cl\n"
+        "cl.Buffer(cl.create_some_context(False), 0, 64), ctypes.CDLL('./libwork.so')\n"
     )
-    found = oclnb.diagnose(tmp_path / "job.py", device="cpu")
-    del sys.modules["tinygrad"]
-    assert found.recording.totals and "from C, such as tinygrad, run" in " ".join(found.remarks)
+    found = oclnb.diagnose("job.py", device="cpu")
+    assert found.recording.totals and "from C, such as libwork.so, run" in " ".join(found.remarks)
