@@ -10,7 +10,7 @@ from pathlib import Path
 from oclnb.errors import InputError
 from oclnb.opencl import BuildRequest
 from oclnb.opencl.programs.preprocessor.directives import parse_file
-from oclnb.opencl.programs.sources import read_source
+from oclnb.opencl.programs.sources import clean_text, read_source
 from oclnb.physics import Settings, System
 from oclnb.physics.potential.pairs import BoundPotential
 
@@ -113,8 +113,10 @@ def _signed(body: str) -> str:
 
 
 def _is_signed(text: str) -> bool:
+    text = clean_text(text)
     return text == _signed(text.partition("\n")[2])
 
 
 def _is_edited(header: Path, text: str) -> bool:
-    return not _is_signed(text) and not (header.is_file() and text == read_source(header))
+    is_as_saved = header.is_file() and clean_text(text) == read_source(header)
+    return not (is_as_saved or _is_signed(text))
