@@ -31,7 +31,7 @@ MAX_WORKLOAD_BYTES = 1_000_000_000
 _MAX_DOCUMENT_BYTES = 64_000_000
 _MAX_PYTHON_NUMBERS = 16  # The longest vector.
 WORKLOAD_FILE = storage.FileKind("an oclnb workload", rb"PK\x03\x04.*workload\.json")
-_FORMAT, _VERSION = "workload", 2
+_FORMAT, _VERSION = "workload", 3
 _DOCUMENT = "workload.json"
 _OVER_THE_LIMIT = (
     f"is over the limit of {MAX_WORKLOAD_BYTES // 10**6:,} MB for a workload, "
@@ -82,7 +82,7 @@ class _SavedLaunch(msgspec.Struct):
     global_size: _Size
     local_size: _Size | None
     expected: Annotated[list[int], _AT_MOST]
-    tolerance: float
+    tolerance: float | None  # Versions 1 and 2 always state one.
     compare: Annotated[dict[str, str | float], _AT_MOST] = {}
     lock_step: int | None = None
     image_formats: Annotated[dict[int, tuple[int, int]], _AT_MOST] = {}
@@ -252,7 +252,7 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
         "local_size": np.asarray(workload.local_size).tolist(),
         "expected": list(map(keep, answers)),
         "compare": {name: str(rule) for name, rule in workload.compare.items()},
-        "tolerance": float(workload.tolerance),
+        "tolerance": None if workload.tolerance is None else float(workload.tolerance),
         "lock_step": workload.lock_step,
         "image_formats": workload.image_formats,
         "uneven_groups": workload.uneven_groups,

@@ -38,7 +38,7 @@ class KernelTrial:
             raise InputError(
                 f"{kernel.signature} takes {len(kernel.parameters)} arguments, not {len(args)}"
             )
-        self._workload, self._answers = workload, answers
+        self._workload, self._args, self._answers = workload, args, answers
         self._rt, self._variant = kernel.program.rt, variant
         self._arrays: list[_DeviceArray] = []
         self._outputs: list[_DeviceArray | DeviceImage] = []
@@ -82,7 +82,7 @@ class KernelTrial:
         marks = {array.name: mark for array, mark in zip(self._outputs, self._marks, strict=True)}
         initial = [array.initial for array in self._outputs]
         try:
-            return self._workload.judge(marks, initial, self.found, self._answers)
+            return self._workload.judge(marks, initial, self.found, self._answers, self._args)
         except WrongResultError as wrong:
             if not (lanes := self._workload.lock_step) or self._rt.device.kind == "gpu":
                 raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +22,7 @@ from oclnb.workloads.archive import load_workload, save_workload
 from oclnb.workloads.errors import WrongResultError
 from oclnb.workloads.expressions import size_from
 from oclnb.workloads.kernel_trial import KernelTrial
-from oclnb.workloads.outputs import Local, Observed, Output, OutputRule, SameAs
+from oclnb.workloads.outputs import InOut, Local, Observed, Output, OutputRule, SameAs
 from oclnb.workloads.space import LOCAL_SIZE, Variant
 from oclnb.workloads.workload import Verified, fingerprint, snapshot, varied
 
@@ -48,7 +49,8 @@ class KernelWorkload:
         local_size: the work-items in a group. None leaves that to the driver.
         expected: the output, or a list of them.
         check: in place of `expected`; takes the outputs, and returns True or asserts.
-        tolerance: the relative error that `expected` allows.
+        tolerance: the relative error that `expected` allows. By default it is 1e-4, and smaller
+            errors fail too if their pattern is that of a slip, such as an index off by one.
         compare: for some outputs, by their parameters' names, a tolerance of their own,
             "fixed-point", "unordered" or "ignored"; or several of these, with commas.
         small: the same kernel on a small input, for `check_memory`.
@@ -78,7 +80,7 @@ class KernelWorkload:
         local_size: Size | str | Callable[[Variant], Size | None] | None = None,
         expected: Any = None,
         check: Callable[..., object] | None = None,
-        tolerance: float = 1e-4,
+        tolerance: float | None = None,
         compare: Mapping[str, str | float] | None = None,
         small: KernelWorkload | None = None,
         lock_step: int | None = None,
@@ -91,7 +93,7 @@ class KernelWorkload:
             raise InputError("compare= has no effect on check=, which gets the outputs as they are")
         if not isinstance(args, list | tuple):
             raise InputError("args= must be a list of the kernel's arguments, in order")
-        outputs.check_tolerance(tolerance)
+        outputs.check_tolerance(0 if tolerance is None else tolerance)
         if lock_step not in (None, 32, 64):
             raise InputError(f"lock_step is the 32 or 64 lanes of a warp, not {lock_step!r}")
         self.request = _request(program, source, kernel).with_defines(defines or {})
@@ -176,9 +178,8 @@ class KernelWorkload:
         sizes = f"global {_describe(self.global_size)}, local {_describe(self.local_size)}"
         rules = "".join(f", {name}: {rule}" for name, rule in self.compare.items())
         rules += f", warps of {self.lock_step}" if self.lock_step else ""
-        return (
-            f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {self.tolerance:g}{rules}"
-        )
+        tolerance = outputs.DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+        return f"{self.kernel or 'kernel'}({arguments}), {sizes}, tolerance {tolerance:g}{rules}"
 
     @property
     def caveat(self) -> str:
@@ -257,6 +258,7 @@ class KernelWorkload:
         initial: Sequence[np.ndarray],
         found: Sequence[np.ndarray],
         answers: Sequence[np.ndarray] | None,
+        args: Sequence[Any] = (),
     ) -> Verified:
         """Raise `WrongResultError` unless a launch's outputs are right.
 
@@ -264,6 +266,7 @@ class KernelWorkload:
             marks: each `Output` and `InOut`, by its parameter's name.
             initial, found: their contents before and after the launch.
             answers: as `resolve` or else `unedited_outputs` gives them.
+            args: as `resolve` gives them.
         """
         names = list(marks)
         outputs.require_written(names, found, initial)
@@ -273,8 +276,11 @@ class KernelWorkload:
             )
         error = None
         if answers is not None:
+            given = (arg.array if isinstance(arg, InOut) else arg for arg in args)
+            inputs = [each for each in given if isinstance(each, np.ndarray)]
+            error_of = functools.partial(self._error_of, inputs)
             try:
-                error = max(map(self._error_of, names, marks.values(), initial, found, answers))
+                error = max(map(error_of, names, marks.values(), initial, found, answers))
             except WrongResultError as wrong:
                 raise WrongResultError(
                     f"{wrong}. {self.caveat}".removesuffix(". "), wrong.error, wrong.first
@@ -285,7 +291,13 @@ class KernelWorkload:
         return Verified(found[0] if len(found) == 1 else tuple(found), error)
 
     def _error_of(
-        self, name: str, mark: Output, initial: np.ndarray, found: np.ndarray, answer: np.ndarray
+        self,
+        inputs: Sequence[np.ndarray],
+        name: str,
+        mark: Output,
+        initial: np.ndarray,
+        found: np.ndarray,
+        answer: np.ndarray,
     ) -> float:
         rule = self._rules.get(name, OutputRule())
         if rule.ignored:
@@ -302,7 +314,12 @@ class KernelWorkload:
         tolerance = self.tolerance if rule.tolerance is None else rule.tolerance
         try:
             pair = rule.comparable(found), rule.comparable(answer)
-            return outputs.relative_error(name, *pair, tolerance)
+            if tolerance is not None:
+                return outputs.relative_error(name, *pair, tolerance)
+            error = outputs.relative_error(name, *pair, outputs.DEFAULT_TOLERANCE)
+            if found.dtype.kind == "f" and answer.dtype.kind != "c":
+                outputs.require_no_slip(name, *pair, inputs, error)
+            return error
         except WrongResultError as wrong:
             wrong.first = None if rule.unordered else wrong.first  # It counts sorted rows.
             raise

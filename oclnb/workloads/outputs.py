@@ -13,7 +13,9 @@ from oclnb.closeness import element_sizes, misses_and_allowances
 from oclnb.errors import InputError
 from oclnb.opencl.memory.alignment import as_dtype, as_shape
 from oclnb.workloads.errors import WrongResultError
+from oclnb.workloads.slips import find_slip
 
+DEFAULT_TOLERANCE = 1e-4
 _POISON_BYTE = 0xA5
 
 
@@ -233,18 +235,39 @@ def relative_error(name: str, found: np.ndarray, expected: np.ndarray, tolerance
     rtol = 0.0 if found.dtype.kind in "iu" else tolerance
     misses, allowed = misses_and_allowances(found, expected, rtol=rtol, atol=rtol * mean)
     errors = misses / (element_sizes(expected) + mean)
-    worst, error = errors.argmax(), float(errors.max())
+    error = float(errors.max())
     if (wrong := misses > allowed).any():
-        of_worst, of_first = (
-            f"{_element(name, found, n)} is {found.flat[n]!s}, not {expected.flat[n]!s}"
-            for n in (worst, wrong.argmax())
-        )
-        raise WrongResultError(
-            f"{of_worst} ({wrong.sum():,} of {found.size:,} values are wrong)",
-            error if np.isfinite(error) else None,
-            (name, int(wrong.argmax()), of_first),
-        )
+        raise _wrong_values(name, found, expected, wrong, errors.argmax(), error)
     return error
+
+
+def require_no_slip(
+    name: str, found: np.ndarray, expected: np.ndarray, inputs: Sequence[np.ndarray], error: float
+) -> None:
+    """Raise `WrongResultError` if floats whose relative `error` has passed differ by a slip."""
+    if error and (slip := find_slip(found, expected, inputs)):
+        remark = f": {slip.reason}. If that is meant, give a tolerance"
+        raise _wrong_values(name, found, expected, slip.wrong, slip.wrong.argmax(), error, remark)
+
+
+def _wrong_values(
+    name: str,
+    found: np.ndarray,
+    expected: np.ndarray,
+    wrong: np.ndarray,
+    worst: np.intp,
+    error: float,
+    remark: str = "",
+) -> WrongResultError:
+    of_worst, of_first = (
+        f"{_element(name, found, n)} is {found.flat[n]!s}, not {expected.flat[n]!s}"
+        for n in (worst, wrong.argmax())
+    )
+    return WrongResultError(
+        f"{of_worst} ({wrong.sum():,} of {found.size:,} values are wrong){remark}",
+        error if np.isfinite(error) else None,
+        (name, int(wrong.argmax()), of_first),
+    )
 
 
 def apply_check(check: Callable[..., object], found: Sequence[np.ndarray]) -> None:

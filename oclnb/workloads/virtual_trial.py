@@ -115,7 +115,7 @@ class VirtualTrial:
             raise InputError(
                 f"{name}({signature}) takes {len(parameters)} arguments, not {len(args)}"
             )
-        self._workload = workload
+        self._workload, self._args = workload, args
         self.outputs: dict[str, np.ndarray] = {}
         self._marks: dict[str, Output] = {}
         self._initial: list[np.ndarray] = []
@@ -146,7 +146,7 @@ class VirtualTrial:
             engine = "virtual", self.lanes
             self.answers = self._workload.unedited_outputs(self._variant, engine, self._outputs_of)
         found = list(self.outputs.values())
-        return self._workload.judge(self._marks, self._initial, found, self.answers)
+        return self._workload.judge(self._marks, self._initial, found, self.answers, self._args)
 
     def _outputs_of(self, workload: KernelWorkload) -> list[np.ndarray]:
         trial = VirtualTrial(workload, {}, self.lanes)

@@ -83,6 +83,19 @@ def test_the_sample_of_version_2_still_runs(rt):
     assert run.measurement.verdict == "same as unedited" and run.output.tolist() == [16] * 4
 
 
+def test_the_sample_of_version_3_states_no_tolerance_and_so_fails_a_slip():
+    workload = KernelWorkload.load(SAMPLE.with_name("workload-v3.oclnb"))
+    assert workload.tolerance is None and oclnb.emulate(workload).ok
+    assert not oclnb.emulate(workload, {"FIRST": 100_001}).ok
+
+
+def test_a_stated_tolerance_is_all_that_a_file_is_held_to(tmp_path):
+    stated = KernelWorkload.load(SAMPLE.with_name("workload-v3.oclnb")).replace(tolerance=1e-4)
+    loaded = KernelWorkload.load(stated.save(tmp_path / "stated.oclnb"))
+    assert oclnb.emulate(loaded, {"FIRST": 100_001}).ok
+    assert KernelWorkload.load(SAMPLE).tolerance == 1e-4
+
+
 def test_a_source_of_version_1_still_overrules_its_defines(tmp_path):
     source = "#define N 2\nkernel void k(global int *y) { y[0] = N; }"
     parts = {"args": [Output(1, np.int32)], "global_size": 1, "expected": [2]}
@@ -91,7 +104,7 @@ def test_a_source_of_version_1_still_overrules_its_defines(tmp_path):
         members = {name: saved.read(name) for name in saved.namelist()}
     with zipfile.ZipFile(path, "w") as old:
         for name, data in members.items():
-            old.writestr(name, data.replace(b'"version": 2', b'"version": 1'))
+            old.writestr(name, data.replace(b'"version": 3', b'"version": 1'))
     again = KernelWorkload.load(KernelWorkload.load(path).save(tmp_path / "again.oclnb"))
     assert oclnb.emulate(again).ok
     assert oclnb.emulate(again.replace(expected=None), {"OTHER": 1}).outputs[0].tolist() == [2]
@@ -125,7 +138,7 @@ def test_a_function_is_refused_by_name_and_the_old_file_stays(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda d: d.update(version=3), "format version 3"),
+        (lambda d: d.update(version=4), "format version 4"),
         (lambda d: d.pop("launch"), "missing required field `launch`"),
         (lambda d: d["launch"].update(global_size=[0]), r"int` >= 1.*global_size"),
         (lambda d: d["launch"]["args"][0].update(kind="pickle"), "value 'pickle'"),
