@@ -189,7 +189,8 @@ class NonbondedTrial:
             verdict = replace(verdict, notes=(*verdict.notes, answer.note))
             with self.nb.rt.trace.paused():
                 found = self.nb.compute_term(answer.checked, energies=energies)
-        return with_term(verdict, answer.name, found, answer.expected)
+        system, settings = self.nb.system, self.nb.settings
+        return with_term(verdict, answer.checked, system, settings, found, answer.expected)
 
     def narrowed(self, verdict: Comparison, *, energies: bool) -> Comparison:
         """A wrong `verdict`, with the fewest atoms on which the short-range kernel is wrong too."""

@@ -60,6 +60,14 @@ class ReciprocalSum(ForceTerm):
         exact = ewald.reference_reciprocal(system, settings, self.waves_for(system, settings))
         return Contribution({ENERGY: exact.energy}, exact.forces, exact.virial)
 
+    def force_parts(self, system: System, settings: Settings) -> float:
+        """The size of the forces of the single waves, which sets that of the rounding errors.
+
+        Args:
+            system, settings: as for `reference`.
+        """
+        return ewald.wave_force_norm(system, self.waves_for(system, settings))
+
     def sample(self, system: System, settings: Settings) -> tuple[ForceTerm, str]:
         """A long sum is checked on a part of its waves."""
         waves = self.waves_for(system, settings)

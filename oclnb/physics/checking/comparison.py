@@ -152,7 +152,9 @@ def compare(
             verdict = replace(verdict, notes=(*verdict.notes, slow))
         elif verdict.ok:
             right = term.reference(system, settings).spread(system)
-            verdict = with_term(verdict, term.name, result.contributions[term.name], right)
+            verdict = with_term(
+                verdict, term, system, settings, result.contributions[term.name], right
+            )
     return verdict
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,13 +35,21 @@ def further_forces(system: System, settings: Settings) -> Floats:
 
 
 def with_term(
-    verdict: Comparison, name: str, found: Contribution, expected: Contribution
+    verdict: Comparison,
+    term: Any,
+    system: System,
+    settings: Settings,
+    found: Contribution,
+    expected: Contribution,
 ) -> Comparison:
-    """`verdict`, which has passed the short-range part, with the errors of the term `name`."""
+    """`verdict`, which has passed the short-range part, with the errors of a `ForceTerm`."""
     # In a crystal a term can be almost nothing, so errors are relative to a small part of the rest.
     least_energy = 1e-3 * np.abs(getattr(verdict.expected, "atom_coulomb", 0.0)).sum()
     least_force = 1e-1 * getattr(verdict.expected, "pair_force_norm", 0.0)
     label, errors = " and ".join(expected.energies), {}
+    error = _error(found.forces, expected.forces, least_force)
+    if error > verdict.tolerance and hasattr(term, "force_parts"):  # It costs a second reference.
+        least_force = max(least_force, term.force_parts(system, settings))
     errors[f"{label} forces"] = _error(found.forces, expected.forces, least_force)
     if found.virial is not None:
         for row, wanted in expected.energies.items():
@@ -51,7 +59,7 @@ def with_term(
     if wrong := [part for part, error in errors.items() if error > verdict.tolerance]:
         explanation = f"The short-range part is right, but not {' or '.join(wrong)}."
         return replace(
-            verdict, cause=name, explanation=explanation, worst_atom=None, worst_atom_label=""
+            verdict, cause=term.name, explanation=explanation, worst_atom=None, worst_atom_label=""
         )
     return verdict
 

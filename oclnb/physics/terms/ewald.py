@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -130,13 +131,10 @@ def reference_reciprocal(
     if waves is None:
         waves = wave_vectors(settings.box_for(system), settings)
     energies, field = np.empty(len(waves)), np.zeros((system.n_atoms, 3))
-    step = max(1, _PHASES_PER_BATCH // system.n_atoms)
-    for first in range(0, len(waves), step):
-        k, weights = waves.vectors[first : first + step], waves.weights[first : first + step]
-        phases = system.positions @ k.T
-        cos, sin = np.cos(phases), np.sin(phases)
+    for batch, cos, sin in _batches(system, waves):
+        k, weights = waves.vectors[batch], waves.weights[batch]
         real, imaginary = system.charges @ cos, system.charges @ sin
-        energies[first : first + step] = weights * (real**2 + imaginary**2)
+        energies[batch] = weights * (real**2 + imaginary**2)
         field += (sin * real - cos * imaginary) @ (2 * weights[:, None] * k)
     slab, slab_forces, slab_virial = reference_slab(system, settings)
     forces, from_sites = system.virtual_sites.spread_with_virial(
@@ -145,3 +143,22 @@ def reference_reciprocal(
     background = background_energy(system, settings)
     virial = waves.virial(energies) + slab_virial + from_sites - background / 2 * np.eye(3)
     return Reciprocal(float(energies.sum()) + background + slab, forces, virial)
+
+
+def wave_force_norm(system: System, waves: WaveVectors) -> float:
+    """The norm in kJ/mol/nm that the forces would have if those of the waves did not cancel.
+
+    In a liquid it is close to their true norm. In a crystal a few waves pull hard, and sum to 0.
+    """
+    pulls = 2 * waves.weights * np.linalg.norm(waves.vectors, axis=1)
+    for batch, cos, sin in _batches(system, waves):
+        pulls[batch] *= np.hypot(system.charges @ cos, system.charges @ sin)
+    return float(np.linalg.norm(pulls) * np.linalg.norm(system.charges) / math.sqrt(2))
+
+
+def _batches(system: System, waves: WaveVectors) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some waves at a time, with the cosine and the sine of each atom's phase in them."""
+    step = max(1, _PHASES_PER_BATCH // system.n_atoms)
+    for first in range(0, len(waves), step):
+        phases = system.positions @ waves.vectors[first : first + step].T
+        yield slice(first, first + step), np.cos(phases), np.sin(phases)

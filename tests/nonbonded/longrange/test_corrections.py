@@ -59,3 +59,13 @@ def test_a_rerun_has_both(rt, charged, tmp_path):
     for term in (PME(), LJPME()):
         for row, expected in term.reference(charged, BOTH).energies.items():
             assert series[row][0] == pytest.approx(expected, rel=2e-5)
+
+
+@pytest.mark.slow
+def test_the_exact_sum_of_a_crystal_is_held_against_the_forces_of_its_waves(rt):
+    """They cancel, so the true forces give no measure of the rounding."""
+    salt, settings = oclnb.physics.salt(5), oclnb.Settings(coulombtype="pme", cutoff=0.5)
+    result = oclnb.Nonbonded(rt, salt, settings, reciprocal=True).compute()
+    oclnb.physics.compare(result, salt, settings).check()
+    result.contributions["reciprocal sum"].forces[7] += 1.0
+    assert oclnb.physics.compare(result, salt, settings).cause == "reciprocal sum"
