@@ -54,6 +54,20 @@ class Bodies:
     def inverse_masses(self) -> Floats:
         return self.moving / np.where(self.moving, self.masses, 1)
 
+    @property
+    def has_loose_exclusions(self) -> bool:
+        """Whether an excluded pair is in two bodies, and so can drift any distance apart."""
+        body, oxygens, sites = (
+            np.arange(self.system.n_atoms),
+            self.waters["first"],
+            self.waters["site"],
+        )
+        has_site = sites != layout.NO_SITE
+        body[oxygens + 1] = body[oxygens + 2] = oxygens
+        body[sites[has_site]] = oxygens[has_site]
+        first, second = body[self.system.exclusions.T]
+        return bool((first != second).any())
+
     def degrees_of_freedom(self, *, thermostat: bool) -> int:
         """Without a thermostat the centre of mass stays at rest."""
         return max(3 * (int(self.moving.sum()) - len(self.waters) - (not thermostat)), 1)

@@ -27,6 +27,7 @@ from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.flavours import FlavourLike
 from oclnb.nonbonded.overlaps import refuse_overlaps
 from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.pairs14 import FarExclusions, may_need_far_exclusions
 from oclnb.nonbonded.pipeline import ForcePipeline, load_atoms
 from oclnb.nonbonded.selection import refuse
 from oclnb.opencl import BuildOptions, Runtime
@@ -117,6 +118,13 @@ class Dynamics(Guarded):
         refuse(calculation.refusals)
         self._bodies = bodies = Bodies(system, settings)
         rt.require_results("dynamics")
+        if bodies.has_loose_exclusions and may_need_far_exclusions(
+            system, settings, calculation.terms
+        ):
+            corrected = dataclasses.replace(
+                calculation, terms=(*calculation.terms, FarExclusions())
+            )
+            self.calculation = calculation = corrected.on(rt)
         self._buffers = Buffers.of(rt.device, system.n_atoms, buffer, inner_buffer)
         self._programs = Programs(rt, calculation)
         start = Frame(bodies.box, system.positions, settings.max_cutoff)

@@ -25,6 +25,7 @@ from oclnb.nonbonded.longrange.between_groups import mesh_between_groups
 from oclnb.nonbonded.longrange.reciprocal import ReciprocalSum
 from oclnb.nonbonded.longrange.tail import BoundTail
 from oclnb.nonbonded.pairlist.lists import ListedPairs
+from oclnb.nonbonded.pairs14 import FarExclusions
 from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.selection import Selection, check_terms
@@ -332,7 +333,10 @@ class Nonbonded(Guarded):
             else:
                 terms.append(term)
                 on_device.append(bound)
-        found = self._evaluator.evaluate(pipeline, on_device, energies)
+        found = self._evaluator.evaluate(pipeline, on_device, energies, pipeline.alarm(terms))
+        if found.alarmed:
+            corrected = selection._replace(terms=(*selection.terms, FarExclusions()))
+            return self._compute(pipeline, energies, corrected)
         return Result(
             found.forces,
             self.kernel,

@@ -17,6 +17,7 @@ from oclnb.forces.frame import Frame, box_record
 from oclnb.forces.transfers import Channel
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.pairlist.lists import Buffers, PairList
+from oclnb.nonbonded.pairs14 import EXCLUSION_ALARM, may_need_far_exclusions
 from oclnb.nonbonded.programs import PAIRLIST, check_defines, device_defines
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs import Kernel, Launch, Program, discover
@@ -39,6 +40,7 @@ class Programs:
         self.rt, self.calculation = rt, calculation
         self._kernels: dict[bool, Kernel] = {}
         self._of_terms: dict[object, list[Program]] = {}
+        self._alarms: dict[tuple[str, ...], bool] = {}
 
     def force_kernel(self, energies: bool) -> Kernel:
         if energies not in self._kernels:
@@ -57,7 +59,15 @@ class Programs:
     def build_all(self) -> list[Program]:
         forces = [self.force_kernel(energies).program for energies in (False, True)]
         terms = [program for term in self.calculation.bound_terms for program in self.of_term(term)]
-        return [*forces, *terms, self.totals]
+        alarm = self.of_term(EXCLUSION_ALARM) if self.needs_alarm(self.calculation.terms) else []
+        return [*forces, *terms, *alarm, self.totals]
+
+    def needs_alarm(self, terms: Sequence[ForceTerm]) -> bool:
+        """Whether an evaluation of `terms` must look for excluded pairs beyond the cut-off."""
+        if (names := tuple(term.name for term in terms)) not in self._alarms:
+            system, settings = self.calculation.system, self.calculation.settings
+            self._alarms[names] = may_need_far_exclusions(system, settings, terms)
+        return self._alarms[names]
 
     @functools.cached_property
     def totals(self) -> Program:

@@ -34,6 +34,7 @@ class Found(NamedTuple):
     energies: Energies | None
     sums: Sequence[TermSums]
     parts: Sequence[Floats] | KeptForces
+    alarmed: bool = False  # If so, the forces hold NaN, and need `FarExclusions`.
 
 
 class Evaluator:
@@ -53,7 +54,7 @@ class Evaluator:
         self._split: SplitEvaluation | None = None
         self.positions = position_feed(rt, count, transfer, split=calculation.split)
         self._energies = KeptBuffers(rt, "energies", 2 * count, transfer)
-        self._most_terms = len(calculation.terms) + 1  # A call may add the exact sum.
+        self._most_terms = len(calculation.terms) + 2  # With the exact sum and far exclusions.
         self.forces = force_download(rt, count, transfer, self._most_terms)
         self.atoms = load_atoms(rt, calculation).extended(
             positions=self.positions.buffer,
@@ -100,23 +101,35 @@ class Evaluator:
         return pipeline
 
     def evaluate(
-        self, pipeline: ForcePipeline, terms: Sequence[BoundTerm], energies: bool
+        self,
+        pipeline: ForcePipeline,
+        terms: Sequence[BoundTerm],
+        energies: bool,
+        alarm: Sequence[Launch] = (),
     ) -> Found:
-        """The short range and `terms` together."""
+        """The short range and `terms` together. The `alarm` runs with the first of them."""
         if self._in_one_go:
-            if found := self._evaluate_in_one_go(pipeline, terms, energies):
+            if found := self._evaluate_in_one_go(pipeline, terms, energies, alarm):
                 return found
             # Go through it again step by step, which mends a full pool and names any other fault.
             self.positions.changed(pipeline.frame, pipeline.frame)
             pipeline.engine.search()
         forces, short = self.short_range(pipeline, energies)
-        each = [self.contribution(term, pipeline.system, energies) for term in terms]
+        each = [
+            self.contribution(term, pipeline.system, energies, () if n else alarm)
+            for n, term in enumerate(terms)
+        ]
+        alarmed = bool(alarm) and bool(np.isnan(each[0].forces.max()))
         parts = [forces, *(one.forces for one in each)]
         sums = [TermSums(one.energies, one.virial) for one in each]
-        return Found(sum(parts[1:], forces), short, sums, parts)
+        return Found(sum(parts[1:], forces), short, sums, parts, alarmed)
 
     def _evaluate_in_one_go(
-        self, pipeline: ForcePipeline, terms: Sequence[BoundTerm], energies: bool
+        self,
+        pipeline: ForcePipeline,
+        terms: Sequence[BoundTerm],
+        energies: bool,
+        alarm: Sequence[Launch],
     ) -> Found | None:
         """On a card, where each wait costs as much as a kernel. None if anything is amiss."""
         engine, download, feed = pipeline.engine, self.forces, self.positions
@@ -135,6 +148,8 @@ class Evaluator:
         for number, term in enumerate(terms, 1):
             for launch in term.launches(energies):
                 launch()
+            for launch in alarm if number == 1 else ():
+                launch.enqueue()
             download.gather(number, energies, tables[number - 1], **own)
         if not terms:
             download.gather(0, energies, (), **own)
@@ -236,12 +251,16 @@ class Evaluator:
         engine = pipeline.engine
         return engine.totals(), AtomEnergies(engine.self_energies, self._energies.hand_over())
 
-    def contribution(self, term: BoundTerm, system: System, energies: bool) -> Contribution:
+    def contribution(
+        self, term: BoundTerm, system: System, energies: bool, alarm: Sequence[Launch] = ()
+    ) -> Contribution:
         """A term adds to the forces, so it starts from zeros to give its own."""
         self._terms_are_clear = False
         self.forces.term_buffer.fill(np.uint32(0))
         for launch in term.launches(energies):
             launch()
+        for launch in alarm:
+            launch.enqueue()
         forces = self.forces.fetch_term().forces
         if not energies:
             return Contribution({}, forces, None).spread(system)

@@ -100,6 +100,35 @@ class FarExclusions(_ListedPairs):
         return far_exclusions.excluded_pairs(system, settings)
 
 
+@dataclass(frozen=True)
+class ExclusionAlarm(FarExclusions):
+    """Adds nothing to the forces, unless a pair needs `FarExclusions`. Then it adds NaN.
+
+    Every evaluation looks for NaN anyway, so this costs one small launch and no transfer. On the
+    host, measuring the pairs would take longer than a GPU's whole evaluation.
+    """
+
+    def bind(
+        self, space: Workspace, programs: Sequence[Program], system: System, settings: Settings
+    ) -> BoundTerm:
+        """Upload each atom's partners, with NaN for each parameter that is not 0."""
+        pairs = self._pairs(system, settings)
+        return BoundPairs(space, programs[0], system, settings, pairs, self._ROWS, as_nan=True)
+
+
+EXCLUSION_ALARM = ExclusionAlarm()
+
+
+def may_need_far_exclusions(system: System, settings: Settings, terms: Sequence[ForceTerm]) -> bool:
+    """Whether other positions could call for a `FarExclusions` that those of `system` do not."""
+    return (
+        len(system.exclusions) > 0
+        and any(name.startswith("reciprocal") for term in terms for name in term.covers)
+        and not any(isinstance(term, FarExclusions) for term in terms)
+        and not far_exclusions.has_far_exclusions(system, settings)
+    )
+
+
 class BoundPairs:
     """`pairs` on the device. Their Lennard-Jones and Coulomb energies go into the two `rows`."""
 
@@ -111,6 +140,8 @@ class BoundPairs:
         settings: Settings,
         pairs: OneFourPairs,
         rows: tuple[str, str],
+        *,
+        as_nan: bool = False,
     ) -> None:
         self._space, self.pairs, self.rows = space, pairs, rows
         ends = pairs.atoms.ravel()  # Those of pair k are at 2k and 2k + 1.
@@ -121,6 +152,8 @@ class BoundPairs:
         links["partner"][:-1], links["pair"][:-1] = ends[order ^ 1], order // 2
         for name, values in (("c6", pairs.c6), ("c12", pairs.c12), ("qq", products)):
             links[name][:-1] = values[order // 2]
+            if as_nan:
+                links[name][links[name] != 0] = np.nan
 
         cutoffs2 = CUTOFF_SHRINK * np.square([settings.rvdw, settings.rcoulomb])
         space["cutoffs2"] = cltypes.make_float2(*cutoffs2)  # type: ignore[attr-defined]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from oclnb.forces import BoundTerm, ForceTerm, Workspace
@@ -13,6 +15,7 @@ from oclnb.nonbonded.custom.arguments import load_arguments, name_taken
 from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.engine import AllPairs, Clusters, Programs
 from oclnb.nonbonded.pairlist.lists import Buffers
+from oclnb.nonbonded.pairs14 import EXCLUSION_ALARM
 from oclnb.opencl import Launch, Runtime
 from oclnb.physics import System
 from oclnb.physics.arrays import Floats
@@ -76,7 +79,7 @@ class ForcePipeline:
     ) -> None:
         calculation, self._programs = programs.calculation, programs
         self.system, self.frame, self._atoms = system, frame, atoms
-        self._first_box, self._terms = frame.box, calculation.bound_terms
+        self._first_box, self._terms = frame.box, (*calculation.bound_terms, EXCLUSION_ALARM)
         self._leeway = _BOX_LEEWAY * np.diag(frame.box)
         self.engine = (
             AllPairs(atoms, programs, frame)
@@ -91,7 +94,12 @@ class ForcePipeline:
     @property
     def terms(self) -> list[BoundTerm]:
         """The calculation's `bound_terms`. Each is built and bound on first use."""
-        return [self.bound(term) for term in self._terms]
+        return [self.bound(term) for term in self._programs.calculation.bound_terms]
+
+    def alarm(self, terms: Sequence[ForceTerm]) -> Sequence[Launch]:
+        """The launch of `ExclusionAlarm`, if an evaluation of `terms` needs it."""
+        needed = self._programs.needs_alarm(terms)
+        return self.bound(EXCLUSION_ALARM).launches(False) if needed else ()
 
     def bound(self, term: ForceTerm) -> BoundTerm:
         """A term on the device. Unless it is the calculation's, it holds for these positions."""

@@ -15,7 +15,7 @@ from oclnb.forces.transfers import staging_array
 from oclnb.formats import TrajectoryFrame
 from oclnb.nonbonded.engine import Clusters
 from oclnb.nonbonded.pipeline import ForcePipeline
-from oclnb.opencl import Device
+from oclnb.opencl import Device, Launch
 from oclnb.physics.arrays import Floats
 from oclnb.physics.terms.groups import Cells
 from oclnb.trajectories.gauges import Gauge
@@ -40,10 +40,15 @@ class FrameBatch:
     Attributes:
         size: how many frames it can take.
         frames: those that are under way.
+        alarmed: after `results`, whether a frame so far may have set off the `ExclusionAlarm`.
     """
 
     def __init__(
-        self, queue: cl.CommandQueue, pipeline: ForcePipeline, gauges: list[Gauge]
+        self,
+        queue: cl.CommandQueue,
+        pipeline: ForcePipeline,
+        gauges: list[Gauge],
+        alarm: Sequence[Launch],
     ) -> None:
         assert isinstance(pipeline.engine, Clusters)
         self.gauges, self.frames = gauges, list[TrajectoryFrame]()
@@ -59,6 +64,9 @@ class FrameBatch:
         self._outbox = rt.buffer("frame_results", self._received.nbytes)
         self._transfers: list[cl.Event] = []  # pyopencl would wait for one that is dropped.
         self._pool_blocks = 0
+        # A rerun never clears the forces, so one look at them serves for the whole batch.
+        self._alarm, self._forces, self.alarmed = alarm, space["term_forces"], False
+        self._seen_forces = staging_array(rt, (atoms if alarm else 1, 3), np.float32)
 
     def start(self, frames: list[TrajectoryFrame], feed: PositionFeed) -> None:
         """Enqueue all the work of frames whose boxes the pipeline can follow."""
@@ -95,6 +103,7 @@ class FrameBatch:
         """Waits. Gives whether each frame's list found room in the pool, and the energies."""
         self._transfers[-1].wait()
         self._transfers.clear()
+        self.alarmed = bool(self._alarm) and bool(np.isnan(self._seen_forces.max()))
         cuts = [end // 4 for end in self._ends[:-1]]
         status, *contents = np.split(self._received[: len(self.frames)], cuts, axis=1)
         found: RowEnergies = {}
@@ -111,12 +120,18 @@ class FrameBatch:
         for gauge in self.gauges:
             for launch in gauge.launches:
                 launch.enqueue(queue)
+        for launch in self._alarm:
+            launch.enqueue(queue)
         for buffer, end in zip(self._results, self._ends, strict=True):
             _copy(queue, buffer.cl, outbox, buffer.nbytes, 0, start + end - buffer.nbytes, None)
 
     def _fetch(self, frames: Sequence[TrajectoryFrame]) -> None:
         self.frames, self._pool_blocks = list(frames), self._list.space["pool_blocks"]
         host = self._received[: len(frames)]
+        if self._alarm:
+            self._transfers.append(
+                cl.enqueue_copy(self._queue, self._seen_forces, self._forces.cl, is_blocking=False)
+            )
         self._transfers.append(
             cl.enqueue_copy(self._queue, host, self._outbox.cl, is_blocking=False)
         )

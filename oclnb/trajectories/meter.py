@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,12 +18,14 @@ from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.engine import Clusters, Programs
 from oclnb.nonbonded.evaluation import Evaluator
 from oclnb.nonbonded.longrange.between_groups import parts_of
+from oclnb.nonbonded.pairs14 import FarExclusions
 from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.opencl import Runtime
 from oclnb.opencl.errors import translated
 from oclnb.physics import Settings, System, reference_pairs
 from oclnb.physics.arrays import Floats
 from oclnb.physics.box import as_box
+from oclnb.physics.terms.far_exclusions import has_far_exclusions
 from oclnb.physics.terms.groups import GROUP_TERMS, Cells, pair_labels
 from oclnb.trajectories.batches import FrameBatch, RowEnergies
 from oclnb.trajectories.gauges import SHORT_RANGE, Gauge, gauge_of
@@ -195,7 +198,12 @@ class Meter:
         batch = (
             self._spare.pop()
             if self._spare
-            else FrameBatch(self._queue, self._pipeline, self._gauges)
+            else FrameBatch(
+                self._queue,
+                self._pipeline,
+                self._gauges,
+                self._pipeline.alarm(self._calculation.terms),
+            )
         )
         self._batch_size = batch.size
         self._rt.queue.finish()  # New buffers are cleared on the main queue.
@@ -214,11 +222,24 @@ class Meter:
                 continue
             if not is_finite[n]:
                 self._explain(frame)
+            if batch.alarmed and self._has_far_exclusions(frame):
+                yield self._correcting.measure(frame)
+                continue
             residues = None
             if plan.residues:
                 residues = np.array([found[row, plan.residues][n] for row in SHORT_RANGE])
             partner = {kind: energies[n] for kind, energies in with_partner.items()}
             yield FrameEnergies(frame.time, self._names, table[n], residues, partner)
+
+    def _has_far_exclusions(self, frame: TrajectoryFrame) -> bool:
+        moved = self._calculation.system.holding_positions(frame.positions.astype(float), frame.box)
+        return has_far_exclusions(moved, self._plan.settings)
+
+    @functools.cached_property
+    def _correcting(self) -> Meter:
+        """For the frames that have an excluded pair beyond the cut-off. It gives further rows."""
+        options = {**self._plan.options, "terms": (*self._calculation.terms, FarExclusions())}
+        return Meter(self._rt, replace(self._plan, options=options))
 
     def _table(self, found: RowEnergies) -> Floats:
         """(F, terms): md.log's rows, then those of each two groups, in `gmx energy`'s order."""

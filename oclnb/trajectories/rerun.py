@@ -232,11 +232,16 @@ class Rerun(Quantified):
     def _keep(self, reading: FrameEnergies, share: float) -> None:
         """`result` is replaced in one step, so an interrupt never leaves half a frame in it."""
         done, count = self.result, len(self.result)
-        if count == len(self._rows):
-            rows = np.empty((2 * count + 1, 1 + len(reading.names)))
-            rows[:count] = done.table
+        # Only some frames may have the rows of far exclusions. In the others these are 0.
+        names = max(reading.names, done.names, key=len)
+        if count == len(self._rows) or len(names) > len(done.names):
+            rows = np.zeros((2 * count + 1, 1 + len(names)))
+            rows[:count, [0, *(1 + names.index(name) for name in done.names)]] = done.table
             self._rows = rows
-        self._rows[count, 0], self._rows[count, 1:] = reading.time, reading.values
+        values = reading.values
+        if len(reading.names) < len(names):
+            values = np.array([*(dict.fromkeys(names, 0.0) | reading.terms).values()])
+        self._rows[count, 0], self._rows[count, 1:] = reading.time, values
         residues: tuple[Cells, Floats] | None = None
         if self._plan.residues and reading.residues is not None:
             before = done._residues[1] if done._residues else 0.0
@@ -246,11 +251,11 @@ class Rerun(Quantified):
             sums = done._partner[1] if done._partner else {}
             partner = (
                 self._plan.partner,
-                {k: sums.get(k, 0) + v for k, v in reading.partner.items()},
+                {**sums, **{k: sums.get(k, 0) + v for k, v in reading.partner.items()}},
             )
         self.result = dataclasses.replace(
             done,
-            names=reading.names,
+            names=names,
             table=read_only(self._rows[: count + 1]),
             share_done=share,
             notes=(*self._refusals, *self._file.notes),

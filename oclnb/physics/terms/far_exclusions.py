@@ -17,6 +17,8 @@ from oclnb.physics.terms.potentials import smooth_coulomb, smooth_dispersion
 from oclnb.physics.terms.short_range import lj_grid_c6
 
 ROWS = ("LJ excl.", "Coul. excl.")
+# In float32 a kernel may find a pair beyond the cut-off that is just within it.
+_MARGIN = 1 - 1e-6
 
 
 def has_far_exclusions(system: System, settings: Settings) -> bool:
@@ -25,7 +27,7 @@ def has_far_exclusions(system: System, settings: Settings) -> bool:
         return False
     cutoff = settings.rvdw if settings.vdwtype == "ewald" else settings.rcoulomb
     vectors = _separations(system, settings)
-    return bool(dot(vectors, vectors).max(initial=0.0) >= cutoff**2)
+    return bool(dot(vectors, vectors).max(initial=0.0) >= (_MARGIN * cutoff) ** 2)
 
 
 def excluded_pairs(system: System, settings: Settings) -> OneFourPairs:
