@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import os
 import threading
@@ -104,6 +105,15 @@ class Debugger:
                 f"group {group} has {display.format_count(count, 'step')}, and no step {number}"
             )
         return DebugStep(trace, number % count)
+
+    def first_steps(self, count: int, group: int = 0) -> DebugStep:
+        """A work-group's first step, without waiting for more than `count` steps to run.
+
+        Args:
+            count: moving forward ends there. If the group goes on, `trace.is_partial` is true.
+            group: the work-group's number.
+        """
+        return DebugStep(self._trace(group, _whole("count", count)), 0)
 
     def run_to(self, kind: str | None = None) -> DebugStep | None:
         """Run the whole launch, and give the step of its first `fault`. None if there is none.
@@ -208,15 +218,17 @@ class Debugger:
             time = max(waited, default=time)
         return DebugStep(trace, trace.step_at(time), fault, culprit)
 
-    def _trace(self, group: int) -> GroupTrace:
+    def _trace(self, group: int, most_steps: int | None = None) -> GroupTrace:
         if not 0 <= _whole("group", group) < self.groups:
             raise InputError(f"group must be from 0 to {self.groups - 1}, not {group}").about(
                 "group"
             )
         trace = self._traces.pop(group, None)
-        if trace is None:
+        if trace is None or (trace.is_partial and len(trace.steps) < (most_steps or math.inf)):
             allowance = Allowance(self.time_limit, self.stop)
-            trace = GroupTrace(self._launch, self._unset, self.model.lanes, int(group), allowance)
+            trace = GroupTrace(
+                self._launch, self._unset, self.model.lanes, int(group), allowance, most_steps
+            )
         self._traces = dict([*self._traces.items(), (group, trace)][-_TRACES_KEPT:])
         return trace
 
@@ -287,7 +299,7 @@ def debug(
     )
     check_time_limit(time_limit)
     if not isinstance(workload, KernelWorkload):
-        launch = in_a_worker(_own_launch, None, workload, variant, time_limit, stop)
+        launch = in_a_worker(_own_launch, None, workload, variant, time_limit, stop, verifies=False)
         return Debugger(launch, None, (), rules, time_limit, stop)
     new_trial = functools.partial(VirtualTrial, workload, variant, rules.lanes)
     trial = new_trial()

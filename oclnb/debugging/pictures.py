@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -187,6 +188,30 @@ def number_text(value: Any, digits: int = 4) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}g}".replace("e+0", "e").replace("e-0", "e-").replace("nan", "NaN")
     return "" if value is None else str(value)
+
+
+def exact_text(value: Any) -> str:
+    """With the fewest digits that tell a float from every other of its precision."""
+    if not isinstance(value, float):
+        return number_text(value)
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    kind = np.float32 if float(single) == value else float
+    return next(
+        text
+        for digits in range(7, 18)
+        if kind(text := number_text(value, digits)) == value or digits == 17
+    )
+
+
+def telling_digits(values: Iterable[Any]) -> int:
+    """From 4 to 7 digits: enough for whole parts, and to tell most unlike `values` apart."""
+    numbers = {each for each in values if isinstance(each, float) and math.isfinite(each)}
+    whole = max((len(f"{abs(each):.0f}") for each in numbers if abs(each) < 1e7), default=0)
+    for digits in range(max(whole, 4), 7):
+        if len({f"{each:.{digits}g}" for each in numbers}) >= 0.9 * len(numbers):
+            return digits
+    return 7
 
 
 def shades(values: list[Any]) -> list[float]:

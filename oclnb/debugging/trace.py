@@ -67,6 +67,7 @@ class GroupTrace(LaunchObserver):
         histories: by the number of the region.
         arrays: the histories of all memory but private, by name.
         cut_short: why it ends before the kernel does, if it does.
+        is_partial: whether it ends only because no more than `most_steps` were asked for.
     """
 
     def __init__(
@@ -76,7 +77,9 @@ class GroupTrace(LaunchObserver):
         width: int,
         group: int,
         allowance: Allowance,
+        most_steps: int | None = None,
     ) -> None:
+        self._most_steps, self.is_partial = most_steps or MOST_STEPS, False
         self.dispatch, self.group, self._unset = launch.dispatch, group, unset
         self.sources = {file: text.split("\n") for file, text in launch.sources.items()}
         self.grid = self.dispatch.grid(width)
@@ -162,6 +165,9 @@ class GroupTrace(LaunchObserver):
         loops, turns = tuple(self._turns), tuple(self._turns.values())
         event = LineEvent(instruction, self._places_of(instruction), lanes.items, loops, turns)
         if self._begins_a_step(event):
+            if len(self.steps) == self._most_steps < MOST_STEPS:
+                self.is_partial = True
+                raise _FullError("The work-group has been run only this far. Go forward for more.")
             if len(self.steps) == MOST_STEPS or self._nbytes > _MOST_BYTES:
                 raise _FullError(
                     f"The debugger keeps only the first {len(self.steps):,} steps of this "

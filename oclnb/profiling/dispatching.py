@@ -86,13 +86,15 @@ def in_a_worker(
     variant: Variant,
     time_limit: float,
     stop: threading.Event | None,
+    *,
+    verifies: bool = True,
 ) -> Any:
     """Run `job(session, workload, variant=variant)` on a CPU device if there is one.
 
     A mistake in a kernel can there harm nothing but the worker, and our kernels are built without
-    any maker's assembly.
+    any maker's assembly. Only a job that `verifies` waits for the workload's answer.
     """
-    pickled = PickledWorkload.of(workload.with_answer())
+    pickled = PickledWorkload.of(workload.with_answer() if verifies else workload)
     device = _host_device(rt)
     target = Target(device.selector if device else None, diagnostics=False)
     is_card = device is not None and device.kind != "cpu"

@@ -14,7 +14,8 @@ from oclnb.widgets.frontend.bundled import BundledWidget, bundle_fault
 class SteadyView(BundledWidget):
     """Like `HtmlView`, but an update keeps open what the reader has opened, and the scrolling.
 
-    An element is known from one update to the next by its `data-key` attribute.
+    An element is known from one update to the next by its `data-key` attribute. A table scrolls
+    sideways to a cell whose `data-reveal` attribute is new.
     """
 
     value = traitlets.Unicode().tag(sync=True)

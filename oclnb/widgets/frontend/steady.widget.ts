@@ -8,6 +8,25 @@ function render({ model, el }: RenderProps<{ value: string }>) {
   el.append(content);
   let pressed = false;
 
+  // Scrolls sideways to each element with a `data-reveal` that is new, if it is out of sight.
+  let revealed = new Set<string | undefined>();
+  const reveal = () => {
+    if (!content.offsetWidth) return;
+    const wanted = [...content.querySelectorAll<HTMLElement>("[data-reveal]")];
+    for (const each of wanted.filter((one) => !revealed.has(one.dataset.reveal))) {
+      const strip = each.closest("table")?.parentElement;
+      const heading = each.parentElement?.firstElementChild; // It stays, and covers the others.
+      if (!strip || !heading) continue;
+      const { left, right } = each.getBoundingClientRect();
+      const from = heading.getBoundingClientRect().right;
+      const to = strip.getBoundingClientRect().right;
+      if (left < from || right > to) strip.scrollLeft += (left + right - from - to) / 2;
+    }
+    revealed = new Set(wanted.map((each) => each.dataset.reveal));
+  };
+  const resizes = new ResizeObserver(reveal);
+  resizes.observe(content);
+
   const update = () => {
     // A row that moved between the press and the release would lose its click.
     if (pressed) return;
@@ -21,6 +40,7 @@ function render({ model, el }: RenderProps<{ value: string }>) {
         return !shown.isEqualNode(wanted);
       },
     });
+    reveal();
   };
   const release = () => {
     if (!pressed) return;
@@ -43,7 +63,10 @@ function render({ model, el }: RenderProps<{ value: string }>) {
   window.addEventListener("pointercancel", release, { signal });
   model.on("change:value", update);
   update();
-  return () => listening.abort();
+  return () => {
+    listening.abort();
+    resizes.disconnect();
+  };
 }
 
 export default { render };

@@ -80,7 +80,7 @@ def test_a_large_group_shows_the_numbers_around_a_chosen_work_item(rt):
         panel.run()
         panel.show(panel.step.forward())
         panel.pick("item 210")
-        assert ">223</th>" in panel.view.value and ">31</th>" not in panel.view.value
+        assert "In work-item 210:" in panel.view.value and 'data-reveal="0 210"' in panel.view.value
 
 
 def test_source_text_stays_text(rt):
@@ -92,3 +92,32 @@ def test_source_text_stays_text(rt):
     with closing(oclnb.DebugPanel(rt, workload)) as panel:
         panel.run_to("race")
         assert "&lt;script&gt;" in panel.view.value and "<script>" not in panel.view.value
+
+
+def test_a_long_group_is_run_only_as_far_as_the_user_goes(panel, monkeypatch):
+    monkeypatch.setattr("oclnb.widgets.panels.debugger.panel._FIRST_STEPS", 2)
+    assert len(panel.run().trace.steps) == 2 and "2 or more" in visible_html(panel)
+    panel.stride_box.value = "barrier"
+    press(panel, panel.forward_button)
+    assert panel.step.place.line == line_of("barrier(") and panel.step.trace.is_partial
+    panel.source.editor.chosen_line = line_of("sums[get")
+    panel.job.wait()
+    assert panel.step.place.line == line_of("sums[get") and panel.error is None
+    panel.run()
+    assert panel.debugger.step(-1).values("me").size == 8
+    assert not panel.debugger.step().trace.is_partial
+
+
+def test_the_work_item_at_fault_is_on_show_with_all_its_digits(rt):
+    source = """kernel void k(global float *y) {
+        const int i = get_global_id(0);
+        const float value = 16000 + i + (i == 200 ? 0.125f : 0);
+        y[i] = value;
+    }"""
+    parts = {"global_size": 256, "local_size": 256, "expected": range(16000, 16256), "tolerance": 0}
+    workload = oclnb.KernelWorkload(source=source, args=[oclnb.Output(256)], **parts)
+    with closing(oclnb.DebugPanel(rt, workload)) as panel:
+        panel.run_to("wrong")
+        shown = panel.view.value
+        assert 'data-reveal="0 200">200<' in shown and "value = 16200.125" in shown
+        assert ">16000<" in shown and ">16255<" in shown

@@ -28,6 +28,11 @@ from oclnb.widgets.parts import defines
 from oclnb.widgets.parts.source_view import SourceView
 from oclnb.workloads import WorkloadLike
 
+_Move = Callable[[DebugStep], DebugStep]
+
+# A work-group of the nonbonded kernels has tens of thousands of steps, so it is run only as far as
+# the user goes: at first this many steps, and then each time so many times as far.
+_FIRST_STEPS, _FURTHER = 1000, 4
 _STRIDES = {
     "line": "line",
     "line, over helpers": "over",
@@ -94,7 +99,7 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             "Debug", self.run, starts=True, primary=True, tooltip="Start from the first line"
         )
         kinds = [(words, kind or "") for kind, words in _FAULTS.items()]
-        self.fault_box = control(ipywidgets.Dropdown, options=kinds)
+        self.fault_box = control(ipywidgets.Dropdown, width="10.5em", options=kinds)
         self.stride_box = control(ipywidgets.Dropdown, "by", options=list(_STRIDES.items()))
         self.track(kind=self.fault_box, by=self.stride_box)
         self.find_button = self.button(
@@ -104,13 +109,15 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             "◀ Back", lambda: self.back(self.stride_box.value), lambda step: step.number
         )
         self.forward_button = self._step_button(
-            "Forward ▶", lambda: self.forward(self.stride_box.value), lambda step: not step.is_last
+            "Forward ▶",
+            lambda: self._move_by_hand(lambda step: step.forward(self.stride_box.value)),
+            lambda step: not step.is_last or step.trace.is_partial,
         )
         self.cursor_button = self._step_button(
             "To cursor", self._to_cursor, lambda step: not self.stale
         )
         set_visible(self.cursor_button, self.is_part)
-        self.group_box = control(ipywidgets.IntText, "Group", width="9em")
+        self.group_box = control(ipywidgets.IntText, "Group", width="8em")
         self.watch(
             lambda: self.start(functools.partial(self.go_to, self.group_box.value)), self.group_box
         )
@@ -176,11 +183,15 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             group, number: as for `Debugger.step`.
         """
         with self.job.working("Running the work-group"):
-            return self.show(self._fresh_debugger().step(number, group))
+            debugger = self._fresh_debugger()
+            first = number == 0
+            return self.show(
+                debugger.first_steps(_FIRST_STEPS, group) if first else debugger.step(number, group)
+            )
 
     def forward(self, by: str = "line") -> DebugStep:
         """Show a later step; `by` is "line", "over", "turn" or "barrier"."""
-        return self.show(self._current().forward(by))
+        return self._move(lambda step: step.forward(by))
 
     def back(self, by: str = "line") -> DebugStep:
         """Show an earlier step; `by` is as for `forward`."""
@@ -216,7 +227,9 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             return "", "neutral"
         if fault := self.step.fault:
             return _FAULTS[fault.kind], "bad"
-        return f"step {self.step.number:,} of {len(self.step.trace.steps) - 1:,}", "neutral"
+        trace = self.step.trace
+        count = f"{len(trace.steps):,} or more" if trace.is_partial else f"{len(trace.steps) - 1:,}"
+        return f"step {self.step.number:,} of {count}", "neutral"
 
     def render(
         self, inputs: _Debugging | None, outcome: Outcome[_Debugging, Debugger] | None
@@ -258,7 +271,7 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             debugger = debug(
                 setup.workload, model=inputs.model, time_limit=inputs.time_limit, stop=job.stopping
             )
-        step = debugger.step(0, group if group < debugger.groups else 0)
+        step = debugger.first_steps(_FIRST_STEPS, group if group < debugger.groups else 0)
         self.step = self._item = self._picked = None
         self.publish(debugger)
         self.show(step)
@@ -276,6 +289,22 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             raise InputError("there is no step yet; press “Debug”")
         return self.step
 
+    def _move(self, move: _Move) -> DebugStep:
+        """Show where `move` leads, after running the work-group as far as that needs."""
+        step, debugger = self._current(), self.debugger
+        assert debugger is not None
+        while (found := _within_reach(step, move)) is None:
+            with self.job.working("Running the work-group") as job:
+                debugger.stop, count = job.stopping, _FURTHER * len(step.trace.steps)
+                step = DebugStep(debugger.first_steps(count, step.group).trace, step.number)
+        return self.show(found)
+
+    def _move_by_hand(self, move: _Move) -> None:
+        if (found := _within_reach(self._current(), move)) is None:
+            self.start(functools.partial(self._move, move))
+        else:
+            self.show(found)
+
     def _step_button(
         self, label: str, action: Callable[[], object], test: Callable[[DebugStep], object]
     ) -> ipywidgets.Button:
@@ -290,7 +319,7 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
 
     def _line_clicked(self, place: Place) -> None:
         if place.line:
-            self.show(self._current().next_at(place))
+            self._move_by_hand(functools.partial(_next_at, place))
         else:
             self._file = place.file
 
@@ -320,3 +349,18 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
             self.show(write.step.forward())
         else:
             self.say(display.note("No work-item of the launch writes that element."))
+
+
+def _within_reach(step: DebugStep, move: _Move) -> DebugStep | None:
+    """Where a `move` forward leads, or None if that may lie past the end of a partial trace."""
+    if not step.trace.is_partial:
+        return move(step)
+    found = move(step)
+    return None if found.is_last else found
+
+
+def _next_at(place: Place, step: DebugStep) -> DebugStep:
+    """A line that a partial trace lacks may yet be reached, so that leads to the trace's end."""
+    if step.trace.is_partial and not step.trace.visits(place):
+        return DebugStep(step.trace, len(step.trace.steps) - 1)
+    return step.next_at(place)

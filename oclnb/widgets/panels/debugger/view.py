@@ -19,15 +19,19 @@ from oclnb.debugging.pictures import (
     VariableRow,
     array_picture,
     arrays_in_use,
+    exact_text,
     number_text,
     shades,
+    telling_digits,
     variable_rows,
 )
 from oclnb.display import Html, colours, escape, themed
 from oclnb.emulator.checks import Culprit, KernelFault
 from oclnb.widgets.core.theme import ACCENT, INK, MUTED, PAPER, RULE, SHADE
 
-_COLUMNS = 32  # The work-items whose numbers are written out.
+_SMALL_GROUP = 32  # A larger one also gets strips that show all its work-items at a glance.
+_COLUMNS = 256  # The most work-items whose numbers are written out.
+_MOST_CELLS = 2048  # Beyond this, a step of many variables would be slow to draw.
 _BANDS = 64  # Of the strip that shows a variable across a larger group.
 _FEW_ROWS = 8  # With more, the variables that all work-items agree on are only listed.
 _ALWAYS_OPEN = 4  # With more arrays, only those that the line reaches are unfolded.
@@ -37,6 +41,8 @@ STYLE_SHEET = f"""
 .oclnb-debug-views {{ flex-flow: row wrap; gap: 8px; margin-top: 6px; }}
 .oclnb-debug-views > * {{ flex: 2 1 340px; min-width: 0; }}
 .oclnb-debug-views > :last-child {{ flex: 3 1 420px; height: 520px; }}
+/* The workbench scrolls its answers itself, and is as tall as the window allows. */
+.oclnb-answers .oclnb-debug-views > :last-child {{ height: auto; }}
 .oclnb-step {{ font-size: 13px; line-height: 1.4; padding: 0 2px; }}
 .oclnb-step [data-pick] {{ cursor: pointer; }}
 .oclnb-step a {{ color: {themed("good")[0]}; text-decoration: underline; white-space: nowrap; }}
@@ -65,6 +71,7 @@ STYLE_SHEET = f"""
 }}
 .oclnb-step .alike > .changed {{ font-weight: bold; }}
 .oclnb-step .key {{ margin-top: 4px; }}
+.oclnb-step .alike:not(:empty) {{ margin: 3px 0; }}
 .oclnb-step .band {{ min-width: 96px; }}
 .oclnb-step .key span {{ padding: 1px 6px; margin-right: 4px; white-space: nowrap; }}
 .oclnb-step .key .idle {{ {colours("neutral")}; }}
@@ -118,8 +125,8 @@ def step_html(step: DebugStep, item: int | None, picked: PickedElement | None) -
     parts = [
         _where(step),
         _fault(step, fault) if fault else "",
-        _lanes(states, step.trace.grid.width) if len(states) > _COLUMNS else "",
-        _variables(step, states, item // _COLUMNS * _COLUMNS),
+        _lanes(states, step.trace.grid.width) if len(states) > _SMALL_GROUP else "",
+        _variables(step, states, item),
         _KEY,
         *(_array(step, name, picked, len(names) <= _ALWAYS_OPEN) for name in names),
     ]
@@ -187,18 +194,31 @@ def _lanes(states: list[str], width: int) -> str:
     )
 
 
-def _variables(step: DebugStep, states: list[str], first: int) -> str:
-    shown, is_large = range(first, min(first + _COLUMNS, len(states))), len(states) > _COLUMNS
-    head = "".join(f'<th class="{states[n]}">{n}</th>' for n in shown)
+def _variables(step: DebugStep, states: list[str], item: int) -> str:
+    """A table of the work-items around `item`, and that one's own values with all their digits."""
+    is_large = len(states) > _SMALL_GROUP
     whole = f'<th class="band">all {len(states):,}</th>' if is_large else ""
     rows, alike = variable_rows(step), []
     if len(rows) > _FEW_ROWS:
-        alike = [_shared_value(row) for row in rows if row.is_uniform]
+        alike = [_value_in(row, 0) for row in rows if row.is_uniform]
         rows = [row for row in rows if not row.is_uniform]
+    varying = [row for row in rows if not row.is_uniform]
+    fitting = _MOST_CELLS // max(len(varying), 1) // _SMALL_GROUP * _SMALL_GROUP
+    columns = min(max(fitting, 2 * _SMALL_GROUP), _COLUMNS)
+    first = item // columns * columns
+    shown = range(first, min(first + columns, len(states)))
+    head = "".join(
+        f'<th{_classes(states[n], picked=n == item)} data-pick="item {n}"'
+        f"{_reveal(step.group, n) if n == item else ''}>{n}</th>"
+        for n in shown
+    )
+    own = " ".join(_value_in(row, item) for row in varying)
+    own = own and f"<small>In work-item {item}:</small> {own}"
     drawn = "".join(_variable(row, step.active, shown, is_large) for row in rows)
     table = f"<table><tr><th>work-item</th>{whole}{head}</tr>{drawn}</table>"
     rest = f"<small>In every work-item:</small> {' '.join(alike)}" if alike else ""
     return (
+        f'<div class="alike" data-key="own">{own}</div>'
         f'<div class="wide" data-key="variables">{table}</div>'
         f'<div class="alike" data-key="alike">{rest}</div>'
     )
@@ -208,21 +228,26 @@ def _name(row: VariableRow) -> str:
     return escape(row.name) + (f" <small>(and {row.more:,} more)</small>" if row.more else "")
 
 
-def _shared_value(row: VariableRow) -> str:
-    value = number_text(row.values.tolist()[0], 7) or "?"
-    return f"<span{_classes(changed=row.changed.any())}>{_name(row)} = {escape(value)}</span>"
+def _reveal(*identity: object) -> str:
+    """Has the browser scroll sideways to a cell, once for each new `identity`."""
+    return f' data-reveal="{escape(" ".join(map(str, identity)))}"'
+
+
+def _value_in(row: VariableRow, item: int) -> str:
+    value = exact_text(row.values[item : item + 1].tolist()[0]) or "?"
+    return f"<span{_classes(changed=row.changed[item])}>{_name(row)} = {escape(value)}</span>"
 
 
 def _variable(row: VariableRow, active: Any, shown: range, is_large: bool) -> str:
     values, name = row.values.tolist(), f"<th>{_name(row)}</th>"
     if len(values) > 1 and row.is_uniform:
-        text = f"{number_text(values[0], 7)} in all" if values[0] is not None else "not written yet"
+        text = f"{exact_text(values[0])} in all" if values[0] is not None else "not written yet"
         look = _classes("same", changed=row.changed.any())
         cell = f'<td{look} colspan="{len(shown) + is_large}"><span>{escape(text)}</span></td>'
         return f"<tr>{name}{cell}</tr>"
-    tints = shades(values)
+    tints, digits = shades(values), telling_digits(values[n] for n in shown)
     cells = [
-        _cell(values[n], tints[n], "", _classes(idle=not active[n], changed=row.changed[n]))
+        _cell(values[n], digits, tints[n], "", _classes(idle=not active[n], changed=row.changed[n]))
         for n in shown
     ]
     return f"<tr>{name}{_band(tints, active) if is_large else ''}{''.join(cells)}</tr>"
@@ -245,9 +270,9 @@ def _array(step: DebugStep, name: str, picked: PickedElement | None, is_open: bo
     chosen = picked.offset if picked and picked.array == name else None
     picture = array_picture(step, name, at_fault if chosen is None else chosen)
     tints = iter(shades([cell.value for cell in picture.cells]))
-    rows = []
+    rows, digits = [], telling_digits(cell.value for cell in picture.cells)
     for index, cells in picture.rows.values():
-        drawn = (_element(picture, cell, next(tints), at_fault, chosen) for cell in cells)
+        drawn = (_element(picture, cell, digits, next(tints), at_fault, chosen) for cell in cells)
         rows.append(f"<tr><th>{escape(index)}</th>{''.join(drawn)}</tr>")
     about = next((_about(step, name, cell) for cell in picture.cells if cell.offset == chosen), "")
     is_open = is_open or picture.is_touched or (at_fault, chosen) != (None, None)
@@ -260,21 +285,29 @@ def _array(step: DebugStep, name: str, picked: PickedElement | None, is_open: bo
 
 
 def _element(
-    picture: ArrayPicture, cell: ArrayCell, tint: float, at_fault: int | None, chosen: int | None
+    picture: ArrayPicture,
+    cell: ArrayCell,
+    digits: int,
+    tint: float,
+    at_fault: int | None,
+    chosen: int | None,
 ) -> str:
+    is_faulty = at_fault is not None and 0 <= at_fault - cell.offset < cell.nbytes
     look = _classes(
         read=cell.readers and not cell.writers,
         written=cell.writers,
-        fault=at_fault is not None and 0 <= at_fault - cell.offset < cell.nbytes,
+        fault=is_faulty,
         picked=cell.offset == chosen,
     )
     pick = f' data-pick="element {escape(picture.name)} {cell.offset} {cell.nbytes}"'
-    return _cell(cell.value, tint, cell.name, look + pick)
+    if is_faulty:
+        return _cell(cell.value, None, tint, cell.name, look + pick + _reveal(cell.name))
+    return _cell(cell.value, digits, tint, cell.name, look + pick)
 
 
 def _about(step: DebugStep, array: str, cell: ArrayCell) -> Html:
     """Who wrote an element, and who is about to reach it."""
-    value = "holds nothing yet" if cell.value is None else f"is {number_text(cell.value, 9)}"
+    value = "holds nothing yet" if cell.value is None else f"is {exact_text(cell.value)}"
     parts: list[str] = [f"{cell.name} {value}."]
     for verb, items in (("read", cell.readers), ("written", cell.writers)):
         parts += [f"It is about to be {verb} by {_listed(items)}."] if items else []
@@ -295,10 +328,12 @@ def _listed(items: Iterable[int]) -> str:
     return f"work-item{'s' if len(numbers) > 1 else ''} {', '.join(numbers[:6])}{more}"
 
 
-def _cell(value: Any, tint: float, name: str, attributes: str) -> str:
+def _cell(value: Any, digits: int | None, tint: float, name: str, attributes: str) -> str:
+    """Without `digits` it has all of them."""
     style = "" if math.isnan(tint) else f' style="--shade:{0.15 + 0.85 * tint:.2f}"'
-    title = f"{name} {number_text(value, 9)}".strip()
-    return f'<td{attributes}{style} title="{escape(title)}">{escape(number_text(value))}</td>'
+    exact = exact_text(value)
+    title, text = f"{name} {exact}".strip(), number_text(value, digits) if digits else exact
+    return f'<td{attributes}{style} title="{escape(title)}">{escape(text)}</td>'
 
 
 def _classes(*always: str, **sometimes: object) -> str:
