@@ -10,6 +10,10 @@ from oclnb.errors import InputError, require_type
 from oclnb.profiling.counters.result import Finding, Profile
 
 _NO_MEASUREMENT = "That is no measurement."
+# Launches that fill less of the GPU than this mostly wait, whatever their accesses cost.
+_SMALL_LAUNCH = 0.1
+# Between two such launches, a smaller ratio than this says nothing about the kernels.
+_TELLING_RATIO = 1.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +27,8 @@ class CounterChanges:
         mended: the findings of A whose kind B no longer has.
         new: the findings of B whose kind A did not have.
         notes: the model's caveat, the notes that both have, and whether either was sampled.
+        speedup_at_scale: the same as `speedup` on an input that fills the GPU, if both launches
+            fill less than a tenth of it. Otherwise None.
     """
 
     speedup: float
@@ -31,6 +37,7 @@ class CounterChanges:
     mended: tuple[Finding, ...]
     new: tuple[Finding, ...]
     notes: tuple[str, ...]
+    speedup_at_scale: float | None = None
 
     def __repr__(self) -> str:
         return f"<CounterChanges: {len(self.mended)} findings mended, {len(self.new)} new>"
@@ -41,10 +48,15 @@ class CounterChanges:
         Args:
             before, after: what to call the two profiles.
         """
-        ratio, pace = max(self.speedup, 1 / self.speedup), "fast" if self.speedup > 1 else "slow"
-        times = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
-        change = "about as fast" if times == "1.0" else f"{times} times as {pace}"
-        return f"Under the model ({self.chip}), {after} is {change} as {before}. {_NO_MEASUREMENT}"
+        start, here = f"Under the model ({self.chip}), {after} is", _pace(self.speedup)
+        if self.speedup_at_scale is None or (at_scale := _pace(self.speedup_at_scale)) == here:
+            return f"{start} {here} as {before}. {_NO_MEASUREMENT}"
+        is_telling = max(self.speedup, 1 / self.speedup) >= _TELLING_RATIO
+        small = f"On this small one it is {here}" if is_telling else "This one is too small to tell"
+        return (
+            f"{start} {at_scale} as {before} on an input that fills the GPU. {small}. "
+            + _NO_MEASUREMENT
+        )
 
     def __str__(self) -> str:
         rows = [(name, f"{a:,}", f"{b:,}") for name, (a, b) in self.counters.items()]
@@ -108,9 +120,17 @@ def compare_profiles(a: Profile, b: Profile) -> CounterChanges:
         for name, p in (("A", a), ("B", b))
         if p.verdict.obstacles
     ]
+    are_small = max(a.verdict.filled, b.verdict.filled) < _SMALL_LAUNCH
+    at_scale = a.verdict.cost_at_scale / b.verdict.cost_at_scale if are_small else None
     return CounterChanges(
-        speedup, a.model.chip.name, counters, only_in(a, b), only_in(b, a), tuple(notes)
+        speedup, a.model.chip.name, counters, only_in(a, b), only_in(b, a), tuple(notes), at_scale
     )
+
+
+def _pace(speedup: float) -> str:
+    ratio, pace = max(speedup, 1 / speedup), "fast" if speedup > 1 else "slow"
+    times = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
+    return "about as fast" if times == "1.0" else f"{times} times as {pace}"
 
 
 def describe_change(before: int, after: int) -> str:

@@ -88,7 +88,7 @@ def _judge(
     demand = bounds.demand_of(tally, cache, held, census.groups, least, near)
     filled = min(census.groups * grid.warps / (chip.units * chip.warps), held.occupancy)
     obstacles = obstacles_to(model, grid.group_items, local)
-    figures = held, filled, kernel.private_bytes, demand.bounds, demand.cost
+    figures = held, filled, kernel.private_bytes, demand.bounds, demand.cost, demand.cost_at_scale
     return KernelVerdict(chip.name, obstacles, *figures), demand, cache
 
 

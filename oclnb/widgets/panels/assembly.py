@@ -39,6 +39,8 @@ _TARGETS = {
 _CHANGES_SIDE_BY_SIDE = """
 .oclnb-changes table { display: inline-table; vertical-align: top; margin-right: 16px !important; }
 """
+# What the window leaves for the listing, below the workbench's controls and the summary.
+_IN_THE_WORKBENCH = "clamp(200px, 100vh - 520px, 950px)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,8 @@ class AssemblyPanel(KernelTool[_Compilation, _Compiled]):
         self.watch(lambda: self._pick(kernel=self.kernel_box.value), self.kernel_box)
         self.define_controls = DefineControls(self)
         self.source = SourceView(self, self._turn_to, height="380px")
-        self.code_view = Editor(language="assembly", read_only=True, height="380px")
+        height = _IN_THE_WORKBENCH if self.is_part else "380px"
+        self.code_view = Editor(language="assembly", read_only=True, height=height)
         self.code_view.observe(self.handler(self._instruction_clicked), "chosen_line")
         self.source.editor.layout.flex = self.code_view.layout.flex = "1 1 0"
         set_visible(self.source.editor, not self.is_part)  # There the shared editor has the counts.

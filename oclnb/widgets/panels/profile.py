@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.opencl import Runtime
 from oclnb.opencl.programs import Message
 from oclnb.plots import plot_accesses, plot_lanes
 from oclnb.profiling import MODELS, Counts, Place, Profile, compare_profiles, profile
@@ -34,6 +37,7 @@ _FINDINGS_WITH_BUTTONS = 6
 _SIDE_BY_SIDE = """
 .oclnb-profile-views { flex-flow: row wrap; gap: 8px; align-items: flex-start; }
 .oclnb-profile-views > * { flex: 1 1 380px; }
+.oclnb-answers .oclnb-profile-views > :last-child { flex: 0 1 auto; }
 .oclnb-finding { align-items: center; }
 .oclnb-finding > .widget-html { flex: 1 1 0; min-width: 0; }
 """
@@ -60,7 +64,8 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         workload: a `KernelWorkload` or a `Nonbonded`.
         editor: a `KernelPanel`. Its source and defines are profiled, and its margin gets the costs
             too. Without one, this panel has controls for the defines.
-        model: "nvidia", "amd", "intel" or "rdna". By default it is chosen as by `oclnb.profile`.
+        model: "nvidia", "amd", "intel" or "rdna". Until one is chosen, it follows the warps that
+            the workload relies on, and then the maker of the GPU. On a CPU it is NVIDIA's.
         time_limit: seconds allowed for the launch.
 
     Attributes:
@@ -83,16 +88,16 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         model: str | None = None,
         time_limit: float = TIME_LIMIT_S,
     ) -> None:
-        model = None if model is None else model_named(model).name
+        self._model = None if model is None else model_named(model).name
         super().__init__("Profile", rt, workload, editor, time_limit)
         self.add_class("oclnb-kernel")
         self.chosen: Place | None = None
         self._last_profile: Profile | None = None
         self.run_button = self.button("Profile", self.run, starts=True, primary=True)
-        model = model_for(getattr(self._problem or self.bench.problem, "given", None), model).name
         models = [(_MAKERS.get(name, name), name) for name in MODELS]
-        self.model_box = control(ipywidgets.Dropdown, "Model", options=models, value=model)
-        self.track(model=self.model_box)
+        self.model_box = control(ipywidgets.Dropdown, "Model", options=models)
+        self.bench.labels["model"] = self.model_box.description
+        self.watch(lambda: setattr(self, "_model", self.model_box.value), self.model_box)
         self.define_controls = DefineControls(self)
         self.source = SourceView(self, self._turn_to, height="440px")
         self.finding_rows = [
@@ -106,9 +111,12 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         self.accesses_figure, self.lanes_figure = FigureView(), FigureView()
         source = column(self.source.file_box, self.source.editor)
         set_visible(source, not self.is_part)  # There the shared editor has the costs.
-        self._views = ipywidgets.HBox(
-            [column(source, self.line_view), column(self.accesses_figure, self.lanes_figure)]
-        ).add_class("oclnb-profile-views")
+        counts, pictures = (
+            column(source, self.line_view),
+            column(self.accesses_figure, self.lanes_figure),
+        )
+        views = [pictures, counts] if self.is_part else [counts, pictures]
+        self._views = ipywidgets.HBox(views).add_class("oclnb-profile-views")
         actions = row(self.run_button, self.stop_button, self.model_box, self.time_limit_box)
         findings = *self.finding_rows, self._more_findings
         self.arrange(
@@ -140,7 +148,19 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
     def inputs(self) -> _Counting:
         setup, time_limit, hints_from = self.run_inputs()
         anywhere = replace(setup, device="")  # The counts are the same on every device.
-        return _Counting(anywhere, time_limit, hints_from, self.model_box.value)
+        return _Counting(anywhere, time_limit, hints_from, self._model_in_use())
+
+    def choices(self) -> dict[str, Any]:
+        return super().choices() | {"model": self._model}
+
+    def restore(self, choices: Mapping[str, Any]) -> None:
+        super().restore(choices)
+        if choices.get("model"):
+            self._model = model_named(choices["model"]).name
+
+    def _model_in_use(self) -> str:
+        workload = getattr(self._problem or self.bench.problem, "given", None)
+        return self._model or _fitting_model(workload, self.bench.runtime)
 
     def _profile(self, inputs: _Counting, job: Job) -> _Profiles:
         setup, model, limit = inputs.setup, inputs.model, inputs.time_limit
@@ -168,6 +188,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         self, inputs: _Counting | None, outcome: Outcome[_Counting, _Profiles] | None
     ) -> None:
         self.define_controls.render()
+        self.put(self.model_box, self._model_in_use())
         now, before = (outcome and outcome.value) or (None, None)
         if self.is_new("profile", outcome):
             self._render_findings(now)
@@ -231,6 +252,17 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         if not self.stale:
             self.bench.point_at(place)
         self.refresh()
+
+
+def _fitting_model(workload: object, rt: Runtime | None) -> str:
+    """That of the GPU in use, unless the workload relies on warps of another width."""
+    device = rt.device if rt else None
+    if device and device.kind == "gpu" and not device.dry_run and device.vendor in MODELS:
+        is_rdna = device.vendor == "amd" and re.search(r"gfx1\d{3}", device.name)
+        model = MODELS["rdna" if is_rdna else device.vendor]
+        if getattr(workload, "lock_step", None) in (None, model.lanes):
+            return model.name
+    return model_for(workload, None).name
 
 
 def _costs(result: Profile) -> dict[Place, LineCost]:

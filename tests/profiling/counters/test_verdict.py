@@ -111,3 +111,17 @@ def test_slow_functions_and_private_arrays_are_named_at_their_line(step, kind, m
     launch = VirtualTrial(with_body(body, global_size=1 << 22, local_size=256), {}).launch
     top = profile_launches([launch], MODELS["nvidia"], 60, None)[0].findings[0]
     assert (top.kind, top.line) == (kind, 4)
+
+
+def test_a_tiny_launch_is_compared_as_if_it_filled_the_gpu():
+    source = """__kernel void k(__global const float *a, __global float *b) {
+        const int i = get_global_id(1 - ALONG) * 64 + get_global_id(ALONG);
+        b[i] = a[i];
+    }"""
+    a, sizes = np.arange(4096, dtype=np.float32), {"global_size": (64, 64), "local_size": (16, 16)}
+    workload = oclnb.KernelWorkload(
+        source=source, args=[a, oclnb.Output(4096)], expected=a, **sizes
+    )
+    changes = compare_profiles(*(oclnb.profile(None, workload, {"ALONG": n}) for n in (1, 0)))
+    assert changes.speedup_at_scale > max(changes.speedup, 2)
+    assert "times as fast as A on an input that fills the GPU" in changes.speedup_words()

@@ -1,8 +1,10 @@
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 import oclnb
+from oclnb.widgets.panels.profile import _fitting_model
 from tests.support.examples import transpose, with_body
 from tests.support.panels import visible_html
 
@@ -48,3 +50,28 @@ def test_the_pictures_are_plots_under_every_model(rt):
         assert any(axes.get_title("left").startswith(title) for axes in figure.axes)
         lanes = oclnb.plots.plot_lanes(profile, 4).axes[0].collections[0].get_array()
         assert lanes[0, :4].tolist() == [0, 1, 1, 0] and figure._repr_png_()[0]
+
+
+def test_the_model_follows_the_workload_until_it_is_chosen(rt):
+    workload = with_body("b[i] = a[i];")
+    with closing(oclnb.ProfilePanel(rt, workload.replace(lock_step=32))) as panel:
+        assert panel.model_box.value == "nvidia"
+        panel.set_workload(workload.replace(lock_step=64))
+        assert panel.model_box.value == panel.inputs().model == "amd"
+        panel.model_box.value = "intel"
+        panel.set_workload(workload)
+        assert panel.model_box.value == panel.inputs().model == "intel"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "name", "model"),
+    [
+        ("amd", "gfx90a", "amd"),
+        ("amd", "gfx1103", "rdna"),
+        ("intel", "Arc", "intel"),
+        ("apple", "M2", "nvidia"),
+    ],
+)
+def test_the_model_follows_the_gpu(vendor, name, model):
+    device = SimpleNamespace(kind="gpu", dry_run=False, vendor=vendor, name=name)
+    assert _fitting_model(None, SimpleNamespace(device=device)) == model

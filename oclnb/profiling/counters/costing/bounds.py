@@ -19,6 +19,7 @@ from oclnb.profiling.counters.sites import AccessSite
 from oclnb.profiling.counters.tally import SiteTally
 
 _SOFTNESS = 3  # The cost is this norm of the bounds.
+_MANY_WAVES = 100  # Of groups, after which the slowest one no longer matters.
 # What occupies a compute unit, or its way to the shared cache.
 _GROUP_START = 146
 _FETCHED_BYTE, _LINE_READ, _LINE_WRITTEN = 0.045, 2.0, 4.2
@@ -68,6 +69,17 @@ class Demand:
     @property
     def cost(self) -> float:
         return float(np.linalg.norm(list(self.bounds.values()), _SOFTNESS))
+
+    @property
+    def cost_at_scale(self) -> float:
+        """The launch's share of the cost of so many like it that no compute unit is idle."""
+        copies = self.model.chip.units * self.resident * _MANY_WAVES
+        on_units, on_chip = (
+            {name: cycles * copies for name, cycles in each.items()}
+            for each in (self.on_units, self.on_chip)
+        )
+        many = replace(self, groups=self.groups * copies, on_units=on_units, on_chip=on_chip)
+        return many.cost / copies
 
     def gain_by_cutting(self, bound: str, share: float) -> float:
         """The share of the cost that would go with a `share` of one bound."""

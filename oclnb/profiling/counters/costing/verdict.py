@@ -88,6 +88,7 @@ class KernelVerdict:
         private_bytes: of each work-item, for arrays that cannot be kept in registers.
         bounds: the cost that each of `BOUNDS` alone would give.
         cost: that of the launch. It serves only to compare launches under one model.
+        cost_at_scale: what the same work would cost as part of a launch that fills the GPU.
     """
 
     chip: str
@@ -97,6 +98,7 @@ class KernelVerdict:
     private_bytes: int
     bounds: Mapping[str, float]
     cost: float
+    cost_at_scale: float
 
     @property
     def can_launch(self) -> bool:
