@@ -28,7 +28,8 @@ from oclnb.widgets.panels.nonbonded.sources import FILES, Files, Source
 from oclnb.workloads import Workload, as_workload
 
 _SHORTEST, _LONGEST = 0.01, 1000
-_MANY_ATOMS, _MANY_FOR_ALL_PAIRS, _FEW_REPEATS = 100_000, 5_000, 3
+_MANY_ATOMS, _MANY_FOR_ALL_PAIRS = 100_000, 5_000
+_REPEATS, _FEW_REPEATS = 9, 3  # Someone is waiting. Nine samples still have quartiles.
 _SWITCHES = ("shift", "all_terms", "reciprocal", "reference")
 _MAX_GROUPS = 8  # Each costs an evaluation, and their table grows with the square.
 
@@ -206,8 +207,7 @@ class Choices:
         groups = 1 < len(partition(self.system)[0]) <= _MAX_GROUPS
         options: dict[str, Any] = {"groups": True} if groups else {}
         many = _MANY_FOR_ALL_PAIRS if self.kernel == "all-pairs" else _MANY_ATOMS
-        if self.system.n_atoms > many:  # Timing each stage twenty times would take minutes.
-            options["repeats"] = _FEW_REPEATS
+        options["repeats"] = _FEW_REPEATS if self.system.n_atoms > many else _REPEATS
         return options if self.checks else options | {"reference": False}
 
     # As a bench's problem

@@ -105,7 +105,7 @@ def test_the_default_cutoff_fits_a_small_box(rt):
 
 def test_slow_runs_are_timed_fewer_times(panel):
     panel.select(system="salt", size=9)
-    assert "repeats" not in panel.to_python()
+    assert "repeats=9" in panel.to_python()
     panel.select(kernel="all-pairs")
     assert "repeats=3" in panel.to_python()
 
