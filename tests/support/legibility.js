@@ -1,7 +1,11 @@
 // Given a panel's element, lists each text that is too faint, relies on the page's background,
 // or is cut off.
 (panel) => {
-  const rgba = (css) => [...css.match(/[\d.]+/g).map(Number), 1].slice(0, 4);
+  const rgba = (css) => {
+    const scale = css.startsWith("color(") ? 255 : 1; // A mixed colour's channels run from 0 to 1.
+    const [red, green, blue, alpha = 1] = css.match(/[\d.]+/g).map(Number);
+    return [red * scale, green * scale, blue * scale, alpha];
+  };
   const over = (top, below) =>
     [0, 1, 2].map((i) => top[i] * top[3] + below[i] * (1 - top[3])).concat(1);
   const linear = (c) => (c <= 10 ? c / 255 / 12.92 : ((c / 255 + 0.055) / 1.055) ** 2.4);
