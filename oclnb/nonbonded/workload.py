@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import threading
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.custom.reference import OwnReference
+from oclnb.nonbonded.longrange.pme import PME
 from oclnb.nonbonded.longrange.tail import Tail
 from oclnb.nonbonded.result import Result
 from oclnb.opencl import Operation, Runtime
@@ -35,10 +37,6 @@ _OWN_PHYSICS = (
     "Nonbonded(..., reference=...)."
 )
 
-# Editing a kernel changes the workload at every run, but not its right answer.
-_references: weakref.WeakKeyDictionary[System, tuple[Settings, Evaluation]]
-_references = weakref.WeakKeyDictionary()
-
 
 class TermAnswer(NamedTuple):
     """What a term must give. If `note` says so, `checked` is only a part of the term."""
@@ -52,6 +50,44 @@ class TermAnswer(NamedTuple):
     def of(cls, term: ForceTerm, system: System, settings: Settings) -> TermAnswer:
         checked, note = term.sample(system, settings)
         return cls(term.name, checked, note, checked.reference(system, settings).spread(system))
+
+
+class _KnownAnswers:
+    """Editing a kernel changes the workload at every run, but not its right answers.
+
+    A thread that asks for one while another works it out waits for that.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._lock = threading.Lock()
+        self._short_range: Evaluation | None = None
+        self._mesh: TermAnswer | None = None
+
+    @classmethod
+    def of(cls, system: System, settings: Settings) -> _KnownAnswers:
+        known = _known_answers.get(system)
+        if known is None or known.settings != settings:
+            known = _known_answers[system] = cls(settings)
+        return known
+
+    def short_range(self, system: System) -> Evaluation:
+        with self._lock:
+            if self._short_range is None:
+                self._short_range = reference(system, self.settings)
+            return self._short_range
+
+    def of_term(self, term: ForceTerm, system: System) -> TermAnswer:
+        """Only PME's is kept. A user's term may hold an array that has been changed since."""
+        if type(term) is not PME:
+            return TermAnswer.of(term, system, self.settings)
+        with self._lock:
+            if self._mesh is None or self._mesh.checked != term:
+                self._mesh = TermAnswer.of(term, system, self.settings)
+            return self._mesh
+
+
+_known_answers: weakref.WeakKeyDictionary[System, _KnownAnswers] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,9 +162,10 @@ class NonbondedWorkload:
         """The reference is computed here, once, and not again by each worker."""
         if self.expected is not None:
             return self
-        expected = self.calculation.reference or _reference(self.system, self.settings)
+        known = _KnownAnswers.of(self.system, self.settings)
+        expected = self.calculation.reference or known.short_range(self.system)
         on_device = [term for term in self.calculation.terms if not isinstance(term, Tail)]
-        answers = [TermAnswer.of(term, self.system, self.settings) for term in on_device]
+        answers = [known.of_term(term, self.system) for term in on_device]
         return replace(self, expected=expected, answers=tuple(answers))
 
     def prepare(self, rt: Runtime, variant: Variant) -> NonbondedTrial:
@@ -235,14 +272,6 @@ as_workload.register(Nonbonded, lambda nb: NonbondedWorkload(nb.calculation))
 def wrong_result(comparison: Comparison) -> WrongResultError:
     errors = list(comparison.errors.values())
     return WrongResultError(comparison.report(), max(errors) if np.isfinite(errors).all() else None)
-
-
-def _reference(system: System, settings: Settings) -> Evaluation:
-    known_for, expected = _references.get(system, (None, None))
-    if expected is None or known_for != settings:
-        expected = reference(system, settings)
-        _references[system] = settings, expected
-    return expected
 
 
 def _around_origin(system: System, count: int) -> System:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import logging
@@ -51,7 +52,9 @@ class BackgroundBuilder:
         self._order: _WantedBuild | None = None
         self._threads: list[threading.Thread] = []
         self._turn = threading.Lock()
+        self._making = threading.Lock()
         self._closed = threading.Event()
+        atexit.register(self.close)
 
     def build(self, make_workload: Callable[[], Workload], delay: float) -> None:
         """Begin after `delay` seconds. What was asked for earlier ends after its present step."""
@@ -93,6 +96,7 @@ class BackgroundBuilder:
 
     def close(self) -> None:
         """End the process, even in the middle of a build."""
+        atexit.unregister(self.close)
         self._closed.set()
         self.cancel()
         with self._turn:
@@ -102,17 +106,17 @@ class BackgroundBuilder:
     def _work(self, order: _WantedBuild, delay: float) -> None:
         order.due.wait(delay)
         try:
-            if not order.superseded.is_set():
-                with collecting_warnings():
-                    self._carry_out(order)
+            with self._making, collecting_warnings():  # It may work out a long reference.
+                if order.superseded.is_set():
+                    return
+                workload = PickledWorkload.of(order.make_workload())
+            self._carry_out(order, workload)
         except Exception:
             _log.debug("A build in the background has failed", exc_info=True)
         finally:
             order.settled.set()
 
-    def _carry_out(self, order: _WantedBuild) -> None:
-        workload = PickledWorkload.of(order.make_workload())
-
+    def _carry_out(self, order: _WantedBuild, workload: PickledWorkload) -> None:
         def call(job: Callable[..., Any], *workloads: PickledWorkload) -> Call:
             label, stop = workload.label({}), self._closed
             return Call(job, workloads, label, self._target, stop=stop, superseded=order.superseded)

@@ -96,3 +96,17 @@ def test_a_reciprocal_sum_of_almost_nothing_is_verified(rt):
     nb = oclnb.Nonbonded(rt, crystal, settings, kernel="all-pairs")
     comparison = oclnb.run_nonbonded(nb, repeats=1, reciprocal=True).comparison
     assert comparison.ok and "Coul. recip. forces" in comparison.errors
+
+
+def test_the_answers_are_worked_out_once_for_a_system_and_its_settings(rt, system):
+    def answers(**how):
+        settings = oclnb.Settings(coulombtype="pme", **how.pop("settings", {}))
+        workload = as_workload(oclnb.nonbonded.Calculation.of(rt, system, settings, **how))
+        return (workload := workload.with_answer()).expected, workload.answers[0]
+
+    short, mesh = answers()
+    again = answers(defines={"CLUSTER": 4})
+    assert again[0] is short and again[1] is mesh
+    other_grid = answers(terms=[oclnb.PME(grid=(24, 24, 24))])
+    assert other_grid[0] is short and other_grid[1] is not mesh
+    assert answers(settings={"ewald_rtol": 1e-4})[0] is not short
