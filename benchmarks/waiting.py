@@ -28,7 +28,7 @@ from tests.support import browser
 
 TARGET_S, TARGET_PAUSE_S = 0.75, 2.0
 KEYSTROKE_MS = 80
-READING_MS = 3000  # Between a result and the next change.
+READING_MS = 3000  # After the first result, in which the compilers finish loading.
 CACHES = ("OCLNB_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 WORKLOADS = {
     "nonbonded": "None",
@@ -79,7 +79,6 @@ def time_a_run(page: Any, pause: float, change: Callable[[], object] = tuple) ->
     title = bench.locator(".oclnb-answers .oclnb-title").first.inner_text()
     if seconds is None or not any(word in title for word in ("matches", "verified")):
         sys.exit(f"The run failed or never ended:\n{bench.locator('.oclnb-answers').inner_text()}")
-    page.wait_for_timeout(READING_MS)
     return float(seconds)
 
 
@@ -95,6 +94,7 @@ def type_a_line(page: Any) -> None:
 
 def measure(page: Any, job: str, pause: float, repeats: int) -> dict[str, list[float]]:
     times = {"Opened with empty caches": [time_a_run(page, pause)]}
+    page.wait_for_timeout(READING_MS)
     times["Nothing changed"] = [time_a_run(page, 0) for _ in range(repeats)]
     times["The source changed"] = [
         time_a_run(page, pause, lambda: type_a_line(page)) for _ in range(repeats)

@@ -109,7 +109,7 @@ class PickledWorkload:
     """What a verdict must add, if the workload has no answer of its own."""
 
     @classmethod
-    def of(cls, workload: Workload) -> PickledWorkload:
+    def of(cls, workload: WorkloadLike) -> PickledWorkload:
         request = workload.request
         try:
             data = cloudpickle.dumps(workload)

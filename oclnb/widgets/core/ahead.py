@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import threading
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from oclnb.errors import InputError
@@ -16,19 +16,19 @@ from oclnb.workers.ahead import BackgroundBuilder
 if TYPE_CHECKING:
     from oclnb.widgets.core.tool import RunInputs, WorkloadTool
 
-_TYPING_REST_S = 0.3  # Longer than most gaps between two keys.
-_CHOICE_REST_S = 0.05
+_TYPING_REST_S = 0.2  # The editor sends typing every 0.15 s.
+_CHOICE_REST_S = 0.03
 
 
 class BuildsAhead:
     """Once started, builds what a tool would run whenever that has changed and come to rest.
 
-    The device and the runtime that gives hints each have a builder, and those work side by side.
+    The device and the runtime that gives hints have builders of their own, which work side by side.
     """
 
     def __init__(self, tool: WorkloadTool[Any, Any]) -> None:
         self._tool = tool
-        self._builders: dict[Runtime, BackgroundBuilder] = {}
+        self._builders: dict[tuple[Runtime, int], BackgroundBuilder] = {}
         self._inputs: RunInputs | None = None
         self._lock = threading.RLock()
         self._is_on = False
@@ -46,15 +46,13 @@ class BuildsAhead:
     def before_run(self, inputs: RunInputs, job: Job) -> None:
         """Start the builds for the hints at once, and wait for any that the device has begun."""
         self._follow()
-        if inputs.hints_from in self._builders:
-            self._builders[inputs.hints_from].hurry()
+        for builder in self._builders_of(inputs.hints_from, inputs):
+            builder.hurry()
         self.wait_for(inputs.setup.rt, inputs, job)
 
     def wait_for(self, rt: Runtime, inputs: RunInputs, job: Job) -> None:
-        """Wait until `inputs` are built for `rt`, if that is what its builder is working on."""
-        with self._lock:
-            builder = self._builders.get(rt) if _are_alike(inputs, self._inputs) else None
-        if builder is not None:
+        """Wait until `inputs` are built for `rt`, if that is what its builders are working on."""
+        for builder in self._builders_of(rt, inputs):
             job.note_worker_stage("building")
             builder.wait(job.check)
 
@@ -73,7 +71,7 @@ class BuildsAhead:
             if self._is_on:
                 self._is_on = False
                 self._tool.bench.unobserve(self._follow, "revision")
-            self._keep_builders_for([])
+            self._keep_builders(())
 
     def _follow(self, change: object = None) -> None:
         with self._lock:
@@ -85,18 +83,27 @@ class BuildsAhead:
             self._inputs = inputs
             if inputs is None:
                 return self.cancel()
-            self._keep_builders_for(_runtimes(inputs))
+            wanted = {
+                (rt, number): make
+                for rt in _runtimes(inputs)
+                for number, make in enumerate(self._tool.builds_for(rt, inputs))
+            }
+            self._keep_builders(wanted)
             is_typed = earlier and inputs.setup.kernel.edits != earlier.setup.kernel.edits
-            for rt, builder in self._builders.items():
-                make_workload = functools.partial(self._tool.workload_for, rt, inputs)
-                builder.build(make_workload, _TYPING_REST_S if is_typed else _CHOICE_REST_S)
+            for key, make in wanted.items():
+                self._builders[key].build(make, _TYPING_REST_S if is_typed else _CHOICE_REST_S)
 
-    def _keep_builders_for(self, runtimes: list[Runtime]) -> None:
-        for rt in self._builders.keys() - runtimes:
-            self._builders.pop(rt).close()
-        for rt in runtimes:
-            if rt not in self._builders:
-                self._builders[rt] = BackgroundBuilder(rt, lambda: self._tool.running)
+    def _builders_of(self, rt: Runtime | None, inputs: RunInputs) -> list[BackgroundBuilder]:
+        with self._lock:
+            found = [builder for key, builder in self._builders.items() if key[0] is rt]
+            return found if _are_alike(inputs, self._inputs) else []
+
+    def _keep_builders(self, keys: Collection[tuple[Runtime, int]]) -> None:
+        for key in self._builders.keys() - keys:
+            self._builders.pop(key).close()
+        for key in keys:
+            if key not in self._builders:
+                self._builders[key] = BackgroundBuilder(key[0], lambda: self._tool.running)
 
 
 def _runtimes(inputs: RunInputs) -> list[Runtime]:

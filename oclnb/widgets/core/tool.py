@@ -28,6 +28,7 @@ from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Inputs, InputsT, Outcome, ValueT
 from oclnb.widgets.core.panel import Panel, RuntimeLike
 from oclnb.workers import collect_hints
+from oclnb.workers.compiling import Buildable
 from oclnb.workers.worker import check_time_limit
 from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
 from oclnb.workloads.space import Variant
@@ -223,10 +224,10 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
         stand_in = self.bench.stand_in if self.is_part else None
         return self.setup(), self.time_limit_box.value, self.hints_from or stand_in
 
-    def workload_for(self, rt: Runtime, inputs: RunInputsT) -> Workload:
-        """What the work on `inputs` will have built for `rt`. It is called in the background."""
+    def builds_for(self, rt: Runtime, inputs: RunInputsT) -> list[Callable[[], Buildable]]:
+        """What the work on `inputs` needs built for `rt`. Each part has its own process."""
         setup = inputs.setup
-        return setup.problem.workload(setup.rt, setup.kernel)
+        return [lambda: setup.problem.workload(setup.rt, setup.kernel)]
 
     def perform(self, activity: str, work: Callable[[RunInputsT, Job], ValueT]) -> ValueT:
         def work_once_built(inputs: RunInputsT, job: Job) -> ValueT:
