@@ -23,12 +23,6 @@
 #define MOST_TILES (ON_CPU ? 512 / LANES : 2) // A longer list is taken in several batches.
 #define FETCHED_ENTRIES 512 // How much of the next list is asked for early.
 
-#ifndef OCLNB_TILE_HAS_INTERACT_AT // A user's copy of an older tile.clh finds each pair itself.
-#define squared_distance(i, j) (real)1.0f
-#define interact_at(whole, kind, row, i, j, k, tables, on_i, on_j, virial)                         \
-    interact(kind, row, i, j, k, tables, on_i, on_j, virial)
-#endif
-
 typedef struct {
     __global const float4 *slots, *slot_lj;
     __global const uint4 *searched;
