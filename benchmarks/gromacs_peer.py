@@ -7,6 +7,8 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,6 +102,14 @@ def measure_step_on_gpu(gmx: str, case: Case, steps: int) -> float:
     return 2e-6 * 86_400_000 / ns_per_day
 
 
+def whole_run(gmx: str, folder: str) -> float:
+    """The seconds of grompp and mdrun on what `write_inputs` left in `folder`."""
+    start = time.perf_counter()
+    run(gmx, "grompp -maxwarn 5", folder=folder)
+    run(gmx, "mdrun -ntmpi 1 -noconfout", folder=folder)
+    return time.perf_counter() - start
+
+
 def _standing_still(case: Case) -> dict[str, object]:
     return {
         "nsteps": 10 * max(500_000 // case.system.n_atoms, 6),
@@ -113,24 +123,29 @@ def _standing_still(case: Case) -> dict[str, object]:
 
 def _log(gmx: str, case: Case, more: dict[str, object], flags: str, timers: bool = False) -> str:
     """Half of the steps warm up, and none computes energies."""
-    settings = case.settings
-    same = "rcoulomb rvdw rvdw_switch vdw_modifier coulomb_modifier fourierspacing pme_order"
-    options = {
-        **{name: getattr(settings, name) for name in same.split()},
-        **{"nstcalcenergy": 100_000, "nstenergy": 0, "nstlog": 0, "comm-mode": "none"},
-        "coulombtype": {"ewald": "pme"}.get(settings.coulombtype, settings.coulombtype),
-        **more,
-    }
+    quiet = {"nstcalcenergy": 100_000, "nstenergy": 0, "nstlog": 0, "comm-mode": "none"}
     with tempfile.TemporaryDirectory() as folder:
-        if case.folder is None:
-            write_water(Path(folder), case.system)
-        else:
-            shutil.copytree(case.folder, folder, dirs_exist_ok=True)
-        Path(folder, "grompp.mdp").write_text("".join(f"{k} = {v}\n" for k, v in options.items()))
+        write_inputs(Path(folder), case, quiet | more)
         run(gmx, "grompp -maxwarn 5", folder=folder)
         command = f"mdrun -ntmpi 1 {flags} -notunepme -resethway -noconfout"
         run(gmx, command, folder=folder, variables={"GMX_ENABLE_GPU_TIMING": "1"} if timers else {})
         return Path(folder, "md.log").read_text()
+
+
+def write_inputs(folder: Path, case: Case, more: Mapping[str, object]) -> None:
+    """Leaves conf.gro, topol.top and a grompp.mdp that has `more` options."""
+    settings = case.settings
+    same = "rcoulomb rvdw rvdw_switch vdw_modifier coulomb_modifier fourierspacing pme_order"
+    options = {
+        **{name: getattr(settings, name) for name in same.split()},
+        "coulombtype": {"ewald": "pme"}.get(settings.coulombtype, settings.coulombtype),
+        **more,
+    }
+    if case.folder is None:
+        write_water(folder, case.system)
+    else:
+        shutil.copytree(case.folder, folder, dirs_exist_ok=True)
+    (folder / "grompp.mdp").write_text("".join(f"{k} = {v}\n" for k, v in options.items()))
 
 
 def write_water(folder: Path, system: System) -> None:

@@ -3,9 +3,9 @@
     python benchmarks/peers.py [--device D] [--atoms 17496 81000] [--only forces steps ...]
                                [--system FOLDER ...] [--rounds 9]
 
-The systems are water boxes. `forces` and `calls` also take each FOLDER of conf.gro, topol.top and
-md.mdp, such as protein.py makes. GROMACS is `OCLNB_GMX` or the `gmx` on the path; beside a GPU it
-must be built for CUDA. Run this on a machine that is otherwise idle.
+The systems are water boxes. `forces`, `calls` and `command` also take each FOLDER of conf.gro,
+topol.top and md.mdp, such as protein.py makes. GROMACS is `OCLNB_GMX` or the `gmx` on the path;
+beside a GPU it must be built for CUDA. Run this on a machine that is otherwise idle.
 """
 
 from __future__ import annotations
@@ -13,6 +13,10 @@ from __future__ import annotations
 import argparse
 import functools
 import itertools
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -35,6 +39,7 @@ from oclnb.profiling import flops, peak_flops
 SETTINGS = {"reaction field": Settings(), "Ewald": Settings(coulombtype="ewald")}
 # Smooth at the cut-off, so that the drift is the integrator's and the arithmetic's alone.
 SMOOTH = Settings(vdw_modifier="potential-switch", rvdw_switch=0.8)
+CACHES = ("OCLNB_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 water = functools.cache(lambda atoms: oclnb.water(atoms // 3))
 Table = tuple[Sequence[str], list[Sequence[object]]]
@@ -93,6 +98,20 @@ def calls(rt: Runtime, plan: Plan) -> Table:
         rows.append([system.n_atoms, name, *np.median(rounds, axis=0)])
     header = "kernel_ms", "PORTABLE=1", "compute(x), terms=()", "compute(x)", "x in float32"
     return ("Atoms", "System", *header), rows
+
+
+def command(rt: Runtime, plan: Plan) -> Table:
+    """The whole of `oclnb energy` on the default device, in s, beside grompp and mdrun."""
+    gmx, rows = gromacs_peer.find(), []
+    for case in plan.cases("Ewald"):
+        rounds = []
+        for _ in range(plan.rounds):
+            with tempfile.TemporaryDirectory() as folder:
+                gromacs_peer.write_inputs(Path(folder), case, {"nsteps": 0})
+                ours = [_energy_seconds(folder) for _ in ("first", "again")]
+                rounds.append([*ours, gromacs_peer.whole_run(gmx, folder) if gmx else np.nan])
+        rows.append([case.system.n_atoms, case.name, *np.median(rounds, axis=0)])
+    return ("Atoms", "System", "With empty caches", "Again", "GROMACS"), [*rows]
 
 
 def steps(rt: Runtime, plan: Plan) -> Table:
@@ -215,6 +234,21 @@ def _compute_ms(nonbonded: Nonbonded, frames: Sequence[np.ndarray]) -> float:
     return _ms(run, 100 if nonbonded.rt.device.kind == "gpu" else 10)
 
 
+def _energy_seconds(folder: str) -> float:
+    """With every cache in `folder`."""
+    caches = dict.fromkeys(CACHES, f"{folder}/caches")
+    words = ["energy", "-c", "conf.gro", "-p", "topol.top", "-f", "grompp.mdp"]
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "oclnb", *words],
+        cwd=folder,
+        env=os.environ | caches,
+        capture_output=True,
+        check=True,
+    )
+    return time.perf_counter() - start
+
+
 def _at_rest(system: System) -> System:
     assert system.velocities is not None
     drifting = np.average(system.velocities, axis=0, weights=system.masses)
@@ -235,7 +269,7 @@ def _cell(value: object) -> object:
 
 
 def main() -> None:
-    tables = forces, calls, steps, pme, pme_steps, scaling, drift
+    tables = forces, calls, command, steps, pme, pme_steps, scaling, drift
     parts = {part.__name__: part for part in tables}
     parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--device")
