@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from oclnb.cli import add_device_option
 from oclnb.errors import InputError
@@ -14,9 +15,16 @@ from oclnb.formats import load_system
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import as_path
 from oclnb.nonbonded import KERNELS, Nonbonded
+from oclnb.nonbonded.engine import Programs
+from oclnb.nonbonded.pairs14 import EXCLUSION_ALARM
 from oclnb.opencl import Runtime
+from oclnb.opencl.hardware.selection import select_with_errands
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.physics import Settings, System
+
+# On a new machine two processes compile side by side, by computing the system once each. Above this
+# many atoms that would cost more than it saves.
+_MOST_REHEARSED = 100_000
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -81,12 +89,28 @@ def read_inputs(args: argparse.Namespace) -> tuple[System, Settings]:
 def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
     """Read the files and open the device."""
     system, settings = read_inputs(args)
-    rt = Runtime(args.device)
-    rt.require_results(results)
-    defines = parse_defines(args.defines or ())
     how = {"kernel": args.kernel, "flavour": args.flavour, "reciprocal": args.reciprocal}
-    terms = () if args.short_range else None
-    return Nonbonded(rt, system, settings, defines=defines, terms=terms, **how)
+    how |= {"defines": parse_defines(args.defines or ()), "terms": () if args.short_range else None}
+    make = functools.partial(Nonbonded, system=system, settings=settings, **how)
+    parts = (_rehearse_short_range, _rehearse_terms) if system.n_atoms <= _MOST_REHEARSED else ()
+    rt = Runtime(select_with_errands(args.device, [functools.partial(f, make) for f in parts]))
+    rt.require_results(results)
+    return make(rt=rt)
+
+
+def _rehearse_short_range(make: Callable[..., Nonbonded], rt: Runtime) -> None:
+    make(rt=rt, terms=(), reciprocal=False).compute()
+
+
+def _rehearse_terms(make: Callable[..., Nonbonded], rt: Runtime) -> None:
+    nonbonded = make(rt=rt)
+    programs, terms = Programs(rt, nonbonded.calculation), nonbonded.calculation.bound_terms
+    if programs.needs_alarm(terms):
+        terms += (EXCLUSION_ALARM,)
+    for term in terms:  # Meanwhile the other rehearsal compiles the pair list, which both need.
+        programs.of_term(term)
+    for term in terms:
+        nonbonded.compute_term(term)
 
 
 def describe(nonbonded: Nonbonded) -> dict[str, object]:

@@ -6,13 +6,23 @@ fails to link takes its process down.
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from oclnb.opencl.folders import cache_folder, fingerprint
 from oclnb.opencl.hardware.devices import Device
-from oclnb.opencl.hardware.self_test_process import TIME_LIMIT, Health, run_self_test
+from oclnb.opencl.hardware.self_test_process import (
+    TIME_LIMIT,
+    Errand,
+    Health,
+    passes_with_errand,
+    run_self_test,
+)
 
 _checked: dict[Device, Health] = {}
 
@@ -37,13 +47,30 @@ def remembered_check(device: Device) -> Health:
     return _checked[device]
 
 
+def check_with_errands(device: Device, errands: Sequence[Errand]) -> None:
+    """If `device` has never been checked, let one child for each errand check it, side by side.
+
+    Most of a check goes to loading the compiler, which the errands then put to use. Only a pass is
+    remembered, so `remembered_check` will find out what any failure was.
+    """
+    if not errands or device in _checked or os.path.exists(_marker(device)):
+        return
+    with ThreadPoolExecutor(len(errands)) as pool:
+        if all(pool.map(functools.partial(passes_with_errand, device.selector), errands)):
+            _checked[device] = _remember(device, Health())
+
+
 def _check_unless_known_to_work(device: Device) -> Health:
-    identity = fingerprint(sys.prefix, device.name, device.cl.platform.version, device.driver)
-    marker = cache_folder("working-devices") / identity
-    if os.path.exists(marker):
-        return Health()
-    health = check_device(device)
+    return Health() if os.path.exists(_marker(device)) else _remember(device, check_device(device))
+
+
+def _remember(device: Device, health: Health) -> Health:
     if health.ok:
         with suppress(OSError):  # Without a cache, each process checks for itself.
-            marker.touch()
+            _marker(device).touch()
     return health
+
+
+def _marker(device: Device) -> Path:
+    identity = fingerprint(sys.prefix, device.name, device.cl.platform.version, device.driver)
+    return cache_folder("working-devices") / identity

@@ -18,6 +18,7 @@ from oclnb.opencl.hardware.devices import (
     no_device_message,
     real_devices,
 )
+from oclnb.opencl.hardware.self_test_process import Errand
 
 DeviceLike = Device | cl.Device | str | None
 VIRTUAL_DEVICES = ("virtual-nvidia", "virtual-amd")
@@ -32,6 +33,11 @@ def select_device(wish: DeviceLike = None) -> Device:
             or a `pyopencl.Device`. None stands for the OCLNB_DEVICE variable, and without it for
             any device that runs kernels.
     """
+    return select_with_errands(wish, ())
+
+
+def select_with_errands(wish: DeviceLike, errands: Sequence[Errand]) -> Device:
+    """`select_device`. If the device must first be checked, that runs the `errands` too."""
     if isinstance(wish, Device):
         return wish
     if isinstance(wish, cl.Device):
@@ -59,7 +65,10 @@ def select_device(wish: DeviceLike = None) -> Device:
     if not matches:
         choices = "\n".join(f"  {device.id}  {device.name} ({device.kind})" for device in devices())
         raise DeviceError(f"No device matches {wish!r}{origin}. There are:\n{choices}")
-    return matches[0] if text and len(matches) == 1 else best_working(matches)
+    if text and len(matches) == 1:
+        return matches[0]
+    health.check_with_errands(ranked(matches)[0], errands)
+    return best_working(matches)
 
 
 def best_working(candidates: Sequence[Device]) -> Device:

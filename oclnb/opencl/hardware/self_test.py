@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import pickle
 import sys
+import uuid
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +28,13 @@ __kernel void hypotenuse(__global float *x) {
 """
 
 
-def try_device(device: Device) -> None:
+def try_device(device: Device, source: str = SOURCE) -> Runtime:
     """Build and launch as users do, so that a fault in oclnb's own path shows too."""
     _announce("creating a context")
     rt = Runtime(device, diagnostics=device.dry_run)
 
     _announce("building a kernel")
-    program = rt.build(source=SOURCE)
+    program = rt.build(source=source)
 
     _announce("launching a kernel")
     values = np.arange(256, dtype=np.float32)
@@ -43,6 +47,7 @@ def try_device(device: Device) -> None:
         raise CheckError("The driver sent no hint.")
     if not device.dry_run and not np.allclose(result, np.hypot(values, 1), rtol=1e-5):
         raise CheckError("The kernel ran, but its results are wrong.")
+    return rt
 
 
 def _announce(step: str) -> None:
@@ -62,3 +67,14 @@ def main(selector: str, library: str | None = None) -> None:
             try_device(Device(handle, selector, registered=False, model=selector))
     except (Error, cl.Error) as error:
         sys.exit(str(error))
+
+
+def main_with_errand(selector: str) -> None:
+    """Try the device, and then run the errand that comes on standard input."""
+    expect_crashes()
+    errand = pickle.load(sys.stdin.buffer)
+    # The errand needs the caches on, so this kernel must be one that they have never seen.
+    rt = try_device(select_device(selector), f"{SOURCE}typedef int unseen_{uuid.uuid4().hex};")
+    with suppress(Error):  # The parent will meet it too, and report it.
+        errand(rt)
+    os._exit(0)  # PoCL would take a fifth of a second to free its compiler.

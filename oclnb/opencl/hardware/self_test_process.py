@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
+import pickle
 import re
 import signal
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from oclnb.child_python import python_command
 from oclnb.opencl.errors import driver_fault
+
+Errand = Callable[[Any], object]
+"""A function of a `Runtime` that can be pickled, and is called to fill the compiler's caches."""
 
 TIME_LIMIT = 120.0
 # A cached binary would hide a compiler or linker that no longer works.
@@ -51,7 +57,7 @@ class Health:
 
 
 def run_self_test(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
-    """Run `trial.main(*arguments)` in a child process, for at most `time_limit` seconds."""
+    """Run `self_test.main(*arguments)` in a child process, for at most `time_limit` seconds."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith(_BUILD_VARIABLES)}
     try:
         child = subprocess.run(
@@ -68,6 +74,20 @@ def run_self_test(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     except OSError as error:
         return _inconclusive(f"No process could be started for the check: {error.strerror}.")
     return read_outcome(child.returncode, child.stdout, child.stderr)
+
+
+def passes_with_errand(selector: str, errand: Errand) -> bool:
+    """Whether a device passes the test in a child process, which then runs `errand` on it."""
+    try:
+        child = subprocess.run(
+            python_command("oclnb.opencl.hardware.self_test", "main_with_errand", selector),
+            input=pickle.dumps(errand),
+            capture_output=True,
+            timeout=TIME_LIMIT,
+        )
+    except (subprocess.TimeoutExpired, OSError):
+        return False
+    return child.returncode == 0
 
 
 def read_outcome(status: int, stdout: str, stderr: str) -> Health:

@@ -1,3 +1,5 @@
+import functools
+import importlib
 import sys
 
 import pytest
@@ -13,6 +15,9 @@ from oclnb.opencl.programs.errors import DriverBuildError
 from tests.support.processes import output_of, sabotaged
 
 OLD_LLVM_LOG = "error: unknown target CPU 'generic'"
+NO_LAUNCHES = (
+    "pyopencl.enqueue_nd_range_kernel = lambda queue, *_, **__: pyopencl.enqueue_marker(queue)"
+)
 
 
 def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch):
@@ -27,10 +32,7 @@ def test_driver_that_cannot_compile_is_blamed_and_not_the_kernel(rt, monkeypatch
 
 @pytest.mark.slow
 def test_wrong_results_fail_the_check(rt, tmp_path, monkeypatch):
-    fault = (
-        "pyopencl.enqueue_nd_range_kernel = lambda queue, *_, **__: pyopencl.enqueue_marker(queue)"
-    )
-    monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, fault))
+    monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, NO_LAUNCHES))
     verdict = check_device(rt.device)
     assert not verdict.ok
     assert "results are wrong" in verdict.output
@@ -79,6 +81,23 @@ def test_only_success_is_remembered_across_processes(rt, tmp_path, monkeypatch):
     monkeypatch.setattr(health, "check_device", lambda device: verdicts.pop())
     in_a_new_process = health._check_unless_known_to_work
     assert [in_a_new_process(rt.device).ok for _ in range(3)] == [False, True, True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sound", [True, False])
+def test_errands_run_once_and_only_on_a_device_that_passes(rt, tmp_path, monkeypatch, sound):
+    (tmp_path / "errands.py").write_text("def leave(path, rt): path.write_text(rt.device.name)")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
+    if not sound:
+        monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, NO_LAUNCHES))
+    leave = importlib.import_module("errands").leave
+    for names in ("ab", "c"):
+        monkeypatch.setattr(health, "_checked", {})
+        errands = [functools.partial(leave, tmp_path / f"{name}.txt") for name in names]
+        health.check_with_errands(rt.device, errands)
+        assert sorted(path.stem for path in tmp_path.glob("*.txt")) == ["a", "b"] * sound
+    assert health.remembered_check(rt.device).ok == sound
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
