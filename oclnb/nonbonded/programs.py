@@ -63,6 +63,8 @@ def hardware_defines(device: Device, kernel: str) -> dict[str, int]:
     hardware = {"VENDOR_NVIDIA": 0, "FAST_DIVIDER": 0, **device_defines(device)}
     if kernel == "cpu-clusters":
         hardware["ON_CPU"] = int(device.kind == "cpu")
+        # A GPU's compiler writes out each lane, so the narrowest vectors compile much sooner.
+        hardware.setdefault("NATIVE_LANES", min(_CHOICES["LANES"]))
     else:
         hardware.pop("NATIVE_LANES", None)
     return hardware
