@@ -16,7 +16,6 @@ from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import as_path
 from oclnb.nonbonded import KERNELS, Nonbonded
 from oclnb.nonbonded.engine import Programs
-from oclnb.nonbonded.pairs14 import EXCLUSION_ALARM
 from oclnb.opencl import Runtime
 from oclnb.opencl.hardware.selection import select_with_errands
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
@@ -24,7 +23,7 @@ from oclnb.physics import Settings, System
 
 # On a new machine two processes compile side by side, by computing the system once each. Above this
 # many atoms that would cost more than it saves.
-_MOST_REHEARSED = 100_000
+_REHEARSED = 100_000
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -92,21 +91,20 @@ def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
     how = {"kernel": args.kernel, "flavour": args.flavour, "reciprocal": args.reciprocal}
     how |= {"defines": parse_defines(args.defines or ()), "terms": () if args.short_range else None}
     make = functools.partial(Nonbonded, system=system, settings=settings, **how)
-    parts = (_rehearse_short_range, _rehearse_terms) if system.n_atoms <= _MOST_REHEARSED else ()
-    rt = Runtime(select_with_errands(args.device, [functools.partial(f, make) for f in parts]))
+    errands = [functools.partial(f, make) for f in (_rehearse_short_range_first, _rehearse_terms)]
+    rt = Runtime(select_with_errands(args.device, errands if system.n_atoms <= _REHEARSED else ()))
     rt.require_results(results)
     return make(rt=rt)
 
 
-def _rehearse_short_range(make: Callable[..., Nonbonded], rt: Runtime) -> None:
+def _rehearse_short_range_first(make: Callable[..., Nonbonded], rt: Runtime) -> None:
     make(rt=rt, terms=(), reciprocal=False).compute()
+    make(rt=rt).compute()
 
 
 def _rehearse_terms(make: Callable[..., Nonbonded], rt: Runtime) -> None:
     nonbonded = make(rt=rt)
     programs, terms = Programs(rt, nonbonded.calculation), nonbonded.calculation.bound_terms
-    if programs.needs_alarm(terms):
-        terms += (EXCLUSION_ALARM,)
     for term in terms:  # Meanwhile the other rehearsal compiles the pair list, which both need.
         programs.of_term(term)
     for term in terms:

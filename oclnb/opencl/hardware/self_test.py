@@ -18,6 +18,7 @@ from oclnb.errors import CheckError, Error
 from oclnb.opencl.hardware.devices import Device
 from oclnb.opencl.hardware.selection import select_device
 from oclnb.opencl.hardware.simulation import simulate
+from oclnb.opencl.hardware.variables import variables_set
 from oclnb.opencl.runtime import Runtime
 
 SOURCE = """
@@ -73,8 +74,11 @@ def main_with_errand(selector: str) -> None:
     """Try the device, and then run the errand that comes on standard input."""
     expect_crashes()
     errand = pickle.load(sys.stdin.buffer)
+    # PoCL compiles on its threads, and pinned ones could share a core with another errand's.
+    with variables_set({"POCL_AFFINITY": "0"}):
+        device = select_device(selector)
     # The errand needs the caches on, so this kernel must be one that they have never seen.
-    rt = try_device(select_device(selector), f"{SOURCE}typedef int unseen_{uuid.uuid4().hex};")
+    rt = try_device(device, f"{SOURCE}typedef int unseen_{uuid.uuid4().hex};")
     with suppress(Error):  # The parent will meet it too, and report it.
         errand(rt)
     os._exit(0)  # PoCL would take a fifth of a second to free its compiler.
