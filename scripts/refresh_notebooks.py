@@ -29,6 +29,7 @@ from oclnb.storage import write_atomically
 from oclnb.widgets.parts.viewer.still import BLANK
 
 ROOT = Path(__file__).resolve().parents[1]
+COURSE = sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/[0-9]*/*.ipynb")])
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
@@ -77,7 +78,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("notebooks", nargs="*", type=Path, help="by default, all of the course")
     status = 0
-    for path in parser.parse_args().notebooks or sorted(ROOT.glob("notebooks/*.ipynb")):
+    for path in parser.parse_args().notebooks or COURSE:
         start = time.monotonic()
         try:
             notebook = nbformat.read(path, as_version=4)

@@ -119,7 +119,7 @@ def test_kernels_and_course_are_included(installed, repository, tmp_path):
     assert names_in(kernels) == names_in(repository / "kernels")
     installed.run("oclnb", "notebooks", tmp_path)
     assert names_in(tmp_path) == names_in(repository / "notebooks")
-    assert (tmp_path / "01_tour.ipynb").is_file()
+    assert (tmp_path / "1_start/01_first_kernel.ipynb").is_file()
 
 
 @pytest.mark.install

@@ -12,14 +12,13 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from oclnb.cli.notebooks import copy_course, course_folder, in_checkout
+from oclnb.cli.notebooks import FIRST_LESSON, copy_course, course_folder, in_checkout
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder
 from oclnb.opencl.programs.sources import file_to_edit
 from oclnb.storage import write_atomically
 from oclnb.workloads import KernelWorkload
 
-FIRST_LESSON = "00_first_kernel.ipynb"
 DEFAULT_FOLDER = Path("oclnb-course")
 # Voilà starts the kernel in the notebook's folder. The user's files are where the command ran.
 _APP_CELL = """import os, oclnb
@@ -56,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
     environment["OCLNB_APP_FILE"] = args.app or ""
     # Notebooks and terminals can then run `oclnb`, though the environment was never activated.
     environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if args.app is None:
+        os.chdir(_course(args.dir))  # A terminal opens in the server's own folder.
     sys.stdout.flush()
     if os.name == "posix":  # Become the server, so that signals reach it.
         os.execve(command[0], command, environment)
@@ -82,11 +83,18 @@ def server_command(args: argparse.Namespace) -> list[str]:
     return [sys.executable, "-m", server, *options, *args.jupyter]
 
 
-def _lab_options(folder: Path | None) -> list[str]:
+def _course(folder: Path | None) -> Path:
+    """The folder whose lessons are opened."""
     if folder is None and in_checkout():
-        root, page = course_folder().parent, f"notebooks/{FIRST_LESSON}"
+        return course_folder()
+    return (folder or DEFAULT_FOLDER).expanduser()
+
+
+def _lab_options(folder: Path | None) -> list[str]:
+    root, page = _course(folder), FIRST_LESSON
+    if root == course_folder():  # A checkout's kernels and manual can be opened too.
+        root, page = root.parent, f"{root.name}/{page}"
     else:
-        root, page = (folder or DEFAULT_FOLDER).expanduser(), FIRST_LESSON
         print(copy_course(root))
     options = [f"--ServerApp.root_dir={root.resolve()}", f"--LabApp.default_url=/lab/tree/{page}"]
     if os.name == "posix":  # JupyterLab may start a login shell, which sets the path anew.

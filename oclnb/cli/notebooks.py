@@ -10,6 +10,7 @@ from oclnb.errors import InputError
 from oclnb.storage import write_atomically
 
 PACKAGE = Path(oclnb.__file__).parent
+FIRST_LESSON = "1_start/01_first_kernel.ipynb"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,4 +57,11 @@ def copy_course(target: Path) -> str:
     if edited:
         lines += ["Kept your version of these; delete one to get the original back:"]
         lines += [f"  {name}" for name in edited]
+    if (target / "01_tour.ipynb").exists():
+        tracks = ", ".join(sorted(path.name for path in source.glob("[0-9]*") if path.is_dir()))
+        lines += [
+            "The numbered notebooks at the top of this folder are from an earlier release.",
+            f"The lessons are now in {tracks}: begin with {FIRST_LESSON}.",
+            "Your files are as you left them, and the new lessons use the same answers folder.",
+        ]
     return "\n".join(lines)

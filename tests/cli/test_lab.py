@@ -30,13 +30,15 @@ def listening_addresses(server):
     return {c.laddr.ip for c in connections if c.status == psutil.CONN_LISTEN}
 
 
-def test_lab_serves_a_copy_of_the_tour(tmp_path):
+def test_lab_serves_a_copy_of_the_course(tmp_path):
     with oclnb_lab(tmp_path, "--dir", "mon cours é", "--", *browser.LAB_OPTIONS) as server:
         assert listening_addresses(server) <= {"127.0.0.1", "::1"}
         with _direct.open(
             f"{server.address}/api/contents/{lab.FIRST_LESSON}?token={server.token}"
         ) as page:
             assert json.load(page)["type"] == "notebook"
+        # Its terminals open there.
+        assert psutil.Process(server.pid).cwd() == str(tmp_path / "mon cours é")
     assert (tmp_path / "mon cours é" / lab.FIRST_LESSON).is_file()
 
 

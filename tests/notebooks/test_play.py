@@ -23,20 +23,22 @@ def having(cells, *texts):
 def play(cells):
     """Raises if a cell does. Gives the last cell's text."""
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    NotebookClient(notebook).execute(cwd=str(FOLDER), env=environment(OCLNB_INTEL_DRIVER=""))
+    NotebookClient(notebook).execute(
+        cwd=str(FOLDER / "1_start"), env=environment(OCLNB_INTEL_DRIVER="")
+    )
     return "".join(output.get("text", "") for output in notebook.cells[-1].outputs)
 
 
 @pytest.mark.slow
 def test_the_tour_backwards():
-    cells = sources("01_tour.ipynb")
+    cells = sources("1_start/03_workbench.ipynb")
     again = having(cells, "mapping =", "before =")
     assert play([*cells[:-1], *again, cells[-1], "print(before)"]) == "{True}\n"
 
 
 @pytest.mark.slow
 def test_an_offset_that_is_aligned_after_all():
-    cells = sources("05_transfers.ipynb", ("OFFSET = 4 ", "OFFSET = 1024 "))
+    cells = sources("2_opencl/03_transfers.ipynb", ("OFFSET = 4 ", "OFFSET = 1024 "))
     cells.remove(*having(cells, "plot_bandwidth"))
     last = "print(('misaligned' in shared) == judge.device.unified_memory)"
     assert play([*cells, last]) == "True\n"
@@ -44,6 +46,8 @@ def test_an_offset_that_is_aligned_after_all():
 
 @pytest.mark.slow
 def test_clusters_of_argon():
-    cells = sources("07_cluster_pairs.ipynb", ("oclnb.water(1000)", "oclnb.argon(3000)"))
+    cells = sources(
+        "3_molecules/02_cluster_pairs.ipynb", ("oclnb.water(1000)", "oclnb.argon(3000)")
+    )
     chosen = having(cells, "system = ", "clustered = ", "fractions = ")
     assert play([*chosen, "print(system.name)"]) == "liquid argon\n"

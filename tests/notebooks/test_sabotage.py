@@ -7,7 +7,7 @@ import pytest
 from tests.support.notebooks import FOLDER, check
 from tests.support.processes import ROOT
 
-TRANSFERS = FOLDER / "05_transfers.ipynb"
+TRANSFERS = FOLDER / "2_opencl/03_transfers.ipynb"
 
 
 def broken_copy(folder, tree, file, old, new):
@@ -34,7 +34,7 @@ def test_flipped_sign_in_the_kernel_fails_the_tour(tmp_path):
     force = "p.inv_r * p.inv_r2 - 2.0f * k->k_rf"
     kernels = broken_copy(tmp_path, "kernels", "nonbonded/interactions.clh", force, f"-({force})")
     status, output = check(
-        FOLDER / "01_tour.ipynb", OCLNB_KERNEL_PATH=kernels, OCLNB_INTEL_DRIVER=""
+        FOLDER / "1_start/03_workbench.ipynb", OCLNB_KERNEL_PATH=kernels, OCLNB_INTEL_DRIVER=""
     )
     assert status == 1
     assert "CheckError: Differs from the reference" in output

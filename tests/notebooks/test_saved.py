@@ -24,15 +24,19 @@ def outputs(notebook):
     return [output for cell in code_cells(notebook) for output in cell.outputs]
 
 
+def tags(cell):
+    return set(cell.metadata.get("tags", ()))
+
+
 def prose(path):
     return "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
 
 
 def test_guide_lists_the_whole_course():
     links = pages.links((ROOT / "docs/teaching.md").read_text(encoding="utf-8"))
-    listed = {link.rpartition("/")[2] for link in links if link.endswith(".ipynb")}
-    assert listed == {path.name for path in COURSE}
-    assert "01_tour.ipynb" in listed
+    listed = {(ROOT / "docs" / link).resolve() for link in links if link.endswith(".ipynb")}
+    assert listed == set(COURSE)
+    assert len(listed) > 3
 
 
 def test_was_run_in_order_without_complaint(path):
@@ -56,10 +60,10 @@ def test_a_check_that_fails_says_why(path):
 
 def test_at_most_two_cells_are_left_uncompared_and_they_show_no_energy(path):
     cells = code_cells(read(path))
-    exempt = [cell for cell in cells if "NBVAL_" in cell.source or cell.metadata.get("tags")]
+    exempt = [cell for cell in cells if "NBVAL_" in cell.source or tags(cell) - {"solution"}]
     assert len(exempt) <= 2
     for cell in exempt:
-        assert cell.metadata.tags == ["nbval-ignore-output"]
+        assert tags(cell) - {"solution"} == {"nbval-ignore-output"}
         assert "kJ/mol" not in str(cell.outputs)
 
 
@@ -91,7 +95,7 @@ def test_static_page_shows_every_plot_and_table(path):
 
 
 def test_links_lead_somewhere(path):
-    assert [link for link in pages.links(prose(path)) if not (FOLDER / link).exists()] == []
+    assert [link for link in pages.links(prose(path)) if not (path.parent / link).exists()] == []
 
 
 @pytest.mark.parametrize("number", range(1, len(EXERCISES) + 1))
@@ -106,14 +110,14 @@ def test_an_exercise_and_the_lesson_that_prepares_it_link_to_each_other(number):
 
 def test_quoted_log_is_what_gromacs_gives(tmp_path):
     gmx = Gromacs(tmp_path)
-    for file in (FOLDER / "brine").iterdir():
+    for file in (FOLDER / "3_molecules/brine").iterdir():
         (tmp_path / file.name).write_bytes(file.read_bytes())
     gmx("grompp -f md.mdp -c conf.gro -p topol.top -o md.tpr")
     gmx("mdrun -deffnm md -rerun conf.gro -ntmpi 1 -ntomp 1 -nb cpu -pin off")
     log = (tmp_path / "md.log").read_text()
     names, values = re.search(r"Energies \(kJ/mol\)\n(.*)\n(.*)", log).groups()
     live = dict(zip(re.split(r"  +", names.strip()), map(float, values.split()), strict=True))
-    cell = code_cells(read(FOLDER / "10_your_system.ipynb"))[0]
+    cell = code_cells(read(FOLDER / "3_molecules/04_your_system.ipynb"))[0]
     quoted = ast.literal_eval(ast.parse(cell.source).body[-1].value)
     del live["Potential"]
     assert quoted == pytest.approx(live, rel=1e-4)

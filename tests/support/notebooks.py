@@ -11,7 +11,8 @@ from oclnb.testing import NBVAL_CONFIG
 from tests.support.processes import ROOT, environment
 
 FOLDER = ROOT / "notebooks"
-COURSE = sorted(FOLDER.glob("*.ipynb"))
+LESSONS = sorted(FOLDER.glob("[0-9]*/*.ipynb"))
+COURSE = [*LESSONS, *FOLDER.glob("*.ipynb")]
 
 
 def read(path):

@@ -10,7 +10,7 @@ import oclnb
 from tests.support.panels import visible_html
 from tests.support.trajectories import breathing
 
-BRINE = Path(oclnb.__file__).parent.parent / "notebooks" / "brine"
+BRINE = Path(oclnb.__file__).parent.parent / "notebooks/3_molecules/brine"
 
 
 @pytest.fixture

@@ -72,7 +72,8 @@ def test_the_tour_goes_on_from_wherever_its_reader_left_the_controls(bench):
     real = bench.context.runtime.device
     bench.context.select("intel-dry-run", levels="good")
     bench.nonbonded.select(kernel="all-pairs", transfer="map")
-    cell = next(c for c in code_cells(read(FOLDER / "01_tour.ipynb")) if "copying =" in c.source)
+    lesson = read(FOLDER / "1_start/03_workbench.ipynb")
+    cell = next(c for c in code_cells(lesson) if "copying =" in c.source)
     exec(cell.source.partition("copying =")[0], {"oclnb": oclnb, "bench": bench})
     nb = bench.nonbonded.calculator()
     assert nb.rt.device == real and nb.kernel.endswith("clusters") and nb.transfer == "copy"
