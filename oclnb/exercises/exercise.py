@@ -153,6 +153,9 @@ class Exercise(ABC):
         return f"<Exercise {self.name}: {self.title}>"
 
     def _repr_html_(self) -> display.Html:
+        return display.join(self._statement(), display.code_block(self.starter))
+
+    def _statement(self) -> display.Html:
         heading = display.Html(f"<b>{display.escape(self.title)}</b> ")
         words = display.join(heading, display.badge(self.kind), "\n", prose(self.task))
-        return display.join(display.note(words, "plain"), display.code_block(self.starter))
+        return display.note(words, "plain")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from oclnb import display
-from oclnb.errors import require_type
+from oclnb.errors import InputError, require_type
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.kernel_exercise import KernelExercise
 from oclnb.exercises.verdicts import Mistake, Passed, prose
@@ -78,6 +78,7 @@ class ExercisePanel(Panel[_Answer, Passed]):
             when=lambda: self._was_solved or not self._has_more_nudges(),
             tooltip="On offer after the last nudge. Your own answer stays as it is",
         ).add_class("oclnb-quiet")
+        set_visible(self.solution_button, workbook.offers_solutions)
         self.restart_button = self.button(
             "Start again", self.restart, tooltip="Your answer so far is kept under another name"
         )
@@ -132,6 +133,8 @@ class ExercisePanel(Panel[_Answer, Passed]):
 
     def show_solution(self) -> str:
         """Show how a solution differs from the starter, and return that solution."""
+        if not self.workbook.offers_solutions:
+            raise InputError("this copy of the course has no solutions")
         self._shows_solution = True
         self.refresh()
         return self.exercise.solution
@@ -239,8 +242,18 @@ class ExercisePanel(Panel[_Answer, Passed]):
         return f"<ExercisePanel {self.exercise.name}>"
 
     def _repr_html_(self) -> display.Html:
-        """For pages without widgets."""
-        return self.exercise._repr_html_()
+        """What a notebook saves, and shows until its cell runs. An answer here would go stale."""
+        place = f"{self.workbook.folder.name}/{self.exercise.file_name}"
+        advice = (
+            f"Run this cell to open the exercise. Whatever you have typed is safe in `{place}`, "
+            "and comes back with it."
+        )
+        starter = display.code_block(self.exercise.starter)
+        folded = (
+            f"<details><summary>The code that everyone starts from</summary>{starter}</details>"
+        )
+        note = display.note(prose(advice), "good")
+        return display.join(self.exercise._statement(), note, display.Html(folded))
 
 
 def _changes(starter: str, solution: str) -> display.Html:

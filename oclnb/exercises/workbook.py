@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 Which = Exercise | str | int
 
+NO_SOLUTIONS = ".no-solutions"
+"""A file of this name marks a students' copy of the course."""
+
 
 def get(which: Which, among: Iterable[Exercise] = EXERCISES) -> Exercise:
     """An exercise of a course.
@@ -83,6 +86,12 @@ class Workbook:
         from oclnb.widgets.core.bench import bench_behind, runtime_of
 
         self._source = bench_behind(rt) or runtime_of(rt)
+
+    @property
+    def offers_solutions(self) -> bool:
+        """False in a students' copy, where a file `.no-solutions` lies in or above `folder`."""
+        folders = self.folder, *self.folder.parents
+        return not any(os.path.exists(folder / NO_SOLUTIONS) for folder in folders)
 
     def __getitem__(self, which: Which) -> Exercise:
         return get(which, self.exercises)

@@ -70,6 +70,21 @@ def test_solution_is_offered_only_after_the_nudges(panel):
     assert panel.text == panel.exercise.starter
 
 
+def test_a_students_copy_offers_no_solution(book):
+    (book.folder.parent / ".no-solutions").touch()
+    with closing(book.open("last-group")) as panel:
+        assert panel.nudge() != panel.nudge()
+        with pytest.raises(oclnb.InputError, match="has no solutions"):
+            panel.show_solution()
+        assert panel.solution_button.layout.display == "none"
+
+
+def test_saved_output_says_where_the_work_is_and_folds_the_starter_away(panel):
+    on_show, _, folded = panel._repr_html_().partition("<details>")
+    assert f"answers/{panel.exercise.file_name}" in on_show and "<pre" not in on_show
+    assert oclnb.display.escape(panel.exercise.starter.splitlines()[-2]) in folded
+
+
 @pytest.mark.parametrize("name", ["last-group", "round-trips"])
 def test_closing_leaves_no_widget(book, name):
     before = live_widgets()
