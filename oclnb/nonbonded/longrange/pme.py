@@ -80,8 +80,8 @@ class PME(ForceTerm):
         of_atoms = {"PME_ORDER": order, **(defines if form == "cpu" else {})}
         if form == "gpu" and not fits_local_memory(grid, device):
             defines["PME_LOCAL"] = 0
-        if form == "cpu" and all(points % 11 and points % 13 for points in grid):
-            defines["PME_RARE_RADICES"] = 0
+        is_rare = any(points % 11 == 0 or points % 13 == 0 for points in grid)
+        defines["PME_RARE_RADICES"] = int(is_rare or form == "gpu")
         transforms = BuildRequest("pme/convolve.cl", defines=defines)
         if form == "gpu" and suits_one_launch(grid, device):  # That file includes the two others.
             defines |= of_atoms | device_defines(device)
