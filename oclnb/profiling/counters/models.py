@@ -1,4 +1,23 @@
-"""The makers' GPUs, each reduced to the figures that decide what an access costs."""
+"""The makers' GPUs, each reduced to the figures that decide what an access costs.
+
+Only NVIDIA's model has been checked against hardware. Of the other chips' figures, these agree with
+the makers' documents:
+
+- Instinct MI210, with ROCm's GPU specifications and its Compute Profiler's manual: compute units,
+  waves, registers, local memory, both caches, and lanes in a cycle.
+- Radeon 780M, with ROCm's GPU specifications: compute units, registers, local memory and both
+  caches. The registers and local memory there are taken to be for a pair of compute units.
+- Iris Xe, with the oneAPI GPU Optimization Guide: compute units, sub-groups, registers, local
+  memory, the shared cache, lanes in a cycle, and the largest group.
+
+The rest are estimates that no document has confirmed:
+
+- for all three, the memory's bytes in a cycle, the groups that a compute unit holds, and the most
+  local memory of a group;
+- for AMD's two, the largest group and the most registers of a work-item;
+- the 780M's waves and lanes in a cycle, and its model's sector, line and banks;
+- the Iris Xe's own cache.
+"""
 
 from __future__ import annotations
 

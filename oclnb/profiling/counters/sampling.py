@@ -1,4 +1,10 @@
-"""Counts a launch, or a sample of its work-groups that stands for them all."""
+"""Counts a launch, or a sample of its work-groups that stands for them all.
+
+The sample is spread over the launch, and shrinks if it runs over the budget. It could miss the
+groups that do the work, so the others are run too, uncounted. If they differ from the sample, each
+kind of group is sampled by itself. A kernel whose groups wait for each other, or take their work
+from an atomic counter, is never sampled.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,20 @@
 
 The unit is a cycle of the model's chip. The constants were fitted to an H100, and the other models
 borrow them; benchmarks/speedups.py compares the result with that GPU.
+
+The bounds are worked out as follows:
+
+- memory: the bytes that the shared cache cannot keep. A block of neighbouring groups shows what
+  they bring in for each other.
+- shared cache: all stores and atomics, and the reads that miss when three groups are replayed
+  through the compute unit's own cache.
+- cache: a turn for each cache line of a request, each turn of local or constant memory, and
+  private arrays.
+- instructions: each is weighted by its kind, from a half for an address to 80 for `pow`.
+- latency: a group's lifetime, over the groups that are resident at once. Independent reads overlap.
+- atomics: the queue at a typical atomic's cache line. A loop of compare-and-swap is retried for
+  half of its rivals.
+- groups: a fixed cost for starting each.
 """
 
 from __future__ import annotations
