@@ -139,9 +139,8 @@ def series_look(number: int) -> dict[str, Any]:
 def draw_medians(axes: Axes, number: int, x: ArrayLike, rows: ArrayLike, **look: Any) -> None:
     """A series with error bars. Each of `rows` is a median, a lower and an upper quartile."""
     median, low, high = np.transpose(rows)
-    axes.errorbar(
-        x, median, np.abs([median - low, high - median]), capsize=3, **series_look(number), **look
-    )
+    look = series_look(number) | look
+    axes.errorbar(x, median, np.abs([median - low, high - median]), capsize=3, **look)
 
 
 def legend(owner: Axes | Figure, *args: Any, **options: Any) -> Legend:

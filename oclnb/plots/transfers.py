@@ -127,5 +127,12 @@ def _draw_strategy(axes: Axes, rows: Sequence[StrategyRun], label: str, number: 
     rates = [(r.nbytes, [r.nbytes / ms * 1e-6 for ms in r.samples if ms > 0]) for r in rows]
     if timed := [(size, np.percentile(each, [50, 25, 75])) for size, each in rates if each]:
         sizes, quartiles = zip(*timed, strict=True)
-        dashes = "--" if any(row.copies for row in rows) else "-"
-        style.draw_medians(axes, number, sizes, quartiles, label=label, linestyle=dashes)
+        style.draw_medians(axes, number, sizes, quartiles, label=label, **_line_look(rows))
+
+
+def _line_look(rows: Sequence[StrategyRun]) -> dict[str, str]:
+    """The colour gives the verdict, as in `plot_transfers`. Markers tell the strategies apart."""
+    if any(row.copies for row in rows):
+        return {"color": style.BAD, "linestyle": "--"}
+    is_judged = any(row.copies is not None for row in rows)
+    return {"color": style.GOOD if is_judged else style.GREY, "linestyle": "-"}

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.text import Text
 
 from oclnb.plots import plot_bandwidth, plot_transfers
-from oclnb.plots.style import to_png
+from oclnb.plots.style import BAD, GOOD, GREY, to_png
 from tests.support.hints import copy_and_share
 
 
@@ -44,6 +44,14 @@ def test_bandwidth_is_bytes_over_the_median_time_with_each_verdict():
     assert "copy → copy (estimate)" in words(figure) and "map → zero-copy (estimate)" in words(
         figure
     )
+
+
+def test_a_verdict_has_the_colour_that_it_has_among_the_bars():
+    verdicts = {"copy": True, "map": False, "aligned": False, "other": None}
+    figure = plot_bandwidth([row(name, 1e6, [1], copies) for name, copies in verdicts.items()])
+    lines = [container.lines[0] for container in figure.axes[0].containers]
+    assert [line.get_color() for line in lines] == [BAD, GOOD, GOOD, GREY]
+    assert len({line.get_marker() for line in lines}) == 4
 
 
 def test_without_times_only_the_verdicts_are_shown():
