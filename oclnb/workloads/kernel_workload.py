@@ -15,8 +15,9 @@ from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.hardware.limits import allows_uneven_groups
 from oclnb.opencl.programs import BuildError, BuildRequest, Define
+from oclnb.opencl.programs.messages import warn_of_slips
 from oclnb.opencl.programs.preprocessor.discovery import discover
-from oclnb.opencl.programs.sources import StrPath
+from oclnb.opencl.programs.sources import StrPath, clean_text
 from oclnb.workloads import outputs
 from oclnb.workloads.archive import load_workload, save_workload
 from oclnb.workloads.errors import WrongResultError
@@ -97,6 +98,8 @@ class KernelWorkload:
         if lock_step not in (None, 32, 64):
             raise InputError(f"lock_step is the 32 or 64 lanes of a warp, not {lock_step!r}")
         self.request = _request(program, source, kernel).with_defines(defines or {})
+        if source is not None:
+            warn_of_slips(self.request.title, clean_text(source), stacklevel=2)
         self.kernel = kernel
         self.args = tuple(Local(a.size) if isinstance(a, cl.LocalMemory) else a for a in args)
         self.global_size = global_size

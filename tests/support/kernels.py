@@ -10,7 +10,7 @@ import numpy as np
 from tests.support.needs import need
 
 STORE = "__kernel void store(__global int *out) { out[0] = VALUE; }\n"
-WARNS = "__kernel void warns(__global int *out) {\n    out[0] == 1;\n}\n"
+WARNS = "__kernel void warns(__global int *out) {\n    out[0] != 1;\n}\n"
 
 GROMACS_DEFINES = (
     "GMX_OCL_FASTGEN EL_RF EELNAME=_ElecRF VDWNAME=_VdwLJ _WARPLESS_SOURCE_ warp_size=32 "

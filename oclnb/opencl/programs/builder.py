@@ -16,7 +16,7 @@ from oclnb.opencl.programs.compilation import compiler
 from oclnb.opencl.programs.compilation.cache import BuildCache, Entry, cache_key
 from oclnb.opencl.programs.disks import full_disk
 from oclnb.opencl.programs.errors import BuildError, DriverBuildError, MissingExtensionError
-from oclnb.opencl.programs.messages import Message, collisions, read_log
+from oclnb.opencl.programs.messages import Message, collisions, read_log, warn_of_slips
 from oclnb.opencl.programs.options import BuildOptions
 from oclnb.opencl.programs.preprocessor.discovery import check_overrides
 from oclnb.opencl.programs.preprocessor.extensions import (
@@ -64,7 +64,7 @@ def build(
         rt: the runtime to build for.
         path, source, defines, include_dirs, options, name, overrides: as for `BuildRequest`.
     """
-    return BuildRequest(
+    program = BuildRequest(
         path,
         source=source,
         defines=defines,
@@ -73,6 +73,9 @@ def build(
         overrides=overrides,
         name=name,
     ).build(rt)
+    for file, text in program.unit.files.items():
+        warn_of_slips(file, text, program.unit.live.get(file, ()), stacklevel=3)
+    return program
 
 
 def build_request(rt: Runtime, request: BuildRequest) -> Program:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
 from oclnb.errors import Error
-from oclnb.opencl.programs.messages import Message
+from oclnb.opencl.programs.messages import UNDECLARED, Message
 from oclnb.opencl.programs.preprocessor.defines import DefineValue, describe_defines
-
-_UNDECLARED = re.compile(r"""(?:use of undeclared identifier|unknown type name) ['"](\w+)['"]""")
 
 
 class BuildError(Error):
@@ -61,7 +58,7 @@ class BuildError(Error):
     @property
     def undeclared(self) -> tuple[str, ...]:
         """The names that the compiler did not know. Each is a typing error or a missing define."""
-        matches = (_UNDECLARED.match(m.text) for m in self.messages if m.severity == "error")
+        matches = (UNDECLARED.match(m.text) for m in self.messages if m.severity == "error")
         return tuple(dict.fromkeys(match[1] for match in matches if match))
 
 

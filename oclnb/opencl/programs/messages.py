@@ -6,7 +6,10 @@ import os
 import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from oclnb.errors import warn
+from oclnb.opencl.programs import slips
 
 if TYPE_CHECKING:
     from oclnb.opencl.programs.preprocessor.unit import Unit
@@ -24,6 +27,11 @@ _WHOLE_TEXT = re.compile(
     r"|.*[/\\](CompileSource|tempfile_\w+\.cl|OCL\w+\.cl)"
 )
 _MAX_MESSAGE_LENGTH = 4000
+_MAX_QUOTE_LENGTH = 200
+UNDECLARED = re.compile(r"""(?:use of undeclared identifier|unknown type name) ['"](\w+)['"]""")
+_ABOUT_A_BRACE = re.compile("expected '}'|extraneous closing brace")
+# How a log ends. Other lines under a message only show its place.
+_VERDICT = re.compile(r"^\S.*(?:failed|generated\.|done\.?$|successfully)")
 
 
 @dataclass(frozen=True)
@@ -56,21 +64,107 @@ class Message:
 
 
 def read_log(raw: str, unit: Unit) -> tuple[str, tuple[Message, ...]]:
-    """The log with real places in one spelling, and the messages in it, each of them once."""
-    lines = []
-    messages: dict[Message, None] = {}
-    previous = None
+    """The log with real places in one spelling, and the messages in it, each of them once.
+
+    A newcomer's slip is put in plain words at its own line, whether or not the compiler saw it.
+    """
+    entries: list[_Entry] = []
     for line in raw.replace("\0", "").strip().splitlines():
         message = _parse(line, unit)
-        if message is None:
-            lines.append(line.rstrip())
-            continue
         # PoCL reports a preprocessor's warning once for each of its passes.
-        if message not in messages or previous is None or lines[-1] != str(previous):
-            lines.append(str(message) if message.file else line)
-        messages[message] = None
-        previous = message
-    return "\n".join(lines), tuple(messages)
+        if message is None or not entries or entries[-1].message != message:
+            entries.append(_Entry(str(message) if message and message.file else line, message))
+    entries = _with_slips(entries, unit)
+    messages = dict.fromkeys(entry.message for entry in entries if entry.message)
+    return "\n".join(entry.text.rstrip() for entry in entries), tuple(messages)
+
+
+def slip_warnings(file: str, text: str, live: Container[int] | None = None) -> list[Message]:
+    """A warning for each slip that builds. `live` holds the lines that the compiler may see."""
+    found = (each for each in slips.silent_slips(text) if live is None or each.line in live)
+    return [Message("warning", each.advice, file, each.line, each.column) for each in found]
+
+
+def warn_of_slips(
+    file: str, text: str, live: Container[int] | None = None, *, stacklevel: int
+) -> None:
+    """Give `slip_warnings` as Python's warnings, to a caller who may never look at a log."""
+    for message in slip_warnings(file, text, live):
+        warn(quoted(message, text), stacklevel=stacklevel + 1)
+
+
+def quoted(message: Message, text: str) -> str:
+    """The message above its line of `text`, as a source within a cell has no numbers to go by."""
+    line = "".join(text.split("\n")[(message.line or 1) - 1 :][:1])
+    return f"{message}\n{message.line:5} | {line[:_MAX_QUOTE_LENGTH]}"
+
+
+class _Entry(NamedTuple):
+    """A piece of a log, and the message in it, if it is one."""
+
+    text: str
+    message: Message | None
+
+
+def _with_slips(entries: list[_Entry], unit: Unit) -> list[_Entry]:
+    """Each slip takes the place of the compiler's message, and of those that follow from it."""
+    said = [entry.message for entry in entries if entry.message]
+    brace = _brace_at_fault(said, unit)
+    kept: list[_Entry] = []
+    explained: set[tuple[str | None, int | None]] = set()
+    is_replaced = False
+    for entry in entries:
+        message = entry.message
+        if message is None or message.severity == "note":
+            if not (is_replaced and (message or not _VERDICT.search(entry.text))):
+                kept.append(entry)
+            continue
+        plain = brace if brace and _follows_from(brace, message) else _in_plain_words(message, unit)
+        place = (plain or message).file, (plain or message).line
+        is_replaced = plain is not None or place in explained
+        if not is_replaced:
+            kept.append(entry)
+        elif plain and place not in explained:
+            kept.append(_Entry(quoted(plain, unit.files[plain.file or ""]), plain))
+            if plain.severity == "error":
+                explained.add(place)
+    told = {(entry.message.file, entry.message.line) for entry in kept if entry.message}
+    for file, text in unit.files.items():
+        for warning in slip_warnings(file, text, unit.live.get(file, ())):
+            if (file, warning.line) not in told:
+                kept.append(_Entry(quoted(warning, text), warning))
+    return kept
+
+
+def _in_plain_words(message: Message, unit: Unit) -> Message | None:
+    text, line, words = unit.files.get(message.file or ""), message.line, message.text
+    if text is None or line is None:
+        return None
+    if message.severity != "error":
+        here = (each for each in slips.silent_slips(text) if each.line == line)
+        advice = next((each.advice for each in here if re.search(each.compiler, words)), "")
+    elif not (
+        advice := slips.advice_on(words, text, line) or slips.advice_on_directive(text, line)
+    ):
+        name = UNDECLARED.match(words)
+        advice = slips.advice_on_name(name[1], text, line) if name else ""
+        return replace(message, text=f"{words.rstrip('?')}. {advice}") if advice else None
+    return replace(message, text=f"{advice} (The compiler says: {words})") if advice else None
+
+
+def _brace_at_fault(messages: Iterable[Message], unit: Unit) -> Message | None:
+    for message in messages:
+        text = unit.files.get(message.file or "")
+        if text and _ABOUT_A_BRACE.match(message.text) and (slip := slips.unmatched_brace(text)):
+            words = f"{slip.advice} (The compiler says: {message.text})"
+            return replace(message, text=words, line=slip.line, column=slip.column)
+    return None
+
+
+def _follows_from(brace: Message, message: Message) -> bool:
+    """Past a brace without a partner, the compiler misreads everything."""
+    is_later = message.file == brace.file and (message.line or 0) > (brace.line or 0)
+    return is_later or bool(_ABOUT_A_BRACE.match(message.text))
 
 
 def collisions(messages: Iterable[Message], unit: Unit, defines: Container[str]) -> list[Message]:

@@ -35,6 +35,7 @@ from oclnb.opencl.programs.preprocessor.macros import (
     parse_macro,
 )
 from oclnb.opencl.programs.request import BuildRequest
+from oclnb.opencl.programs.slips import advice_on_directive
 from oclnb.opencl.programs.sources import SourceTree
 
 DEFINES_FILE = "<defines>"
@@ -286,7 +287,9 @@ class _Assembler:
         self._out.append("#error " + _c_string(reason.replace('"', "'")))
 
     def _problem(self, file: str, line: int, reason: str) -> None:
-        self._unit.problems.append(Message("error", reason, file, line))
+        advice = advice_on_directive(self._unit.files.get(file, ""), line)
+        words = f"{reason}. {advice}" if advice else reason
+        self._unit.problems.append(Message("error", words, file, line))
 
     def _mark(self, file: str, line: int) -> None:
         self._out.append(f"#line {line} {_c_string(file)}")
