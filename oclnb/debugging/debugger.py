@@ -65,6 +65,12 @@ class Debugger:
         ).locations.start
         self._traces: dict[int, GroupTrace] = {}
 
+    @property
+    def expected(self) -> dict[str, Any]:
+        """What the workload's `expected=` gives for each output, by its parameter's name."""
+        trial = self._new_trial() if self._new_trial else None
+        return dict(zip(trial.outputs, trial.answers or (), strict=False)) if trial else {}
+
     def values(
         self, line: int, name: str, group: int = 0, turn: int = 0, *, file: str | None = None
     ) -> Any:

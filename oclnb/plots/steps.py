@@ -149,7 +149,8 @@ def plot_work_items(debugger: Debugger) -> Figure:
     """Every work-item of a small launch, with a line to each element that it reads or writes.
 
     Global arrays that are only read stand above the work-items, and those that are written below,
-    as they end up. An element outside its array is drawn in the colour of a fault.
+    as they end up. An element outside its array is drawn in the colour of a fault. The title says
+    whether the launch has a fault, and what the workload expects stands under each output.
 
     Args:
         debugger: from `oclnb.debug`, for at most 32 work-items on arrays of plain numbers.
@@ -163,7 +164,13 @@ def plot_work_items(debugger: Debugger) -> Figure:
         raise InputError(f"the picture has room for {MOST_WORK_ITEMS} work-items; use plot_step")
     columns: dict[tuple[int, int], int] = {}
     accesses: list[ElementAccess] = []
-    contents: dict[str, dict[int, Any]] = {}
+    start, expected, faulty = debugger.step(), debugger.expected, debugger.run_to()
+    # An array that the kernel forgets is drawn too.
+    contents = {
+        name: dict(enumerate(_plain_numbers(start, name)))
+        for name in start.arrays
+        if start.trace.arrays[name].region.space == "global" and _fits(start, name)
+    }
     for group in range(debugger.groups):
         first, last = debugger.step(0, group), debugger.step(-1, group)
         columns |= {(group, item): len(columns) + item for item in range(len(first.active))}
@@ -180,12 +187,17 @@ def plot_work_items(debugger: Debugger) -> Figure:
             written = {a.index for a in own if a.array == name and a.verb != "reads"}
             contents[name] |= {index: final[index] for index in written if index in contents[name]}
         accesses += own
-    outputs = list(dict.fromkeys(each.array for each in accesses if each.verb != "reads"))
+    changed = {*expected, *(each.array for each in accesses if each.verb != "reads")}
+    outputs = [name for name in contents if name in changed]
     order: list[str | None] = [*(name for name in contents if name not in outputs), None, *outputs]
+    verdict = "something is wrong" if faulty else "the output is right" if expected else "no fault"
     figure, axes = style.new_figure(
-        size=(8.4, 0.85 * len(order) + 0.7), title=_title(debugger, len(columns))
+        size=(8.4, 0.85 * len(order) + 1.1), title=f"{_title(debugger, len(columns))}: {verdict}"
     )
-    _draw_launch(axes, order, contents, columns, accesses)
+    if faulty and faulty.fault:
+        style.caption(axes, faulty.fault.text.split(". ")[0].strip(".").replace("`", ""), width=105)
+    wanted = {name: np.ravel(each).tolist() for name, each in expected.items() if name in outputs}
+    _draw_launch(axes, order, contents, columns, accesses, wanted)
     keys = [
         Line2D([], [], color=c, label=text) for c, text in ((_READ, "reads"), (_WRITTEN, "writes"))
     ]
@@ -200,9 +212,15 @@ def _title(debugger: Debugger, items: int) -> str:
     return f"What {display.format_count(items, 'work-item')}{groups} read and write"
 
 
-def _plain_numbers(step: DebugStep, name: str) -> list[Any]:
+def _fits(step: DebugStep, name: str) -> bool:
     kind = step.trace.info.type_of(step.trace.arrays[name].region)
-    if kind.innermost.dtype is None or kind.size > 2 * MOST_WORK_ITEMS * kind.innermost.size:
+    element = kind.innermost
+    return element.dtype is not None and kind.size <= 2 * MOST_WORK_ITEMS * element.size
+
+
+def _plain_numbers(step: DebugStep, name: str) -> list[Any]:
+    if not _fits(step, name):
+        kind = step.trace.info.type_of(step.trace.arrays[name].region)
         raise InputError(
             f"the picture has room for arrays of {2 * MOST_WORK_ITEMS} plain numbers, and `{name}` "
             f"is a {kind.name}; use plot_step"
@@ -216,6 +234,7 @@ def _draw_launch(
     contents: dict[str, dict[int, Any]],
     columns: dict[tuple[int, int], int],
     accesses: list[ElementAccess],
+    wanted: dict[str, list[Any]],
 ) -> None:
     """`order` has the rows from the top, with None for that of the work-items."""
     rows, middle = {name: 3 * n for n, name in enumerate(order)}, 3 * order.index(None)
@@ -239,6 +258,11 @@ def _draw_launch(
     for name, values in contents.items():
         for index, value in values.items():
             box(name, index, number_text(value, 3), style.PAPER)
+    labels = {y + 0.5: name or "work-item" for name, y in rows.items()}
+    for name, numbers in wanted.items():
+        labels[rows[name] + 1.5] = "expected"
+        for index, value in enumerate(numbers):
+            axes.text(index + 0.5, rows[name] + 1.54, number_text(value, 3), **look)
     for (group, _), x in columns.items():
         box(None, x, str(x), _tint(0.7 if group % 2 else 0.2))
     for item, verb, name, index in dict.fromkeys(
@@ -261,9 +285,5 @@ def _draw_launch(
         axes.annotate("", ends[1], ends[0], arrowprops=arrow | {"ls": "-" if is_inside else "--"})
     _frame(axes, 1, [])
     left, right = min(x for _, x in drawn), max(x for _, x in drawn) + 1
-    axes.set(xlim=(left, max(right, 8)), ylim=(3 * len(order) - 1.8, -0.2))
-    axes.set_yticks(
-        [y + 0.5 for y in rows.values()],
-        [style.plain_text(n or "work-item") for n in rows],
-        size=style.FONT_SIZE,
-    )
+    axes.set(xlim=(left, max(right, 8)), ylim=(max(labels) + 0.7, -0.2))
+    axes.set_yticks(list(labels), map(style.plain_text, labels.values()), size=style.FONT_SIZE)

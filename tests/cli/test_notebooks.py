@@ -1,6 +1,9 @@
+import nbformat
 import pytest
 
+from oclnb import exercises
 from oclnb.cli import main, notebooks
+from tests.support.notebooks import COURSE, FOLDER, code_cells, read
 
 
 @pytest.fixture
@@ -48,3 +51,32 @@ def test_an_earlier_releases_copy_is_kept_and_its_owner_is_shown_the_way(course,
     assert main(["notebooks", str(course)]) == 0
     assert files_in(course).items() > old.items()
     assert "The lessons are now in 1_start: begin with 1_start/" in capsys.readouterr().out
+
+
+def test_the_students_copy_shows_no_output_and_offers_no_solution(rt, tmp_path):
+    assert main(["notebooks", str(tmp_path), "--students"]) == 0
+    for path in COURSE:
+        copy = read(tmp_path / path.relative_to(FOLDER))
+        nbformat.validate(copy)
+        assert {(cell.execution_count, len(cell.outputs)) for cell in code_cells(copy)} == {
+            (None, 0)
+        }
+        assert [cell.source for cell in copy.cells if ".solution" in cell.source] == []
+    assert not exercises.Workbook(rt, tmp_path / "1_start/../answers").offers_solutions
+
+
+def test_a_students_copy_stays_one_when_a_lesson_is_fetched_again(course):
+    question, answer = map(nbformat.v4.new_code_cell, ["question", "answer"])
+    answer.metadata.tags = ["solution"]
+    lesson = nbformat.v4.new_notebook(cells=[question, answer])
+    nbformat.write(lesson, notebooks.course_folder() / "1_start/a.ipynb")
+    assert main(["notebooks", str(course), "--students"]) == 0
+    (course / "1_start/a.ipynb").unlink()
+    assert main(["notebooks", str(course)]) == 0
+    assert [cell.source for cell in read(course / "1_start/a.ipynb").cells] == ["question"]
+
+
+def test_a_full_copy_is_not_passed_off_as_the_students(tmp_path, capsys):
+    assert main(["notebooks", str(tmp_path)]) == 0
+    assert main(["notebooks", str(tmp_path), "--students"]) == 1
+    assert "name a new folder" in capsys.readouterr().err

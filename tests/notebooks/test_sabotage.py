@@ -29,7 +29,7 @@ def at_startup(folder, code):
 
 
 @pytest.mark.slow
-def test_flipped_sign_in_the_kernel_fails_the_tour(tmp_path):
+def test_flipped_sign_in_the_kernel_fails_the_lesson_on_the_workbench(tmp_path):
     """It leaves every energy as it was, so the saved output alone would pass."""
     force = "p.inv_r * p.inv_r2 - 2.0f * k->k_rf"
     kernels = broken_copy(tmp_path, "kernels", "nonbonded/interactions.clh", force, f"-({force})")

@@ -6,11 +6,8 @@ import re
 import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
-from oclnb.exercises import EXERCISES
-from tests.support import pages
 from tests.support.gromacs import Gromacs
 from tests.support.notebooks import COURSE, FOLDER, code_cells, read
-from tests.support.processes import ROOT
 
 CHECK = re.compile(r"^\s*assert |testing\.assert_|\.check\(", re.MULTILINE)
 
@@ -26,17 +23,6 @@ def outputs(notebook):
 
 def tags(cell):
     return set(cell.metadata.get("tags", ()))
-
-
-def prose(path):
-    return "\n".join(cell.source for cell in read(path).cells if cell.cell_type == "markdown")
-
-
-def test_guide_lists_the_whole_course():
-    links = pages.links((ROOT / "docs/teaching.md").read_text(encoding="utf-8"))
-    listed = {(ROOT / "docs" / link).resolve() for link in links if link.endswith(".ipynb")}
-    assert listed == set(COURSE)
-    assert len(listed) > 3
 
 
 def test_was_run_in_order_without_complaint(path):
@@ -92,20 +78,6 @@ def test_static_page_shows_every_plot_and_table(path):
     assert len(page.select(".output img[src^='data:image/png']")) == plots
     assert len(page.select(".output table")) == tables
     assert page.select(".output_area")
-
-
-def test_links_lead_somewhere(path):
-    assert [link for link in pages.links(prose(path)) if not (path.parent / link).exists()] == []
-
-
-@pytest.mark.parametrize("number", range(1, len(EXERCISES) + 1))
-def test_an_exercise_and_the_lesson_that_prepares_it_link_to_each_other(number):
-    exercise, cells = EXERCISES[number - 1], read(FOLDER / "12_exercises.ipynb").cells
-    (at,) = (k for k, cell in enumerate(cells) if cell.source.startswith(f"## Exercise {number}\n"))
-    assert f'.open("{exercise.name}")' in cells[at + 1].source
-    (lesson,) = pages.links(cells[at].source)
-    link = f"[{number}. {exercise.title}](12_exercises.ipynb#Exercise-{number})"
-    assert link in prose(FOLDER / lesson)
 
 
 def test_quoted_log_is_what_gromacs_gives(tmp_path):

@@ -45,6 +45,10 @@ class BuildError(Error):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.summary!r})"
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython's hook: the fault is in the kernel, and not on the way through Python."""
+        return f"{type(self).__name__}: {self}".splitlines()
+
     @property
     def file(self) -> str | None:
         """The file of the first error that has a place."""

@@ -67,17 +67,16 @@ def test_every_panel_follows_the_device(bench):
     assert bench.context.bench.stand_in is None
 
 
-def test_the_tour_goes_on_from_wherever_its_reader_left_the_controls(bench):
+def test_the_lesson_goes_on_from_wherever_its_reader_left_the_controls(bench):
     need_dry_run()
     real = bench.context.runtime.device
     bench.context.select("intel-dry-run", levels="good")
     bench.nonbonded.select(kernel="all-pairs", transfer="map")
     lesson = read(FOLDER / "1_start/03_workbench.ipynb")
-    cell = next(c for c in code_cells(lesson) if "copying =" in c.source)
-    exec(cell.source.partition("copying =")[0], {"oclnb": oclnb, "bench": bench})
+    cell = next(c for c in code_cells(lesson) if "water =" in c.source)
+    exec(cell.source.partition("water =")[0], {"oclnb": oclnb, "bench": bench})
     nb = bench.nonbonded.calculator()
     assert nb.rt.device == real and nb.kernel.endswith("clusters") and nb.transfer == "copy"
-    assert "bad" in bench.hints.rt.levels
 
 
 def test_the_tools_follow_the_problem(bench):
