@@ -6,7 +6,7 @@ NPM := PATH="$(CURDIR)/.venv/bin:$$PATH" npm
 WORKERS ?= 3
 export INSTALLER
 
-.PHONY: help env env-dev lab demo check test test-slow lint
+.PHONY: help env env-dev lab demo check test test-slow lint docs pictures
 
 help:
 	@echo "make lab        open the course in JupyterLab"
@@ -15,6 +15,8 @@ help:
 	@echo "make test       run the quick tests"
 	@echo "make test-slow  run the others: browsers, installs, large matrices and the notebooks"
 	@echo "make lint       check style and types"
+	@echo "make docs       build the manual as a site, in build/site"
+	@echo "make pictures   retake the pictures of the panels"
 	@echo "make env        only create .venv"
 
 env: .venv/.has-lab
@@ -62,3 +64,13 @@ lint: env-dev
 		oclnb/intercept/native/layer/*.c -o .venv/layer-lint.so
 	$(NPM) ci --ignore-scripts --no-audit --no-fund
 	$(NPM) run lint
+
+# From scratch, since Sphinx checks the links of only those pages that have changed.
+docs: env-dev
+	rm -rf build/site build/sphinx docs/_api
+	$(PYTHON) -m sphinx --quiet --fail-on-warning --conf-dir docs/site \
+		--doctree-dir build/sphinx . build/site
+	@echo "Open build/site/index.html"
+
+pictures: env-dev
+	$(PYTHON) -m scripts.screenshot $(ARGS)

@@ -74,7 +74,7 @@ class Result(Quantified):
         kernel, flavour, device: what computed it.
         left_out: the terms of GROMACS's potential energy that were not computed.
         tail: the LJ tail correction, or None if there is none.
-        force_terms: the `ForceTerm`s whose forces were added to the short-range ones.
+        force_terms: each `ForceTerm` whose forces were added to the short-range ones.
         refusals: the terms that are implied but cannot be computed, each with its reason.
         potential: what stood in for Lennard-Jones in `lj`, or None.
     """

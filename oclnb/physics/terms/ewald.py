@@ -21,7 +21,7 @@ _PHASES_PER_BATCH = 200_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WaveVectors:
-    """One of each ±k. The energy is Σ weight |S(k)|², where S(k) = Σ q exp(i k·r).
+    """One of each ±k. The energy is `Σ weight |S(k)|²`, where S(k) = Σ q exp(i k·r).
 
     Attributes:
         indices: (K, 3) whole numbers. k·r is 2π times indices · (r in box coordinates).

@@ -36,7 +36,7 @@ class Access:
         row: for a local array with rows, the elements in a row and the bytes in an element.
         sums: "requests" and "lanes"; in global memory "bytes", "sectors" and "lines"; elsewhere
             "turns"; for atomics "collisions". "fetched" are the sectors that the compute unit's
-            own cache does not serve. With "least_" before it, a name gives the best case.
+            own cache does not serve. With `least_` before it, a name gives the best case.
         example: its most wasteful request, as each lane's offset in bytes, or None for an idle one.
     """
 
