@@ -102,6 +102,8 @@ def dry_rt():
 @pytest.fixture(scope="session")
 def reference_data():
     folder = os.environ.get("OCLNB_REFERENCE_DATA", "")
+    if folder == "none":  # The data are not in the repository, so a CI may have to do without.
+        pytest.skip("OCLNB_REFERENCE_DATA is none")
     need(
         os.path.isdir(folder), "OCLNB_REFERENCE_DATA does not name the folder of reference results"
     )
