@@ -24,8 +24,8 @@ PLUMBING = {
     *("DebugStep.writer_of_bytes", "DebugStep.accesses_until", "DebugStep.heading"),
     *("Calculation.bound_terms", "Error.about", "Error.worded", "Hint.repeat_key"),
     *("HintLog.restored", "Measurement.deserves_retry", "Editor.updating"),
-    *("KernelWorkload.unedited_outputs", "AtomViewer.keep_picture", "KernelPanel.compact"),
-    *("KernelPanel.on_run", "KernelPanel.pin", "DebugPanel.pick"),
+    *("KernelWorkload.unedited_outputs", "AtomViewer.keep_picture"),
+    *("KernelPanel.pin", "DebugPanel.pick"),
 }
 # What docs/architecture.md describes for those who write a panel, and what its bases share.
 PANEL_PLUMBING = {
