@@ -37,7 +37,7 @@ def potential_switch(r: Floats, n: int, start: float, cutoff: float) -> Term:
     v, f = inverse_power(r, n)
     width = cutoff - start
     z = np.maximum(r - start, 0) / width
-    switch = 1 - z**3 * (10 - 15 * z + 6 * z**2)
+    switch = 1 - z**2 * z * (10 - 15 * z + 6 * z**2)
     slope = -30 * z**2 * (1 - z) ** 2 / width
     return v * switch, f * switch - v * slope / r
 
@@ -55,7 +55,7 @@ def force_switch(r: Floats, n: int, start: float, cutoff: float) -> Term:
     v, f = inverse_power(r, n)
     a, b, c = force_switch_constants(n, start, cutoff)
     u = np.maximum(r - start, 0)
-    return v - u**3 * (a / 3 + b * u / 4) - c, f + u**2 * (a + b * u) / r
+    return v - u**2 * u * (a / 3 + b * u / 4) - c, f + u**2 * (a + b * u) / r
 
 
 def modified_power(r: Floats, n: int, settings: Settings) -> Term:

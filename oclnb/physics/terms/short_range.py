@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import contextvars
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +27,7 @@ from oclnb.quantities import Quantified, Quantities, energies, summary
 
 # A tenth of the resolution of .gro and .pdb files: closer atoms were given the same position.
 OVERLAP_DISTANCE = 1e-5
+_THREADS = 3  # Finding and adding up the pairs takes a third of the time, on the caller's thread.
 
 
 class OverlapError(InputError):
@@ -190,7 +194,8 @@ def evaluate_pairs(
     tables = np.stack([system.c6, system.c12, lj_grid_c6(system, settings)]).reshape(3, -1)
     has_lj = tables.any(axis=0)
     own = BoundPotential(system, settings) if system.potential else None
-    for pairs in batches:
+
+    def evaluate(pairs: Pairs) -> Interactions:
         i, j, _, r = pairs
         qq = settings.coulomb_factor * system.charges[i] * system.charges[j]
         kind = system.types[i] * len(system.c6) + system.types[j]
@@ -210,7 +215,24 @@ def evaluate_pairs(
             lj[some], lj_force[some] = potentials.lennard_jones(
                 r[some], included[some], c6, c12, grid_c6, settings
             )
-        yield Interactions(pairs, lj, qq * v, lj_force, qq * f)
+        return Interactions(pairs, lj, qq * v, lj_force, qq * f)
+
+    # A user's own function may not be safe to call from two threads.
+    return map(evaluate, batches) if own else _on_threads(evaluate, batches)
+
+
+def _on_threads(
+    evaluate: Callable[[Pairs], Interactions], batches: Iterable[Pairs]
+) -> Iterator[Interactions]:
+    """`map`, with a few batches under way at a time. The order, and so every sum, stays."""
+    under_way = deque[Future[Interactions]]()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for pairs in batches:
+            under_way.append(pool.submit(contextvars.copy_context().run, evaluate, pairs))
+            if len(under_way) > _THREADS:
+                yield under_way.popleft().result()
+        for each in under_way:
+            yield each.result()
 
 
 def _refuse_overlap(system: System, pairs: Pairs, interacting: Flags) -> None:
