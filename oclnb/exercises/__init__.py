@@ -7,6 +7,7 @@ from oclnb.exercises.host_exercise import HostCase, HostExercise, HostRun
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
 from oclnb.exercises.progress import Progress
+from oclnb.exercises.stepping import SmallInput
 from oclnb.exercises.verdicts import Mistake, Passed
 from oclnb.exercises.workbook import Workbook, get
 
@@ -22,6 +23,7 @@ __all__ = [
     "Mistake",
     "Passed",
     "Progress",
+    "SmallInput",
     "Submission",
     "Suspect",
     "Workbook",

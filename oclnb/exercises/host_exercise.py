@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import cloudpickle
 import numpy as np
 
 from oclnb.errors import InputError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
+from oclnb.exercises.own_work import requiring_own_function
 from oclnb.exercises.unmapping import UnmapWatch
 from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import Hint, HintLog
@@ -24,6 +26,7 @@ from oclnb.opencl import OpenCLError
 from oclnb.opencl.programs import BuildRequest, Message
 from oclnb.opencl.programs.sources import StrPath, clean_text
 from oclnb.opencl.trace.operation import Operation, Setting
+from oclnb.opencl.trace.recorder import Trace, observers
 from oclnb.workers.child import Session
 
 _RUINED_CONTEXT = (-5, -14, -36, -9999)  # What GPU drivers answer after an invalid access.
@@ -125,7 +128,7 @@ class _Code:
     def __call__(self, *args: object) -> object:
         try:
             with contextlib.chdir(self.folder):
-                return self._load()(*args)
+                return self._run(*args)
         except Mistake:
             raise
         except (Exception, SystemExit) as error:
@@ -133,15 +136,17 @@ class _Code:
                 raise  # A crash, after which the worker is replaced.
             raise self._mistake(error) from None
 
-    def _load(self) -> Callable[..., object]:
+    def _run(self, *args: object) -> object:
         if not isinstance(self.answer, str):
-            return self.answer
+            return self.answer(*args)
         names: dict[str, Any] = {"__name__": "answer"}
-        exec(compile(self.answer, self.file, "exec", dont_inherit=True), names)
-        if not callable(names.get(self.function)):
-            advice = f"The check calls `{self.function}`, and your code has no such function."
-            raise Mistake("signature", advice)
-        return names[self.function]
+        code = compile(self.answer, self.file, "exec", dont_inherit=True)
+        with requiring_own_function(self.function, code):
+            exec(code, names)
+            if not callable(names.get(self.function)):
+                advice = f"The check calls `{self.function}`, and your code has no such function."
+                raise Mistake("signature", advice)
+            return names[self.function](*args)
 
     def _mistake(self, error: BaseException) -> Mistake:
         frames = traceback.extract_tb(error.__traceback__)
@@ -155,6 +160,30 @@ class _Code:
         return Mistake("exception", f"Python stopped{place}. {text}", "", messages)
 
 
+class _EveryOperation:
+    """Follows all runtimes and threads, so that no copy is lost with a paused or cleared trace."""
+
+    def __init__(self) -> None:
+        self.seen: list[Operation] = []
+
+    def saw(self, trace: Trace, operation: Operation) -> None:
+        self.seen.append(operation)
+
+    def heard(self, hint: Hint) -> None:
+        """The driver's own hints would differ from machine to machine."""
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """This is only for a worker process. A new runtime's check of its timer is left out."""
+        never_paused = mock.patch.object(Trace, "paused", lambda trace: contextlib.nullcontext())
+        observers.append(self)
+        try:
+            with never_paused, mock.patch.object(Trace, "check_timer"), trace_plain_calls():
+                yield
+        finally:
+            observers.remove(self)
+
+
 def _call(
     session: Session, code: _Code, request: BuildRequest, args: Sequence[Any], model: MemoryModel
 ) -> tuple[object, list[str], list[Hint], bool]:
@@ -163,16 +192,15 @@ def _call(
     session.stage("building")
     kernel = request.build(rt).kernel()
     session.stage("running")
-    mark = rt.trace.mark()
-    unmaps = UnmapWatch()
-    with unmaps.watching(), trace_plain_calls():
+    unmaps, calls = UnmapWatch(), _EveryOperation()
+    with unmaps.watching(), calls.watching():
         result = code(rt, kernel, *args)
     rt.finish()
-    unmaps.check(result, rt.trace.since(mark))
+    unmaps.check(result, calls.seen)
     setting = Setting(model, diagnostics=False, dry_run=False)
     operations = [
         Operation(setting, each.kind, each.name, each.nbytes, each.queue, each.spec, None)
-        for each in rt.trace.since(mark)
+        for each in calls.seen
     ]
     hints = [hint for operation in operations for hint in operation.hints]
     # Only arrays and numbers: a buffer, returned by mistake, could not leave this process.

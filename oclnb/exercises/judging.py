@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ def judge(
     suspects: Iterable[Suspect] = (),
     *,
     tolerance: float = TOLERANCE,
+    inputs: Callable[..., Mapping[str, ArrayLike]] | None = None,
 ) -> None:
     """Raise a `Mistake` unless an output is as expected.
 
@@ -44,15 +45,32 @@ def judge(
         name: what the student's code calls the array.
         found: its contents.
         expected: the right ones.
-        suspects: likely mistakes. The first that fits is named, or else the worst element.
+        suspects: likely mistakes. The first that fits is named, or else the first wrong element.
         tolerance: the relative error allowed, as for a `KernelWorkload`.
+        inputs: takes an element's indices, and gives the numbers that it is made from, by name.
     """
     difference = _difference(name, found, expected, tolerance)
     if difference is None:
         return
-    name_suspect(found, suspects, tolerance=tolerance)
-    require_numbers(name, found)
-    raise Mistake("wrong values", f"{difference}. Work that one out by hand, as your code would.")
+    _, position, words = difference.first or (name, 0, str(difference))
+    index = tuple(map(int, np.unravel_index(position, found.shape)))
+    try:
+        name_suspect(found, suspects, tolerance=tolerance)
+        require_numbers(name, found)
+        count = "".join(str(difference).rpartition(" (")[1:])
+        given = f" {_by_hand(inputs(*index))}" if inputs else ""
+        raise Mistake("wrong values", f"{words}{count}.{given}")
+    except Mistake as mistake:
+        mistake.row = index[0]
+        raise
+
+
+def _by_hand(inputs: Mapping[str, ArrayLike]) -> str:
+    listed = []
+    for name, value in inputs.items():
+        numbers = ", ".join(f"{number:.6g}" for number in np.ravel(value))
+        listed.append(f"`{name}` = ({numbers})" if np.ndim(value) else f"`{name}` = {numbers}")
+    return f"It comes from {', '.join(listed)}. Work it out by hand, as your code would."
 
 
 def name_suspect(
@@ -87,10 +105,12 @@ def require_numbers(name: str, found: np.ndarray) -> None:
         )
 
 
-def _difference(name: str, found: np.ndarray, expected: ArrayLike, tolerance: float) -> str | None:
+def _difference(
+    name: str, found: np.ndarray, expected: ArrayLike, tolerance: float
+) -> WrongResultError | None:
     try:
         wanted = np.broadcast_to(expected, found.shape)
         relative_error(name, found, wanted.astype(np.result_type(found, 0)), tolerance)
     except WrongResultError as error:
-        return str(error)
+        return error
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +14,12 @@ import numpy as np
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.exercises.exercise import Answer, Attempt, Exercise
 from oclnb.exercises.fences import can_fence, run_fenced
+from oclnb.exercises.own_work import require_own_kernel
+from oclnb.exercises.stepping import SmallInput, step_through
 from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl.programs import BuildError, BuildRequest, DriverBuildError
+from oclnb.opencl.programs.messages import COMPILER_SAYS, slip_warnings
+from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.sources import clean_text
 from oclnb.profiling import Profile, emulate, profile
 from oclnb.workers import jobs
@@ -32,6 +36,8 @@ class Case:
         judge: takes the outputs, and raises `Mistake` unless they are right.
         follow_up: gets that `Mistake`, and a function that launches the answer on another `Case`
             and gives its outputs. It may add to the mistake what those show.
+        smaller: gets a `Mistake`, and gives inputs to step through, from the smallest up. If none
+            of them fails, this launch itself is stepped through.
     """
 
     args: Sequence[Any]
@@ -40,6 +46,7 @@ class Case:
     local_size: int | Sequence[int] | None = None
     defines: Mapping[str, Any] = field(default_factory=dict)
     follow_up: Callable[[Mistake, Callable[[Case], list[np.ndarray]]], None] | None = None
+    smaller: Callable[[Mistake], Iterable[SmallInput]] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,8 +118,27 @@ class Submission:
             )
             raise Mistake("race", advice) from None
 
+    def _explain(self, mistake: Mistake, cases: Sequence[Case], *, is_wrong: bool) -> None:
+        """Add any slips that built, and the way to the debugger. `is_wrong` means the output."""
+        if mistake.cause in ("does not build", "signature"):
+            return
+        file = self.request.main_file
+        live = assemble(self.request.with_defines(cases[0].defines)).live.get(file, ())
+        if slips := slip_warnings(file, self.source, live):
+            mistake.advice += f"\nLook at line {slips[0].line}. {slips[0].text}"
+            mistake.messages = (*mistake.messages, *slips)
+
+        def candidates() -> Iterator[KernelWorkload]:
+            for case in cases:
+                for small in case.smaller(mistake) if case.smaller else ():
+                    yield small.workload(self.request, self.kernel)
+                if is_wrong or not case.smaller:
+                    yield self._workload(case, functools.partial(_is_right, case.judge))
+
+        mistake._stepper = functools.partial(step_through, self.attempt.rt, candidates)
+
     def _workload(self, case: Case, check: Callable[..., object] = np.any) -> KernelWorkload:
-        """Only the profiler uses `check`. Elsewhere the case's own judge gets the outputs."""
+        """Only the virtual GPU uses `check`. Elsewhere the case's own judge gets the outputs."""
         return KernelWorkload(
             self.request.with_defines(case.defines),
             kernel=self.kernel,
@@ -147,24 +173,37 @@ class KernelExercise(Exercise):
         if not cases:
             raise InputError(f"the exercise {self.name} has no case, so it would pass anything")
 
+        for case in cases:
+            require_own_kernel(request.with_defines(case.defines), lambda: self.starter)
         submission = Submission(attempt, request, self.kernel)
         for case in cases:
-            outputs = submission.launch(case)
             try:
-                returned = case.judge(*outputs)
+                self._try(submission, case)
             except Mistake as mistake:
-                mistake.details = mistake.details or attempt.printed
-                if case.follow_up:
-                    # A crash in there, say, would hide this mistake.
-                    with contextlib.suppress(Mistake):
-                        case.follow_up(mistake, submission.launch)
+                submission._explain(mistake, [case], is_wrong=True)
                 raise
-            if returned is not None:
-                raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
-        if self.review:
-            self.review(submission.source)
-        if self.probe:
-            self.probe(submission, rng)
+        try:
+            if self.review:
+                self.review(submission.source)
+            if self.probe:
+                self.probe(submission, rng)
+        except Mistake as mistake:
+            submission._explain(mistake, cases, is_wrong=False)
+            raise
+
+    def _try(self, submission: Submission, case: Case) -> None:
+        outputs = submission.launch(case)
+        try:
+            returned = case.judge(*outputs)
+        except Mistake as mistake:
+            mistake.details = mistake.details or submission.attempt.printed
+            if case.follow_up:
+                # A crash in there, say, would hide this mistake.
+                with contextlib.suppress(Mistake):
+                    case.follow_up(mistake, submission.launch)
+            raise
+        if returned is not None:
+            raise InputError(f"a judge of {self.name} must raise Mistake, and return nothing")
 
 
 def _is_right(judge: Callable[..., object], *outputs: np.ndarray) -> bool:
@@ -199,5 +238,6 @@ def _launch(session: Session, workload: KernelWorkload) -> list[np.ndarray]:
 def _unbuilt(error: BuildError) -> Mistake:
     first = next((message for message in error.messages if message.severity == "error"), None)
     place = f" at line {first.line}" if first and first.line else ""
-    advice = f"The compiler stopped{place}: {first.text}." if first else error.summary
+    words = first.text.partition(COMPILER_SAYS)[0].removesuffix(".") if first else ""
+    advice = f"The compiler stopped{place}: {words}." if first else error.summary
     return Mistake("does not build", advice, error.log, error.messages)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import threading
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from oclnb.opencl.programs import BuildRequest
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.programs.sources import clean_text
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import HtmlView, row, set_visible
+from oclnb.widgets.core.controls import HtmlView, column, replace_children, row, set_visible
 from oclnb.widgets.core.export import python_cell
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Inputs, Outcome
@@ -28,8 +29,10 @@ from oclnb.widgets.parts.draft_offer import OpenDocument
 
 if TYPE_CHECKING:
     from oclnb.exercises.workbook import Which, Workbook
+    from oclnb.widgets import DebugPanel
 
 _MOST_LINES = 32
+_RECALLED = "not yet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,15 @@ class ExercisePanel(Panel[_Answer, Passed]):
         self.check_button = self.button(
             "Check", self.check, starts=True, primary=True, tooltip="Shift+Enter in the editor"
         )
+        self.step_button = self.button(
+            "Step through it",
+            self.step_through,
+            starts=True,
+            tooltip="Open the debugger on the smallest input that fails, at the work-item at fault",
+        )
+        self.debug_panel: DebugPanel | None = None
+        self._debugger = column()
+        self._step_offer = row(self.step_button)
         self.nudge_button = self.button("Nudge me", self.nudge, when=self._has_more_nudges)
         set_visible(self.nudge_button, bool(exercise.nudges))
         # A button that is not yet on offer keeps its place, so that the others hold still.
@@ -96,7 +108,7 @@ class ExercisePanel(Panel[_Answer, Passed]):
         )
         task = HtmlView(display.note(prose(exercise.task), "plain"))
         controls = task, self.editor, buttons, self.draft_offer.widget, self._kept
-        self.arrange(controls, [self._verdict])
+        self.arrange(controls, [self._verdict, self._step_offer, self._debugger])
 
     @property
     def text(self) -> str:
@@ -113,6 +125,7 @@ class ExercisePanel(Panel[_Answer, Passed]):
 
         def work(answer: _Answer, job: Job) -> Passed:
             rt, book = self.rt, self.workbook
+            self._show_debugger(None)
             passed = job.stoppable(
                 lambda: book._check_on(rt, self.exercise, answer.text, seed=seed)
             )
@@ -123,6 +136,17 @@ class ExercisePanel(Panel[_Answer, Passed]):
             self._save()
             self._start_from(self.workbook.read(self.exercise))
         return self.perform("Checking", work)
+
+    def step_through(self) -> DebugPanel | None:
+        """Show and return the debugger of `Mistake.step_through`; None for a right answer."""
+        with self.job.working("Checking") as job:
+            if not (isinstance(self.error, Mistake) and self.error.can_step_through):
+                with contextlib.suppress(Mistake):
+                    self.check()
+            if isinstance(mistake := self.outcome and self.outcome.error, Mistake):
+                job.stage("Looking for the smallest input that fails")
+                self._show_debugger(mistake.step_through(stop=job.stopping))
+        return self.debug_panel
 
     def nudge(self) -> str:
         """Show one more nudge, and return it. After the last, the solution is on offer."""
@@ -147,6 +171,7 @@ class ExercisePanel(Panel[_Answer, Passed]):
             text = self._text
             self._start_from(self.exercise.starter)
             self.outcome = None
+            self._show_debugger(None)
         self.refresh()
         self.draft_offer.forget(self._document, text)
         self.draft_offer.look_again()
@@ -175,6 +200,12 @@ class ExercisePanel(Panel[_Answer, Passed]):
                 found = discover(BuildRequest(source=text, name=name), self.rt.device)
                 self.editor.dimmed = set(found.inactive[name])
         self._kept.show(self._kept_note)
+        # A verdict from an earlier session has lost its input, so the button checks again.
+        is_recalled = (
+            mistake and mistake.cause == _RECALLED and isinstance(exercise, KernelExercise)
+        )
+        can_step = bool(is_recalled or (mistake and mistake.can_step_through))
+        set_visible(self._step_offer, can_step and (self.debug_panel is None or not is_judged))
         if self.is_new("verdict", outcome):
             self._verdict.show(mistake or (outcome and outcome.value))
         if self.is_new("help", self._nudges_given, self._shows_solution):
@@ -192,6 +223,10 @@ class ExercisePanel(Panel[_Answer, Passed]):
             check = f"exercise.check(rt, answer)  # `exercise` is the one called {name}."
         return python_cell(self.rt, f"answer = {literal}", check)
 
+    def _show_debugger(self, panel: DebugPanel | None) -> None:
+        self.debug_panel = panel
+        replace_children(self._debugger, [panel] if panel else [])
+
     def _has_more_nudges(self) -> bool:
         return self._nudges_given < len(self.exercise.nudges)
 
@@ -202,7 +237,7 @@ class ExercisePanel(Panel[_Answer, Passed]):
         if self._was_solved:
             self.outcome = Outcome(self.inputs(), Passed(exercise.name, exercise.lesson))
         elif standing.status == "not yet":
-            mistake = Mistake("not yet", f"At the last check: {standing.remark}")
+            mistake = Mistake(_RECALLED, f"At the last check: {standing.remark}")
             self.outcome = Outcome(self.inputs(), error=mistake)
 
     def _take(self, document: str, text: str) -> None:

@@ -5,15 +5,20 @@ from __future__ import annotations
 import base64
 import re
 import textwrap
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from oclnb import display
-from oclnb.errors import CheckError
+from oclnb.errors import CheckError, UnsupportedError
 from oclnb.opencl.programs import Message
 from oclnb.physics.checking.small_case import SmallCase
 from oclnb.plots import plot_small_case
 from oclnb.plots.style import screen_size, to_png
+
+if TYPE_CHECKING:
+    from oclnb.widgets import DebugPanel
 
 _CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
 
@@ -26,6 +31,7 @@ class Mistake(CheckError):
         details: the compiler's log, or what the answer printed.
         messages: findings that belong to a line of the answer.
         seed: repeats the check on the same input.
+        row: the first index of the first wrong element, if `judge` found one, and otherwise 0.
         smallest: for wrong forces, the fewest atoms that show it. The HTML form plots its F(r).
     """
 
@@ -38,7 +44,28 @@ class Mistake(CheckError):
         self.details = details
         self.messages = tuple(messages)
         self.seed: int | None = None
+        self.row = 0
         self.smallest: SmallCase | None = None
+        self._stepper: Callable[[threading.Event | None], DebugPanel] | None = None
+
+    @property
+    def can_step_through(self) -> bool:
+        """Whether this is about a kernel that builds, and that the check could launch."""
+        return self._stepper is not None
+
+    def step_through(self, *, stop: threading.Event | None = None) -> DebugPanel:
+        """The debugger, on the smallest input that fails and at the work-item at fault.
+
+        Args:
+            stop: another thread can end the search for that input by setting it.
+        """
+        if self._stepper is None:
+            raise UnsupportedError(f"There is no kernel to step through. {self.advice}")
+        return self._stepper(stop)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the way to the debugger, which holds a runtime."""
+        return type(self), self.args, vars(self) | {"_stepper": None}
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.advice, str(self.smallest or ""), self.details]))

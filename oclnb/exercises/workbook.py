@@ -20,6 +20,7 @@ from oclnb.opencl.programs.sources import StrPath, absolute, read_source
 
 if TYPE_CHECKING:
     from oclnb.exercises.panel import ExercisePanel
+    from oclnb.widgets import DebugPanel
     from oclnb.widgets.core.panel import RuntimeLike
 
 Which = Exercise | str | int
@@ -132,6 +133,17 @@ class Workbook:
     def check(self, which: Which, **options: Any) -> Passed:
         """Check the answer so far. Takes the options of `Exercise.check`, and raises as it does."""
         return self._check_on(self.rt, self[which], self.read(which), **options)
+
+    def step_through(self, which: Which, **options: Any) -> DebugPanel:
+        """Check a kernel, and give the debugger of `Mistake.step_through`.
+
+        It takes the options of `Exercise.check`. A right answer raises `InputError`.
+        """
+        try:
+            self.check(which, **options)
+        except Mistake as mistake:
+            return mistake.step_through()
+        raise InputError(f"the answer to {self[which].name} is right, so no input fails")
 
     def progress(self) -> Progress:
         """Check afresh every answer that differs from its starter. Nothing is written."""

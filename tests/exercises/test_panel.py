@@ -146,11 +146,13 @@ def test_a_workbook_and_its_panels_follow_a_context(rt, tmp_path):
 def test_student_types_and_presses_check_in_a_browser(lab):
     cell = "import oclnb\noclnb.exercises.Workbook(oclnb.Runtime(), 'typed').open({!r})"
     view = lab.open([cell.format("last-group"), cell.format("round-trips")], theme="dark")
-    kernel, host = view.panels.nth(0), view.panels.nth(1)
+    kernel, host = view.output(0), view.output(1)
     check = kernel.get_by_role("button", name="Check")
     click(check)
     kernel.get_by_text("beyond the last atom").wait_for()
     assert not legibility_faults(view.page)
+    click(kernel.get_by_role("button", name="Step through it"))
+    kernel.locator("[data-key=fault]").get_by_text("work-item 1").wait_for()
     replace_in(kernel, "moved[i] =", "if (i < n) moved[i] =")
     click(check)  # Straight from the editor: the edit must arrive first.
     kernel.get_by_text("Solved.").wait_for()
@@ -161,6 +163,10 @@ def test_student_types_and_presses_check_in_a_browser(lab):
     view.page.keyboard.press("Shift+Enter")
     host.locator(".oclnb-pin-error").get_by_text("missing").wait_for()
     assert host.locator(".oclnb-keyword").last.inner_text() == "if"
+
+    view.reload()
+    view.output(0).locator(".cm-line", has_text="if (i < n) moved").wait_for()
+    view.output(1).locator(".cm-line", has_text="missing").wait_for()
 
     view.restart_kernel()
     view.run(0)

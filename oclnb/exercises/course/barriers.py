@@ -21,6 +21,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.stepping import SmallInput
 from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl.programs.preprocessor.directives import parse_file
 from oclnb.workloads import Output
@@ -38,8 +39,7 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
     lengths = np.where(busy, rng.integers(1500, 2000, n), rng.integers(1, 5, n))
     first = np.r_[0, lengths.cumsum()].astype(np.uint32)
     distances, cutoff = rng.random(first[-1], np.float32), np.float32(rng.uniform(0.4, 0.6))
-    counts = np.add.reduceat(distances < cutoff, first[:-1].astype(int), dtype=int)
-    totals = counts + counts[group * _GROUP + _GROUP - 1 - place]
+    counts, totals = _counts_and_totals(first, distances < cutoff)
 
     def verdict(found_counts: np.ndarray, found_totals: np.ndarray) -> None:
         if miscounted := (found_counts != counts).sum():
@@ -60,7 +60,23 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
             )
 
     outputs = [Output(n, np.uint32), Output(n, np.uint32)]
-    yield Case([cutoff, first, distances, *outputs], n, verdict, _GROUP)
+    yield Case([cutoff, first, distances, *outputs], n, verdict, _GROUP, smaller=_small_inputs)
+
+
+def _small_inputs(mistake: Mistake) -> Iterator[SmallInput]:
+    """The debugger finds a race without being shown it, so a few distances for each atom do."""
+    for n in _GROUP, 2 * _GROUP:
+        lengths = 1 + np.arange(n) % 3
+        first = np.r_[0, lengths.cumsum()].astype(np.uint32)
+        distances = np.resize(np.float32([0.1, 0.3, 0.7, 0.4, 0.9]), first[-1])
+        counts, totals = _counts_and_totals(first, distances < 0.5)
+        outputs = [Output(n, np.uint32), Output(n, np.uint32)]
+        yield SmallInput([0.5, first, distances, *outputs], n, [counts, totals], _GROUP)
+
+
+def _counts_and_totals(first: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.add.reduceat(within, first[:-1].astype(int), dtype=int)
+    return counts, counts + counts.reshape(-1, _GROUP)[:, ::-1].ravel()
 
 
 def _review(source: str) -> None:

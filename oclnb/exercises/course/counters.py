@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
+from oclnb.exercises.stepping import SmallInput
 from oclnb.exercises.verdicts import Mistake
 from oclnb.profiling import Profile
 from oclnb.workloads import Output
@@ -92,8 +92,20 @@ def _blend_case(rng: np.random.Generator) -> Case:
     right = a.astype(float) + share * b
     advice = "The result is transposed. Read and write all three grids at the same index."
     suspects = [Suspect("transposed", right.T, advice)]
-    verdict = functools.partial(judge, "blended", expected=right, suspects=suspects)
-    return Case([n, share, a, b, Output((n, n))], (n, n), verdict, (32, 4))
+
+    def inputs(row: int, column: int) -> dict[str, Any]:
+        i = row * n + column
+        return {f"a[{i}]": a.flat[i], f"b[{i}]": b.flat[i], "share": share}
+
+    def verdict(found: np.ndarray) -> None:
+        judge("blended", found, right, suspects, inputs=inputs)
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for m in 32, n:
+            args = [m, share, a[:m, :m].copy(), b[:m, :m].copy(), Output((m, m))]
+            yield SmallInput(args, (m, m), right[:m, :m], (32, 4))
+
+    return Case([n, share, a, b, Output((n, n))], (n, n), verdict, (32, 4), smaller=smaller)
 
 
 def _blend_counts(profile: Profile, case: Case) -> None:
@@ -132,8 +144,19 @@ def _transpose_case(rng: np.random.Generator) -> Case:
             "into `tile` along a row must be read along a column.",
         ),
     ]
-    verdict = functools.partial(judge, "transposed", expected=grid.T, suspects=suspects)
-    return Case([n, grid, Output((n, n))], (n, n // 4), verdict, (32, 8))
+
+    def inputs(row: int, column: int) -> dict[str, Any]:
+        return {f"grid[{column} * n + {row}]": grid[column, row], "n": n}
+
+    def verdict(found: np.ndarray) -> None:
+        judge("transposed", found, grid.T, suspects, inputs=inputs)
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for m in 32, 64, n:
+            counted = np.arange(m * m, dtype=np.float32).reshape(m, m)  # Each is its own index.
+            yield SmallInput([m, counted, Output((m, m))], (m, m // 4), counted.T, (32, 8))
+
+    return Case([n, grid, Output((n, n))], (n, n // 4), verdict, (32, 8), smaller=smaller)
 
 
 def _transpose_counts(profile: Profile, case: Case) -> None:
@@ -176,9 +199,7 @@ BANK_CONFLICT = _counted(
 def _relax_case(rng: np.random.Generator) -> Case:
     n, steps, dt = 128 * int(rng.integers(4, 9)), int(rng.integers(40, 60)), 0.01
     start = rng.uniform(0.5, 1.2, n).astype(np.float32)
-    even = odd = start.astype(float)
-    for _ in range(steps):
-        even, odd = even + dt * np.cos(even), odd - dt * odd * odd
+    even, odd = _relaxed(start, steps, dt)
     index = np.arange(n)
     advice = "The law must still follow from the particle's index: even or odd."
     suspects = [
@@ -186,8 +207,27 @@ def _relax_case(rng: np.random.Generator) -> Case:
         for first_law in (index < n // 2, index // 32 % 2 == 0, index % 2 == 1, True, False)
     ]
     right = np.where(index % 2 == 0, even, odd)
-    verdict = functools.partial(judge, "end", expected=right, suspects=suspects)
-    return Case([n, steps, dt, start, Output(n)], n, verdict, 64)
+
+    def inputs(i: int) -> dict[str, Any]:
+        return {f"start[{i}]": start[i], "steps": steps, "dt": dt}
+
+    def verdict(found: np.ndarray) -> None:
+        judge("end", found, right, suspects, inputs=inputs)
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for m, few in (128, 2), (n, steps):
+            expected = np.where(index % 2 == 0, *_relaxed(start, few, dt))[:m]
+            yield SmallInput([m, few, dt, start[:m], Output(m)], m, expected, 64)
+
+    return Case([n, steps, dt, start, Output(n)], n, verdict, 64, smaller=smaller)
+
+
+def _relaxed(start: np.ndarray, steps: int, dt: float) -> tuple[np.ndarray, np.ndarray]:
+    """Where each particle would end under the even law, and under the odd one."""
+    even = odd = start.astype(float)
+    for _ in range(steps):
+        even, odd = even + dt * np.cos(even), odd - dt * odd * odd
+    return even, odd
 
 
 def _relax_counts(profile: Profile, case: Case) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from oclnb import physics
 from oclnb.exercises.judging import TOLERANCE
 from oclnb.exercises.kernel_exercise import Case
+from oclnb.exercises.stepping import SmallInput, vector_output
 from oclnb.exercises.verdicts import Mistake
 from oclnb.physics.checking.shrinking import narrowed
 from oclnb.workloads import Output
@@ -65,14 +66,36 @@ def force_case(
         return Case(args, some.n_atoms, judge, local_size=None if some is system else 1)
 
     def follow_up(mistake: Mistake, launch: Callable[[Case], list[np.ndarray]]) -> None:
+        tries = []
+
+        def probe(some: physics.System, atoms: np.ndarray) -> np.ndarray:
+            tries.append((some, atoms, launch(case_of(some, atoms))[0]))
+            return tries[-1][2]
+
         general = compare(*launch(whole))
-        verdict = narrowed(general, system, settings, lambda *some: launch(case_of(*some))[0])
-        mistake.smallest = verdict.smallest
+        verdict = narrowed(general, system, settings, probe)
+        mistake.smallest = shown = verdict.smallest
+        smallest[:] = [
+            (some, atoms)
+            for some, atoms, found in tries
+            if shown
+            and shown.atoms == tuple(atoms)
+            and np.array_equal(found[:, :3], shown.found["forces"], equal_nan=True)
+            and np.array_equal(physics.reference(some, settings).forces, shown.expected["forces"])
+        ]
         if mistake.advice == general.explanation:
             mistake.cause, mistake.advice = str(verdict.cause), verdict.explanation
 
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        """The very case that the mistake shows. A crash has none, and gets the first atoms."""
+        firsts = [(system.among(atoms), atoms) for atoms in (np.arange(2), np.arange(40))]
+        for some, atoms in smallest[:1] + firsts:
+            forces, expected = vector_output(physics.reference(some, settings).forces)
+            yield SmallInput([*arguments(some, atoms), forces], some.n_atoms, expected)
+
+    smallest: list[tuple[physics.System, np.ndarray]] = []
     whole = case_of(system, np.arange(system.n_atoms))
-    return dataclasses.replace(whole, follow_up=follow_up)
+    return dataclasses.replace(whole, follow_up=follow_up, smaller=smaller)
 
 
 def as_float4(system: physics.System) -> np.ndarray:

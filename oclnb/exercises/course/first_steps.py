@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from oclnb.exercises.judging import Suspect, judge
 from oclnb.exercises.kernel_exercise import Case, KernelExercise, Submission
+from oclnb.exercises.stepping import SmallInput, vector_output
 from oclnb.exercises.verdicts import Mistake
 from oclnb.workloads import InOut, Output
 
@@ -51,8 +52,16 @@ def _energy_cases(rng: np.random.Generator) -> Iterator[Case]:
             "every work-group; another function numbers the work-items of the whole launch.",
         ),
     ]
-    verdict = functools.partial(judge, "energies", expected=right, suspects=suspects)
-    yield Case([atoms, Output(n)], n, verdict, _GROUP)
+
+    def verdict(found: np.ndarray) -> None:
+        judge("energies", found, right, suspects, inputs=lambda i: {f"atoms[{i}]": atoms[i]})
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for count, group in (1, 1), (2, 2), (4, 2), (2 * _GROUP, _GROUP), (n, _GROUP):
+            some = (mistake.row + np.arange(count)) % n
+            yield SmallInput([atoms[some], Output(count)], count, right[some], group)
+
+    yield Case([atoms, Output(n)], n, verdict, _GROUP, smaller=smaller)
 
 
 KINETIC_ENERGY = KernelExercise(
@@ -102,9 +111,19 @@ def _drift_case(rng: np.random.Generator, n: int) -> Case:
                 "The whole of the last work-group does nothing, but some of it has atoms to move.",
             ),
         ]
-        judge("moved", moved[:n, :3], right, suspects)
+        judge("moved", moved[:n, :3], right, suspects, inputs=inputs)
 
-    return Case([n, dt, positions, velocities, Output(positions.shape)], n, verdict, _GROUP)
+    def inputs(i: int, axis: int) -> dict[str, Any]:
+        return {f"positions[{i}]": positions[i], f"velocities[{i}]": velocities[i], "dt": dt}
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for count in 1, 2, _GROUP, _GROUP + 1, n:
+            moved, expected = vector_output(right[:count])
+            given = (each[:count] * np.float32([1, 1, 1, 0]) for each in (positions, velocities))
+            yield SmallInput([count, dt, *given, moved], count, expected, _GROUP)
+
+    args = [n, dt, positions, velocities, Output(positions.shape)]
+    return Case(args, n, verdict, _GROUP, smaller=smaller)
 
 
 def _drift_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -164,6 +183,7 @@ LAST_GROUP = KernelExercise(
 def _scale_case(rng: np.random.Generator, per_item: int) -> Case:
     n = 28 * int(rng.integers(10, 30)) + 1  # The last work-item has less than its share.
     values, factor = rng.uniform(1, 2, n).astype(np.float32), float(rng.uniform(2, 3))
+    right, defines = values.astype(float) * factor, {"PER_ITEM": per_item}
 
     def verdict(found: np.ndarray) -> None:
         missed = found == values
@@ -186,10 +206,17 @@ def _scale_case(rng: np.random.Generator, per_item: int) -> Case:
         if again.any():
             advice = f"{setting}, `values[{again.argmax()}]` is scaled twice: the shares overlap."
             raise Mistake("shares overlap", advice)
-        judge("values", found, values.astype(float) * factor)
+        judge(
+            "values", found, right, inputs=lambda i: {f"values[{i}]": values[i], "factor": factor}
+        )
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for count in 1, per_item, 2 * per_item, 3 * per_item - 1, n:
+            args = [count, factor, InOut(values[:count])]
+            yield SmallInput(args, -(-count // per_item), right[:count], 1, defines)
 
     args = [n, factor, InOut(values)]
-    return Case(args, -(-n // per_item), verdict, local_size=1, defines={"PER_ITEM": per_item})
+    return Case(args, -(-n // per_item), verdict, 1, defines, smaller=smaller)
 
 
 _OWN_COPIES = """

@@ -11,6 +11,8 @@ from oclnb import physics
 from oclnb.exercises.course.drops import Drop, as_float4, force_case
 from oclnb.exercises.judging import Suspect, judge, name_suspect
 from oclnb.exercises.kernel_exercise import Case, KernelExercise
+from oclnb.exercises.stepping import SmallInput, vector_output
+from oclnb.exercises.verdicts import Mistake
 from oclnb.workloads import Output
 
 _PAIRS = 512
@@ -64,10 +66,21 @@ def _image_cases(rng: np.random.Generator) -> Iterator[Case]:
     ]
     suspects.append(Suspect("flipped sign", -right, "The vectors point from a to b: turn them."))
     edges, *ends = (np.insert(x, 3, 0, axis=-1).astype(np.float32) for x in (box, b + d, b))
+
+    def inputs(i: int, axis: int) -> dict[str, np.ndarray]:
+        return {f"a[{i}].xyz": ends[0][i, :3], f"b[{i}].xyz": ends[1][i, :3], "box.xyz": box}
+
+    def smaller(mistake: Mistake) -> Iterator[SmallInput]:
+        for count in 1, 2, _PAIRS:
+            some = (mistake.row + np.arange(count)) % _PAIRS
+            vectors, expected = vector_output(right[some])
+            yield SmallInput([tuple(edges), *(end[some] for end in ends), vectors], count, expected)
+
     yield Case(
         [tuple(edges), *ends, Output((_PAIRS, 4))],
         _PAIRS,
-        lambda found: judge("vectors", found[:, :3], right, suspects),
+        lambda found: judge("vectors", found[:, :3], right, suspects, inputs=inputs),
+        smaller=smaller,
     )
 
 

@@ -7,13 +7,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from oclnb.exercises.host_exercise import HostCase, HostExercise, HostRun
-from oclnb.exercises.judging import Suspect, judge
+from oclnb.exercises.judging import Suspect, agrees, judge
 from oclnb.exercises.verdicts import Mistake
 from oclnb.hints import HintGroup
 
 _PROGRAM = "exercises/springs.cl"
 _DT = 0.05
+_USE_THE_KERNEL = "Leave all the arithmetic to that kernel: the exercise is about the transfers."
 _FEW_COPIES = 4  # In and out, each by a map and an unmap.
+# No fixed matrix gives this spring's steps, so NumPy cannot learn them from a launch or a define.
+_SOFT_SPRING = "(2.0f / (1.0f + state[i].x * state[i].x))"
 
 
 class _Springs:
@@ -66,6 +69,25 @@ class _Springs:
             Suspect("a step over", self.after(n_steps + 1), "The result is one step too far."),
         ]
         judge("state", found, self.after(n_steps), suspects)
+        if (launches := run.operations.count("launch")) < n_steps:
+            advice = f"The result is right, but `step` ran {launches} of the {n_steps} steps."
+            raise Mistake("not the kernel", f"{advice} {_USE_THE_KERNEL}")
+
+
+def _soft_spring_case(rng: np.random.Generator, *n_steps: int) -> HostCase:
+    """The same call with another kernel, which an answer that only launches it cannot notice."""
+    state = _Springs(rng, 0).state
+    x, v = state.T.astype(float)
+    for _ in range(n_steps[0] if n_steps else 1):
+        v = v - _DT * 2 * x / (1 + x * x)
+        x = x + _DT * v
+
+    def verdict(run: HostRun) -> None:
+        if np.shape(run.result) != state.shape or not agrees(run.result, np.c_[x, v]):
+            advice = "The result is right for one kind of spring, and wrong when `step` is another."
+            raise Mistake("not the kernel", f"{advice} {_USE_THE_KERNEL}")
+
+    return HostCase([state, *n_steps], verdict, {"STIFFNESS": _SOFT_SPRING})
 
 
 def _stiffness(rng: np.random.Generator) -> float:
@@ -103,6 +125,7 @@ def _round_trip_cases(rng: np.random.Generator) -> Iterator[HostCase]:
         raise Mistake(cause, f"{advice} {why}", _listing(copies))
 
     yield HostCase([springs.state, n_steps], verdict, springs.defines)
+    yield _soft_spring_case(rng, n_steps)
 
 
 ROUND_TRIPS = HostExercise(
@@ -153,7 +176,7 @@ def _zero_copy_case(springs: _Springs) -> HostCase:
 def _zero_copy_cases(rng: np.random.Generator) -> list[HostCase]:
     """Several, since one array in four has a good address by luck."""
     stiffness = _stiffness(rng)
-    return [_zero_copy_case(_Springs(rng, stiffness)) for _ in range(8)]
+    return [*(_zero_copy_case(_Springs(rng, stiffness)) for _ in range(8)), _soft_spring_case(rng)]
 
 
 ZERO_COPY = HostExercise(

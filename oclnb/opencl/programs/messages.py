@@ -29,6 +29,8 @@ _WHOLE_TEXT = re.compile(
 _MAX_MESSAGE_LENGTH = 4000
 _MAX_QUOTE_LENGTH = 200
 UNDECLARED = re.compile(r"""(?:use of undeclared identifier|unknown type name) ['"](\w+)['"]""")
+COMPILER_SAYS = " (The compiler says: "
+"""In the message for a slip, this stands between the plain words and the compiler's."""
 _ABOUT_A_BRACE = re.compile("expected '}'|extraneous closing brace")
 # How a log ends. Other lines under a message only show its place.
 _VERDICT = re.compile(r"^\S.*(?:failed|generated\.|done\.?$|successfully)")
@@ -69,11 +71,13 @@ def read_log(raw: str, unit: Unit) -> tuple[str, tuple[Message, ...]]:
     A newcomer's slip is put in plain words at its own line, whether or not the compiler saw it.
     """
     entries: list[_Entry] = []
+    seen: set[Message | None] = set()
     for line in raw.replace("\0", "").strip().splitlines():
         message = _parse(line, unit)
         # PoCL reports a preprocessor's warning once for each of its passes.
-        if message is None or not entries or entries[-1].message != message:
+        if message is None or message not in seen or entries[-1].message is None:
             entries.append(_Entry(str(message) if message and message.file else line, message))
+        seen.add(message)
     entries = _with_slips(entries, unit)
     messages = dict.fromkeys(entry.message for entry in entries if entry.message)
     return "\n".join(entry.text.rstrip() for entry in entries), tuple(messages)
@@ -149,14 +153,14 @@ def _in_plain_words(message: Message, unit: Unit) -> Message | None:
         name = UNDECLARED.match(words)
         advice = slips.advice_on_name(name[1], text, line) if name else ""
         return replace(message, text=f"{words.rstrip('?')}. {advice}") if advice else None
-    return replace(message, text=f"{advice} (The compiler says: {words})") if advice else None
+    return replace(message, text=f"{advice}{COMPILER_SAYS}{words})") if advice else None
 
 
 def _brace_at_fault(messages: Iterable[Message], unit: Unit) -> Message | None:
     for message in messages:
         text = unit.files.get(message.file or "")
         if text and _ABOUT_A_BRACE.match(message.text) and (slip := slips.unmatched_brace(text)):
-            words = f"{slip.advice} (The compiler says: {message.text})"
+            words = f"{slip.advice}{COMPILER_SAYS}{message.text})"
             return replace(message, text=words, line=slip.line, column=slip.column)
     return None
 

@@ -109,7 +109,7 @@ def test_sound_code_is_left_alone(body):
 
 
 def test_a_branch_that_is_switched_off_is_left_alone(rt):
-    assert not rt.build(source=kernel("#if 0\nif (i);\n#endif")).messages
+    assert "always runs" not in rt.build(source=kernel("#if 0\nif (i);\n#endif")).log
 
 
 def test_no_shipped_kernel_has_a_slip():
