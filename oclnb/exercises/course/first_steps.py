@@ -119,7 +119,7 @@ def _drift_case(rng: np.random.Generator, n: int) -> Case:
     def smaller(mistake: Mistake) -> Iterator[SmallInput]:
         for count in 1, 2, _GROUP, _GROUP + 1, n:
             moved, expected = vector_output(right[:count])
-            given = (each[:count] * np.float32([1, 1, 1, 0]) for each in (positions, velocities))
+            given = (np.insert(each[:count, :3], 3, 0, axis=1) for each in (positions, velocities))
             yield SmallInput([count, dt, *given, moved], count, expected, _GROUP)
 
     args = [n, dt, positions, velocities, Output(positions.shape)]

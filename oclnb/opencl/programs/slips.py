@@ -27,7 +27,7 @@ _SYNTAX = "expected|undeclared|implicit declaration|unknown type"
 _BIT_WORK = re.compile(r"<<|>>|~|\b0[xX]|(?<![&|])[&|](?![&|])|\^\s*+(?![23]\b)|xor|shuffle")
 
 
-class Slip(NamedTuple):
+class SourceSlip(NamedTuple):
     """A mistake, at a line and a column that are counted from 1.
 
     Attributes:
@@ -190,7 +190,7 @@ def advice_on_directive(text: str, line: int) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def silent_slips(text: str) -> tuple[Slip, ...]:
+def silent_slips(text: str) -> tuple[SourceSlip, ...]:
     """The slips in a source that need not stop it from building."""
     code = "\n".join(_code_lines(text))
     slips = []
@@ -198,11 +198,11 @@ def silent_slips(text: str) -> tuple[Slip, ...]:
         for found in itertools.islice(re.finditer(sign.code, code, re.MULTILINE), _MOST_OF_A_KIND):
             start = found.end() - len(found[0].lstrip())
             place = code.count("\n", 0, start) + 1, start - code.rfind("\n", 0, start)
-            slips.append(Slip(*place, found.expand(sign.advice), sign.compiler))
+            slips.append(SourceSlip(*place, found.expand(sign.advice), sign.compiler))
     return tuple(sorted(slips))
 
 
-def unmatched_brace(text: str) -> Slip | None:
+def unmatched_brace(text: str) -> SourceSlip | None:
     """The brace without a partner, going by the indentation. A compiler blames the file's end."""
     lines = _code_lines(text)
     surplus = sum(line.count("{") - line.count("}") for line in lines)
@@ -214,14 +214,14 @@ def unmatched_brace(text: str) -> Slip | None:
         if last and surplus > 0 and mark.is_first:
             has_left = mark.indent < last.indent if mark.sign == "}" else mark.indent <= last.indent
             if has_left and mark.line > last.line:
-                return Slip(last.line, last.column, unclosed)
+                return SourceSlip(last.line, last.column, unclosed)
         if mark.sign == "{":
             opened.append(mark)
         elif mark.sign == "}":
             if last is None or (surplus < 0 and mark.indent > last.indent):
-                return Slip(mark.line, mark.column, unopened)
+                return SourceSlip(mark.line, mark.column, unopened)
             opened.pop()
-    return Slip(opened[-1].line, opened[-1].column, unclosed) if opened else None
+    return SourceSlip(opened[-1].line, opened[-1].column, unclosed) if opened else None
 
 
 class _Mark(NamedTuple):
