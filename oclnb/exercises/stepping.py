@@ -79,7 +79,7 @@ def _first_that_fails(
     candidates: Iterable[KernelWorkload], stop: threading.Event | None
 ) -> tuple[KernelWorkload, str]:
     """With a remark, if it has no fault that the debugger can stop at."""
-    sound = []
+    sound: list[KernelWorkload] = []
     for workload in candidates:
         try:
             if debug(workload, time_limit=_SEARCH_LIMIT_S, stop=stop).run_to():
@@ -98,7 +98,8 @@ def _at_idle_item(debugger: Debugger, workload: KernelWorkload, last: DebugStep)
     grid, number = last.trace.grid, 0
     if last.fault.array and last.fault.offset and isinstance(workload.global_size, int):
         region = last.trace.arrays[last.fault.array].region
-        output: Output = workload.args[region.argument or 0]
+        output = workload.args[region.argument or 0]
+        assert isinstance(output, Output)
         row = last.fault.offset // (output.dtype.itemsize * math.prod(output.shape[1:]))
         number = row // math.ceil(output.shape[0] / workload.global_size)
     group, item = divmod(number, last.trace.size)

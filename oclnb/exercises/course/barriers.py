@@ -68,7 +68,7 @@ def _small_inputs(mistake: Mistake) -> Iterator[SmallInput]:
     for n in _GROUP, 2 * _GROUP:
         lengths = 1 + np.arange(n) % 3
         first = np.r_[0, lengths.cumsum()].astype(np.uint32)
-        distances = np.resize(np.float32([0.1, 0.3, 0.7, 0.4, 0.9]), first[-1])
+        distances = np.resize([0.1, 0.3, 0.7, 0.4, 0.9], first[-1]).astype(np.float32)
         counts, totals = _counts_and_totals(first, distances < 0.5)
         outputs = [Output(n, np.uint32), Output(n, np.uint32)]
         yield SmallInput([0.5, first, distances, *outputs], n, [counts, totals], _GROUP)
