@@ -126,4 +126,4 @@ def test_missing_clang_is_named_and_is_no_mistake(rt, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
     exercise = exercises.get("coalesce")
     with pytest.raises(oclnb.UnsupportedError, match=r"clang was not found.*install"):
-        exercise.check(rt, exercise.solution)
+        exercise.check(rt, f"{exercise.solution}// No earlier test has compiled this text.\n")
