@@ -153,7 +153,7 @@ def test_student_types_and_presses_check_in_a_browser(lab):
     assert not legibility_faults(view.page)
     click(kernel.get_by_role("button", name="Step through it"))
     kernel.locator("[data-key=fault]").get_by_text("work-item 1").wait_for()
-    replace_in(kernel, "moved[i] =", "if (i < n) moved[i] =")
+    replace_in(kernel.locator(".oclnb-editor").first, "moved[i] =", "if (i < n) moved[i] =")
     click(check)  # Straight from the editor: the edit must arrive first.
     kernel.get_by_text("Solved.").wait_for()
 
