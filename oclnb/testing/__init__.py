@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from oclnb.testing.counters import (
+    CounterBaseline,
     assert_no_bank_conflicts,
     assert_no_worse_counters,
     assert_useful_bytes,
+    load_counter_baseline,
     save_counter_baseline,
 )
 from oclnb.testing.failures import expect_error
@@ -22,6 +24,7 @@ NBVAL_CONFIG = Path(__file__).with_name("nbval.cfg")
 
 __all__ = [
     "NBVAL_CONFIG",
+    "CounterBaseline",
     "assert_between",
     "assert_close",
     "assert_copied_at_most",
@@ -31,6 +34,7 @@ __all__ = [
     "assert_no_worse_counters",
     "assert_useful_bytes",
     "expect_error",
+    "load_counter_baseline",
     "save_counter_baseline",
     "save_hint_baseline",
 ]

@@ -3,17 +3,42 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from oclnb import storage
+from oclnb.emulator.place import Place
 from oclnb.errors import CheckError, InputError, require_type
 from oclnb.profiling import COUNTERS, Profile
 from oclnb.profiling.counters.changes import describe_change
-from oclnb.profiling.counters.counts import NOT_COSTS
+from oclnb.profiling.counters.counts import NOT_COSTS, Counts
+from oclnb.profiling.counters.models import MODELS, GpuModel
 
-_FORMAT, _VERSION = "counter-baseline", 1
+_FORMAT, _VERSION = "counter-baseline", 2
 _MAX_LINES = 20
+
+
+@dataclass(frozen=True, repr=False)
+class CounterBaseline:
+    """The counts of a profile, as `load_counter_baseline` reads them back.
+
+    Attributes:
+        kernel: the kernel's name.
+        model: what it was counted under.
+        totals: every counter, for the whole kernel.
+        lines: the same for each line, by `(file name, line)`. A file of version 1 has none.
+    """
+
+    kernel: str
+    model: GpuModel
+    totals: Counts
+    lines: Mapping[Place, Counts]
+
+    def __repr__(self) -> str:
+        return f"<CounterBaseline of {self.kernel}: counts under the {self.model.name} model>"
 
 
 def assert_no_bank_conflicts(profile: Profile) -> None:
@@ -63,19 +88,68 @@ def assert_useful_bytes(profile: Profile, at_least: float) -> None:
 
 
 def save_counter_baseline(profile: Profile, path: str | os.PathLike[str]) -> Path:
-    """Write a profile's totals, for `assert_no_worse_counters`.
+    """Write a profile's counts, for `assert_no_worse_counters` and `load_counter_baseline`.
+
+    The file has the totals and each line's counts, but no source text and no folder's name. So
+    files of the same name count as one.
 
     Args:
         profile: what `oclnb.profile` gave.
         path: the JSON file to write.
     """
-    require_type(profile, Profile)
+    lines: defaultdict[Place, Counter[str]] = defaultdict(Counter)
+    for place, counts in require_type(profile, Profile).lines.items():
+        lines[Place(Path(place.file).name, place.line)] += Counter(counts)  # This drops the zeros.
     content = {
         "kernel": profile.kernel,
         "model": profile.model.name,
         "totals": dict(profile.totals),
+        "lines": {f"{file}:{line}": counts for (file, line), counts in sorted(lines.items())},
     }
     return storage.save_json(path, _FORMAT, _VERSION, content)
+
+
+def load_counter_baseline(path: str | os.PathLike[str]) -> CounterBaseline:
+    """Read the counts that `save_counter_baseline` wrote. That needs neither kernel nor compiler.
+
+    Args:
+        path: the JSON file.
+
+    Example:
+        load_counter_baseline("transpose.json").totals.bank_conflicts
+    """
+    if not os.path.exists(path):
+        raise InputError("does not exist; write it with save_counter_baseline", path)
+    saved = storage.load_json(path, _FORMAT, _VERSION)
+
+    def damaged(reason: str) -> InputError:
+        return InputError(f"is a damaged baseline: {reason}", path)
+
+    kernel, model_name = saved.get("kernel"), saved.get("model")
+    if not (isinstance(kernel, str) and isinstance(model_name, str) and model_name in MODELS):
+        raise damaged(f"it must name a kernel, and one of the models {', '.join(MODELS)}")
+    model = MODELS[model_name]
+
+    def counts_of(where: str, values: object, needed: Iterable[str] = ()) -> Counts:
+        if not isinstance(values, dict):
+            raise damaged(f"it has no counts for {where}")
+        for name in (*needed, *values):
+            if name not in COUNTERS:
+                raise damaged(f"{name!r} in {where} is not a counter")
+            if type(values.get(name)) is not int or values[name] < 0:
+                raise damaged(f"it has no count for {name} in {where}")
+        return Counts(values, model)
+
+    saved_lines = saved.get("lines") if saved["version"] > 1 else {}
+    if not isinstance(saved_lines, dict):
+        raise damaged("it has no counts for the lines")
+    lines = {}
+    for where, values in saved_lines.items():
+        if not (place := re.fullmatch(r"(.*):([0-9]{1,9})", where)):
+            raise damaged(f"{where!r} is not a file and a line")
+        lines[Place(place[1], int(place[2]))] = counts_of(where, values)
+    totals = counts_of("the totals", saved.get("totals"), needed=COUNTERS)
+    return CounterBaseline(kernel, model, totals, lines)
 
 
 def assert_no_worse_counters(
@@ -103,7 +177,7 @@ def assert_no_worse_counters(
     names = costs if only is None else [only] if isinstance(only, str) else list(only)
     if not names or not set(names) <= set(costs):
         raise InputError(f"only= takes some of {', '.join(costs)}; not {names!r}")
-    saved = _read_totals(baseline, profile, names)
+    saved = _read_totals(baseline, profile)
     lines = [
         f"{name}: {profile.totals[name]:,}, was {saved[name]:,} "
         f"({describe_change(saved[name], profile.totals[name])}); most at "
@@ -115,20 +189,15 @@ def assert_no_worse_counters(
         raise _failure(profile, f"has counters that are worse than in {baseline}", lines)
 
 
-def _read_totals(
-    path: str | os.PathLike[str], profile: Profile, names: list[str]
-) -> dict[str, int]:
-    if not os.path.exists(path):
-        raise InputError("does not exist; write it with save_counter_baseline", path)
-    saved = storage.load_json(path, _FORMAT, _VERSION)
-    for key, own in (("kernel", profile.kernel), ("model", profile.model.name)):
-        if saved.get(key) != own:
-            raise InputError(f"is a baseline for the {key} {saved.get(key)}, not {own}", path)
-    totals = saved.get("totals")
-    for name in names:
-        if not isinstance(totals, dict) or type(totals.get(name)) is not int:
-            raise InputError(f"is a damaged baseline: it has no count for {name}", path)
-    return dict(saved["totals"])
+def _read_totals(path: str | os.PathLike[str], profile: Profile) -> Counts:
+    saved = load_counter_baseline(path)
+    for what, theirs, own in (
+        ("kernel", saved.kernel, profile.kernel),
+        ("model", saved.model.name, profile.model.name),
+    ):
+        if theirs != own:
+            raise InputError(f"is a baseline for the {what} {theirs}, not {own}", path)
+    return saved.totals
 
 
 def _failure(profile: Profile, verdict: str, lines: list[str]) -> CheckError:
