@@ -21,6 +21,7 @@ FindingKind = Literal[
     "scattered",
     "narrow-group",
     "re-read",
+    "repeated-store",
     "atomic-collision",
     "constant-turns",
     "partial-warp",

@@ -6,12 +6,12 @@ import functools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from oclnb.emulator import Place, VirtualKernel
 from oclnb.emulator.ir.loops import Loop
 from oclnb.emulator.ir.optimising import WIDEST
-from oclnb.emulator.ir.syntax import NAME, Instruction, variable_name, vector_shape
+from oclnb.emulator.ir.syntax import NAME, Instruction, value_of, variable_name, vector_shape
 from oclnb.emulator.memory import Action
 from oclnb.profiling.counters.reading.accesses import CONSTANT, GLOBAL, LOCAL, Accesses, Transfer
 from oclnb.profiling.counters.reading.work import issue_slots, work_of
@@ -44,6 +44,14 @@ class AccessSite:
     retries: bool
 
 
+class Address(NamedTuple):
+    """A `pointer` of the IR, its part that is `varying`, and the `block` that works it out."""
+
+    pointer: str
+    varying: frozenset[tuple[str, int]]
+    block: str
+
+
 @dataclass(frozen=True, eq=False)
 class BlockSite:
     """Instructions that run together.
@@ -73,6 +81,7 @@ class KernelSites:
         accesses: what a GPU makes of each of the IR's. Some become several, and some none.
         blocks: by label.
         graph: of those.
+        addresses: where each access to global memory points, unless it is volatile or atomic.
         private_tables: the arrays that clang moved from private to constant memory.
         cooperates: whether its groups wait for each other, or share out their work as they go.
         uncounted: the built-in functions that reach memory unseen, each with its first line.
@@ -84,10 +93,18 @@ class KernelSites:
         self.private_tables = {each.name for each in kernel.variables if each.was_private}
         self.accesses: dict[tuple[Instruction, Action], list[AccessSite]] = {}
         self.blocks: dict[str, BlockSite] = {}
-        for label, block in kernel.function.blocks.items():
+        self.addresses: dict[AccessSite, Address] = {}
+        blocks = kernel.function.blocks
+        homes = {each.result: label for label, block in blocks.items() for each in block}
+        for label, block in blocks.items():
             for transfer in self._finder.of_block(block):
                 site = self._access_site(transfer, label in kernel.retries)
                 self.accesses.setdefault((transfer.instruction, site.action), []).append(site)
+                if site.space == "global" and transfer.joinable:
+                    pointer = value_of(transfer.pointer)
+                    varying = self._finder.pointers.parts(pointer)[0]
+                    home = homes.get(pointer) or next(iter(blocks))
+                    self.addresses[site] = Address(pointer, varying, home)
             self.blocks[label] = self._block_site(label, block)
         self.cooperates = any(map(self._is_ended_by_other_groups, self.graph.loops()))
         self.uncounted: dict[str, Place] = {}

@@ -141,3 +141,36 @@ def test_a_kernel_without_local_memory_is_not_bound_by_it():
     body = "float x = 0; for (int k = 0; k < 32; k++) x += a[i % 64 * 32 + k]; b[i] = x;"
     verdict = oclnb.profile(None, with_body(body, local_size=1024)).verdict
     assert "bound by look-ups in the cache." in str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("body", "times"),
+    [
+        ("b[i] = 0;\nfor (int k = 0; k < 16; k++) b[i] += a[i] * k;", 16),
+        ("for (int k = 0; k < 20 + index[0]; k++) b[i] += a[i + 4096 * (k % 8)];", 20),
+        ("if (i < 999) for (int k = 0; k < 200; k++) b[i] = fmax(b[i], a[i + 32 * k]);", 200),
+        ("float s = 0; for (int k = 0; k < 16; k++) s += a[i] * k; b[i] = s;", None),
+        ("for (int k = 0; k < 16; k++) b[i] = b[i] * 0.5f + k;", None),
+        ("for (int k = 0; k < 16 + index[0]; k++) b[i + 4096 * k] += a[i];", None),
+        ("for (int k = 0; k < 16; k++) if (a[i] == k) b[i] = k;", None),
+        ("for (int k = 0; k < 16; k++) ((volatile __global float *)b)[i] += a[i];", None),
+        (
+            "for (int k = 64; k; k /= 2) { if (t < k) b[i] += b[i + k]; "
+            "barrier(CLK_GLOBAL_MEM_FENCE); }",
+            None,
+        ),
+    ],
+)
+def test_a_running_result_in_global_memory_is_found(body, times):
+    findings = oclnb.profile(None, with_body(body)).findings
+    repeats = [each.text for each in findings if each.kind == "repeated-store"]
+    assert len(repeats) == bool(times)
+    assert all(f"the same element of `b` {times} times" in text for text in repeats)
+
+
+def test_restrict_lets_the_compiler_keep_a_running_result_in_a_register():
+    slow = with_body("for (int k = 0; k < 16; k++) b[i] += a[i] * k;")
+    source = slow.request.source.replace("*b", "*restrict b")
+    mended = slow.with_request(slow.request.replace(source=source))
+    assert kinds(oclnb.profile(None, slow)) == ["repeated-store"]
+    assert kinds(oclnb.profile(None, mended)) == []

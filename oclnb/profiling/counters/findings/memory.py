@@ -16,14 +16,16 @@ from oclnb.profiling.counters.costing.bounds import span_of
 from oclnb.profiling.counters.costing.caches import Reuse
 from oclnb.profiling.counters.findings import patterns
 from oclnb.profiling.counters.findings.report import FindingList
+from oclnb.profiling.counters.tally import SiteTally
 
 _FULL_ROW_BYTES, _MANY_LINES = 64, 4
-_MANY_READERS, _MANY_READS = 4, 32
+_MANY_READERS, _MANY_READS, _MANY_STORES = 4, 32, 4
 _TURNS_FOR_A_LOCAL_READ = 0.6  # The compiler joins neighbouring reads of a tile.
 
 
 def check_accesses(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
     """The wider causes come first, since the advice for a single line would not mend those."""
+    _repeated_stores(report)
     _re_reads(report, reuse)
     _narrow_groups(report)
     by_line_and_array = defaultdict(list)
@@ -33,6 +35,43 @@ def check_accesses(report: FindingList, reuse: Mapping[str, Reuse]) -> None:
     for (_, space, _), accesses in by_line_and_array.items():
         _collisions(report, accesses)
         rules[space](report, accesses)
+
+
+def _repeated_stores(report: FindingList) -> None:
+    """A work-item keeps a running result in global memory.
+
+    The sites are those of optimised code, so a store that a compiler may put off is not among them.
+    """
+    for store in [e for e in report.unexplained if (e.space, e.action) == ("global", "store")]:
+        if (times := _stores_to_each_address(report.tally, store)) < _MANY_STORES:
+            continue
+        same = [e for e in report.unexplained if (e.place, e.array) == (store.place, store.array)]
+        saving = sum(cost_of(each, report.model) for each in same) * (1 - 1 / times)
+        problem = (
+            f"a work-item writes the same element of {store.name} {times:,.0f} times; the compiler "
+            "has to keep each write if another pointer might reach that element"
+        )
+        advice = "Keep the value in a private variable, and write it once after the loop."
+        if report.add("repeated-store", store, saving, problem, advice):
+            report.unexplained = [each for each in report.unexplained if each not in same]
+
+
+def _stores_to_each_address(tally: SiteTally, store: Access) -> float:
+    """How often a lane stores for each time that it works out an address.
+
+    It is 0 if the array is read elsewhere too, since those reads may need each of the values.
+    """
+    addresses, places = tally.sites.addresses, (store.place, *store.called_from)
+    on_array = [site for site in tally.worst if site.array == store.array]
+    if not store.array or not all(site in addresses for site in on_array):
+        return 0
+    own = [site for site in on_array if (site.places, site.action) == (places, "store")]
+    written = {addresses[site].varying for site in own}
+    if any(addresses[site].varying not in written for site in on_array if site.action == "load"):
+        return 0
+    targets = {(addresses[site], site.shift) for site in own}
+    needed = sum(tally.block_sums[address.block]["lanes"] for address, _ in targets)
+    return sum(tally.sums[site]["lanes"] for site in own) / needed if needed else 0
 
 
 def _re_reads(report: FindingList, reuse: Mapping[str, Reuse]) -> None:

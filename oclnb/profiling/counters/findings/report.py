@@ -21,6 +21,7 @@ _LEAST_SHARE: dict[FindingKind, float] = {
     "idle-lanes": 0.15,
     "partial-warp": 0.2,
     "re-read": 0.2,
+    "repeated-store": 0.2,
     "short-reduction": 0.3,
     "contention": 0.3,
     "small-groups": 0.3,
