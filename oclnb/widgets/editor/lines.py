@@ -75,16 +75,13 @@ def after_edit(messages: Iterable[LineMessage], before: str, after: str) -> list
     ]
 
 
-def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
-    """The messages for the browser. Of warnings or notes that are alike, only the first has a box.
+def group_alike(messages: Sequence[LineMessage]) -> dict[int, list[int]]:
+    """The index of each message that is like no earlier one, with those of its repeats.
 
-    That one lists the lines of the others, which are marked as `folded`. No error is folded.
+    Repeats differ in little but names and numbers. No error counts as one.
     """
-    shown: list[dict[str, Any]] = [
-        {**dataclasses.asdict(message), "folded": False} for message in messages
-    ]
     words = [set(_PARTICULARS.sub("", message.text).split()) for message in messages]
-    repeats: dict[int, list[int]] = {}  # Their lines, by the index of the first.
+    repeats: dict[int, list[int]] = {}
 
     def are_alike(a: int, b: int) -> bool:
         kinds = {(messages[each].severity, messages[each].outdated) for each in (a, b)}
@@ -96,13 +93,25 @@ def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
         if first is None or message.severity == "error":
             repeats[index] = []
         else:
-            repeats[first].append(message.line)
-            shown[index]["folded"] = True
-    for first, lines in repeats.items():
-        if lines:
-            places = sorted(set(lines))
+            repeats[first].append(index)
+    return repeats
+
+
+def fold_repeats(messages: Sequence[LineMessage]) -> list[dict[str, Any]]:
+    """The messages for the browser. Of warnings or notes that are alike, only the first has a box.
+
+    That one lists the lines of the others, which are marked as `folded`.
+    """
+    repeats = group_alike(messages)
+    shown: list[dict[str, Any]] = [
+        {**dataclasses.asdict(message), "folded": index not in repeats}
+        for index, message in enumerate(messages)
+    ]
+    for first, others in repeats.items():
+        if others:
+            places = sorted({messages[index].line for index in others})
             listed = ", ".join(map(str, places[:_MOST_LINES]))
             listed += ", …" if places[_MOST_LINES:] else ""
             where = f"lines {listed}" if places[1:] else f"line {listed}"
-            shown[first]["text"] += f"\n{len(lines)} more like this, at {where}."
+            shown[first]["text"] += f"\n{len(others)} more like this, at {where}."
     return shown

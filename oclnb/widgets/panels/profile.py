@@ -19,6 +19,7 @@ from oclnb.plots import plot_accesses, plot_lanes
 from oclnb.profiling import MODELS, Counts, Place, Profile, compare_profiles, profile
 from oclnb.profiling.counters.models import model_for, model_named
 from oclnb.profiling.counters.profiler import TIME_LIMIT_S
+from oclnb.profiling.counters.result import Finding
 from oclnb.widgets.core.bench import Marks
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, row, set_visible
@@ -26,7 +27,8 @@ from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Outcome
 from oclnb.widgets.core.panel import RuntimeLike
 from oclnb.widgets.core.tool import RunInputs, WorkloadTool
-from oclnb.widgets.editor import LineCost
+from oclnb.widgets.editor import LineCost, LineMessage
+from oclnb.widgets.editor.lines import group_alike
 from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.parts.defines import STYLE_SHEET, DefineControls
 from oclnb.widgets.parts.source_view import SourceView
@@ -170,10 +172,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             )
         before, self._last_profile = self._last_profile, now
         self.chosen = now.place() if now.lines else now.start
-        found = tuple(
-            Message("warning", each.text.partition(": ")[2], each.file, each.line)
-            for each in now.findings
-        )
+        found = tuple(Message("warning", _without_place(f), f.file, f.line) for f in now.findings)
         self.bench.mark("profile", Marks(setup.kernel, found, _costs(now), focus=self.chosen))
         is_comparable = before and (before.model, before.kernel) == (now.model, now.kernel)
         return _Profiles(now, before if is_comparable else None)
@@ -209,7 +208,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             self._render_line(now, self.chosen if self.chosen and self.chosen.line else None)
 
     def _render_findings(self, result: Profile | None) -> None:
-        notes = [display.note(each, "warning") for each in (result.findings if result else ())]
+        notes = [_folded(*alike) for alike in _grouped(result)]
         for index, line in enumerate(self.finding_rows):
             line.children[1].show(notes[index] if index < len(notes) else None)
             set_visible(line, index < len(notes))
@@ -243,15 +242,35 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         return self.cell(inputs.setup, *lines, current=inputs.setup.workload)
 
     def _show_finding(self, index: int) -> None:
-        findings = self.result.findings if self.result else ()
-        if index < len(findings):  # The click may be older than the list.
-            self._turn_to(findings[index].place)
+        groups = _grouped(self.result)
+        if index < len(groups):  # The click may be older than the list.
+            self._turn_to(groups[index][0].place)
 
     def _turn_to(self, place: Place) -> None:
         self.chosen = place
         if not self.stale:
             self.bench.point_at(place)
         self.refresh()
+
+
+def _without_place(finding: Finding) -> str:
+    return finding.text.partition(": ")[2]
+
+
+def _grouped(result: Profile | None) -> list[list[Finding]]:
+    """The findings, with those together that the editor folds into one."""
+    findings = result.findings if result else []
+    groups = group_alike([LineMessage(f.line, "warning", _without_place(f)) for f in findings])
+    return [[findings[n] for n in (first, *others)] for first, others in groups.items()]
+
+
+def _folded(first: Finding, *others: Finding) -> display.Html:
+    note = display.note(first, "warning")
+    if not others:
+        return note
+    summary = f'<summary style="cursor:pointer">{len(others)} more like this</summary>'
+    rest = display.join(*(display.note(each, "warning") for each in others))
+    return display.join(note, display.Html(f"<details>{summary}{rest}</details>"))
 
 
 def _fitting_model(workload: object, rt: Runtime | None) -> str:

@@ -34,6 +34,14 @@ def test_a_finding_about_the_whole_group_has_a_line_without_counts(rt):
         assert "Nothing was counted at line 1" in visible_html(panel)
 
 
+def test_findings_that_are_alike_are_folded_as_in_the_editor(rt):
+    body = "float x = a[8 * i];\nx *= a[9 * i + 99];\nb[i] = x + index[16 * i];"
+    with closing(oclnb.ProfilePanel(rt, with_body(body))) as panel:
+        assert len(panel.run().findings) == 3
+        assert "2 more like this" in panel.finding_rows[0].children[1].value
+        assert panel.finding_rows[1].layout.display == "none"
+
+
 def test_a_b_shows_the_counters_that_changed(rt):
     with closing(oclnb.RunPanel(rt, transpose(TILE=32, PADDING=0))) as panel:
         panel.set_workload(transpose(TILE=32, PADDING=1))
