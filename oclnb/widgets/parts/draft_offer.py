@@ -136,7 +136,8 @@ class DraftOffer:
                     labels[draft] = _label(draft, each.name)
         self._within = _without_repeats(labels)
         self._offered = list(self._within)
-        options = tuple((labels[draft], draft) for draft in self._offered)
+        told_apart = _numbered_if_alike([labels[draft] for draft in self._offered])
+        options = tuple(zip(told_apart, self._offered, strict=True))
         if options != self.choice.options:
             self.choice.options = options
             self.choice.index = 0 if options else None
@@ -217,6 +218,16 @@ def _preview(draft: StoredDraft | None) -> display.Html | None:
     block = display.code_block("\n".join(line.rstrip() for line in lines[:_PREVIEW_LINES] + more))
     summary = '<summary style="cursor:pointer">What this draft changes</summary>'
     return display.Html(f"<details>{summary}{block}</details>")
+
+
+def _numbered_if_alike(labels: list[str]) -> Iterator[str]:
+    """The newest comes first. The mark stands in front, since a narrow menu cuts off the end."""
+    for index, label in enumerate(labels):
+        newer = labels[:index].count(label)
+        if labels.count(label) == 1:
+            yield label
+        else:
+            yield f"Earlier ({newer}): {label}" if newer else f"Latest: {label}"
 
 
 def _label(draft: StoredDraft, name: str) -> str:

@@ -38,6 +38,14 @@ def contents(folder):
 # Drafts
 
 
+def test_drafts_of_one_minute_have_different_labels(open_panel, file, monkeypatch):
+    monkeypatch.setattr("oclnb.widgets.parts.draft_offer._label", lambda draft, name: "k.cl, 9:00")
+    for word in ("one", "two"):
+        open_panel(file, build=False).editor.type(f"{SAVED}// {word}\n")
+    labels = [label for label, _ in open_panel(file, build=False).draft_offer.choice.options]
+    assert labels == ["Latest: k.cl, 9:00", "Earlier (1): k.cl, 9:00"]
+
+
 def test_a_new_panel_offers_a_draft_and_builds_it_only_when_asked(panel, open_panel, file):
     assert offered(panel) == [] and file.read_text() == SAVED
     later = open_panel(file)
