@@ -101,7 +101,7 @@ def by_cost(groups: Iterable[HintGroup], totals: Sequence[Total] = ()) -> list[H
     return sorted(worst_first(groups), key=rank)
 
 
-def _columns(costs: Sequence[Cost]) -> tuple[Sequence[str], list[Sequence[str]]]:
+def cost_columns(costs: Sequence[Cost]) -> tuple[Sequence[str], list[Sequence[str]]]:
     """The header and the rows. A virtual GPU has no column of times."""
     header, *rows = TIME_HEADER, *(cost.cells() for cost in costs)
     if all(cost.modelled_share is None for cost in costs):
@@ -110,8 +110,8 @@ def _columns(costs: Sequence[Cost]) -> tuple[Sequence[str], list[Sequence[str]]]
 
 
 def costs_text(costs: Sequence[Cost]) -> str:
-    return display.text_table(*_columns(costs), numeric=_NUMERIC)
+    return display.text_table(*cost_columns(costs), numeric=_NUMERIC)
 
 
 def costs_table(costs: Sequence[Cost], *, caption: object = None) -> display.Html:
-    return display.html_table(*_columns(costs), numeric=_NUMERIC, caption=caption)
+    return display.html_table(*cost_columns(costs), numeric=_NUMERIC, caption=caption)

@@ -54,3 +54,13 @@ oclnb.HintPanel(oclnb.diagnose_program({command!r}, device="cpu"))"""
     assert not legibility_faults(page)
     overflow = page.locator(".oclnb-times").evaluate("table => getComputedStyle(table).overflowY")
     assert overflow == "auto", "a long table would print over the hints"
+
+
+def test_a_modelled_share_takes_the_room_of_the_times(subject, tmp_path, lab):
+    cell = f"""import oclnb, os
+os.chdir({str(tmp_path)!r})
+oclnb.HintPanel(oclnb.diagnose_program({str(subject)!r}, device="virtual-nvidia"))"""
+    table = lab.open([cell]).page.locator(".oclnb-times")
+    share = table.get_by_text("100.0% (modelled)")
+    assert share.evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+    assert "Device time" not in table.inner_text()

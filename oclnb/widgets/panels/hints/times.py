@@ -10,8 +10,8 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.hints import Cost
-from oclnb.hints.costs import TIME_HEADER
-from oclnb.widgets.core.controls import HtmlView, replace_children, set_visible
+from oclnb.hints.costs import cost_columns
+from oclnb.widgets.core.controls import HtmlView, replace_children, set_class, set_visible
 from oclnb.widgets.core.panel import Panel
 from oclnb.widgets.core.theme import MUTED, RULE
 
@@ -23,6 +23,8 @@ STYLE_SHEET = f"""
 .oclnb-times .widget-button {{ width: 6em !important; height: 22px; line-height: 20px; }}
 .oclnb-time-row {{ display: grid; gap: 0 1em; line-height: 1.7; font-variant-numeric: tabular-nums;
   grid-template-columns: 5.5em minmax(6em, 1fr) 5.5em 4.5em 7em 4em; }}
+.oclnb-modelled .oclnb-time-row {{
+  grid-template-columns: 5.5em minmax(6em, 1fr) 5.5em 4.5em 12em; }}
 .oclnb-time-row > :nth-child(2) {{ overflow-wrap: anywhere; }}
 .oclnb-time-row > :nth-child(n+3) {{ text-align: right; }}
 .oclnb-time-heading {{ color: {MUTED}; font-weight: 600; }}
@@ -43,9 +45,11 @@ class TimeTable(ipywidgets.VBox):
     def show(self, costs: Sequence[Cost], capture: Callable[[str], object] | None) -> None:
         """Without `capture`, there are no buttons."""
         self.buttons = {}
-        rows = [_line(TIME_HEADER, "oclnb-time-heading")]
-        for cost in costs[:MAX_ROWS]:
-            rows.append(_line(cost.cells()))
+        header, cells = cost_columns(costs[:MAX_ROWS])
+        set_class(self, "oclnb-modelled", any(cost.modelled_share is not None for cost in costs))
+        rows = [_line(header, "oclnb-time-heading")]
+        for cost, texts in zip(costs, cells, strict=False):
+            rows.append(_line(texts))
             if capture and cost.kind == "launch":
                 button = self.buttons[cost.name] = self._panel.button(
                     "Capture",
