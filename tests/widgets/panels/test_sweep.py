@@ -28,7 +28,8 @@ def test_it_sweeps_the_sources_choices_and_applies_and_exports_the_best(panel, t
     panel.wait()
     assert bytes(panel.figure.value).startswith(b"\x89PNG")
     panel.best_button.click()
-    assert panel.editor.defines in [p.variant for p in panel.result.leaders] and not panel.stale
+    chosen = {"WASTE": 0} | panel.editor.defines
+    assert chosen in [p.variant for p in panel.result.leaders] and not panel.stale
     assert oclnb.SweepResult.load(panel.save(tmp_path / "s.json")) == panel.result
     assert len(panel.save(tmp_path / "s.csv").read_text().splitlines()) == 3
     panel.export_box.value = str(tmp_path / "s.csv")
@@ -69,7 +70,7 @@ def test_the_best_must_beat_the_present_defines_beyond_the_noise(panel, others, 
     swept = panel.outcome.value._replace(result=replace(result, points=tuple(points)))
     panel.outcome = replace(panel.outcome, value=swept)
     panel.use_best()
-    assert panel.editor.defines == {"WASTE": 2000 if wins else 0}
+    assert panel.editor.defines == ({"WASTE": 2000} if wins else {})
     for words in ("No clear winner", "clearly faster than WASTE=0"):
         assert (words in visible_html(panel)) != wins
 

@@ -39,7 +39,7 @@ from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.panels.sweep.space import SpaceEditor, TypedSpace, present_values
 from oclnb.workers.measurement import Measurement
 from oclnb.workers.worker import TIME_LIMIT_S
-from oclnb.workloads import WorkloadLike
+from oclnb.workloads import Workload, WorkloadLike
 from oclnb.workloads.expressions import Restriction
 from oclnb.workloads.space import DEVICE, LOCAL_SIZE, format_value
 from oclnb.workloads.workload import varied
@@ -62,9 +62,9 @@ class _Swept(NamedTuple):
     result: SweepResult
     measured_nothing: bool = False
 
-    def rival(self) -> Measurement | None:
-        """The variant that the kernel had before the sweep, if no other is clearly faster."""
-        present = present_values(self.sweep.workload)
+    def rival(self, workload: Workload | None = None) -> Measurement | None:
+        """The variant that `workload`, by default the swept one, has, if none is clearly faster."""
+        present = present_values(workload or self.sweep.workload)
         for point in self.result.leaders:
             if all(present.get(name) == value for name, value in point.variant.items()):
                 return point
@@ -216,17 +216,17 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
             )
         if change := self.setup().changed_since(outcome.inputs.setup):
             raise InputError(f"This sweep is stale: {change}. Press “Start” to measure again.")
-        rival = outcome.value.rival()
-        best = (rival or result.best).variant
+        if rival := outcome.value.rival(self.workload):
+            self.say(display.note(f"No variant is clearly faster than {rival.label}, which stays."))
+            return
+        best = (outcome.value.rival() or result.best).variant
 
         def with_best(kernel: EditedKernel) -> EditedKernel:
             defines = varied(kernel.request, best).defines
             return kernel.without_defines(kernel.defines).with_defines(defines)
 
         self.bench.edit(with_best)
-        if rival is not None:
-            self.say(display.note(f"No variant is clearly faster than {rival.label}, which stays."))
-        elif rest := [f"{n}={format_value(best[n])}" for n in (LOCAL_SIZE, DEVICE) if n in best]:
+        if rest := [f"{n}={format_value(best[n])}" for n in (LOCAL_SIZE, DEVICE) if n in best]:
             self.say(display.note(f"Not set, as no define: {', '.join(rest)}.", "warning"))
 
     def inputs(self) -> _SweepOrder:
@@ -268,9 +268,9 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
         self.begin_hints("all variants of the sweep", order)
         advance(before := sweep.result)
         budget, executor = order.budget or None, self.executor
-        result = sweep.run(
-            order.setup.rt, budget=budget, executor=executor, progress=advance, stop=job.stopping
-        )
+        rt, stop = order.setup.rt, job.stopping
+        with self.pinning("sweep", order.setup.kernel):
+            result = sweep.run(rt, budget=budget, executor=executor, progress=advance, stop=stop)
         swept = _Swept(sweep, result, result == before and not job.stopping.is_set())
         if result.ranking and self.clear_hints:
             self.publish(swept, at_once=True)
