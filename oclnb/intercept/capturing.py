@@ -113,7 +113,9 @@ def capture_with_device(
     chosen = offer.device or next(used, None) or select_device()
     with Runtime(chosen) as rt:
         if offer.pose:
-            workload = _workload(captured, None).replace(lock_step=offer.pose.model.lanes)
+            workload = _workload(captured, None).replace(
+                lock_step=offer.pose.model.lanes, captured_on=offer.pose.selector
+            )
         else:
             workload = _workload(captured, rt)
             if chosen.kind != "gpu":

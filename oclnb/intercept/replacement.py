@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import os
+import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from oclnb import display, storage
 from oclnb.hints.diagnosis import Diagnosis
@@ -18,9 +22,19 @@ from oclnb.opencl.programs.preprocessor.defines import as_option
 from oclnb.opencl.programs.preprocessor.unit import assemble
 from oclnb.opencl.programs.sources import StrPath, clean_text
 
-PATCH_FILE = storage.FileKind("a patch", rb"--- (a/|/dev/null)|# The edit (is built|overrules)")
+PATCH_FILE = storage.FileKind(
+    "a patch", rb"--- (a/|/dev/null)|# The edit (is built|overrules|applies)"
+)
 _NO_CHANGE = "The workload has the program's own source and defines, so nothing was changed."
 _ROWS = 15
+# By chance alone, seven launches all come out faster, or all slower, once in 64 tries.
+_LEAST_LAUNCHES = 8
+_LEAST_CHANGE = 1.05  # The launches of one run share some noise, such as the clock's speed.
+_TOO_FEW, _UNCLEAR = "too few launches", "no clear difference"
+_METHOD = (
+    "The times include each kernel's first launch, which may compile it. A speed-up leaves that "
+    f"one out, and is given only if there are {_LEAST_LAUNCHES} or more launches and they agree."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,13 +63,27 @@ class Replacement:
 
     @property
     def speedups(self) -> dict[str, float]:
-        """For each kernel of both runs: what a launch took or cost before, over that after."""
+        """By kernel: what a launch took or cost before, over that after.
+
+        A timed kernel is left out if it has too few launches, or they show no clear difference.
+        """
+        return {name: gain for name, gain in self._gains().items() if not isinstance(gain, str)}
+
+    def _gains(self) -> dict[str, float | str]:
+        """For each kernel of both runs, its speed-up or why it has none."""
         before, after = _weights(self.before), _weights(self.after)
-        return {
-            name: (weight / count) / (after[name][1] / after[name][0])
-            for name, (count, weight) in before.items()
-            if weight and name in after and after[name][1]
-        }
+        gains: dict[str, float | str] = {}
+        for name, (count, weight) in before.items():
+            later_count, later_weight = after.get(name, (0, 0))
+            if not (weight and later_weight):
+                continue
+            if self.modelled:
+                gains[name] = (weight / count) / (later_weight / later_count)
+            elif self.patch:
+                gains[name] = timed_speedup(_times(self.before, name), _times(self.after, name))
+            else:
+                gains[name] = _UNCLEAR
+        return gains
 
     def save_patch(self, path: StrPath) -> Path:
         """Write `patch`, and return the path.
@@ -82,7 +110,8 @@ class Replacement:
         return f"{start}: device times, from one run each"
 
     def _table(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
-        before, after, speedups = _weights(self.before), _weights(self.after), self.speedups
+        before, after = _weights(self.before), _weights(self.after)
+        gains = {n: g if isinstance(g, str) else f"{g:.2f}" for n, g in self._gains().items()}
         whole = sum(weight for _, weight in before.values()) or 1
 
         def cell(weight: float) -> str:
@@ -94,8 +123,7 @@ class Replacement:
         for name in sorted(before | after, key=lambda name: name != self.kernel)[:_ROWS]:
             (first, old), (second, new) = before.get(name, (0, 0)), after.get(name, (0, 0))
             launches = f"{first:,}" if first == second else f"{first:,}, then {second:,}"
-            gain = f"{speedups[name]:.2f}" if name in speedups else ""
-            rows.append((name, launches, cell(old), cell(new), gain))
+            rows.append((name, launches, cell(old), cell(new), gains.get(name, "")))
         totals = (cell(sum(weight for _, weight in run.values())) for run in (before, after))
         rows.append((f"All {len(before | after):,}", "", *totals, ""))
         gain = "Modelled speed-up" if self.modelled else "Speed-up"
@@ -113,7 +141,8 @@ class Replacement:
 
     def __str__(self) -> str:
         table = display.text_table(*self._table(), numeric=(1, 2, 3, 4))
-        return "\n\n".join([f"{self._caption()}\n{table}", "\n".join(self._notes())]).rstrip()
+        notes = self._notes() if self.modelled else [*self._notes(), _METHOD]
+        return "\n\n".join([f"{self._caption()}\n{table}", "\n".join(notes)]).rstrip()
 
     def __repr__(self) -> str:
         return f"<Replacement of {self.kernel}: {self.after.outcome}>"
@@ -121,7 +150,30 @@ class Replacement:
     def _repr_html_(self) -> display.Html:
         table = display.html_table(*self._table(), numeric=(1, 2, 3, 4), caption=self._caption())
         notes = (display.note(note, "warning") for note in self._notes())
-        return display.join(table, *notes, display.code_block(self.patch) if self.patch else "")
+        method = "" if self.modelled else display.note(_METHOD)
+        patch = display.code_block(self.patch) if self.patch else ""
+        return display.join(table, *notes, method, patch)
+
+
+def timed_speedup(before: Sequence[float], after: Sequence[float]) -> float | str:
+    """The median ratio of a kernel's times in two runs, or why they support none.
+
+    Each launch is held against its twin, since a program may launch a kernel at several sizes.
+    Nine in ten of the ratios must lie on one side.
+    """
+    ratios = [old / new for old, new in zip(before[1:], after[1:], strict=False) if old and new]
+    if len(ratios) < _LEAST_LAUNCHES - 1:
+        return _TOO_FEW
+    ratios.sort()
+    outliers = len(ratios) // 10
+    if ratios[outliers] > _LEAST_CHANGE or ratios[-1 - outliers] < 1 / _LEAST_CHANGE:
+        return float(np.median(ratios))
+    return _UNCLEAR
+
+
+def _times(run: Diagnosis, kernel: str) -> list[float]:
+    launches = (each for each in run.recording.operations if each.kind == "launch")
+    return [each.ms or 0 for each in launches if each.name == kernel]
 
 
 def _weights(run: Diagnosis) -> dict[str, tuple[int, float]]:
@@ -158,16 +210,25 @@ def define_changes(original: BuildRequest, edit: BuildRequest) -> tuple[str, ...
     return tuple(sentences)
 
 
-def patch_between(original: BuildRequest, edit: BuildRequest) -> str:
-    """Headers are named from the folder that holds them all, and the source after the kernel."""
-    old, new = Bundle.of(original), Bundle.of(edit)
-    lines = [f"# {' '.join(sentence.split())}\n" for sentence in define_changes(original, edit)]
-    lines += _diff(original.title, old.source, new.source)
+def patch_between(original: BuildRequest, edit: BuildRequest, folder: StrPath | None = None) -> str:
+    """Headers are named from the working `folder`, and the source after the kernel.
+
+    If they lie elsewhere, they are named from the folder that holds them all, and a line says so.
+    """
+    (old, root), new = Bundle.with_root(original), Bundle.of(edit)
+    sentences, prefix, headers = list(define_changes(original, edit)), "", list[str]()
+    home, here = Path(os.path.realpath(root)), os.path.realpath(folder or ".")
+    if os.path.isdir(root) and home.is_relative_to(here):
+        prefix = home.relative_to(here).as_posix()
     for name, text in new.headers.items():
         own = _namesake(name, old.headers)
         if own is not None or clean_text(text) in assemble(edit).files.values():
-            lines += _diff(own or name, old.headers.get(own or ""), text)
-    return "".join(lines)
+            path = posixpath.normpath(posixpath.join(prefix, own or name))
+            headers += _diff(path, old.headers.get(own or ""), text)
+    if headers and os.path.isdir(root) and not prefix:
+        sentences.append(f"The edit applies with `patch -p1` in {root}")
+    comments = (f"# {' '.join(sentence.split())}\n" for sentence in sentences)
+    return "".join([*comments, *_diff(original.title, old.source, new.source), *headers])
 
 
 def _namesake(name: str, headers: Mapping[str, str]) -> str | None:

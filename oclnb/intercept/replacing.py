@@ -62,7 +62,8 @@ def replace_kernel(
     Args:
         workload: a captured one, with its edits, or its `.oclnb` file.
         command: the program or a Python script, and its arguments, as a list.
-        device: the one device that the program gets, which may be a virtual one.
+        device: the one device that the program gets, which may be a virtual one. By default it is
+            the virtual GPU that the workload was captured on, or else the program's own choice.
         folder: the program's working folder.
         second_opinion: get Intel's hints for the second run.
         stop: another thread can set it to kill the program.
@@ -80,7 +81,7 @@ def replace_kernel(
     require_type(workload, KernelWorkload, "a KernelWorkload or the path of one")
     if not (kernel := workload.kernel):
         raise InputError("the workload must name the kernel that it replaces, with kernel=")
-    words, offer = offer_for_command(command, device)
+    words, offer = offer_for_command(command, workload.captured_on if device is None else device)
     if offer.device and offer.device.dry_run:
         raise DryRunError("The dry-run device runs no kernel, so it cannot show what an edit does.")
     run = partial(_run, words, offer, folder, stop)
@@ -100,7 +101,7 @@ def replace_kernel(
     if second.build_log is not None:
         raise UnsupportedError(f"the edit does not build inside {words[0]}:\n{second.build_log}")
     notes += _coverage(first, second, after)
-    patch = patch_between(original, edit)
+    patch = patch_between(original, edit, folder)
     return Replacement(kernel, before, after, patch, define_changes(original, edit), tuple(notes))
 
 

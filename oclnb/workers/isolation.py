@@ -137,7 +137,7 @@ def run_isolated(
         if isinstance(failed, WrongResultError):
             raise named(failed, call) from None
         raise
-    caveat = jobs.caveat_for(workload, output)
+    caveat = jobs.caveat_for(workload, output, error)
     measurement = Measurement(variant, "ok", caveat, call.device, call.driver, error, timing)
     return IsolatedRun(output, error, timing, call.printed, measurement)
 
@@ -154,7 +154,7 @@ def _run_emulated(
         label = describe_build(trial.launch.request)
         message = f"{label} gave a wrong result, on the virtual GPU too: {wrong}\n{printed}"
         raise WrongResultError(message.strip(), wrong.error, wrong.first) from None
-    caveat = jobs.caveat_for(workload, output)
+    caveat = jobs.caveat_for(workload, output, error)
     measurement = Measurement(variant, "ok", caveat, "The virtual GPU", error=error)
     return IsolatedRun(output, error, None, printed, measurement, lanes)
 

@@ -8,6 +8,7 @@ from typing import Any
 from oclnb.opencl.timing import WARM_UPS, Timing, time_in_turns
 from oclnb.workers.child import Session
 from oclnb.workloads.errors import WrongResultError
+from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.outputs import describe_gaps
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import Trial, Verified, Workload
@@ -28,13 +29,15 @@ def verify(session: Session, workload: Workload, *, variant: Variant) -> tuple[f
     """The relative error of a right result, and its caveat."""
     session.rt.require_results("results or times")
     output, error = _verify(session, start(session, workload, variant=variant))
-    return error, caveat_for(workload, output)
+    return error, caveat_for(workload, output, error)
 
 
-def caveat_for(workload: Workload, output: Any) -> str:
+def caveat_for(workload: Workload, output: Any, error: float | None) -> str:
     """The `reason` of a measurement that is "ok"."""
     if not (caveat := getattr(workload, "caveat", "")):
         return ""
+    if error is None and isinstance(workload, KernelWorkload):
+        caveat = workload.why_unchecked()
     return f"{caveat}\n{describe_gaps(output if isinstance(output, tuple) else [output])}".strip()
 
 

@@ -87,6 +87,7 @@ class _SavedLaunch(msgspec.Struct):
     lock_step: int | None = None
     image_formats: Annotated[dict[int, tuple[int, int]], _AT_MOST] = {}
     uneven_groups: bool = False
+    captured_on: str | None = None
 
     @property
     def arrays(self) -> list[int]:
@@ -256,6 +257,7 @@ def _plain_launch(workload: KernelWorkload, arrays: list[np.ndarray]) -> dict[st
         "lock_step": workload.lock_step,
         "image_formats": workload.image_formats,
         "uneven_groups": workload.uneven_groups,
+        "captured_on": workload.captured_on,
     }
 
 

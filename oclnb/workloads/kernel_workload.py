@@ -14,6 +14,7 @@ import pyopencl as cl
 from oclnb.errors import InputError
 from oclnb.opencl import Runtime
 from oclnb.opencl.hardware.limits import allows_uneven_groups
+from oclnb.opencl.hardware.selection import VIRTUAL_DEVICES
 from oclnb.opencl.programs import BuildError, BuildRequest, Define
 from oclnb.opencl.programs.messages import warn_of_slips
 from oclnb.opencl.programs.preprocessor.discovery import discover
@@ -30,6 +31,11 @@ from oclnb.workloads.workload import Verified, fingerprint, snapshot, varied
 Size = int | Sequence[int]
 
 _NO_ANSWER = "No answer was given, so the output is held against that of the unedited kernel."
+_IS_THE_REFERENCE = "No answer was given, so this output is unchecked. Edits are held against it."
+_NO_REFERENCE = (
+    "Nothing checks this output: no answer was given, and the unedited kernel does not build or "
+    "does not fit the arguments. Take an edit that works as the reference."
+)
 
 
 class KernelWorkload:
@@ -61,6 +67,8 @@ class KernelWorkload:
             `args`. The others have the plain format of their arrays.
         uneven_groups: the global size is not rounded up, so the last work-group may be smaller.
             That needs OpenCL C 2.0 or later, and a device with non-uniform work-groups.
+        captured_on: "virtual-nvidia" or "virtual-amd", if it was captured there. `replace_kernel`
+            then gives the program that device again.
 
     Example:
         x = np.ones(1000, np.float32)
@@ -87,6 +95,7 @@ class KernelWorkload:
         lock_step: int | None = None,
         image_formats: Mapping[int, Sequence[int]] | None = None,
         uneven_groups: bool = False,
+        captured_on: str | None = None,
     ) -> None:
         if expected is not None and check is not None:
             raise InputError("give either expected= or check=, not both")
@@ -97,6 +106,9 @@ class KernelWorkload:
         outputs.check_tolerance(0 if tolerance is None else tolerance)
         if lock_step not in (None, 32, 64):
             raise InputError(f"lock_step is the 32 or 64 lanes of a warp, not {lock_step!r}")
+        if captured_on not in (None, *VIRTUAL_DEVICES):
+            raise InputError(f"captured_on is {' or '.join(VIRTUAL_DEVICES)}, not {captured_on!r}")
+        self.captured_on = captured_on
         self.request = _request(program, source, kernel).with_defines(defines or {})
         if source is not None:
             warn_of_slips(self.request.title, clean_text(source), stacklevel=2)
@@ -158,7 +170,7 @@ class KernelWorkload:
                 `expected` and no `check`, its source as it is now counts as the unedited one.
         """
         names = "kernel args global_size local_size expected check tolerance compare lock_step"
-        names += " image_formats uneven_groups"
+        names += " image_formats uneven_groups captured_on"
         parts: dict[str, Any] = {name: getattr(self, name) for name in names.split()}
         parts["small"] = self._small
         changed = KernelWorkload(self.request, **parts | changes)
@@ -188,6 +200,13 @@ class KernelWorkload:
     def caveat(self) -> str:
         """What a verdict must add if the workload has no answer of its own, and otherwise ""."""
         return _NO_ANSWER if self.unedited else ""
+
+    def why_unchecked(self) -> str:
+        """What a verdict must add in place of `caveat`, if the output was held against nothing."""
+        return _IS_THE_REFERENCE if self._is_unedited() else _NO_REFERENCE
+
+    def _is_unedited(self) -> bool:
+        return self.unedited is not None and fingerprint(self) == fingerprint(self.unedited)
 
     def small(self) -> KernelWorkload:
         """The workload given as `small`, with this one's source; without one, this workload."""
@@ -240,7 +259,7 @@ class KernelWorkload:
             engine: names what runs it. Each one runs it once.
             run: gives the outputs of a workload.
         """
-        if not self.unedited or (not variant and fingerprint(self) == fingerprint(self.unedited)):
+        if not self.unedited or (not variant and self._is_unedited()):
             return None
         if engine not in self._unedited_outputs:
             try:

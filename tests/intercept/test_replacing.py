@@ -6,11 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import oclnb
 from oclnb.cli import main
-from oclnb.intercept.replacement import patch_between
+from oclnb.intercept.replacement import PATCH_FILE, patch_between, timed_speedup
 from oclnb.opencl import BuildRequest
 from tests.support.needs import need
 
@@ -55,10 +56,11 @@ def test_the_command_runs_the_program_before_and_after_and_saves_a_patch(subject
     report = capfd.readouterr().out
     assert re.findall(r"result (\d+)", report) == ["30690", "102300"]
     cell = r"[\d.]+ ?[mµn]?s" if gpu == "cpu" else r"[\d.]+%"
-    assert re.search(rf"\nscale +5 +{cell} +{cell} +\d+\.\d\d\n", report)
+    gain = "too few launches" if gpu == "cpu" else r"\d+\.\d\d"
+    assert re.search(rf"\nscale +5 +{cell} +{cell} +{gain}\n", report)
     assert "fails on the captured input" in report and "with -DEXTRA=5" in report
     need(shutil.which("patch"), "there is no patch program")
-    subprocess.run(["patch", "-p1", "-d", "headers", "-i", "../edit.patch"], check=True)
+    subprocess.run(["patch", "-p1", "-i", "edit.patch"], check=True)
     assert Path("headers/gain.h").read_text() == "#define GAIN 4\n"
 
 
@@ -87,7 +89,7 @@ def test_only_the_captured_build_is_replaced_and_its_sizes_stay(subject, capfd):
     *printed, last = capfd.readouterr().out.splitlines()
     assert printed[:4] == ["float 2", "int 2", "float 2", "int 11"]
     report = json.loads(last)
-    assert report["before"]["kernels"][0]["launches"] == 2 and report["speedups"]["mirror"] > 0
+    assert report["before"]["kernels"][0]["launches"] == 2 and report["speedups"] == {}
     assert any("1 of its 2 launches" in remark for remark in report["remarks"])
 
     smaller = edited(workload, "room[get_local_id(0)", "room[get_local_id(0) % 8")
@@ -107,6 +109,40 @@ def test_mistakes_are_named_and_nothing_is_overwritten(subject, capfd):
     assert main(["hints", "--replace", "w.oclnb", "--patch", "notes.py", "--", str(subject)]) == 1
     assert main(["hints", "--patch", "new.patch", "--", str(subject)]) == 1
     assert results(capfd) == [] and Path("notes.py").read_text() == "# Mine\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "gain"),
+    [
+        ([35], [1], "too few launches"),
+        ([2] * 7, [1] * 7, "too few launches"),
+        ([350] + [1] * 7, [1] * 8, "no clear difference"),
+        ([1.02] * 99, [1] * 99, "no clear difference"),
+        ([2] * 8, [350] + [1] * 7, 2),
+        ([1, 100] * 10, [2, 200] * 9 + [2, 1], 0.5),
+    ],
+)
+def test_a_speed_up_needs_launches_that_agree(before, after, gain):
+    assert timed_speedup(before, after) == gain
+
+
+def test_noise_is_seldom_taken_for_a_speed_up():
+    rng = np.random.default_rng(0)
+    runs = (rng.lognormal(0, 0.5, (2, rng.integers(8, 40))).tolist() for _ in range(500))
+    assert sum(isinstance(timed_speedup(*pair), float) for pair in runs) < 10
+
+
+def test_a_patch_names_its_headers_from_the_working_folder_or_else_says_where(tmp_path):
+    (folder := tmp_path / "inc").mkdir()
+    (folder / "k.h").write_text("// Old\n")
+    old = BuildRequest(source='#include "k.h"', include_dirs=[folder])
+    new = old.replace(overrides={folder / "k.h": "// New\n"})
+    assert patch_between(old, new, tmp_path).startswith("--- a/inc/k.h\n")
+    assert patch_between(old, new, folder).startswith("--- a/k.h\n")
+    patch = patch_between(old, new, tmp_path / "elsewhere")
+    assert patch.startswith(f"# The edit applies with `patch -p1` in {folder}\n--- a/k.h\n")
+    for _ in range(2):
+        PATCH_FILE.write(tmp_path / "k.patch", patch.encode())
 
 
 def test_a_patch_marks_a_last_line_without_an_end():

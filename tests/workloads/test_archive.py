@@ -89,6 +89,14 @@ def test_the_sample_of_version_3_states_no_tolerance_and_so_fails_a_slip():
     assert not oclnb.emulate(workload, {"FIRST": 100_001}).ok
 
 
+def test_the_sample_of_version_3_names_its_virtual_gpu_and_keeps_it(tmp_path):
+    workload = KernelWorkload.load(SAMPLE.with_name("workload-v3.oclnb")).replace(tolerance=0.1)
+    assert KernelWorkload.load(workload.save(tmp_path / "w")).captured_on == "virtual-amd"
+    assert KernelWorkload.load(SAMPLE).captured_on is None
+    with pytest.raises(oclnb.InputError, match="virtual-nvidia or virtual-amd, not 'cpu'"):
+        workload.replace(captured_on="cpu")
+
+
 def test_a_stated_tolerance_is_all_that_a_file_is_held_to(tmp_path):
     stated = KernelWorkload.load(SAMPLE.with_name("workload-v3.oclnb")).replace(tolerance=1e-4)
     loaded = KernelWorkload.load(stated.save(tmp_path / "stated.oclnb"))

@@ -32,6 +32,11 @@ class Bundle:
 
     @classmethod
     def of(cls, request: BuildRequest) -> Bundle:
+        return cls.with_root(request)[0]
+
+    @classmethod
+    def with_root(cls, request: BuildRequest) -> tuple[Bundle, str]:
+        """The bundle, and the folder that its paths are relative to; "" if it has no files."""
         tree = _NotingTree(request)
         from_options = request.all_defines.keys() - request.defines.keys()
         merged = request.replace(
@@ -50,7 +55,7 @@ class Bundle:
             return PurePath(os.path.relpath(path, root)).as_posix()
 
         headers = {relative(file): text for file, text in tree.headers.items() if file not in main}
-        return cls(
+        bundle = cls(
             request.source or tree.as_written(request.main_file),
             relative(main[0]) if main else None,
             request.name,
@@ -59,6 +64,7 @@ class Bundle:
             merged.defines,
             request.options.replace(extra=[*request.options.other_flags(), *flags]),
         )
+        return bundle, root
 
     def request(self, root: Path) -> BuildRequest:
         """The build, with its files under `root`, which need not exist."""

@@ -136,7 +136,7 @@ def test_gromacs_kernel_is_captured_profiled_stepped_through_mended_and_put_back
     result = oclnb.replace_kernel(mended, water.mdrun(), device="virtual-nvidia", **where)
     water.check_energies()
     assert result.speedups[kernel] > 1 and not result.remarks
-    assert result.patch.startswith("--- a/gromacs/nbnxm/opencl/nbnxm_ocl_kernel_utils.clh\n")
+    assert "\n--- a/gromacs/nbnxm/opencl/nbnxm_ocl_kernel_utils.clh\n" in result.patch
     assert len(re.findall(r"^[-+] ", result.patch, re.MULTILINE)) == 2
 
 

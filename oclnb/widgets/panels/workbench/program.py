@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import ipywidgets
+
 from oclnb import display
 from oclnb.errors import Error
 from oclnb.hints.diagnosis import Command
 from oclnb.intercept import Replacement, replace_kernel
 from oclnb.intercept.native.output import collecting_output
+from oclnb.intercept.virtual.poses import POSES
+from oclnb.opencl.hardware.devices import real_devices
 from oclnb.opencl.programs.options import join_words, split_words
 from oclnb.opencl.programs.sources import StrPath
 from oclnb.storage import free_path
 from oclnb.widgets.core.bench import Bench
 from oclnb.widgets.core.card import Status
-from oclnb.widgets.core.controls import HtmlView, row, text_box
+from oclnb.widgets.core.controls import HtmlView, control, row, text_box
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import IncompleteError, Outcome
 from oclnb.widgets.core.saving import saved_note
@@ -29,7 +33,7 @@ _MOST_NAMES = 6
 
 @dataclass(frozen=True, eq=False)
 class _ProgramRun(RunInputs):
-    command: Command = field(metadata={"words": "command changed"})
+    command: Command = field(metadata={"words": "command or device changed"})
 
 
 class _TwoRuns(NamedTuple):
@@ -46,18 +50,30 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _TwoRuns]):
         self.own(self.time_limit_box)  # Not on show: a program runs until it ends or is stopped.
         self._given = Command((), str(Path.cwd()))
         self.command_box = text_box("Command", placeholder="./blur photo.png")
-        self.command_box.add_class("oclnb-code").layout.flex = "1 1 0"
+        self.command_box.add_class("oclnb-code").layout.flex = "1 1 16em"
+        captured_on = getattr(getattr(bench.problem, "given", None), "captured_on", None)
+        devices = [] if captured_on else [("The program's own choice", "")]
+        devices += [(device.name, device.selector) for device in real_devices()]
+        devices += [(pose.name, selector) for selector, pose in POSES.items()]
+        self.device_choice = control(
+            ipywidgets.Dropdown, "Runs on", options=devices, value=captured_on or "", width="22em"
+        )
         self.track(command=self.command_box)
+        self.watch(self.refresh, self.device_choice)
         self.run_button = self.button("Run with the edit", self.run, starts=True, primary=True)
         self.patch_button = self.button("Save the patch", self.save_patch, when=self._patched)
         self._view = HtmlView()
         buttons = row(self.run_button, self.stop_button, self.patch_button)
-        self.arrange([row(self.command_box), buttons], [self._view])
+        self.arrange([row(self.command_box, self.device_choice), buttons], [self._view])
 
     def use(self, command: Command) -> None:
         """Run this program, in its folder and on its device."""
         self._given = command
         self.command_box.value = join_words(command.words)
+        if (device := command.device) is not None:
+            if device not in (selector for _, selector in self.device_choice.options):
+                self.device_choice.options += ((device, device),)
+            self.device_choice.value = device
 
     def run(self) -> Replacement:
         """Run the program as it is, and then with the edit."""
@@ -76,7 +92,8 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _TwoRuns]):
     def inputs(self) -> _ProgramRun:
         if not (words := tuple(split_words(self.command_box.value))):
             raise IncompleteError("Type the command that starts the program of this kernel.")
-        return _ProgramRun(*self.run_inputs(), self._given._replace(words=words))
+        command = self._given._replace(words=words, device=self.device_choice.value or None)
+        return _ProgramRun(*self.run_inputs(), command)
 
     def status(self, value: _TwoRuns | None) -> Status:
         if value is None or (result := value.result) is None:
