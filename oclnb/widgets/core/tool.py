@@ -15,6 +15,7 @@ from oclnb.opencl import BuildError, BuildRequest, Runtime
 from oclnb.opencl.programs import DefineValue, discover
 from oclnb.opencl.programs.export import build_call
 from oclnb.opencl.programs.options import join_words
+from oclnb.opencl.programs.preprocessor.declarations import declares_variable
 from oclnb.opencl.programs.preprocessor.defines import as_option, parse_defines
 from oclnb.opencl.timing import Timing
 from oclnb.profiling import MemoryReport, check_memory
@@ -30,7 +31,15 @@ from oclnb.widgets.core.panel import Panel, RuntimeLike
 from oclnb.workers import collect_hints
 from oclnb.workers.compiling import Buildable
 from oclnb.workers.worker import check_time_limit
-from oclnb.workloads import StoppedError, Workload, WorkloadLike, as_workload
+from oclnb.workloads import (
+    KernelCrashError,
+    KernelTimeoutError,
+    StoppedError,
+    Workload,
+    WorkloadLike,
+    WrongResultError,
+    as_workload,
+)
 from oclnb.workloads.space import Variant
 from oclnb.workloads.workload import fingerprint
 
@@ -98,13 +107,22 @@ class KernelTool(Panel[InputsT, ValueT]):
 
     @contextmanager
     def pinning(self, kind: str, kernel: EditedKernel) -> Iterator[None]:
-        """Take the marks of one `kind` out of the editor, and put in those of a failing build."""
+        """Take the marks of one `kind` out of the editor, and put in those of a failing build.
+
+        Work that gets past the build leaves empty marks, which end the faint ones of earlier texts.
+        """
         self.bench.mark(kind, None)
         try:
             yield
         except BuildError as error:
-            self.bench.mark(kind, Marks(kernel, error.messages, undeclared=error.undeclared))
+            unknown = tuple(n for n in error.undeclared if not declares_variable(kernel.found, n))
+            self.bench.mark(kind, Marks(kernel, error.messages, undeclared=unknown))
             raise
+        except (WrongResultError, KernelCrashError, KernelTimeoutError):
+            self.bench.mark(kind, Marks(kernel))
+            raise
+        if kind not in self.bench.marks:
+            self.bench.mark(kind, Marks(kernel))
 
 
 @dataclass(frozen=True, eq=False)

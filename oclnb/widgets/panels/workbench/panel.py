@@ -16,6 +16,7 @@ from oclnb.opencl import DeviceError, Runtime
 from oclnb.opencl.context import ALL_LEVELS
 from oclnb.opencl.hardware.devices import no_device_message
 from oclnb.opencl.hardware.selection import DeviceLike
+from oclnb.opencl.programs.preprocessor.declarations import kernel_definition
 from oclnb.opencl.programs.sources import StrPath, file_to_edit
 from oclnb.physics import Settings, System
 from oclnb.profiling import Place, Profile
@@ -45,6 +46,7 @@ from oclnb.workers import IsolatedRun
 from oclnb.workloads import KernelWorkload, WorkloadLike, as_workload
 
 _FIRST_FILE, _FIRST_LINE = "interactions.clh", "const real repulsion ="
+_FIRST_SCREEN_LINES = 30
 
 
 class _Tool(NamedTuple):
@@ -284,7 +286,8 @@ class Workbench(Panel[_Showing, None]):
             widget.add_class(ADVANCED)
         if self._given is None:
             self._show_the_physics()
-        elif isinstance(getattr(self.bench.problem, "given", None), KernelWorkload):
+        elif isinstance(given := getattr(self.bench.problem, "given", None), KernelWorkload):
+            self._show_the_kernel(given.kernel)
             self._offer_saving(kernel)
         kernel.on_run(lambda: self._tools[self._tool].press_main_button())
         kernel.on_change(lambda kernel: self._kernel_changed())
@@ -316,11 +319,20 @@ class Workbench(Panel[_Showing, None]):
     def _show_the_physics(self) -> None:
         """The main file of a tuned kernel is hard to read, and Lennard-Jones is five lines."""
         kernel = self.bench.require_kernel()
-        place = Place(kernel.find(_FIRST_FILE), 0)
-        self._first_view = place, kernel.base.main_file
-        self.bench.point_at(place)
-        before = kernel.found.files[place.file].partition(_FIRST_LINE)[0]
-        self.kernel.editor.scroll_to(before.count("\n") + 1)
+        file = kernel.find(_FIRST_FILE)
+        self._open_at(file, kernel.found.files[file].partition(_FIRST_LINE)[0].count("\n") + 1)
+
+    def _show_the_kernel(self, name: str | None) -> None:
+        """It may be in a header, or far down among a program's other kernels."""
+        kernel = self.bench.require_kernel()
+        file, line = kernel_definition(kernel.found, name) or (kernel.base.main_file, 1)
+        if file != kernel.base.main_file or line > _FIRST_SCREEN_LINES:
+            self._open_at(file, line)
+
+    def _open_at(self, file: str, line: int) -> None:
+        self._first_view = Place(file, 0), self.bench.require_kernel().base.main_file
+        self.bench.point_at(Place(file, 0))
+        self.kernel.editor.scroll_to(line)
 
     def _kernel_changed(self) -> None:
         kernel = self.bench.require_kernel()

@@ -6,11 +6,13 @@ from typing import Any
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.opencl import BuildError
 from oclnb.widgets.core.bench import Bench
 from oclnb.widgets.core.controls import set_visible
 from oclnb.widgets.core.tool import GivenWorkload
 from oclnb.widgets.panels.run import RunPanel
-from oclnb.workloads import KernelWorkload
+from oclnb.workers import run_isolated
+from oclnb.workloads import KernelCrashError, KernelTimeoutError, KernelWorkload, Workload
 
 _INVITATION = (
     "Press “Run”, or Shift+Enter in the editor, to check and time the kernel. "
@@ -32,17 +34,27 @@ class ResultPanel(RunPanel):
         self.reference_button = self.button(
             "Take the edit as the reference",
             self.take_as_reference,
-            when=lambda: not self.running,
+            starts=True,
             tooltip="Hold later edits and variants against this kernel's output",
         )
         self._actions.children += (self.reference_button,)
         self.refresh()
 
     def take_as_reference(self) -> None:
-        """Hold later edits against the kernel as it is now, in place of the unedited one."""
-        if (workload := self._without_answer()) is None:
-            raise InputError("the workload has an answer of its own, which no edit can replace")
-        self.bench.change(problem=GivenWorkload(workload.replace(expected=None)))
+        """Hold later edits against the kernel as it is now, in place of the unedited one.
+
+        It is run first. If it does not build or run, that is raised, and the reference stays.
+        """
+        with self.job.working("Trying the edit") as job:
+            self.bench.reload()
+            inputs = self.current_inputs()
+            if (workload := _without_answer(inputs.setup.workload)) is None:
+                raise InputError("the workload has an answer of its own, which no edit can replace")
+            reference = workload.replace(expected=None)
+            rt, limit = inputs.setup.rt, inputs.time_limit
+            with self.pinning("run", inputs.setup.kernel):
+                run_isolated(rt, reference, samples=1, time_limit=limit, stop=job.stopping)
+            self.bench.change(problem=GivenWorkload(reference))
 
     def render(self, inputs: Any, outcome: Any) -> None:
         super().render(inputs, outcome)
@@ -50,9 +62,11 @@ class ResultPanel(RunPanel):
         if outcome is None:
             self._view.show(display.note(_INVITATION) if inputs else None)
         if self.reference_button is not None:
-            is_edited = inputs and self._without_answer() and not inputs.a.equals(inputs.setup)
-            set_visible(self.reference_button, bool(is_edited))
+            can_take = inputs and _without_answer(self.workload) and not self.rt.dry_run
+            is_edited = can_take and not inputs.a.equals(inputs.setup)
+            has_failed = isinstance(self.error, BuildError | KernelCrashError | KernelTimeoutError)
+            set_visible(self.reference_button, bool(is_edited) and not has_failed)
 
-    def _without_answer(self) -> KernelWorkload | None:
-        workload = self.workload
-        return workload if isinstance(workload, KernelWorkload) and workload.unedited else None
+
+def _without_answer(workload: Workload) -> KernelWorkload | None:
+    return workload if isinstance(workload, KernelWorkload) and workload.unedited else None

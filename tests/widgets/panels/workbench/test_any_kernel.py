@@ -1,7 +1,7 @@
 """The workbench on a user's own workload, from code."""
 
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -61,11 +61,81 @@ def test_edits_are_held_against_the_unedited_kernel_until_one_is_taken_in_its_pl
             bench.run()
         assert result.reference_button.layout.display is None
         result.reference_button.click()
+        result.wait()
         assert np.array_equal(bench.run().output, 3 * X)
         assert result.reference_button.layout.display == "none"
         bench.kernel.reset()
         with pytest.raises(WrongResultError):
             bench.run()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new"), [("x[i];", "x[i]"), ("*y)", "*y, int n)"), ("y[i] =", "y[i + 64] = y[i] =")]
+)
+def test_an_edit_that_does_not_build_or_run_cannot_become_the_reference(rt, old, new):
+    with closing(oclnb.Workbench(rt, workload=twice())) as bench:
+        result = bench.tool("run")
+        bench.kernel.edit(SOURCE.replace(old, new))
+        result.reference_button.click()
+        with pytest.raises(oclnb.Error) as caught:
+            result.wait()
+        if isinstance(caught.value, oclnb.BuildError):
+            assert result.reference_button.layout.display == "none"
+        bench.kernel.edit(SOURCE.replace("2 *", "3 *"))
+        with pytest.raises(WrongResultError, match="unedited kernel"):
+            bench.run()
+
+
+@pytest.mark.slow
+def test_a_run_that_nothing_checks_does_not_claim_a_reference(rt):
+    broken = twice(source="oops")
+    mended = broken.with_request(broken.request.replace(source=SOURCE))
+    for workload, words in ((mended, "Nothing checks"), (twice(), "Edits are held against it")):
+        measurement = oclnb.run_isolated(rt, workload, samples=1).measurement
+        assert measurement.verdict == "ran, unchecked" and words in measurement.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("tool", "old", "new"), [("profile", "int i =", "int j ="), ("debug", "id(0)", "id(0) + 64")]
+)
+def test_a_run_clears_what_another_tool_found_before_the_mend(rt, tool, old, new):
+    with closing(oclnb.Workbench(rt, workload=twice(expected=2 * X))) as bench:
+        editor = bench.kernel.editor
+        editor.type(SOURCE.replace(old, new))
+        with suppress(oclnb.BuildError):
+            bench.profile() if tool == "profile" else bench.tool(tool).run_to()
+        editor.type(SOURCE)
+        assert editor.messages and all(message.outdated for message in editor.messages)
+        bench.run()
+        assert not editor.messages
+
+
+@pytest.mark.parametrize(
+    ("main", "kernel"),
+    [
+        ('#include "twice.cl"\n', None),
+        ('#include "twice.cl"\n// void twice() {}\nkernel void other() {}\n', "twice"),
+        (
+            'kernel void twice(global const float *, global float *);\n#include "twice.cl"',
+            "twice",
+        ),
+        ('#define twice renamed\n#include "twice.cl"\n', "renamed"),
+    ],
+)
+def test_it_opens_on_the_file_that_has_the_kernel(rt, folder, main, kernel):
+    (folder / "main.cl").write_text(main)
+    with closing(oclnb.Workbench(rt, workload=twice("main.cl", kernel=kernel).save("t"))) as bench:
+        assert bench.kernel.editor.text == SOURCE
+
+
+def test_a_variable_that_is_out_of_scope_is_not_offered_as_a_define(rt):
+    body = "{ float a = 0, b, *c; const REAL d = 2 * SIZE; }\ny[i] = a + b + *c + d + k;"
+    source = SOURCE.replace("y[i] = 2 * x[i];", f"for (int k = 0; k < 4; k++) {{}}\n{body}")
+    with closing(oclnb.KernelPanel(rt, source=source)) as panel:
+        assert set(panel.error.undeclared) > {"a", "b", "c", "d", "k"}
+        assert set(panel.define_controls.rows) == {"REAL", "SIZE"}
 
 
 @pytest.mark.slow
@@ -178,3 +248,20 @@ def test_the_program_tab_shows_the_output_and_what_is_unchecked(rt, folder):
         with pytest.raises(oclnb.Error):
             tab.run()
         assert "No such file" in visible_html(tab) and "4.0&gt;" not in visible_html(tab)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="replacing a kernel needs Linux")
+def test_a_capture_from_a_virtual_gpu_goes_back_there_unless_another_is_chosen(rt, folder):
+    (folder / "twice.cl").write_text(SOURCE + SOURCE.replace("twice", "again"))
+    (folder / "main.py").write_text(PROGRAM)
+    path = oclnb.capture("main.py", "twice", device="virtual-nvidia").save("t.oclnb")
+    assert oclnb.replace_kernel(path, "main.py").after.recording.device == "Virtual NVIDIA GPU"
+    with closing(oclnb.Workbench(rt, workload=path)) as bench:
+        tab = bench.tool("program")
+        tab.command_box.value = "main.py"
+        assert "device='virtual-nvidia'" in tab.to_python()
+        tab.device_choice.value = rt.device.selector
+        assert not tab.run().modelled
+        tab.device_choice.value = "virtual-amd"
+        assert tab.stale
