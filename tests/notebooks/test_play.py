@@ -21,12 +21,3 @@ def test_the_running_mean_is_mended_by_one_character():
     cells = sources("1_start/02_mistakes.ipynb", ("k < i; k++) {", "k <= i; k++) {"))
     chosen = having(cells, "running_mean =", "DebugPanel", "plot_step", "halve =", "mended =")
     assert play([*chosen, "print(panel.run_to())"]) == "None\n"
-
-
-@pytest.mark.slow
-def test_clusters_of_argon():
-    cells = sources(
-        "3_molecules/02_cluster_pairs.ipynb", ("oclnb.water(1000)", "oclnb.argon(3000)")
-    )
-    chosen = having(cells, "system = ", "clustered = ", "fractions = ")
-    assert play([*chosen, "print(system.name)"]) == "liquid argon\n"

@@ -26,3 +26,14 @@ for term in ("Coul-SR:NA-SOL", "Coul-SR:CL-SOL", "LJ-SR:NA-SOL"):
 """
     shown = play([*cells, f"panel = {panel}", cells[0], last], "3_molecules")
     assert shown.splitlines() == ["21", "True False", "False False", "False True"]
+
+
+def test_clusters_of_argon_leave_the_check_alone():
+    cells = sources("3_molecules/02_cluster_pairs.ipynb")
+    chosen = having(cells, "system = ", "powers = ", "clustered = ")
+    argon = """
+kernels = [oclnb.Nonbonded(rt, oclnb.argon(3000), defines={"CLUSTER": n}) for n in (1, 4, 8)]
+plots.plot_pairs(kernels)
+"""
+    last = "print(tuning.count_pairs(kernels[-1]).fraction < fractions[-1])"
+    assert play([*chosen, argon, cells[-1], last], "3_molecules") == "True\n"
