@@ -12,6 +12,7 @@ potentials are for scale.
 from __future__ import annotations
 
 import argparse
+import functools
 import sys
 from collections.abc import Iterator
 
@@ -79,11 +80,12 @@ def main() -> int:
         atoms = arguments.atoms or (24_000 if rt.device.kind == "cpu" else 384_000)
         for name, system, settings, formulas in lennard_jones(atoms):
             potentials = formulas | (others() if name == "argon" else {})
-            built_in = Nonbonded(rt, system, settings)
+            short_range = functools.partial(Nonbonded, rt, system, settings, terms=())
+            built_in = short_range()
             shifted = settings.vdw_modifier == "potential-shift"
             flavour = (built_in.flavour.coulomb, "table" if shifted else built_in.flavour.vdw)
-            by_table = Nonbonded(rt, system, settings, flavour=flavour)
-            custom = [Nonbonded(rt, system, settings, potential=p) for p in potentials.values()]
+            by_table = short_range(flavour=flavour)
+            custom = [short_range(potential=p) for p in potentials.values()]
             by_rule_ms, by_table_ms, *times = best_times(
                 [built_in, by_table, *custom], arguments.rounds
             )
