@@ -113,7 +113,10 @@ def plot_atoms(system: System, values: Any = None, *, label: str | None = None) 
 def verdict(comparison: Comparison) -> str:
     if comparison.ok:
         return "matches the reference"
-    return "wrong" if comparison.cause == "unknown" else f"wrong: {comparison.cause}"
+    cause = str(comparison.cause)
+    if cause == "unknown":
+        return "wrong"
+    return cause if cause.startswith("wrong") else f"wrong: {cause}"
 
 
 def _expected_forces(expected: Any) -> Floats:

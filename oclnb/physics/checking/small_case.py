@@ -73,7 +73,8 @@ class SmallCase:
 
     def _repr_html_(self) -> display.Html:
         table = display.html_table(*self._table(), numeric=[1, 2])
-        return display.join(display.note(self.description), table)
+        marked = display.Html(f'<div class="oclnb-small-case">{table}</div>')
+        return display.join(display.note(self.description), marked)
 
 
 def _numbers(values: Floats) -> str:

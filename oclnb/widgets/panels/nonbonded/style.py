@@ -20,7 +20,7 @@ STYLE_SHEET = f"""
 .oclnb-nonbonded .oclnb-report:has(th:nth-child(6)) td:first-child {{ white-space: normal; }}
 .oclnb-nonbonded .oclnb-report table {{ width: 100%; }}
 .oclnb-nonbonded .oclnb-report :is(td, th) {{ white-space: nowrap; padding: 3px 6px !important; }}
-.oclnb-nonbonded .oclnb-report details td {{ white-space: normal; }}
+.oclnb-nonbonded .oclnb-report :is(details, .oclnb-small-case) td {{ white-space: normal; }}
 .oclnb-nonbonded .oclnb-report caption {{ padding: 3px 6px !important; }}
 .oclnb-nonbonded .oclnb-report summary {{ color: {MUTED}; cursor: pointer; padding: 1px 6px; }}
 .oclnb-nonbonded .oclnb-plot {{ flex: 3 1 400px; }}
