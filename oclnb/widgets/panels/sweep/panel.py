@@ -276,7 +276,8 @@ class SweepPanel(WorkloadTool[_SweepOrder, _Swept]):
             self.publish(swept, at_once=True)
             point = swept.rival() or result.best
             variant = {name: value for name, value in point.variant.items() if name != DEVICE}
-            self.keep_only_hints_of(f"the best variant, {point.label}", order, job, variant)
+            which = "the best variant" if point is result.best else "a variant tied with the best"
+            self.keep_only_hints_of(f"{which}, {point.label}", order, job, variant)
         return swept
 
     def status(self, value: _Swept | None) -> Status:

@@ -199,7 +199,7 @@ def test_a_sweep_is_of_the_system_and_the_kernel_that_are_chosen(bench):
     click(button(sweep, "Start"))
     expect(sweep).to_contain_text("900 atoms")
     expect(sweep.locator("tbody tr")).to_have_count(2)
-    expect(bench).to_contain_text("from the best variant")
+    expect(bench).to_contain_text(re.compile("from (the best variant|a variant tied with)"))
     expect(button(sweep, "Start")).to_be_enabled()
     assert layout_faults(bench) == []
     assert "oclnb.water(300)" in exported(bench, "Sweep(")
