@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -20,6 +21,7 @@ TONES: dict[Tone, tuple[str, str]] = {
 }
 RULE = "#d0d7de"
 THEMED_RULE = f"var(--oclnb-rule,{RULE})"
+_CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
 
 
 class Html(str):
@@ -32,6 +34,12 @@ def escape(value: object) -> Html:
 
 def join(*parts: object, separator: str = "") -> Html:
     return Html(escape(separator).join(escape(part) for part in parts))
+
+
+def prose(text: str) -> Html:
+    """Text in which `backticks` mark code."""
+    escaped = escape(text)
+    return Html(re.sub("`([^`]+)`", rf'<span style="{_CODE_STYLE}">\1</span>', escaped))
 
 
 def themed(tone: Tone) -> tuple[str, str]:

@@ -14,8 +14,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oclnb import display
+from oclnb.display import prose
 from oclnb.errors import InputError, require_type
-from oclnb.exercises.verdicts import Mistake, Passed, prose
+from oclnb.exercises.verdicts import Mistake, Passed
 from oclnb.opencl import Runtime
 from oclnb.opencl.memory.alignment import as_count
 from oclnb.opencl.programs.sources import StrPath, find_kernel_file, read_source

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from oclnb import display
+from oclnb.display import prose
 from oclnb.errors import InputError, require_type
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.kernel_exercise import KernelExercise
-from oclnb.exercises.verdicts import Mistake, Passed, prose
+from oclnb.exercises.verdicts import Mistake, Passed
 from oclnb.opencl.programs import BuildRequest
 from oclnb.opencl.programs.preprocessor.discovery import discover
 from oclnb.opencl.programs.sources import clean_text

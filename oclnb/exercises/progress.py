@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from oclnb import display
+from oclnb.display import prose
 from oclnb.errors import CheckError, Error, InputError
 from oclnb.exercises.exercise import Exercise
-from oclnb.exercises.verdicts import Mistake, prose
+from oclnb.exercises.verdicts import Mistake
 from oclnb.opencl import Runtime
 
 TONES: dict[str, display.Tone] = {

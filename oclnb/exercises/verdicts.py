@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import re
 import textwrap
 import threading
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from oclnb import display
+from oclnb.display import prose
 from oclnb.errors import CheckError, UnsupportedError
 from oclnb.opencl.programs import Message
 from oclnb.physics.checking.small_case import SmallCase
@@ -19,8 +19,6 @@ from oclnb.plots.style import screen_size, to_png
 
 if TYPE_CHECKING:
     from oclnb.widgets import DebugPanel
-
-_CODE_STYLE = "font-family:monospace;font-size:95%;font-weight:600;overflow-wrap:anywhere"
 
 
 class Mistake(CheckError):
@@ -110,9 +108,3 @@ class Passed:
         words = display.join(display.Html("<b>Solved.</b> "), prose(self.lesson))
         printed = display.code_block(self.printed) if self.printed else ""
         return display.join(display.note(words, "good"), printed)
-
-
-def prose(text: str) -> display.Html:
-    """Text in which `backticks` mark code."""
-    escaped = display.escape(text)
-    return display.Html(re.sub("`([^`]+)`", rf'<span style="{_CODE_STYLE}">\1</span>', escaped))

@@ -315,7 +315,7 @@ class System(Quantified):
     def _repr_html_(self) -> str:
         rows = {
             "Atoms": f"{self.n_atoms:,}",
-            "Box": describe_box(self.box),
+            "Box": describe_box(self.box).removeprefix("box "),
             "Atoms per nm³": self.volume and f"{self.n_atoms / self.volume:.1f}",
             "Net charge": f"{round(self.charges.sum(), 4) + 0:g} e",
             "LJ types": len(self.c6),

@@ -43,7 +43,7 @@ def test_the_debugger_opens_at_the_fault(rt, name, change, kind, size, who):
         step = panel.step
         assert (step.fault.kind, panel.inputs().setup.workload.global_size) == (kind, size)
         assert who in (None, step.culprit.global_id[0])
-        assert panel.error is None and oclnb.display.escape(step.fault.text) in visible_html(panel)
+        assert panel.error is None and oclnb.display.prose(step.fault.text) in visible_html(panel)
 
 
 def test_forces_are_stepped_through_on_the_atoms_that_the_verdict_names(rt):

@@ -91,6 +91,11 @@ _IN_ERRORS = [
         r"\b(np|numpy|math)\.",
         r"A kernel has no `\1.`. Leave it out: `sqrt`, `exp`, `dot` and `M_PI_F` are built in.",
     ),
+    _Sign(
+        "too few arguments|no matching function",
+        r"\bbarrier\s*\(\s*\)",
+        "Say which memory the group waits for: `barrier(CLK_LOCAL_MEM_FENCE)` for `__local`.",
+    ),
     _Sign("abs'", r"\babs\s*\(", "`abs` is for whole numbers. For a float, write `fabs`."),
     _Sign(
         "(min|max|pow|sqrt|exp|log|sin|cos)' is ambiguous",

@@ -38,6 +38,7 @@ ERRORS = [
     ("y[i] = len(x);", 0, "its length"),
     ("y[i] = True;", 0, "`true`"),
     ("print(i);", 0, "`printf("),
+    ("barrier();", 0, "CLK_LOCAL_MEM_FENCE"),
     ("y[i] = abs(x[i]);", 0, "`fabs`"),
     ("y[i] = sqrt(i);", 0, "`(float)i`"),
     ("y[i] = float(i);", 0, "`(float)x`"),

@@ -164,7 +164,8 @@ def _fault(step: DebugStep, fault: KernelFault) -> str:
             ]
         )
     picture = f'<div class="sides">{sides}</div>' if sides else ""
-    return f'<div data-key="fault">{display.note(fault.text, "bad")}{picture}</div>'
+    words = display.note(display.prose(fault.text), "bad")
+    return f'<div data-key="fault">{words}{picture}</div>'
 
 
 def _side(step: DebugStep, culprit: Culprit, position: int) -> str:
