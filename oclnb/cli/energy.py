@@ -92,7 +92,7 @@ def _as_text(
         display.text_table((), about.items()),
         str(rows),
         "\n".join(map(str, result.refusals)) or _sums(result),
-        "" if groups is None else repr(groups),
+        "" if groups is None else groups.as_text(),
         f"Left out: {', '.join(result.left_out)}." if result.left_out else "",
     ]
     return "\n\n".join(filter(None, blocks))

@@ -1,6 +1,7 @@
 """`oclnb energy` and `oclnb bench`."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -36,6 +37,7 @@ def test_text_names_the_terms_and_what_is_left_out(files, capsys):
     text = capsys.readouterr().out
     for words in ("LJ (SR)", "Coul. recip.", "Protein – Water", "Left out: bonds, angles"):
         assert words in text
+    assert re.search(r"Protein – Water( +-?\d+\.\d{4}){2}", text)
 
 
 def test_bench_gives_medians(files, capsys):

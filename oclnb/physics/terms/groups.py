@@ -80,7 +80,11 @@ class GroupEnergies(Quantified):
 
     def __repr__(self) -> str:
         """With no more digits than every device agrees on."""
-        return display.text_table(*self._table(".4g"), numeric=range(1, 3 + len(self.mesh)))
+        return self.as_text(".4g")
+
+    def as_text(self, form: str = ".4f") -> str:
+        """The table in kJ/mol, with each number in the format `form`."""
+        return display.text_table(*self._table(form), numeric=range(1, 3 + len(self.mesh)))
 
     def _repr_html_(self) -> str:
         numeric = range(1, 3 + len(self.mesh))
