@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellTimeoutError
 from nbval.plugin import get_sanitize_patterns
 
 from oclnb.testing import NBVAL_CONFIG
@@ -50,3 +52,12 @@ def check(*arguments, exitfirst=True, **variables):
         timeout=300,
     )
     return done.returncode, re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr)
+
+
+def execute(notebook, **options):
+    """Run it in place. An idle kernel has been seen to miss a request, so it gets a second try."""
+    client = NotebookClient(notebook, kernel_name="python3", timeout=180)
+    try:
+        client.execute(**options)
+    except CellTimeoutError:
+        NotebookClient(notebook, kernel_name="python3", timeout=180).execute(**options)

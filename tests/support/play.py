@@ -1,9 +1,8 @@
 """Runs a lesson's cells as its reader might: edited, again, or in another order."""
 
 import nbformat
-from nbclient import NotebookClient
 
-from tests.support.notebooks import FOLDER, code_cells, read
+from tests.support.notebooks import FOLDER, code_cells, execute, read
 from tests.support.processes import environment
 
 
@@ -22,7 +21,5 @@ def having(cells, *texts):
 def play(cells, folder="1_start"):
     """Raises if a cell does. Gives the last cell's text."""
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    NotebookClient(notebook).execute(
-        cwd=str(FOLDER / folder), env=environment(OCLNB_INTEL_DRIVER="")
-    )
+    execute(notebook, cwd=str(FOLDER / folder), env=environment(OCLNB_INTEL_DRIVER=""))
     return "".join(output.get("text", "") for output in notebook.cells[-1].outputs)

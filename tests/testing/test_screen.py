@@ -3,10 +3,9 @@
 import nbformat
 import pytest
 from hypothesis import given, strategies as st
-from nbclient import NotebookClient
 
 from oclnb.testing.screen import settled
-from tests.support.notebooks import check, sanitised
+from tests.support.notebooks import check, execute, sanitised
 
 CELLS = [
     "import os, random, sys, time, warnings\n"
@@ -29,7 +28,7 @@ CELLS = [
 @pytest.mark.slow
 def test_an_unchanged_notebook_passes_and_each_wrong_cell_fails(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
-    NotebookClient(notebook, kernel_name="python3").execute()
+    execute(notebook)
     path = tmp_path / "[2026] a::b" / "lesson[1].ipynb"
     path.parent.mkdir()
     nbformat.write(notebook, path)

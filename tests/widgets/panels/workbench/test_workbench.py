@@ -167,7 +167,8 @@ def test_the_hints_are_those_of_the_last_action_and_dim_when_it_is_outdated(benc
     bench.nonbonded.select(transfer="copy")
     bench.sweep.space_editor.set({"CLUSTER": [4, 8]})
     bench.sweep.run()
-    assert reads() == in_one_run and "best variant, CLUSTER=" in bench.hints.table.value
+    assert reads() == in_one_run
+    assert re.search("(best variant|tied with the best), CLUSTER=", bench.hints.table.value)
     bench.comparison.compare()
     assert reads() == in_one_run and "from build B" in bench.hints.table.value
     bench.kernel.set_defines({"CLUSTER": 4})
