@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import sys
 
-from oclnb.cli.inputs import add_input_options, add_term_options, describe, open_nonbonded
+from oclnb.cli.first_use import run_job
+from oclnb.cli.inputs import add_input_options, add_term_options, describe
+from oclnb.nonbonded import Nonbonded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,14 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    nonbonded = open_nonbonded(args, "times")
+    run_job(args, functools.partial(_report, args), timed=True)
+    return 0
+
+
+def _report(args: argparse.Namespace, nonbonded: Nonbonded) -> None:
     timings = nonbonded.time(args.repeats)
     for refusal in nonbonded.calculation.refusals:
         print(f"Note: {refusal}", file=sys.stderr)
     if not args.json:
         print(timings)
-        return 0
+        return
     medians = {f"{stage}_ms": timings.median(stage) for stage in timings.samples}
     facts = {"kernel_clock": timings.clock("kernel"), "repeats": args.repeats}
     print(json.dumps({"pairlist_ms": 0.0, **medians, **facts, **describe(nonbonded)}))
-    return 0

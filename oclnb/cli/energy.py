@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import io
 import json
 
 import numpy as np
 
 from oclnb import display
+from oclnb.cli.first_use import run_job
 from oclnb.cli.inputs import (
     add_group_options,
     add_input_options,
     add_term_options,
     describe,
-    open_nonbonded,
     showing_notes,
 )
 from oclnb.errors import CheckError
-from oclnb.formats import read_energies, select_groups
+from oclnb.formats import EnergyFile, read_energies, select_groups
 from oclnb.nonbonded import PME, EnergyRows, Nonbonded, Result, energy_rows
 from oclnb.physics.terms.groups import GroupEnergies
 from oclnb.storage import NPY
@@ -40,7 +41,11 @@ def run(args: argparse.Namespace) -> int:
     with showing_notes():
         against = None if args.against is None else read_energies(args.against)
     energy_rows({}, against, time=args.time)  # A time that has no frame is refused before the work.
-    nonbonded = open_nonbonded(args, "energies")
+    run_job(args, functools.partial(_report, args, against))
+    return 0
+
+
+def _report(args: argparse.Namespace, against: EnergyFile | None, nonbonded: Nonbonded) -> None:
     with showing_notes():
         chosen = select_groups(nonbonded.system, args.groups or (), index=args.index)
     result = nonbonded.compute()
@@ -54,7 +59,6 @@ def run(args: argparse.Namespace) -> int:
     system, settings = nonbonded.system, nonbonded.settings
     rows = energy_rows(result.terms, against, time=args.time, system=system, settings=settings)
     print((_as_json if args.json else _as_text)(nonbonded, result, groups, rows))
-    return 0
 
 
 def _as_json(

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import functools
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from oclnb.cli import add_device_option
 from oclnb.errors import InputError
@@ -15,15 +14,7 @@ from oclnb.formats import load_system
 from oclnb.formats.runs.dump import is_run_file
 from oclnb.formats.text import as_path
 from oclnb.nonbonded import KERNELS, Nonbonded
-from oclnb.nonbonded.engine import Programs
-from oclnb.opencl import Runtime
-from oclnb.opencl.hardware.selection import select_with_errands
-from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.physics import Settings, System
-
-# On a new machine two processes compile side by side, by computing the system once each. Above this
-# many atoms that would cost more than it saves.
-_REHEARSED = 100_000
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +31,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_term_options(parser: argparse.ArgumentParser) -> None:
-    """Those that `open_nonbonded` needs besides the input options."""
+    """Those that `run_job` needs besides the input options."""
     add = parser.add_mutually_exclusive_group().add_argument
     add("--all", action="store_true", help="every nonbonded row of md.log (the default)")
     add("--short-range", action="store_true", help='only "LJ (SR)" and "Coulomb (SR)"')
@@ -83,32 +74,6 @@ def read_inputs(args: argparse.Namespace) -> tuple[System, Settings]:
         system = load_system(args.conf, args.top, mdp=args.mdp)
         notes += system.notes
     return system, settings
-
-
-def open_nonbonded(args: argparse.Namespace, results: str) -> Nonbonded:
-    """Read the files and open the device."""
-    system, settings = read_inputs(args)
-    how = {"kernel": args.kernel, "flavour": args.flavour, "reciprocal": args.reciprocal}
-    how |= {"defines": parse_defines(args.defines or ()), "terms": () if args.short_range else None}
-    make = functools.partial(Nonbonded, system=system, settings=settings, **how)
-    errands = [functools.partial(f, make) for f in (_rehearse_short_range_first, _rehearse_terms)]
-    rt = Runtime(select_with_errands(args.device, errands if system.n_atoms <= _REHEARSED else ()))
-    rt.require_results(results)
-    return make(rt=rt)
-
-
-def _rehearse_short_range_first(make: Callable[..., Nonbonded], rt: Runtime) -> None:
-    make(rt=rt, terms=(), reciprocal=False).compute()
-    make(rt=rt).compute()
-
-
-def _rehearse_terms(make: Callable[..., Nonbonded], rt: Runtime) -> None:
-    nonbonded = make(rt=rt)
-    programs, terms = Programs(rt, nonbonded.calculation), nonbonded.calculation.bound_terms
-    for term in terms:  # Meanwhile the other rehearsal compiles the pair list, which both need.
-        programs.of_term(term)
-    for term in terms:
-        nonbonded.compute_term(term)
 
 
 def describe(nonbonded: Nonbonded) -> dict[str, object]:

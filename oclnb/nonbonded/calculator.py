@@ -333,7 +333,9 @@ class Nonbonded(Guarded):
             else:
                 terms.append(term)
                 on_device.append(bound)
-        found = self._evaluator.evaluate(pipeline, on_device, energies, pipeline.alarm(terms))
+        # The host has looked for far exclusions at the system's own positions.
+        alarm = () if pipeline.system is self.system else pipeline.alarm(terms)
+        found = self._evaluator.evaluate(pipeline, on_device, energies, alarm)
         if found.alarmed:
             corrected = selection._replace(terms=(*selection.terms, FarExclusions()))
             return self._compute(pipeline, energies, corrected)

@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from oclnb.cli import main
+from oclnb.cli import first_use, main
+from oclnb.opencl.hardware import health
 from tests.support.cases import case_entries, load_case
 from tests.support.gromacs import Gromacs, peptide_in_water
 from tests.support.needs import need_dry_run
@@ -30,6 +31,31 @@ def test_json_and_forces_match_gromacs(files, reference_data, tmp_path, capsys):
     terms = {term: np.array(answer[term]) for term in ("lj", "coulomb", "virial")}
     case.check(case._replace(forces=np.load(saved), **terms), 1e-5)
     assert answer["device"] and answer["left_out"] == ["reciprocal Coulomb sum"]
+
+
+@pytest.mark.slow
+def test_the_first_command_answers_as_later_ones_do(files, tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(health, "_checked", {})
+    command = ["energy", *files("peptide/pme_shift"), "--forces"]
+    with monkeypatch.context() as patch:
+        patch.setattr(first_use, "Runtime", None)  # A child does all the work.
+        assert main([*command, str(tmp_path / "first.npy")]) == 0
+    first = capsys.readouterr()
+    assert main([*command, str(tmp_path / "second.npy")]) == 0
+    assert first == capsys.readouterr() and "Coul. recip." in first.out
+    assert np.array_equal(np.load(tmp_path / "first.npy"), np.load(tmp_path / "second.npy"))
+
+
+@pytest.mark.slow
+def test_a_mistake_in_the_first_command_gets_its_message(files, tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("OCLNB_DEVICE", raising=False)
+    monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(health, "_checked", {})
+    assert main(["energy", *files("spc/pme_shift"), "-D", "CLUSTER=3"]) == 1
+    out, err = capsys.readouterr()
+    assert not out and "CLUSTER cannot be 3" in err and len(err.splitlines()) == 1
 
 
 def test_text_names_the_terms_and_what_is_left_out(files, capsys):

@@ -20,7 +20,8 @@ from oclnb.opencl.hardware.self_test_process import (
     TIME_LIMIT,
     Errand,
     Health,
-    passes_with_errand,
+    Printed,
+    run_errand,
     run_self_test,
 )
 
@@ -47,17 +48,23 @@ def remembered_check(device: Device) -> Health:
     return _checked[device]
 
 
-def check_with_errands(device: Device, errands: Sequence[Errand]) -> None:
-    """If `device` has never been checked, let one child for each errand check it, side by side.
+def is_checked(device: Device) -> bool:
+    """Whether this process has checked `device`, or an earlier one has found that it works."""
+    return device in _checked or os.path.exists(_marker(device))
 
-    Most of a check goes to loading the compiler, which the errands then put to use. Only a pass is
-    remembered, so `remembered_check` will find out what any failure was.
+
+def check_with_errands(device: Device, errands: Sequence[Errand]) -> list[Printed] | None:
+    """Let one child for each errand check `device`, side by side, and give what each printed.
+
+    Most of a check goes to loading the compiler, which the errands then put to use. None stands for
+    any failure, of a check or of an errand, and `remembered_check` will find out which it was.
     """
-    if not errands or device in _checked or os.path.exists(_marker(device)):
-        return
     with ThreadPoolExecutor(len(errands)) as pool:
-        if all(pool.map(functools.partial(passes_with_errand, device.selector), errands)):
-            _checked[device] = _remember(device, Health())
+        printed = list(pool.map(functools.partial(run_errand, device.selector), errands))
+    if None in printed:
+        return None
+    _checked[device] = _remember(device, Health())
+    return list(filter(None, printed))
 
 
 def _check_unless_known_to_work(device: Device) -> Health:

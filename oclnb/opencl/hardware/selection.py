@@ -18,7 +18,6 @@ from oclnb.opencl.hardware.devices import (
     no_device_message,
     real_devices,
 )
-from oclnb.opencl.hardware.self_test_process import Errand
 
 DeviceLike = Device | cl.Device | str | None
 VIRTUAL_DEVICES = ("virtual-nvidia", "virtual-amd")
@@ -33,11 +32,20 @@ def select_device(wish: DeviceLike = None) -> Device:
             or a `pyopencl.Device`. None stands for the OCLNB_DEVICE variable, and without it for
             any device that runs kernels.
     """
-    return select_with_errands(wish, ())
+    named = _named_by(wish)
+    return named if isinstance(named, Device) else best_working(named)
 
 
-def select_with_errands(wish: DeviceLike, errands: Sequence[Errand]) -> Device:
-    """`select_device`. If the device must first be checked, that runs the `errands` too."""
+def device_to_check(wish: DeviceLike) -> Device | None:
+    """The device that `select_device` would begin by checking, if it has never been checked."""
+    named = _named_by(wish)
+    if isinstance(named, Device) or health.is_checked(ranked(named)[0]):
+        return None
+    return ranked(named)[0]
+
+
+def _named_by(wish: DeviceLike) -> Device | list[Device]:
+    """The one device that `wish` names, or else those to choose from."""
     if isinstance(wish, Device):
         return wish
     if isinstance(wish, cl.Device):
@@ -65,10 +73,7 @@ def select_with_errands(wish: DeviceLike, errands: Sequence[Errand]) -> Device:
     if not matches:
         choices = "\n".join(f"  {device.id}  {device.name} ({device.kind})" for device in devices())
         raise DeviceError(f"No device matches {wish!r}{origin}. There are:\n{choices}")
-    if text and len(matches) == 1:
-        return matches[0]
-    health.check_with_errands(ranked(matches)[0], errands)
-    return best_working(matches)
+    return matches[0] if text and len(matches) == 1 else matches
 
 
 def best_working(candidates: Sequence[Device]) -> Device:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
 import pickle
 import sys
 import uuid
 import warnings
-from contextlib import suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +79,8 @@ def main_with_errand(selector: str) -> None:
     with variables_set({"POCL_AFFINITY": "0"}):
         device = select_device(selector)
     # The errand needs the caches on, so this kernel must be one that they have never seen.
-    rt = try_device(device, f"{SOURCE}typedef int unseen_{uuid.uuid4().hex};")
-    with suppress(Error):  # The parent will meet it too, and report it.
-        errand(rt)
+    with redirect_stdout(io.StringIO()):
+        rt = try_device(device, f"{SOURCE}typedef int unseen_{uuid.uuid4().hex};")
+    errand(rt)
+    sys.stdout.flush()
     os._exit(0)  # PoCL would take a fifth of a second to free its compiler.

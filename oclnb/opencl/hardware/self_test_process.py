@@ -9,13 +9,13 @@ import signal
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from oclnb.child_python import python_command
 from oclnb.opencl.errors import driver_fault
 
 Errand = Callable[[Any], object]
-"""A function of a `Runtime` that can be pickled, and is called to fill the compiler's caches."""
+"""A function of a `Runtime` that can be pickled."""
 
 TIME_LIMIT = 120.0
 # A cached binary would hide a compiler or linker that no longer works.
@@ -56,6 +56,13 @@ class Health:
         return not self.fault
 
 
+class Printed(NamedTuple):
+    """The output of an errand."""
+
+    stdout: str
+    stderr: str
+
+
 def run_self_test(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     """Run `self_test.main(*arguments)` in a child process, for at most `time_limit` seconds."""
     variables = {k: v for k, v in os.environ.items() if not k.startswith(_BUILD_VARIABLES)}
@@ -76,18 +83,21 @@ def run_self_test(*arguments: str, time_limit: float = TIME_LIMIT) -> Health:
     return read_outcome(child.returncode, child.stdout, child.stderr)
 
 
-def passes_with_errand(selector: str, errand: Errand) -> bool:
-    """Whether a device passes the test in a child process, which then runs `errand` on it."""
+def run_errand(selector: str, errand: Errand) -> Printed | None:
+    """Test a device in a child process, which then runs `errand` on it. None if either fails."""
     try:
         child = subprocess.run(
             python_command("oclnb.opencl.hardware.self_test", "main_with_errand", selector),
+            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
             input=pickle.dumps(errand),
             capture_output=True,
             timeout=TIME_LIMIT,
+            check=True,
         )
-    except (subprocess.TimeoutExpired, OSError):
-        return False
-    return child.returncode == 0
+    except (subprocess.SubprocessError, OSError):
+        return None
+    streams = child.stdout, child.stderr
+    return Printed(*(each.decode(errors="replace").replace(os.linesep, "\n") for each in streams))
 
 
 def read_outcome(status: int, stdout: str, stderr: str) -> Health:

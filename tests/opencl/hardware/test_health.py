@@ -85,18 +85,17 @@ def test_only_success_is_remembered_across_processes(rt, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sound", [True, False])
-def test_errands_run_once_and_only_on_a_device_that_passes(rt, tmp_path, monkeypatch, sound):
-    (tmp_path / "errands.py").write_text("def leave(path, rt): path.write_text(rt.device.name)")
+def test_errands_run_only_on_a_device_that_passes(rt, tmp_path, monkeypatch, sound):
+    (tmp_path / "errands.py").write_text("def say(word, rt): print(word, rt.device.name)")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(health, "_checked", {})
     if not sound:
         monkeypatch.setenv("PYTHONPATH", sabotaged(tmp_path, NO_LAUNCHES))
-    leave = importlib.import_module("errands").leave
-    for names in ("ab", "c"):
-        monkeypatch.setattr(health, "_checked", {})
-        errands = [functools.partial(leave, tmp_path / f"{name}.txt") for name in names]
-        health.check_with_errands(rt.device, errands)
-        assert sorted(path.stem for path in tmp_path.glob("*.txt")) == ["a", "b"] * sound
+    errands = [functools.partial(importlib.import_module("errands").say, word) for word in "aÅ"]
+    expected = [(f"{word} {rt.device.name}\n", "") for word in "aÅ"] if sound else None
+    assert health.check_with_errands(rt.device, errands) == expected
+    assert health.is_checked(rt.device) == sound
     assert health.remembered_check(rt.device).ok == sound
 
 
