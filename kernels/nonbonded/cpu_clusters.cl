@@ -16,6 +16,9 @@
 #define ON_CPU 1 // The host passes 0 for a GPU, which sets private memory aside for every thread.
 #endif
 
+// A tile brings its coefficients with it: see `find_coefficients`.
+#define LJ_COEFFICIENTS(i, j, k, table) ((Coefficients){(j).x, (j).y, (j).z})
+
 #include "common/status.clh"
 #include "nonbonded/tile.clh"
 #include "pairlist/shares.clh"
@@ -35,6 +38,7 @@ typedef struct {
 typedef struct __attribute__((aligned(64))) {
     Columns places[MOST_TILES + 2]; // With the charges. `Ahead` reads two past the end.
     Columns lj[MOST_TILES];
+    Vectors coefficients[MOST_TILES]; // With the type of atom whose turn it is.
     word details[MOST_TILES];
     Vectors forces[MOST_TILES];
     real lj_energies[MOST_TILES], coulomb_energies[MOST_TILES];
@@ -131,6 +135,12 @@ INLINE void meet_tiles(const TileKind kind, const size_t begin, const size_t end
         Tile tile = {place_of(batch, t), batch->places[t].w};
         if (kind != PLAIN_TILE || ENERGIES)
             tile.lj = batch->lj[t];
+#if CAN_SHARE_COEFFICIENTS
+        if (kind != PLAIN_TILE) {
+            const Vectors c = batch->coefficients[t];
+            tile.lj = (Columns){c.x, c.y, c.z, tile.lj.w};
+        }
+#endif
         if (kind == SPECIAL_TILE)
             tile.details = batch->details[t];
         Sums on_j = load_sums(batch, t);
@@ -139,13 +149,38 @@ INLINE void meet_tiles(const TileKind kind, const size_t begin, const size_t end
     }
 }
 
-// One atom of the cluster against all the tiles.
-INLINE void meet_batch(const uint cluster, const uint row, const Atom atom, Batch *batch,
-                       const Constants *k, const Tables tables, const Memory m, Virial *virial)
+INLINE void find_coefficients(const Atom atom, const uint end, Batch *batch, const Constants *k,
+                              const Tables tables)
 {
-    const uint slot = cluster * CLUSTER + row;
-    const bool has_lj = !SKIP_LJ || (m.tags[slot] & 1);
-    const uint special_end = batch->special_end, lj_end = has_lj ? batch->lj_end : special_end;
+#if CAN_SHARE_COEFFICIENTS
+    for (size_t t = 0; t < end; t++) {
+        const Coefficients c = LJ_PARAMETERS(atom.lj, batch->lj[t], k, tables.lj);
+        batch->coefficients[t] = (Vectors){c.c6, c.c12, c.grid_c6};
+    }
+#endif
+}
+
+// A bit for each atom of the cluster that has the type of the one in `row`.
+INLINE uint rows_like(const uint row, const Atom atoms[CLUSTER])
+{
+    uint rows = 0;
+#pragma unroll
+    for (uint other = 0; other < CLUSTER; other++)
+        rows |= (uint)(as_uint(atoms[other].lj.z) == as_uint(atoms[row].lj.z)) << other;
+    return rows;
+}
+
+INLINE uint last_of(const uint rows)
+{
+    return 31 - clz(rows);
+}
+
+// One atom of the cluster against all the tiles.
+INLINE void meet_batch(const uint cluster, const uint row, const Atom atom, const uint lj_end,
+                       Batch *batch, const Constants *k, const Tables tables, const Memory m,
+                       Virial *virial)
+{
+    const uint slot = cluster * CLUSTER + row, special_end = batch->special_end;
     Ahead ahead = {pair_at(squared_distance(atom, place_of(batch, 0)), 1.0f),
                    squared_distance(atom, place_of(batch, 1))};
     Sums sum = {0};
@@ -204,9 +239,18 @@ void cpu_clusters(
             gather_tiles(LJ_TILE, batch.special_end, batch.lj_end, &batch, box, list, m);
             gather_tiles(PLAIN_TILE, batch.lj_end, batch.end, &batch, box, list, m);
             batch.places[batch.end] = batch.places[batch.end + 1] = batch.places[0];
-            for (uint row = 0; row < CLUSTER; row++) {
-                fetch_part(next, row, lists, m);
-                meet_batch(c, row, atoms[row], &batch, &k, tables, m, &v);
+            // Type by type: in water that leaves a quarter of the look-ups of coefficients.
+            for (uint waiting = (1u << CLUSTER) - 1; waiting;) {
+                const uint leader = last_of(waiting);
+                const bool has_lj = !SKIP_LJ || (tags[c * CLUSTER + leader] & 1);
+                const uint lj_end = has_lj ? batch.lj_end : batch.special_end;
+                find_coefficients(atoms[leader], lj_end, &batch, &k, tables);
+                for (uint rows = rows_like(leader, atoms); rows; rows &= waiting) {
+                    const uint row = last_of(rows);
+                    fetch_part(next, row, lists, m);
+                    meet_batch(c, row, atoms[row], lj_end, &batch, &k, tables, m, &v);
+                    waiting ^= 1u << row;
+                }
             }
             scatter_tiles(&batch, list, m);
         }
