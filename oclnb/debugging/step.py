@@ -263,8 +263,8 @@ class DebugStep:
         """Such as "Group 0, sum.cl:7, turn 2: 16 of 64 work-items are active"."""
         turns = f", turn {', '.join(map(str, self.turns))}" if self.turns else ""
         count, size = len(self.event.items), display.format_count(self.trace.size, "work-item")
-        verb = "is" if count == 1 else "are"
-        return f"Group {self.group}, {self.place}{turns}: {count:,} of {size} {verb} active"
+        verb, where = "is" if count == 1 else "are", place_in_words(self.place)
+        return f"Group {self.group}, {where}{turns}: {count:,} of {size} {verb} active"
 
     def __str__(self) -> str:
         lines = [self.heading, f"    {self.trace.text_of(self.place)}"]
@@ -279,6 +279,11 @@ class DebugStep:
             display.code_block(self.trace.text_of(self.place)),
             display.note(self.fault.text, "bad") if self.fault else "",
         )
+
+
+def place_in_words(place: Place) -> str:
+    """Such as "sum.cl:7", or "line 7" in a source that has no name."""
+    return place.words(beside="<source>")
 
 
 def _is_beyond(event: LineEvent, here: LineEvent) -> bool:

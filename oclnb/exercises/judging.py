@@ -95,7 +95,10 @@ def require_numbers(name: str, found: np.ndarray) -> None:
     """Float outputs start as NaN, so a NaN was either computed or left."""
     blank = np.isnan(found).reshape(len(found), -1).any(axis=1)
     if blank.all():
-        advice = f"No number arrived in `{name}`: it is never written, or every result is NaN."
+        advice = (
+            f"No number arrived in `{name}`: it is never written, or every result is NaN, the "
+            "“not a number” that 0 / 0 gives."
+        )
         raise Mistake("nothing written", advice)
     if blank.any():
         raise Mistake(

@@ -19,24 +19,27 @@ _KIND, _VERSION = "progress", 1
 
 def recall(folder: Path, exercise: Exercise, answer: str) -> Standing:
     """The last verdict, if it was on this very text."""
-    if exercise.is_starter(answer):
-        return Standing(exercise, "not started")
     match _entries(folder).get(exercise.name):
+        case {
+            "sha256": digest,
+            "status": "solved" | "not yet" as status,
+            "remark": str(remark),
+        } if digest == _digest(answer):
+            return Standing(exercise, status, remark)
+        case _ if exercise.is_starter(answer):
+            return Standing(exercise, "not started")
         case {"sha256": digest} if digest != _digest(answer):
             return Standing(exercise, "not checked", "Edited since the last check.")
-        case {"sha256": _, "status": "solved" | "not yet" as status, "remark": str(remark)}:
-            return Standing(exercise, status, remark)
     return Standing(exercise, "not checked")
 
 
 def remember(folder: Path, standing: Standing, answer: str) -> None:
     """Keep a verdict. If that cannot be done, the next check gives it again, so nothing is lost."""
-    if standing.exercise.is_starter(answer):
-        return
     entry = {"sha256": _digest(answer), "status": standing.status, "remark": standing.remark}
     entries = _entries(folder) | {standing.exercise.name: entry}
     if not _is_from_later_version(folder / FILE_NAME):
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError, OSError):
+            folder.mkdir(parents=True, exist_ok=True)
             content = storage.json_bytes(_KIND, _VERSION, {"checks": entries})
             storage.write_atomically(folder / FILE_NAME, content)
 

@@ -24,6 +24,7 @@ _NO_FAULT = (
     "The debugger finds no wrong number here, and no race or stray access. So this is the "
     "smallest input, from its first line: watch what the work-items do, and which of them wait."
 )
+_SMALLEST = "This is the smallest input that goes wrong, so its numbers may not be the check's."
 _ENDLESS = "On this input the kernel does not end. Step forward, and watch the loop's variables."
 
 
@@ -68,7 +69,7 @@ def step_through(
             panel.say(display.note(remark, "plain"))
         elif panel.debugger and (step := panel.debugger.run_to()):
             panel.show(step if step.culprit else _at_idle_item(panel.debugger, workload, step))
-            panel.refresh()
+            panel.say(display.note(_SMALLEST, "muted"))
     except BaseException:
         panel.close()
         raise

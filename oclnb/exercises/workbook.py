@@ -54,7 +54,7 @@ class Workbook:
 
     Args:
         rt: the device that answers run on: a `Runtime`, or a `ContextPanel` to follow.
-        folder: holds the answers. It is made when the first is written.
+        folder: holds the answers. It is made when the first is written or checked.
         exercises: the course. By default it is the one that comes with oclnb.
 
     Example:
@@ -147,8 +147,7 @@ class Workbook:
 
     def progress(self) -> Progress:
         """Check afresh every answer that differs from its starter. Nothing is written."""
-        standings = [assess(self.rt, each, functools.partial(self.read, each)) for each in self]
-        return Progress(tuple(standings), self._why_absent())
+        return Progress(tuple(map(self._assess, self)), self._why_absent())
 
     def saved_progress(self) -> Progress:
         """The verdicts of the last checks, at once. An answer edited since is "not checked"."""
@@ -170,6 +169,16 @@ class Workbook:
             raise
         last_checks.remember(self.folder, Standing(exercise, "solved"), answer)
         return passed
+
+    def _assess(self, exercise: Exercise) -> Standing:
+        standing = assess(self.rt, exercise, functools.partial(self.read, exercise))
+        # A student who has checked the starter has begun.
+        if (
+            standing.status == "not started"
+            and (last := self._recall(exercise)).status == "not yet"
+        ):
+            return last
+        return standing
 
     def _recall(self, exercise: Exercise) -> Standing:
         try:

@@ -24,6 +24,7 @@ from oclnb.debugging.pictures import (
     shades,
     variable_rows,
 )
+from oclnb.emulator.checks import KernelFault
 from oclnb.errors import InputError, require_type
 from oclnb.plots import style
 
@@ -195,7 +196,7 @@ def plot_work_items(debugger: Debugger) -> Figure:
         size=(8.4, 0.85 * len(order) + 1.1), title=f"{_title(debugger, len(columns))}: {verdict}"
     )
     if faulty and faulty.fault:
-        style.caption(axes, faulty.fault.text.split(". ")[0].strip(".").replace("`", ""), width=105)
+        style.caption(axes, _in_brief(faulty.fault), width=105)
     wanted = {name: np.ravel(each).tolist() for name, each in expected.items() if name in outputs}
     _draw_launch(axes, order, contents, columns, accesses, wanted)
     keys = [
@@ -205,6 +206,12 @@ def plot_work_items(debugger: Debugger) -> Figure:
         keys.append(Line2D([], [], color=style.BAD, linestyle="--", label="outside the array"))
     style.legend(figure, handles=keys)
     return figure
+
+
+def _in_brief(fault: KernelFault) -> str:
+    """The first sentence. Of a race, without the warps and memory spaces that are not drawn."""
+    words = fault.text.split(". ")[0].strip(".").replace("`", "")
+    return f"A race: {words.partition(': ')[2]}" if fault.kind == "race" else words
 
 
 def _title(debugger: Debugger, items: int) -> str:

@@ -73,6 +73,16 @@ def test_verdict_is_there_on_return_until_the_answer_changes(rt, tmp_path):
     assert later.saved_progress().standings[0].remark == "Edited since the last check."
 
 
+def test_a_starter_that_has_been_checked_is_begun(rt, tmp_path):
+    book = Workbook(rt, tmp_path / "answers", ["last-group", "any-define"])
+    with pytest.raises(oclnb.CheckError):
+        book.check("last-group")
+    for progress in (book.saved_progress(), book.progress()):
+        assert [each.status for each in progress] == ["not yet", "not started"]
+    with closing(book.open(1)) as panel:
+        assert "At the last check: With n" in visible_html(panel)
+
+
 def test_saved_progress_of_version_1_opens(rt, tmp_path):
     book = Workbook(rt, tmp_path)
     book.write(1, "sample\n")

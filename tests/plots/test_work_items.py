@@ -23,7 +23,7 @@ def picture(line, expected=(6, 2, 8)):
         ("y[i] = 2 * x[i];", "the output is right", ""),
         ("y[i] = 0;", "something is wrong", "y[0] is 0.0, not 6.0"),
         ("", "something is wrong", "left y untouched"),
-        ("y[0] = x[i];", "something is wrong", "race"),
+        ("y[0] = x[i];", "something is wrong", "A race: work-item"),
         ("y[i] = x[i - 1];", "something is wrong", "reads x[-1]"),
     ],
 )

@@ -74,7 +74,7 @@ KINETIC_ENERGY = KernelExercise(
         "`atoms[i].xyz` is a `float3`, and `dot(v, v)` is its length squared.",
     ],
     lesson="A kernel is the body of a loop, and the launch is the loop. Packing a fourth number "
-    "beside x, y and z lets one aligned load fetch it all.",
+    "beside x, y and z lets the device fetch all four at once.",
     kernel="kinetic_energy",
     cases=_energy_cases,
 )

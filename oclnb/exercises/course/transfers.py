@@ -138,8 +138,8 @@ ROUND_TRIPS = HostExercise(
         "What does the host do with `state` between two steps?",
         "A buffer keeps its contents from one launch to the next. Upload once, and read once.",
     ],
-    lesson="The cheapest transfer is the one that never happens. This is why an MD engine keeps "
-    "whole steps on the GPU, and fetches positions only to write a frame.",
+    lesson="The cheapest transfer is the one that never happens. This is why a fast simulation "
+    "keeps whole steps on the GPU, and fetches positions only to save them.",
     function="simulate",
     program=_PROGRAM,
     cases=_round_trip_cases,

@@ -75,10 +75,10 @@ class Card:
     def show_notes(
         self, notice: display.Html | None, warnings: Sequence[str], recalled: Sequence[str]
     ) -> None:
-        """`recalled` names the choices that have come back from an earlier panel."""
+        """`recalled` describes the choices that have come back from an earlier panel."""
         notes = [display.note(text, "warning") for text in warnings]
         self._notes.show(display.join(*notes, notice or ""))
-        names = [name.replace("_", " ") for name in recalled[:_MOST_NAMES]]
+        names = recalled[:_MOST_NAMES]
         more = " and more" if len(recalled) > _MOST_NAMES else ""
         self._recalled.show(f"As you left it: {', '.join(names)}{more}." if names else None)
         set_visible(self._recall_row, bool(names))

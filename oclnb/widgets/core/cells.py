@@ -38,10 +38,20 @@ occupants: weakref.WeakValueDictionary[Slot, Panel[Any, Any]] = weakref.WeakValu
 _made: dict[str, Counter[str]] = {}  # By class, under the id of the request to run the cell.
 
 
+def running_cell_id() -> str:
+    """The id of the cell that is running. Empty if none is, or if the front end gives no ids."""
+    return _request().get("metadata", {}).get("cellId") or ""
+
+
+def _request() -> Mapping[str, Any]:
+    shell: Any = get_ipython()
+    return shell.get_parent() if hasattr(shell, "get_parent") else {}
+
+
 def next_slot(kind: str) -> Slot | None:
     """The slot for a new panel of the class called `kind`; None unless a cell is running."""
     shell: Any = get_ipython()
-    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    request = _request()
     if not (code := request.get("content", {}).get("code")):
         return None
     if _before_cell not in shell.events.callbacks["pre_run_cell"]:
@@ -52,8 +62,7 @@ def next_slot(kind: str) -> Slot | None:
     counts = _made.setdefault(run, Counter())
     counts[kind] += 1
     # Where a front end does not name its cells, the same text is the same cell.
-    cell = request.get("metadata", {}).get("cellId") or code
-    return Slot(cell, f"{kind} {counts[kind]}")
+    return Slot(running_cell_id() or code, f"{kind} {counts[kind]}")
 
 
 def _before_cell(info: Any) -> None:

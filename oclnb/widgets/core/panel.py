@@ -135,6 +135,14 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
         for name in choices.keys() & self._tracked.keys():
             self._tracked[name].value = choices[name]
 
+    def _choice_in_words(self, name: str) -> str:
+        """Such as: step by “barrier”. A name alone does not always say which control it is."""
+        words, control = name.replace("_", " "), self._tracked.get(name)
+        if control is None or isinstance(control.value, bool):
+            return words
+        value = getattr(control, "label", control.value)
+        return f"{words} {value:g}" if isinstance(value, float) else f"{words} “{value}”"
+
     def heading(self) -> str:
         """The card's title."""
         return self.title
@@ -471,7 +479,9 @@ class Panel(ipywidgets.VBox, Generic[InputsT, ValueT]):
             button.disabled = not usable()
         notice = _if_about(self._notice, inputs)
         self._card.show_notes(
-            notice.value if notice else None, outcome.warnings if outcome else (), self._recalled
+            notice.value if notice else None,
+            outcome.warnings if outcome else (),
+            [self._choice_in_words(name) for name in self._recalled],
         )
         self._card.dim(stale=bool(change), superseded=is_earlier)
         try:

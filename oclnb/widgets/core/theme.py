@@ -108,7 +108,8 @@ STYLE_SHEET = f"""
 /* ipywidgets gives this class to the widgets of a kernel that has been restarted. */
 .oclnb-panel.jupyter-widgets-disconnected > * {{ opacity: 0.45; }}
 .oclnb-panel.jupyter-widgets-disconnected:not(.oclnb-panel *)::before {{
-  content: "This panel's kernel has stopped. Run the panel's cell again."; font: inherit;
+  content: "Python has stopped or restarted. Run this panel's cell again, and those that it needs.";
+  font: inherit;
   {colours("warning")}; padding: 6px 10px; margin: 4px 0; border-radius: 4px;
 }}
 .oclnb-panel .jupyter-widgets-disconnected::before {{ display: none; }}

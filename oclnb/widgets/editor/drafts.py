@@ -39,6 +39,7 @@ class StoredDraft:
         base: the text from which the typing started.
         time: of the last key, in seconds since 1970.
         path: the draft's own file.
+        cell: the id of the notebook's cell whose panel it was typed in, if that is known.
     """
 
     document: str
@@ -46,6 +47,7 @@ class StoredDraft:
     base: str = field(repr=False)
     time: float
     path: Path = field(repr=False)
+    cell: str = field(default="", repr=False)
 
     @classmethod
     def load(cls, path: Path) -> StoredDraft:
@@ -57,7 +59,8 @@ class StoredDraft:
                 raise InputError(f"is a draft without a proper {name!r}", path)
         if not 0 <= content["time"] < 1e11:
             raise InputError("is a draft without a proper 'time'", path)
-        return cls(path=path, **{name: content[name] for name in kinds})
+        cell = str(content.get("cell") or "")
+        return cls(path=path, cell=cell, **{name: content[name] for name in kinds})
 
     def write(self) -> None:
         """Put the draft on disk."""
@@ -81,7 +84,8 @@ class StoredDraft:
 class DraftStore:
     """One panel's way to the drafts. It writes files of its own, so panels cannot collide."""
 
-    def __init__(self) -> None:
+    def __init__(self, cell: str = "") -> None:
+        self.cell = cell
         self._folder = draft_folder().absolute()
         self._current: dict[str, StoredDraft] = {}
         self._released: list[StoredDraft] = []
@@ -90,7 +94,8 @@ class DraftStore:
         """Write what is being typed, in place of this panel's last draft of the document."""
         current = self._current.get(document)
         path = current.path if current else self._new_path(document)
-        self._current[document] = draft = StoredDraft(document, text, base, time.time(), path)
+        draft = StoredDraft(document, text, base, time.time(), path, self.cell)
+        self._current[document] = draft
         draft.write()
         for earlier in list(self._released):
             if (earlier.document, earlier.text) == (document, text):  # Reset was undone.
@@ -99,7 +104,7 @@ class DraftStore:
 
     def add(self, document: str, text: str, base: str) -> None:
         """Write a draft that no panel is working on."""
-        StoredDraft(document, text, base, time.time(), self._new_path(document)).write()
+        StoredDraft(document, text, base, time.time(), self._new_path(document), self.cell).write()
 
     def release(self, document: str, unless: str | None = None) -> None:
         """Leave this panel's draft as it is from now on, `unless` that is its text."""

@@ -8,7 +8,7 @@ function render({ model, el }: RenderProps<{ value: string }>) {
   el.append(content);
   let pressed = false;
 
-  // Scrolls sideways to each element with a `data-reveal` that is new, if it is out of sight.
+  // Scrolls a table to each element with a `data-reveal` that is new, if it is out of sight.
   let revealed = new Set<string | undefined>();
   const reveal = () => {
     if (!content.offsetWidth) return;
@@ -17,10 +17,12 @@ function render({ model, el }: RenderProps<{ value: string }>) {
       const strip = each.closest("table")?.parentElement;
       const heading = each.parentElement?.firstElementChild; // It stays, and covers the others.
       if (!strip || !heading) continue;
-      const { left, right } = each.getBoundingClientRect();
+      const { left, right, top, bottom } = each.getBoundingClientRect();
+      const box = strip.getBoundingClientRect();
       const from = heading.getBoundingClientRect().right;
-      const to = strip.getBoundingClientRect().right;
+      const [to, floor] = [box.left + strip.clientWidth, box.top + strip.clientHeight];
       if (left < from || right > to) strip.scrollLeft += (left + right - from - to) / 2;
+      if (top < box.top || bottom > floor) strip.scrollTop += (top + bottom - box.top - floor) / 2;
     }
     revealed = new Set(wanted.map((each) => each.dataset.reveal));
   };

@@ -15,6 +15,7 @@ import ipywidgets
 
 from oclnb import display
 from oclnb.errors import InputError
+from oclnb.widgets.core.cells import running_cell_id
 from oclnb.widgets.core.controls import HtmlView, column, row, set_visible
 from oclnb.widgets.core.panel import Panel
 from oclnb.widgets.editor.drafts import DraftStore, StoredDraft
@@ -44,7 +45,7 @@ class DraftOffer:
     def __init__(self, panel: Panel[Any, Any], restore: Callable[[StoredDraft], object]) -> None:
         self._offered: list[StoredDraft] = []
         self._within: dict[StoredDraft, list[StoredDraft]] = {}
-        self._store = DraftStore()
+        self._store = DraftStore(running_cell_id())
         self._restore = restore
         self._documents: list[OpenDocument] = []
         self._last_click = -_DOUBLE_CLICK_S
@@ -132,7 +133,7 @@ class DraftOffer:
                 if draft.text == each.saved:
                     with suppress(InputError):
                         draft.delete()
-                elif draft.text != each.text and _belongs(draft, each):
+                elif draft.text != each.text and _belongs(draft, each, self._store.cell):
                     labels[draft] = _label(draft, each.name)
         self._within = _without_repeats(labels)
         self._offered = list(self._within)
@@ -165,10 +166,15 @@ class DraftOffer:
             self._write_fault = f"No draft of your typing is kept. {error}"
 
 
-def _belongs(draft: StoredDraft, document: OpenDocument) -> bool:
-    """All of a folder's nameless sources, such as <cell>, share drafts. Kernel names part them."""
+def _belongs(draft: StoredDraft, document: OpenDocument, cell: str) -> bool:
+    """All of a folder's nameless sources, such as <cell>, share drafts.
+
+    One that began from another text is offered only in its own cell, for a kernel of the same name.
+    """
     if not os.path.basename(draft.document).startswith("<") or draft.base == document.saved:
         return True
+    if cell and draft.cell not in ("", cell):
+        return False
     theirs, ours = (
         set(re.findall(r"\bvoid\s+(\w+)", text))
         for text in (draft.base + draft.text, document.text)

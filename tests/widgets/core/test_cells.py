@@ -128,3 +128,10 @@ def test_a_kept_build_comes_back_for_the_same_problem_even_if_its_file_was_saved
     assert kept.options.fast_math and "As you left it: build A" in visible_html(again)
     other = workbench(8).comparison
     assert "A is the same as B" in visible_html(other) and "As you left" not in visible_html(other)
+
+
+def test_a_choice_that_comes_back_is_named_with_its_value(in_cell, rt):
+    first = in_cell("one", oclnb.DebugPanel, rt, workloads.twice())
+    first.stride_box.value, first.time_limit_box.value = "turn", 30
+    shown = visible_html(in_cell("one", oclnb.DebugPanel, rt, workloads.twice()))
+    assert "step by “turn of the loop”" in shown and "time limit 30" in shown

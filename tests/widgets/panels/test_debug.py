@@ -83,6 +83,13 @@ def test_a_large_group_shows_the_numbers_around_a_chosen_work_item(rt):
         assert "In work-item 210:" in panel.view.value and 'data-reveal="0 210"' in panel.view.value
 
 
+def test_a_later_group_shows_the_numbers_that_faults_give_its_work_items(panel):
+    panel.run()
+    assert "in the launch" not in panel.view.value
+    panel.go_to(1)
+    assert "<th>in the launch</th><th>8</th><th>9</th>" in panel.view.value
+
+
 def test_source_text_stays_text(rt):
     edit = "half_way];", "half_way]; // <script>"
     workload = summing(NO_BARRIER)

@@ -8,6 +8,8 @@ CELLS = [
     "import oclnb\nfrom tests.support.debugging import summing\n"
     "rt, workload = oclnb.Runtime(), summing()\neditor = oclnb.KernelPanel(rt, workload)\neditor",
     "oclnb.DebugPanel(rt, workload, editor)",
+    "long = summing(('tile[8];', 'tile[8], far[1000]; far[999] = get_local_id(0);'))\n"
+    "panel = oclnb.DebugPanel(rt, long)\npanel.run_to('race')\npanel",
 ]
 
 
@@ -34,3 +36,8 @@ def test_stepping_and_then_finding_a_race_that_is_typed_in(lab):
     assert not legibility_faults(panel)
     click(panel.get_by_text("Go there"))
     expect(panel.locator(".oclnb-step")).to_contain_text("sum:7: 8 of 8")
+
+    # The end of a long array is at fault, and is in sight along with the words about it.
+    notebook.output(2).locator(".oclnb-step").evaluate("step => step.scrollIntoView()")
+    expect(notebook.output(2).locator("td.fault")).to_be_in_viewport(ratio=0.9)
+    expect(notebook.output(2).locator(".sides")).to_be_in_viewport()

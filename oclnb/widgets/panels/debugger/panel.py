@@ -101,7 +101,7 @@ class DebugPanel(WorkloadTool[_Debugging, Debugger]):
         kinds = [(words, kind or "") for kind, words in _FAULTS.items()]
         self.fault_box = control(ipywidgets.Dropdown, width="10.5em", options=kinds)
         self.stride_box = control(ipywidgets.Dropdown, "by", options=list(_STRIDES.items()))
-        self.track(kind=self.fault_box, by=self.stride_box)
+        self.track(run_to=self.fault_box, step_by=self.stride_box)
         self.find_button = self.button(
             "Run to the first", lambda: self.run_to(self.fault_box.value or None), starts=True
         )

@@ -5,6 +5,7 @@ Whatever can be clicked has a `data-pick`: a word, and then that word's argument
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from oclnb.debugging.pictures import (
     telling_digits,
     variable_rows,
 )
+from oclnb.debugging.step import place_in_words
 from oclnb.display import Html, colours, escape, themed
 from oclnb.emulator.checks import Culprit, KernelFault
 from oclnb.widgets.core.theme import ACCENT, INK, MUTED, PAPER, RULE, SHADE
@@ -41,14 +43,17 @@ STYLE_SHEET = f"""
 .oclnb-debug-views {{ flex-flow: row wrap; gap: 8px; margin-top: 6px; }}
 .oclnb-debug-views > * {{ flex: 2 1 340px; min-width: 0; }}
 .oclnb-debug-views > :last-child {{ flex: 3 1 420px; height: 520px; }}
+/* A fault's words and picture must not push its element out of sight. */
+.oclnb-debug-views > :last-child:has([data-key=fault]) {{ height: auto; max-height: 720px; }}
 /* The workbench scrolls its answers itself, and is as tall as the window allows. */
-.oclnb-answers .oclnb-debug-views > :last-child {{ height: auto; }}
+.oclnb-panel .oclnb-answers .oclnb-debug-views > :last-child {{ height: auto; max-height: none; }}
 .oclnb-step {{ font-size: 13px; line-height: 1.4; padding: 0 2px; }}
 .oclnb-step [data-pick] {{ cursor: pointer; }}
 .oclnb-step a {{ color: {themed("good")[0]}; text-decoration: underline; white-space: nowrap; }}
 .oclnb-step small {{ color: {MUTED}; font-size: 12px; }}
 .oclnb-step summary {{ cursor: pointer; margin-top: 6px; }}
 .oclnb-step .wide {{ overflow-x: auto; margin: 2px 0; }}
+.oclnb-step details .wide {{ max-height: 190px; overflow-y: auto; }}
 .oclnb-step table {{ border-collapse: separate; border-spacing: 0; font: 12px/19px monospace; }}
 .oclnb-step :is(td, th) {{
   padding: 0 4px; white-space: nowrap; text-align: right; min-width: 2em; font-weight: normal;
@@ -128,7 +133,7 @@ def step_html(step: DebugStep, item: int | None, picked: PickedElement | None) -
         _lanes(states, step.trace.grid.width) if len(states) > _SMALL_GROUP else "",
         _variables(step, states, item),
         _KEY,
-        *(_array(step, name, picked, len(names) <= _ALWAYS_OPEN) for name in names),
+        *(_array(step, name, item, picked, len(names) <= _ALWAYS_OPEN) for name in names),
     ]
     return Html(f'<div class="oclnb-step" data-step="{step.number}">{"".join(parts)}</div>')
 
@@ -137,7 +142,7 @@ def _where(step: DebugStep) -> str:
     words = f"<b>{escape(step.heading)}</b>"
     if step.callers:
         names = [name for name, _ in step.frames()]
-        calls = ", from ".join(map(str, step.callers))
+        calls = ", from ".join(map(place_in_words, step.callers))
         words += f"<br><small>In {escape(names[0])}, called from {escape(calls)}</small>"
     if step.is_last:
         ending = step.trace.cut_short
@@ -175,7 +180,7 @@ def _side(step: DebugStep, culprit: Culprit, position: int) -> str:
     return (
         f'<div class="side{" here" if is_here else ""}" data-pick="side {position}" '
         f'title="Go to this access"><b>{escape(culprit.who)}</b><br><small>{team}, '
-        f"{escape(culprit.place)}</small><br><code>{escape(code)}</code></div>"
+        f"{escape(place_in_words(culprit.place))}</small><br><code>{escape(code)}</code></div>"
     )
 
 
@@ -216,7 +221,8 @@ def _variables(step: DebugStep, states: list[str], item: int) -> str:
     own = " ".join(_value_in(row, item) for row in varying)
     own = own and f"<small>In work-item {item}:</small> {own}"
     drawn = "".join(_variable(row, step.active, shown, is_large) for row in rows)
-    table = f"<table><tr><th>work-item</th>{whole}{head}</tr>{drawn}</table>"
+    ids = _global_ids(step, shown, is_large)
+    table = f"<table><tr><th>work-item</th>{whole}{head}</tr>{ids}{drawn}</table>"
     rest = f"<small>In every work-item:</small> {' '.join(alike)}" if alike else ""
     return (
         f'<div class="alike" data-key="own">{own}</div>'
@@ -225,12 +231,22 @@ def _variables(step: DebugStep, states: list[str], item: int) -> str:
     )
 
 
+def _global_ids(step: DebugStep, shown: range, is_large: bool) -> str:
+    """A fault names work-items by these, and beyond group 0 they are not the columns' numbers."""
+    grid = step.trace.grid
+    if not step.group or len(grid.global_size) > 1:
+        return ""
+    first = int(grid.ask("get_global_id", 0, step.group, 0))
+    cells = "".join(f"<th>{first + n}</th>" for n in shown)
+    return f"<tr><th>in the launch</th>{'<th></th>' if is_large else ''}{cells}</tr>"
+
+
 def _name(row: VariableRow) -> str:
     return escape(row.name) + (f" <small>(and {row.more:,} more)</small>" if row.more else "")
 
 
 def _reveal(*identity: object) -> str:
-    """Has the browser scroll sideways to a cell, once for each new `identity`."""
+    """Has the browser scroll its table to a cell, once for each new `identity`."""
     return f' data-reveal="{escape(" ".join(map(str, identity)))}"'
 
 
@@ -265,15 +281,21 @@ def _band(tints: list[float], active: Any) -> str:
     return f'<td class="band" style="background:linear-gradient(90deg,{",".join(stops)})"></td>'
 
 
-def _array(step: DebugStep, name: str, picked: PickedElement | None, is_open: bool) -> str:
+def _array(
+    step: DebugStep, name: str, item: int, picked: PickedElement | None, is_open: bool
+) -> str:
     fault = step.fault
     at_fault = fault.offset if fault and fault.array == name else None
     chosen = picked.offset if picked and picked.array == name else None
     picture = array_picture(step, name, at_fault if chosen is None else chosen)
     tints = iter(shades([cell.value for cell in picture.cells]))
     rows, digits = [], telling_digits(cell.value for cell in picture.cells)
+    in_sight = _cell_to_reveal(picture, item, at_fault)
     for index, cells in picture.rows.values():
-        drawn = (_element(picture, cell, digits, next(tints), at_fault, chosen) for cell in cells)
+        drawn = (
+            _element(picture, cell, digits, next(tints), at_fault, chosen, cell is in_sight)
+            for cell in cells
+        )
         rows.append(f"<tr><th>{escape(index)}</th>{''.join(drawn)}</tr>")
     about = next((_about(step, name, cell) for cell in picture.cells if cell.offset == chosen), "")
     is_open = is_open or picture.is_touched or (at_fault, chosen) != (None, None)
@@ -285,6 +307,18 @@ def _array(step: DebugStep, name: str, picked: PickedElement | None, is_open: bo
     )
 
 
+def _cell_to_reveal(picture: ArrayPicture, item: int, at_fault: int | None) -> ArrayCell | None:
+    """The one at fault, or else one that `item` is about to reach, or else one that any is."""
+    touched = [cell for cell in picture.cells if cell.readers or cell.writers]
+    faulty = (cell for cell in picture.cells if _holds(cell, at_fault))
+    own = (cell for cell in touched if item in cell.readers or item in cell.writers)
+    return next(itertools.chain(faulty, own, touched), None)
+
+
+def _holds(cell: ArrayCell, offset: int | None) -> bool:
+    return offset is not None and 0 <= offset - cell.offset < cell.nbytes
+
+
 def _element(
     picture: ArrayPicture,
     cell: ArrayCell,
@@ -292,8 +326,9 @@ def _element(
     tint: float,
     at_fault: int | None,
     chosen: int | None,
+    is_revealed: bool,
 ) -> str:
-    is_faulty = at_fault is not None and 0 <= at_fault - cell.offset < cell.nbytes
+    is_faulty = _holds(cell, at_fault)
     look = _classes(
         read=cell.readers and not cell.writers,
         written=cell.writers,
@@ -301,9 +336,8 @@ def _element(
         picked=cell.offset == chosen,
     )
     pick = f' data-pick="element {escape(picture.name)} {cell.offset} {cell.nbytes}"'
-    if is_faulty:
-        return _cell(cell.value, None, tint, cell.name, look + pick + _reveal(cell.name))
-    return _cell(cell.value, digits, tint, cell.name, look + pick)
+    reveal = _reveal(cell.name) if is_revealed else ""
+    return _cell(cell.value, None if is_faulty else digits, tint, cell.name, look + pick + reveal)
 
 
 def _about(step: DebugStep, array: str, cell: ArrayCell) -> Html:
@@ -314,7 +348,8 @@ def _about(step: DebugStep, array: str, cell: ArrayCell) -> Html:
         parts += [f"It is about to be {verb} by {_listed(items)}."] if items else []
     if write := step.writer_of_bytes(array, cell.offset, cell.nbytes):
         turns = f", in turn {', '.join(map(str, write.step.turns))}" if write.step.turns else ""
-        parts.append(f"Work-item {write.item} of this group wrote it on {write.place}{turns}.")
+        where = place_in_words(write.place)
+        parts.append(f"Work-item {write.item} of this group wrote it on {where}{turns}.")
         parts.append(Html(f'<a data-pick="step {write.step.number}">Go there</a>'))
     else:
         parts.append("No work-item of this group has written it so far.")

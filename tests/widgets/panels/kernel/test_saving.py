@@ -123,6 +123,19 @@ def test_a_nameless_source_is_offered_only_its_own_drafts(open_panel):
     assert offered(open_panel(source="__kernel void other() {}", build=False)) == []
 
 
+def test_variants_of_a_nameless_kernel_in_two_cells_keep_their_drafts_apart(
+    open_panel, monkeypatch
+):
+    def in_cell(cell, source):
+        monkeypatch.setattr("oclnb.widgets.parts.draft_offer.running_cell_id", lambda: cell)
+        return open_panel(source=source, build=False)
+
+    variant = SAVED + "// A variant."
+    in_cell("one", SAVED).editor.type(TYPED)
+    assert offered(in_cell("two", variant)) == []
+    assert offered(in_cell("two", SAVED)) == offered(in_cell("one", variant)) == [TYPED]
+
+
 def test_a_damaged_draft_is_named_and_left_alone(panel, reopen, draft_folder):
     (path,) = draft_folder.rglob("*.json")
     path.write_text("{")
