@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 _T = TypeVar("_T")
 _collected: ContextVar[list[str] | None] = ContextVar("collected warnings", default=None)
@@ -70,15 +70,19 @@ def warn(text: str, stacklevel: int = 2) -> None:
         collected.append(text)
 
 
-@contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
+def collecting_warnings() -> AbstractContextManager[list[str]]:
     """Gives a list for what this thread passes to `warn`. Other threads notice nothing."""
-    collected: list[str] = []
-    token = _collected.set(collected)
+    return set_for_block(_collected, [])
+
+
+@contextmanager
+def set_for_block(variable: ContextVar[Any], value: _T) -> Iterator[_T]:
+    """Give `variable` a value, on this thread and until the block ends. Gives that value."""
+    token = variable.set(value)
     try:
-        yield collected
+        yield value
     finally:
-        _collected.reset(token)
+        variable.reset(token)
 
 
 def require_type(value: object, kind: type[_T], wanted: str | None = None) -> _T:

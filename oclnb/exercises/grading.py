@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from oclnb import display, storage
-from oclnb.errors import InputError, require_type
+from oclnb.errors import InputError, require_type, set_for_block
 from oclnb.exercises.course import EXERCISES
 from oclnb.exercises.exercise import Exercise
 from oclnb.exercises.hand_ins import HandIn, find_hand_ins
@@ -162,12 +162,11 @@ def grade_in_turn(
 
 
 def _graded(rt: Runtime, exercise: Exercise, hand_in: HandIn, **options: Any) -> Standing:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        token = WORKING_FOLDER.set(scratch)
-        try:
-            standing = assess(rt, exercise, functools.partial(hand_in.read, exercise), **options)
-        finally:
-            WORKING_FOLDER.reset(token)
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        set_for_block(WORKING_FOLDER, scratch),
+    ):
+        standing = assess(rt, exercise, functools.partial(hand_in.read, exercise), **options)
     if isinstance(exercise, HostExercise) and standing.status != "not started":
         close_workers()  # Python can change its process in ways that would reach the next answer.
     return standing

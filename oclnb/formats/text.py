@@ -10,13 +10,13 @@ import os
 import re
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from oclnb import display
-from oclnb.errors import InputError, UnsupportedError
+from oclnb.errors import InputError, UnsupportedError, set_for_block
 from oclnb.storage import open_text
 
 PathLike = str | os.PathLike[str]
@@ -126,15 +126,9 @@ def stamp(path: Path) -> tuple[int, int] | None:
     return found.st_mtime_ns, found.st_size
 
 
-@contextmanager
-def noting_files() -> Iterator[Stamps]:
+def noting_files() -> AbstractContextManager[Stamps]:
     """Gives the `stamp` of each file that a reader opens meanwhile on this thread."""
-    stamps: Stamps = {}
-    token = _noted.set(stamps)
-    try:
-        yield stamps
-    finally:
-        _noted.reset(token)
+    return set_for_block(_noted, {})
 
 
 def read_lines(path: Path, max_bytes: int) -> Generator[str]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import cloudpickle
 
-from oclnb.errors import Error, InputError
+from oclnb.errors import Error, InputError, set_for_block
 from oclnb.hints import Hint
 from oclnb.opencl import OpenCLError
 from oclnb.opencl.errors import driver_fault
@@ -42,14 +42,11 @@ Listener = Callable[[list[Any], list[Hint]], None]
 _stage_watcher: ContextVar[Callable[[Stage], object]] = ContextVar("stage watcher")
 
 
-@contextlib.contextmanager
-def watching_stages(watcher: Callable[[Stage], object]) -> Iterator[None]:
+def watching_stages(
+    watcher: Callable[[Stage], object],
+) -> contextlib.AbstractContextManager[object]:
     """Tell `watcher` of each stage of the jobs that this thread runs meanwhile."""
-    token = _stage_watcher.set(watcher)
-    try:
-        yield
-    finally:
-        _stage_watcher.reset(token)
+    return set_for_block(_stage_watcher, watcher)
 
 
 @dataclass

@@ -5,23 +5,19 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import IO
+
+from oclnb.errors import set_for_block
 
 _KEPT_BYTES = 50_000
 _collected: ContextVar[list[str] | None] = ContextVar("collected output", default=None)
 
 
-@contextmanager
-def collecting_output() -> Iterator[list[str]]:
+def collecting_output() -> AbstractContextManager[list[str]]:
     """Gives a list with a text for each program that this thread runs. A long one keeps its end."""
-    collected: list[str] = []
-    token = _collected.set(collected)
-    try:
-        yield collected
-    finally:
-        _collected.reset(token)
+    return set_for_block(_collected, [])
 
 
 @contextmanager

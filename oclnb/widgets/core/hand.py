@@ -6,25 +6,21 @@ Typing is kept in order with clicks by the editor itself: see `editor/surfaces.p
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import ipywidgets
+
+from oclnb.errors import set_for_block
 
 _LONGEST_CLICK_S = 0.4
 _by_hand = ContextVar("by hand", default=False)
 _deaf_until = 0.0
 
 
-@contextmanager
-def acting() -> Iterator[None]:
+def acting() -> AbstractContextManager[object]:
     """The block answers a click, a key or a control's new value."""
-    token = _by_hand.set(True)
-    try:
-        yield
-    finally:
-        _by_hand.reset(token)
+    return set_for_block(_by_hand, True)
 
 
 def is_acting() -> bool:

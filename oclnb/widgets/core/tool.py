@@ -20,7 +20,7 @@ from oclnb.opencl.programs.preprocessor.defines import as_option, parse_defines
 from oclnb.opencl.timing import Timing
 from oclnb.profiling import MemoryReport, check_memory
 from oclnb.widgets.core.ahead import BuildsAhead
-from oclnb.widgets.core.bench import Marks, Setup
+from oclnb.widgets.core.bench import Marks, Problem, Setup
 from oclnb.widgets.core.card import Status
 from oclnb.widgets.core.controls import ADVANCED, HtmlView, control, set_class
 from oclnb.widgets.core.export import given_line, python_cell
@@ -34,6 +34,7 @@ from oclnb.workers.worker import check_time_limit
 from oclnb.workloads import (
     KernelCrashError,
     KernelTimeoutError,
+    KernelWorkload,
     StoppedError,
     Workload,
     WorkloadLike,
@@ -168,6 +169,12 @@ class GivenWorkload:
             return fingerprint(self.given.with_request(build.request)) == fingerprint(build)
         except InputError:  # It cannot take that kernel at all.
             return False
+
+
+def given_kernel_workload(problem: Problem | None) -> KernelWorkload | None:
+    """The `KernelWorkload` that the caller gave as `problem`, if it is one."""
+    given = problem.given if isinstance(problem, GivenWorkload) else None
+    return given if isinstance(given, KernelWorkload) else None
 
 
 @dataclass(frozen=True, eq=False)

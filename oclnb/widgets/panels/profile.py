@@ -26,13 +26,13 @@ from oclnb.widgets.core.controls import FigureView, HtmlView, column, control, r
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import Outcome
 from oclnb.widgets.core.panel import RuntimeLike
-from oclnb.widgets.core.tool import RunInputs, WorkloadTool
+from oclnb.widgets.core.tool import RunInputs, WorkloadTool, given_kernel_workload
 from oclnb.widgets.editor import LineCost, LineMessage
 from oclnb.widgets.editor.lines import group_alike
 from oclnb.widgets.panels.kernel import KernelPanel
 from oclnb.widgets.parts.defines import STYLE_SHEET, DefineControls
 from oclnb.widgets.parts.source_view import SourceView
-from oclnb.workloads import WorkloadLike
+from oclnb.workloads import KernelWorkload, WorkloadLike
 
 _MAKERS = {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel", "rdna": "AMD RDNA"}
 _FINDINGS_WITH_BUTTONS = 6
@@ -161,7 +161,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
             self._model = model_named(choices["model"]).name
 
     def _model_in_use(self) -> str:
-        workload = getattr(self._problem or self.bench.problem, "given", None)
+        workload = given_kernel_workload(self._problem or self.bench.problem)
         return self._model or _fitting_model(workload, self.bench.runtime)
 
     def _profile(self, inputs: _Counting, job: Job) -> _Profiles:
@@ -273,13 +273,13 @@ def _folded(first: Finding, *others: Finding) -> display.Html:
     return display.join(note, display.Html(f"<details>{summary}{rest}</details>"))
 
 
-def _fitting_model(workload: object, rt: Runtime | None) -> str:
+def _fitting_model(workload: KernelWorkload | None, rt: Runtime | None) -> str:
     """That of the GPU in use, unless the workload relies on warps of another width."""
     device = rt.device if rt else None
     if device and device.kind == "gpu" and not device.dry_run and device.vendor in MODELS:
         is_rdna = device.vendor == "amd" and re.search(r"gfx1\d{3}", device.name)
         model = MODELS["rdna" if is_rdna else device.vendor]
-        if getattr(workload, "lock_step", None) in (None, model.lanes):
+        if workload is None or workload.lock_step in (None, model.lanes):
             return model.name
     return model_for(workload, None).name
 

@@ -26,7 +26,7 @@ from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Inputs
 from oclnb.widgets.core.panel import Panel
 from oclnb.widgets.core.saving import saved_note
-from oclnb.widgets.core.tool import GivenWorkload
+from oclnb.widgets.core.tool import GivenWorkload, given_kernel_workload
 from oclnb.widgets.frontend import BundledWidget, bundle_fault
 from oclnb.widgets.panels.assembly import AssemblyPanel
 from oclnb.widgets.panels.context import ContextPanel
@@ -286,7 +286,7 @@ class Workbench(Panel[_Showing, None]):
             widget.add_class(ADVANCED)
         if self._given is None:
             self._show_the_physics()
-        elif isinstance(given := getattr(self.bench.problem, "given", None), KernelWorkload):
+        elif given := given_kernel_workload(self.bench.problem):
             self._show_the_kernel(given.kernel)
             self._offer_saving(kernel)
         kernel.on_run(lambda: self._tools[self._tool].press_main_button())

@@ -24,7 +24,7 @@ from oclnb.widgets.core.controls import HtmlView, control, row, text_box
 from oclnb.widgets.core.job import Job
 from oclnb.widgets.core.outcome import IncompleteError, Outcome
 from oclnb.widgets.core.saving import saved_note
-from oclnb.widgets.core.tool import RunInputs, WorkloadTool
+from oclnb.widgets.core.tool import RunInputs, WorkloadTool, given_kernel_workload
 from oclnb.workers.worker import TIME_LIMIT_S
 
 _INVITATION = "The program runs twice: as it is, and with your edit in place of its own kernel."
@@ -51,7 +51,8 @@ class ProgramPanel(WorkloadTool[_ProgramRun, _TwoRuns]):
         self._given = Command((), str(Path.cwd()))
         self.command_box = text_box("Command", placeholder="./blur photo.png")
         self.command_box.add_class("oclnb-code").layout.flex = "1 1 16em"
-        captured_on = getattr(getattr(bench.problem, "given", None), "captured_on", None)
+        workload = given_kernel_workload(bench.problem)
+        captured_on = workload and workload.captured_on
         devices = [] if captured_on else [("The program's own choice", "")]
         devices += [(device.name, device.selector) for device in real_devices()]
         devices += [(pose.name, selector) for selector, pose in POSES.items()]

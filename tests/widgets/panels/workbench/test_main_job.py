@@ -23,7 +23,9 @@ from tests.support.processes import ROOT
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-CELL = "import oclnb; bench = oclnb.Workbench('cpu'); bench"
+CELL = """import oclnb, tests.support.timings as made_up
+made_up.sweeps_taking("CLUSTER", {4: (1, 2, 3), 8: (7, 8, 9)}).start()
+bench = oclnb.Workbench('cpu'); bench"""
 LJ = re.compile(rf"LJ \(SR\).*{oclnb.reference(oclnb.water(300)).lj:,.2f}")
 DATA = ROOT / "tests/formats/data"
 
@@ -199,7 +201,7 @@ def test_a_sweep_is_of_the_system_and_the_kernel_that_are_chosen(bench):
     click(button(sweep, "Start"))
     expect(sweep).to_contain_text("900 atoms")
     expect(sweep.locator("tbody tr")).to_have_count(2)
-    expect(bench).to_contain_text(re.compile("from (the best variant|a variant tied with)"))
+    expect(bench).to_contain_text("from the best variant, CLUSTER=4")
     expect(button(sweep, "Start")).to_be_enabled()
     assert layout_faults(bench) == []
     assert "oclnb.water(300)" in exported(bench, "Sweep(")

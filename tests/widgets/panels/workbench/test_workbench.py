@@ -11,6 +11,7 @@ from tests.support.needs import need_dry_run
 from tests.support.notebooks import FOLDER, code_cells, read
 from tests.support.panels import visible_html
 from tests.support.processes import output_of
+from tests.support.timings import sweeps_taking
 
 
 @pytest.fixture
@@ -166,9 +167,14 @@ def test_the_hints_are_those_of_the_last_action_and_dim_when_it_is_outdated(benc
     assert "Stale: transfers changed" in visible_html(bench.hints)
     bench.nonbonded.select(transfer="copy")
     bench.sweep.space_editor.set({"CLUSTER": [4, 8]})
-    bench.sweep.run()
-    assert reads() == in_one_run
-    assert re.search("(best variant|tied with the best), CLUSTER=", bench.hints.table.value)
+    for of_the_default, label in [
+        ((7, 8, 9), "the best variant, CLUSTER=4"),
+        ((1, 3, 5), "a variant tied with the best, CLUSTER=8"),
+    ]:
+        bench.sweep.clear()
+        with sweeps_taking("CLUSTER", {4: (1, 2, 3), 8: of_the_default}):
+            bench.sweep.run()
+        assert reads() == in_one_run and label in bench.hints.table.value
     bench.comparison.compare()
     assert reads() == in_one_run and "from build B" in bench.hints.table.value
     bench.kernel.set_defines({"CLUSTER": 4})
