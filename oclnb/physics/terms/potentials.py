@@ -19,11 +19,15 @@ from oclnb.physics.units import without_unit
 
 Term = tuple[Floats, Floats]  # V and F/r
 
+_NODES = np.arange(6 * 1024 + 1) / 1024  # Beyond 6, erf is 1 in float64.
+_ERF_AT_NODES, _GAUSSIAN_AT_NODES = np.vectorize(math.erf)(_NODES), np.exp(-(_NODES**2))
+
 
 def inverse_power(r: Floats, n: int) -> Term:
     """r⁻ⁿ"""
-    v = r**-n
-    return v, n * v / r**2
+    inverse = 1 / r
+    v = math.prod([inverse] * n)  # NumPy's power takes several times as long.
+    return v, n * v * inverse**2
 
 
 def potential_shift(r: Floats, n: int, cutoff: float) -> Term:
@@ -86,13 +90,29 @@ def _exponential_tail(y: Floats, n: int) -> Floats:
     return tail
 
 
+def _erf(x: Floats, gaussian: Floats) -> Floats:
+    """erf(x) for x ≥ 0, to the last digit or so. `gaussian` is e^(−x²).
+
+    NumPy has none, and calling Python's for each pair keeps the reference to one core. So this
+    integrates from the nearest node, by the trapezoid rule with its end correction. What that
+    leaves out is under h⁵/50, or 10⁻¹⁸.
+    """
+    x = np.fmin(x, _NODES[-1])
+    k = (x / _NODES[1] + 0.5).astype(np.intp)
+    node, at_node = _NODES.take(k), _GAUSSIAN_AT_NODES.take(k)
+    h = x - node
+    area = h / 2 * (at_node + gaussian) + h**2 / 6 * (x * gaussian - node * at_node)
+    return _ERF_AT_NODES.take(k) + 2 / math.sqrt(math.pi) * area
+
+
 def smooth_coulomb(r: Floats, beta: float) -> Term:
     """erf(βr)/r: what an Ewald sum leaves to reciprocal space."""
     x = beta * r
     small, peak = x < 0.01, 2 / math.sqrt(math.pi)
     safe, y = np.where(small, 1.0, x), x[small] ** 2
-    v = np.fromiter(map(math.erf, safe.tolist()), float, len(safe)) / safe
-    f = (v - peak * np.exp(-(safe**2))) / safe**2
+    gaussian = np.exp(-(safe**2))
+    v = _erf(safe, gaussian) / safe
+    f = (v - peak * gaussian) / safe**2
     v[small] = peak * (1 - y / 3 + y**2 / 10 - y**3 / 42)
     f[small] = peak * (2 / 3 - 2 * y / 5 + y**2 / 7 - y**3 / 27)
     return beta * v, beta**3 * f

@@ -108,8 +108,9 @@ def reference(
     forces, virial = np.zeros((3, system.n_atoms)), np.zeros((3, 3))
     squares = 0.0
     for pairs, lj, coulomb, lj_force, coulomb_force in interactions(system, settings):
-        on_i = (lj_force + coulomb_force) * pairs.vectors.T
-        virial -= 0.5 * on_i @ pairs.vectors
+        vectors = pairs.vectors.T.copy()  # NumPy is quick along rows that lie together.
+        on_i = (lj_force + coulomb_force) * vectors
+        virial -= 0.5 * np.einsum("ak,bk->ab", on_i, vectors)
         squares += 2 * np.square(on_i).sum()
         for atoms, sign in ((pairs.i, 1), (pairs.j, -1)):
             np.add.at(atom_lj, atoms, lj / 2)
@@ -211,7 +212,7 @@ def evaluate_pairs(
         if own:
             lj[some], lj_force[some] = own.term(i[some], j[some], r[some])
         else:
-            c6, c12, grid_c6 = tables[:, kind[some]]
+            c6, c12, grid_c6 = tables.take(kind[some], axis=1)
             lj[some], lj_force[some] = potentials.lennard_jones(
                 r[some], included[some], c6, c12, grid_c6, settings
             )

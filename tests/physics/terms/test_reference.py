@@ -12,6 +12,7 @@ from oclnb import Settings, System, physics
 from oclnb.physics import pair_potential, reference
 from oclnb.physics.box import longest_cutoff
 from oclnb.physics.neighbours import pairs_within
+from oclnb.physics.terms.potentials import smooth_coulomb
 from oclnb.physics.virtual_sites import Site, order_sites
 
 F = 138.93545764438
@@ -241,3 +242,9 @@ def test_the_search_finds_what_brute_force_finds(edges, skews, share, spread):
     every = np.linalg.norm((points[i] - points[j])[:, None] + shifts, axis=2)
     found = [r for pairs in pairs_within(points, box, reach) for r in pairs.distances]
     assert sorted(found) == pytest.approx(np.sort(every[every < reach]))
+
+
+def test_the_smooth_part_of_coulomb_has_every_digit_of_erf():
+    r = np.concatenate([np.random.default_rng(0).uniform(0.005, 4, 20_000), [3, 1e3, 1e30]])
+    exact = [math.erf(2 * each) / each for each in r]
+    np.testing.assert_allclose(smooth_coulomb(r, 2.0)[0], exact, rtol=1e-15)
