@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -29,7 +30,7 @@ from oclnb.nonbonded.pairs14 import FarExclusions
 from oclnb.nonbonded.pipeline import ForcePipeline
 from oclnb.nonbonded.result import Result
 from oclnb.nonbonded.selection import Selection, check_terms
-from oclnb.nonbonded.timings import STAGES, Timings, time_on_host
+from oclnb.nonbonded.timings import STAGES, Timings, repeats_that_fit, time_on_host
 from oclnb.opencl import BuildOptions, BuildRequest, Operation, Program, Runtime
 from oclnb.opencl.programs import DefineValue
 from oclnb.opencl.timing import check_samples, time_launches
@@ -265,16 +266,18 @@ class Nonbonded(Guarded):
         return self._evaluator.launch()
 
     @guarded
-    def time(self, repeats: int = 20, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
+    def time(self, repeats: int | None = None, *, stages: Iterable[str] = tuple(STAGES)) -> Timings:
         """Time each stage in ms, after warming up. The repeats stay out of the trace and hints.
 
         Args:
-            repeats: how many samples to take of each stage.
+            repeats: how many samples to take of each stage. By default 20, and down to 5 if
+                they are slow.
             stages: keys of `STAGES`.
         """
         rt, wanted = self.rt, set(stages)
         rt.require_results("times")
-        check_samples(repeats)
+        if repeats is not None:
+            check_samples(repeats)
         if unknown := wanted - STAGES.keys():
             stage = unknown.pop()
             raise InputError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
@@ -283,6 +286,10 @@ class Nonbonded(Guarded):
             engine, frame = pipeline.engine, pipeline.frame
             further = bool(wanted & {"terms", "full_step"} and pipeline.term_launches(False))
             self._compute(pipeline, False, self._selection if further else Selection())
+            if repeats is None:
+                began = time.perf_counter()
+                self._step(Selection())
+                repeats = repeats_that_fit(1000 * (time.perf_counter() - began))
             pairs = functools.partial(self._evaluator.launch, terms=False)
             on_device = {"kernel": pairs}
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.

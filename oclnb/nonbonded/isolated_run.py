@@ -14,7 +14,7 @@ from oclnb.errors import InputError
 from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.result import Result
-from oclnb.nonbonded.timings import STAGES, Timings
+from oclnb.nonbonded.timings import STAGES, USUAL_REPEATS, Timings
 from oclnb.nonbonded.workload import NonbondedWorkload, wrong_result
 from oclnb.opencl import Runtime
 from oclnb.opencl.programs.program import BuildSummary
@@ -75,7 +75,7 @@ class NonbondedRun(Quantified):
 def run_nonbonded(
     nb: Nonbonded,
     *,
-    repeats: int = 20,
+    repeats: int | None = None,
     check: bool = True,
     reference: bool = True,
     reciprocal: bool = False,
@@ -89,7 +89,7 @@ def run_nonbonded(
 
     Args:
         nb: what to run, with its terms. It launches nothing in this process.
-        repeats: how many samples to take of each stage.
+        repeats: how many samples to take of each stage, as for `Nonbonded.time`.
         check: False returns a wrong result, for its comparison, instead of raising.
         reference: False leaves the comparison out.
         reciprocal: puts Ewald's exact reciprocal sum in the place of PME.
@@ -115,7 +115,7 @@ def run_calculation(
     time_limit: float,
     stop: threading.Event | None,
     *,
-    repeats: int = 20,
+    repeats: int | None = None,
     check: bool = True,
     reference: bool = True,
     reciprocal: bool = False,
@@ -126,7 +126,8 @@ def run_calculation(
 
     `before_timing` gets the run as soon as it is checked, while it still lacks its times.
     """
-    check_samples(repeats)
+    if repeats is not None:
+        check_samples(repeats)
     rt.require_results("energies or times")
     calculation = calculation.with_exact_sum(rt) if reciprocal else calculation
     pickled = PickledWorkload.of(workload_to_send(calculation, reference=reference))
@@ -157,7 +158,7 @@ def _evaluate(
     session: Session,
     workload: NonbondedWorkload,
     *,
-    repeats: int,
+    repeats: int | None,
     reference: bool,
     groups: bool,
 ) -> NonbondedRun:
@@ -182,5 +183,5 @@ def _evaluate(
     with session.rt.trace.paused():
         split = nb.group_energies(mesh=False) if groups else None
     session.preview(run := replace(run, groups=split))
-    session.stage("timing", launches=(WARM_UPS + repeats) * len(STAGES))
+    session.stage("timing", launches=(WARM_UPS + (repeats or USUAL_REPEATS)) * len(STAGES))
     return replace(run, timings=nb.time(repeats))

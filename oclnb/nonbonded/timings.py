@@ -19,6 +19,9 @@ STAGES = {
     "full_step": "positions in to the forces of all terms out, on a built list",
 }
 _ON_DEVICE = ("kernel", "terms")
+USUAL_REPEATS = 20
+_FEWEST_REPEATS = 5  # These still have a median and quartiles that one outlier cannot move.
+_MS_FOR_A_STAGE = 250
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,6 +105,13 @@ class Timings:
             for stage in self.stages
         ]
         return ("Stage", "Median", "Quartiles", "Clock", "What it covers"), rows
+
+
+def repeats_that_fit(step_ms: float, most: int = USUAL_REPEATS) -> int:
+    """How many samples to take by default: `most`, unless a stage would keep someone waiting."""
+    if step_ms * most <= _MS_FOR_A_STAGE:
+        return most
+    return max(_FEWEST_REPEATS, int(_MS_FOR_A_STAGE / step_ms))
 
 
 def time_on_host(

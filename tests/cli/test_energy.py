@@ -72,6 +72,13 @@ def test_bench_gives_medians(files, capsys):
     assert min(answer["kernel_ms"], answer["step_ms"], answer["pairlist_ms"]) > 0
 
 
+@pytest.mark.parametrize(("allowed_ms", "repeats"), [(1e9, 50), (0, 5)])
+def test_bench_takes_fewer_samples_of_a_slow_step(files, capsys, monkeypatch, allowed_ms, repeats):
+    monkeypatch.setattr("oclnb.nonbonded.timings._MS_FOR_A_STAGE", allowed_ms)
+    assert main(["bench", *files("spc/rf0_shift"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["repeats"] == repeats
+
+
 @pytest.mark.parametrize("command", ["energy", "bench"])
 @pytest.mark.parametrize(
     ("extra", "words"),

@@ -232,3 +232,10 @@ def test_dropping_it_frees_its_buffers(rt, system):
     del nonbonded
     gc.collect()
     assert pool() is None
+
+
+def test_a_slow_step_gets_fewer_samples_unless_their_number_is_given(rt, monkeypatch):
+    nonbonded = oclnb.Nonbonded(rt, oclnb.water(300))
+    for allowed_ms, repeats, count in (1e9, None, 20), (0, None, 5), (0, 8, 8):
+        monkeypatch.setattr("oclnb.nonbonded.timings._MS_FOR_A_STAGE", allowed_ms)
+        assert {len(each) for each in nonbonded.time(repeats).samples.values()} == {count}
