@@ -50,7 +50,7 @@ DEFINES: dict[str, dict[str, list[tuple[str, str | None]]]] = {
 # The run has ended when its title is no longer busy, and the page has then been still for 0.6 s.
 STOPWATCH = """bench => {
   window.waited = new Promise((done) => bench.addEventListener("click", () => {
-    const began = performance.now(), answers = bench.querySelector(".oclnb-answers");
+    const began = performance.now(), answers = bench.querySelector(".oclnb-answers") ?? bench;
     let wasBusy = false, timer;
     const observer = new MutationObserver(() => {
       const seconds = (performance.now() - began) / 1000;
