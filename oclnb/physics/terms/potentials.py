@@ -26,7 +26,7 @@ _ERF_AT_NODES, _GAUSSIAN_AT_NODES = np.vectorize(math.erf)(_NODES), np.exp(-(_NO
 def inverse_power(r: Floats, n: int) -> Term:
     """r⁻ⁿ"""
     inverse = 1 / r
-    v = math.prod([inverse] * n)  # NumPy's power takes several times as long.
+    v = math.prod([inverse] * (n - 1), start=inverse)  # NumPy's power is several times slower.
     return v, n * v * inverse**2
 
 
