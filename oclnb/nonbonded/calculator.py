@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -286,10 +285,6 @@ class Nonbonded(Guarded):
             engine, frame = pipeline.engine, pipeline.frame
             further = bool(wanted & {"terms", "full_step"} and pipeline.term_launches(False))
             self._compute(pipeline, False, self._selection if further else Selection())
-            if repeats is None:
-                began = time.perf_counter()
-                self._step(Selection())
-                repeats = repeats_that_fit(1000 * (time.perf_counter() - began))
             pairs = functools.partial(self._evaluator.launch, terms=False)
             on_device = {"kernel": pairs}
             # Each stage, and what to do untimed before it: a driver may skip a repeated download.
@@ -306,6 +301,8 @@ class Nonbonded(Guarded):
                 actions["full_step"] = (lambda: self._step(self._selection),)
             if isinstance(engine, Clusters):
                 actions["pairlist"] = (engine.search,)
+            if repeats is None:
+                repeats = repeats_that_fit(time_on_host(rt, 1, *actions["step"]).median())
             timings = {}
             for stage in (stage for stage in STAGES if stage in wanted):
                 if stage in on_device:
