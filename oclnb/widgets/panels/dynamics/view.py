@@ -12,9 +12,13 @@ from oclnb.widgets.core.controls import FigureView, HtmlView, row
 from oclnb.widgets.core.theme import MUTED
 from oclnb.widgets.panels.dynamics.replay import Replay
 from oclnb.widgets.panels.dynamics.session import Moment, RecentStructure
+from oclnb.widgets.parts.viewer.scene import MOST_ATOMS
 
 _DRAWING_SHARE = 0.2  # Drawing holds the interpreter, which the steps and other cells need too.
 _SHORTEST_FRAME = 0.15  # Seconds. A picture is about 250 kB, and may have far to go.
+# A browser with no GPU takes about 15 µs of the cores to draw an atom. Steps on the CPU need those
+# too, so each atom beyond the first few thousand delays the next 3D frame by this many seconds.
+_REST_PER_ATOM, _FEW_ATOMS = 50e-6, 3000
 _NS_PER_DAY = 86.4  # at one ps a second
 
 
@@ -28,7 +32,7 @@ class RunView:
         self._shown: tuple[object, ...] = ()
         self._in_structure: Report | None = None
         self._trajectory: object = None
-        self._next_drawing = 0.0
+        self._next_drawing = self._next_move = 0.0
         self._since: tuple[float, float] | None = None  # the wall clock, and the run's own
         self._pace: float | None = None
 
@@ -47,7 +51,11 @@ class RunView:
         report, dynamics = (moment.report, moment.run.dynamics) if moment else (None, None)
         trajectory = dynamics.trajectory if dynamics else None
         self._keep_pace(report if is_moving else None)
-        self.replay.show_live(system, positions)
+        if not is_moving or began >= self._next_move:
+            self.replay.show_live(system, positions)
+            shares_cores = is_moving and dynamics and dynamics.rt.device.kind == "cpu"
+            many = min(system.n_atoms, MOST_ATOMS) - _FEW_ATOMS if shares_cores else 0
+            self._next_move = began + many * _REST_PER_ATOM
         if is_moving and began < self._next_drawing:
             return
         if self._parts is None or self._parts[0].system is not system:

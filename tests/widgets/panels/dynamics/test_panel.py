@@ -8,7 +8,7 @@ import pytest
 import oclnb
 from oclnb import DynamicsPanel, InputError
 from oclnb.dynamics import BlowUpError
-from oclnb.widgets.panels.dynamics import session
+from oclnb.widgets.panels.dynamics import session, view
 from tests.support.panels import press, visible_html
 from tests.support.waiting import wait_until
 
@@ -218,3 +218,19 @@ def test_a_run_outlasts_a_visit_to_another_device_or_system(panel, rt, dry_rt, t
     assert "Also kept" in visible_html(panel) and panel.save_button.disabled
     panel.system_choice.value = "given"
     assert panel.run(20)[-1].step == reached + 20 > 20
+
+
+@pytest.mark.parametrize(("few_atoms", "rests"), [(100, True), (200, False)])
+def test_many_atoms_on_a_cpu_are_drawn_less_often_but_at_their_last_positions(
+    panel, monkeypatch, few_atoms, rests
+):
+    monkeypatch.setattr(view, "_FEW_ATOMS", few_atoms)
+    monkeypatch.setattr(view, "_REST_PER_ATOM", 1e6)
+    frames = []
+    monkeypatch.setattr(panel._view.replay.viewer, "move", frames.append)
+    panel.start_button.click()
+    wait_until(lambda: len(panel.history) > 6)
+    panel.pause()
+    distinct = {frame.tobytes() for frame in frames}
+    assert (len(distinct) <= 3) == (rests and panel.rt.device.kind == "cpu")
+    np.testing.assert_array_equal(frames[-1], panel.dynamics.positions)
