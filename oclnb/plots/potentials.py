@@ -170,8 +170,10 @@ def plot_small_case(case: SmallCase) -> Plot:
         axes.plot(curve.r, right, color=style.GREY, linewidth=2.5, label="right")
         colour = style.BAD if curve.wrong else style.GOOD
         axes.plot(curve.r, found, "o-", color=colour, markersize=3.5, linewidth=1, label="yours")
-        if term == "forces":  # Repulsion is thousands of times the pull at the cut-off.
-            axes.set_yscale("asinh", linear_width=(width := np.median(abs(right)) or 1.0))
+        width, values = np.median(abs(right)) or 1.0, np.r_[right, found[np.isfinite(found)]]
+        # Repulsion is thousands of times the pull at the cut-off. Coulomb's force varies far less.
+        if term == "forces" and abs(values).max() > 20 * width:
+            axes.set_yscale("asinh", linear_width=width)
             ticks = [tick for tick in axes.get_yticks() if tick == 0 or abs(tick) > width]
             limits = axes.get_ylim()
             axes.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])

@@ -1,11 +1,13 @@
 """A wrong force gets its cause, its smallest case and a plot, in exercises and in the workbench."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 
 import oclnb
+from oclnb import exercises
 from oclnb.opencl.programs.sources import kernel_root
 from tests.support.mutations import LENNARD_JONES, mistake_in, verdict_on
 
@@ -27,6 +29,19 @@ def test_the_plot_lays_the_students_force_over_the_right_one(rt):
     assert right.get_ydata()[0] > 0 > right.get_ydata().min()
     assert "<img" in mistake._repr_html_()
     assert str(pickle.loads(pickle.dumps(mistake))) == str(mistake)
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4))])
+def test_a_lost_exclusion_is_shown_on_atoms_that_the_verdict_names(rt, seed):
+    exercise = exercises.get("lost-exclusion")
+    with pytest.raises(exercises.Mistake) as caught:
+        exercise.check(rt, exercise.starter, seed=seed)
+    mistake = caught.value
+    shown = re.findall(r"Force on atom (\d+) +(\(.*?\)) +(\(.*?\))", str(mistake))
+    assert shown and all(found != expected for _, found, expected in shown)
+    assert {atom for atom, _, _ in shown} <= set(re.findall(r"\d+", mistake.advice))
+    axes = oclnb.plots.plot_small_case(mistake.smallest).axes[0]
+    assert len(axes.get_yticks()) > 2
 
 
 @pytest.mark.slow

@@ -74,7 +74,11 @@ def force_case(
 
         general = compare(*launch(whole))
         verdict = narrowed(general, system, settings, probe)
-        mistake.smallest = shown = verdict.smallest
+        shown = verdict.smallest
+        if shown and shown.atoms != tuple(range(len(shown.atoms))):
+            words = f"{shown.description} The debugger numbers them from 0."
+            shown = dataclasses.replace(shown, description=words)
+        mistake.smallest = shown
         smallest[:] = [
             (some, atoms)
             for some, atoms, found in tries

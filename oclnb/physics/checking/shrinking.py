@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from oclnb.physics.checking.comparison import Comparison, terms_of
 from oclnb.physics.checking.evidence import LikelyCause, Terms
 from oclnb.physics.checking.formula import parts_of
 from oclnb.physics.checking.pair_mistakes import PairShares
-from oclnb.physics.checking.small_case import PairCurve, SmallCase
+from oclnb.physics.checking.small_case import PairCurve, SmallCase, wrong_forces
 from oclnb.physics.neighbours import Pairs
 from oclnb.physics.settings import Settings
 from oclnb.physics.system import System
@@ -30,6 +31,7 @@ _OFF_THE_ORIGIN = np.array([1.0, 0.5, 0.75])  # There a position would pass for 
 _POINTS, _KINDS_OF_PAIR, _NEIGHBOURS = 28, 4, 12
 _SIZES = (3, 4, 6, 12, 24, 48, 96, 192)
 _THINNED = 12  # From so few, atoms are left out one at a time.
+_MOST_FIRST_ATOMS = 384
 # These say how an error is spread. What two atoms tell about the formula is worth more.
 _VAGUE = (UNKNOWN, "net force", "a few atoms")
 
@@ -56,6 +58,12 @@ class _Try:
     expected: Terms
     wrong: tuple[str, ...]
 
+    def spares(self, atom: int) -> bool:
+        """Whether forces are wrong, but not that on `atom`, an index in the whole system."""
+        if "forces" not in self.wrong:
+            return False
+        return atom not in self.atoms[wrong_forces(self.found["forces"], self.expected["forces"])]
+
     def as_case(self, description: str, curve: PairCurve | None) -> SmallCase:
         shown = [term for term in self.wrong if term != "virial"] or self.wrong
         found, expected = ({t: each[t] for t in shown} for each in (self.found, self.expected))
@@ -70,9 +78,8 @@ class _Search:
         # Among a few atoms, no error averages out.
         self._tolerance = 10 * verdict.tolerance
         self._box = settings.box_for(system)
-        arms = minimum_image(
-            system.positions - system.positions[verdict.worst_atom or 0], self._box
-        )
+        self._worst = verdict.worst_atom or 0
+        arms = minimum_image(system.positions - system.positions[self._worst], self._box)
         self._by_distance = np.argsort(dot(arms, arms), kind="stable")
 
     def smallest(self) -> tuple[SmallCase | None, LikelyCause | None]:
@@ -91,9 +98,19 @@ class _Search:
             right_curve = right_curve or curve
         failed = self._fewest()
         if failed is None:
+            failed = self._first_atoms()
+        elif len(failed.atoms) > _THINNED and (first := self._first_atoms()):
+            is_better = len(first.atoms) <= len(failed.atoms) or failed.spares(self._worst)
+            failed = first if is_better else failed
+        if failed is None:
             return None, None
-        count, names = len(failed.atoms), ", ".join(map(str, failed.atoms))
-        which = f"atoms {names}" if count <= _THINNED else f"the {count:,} atoms nearest the worst"
+        count = len(failed.atoms)
+        if count <= _THINNED:
+            which = f"atoms {', '.join(map(str, failed.atoms))}"
+        elif failed.atoms[-1] == count - 1:
+            which = f"the first {count:,} atoms"
+        else:
+            which = f"the {count:,} atoms nearest the worst"
         description = (
             "Two atoms alone in the middle are right at every distance. The smallest case that "
             f"was found wrong is {which}, in their own places."
@@ -166,6 +183,17 @@ class _Search:
                     fewer = self._run_on(failed.atoms[failed.atoms != atom])
                     failed = fewer if fewer.wrong else failed
         return failed
+
+    def _first_atoms(self) -> _Try | None:
+        """These keep their numbers, so a mistake that depends on those strikes the same atoms."""
+
+        def fails(count: int) -> bool:
+            return bool(self._run_on(range(count)).wrong)
+
+        most = min(self._system.n_atoms, _MOST_FIRST_ATOMS)
+        if not fails(most):
+            return None
+        return self._run_on(range(bisect.bisect_left(range(most), True, lo=2, key=fails)))
 
     def _run_on(self, atoms: Sequence[int] | Ints) -> _Try:
         kept = np.sort(atoms)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oclnb import display
-from oclnb.physics.arrays import Floats
+from oclnb.physics.arrays import Floats, Ints
 from oclnb.physics.checking.evidence import TERM_NAMES, Terms
 
 _MOST_FORCES = 4
+_NEGLIGIBLE = 0.01  # As a share of the worst atom's error. Right forces differ by rounding too.
 
 
 class PairCurve(NamedTuple):
@@ -54,8 +55,7 @@ class SmallCase:
         for term, expected in self.expected.items():
             found = self.found[term]
             if term == "forces":
-                misses = np.nan_to_num(np.linalg.norm(found - expected, axis=1), nan=np.inf)
-                for n in sorted(np.argsort(-misses, kind="stable")[:_MOST_FORCES]):
+                for n in sorted(wrong_forces(found, expected)[:_MOST_FORCES]):
                     label = f"Force on atom {self.atoms[n]}"
                     rows.append((label, _numbers(found[n]), _numbers(expected[n])))
             elif term == "virial":
@@ -75,6 +75,13 @@ class SmallCase:
         table = display.html_table(*self._table(), numeric=[1, 2])
         marked = display.Html(f'<div class="oclnb-small-case">{table}</div>')
         return display.join(display.note(self.description), marked)
+
+
+def wrong_forces(found: Floats, expected: Floats) -> Ints:
+    """Which atoms are to blame for forces (N, 3) that are wrong as a whole, the worst first."""
+    misses = np.nan_to_num(np.linalg.norm(found - expected, axis=1), nan=np.inf)
+    order = np.argsort(-misses, kind="stable")
+    return order[misses[order] >= _NEGLIGIBLE * misses.max()]
 
 
 def _numbers(values: Floats) -> str:
