@@ -20,7 +20,7 @@ from oclnb.opencl import Runtime
 from oclnb.opencl.programs.preprocessor.defines import parse_defines
 from oclnb.storage import PNG
 from oclnb.trajectories import EnergySeries, Rerun
-from oclnb.trajectories.results import PARTNER_TABLE, RESIDUE_TABLE, SERIES_TABLE
+from oclnb.trajectories.results import PARTNER_TABLE, RESIDUE_TABLE, SERIES_TABLE, group_means
 
 # The options that name a file to write, and what each writes for an ending.
 _OUTPUTS = {
@@ -133,6 +133,7 @@ def _as_json(series: EnergySeries) -> dict[str, object]:
     answer: dict[str, object] = {
         "time": series.time.tolist(),
         "terms": {name: values.tolist() for name, values in series.terms.items()},
+        "totals": {name: values.tolist() for name, values in series.totals.items()},
         **{name: getattr(series, name) for name in ("groups", "complete", "notes", "left_out")},
     }
     if (found := series.residues) is not None:
@@ -147,9 +148,11 @@ def _as_json(series: EnergySeries) -> dict[str, object]:
 
 def _as_text(series: EnergySeries, about: dict[str, object]) -> str:
     rows = [(name, f"{mean:.4f}", f"{spread:.4f}") for name, mean, spread in series.statistics()]
+    columns, pairs = group_means(series, ".4f")
     blocks = [
         display.text_table((), [*about.items(), ("frames", series.summary())]),
         display.text_table(("Term (kJ/mol)", "Mean", "Standard deviation"), rows, numeric=[1, 2]),
+        display.text_table(columns, pairs, numeric=range(1, len(columns))) if pairs else "",
         *(repr(table) for table in (series.residues, series.by_residue) if table is not None),
         f"Left out: {', '.join(series.left_out)}." if series.left_out else "",
     ]

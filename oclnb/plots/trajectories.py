@@ -72,6 +72,8 @@ def plot_series(series: EnergySeries, terms: Iterable[str] | str | None = None) 
 def _draw_term(axes: Axes, series: EnergySeries, name: str) -> None:
     values = series[name]
     colour = style.BLUE if name.startswith("Coul") else style.VERMILION
+    if name.startswith("Total:"):
+        colour = style.INK
     marker = "." if len(values) < 30 else ""
     restarts = np.flatnonzero(np.diff(series.time) < 0) + 1  # In runs that were joined.
     line = (np.insert(each, restarts, np.nan) for each in (series.time, values))

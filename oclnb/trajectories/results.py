@@ -154,7 +154,7 @@ class EnergySeries(Quantified):
         left_out: the terms of GROMACS's potential energy that are not computed.
 
     Example:
-        series.time, series["Coul-SR:Protein-SOL"].mean()
+        series.time, series["Coul-SR:Protein-SOL"].mean(), series["Total:Protein-SOL"]
     """
 
     name: str
@@ -172,18 +172,19 @@ class EnergySeries(Quantified):
         return len(self.table)
 
     def __getitem__(self, name: str) -> Floats:
-        """One of `terms`. Two groups may be named in either order."""
+        """One of `terms` or `totals`. Two groups may be named in either order."""
         kind, _, pair = str(name).partition(":")
-        labels = pair_labels(self.groups).items() if pair and name not in self.terms else ()
+        known = self.totals if kind == "Total" else self.terms
+        labels = pair_labels(self.groups).items() if pair and name not in known else ()
         swapped = [
             f"{kind}:{label}"
             for (i, j), label in labels
             if pair == f"{self.groups[j]}-{self.groups[i]}"
         ]
         for spelling in (name, *swapped):
-            if spelling in self.terms:
-                return self.terms[spelling]
-        raise InputError(f"there is no term {name!r}.{suggestion(str(name), self.names)}")
+            if spelling in known:
+                return known[spelling]
+        raise InputError(f"there is no term {name!r}.{suggestion(str(name), known)}")
 
     @property
     def time(self) -> Floats:
@@ -194,6 +195,15 @@ class EnergySeries(Quantified):
     def terms(self) -> Mapping[str, Floats]:
         """(F,) in kJ/mol for each of `names`."""
         return dict(zip(self.names, self.table.T[1:], strict=True))
+
+    @functools.cached_property
+    def totals(self) -> Mapping[str, Floats]:
+        """(F,) in kJ/mol for each "Total:A-B": the sum of all the terms of those two groups."""
+        kinds = _kinds_between_groups(self)
+        return {
+            f"Total:{pair}": np.sum([self.terms[f"{kind}:{pair}"] for kind in kinds], axis=0)
+            for pair in (pair_labels(self.groups).values() if kinds else ())
+        }
 
     @functools.cached_property
     def residues(self) -> ResidueMap | None:
@@ -245,14 +255,43 @@ class EnergySeries(Quantified):
         return display.join(means_table(self), *notes)
 
 
+def _kinds_between_groups(series: EnergySeries) -> list[str]:
+    """The terms that every two groups have, such as "LJ-SR"."""
+    if not series.groups:
+        return []
+    ending = f":{pair_labels(series.groups)[0, 0]}"
+    return [name.removesuffix(ending) for name in series.names if name.endswith(ending)]
+
+
+def group_means(series: EnergySeries, form: str) -> tuple[list[str], list[list[str]]]:
+    """A header, and a row of means for every two groups, named as in `GroupEnergies`' table."""
+    kinds = _kinds_between_groups(series)
+    headings = {"LJ-SR": "LJ (SR)", "Coul-SR": "Coulomb (SR)"}
+    headings |= {kind: kind for kind in kinds if kind not in headings}
+    rows = []
+    for (i, j), pair in pair_labels(series.groups if kinds else ()).items():
+        total = series[f"Total:{pair}"]
+        numbers = *(series[f"{kind}:{pair}"].mean() for kind in headings), total.mean(), total.std()
+        name = f"{series.groups[i]} – {series.groups[j]}"
+        rows.append([name, *(format(number, form) for number in numbers)])
+    return ["Groups", *headings.values(), "Total", "Its standard deviation"], rows
+
+
 def means_table(series: EnergySeries) -> display.Html:
-    """The `statistics` of a series, and the names of what it leaves out."""
+    """The `statistics` and `group_means` of a series, and the names of what it leaves out."""
     rows = [(name, f"{mean:,.2f}", f"{spread:,.2f}") for name, mean, spread in series.statistics()]
     header = ("Term (kJ/mol)", "Mean", "Standard deviation")
     shown = rows[:_MOST_ROWS_SHOWN]
     parts = [display.html_table(header, shown, caption=series.summary(), numeric=[1, 2])]
     if hidden := len(rows) - len(shown):
         parts.append(display.note(f"{hidden:,} more terms are not shown."))
+    columns, pairs = group_means(series, ",.2f")
+    if pairs:
+        numeric, caption = range(1, len(columns)), "Means between groups, in kJ/mol"
+        first = pairs[:_MOST_ROWS_SHOWN]
+        parts.append(display.html_table(columns, first, caption=caption, numeric=numeric))
+        if hidden := len(pairs) - len(first):
+            parts.append(display.note(f"{hidden:,} more pairs of groups are not shown."))
     if series.left_out:
         parts.append(display.note(f"Left out: {', '.join(series.left_out)}."))
     return display.join(*parts)

@@ -1,7 +1,9 @@
 """`oclnb rerun`."""
 
 import json
+import re
 
+import numpy as np
 import pytest
 
 from oclnb.cli import main
@@ -115,6 +117,29 @@ def test_energy_takes_the_same_groups(rerun, capsys):
     for pair in pairs:
         expected = [terms[f"Coul-{kind}:{'-'.join(pair['groups'])}"][0] for kind in ("SR", "recip")]
         assert [pair["coulomb"], pair["Coul-recip"]] == pytest.approx(expected, rel=2e-5, abs=2e-3)
+
+
+@pytest.mark.slow
+def test_two_groups_have_the_row_that_energy_gives_them_and_a_total(rerun, capsys):
+    def table(text):
+        block = next(each for each in text.split("\n\n") if each.startswith("Groups"))
+        header, *rows = (re.split(r"  +", line) for line in block.splitlines())
+        return {row[0]: dict(zip(header[1:], map(float, row[1:]), strict=True)) for row in rows}
+
+    words = [*TEXT_FILES, "--groups", "mid=resid 4", "SOL"]
+    means = table(rerun(*words, "-x", "conf.gro")[1])
+    assert main(["energy", *words]) == 0
+    single = table(capsys.readouterr().out)
+    assert list(means) == list(single)
+    for pair, row in single.items():
+        assert {name: means[pair][name] for name in row} == pytest.approx(row, rel=2e-5, abs=2e-3)
+
+    answer, means = json.loads(rerun(*words, "--json")[1]), table(rerun(*words)[1])
+    parts = [values for name, values in answer["terms"].items() if name.endswith(":mid-rest")]
+    total = np.sum(parts, axis=0)
+    assert len(parts) == 5 and answer["totals"]["Total:mid-rest"] == pytest.approx(total)
+    *_, mean, spread = means["mid – rest"].values()
+    assert [mean, spread] == pytest.approx([total.mean(), total.std()], abs=1e-4)
 
 
 def test_each_residue_with_a_partner_is_what_the_two_have_as_groups(rerun, tmp_path):

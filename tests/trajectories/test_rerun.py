@@ -57,6 +57,15 @@ def test_constant_pressure_against_mdrun(rt, tmp_path, family):
         assert "1-4 pairs" not in series.left_out
 
 
+def test_the_totals_of_all_groups_are_the_whole_energy(rt, trajectory):
+    series = rerun_of(trajectory).run(rt)
+    whole = sum(v for name, v in series.terms.items() if ":" not in name and "Disper" not in name)
+    assert sum(series.totals.values()) == pytest.approx(whole)
+    assert series["Total:Water-NA"] is series.totals["Total:NA-Water"]
+    assert "NA – Water" in series._repr_html_()
+    assert oclnb.plots.plot_series(series, "Total:NA-Water").axes[0].lines
+
+
 def test_groups_the_map_and_csv(rt, trajectory, tmp_path):
     series = rerun_of(trajectory, residues="resname NA CL", every=3).run(rt)
     frames = list(oclnb.formats.TrajectoryFile(trajectory, BRINE.n_atoms))[::3]

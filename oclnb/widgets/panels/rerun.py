@@ -105,7 +105,9 @@ class RerunPanel(Panel[_Order, _Frames]):
             "groups": _box("Groups", f"{usual} lys=resname LYS", "350px", groups),
             "residues": _box("Residue map of", "such as Protein", "250px", residues),
             "partner": _box("Each residue with", "such as LIG", "250px", partner),
-            "every": control(ipywidgets.BoundedIntText, "Every", value=1, min=1, max=10**9),
+            "every": control(
+                ipywidgets.BoundedIntText, "Every", width="130px", value=1, min=1, max=10**9
+            ),
         }
         self.track(**boxes)
         self.run_button = self.button("Run", self.run, starts=True, primary=True)
