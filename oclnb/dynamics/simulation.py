@@ -335,9 +335,10 @@ class Dynamics(Guarded):
         return self._bodies.whole(to_nm(fixed, self._bodies.box))
 
     def _blow_up(self, blown: BlownUp) -> BlowUpError:
+        dt = self.conditions.dt
         return BlowUpError(
             f"The run blew up by step {blown.step:,}: {self.system.atom_label(blown.atom)} moved "
-            f"impossibly far in one step of {self.conditions.dt:g} ps. Minimise first, or use a "
+            f"impossibly far in one step of {1000 * dt:g} fs ({dt:g} ps). Minimise first, or use a "
             f"shorter step or a lower temperature. The state is back at step {self.latest.step:,}."
         )
 

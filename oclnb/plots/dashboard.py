@@ -30,6 +30,8 @@ _PLACES = (
     (0.15, 0.11, 0.37, 0.31),
     (0.64, 0.11, 0.33, 0.31),
 )
+_TIGHT_LEGEND = {"handlelength": 1.6, "borderaxespad": 0.1, "borderpad": 0, "labelspacing": 0.2}
+_LEGEND_ROW = 0.14  # Its height, as a fraction of the plot of g(r).
 
 
 class Dashboard:
@@ -57,7 +59,10 @@ class Dashboard:
         self._draw_history(history or History((), self.system.n_atoms))
         if curves:
             draw_rdf(self._rdf, [(curve.label, curve) for curve in curves], brief=True)
-            self._hold(self._rdf, np.concatenate([[0, 2], *(c.g for c in curves)]), floor=0)
+            style.legend(self._rdf, loc="upper right", **_TIGHT_LEGEND)
+            highest = max(2, *(curve.g.max() for curve in curves))
+            below_legend = 1 - _LEGEND_ROW * len(curves)
+            self._hold(self._rdf, np.array([0, highest / below_legend]), floor=0)
         else:
             style.say(self._rdf, "Too few atoms for g(r).")
 

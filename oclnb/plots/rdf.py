@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from oclnb.errors import InputError
@@ -40,6 +41,7 @@ def plot_rdf(curves: Curve | Iterable[Curve] | Mapping[str, Curve]) -> Plot:
         results.append((rdf.label if name is None else str(name), rdf))
     draw_rdf(axes, results)
     axes.set_ylim(bottom=0)
+    style.legend(figure, ncols=2)
     return figure
 
 
@@ -54,7 +56,7 @@ def draw_rdf(
         dashes = _DASHES[number % len(_DASHES)]
         axes.plot(rdf.r, rdf.g, color=colour, linestyle=dashes, linewidth=1.5, label=label)
         if peak is not None:
-            axes.axvline(peak, color=colour, linewidth=0.8, alpha=0.5)
+            height = np.interp(peak, rdf.r, rdf.g)
+            axes.plot([peak, peak], [0, height], color=colour, linewidth=0.8, alpha=0.5)
     axes.set(xlabel="Distance r (nm)", ylabel="g(r)")
     axes.set_xlim(0, max(rdf.edges[-1] for _, rdf in curves))
-    style.legend(axes, loc="upper right", handlelength=1.6, borderaxespad=0.1)

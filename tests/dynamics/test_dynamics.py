@@ -152,7 +152,7 @@ def test_a_blow_up_stops_with_a_message_and_minimising_cures_it(on_device):
     positions[1] = positions[0] + 0.05
     dynamics = Dynamics(on_device, argon.with_positions(positions), SMOOTH, temperature=90)
     before = dynamics.positions
-    with pytest.raises(BlowUpError, match=r"blew up by step \d+: atom [01] .* Minimise first"):
+    with pytest.raises(BlowUpError, match=r"by step \d+: atom [01] .* 2 fs .0.002 ps.. Minimise"):
         dynamics.run(100)
     assert np.array_equal(dynamics.positions, before)
 

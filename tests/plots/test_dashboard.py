@@ -48,6 +48,16 @@ def test_a_picture_on_the_kept_backdrop_equals_one_drawn_afresh():
     assert (imread(io.BytesIO(before))[..., 3] == 1).all()  # Opaque.
 
 
+def test_the_legend_of_g_lies_above_every_line():
+    curves = [radial_distribution(SALT, kind, "Na") for kind in ("Na", "Cl", "Na")]
+    for count in (1, 3):
+        dashboard = Dashboard(SALT)
+        dashboard.update(None, curves[:count])
+        axes = dashboard.figure.axes[2]
+        highest = max(line.get_window_extent().y1 for line in axes.lines)
+        assert highest <= axes.get_legend().get_window_extent().y0
+
+
 def test_no_label_leaves_the_figure_whatever_the_energies():
     dashboard = Dashboard(SALT)
     for size in (1e-3, 5e3, 3e5, 1e12):

@@ -8,7 +8,7 @@ from oclnb.plots.style import to_png
 
 
 def legend_of(figure):
-    return [text.get_text() for text in figure.axes[0].get_legend().texts]
+    return [text.get_text() for text in figure.legends[0].texts]
 
 
 def test_each_kind_of_source_gives_a_curve_with_its_peak():

@@ -112,6 +112,7 @@ def _syntax_tree(text: str) -> ast.expr:
     for token in _TOKEN.finditer(text):
         if token["other"]:
             hints = {"=": " Definitions follow the expression, each after a semicolon."}
+            hints["."] = " Name a function without its module, as in exp(-r)."
             hints |= dict.fromkeys("<>?", " Write a condition with step, select, min or max.")
             raise InputError(f"a formula cannot hold {token[0]!r}.{hints.get(token[0], '')}")
         if token["number"] and not math.isfinite(float(token[0])):

@@ -67,6 +67,7 @@ def test_arithmetic(formula, value):
         ("V = 1/r", {}, "Definitions follow the expression"),
         ("r < 1", {}, "with step, select"),
         ("r.__class__", {}, "cannot hold '.'"),
+        ("np.exp(-r)", {}, "without its module"),
         ("a; a = b; b = a + r", {}, "in terms of itself"),
         ("r; r = 1", {}, "does not depend on the distance"),
         ("e^2/r", {}, "uses e, which has no value"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 
 from oclnb import display
 from oclnb.dynamics import Report
@@ -33,7 +34,8 @@ class RunView:
         self._in_structure: Report | None = None
         self._trajectory: object = None
         self._next_drawing = self._next_move = 0.0
-        self._since: tuple[float, float] | None = None  # the wall clock, and the run's own
+        # The wall clock and the run's own, at so few reports that the pace follows the controls.
+        self._clocks: deque[tuple[float, float]] = deque(maxlen=20)
         self._pace: float | None = None
 
     def clear(self) -> None:
@@ -78,10 +80,13 @@ class RunView:
         self._next_drawing = began + max(_SHORTEST_FRAME, took / _DRAWING_SHARE)
 
     def _keep_pace(self, report: Report | None) -> None:
-        if report is None or self._since is None:
-            self._since = report and (time.monotonic(), report.time)
-        elif report.time > self._since[1]:
-            self._pace = (report.time - self._since[1]) / (time.monotonic() - self._since[0])
+        if report is None:
+            self._clocks.clear()
+            return
+        self._clocks.append((now := time.monotonic(), report.time))
+        then, reached = self._clocks[0]
+        if report.time > reached and now > then:
+            self._pace = (report.time - reached) / (now - then)
 
     def _numbers(self, report: Report | None) -> display.Html:
         labels = "Step", "Time", "Temperature", "Potential energy", "Total energy", "Pace"
