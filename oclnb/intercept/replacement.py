@@ -7,8 +7,9 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ PATCH_FILE = storage.FileKind(
     "a patch", rb"--- (a/|/dev/null)|# The edit (is built|overrules|applies)"
 )
 _NO_CHANGE = "The workload has the program's own source and defines, so nothing was changed."
+_STRING = "(source string)"
+_BY_HAND = (
+    f"The edit applies to {_STRING} only by hand: the program passes that text to OpenCL, and no "
+    "single file was found that holds just that."
+)
+_MOST_FILES_SEARCHED = 5000
 _ROWS = 15
 # By chance alone, seven launches all come out faster, or all slower, once in 64 tries.
 _LEAST_LAUNCHES = 8
@@ -211,7 +218,7 @@ def define_changes(original: BuildRequest, edit: BuildRequest) -> tuple[str, ...
 
 
 def patch_between(original: BuildRequest, edit: BuildRequest, folder: StrPath | None = None) -> str:
-    """Headers are named from the working `folder`, and the source after the kernel.
+    """The headers, and the file that holds the source, are named from the working `folder`.
 
     If they lie elsewhere, they are named from the folder that holds them all, and a line says so.
     """
@@ -225,10 +232,32 @@ def patch_between(original: BuildRequest, edit: BuildRequest, folder: StrPath | 
         if own is not None or clean_text(text) in assemble(edit).files.values():
             path = posixpath.normpath(posixpath.join(prefix, own or name))
             headers += _diff(path, old.headers.get(own or ""), text)
-    if headers and os.path.isdir(root) and not prefix:
+    is_elsewhere = os.path.isdir(root) and not prefix
+    start, file = root if headers and is_elsewhere else here, None
+    if has_changed := clean_text(old.source) != clean_text(new.source):
+        file = _file_holding(old.source, start)
+        if not file and is_elsewhere and not headers and (file := _file_holding(old.source, root)):
+            start = root
+    if start != here:
         sentences.append(f"The edit applies with `patch -p1` in {root}")
+    if has_changed and not file:
+        sentences.append(_BY_HAND)
     comments = (f"# {' '.join(sentence.split())}\n" for sentence in sentences)
-    return "".join([*comments, *_diff(original.title, old.source, new.source), *headers])
+    return "".join([*comments, *headers, *_diff(file or _STRING, old.source, new.source)])
+
+
+def _file_holding(source: str, folder: str) -> str | None:
+    """The one file below `folder` from which the program may have read its source."""
+    wanted, found = source.encode(errors="surrogateescape"), []
+    for path in islice(Path(folder).rglob("*"), _MOST_FILES_SEARCHED):
+        with suppress(OSError):
+            if (
+                path.is_file()
+                and path.stat().st_size == len(wanted)
+                and path.read_bytes() == wanted
+            ):
+                found.append(path.relative_to(folder).as_posix())
+    return found[0] if len(found) == 1 else None
 
 
 def _namesake(name: str, headers: Mapping[str, str]) -> str | None:

@@ -145,6 +145,27 @@ def test_a_patch_names_its_headers_from_the_working_folder_or_else_says_where(tm
         PATCH_FILE.write(tmp_path / "k.patch", patch.encode())
 
 
+def test_a_patch_names_the_file_that_holds_the_source_or_says_that_none_does(tmp_path):
+    old, new = (BuildRequest(source=f"// {word}\n", name="k.cl") for word in ("old", "new"))
+    (tmp_path / "k.cl").write_bytes(b"// odd\n")
+    patch = patch_between(old, new, tmp_path)
+    assert patch.startswith("# The edit applies to (source string) only by hand")
+    assert "\n--- a/(source string)\n" in patch and "k.cl" not in patch
+    (tmp_path / "cl").mkdir()
+    (tmp_path / "cl/main.cl").write_bytes(b"// old\n")
+    assert patch_between(old, new, tmp_path).startswith("--- a/cl/main.cl\n")
+    (tmp_path / "copy.cl").write_bytes(b"// old\n")
+    assert patch_between(old, new, tmp_path) == patch
+
+
+def test_a_source_that_lies_with_its_headers_is_named_from_there(tmp_path):
+    (tmp_path / "k.h").write_bytes(b"// A header\n")
+    (tmp_path / "main.cl").write_bytes(b'#include "k.h"\n')
+    old = BuildRequest(source='#include "k.h"\n', include_dirs=[tmp_path])
+    patch = patch_between(old, old.replace(source=f"{old.source}// New\n"), tmp_path / "elsewhere")
+    assert patch.startswith(f"# The edit applies with `patch -p1` in {tmp_path}\n--- a/main.cl\n")
+
+
 def test_a_patch_marks_a_last_line_without_an_end():
     old, new = (BuildRequest(source=f"// one\n// {word}", name="k.cl") for word in ("two", "three"))
     assert patch_between(old, new).endswith(
