@@ -37,6 +37,11 @@ NO_CACHES = {
 """For libraries that would otherwise load a binary, which has no source, from a cache."""
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM")
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
+# The statuses of shells, `env` and the dynamic linker.
+_NEVER_STARTED = {
+    126: "a program that it was to start is not executable",
+    127: "a program that it was to start, or a library, was not found",
+}
 
 
 class Ending(NamedTuple):
@@ -125,9 +130,13 @@ def run_under_layer(
 
 def no_layer_error(words: Sequence[str], ending: Ending) -> UnsupportedError:
     """For a program in which the layer never started."""
+    start = f"{words[0]} {ending.describe()}"
+    if cause := _NEVER_STARTED.get(ending.status):
+        return UnsupportedError(f"{start} before any OpenCL call. That status means that {cause}.")
+    none = "it failed before its first (see its own output)" if ending.status else "it made none"
     return UnsupportedError(
-        f"{words[0]} {ending.describe()}, and no OpenCL call of it reached oclnb's layer. Either "
-        "it made none, or it found no driver (--device gives it one), or it clears its "
+        f"{start}, and no OpenCL call of it reached oclnb's layer. Either {none}, "
+        "or it found no driver (--device gives it one), or it clears its "
         f"environment, or its OpenCL loader has no support for layers. {_loader_advice()}"
     )
 

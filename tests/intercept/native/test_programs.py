@@ -214,6 +214,15 @@ def test_a_loader_without_layers_is_named_and_never_gives_an_empty_report(subjec
             watch(*command)
 
 
+@pytest.mark.parametrize(
+    ("script", "cause"), [("no-such-program", "was not found"), ("/dev/null", "is not executable")]
+)
+def test_a_program_that_a_shell_cannot_start_is_no_fault_of_the_loader(subject, script, cause):
+    with pytest.raises(oclnb.UnsupportedError, match=cause) as caught:
+        oclnb.capture(["sh", "-c", script], "scale")
+    assert "loader" not in str(caught.value)
+
+
 def test_the_layer_is_built_once_and_a_missing_compiler_is_explained(
     subject, monkeypatch, tmp_path
 ):
