@@ -76,7 +76,12 @@ _IN_ERRORS = [
     _Sign(_SYNTAX, r"=[^;]+\sif\b[^;]+\selse\b", "For `a if test else b`, write `test ? a : b`."),
     _Sign("indirection requires|expected expression", r"[\w)\]]\s*\*\*", _POWER),
     _Sign("invalid operands", r"\^", f"`^` works on the bits of whole numbers. {_POWER}"),
-    _Sign("assign", r"\b(?:if|while)\s*\([^;{]*?[\w\s)\]]=(?!=)", _EQUALS),
+    _Sign("assign", rf"\b(?:if|while)\s*\((?:{_BRACKETS}|[^;{{)])*?(?<=[\w\s)\]])=(?!=)", _EQUALS),
+    _Sign(
+        "cannot assign to variable .* const",
+        "",
+        "A `const` variable keeps its first value. To change it, declare it without `const`.",
+    ),
     _Sign("chained comparison", "", _CHAIN),
     _Sign("'(True|False)'", "", "C writes `true` and `false` with small letters."),
     _Sign("'pass'", r"\bpass\s*;?\s*$", "C has no `pass`. Leave the braces empty."),

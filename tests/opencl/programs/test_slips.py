@@ -33,6 +33,8 @@ ERRORS = [
     ("if (i < n):\n    y[i] = 1;", 0, "`if (condition)"),
     ("for j in range(n):\n    y[j] = 1;", 0, "`for (int j = 0;"),
     ("if (i % 2 = 0) y[i] = 1;", 0, "`==`"),
+    ("if ((i + 1) % min(n, 2) = 0) y[i] = 1;", 0, "`==`"),
+    ("const int k = i;\nif (i >= n / 2) k = 0;", 1, "without `const`"),
     ("a = 2;\ny[i] = a;", 0, "`float a = "),
     ("y[i] = np.sqrt(x[i]);", 0, "no `np.`"),
     ("y[i] = len(x);", 0, "its length"),
