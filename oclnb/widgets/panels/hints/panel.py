@@ -347,7 +347,7 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         notes = found.notes() if found else [self._where_they_come_from()]
         ended_early = found is not None and found.outcome != "finished"
         self._ending.show(display.note(notes.pop(), "bad") if ended_early else None)
-        self._origin.show(" ".join(notes))
+        self._origin.show(display.prose(" ".join(notes)))
 
     def _where_they_come_from(self) -> str:
         status, _, explanation = _origin(self.rt, self._timed_on)
@@ -359,6 +359,8 @@ class HintPanel(Panel[_Watched, SecondOpinion]):
         return explanation + advice if has_box and works else explanation
 
     def _sections(self) -> dict[str, list[HintGroup]]:
+        if self.is_part and self._recording is None and self.bench.hints_about is None:
+            return {}  # What the runtime has so far is about other work than the workbench's.
         timed = self._timed_on or self.rt
         totals = timed.trace.totals() if isinstance(timed, Runtime) else timed.totals
         return in_sections(self.rt.hints.groups(), totals)

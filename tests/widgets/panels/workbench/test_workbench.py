@@ -52,6 +52,11 @@ def test_ticking_diagnostics_adds_intels_hints_to_real_energies(bench):
     assert bench.hints.rt is bench.context.runtime and bench.bench.stand_in is None
 
 
+def test_hints_of_other_work_on_the_runtime_are_not_listed(bench):
+    bench.rt.buffer("other", 16).upload(oclnb.aligned_empty(4, "f4"))
+    assert bench.rt.hints.total and bench.hints.filter() == []
+
+
 def test_without_intels_driver_the_box_is_disabled_with_a_reason(bench, monkeypatch):
     monkeypatch.setattr(dryrun, "find_libraries", list)
     bench.context.select(diagnostics=True)
