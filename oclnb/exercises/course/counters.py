@@ -34,7 +34,8 @@ def _counted(
         try:
             judge_counts(profile, case)
         except Mistake as mistake:
-            mistake.details = "\n".join([*map(str, profile.findings), profile.model.caveat])
+            size = f"This check had n = {case.args[0]:,}. Another may have more or less to count."
+            mistake.details = "\n".join([*map(str, profile.findings), size, profile.model.caveat])
             raise
         _require_all_groups(submission, case)
 
