@@ -40,6 +40,14 @@ class Error(Exception):
         return f"{message} {self.for_scripts}" if self.for_scripts else message
 
 
+class KernelError(Error):
+    """The fault is in a kernel, so a notebook shows no traceback through Python."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython's hook."""
+        return f"{type(self).__name__}: {self}".splitlines()
+
+
 class InputError(Error, ValueError):
     """An argument or file is malformed. The message starts with the file and line, if known."""
 

@@ -31,7 +31,7 @@ from oclnb.workloads.workload import (
     PickledWorkload,
     WorkloadLike,
     as_workload,
-    describe_build,
+    name_build,
 )
 
 _STATUSES: dict[type[Error], Status] = {
@@ -151,7 +151,7 @@ def _run_emulated(
     try:
         output, error = trial.verify()
     except WrongResultError as wrong:
-        label = describe_build(trial.launch.request)
+        label = name_build(trial.launch.request)
         message = f"{label} gave a wrong result, on the virtual GPU too: {wrong}\n{printed}"
         raise WrongResultError(message.strip(), wrong.error, wrong.first) from None
     caveat = jobs.caveat_for(workload, output, error)

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from oclnb.errors import CheckError, Error
+from oclnb.errors import CheckError, Error, KernelError
 
 
 class WorkerError(Error):
     """The worker process could not do what it was asked."""
 
 
-class KernelCrashError(WorkerError):
+class KernelCrashError(WorkerError, KernelError):
     """The kernel killed its worker process or left the device's context unusable."""
 
     outside_cause = False
     """Whether the kernel is probably not at fault, as when the worker was killed from outside."""
 
 
-class KernelTimeoutError(WorkerError):
+class KernelTimeoutError(WorkerError, KernelError):
     """The kernel, or its build, was stopped at the time limit."""
 
 
@@ -24,7 +24,7 @@ class StoppedError(WorkerError):
     """The caller asked for the run to stop."""
 
 
-class WrongResultError(CheckError):
+class WrongResultError(CheckError, KernelError):
     """The kernel ran, but its output is wrong.
 
     Attributes:

@@ -33,7 +33,7 @@ from oclnb.workloads.images import texture_of
 from oclnb.workloads.kernel_workload import KernelWorkload
 from oclnb.workloads.outputs import Local, Output, SameAs
 from oclnb.workloads.space import Variant
-from oclnb.workloads.workload import Verified, describe_build, varied
+from oclnb.workloads.workload import Verified, name_build, varied
 
 _UNEDITED_LIMIT_S = 60.0
 
@@ -86,7 +86,7 @@ def as_on_a_device(request: BuildRequest) -> Iterator[None]:
         yield
     except (KernelFaultError, OutOfTimeError, HaltedError) as error:
         kind = next(ours for theirs, ours in kinds.items() if isinstance(error, theirs))
-        raise kind(f"{describe_build(request)} did not finish. {error}") from error
+        raise kind(f"{name_build(request)} did not finish. {error}") from error
 
 
 class VirtualTrial:

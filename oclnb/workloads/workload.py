@@ -21,6 +21,8 @@ from oclnb.opencl.programs.sources import clean_text
 from oclnb.opencl.trace.operation import Operation
 from oclnb.workloads.space import LOCAL_SIZE, Variant, defines_of, format_value
 
+_LONGEST_DEFINES = 160  # Characters, in an error's message.
+
 
 class Verified(NamedTuple):
     """A result that was found right: its `output`, and its relative `error`."""
@@ -123,7 +125,7 @@ class PickledWorkload:
 
     def label(self, variant: Variant) -> str:
         """'saxpy.cl (defines: TILE=16; local size 64)', for messages."""
-        parts = [f"defines: {describe_defines(self.defines | defines_of(variant))}"]
+        parts = [_defines_in_brief(self.defines, defines_of(variant))]
         if LOCAL_SIZE in variant:
             parts.append(f"local size {format_value(variant[LOCAL_SIZE])}")
         return f"{self.title} ({'; '.join(parts)})"
@@ -132,6 +134,19 @@ class PickledWorkload:
 def describe_build(request: BuildRequest) -> str:
     """'saxpy.cl (defines: TILE=16)'."""
     return f"{request.title} (defines: {describe_defines(request.all_defines)})"
+
+
+def name_build(request: BuildRequest) -> str:
+    """As `describe_build`, for the start of an error's message."""
+    return f"{request.title} ({_defines_in_brief(request.all_defines, {})})"
+
+
+def _defines_in_brief(fixed: Mapping[str, Any], chosen: Mapping[str, Any]) -> str:
+    """A long list would bury the message that follows, so then only the `chosen` are named."""
+    listed, others = describe_defines({**fixed, **chosen}), len(fixed.keys() - chosen.keys())
+    if others and len(listed) > _LONGEST_DEFINES:
+        listed = f"{describe_defines(chosen)} and {others} more" if chosen else f"{others} in all"
+    return f"defines: {listed}"
 
 
 def varied(request: BuildRequest, variant: Variant) -> BuildRequest:

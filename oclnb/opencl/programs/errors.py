@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from oclnb.errors import Error
+from oclnb.errors import KernelError
 from oclnb.opencl.programs.messages import UNDECLARED, Message
 from oclnb.opencl.programs.preprocessor.defines import DefineValue, describe_defines
 
 
-class BuildError(Error):
+class BuildError(KernelError):
     """A source did not build.
 
     Args:
@@ -44,10 +44,6 @@ class BuildError(Error):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.summary!r})"
-
-    def _render_traceback_(self) -> list[str]:
-        """IPython's hook: the fault is in the kernel, and not on the way through Python."""
-        return f"{type(self).__name__}: {self}".splitlines()
 
     @property
     def file(self) -> str | None:

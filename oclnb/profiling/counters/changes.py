@@ -85,8 +85,8 @@ class CounterChanges:
         return display.join(
             speedup,
             display.html_table(header, rows, caption=caption, numeric=(1, 2, 3)),
-            *(display.note(f"Mended: {each}", "good") for each in self.mended),
-            *(display.note(f"New: {each}", "warning") for each in self.new),
+            *(display.note(display.prose(f"Mended: {each}"), "good") for each in self.mended),
+            *(display.note(display.prose(f"New: {each}"), "warning") for each in self.new),
         )
 
     def _repr_html_(self) -> display.Html:

@@ -30,11 +30,14 @@ from oclnb.workloads import (
 )
 from oclnb.workloads.space import Variant
 from oclnb.workloads.virtual_trial import VirtualLaunch, VirtualTrial, as_on_a_device
-from oclnb.workloads.workload import describe_build
+from oclnb.workloads.workload import name_build
 
 TIME_LIMIT_S = 20.0
 _ROUNDING = 1e-5  # Integers are held to be exact, but those of fixed point come from floats.
-_PORTABLE = "The kernel is counted in its portable form, without the PTX that it uses on NVIDIA."
+_PORTABLE = (
+    "The kernel is counted in its portable form, under every model. On a real NVIDIA GPU it adds "
+    "up the forces with that maker's own instructions, so findings on atomics do not hold there."
+)
 _FOR_CPUS = (
     "This kernel is made for CPUs, and has so few work-items that it is counted on only {} atoms. "
     'What a GPU would run is kernel="gpu-clusters".'
@@ -112,7 +115,7 @@ def profile(
                 "cannot explain that, the counts may be off too; check_memory finds races."
             )
         else:
-            label = describe_build(trial.launch.request)
+            label = name_build(trial.launch.request)
             message = f"{label} gave a wrong result: {wrong}"
             if workload.lock_step not in (None, rules.lanes):
                 message += f". Try a model with the {workload.lock_step} lanes that it may rely on"

@@ -222,7 +222,7 @@ class Profile(Quantified):
 
     def _repr_html_(self) -> display.Html:
         header, rows = self._table()
-        findings = [display.note(each, "warning") for each in self.findings]
+        findings = [display.note(display.prose(each.text), "warning") for each in self.findings]
         caption = f"{self.kernel} in {self.label}"
         return display.join(
             *(findings or [display.note(self.all_clear, "good")]),

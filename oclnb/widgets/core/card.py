@@ -114,4 +114,4 @@ def error_note(error: BaseException, text: str) -> display.Html:
     # Compiler logs and tables depend on their columns lining up.
     log = display.code_block(details) if details.strip() else ""
     tone: display.Tone = "muted" if isinstance(error, IncompleteError) else "bad"
-    return display.join(display.note(summary, tone), log)
+    return display.join(display.note(display.prose(summary), tone), log)

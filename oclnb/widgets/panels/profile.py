@@ -36,6 +36,8 @@ from oclnb.workloads import KernelWorkload, WorkloadLike
 
 _MAKERS = {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel", "rdna": "AMD RDNA"}
 _FINDINGS_WITH_BUTTONS = 6
+# It follows the device in use, while a profile is of the portable form, whatever the model.
+_OF_THE_DEVICE = ("VENDOR_NVIDIA",)
 _SIDE_BY_SIDE = """
 .oclnb-profile-views { flex-flow: row wrap; gap: 8px; align-items: flex-start; }
 .oclnb-profile-views > * { flex: 1 1 380px; }
@@ -100,7 +102,7 @@ class ProfilePanel(WorkloadTool[_Counting, _Profiles]):
         self.model_box = control(ipywidgets.Dropdown, "Model", options=models)
         self.bench.labels["model"] = self.model_box.description
         self.watch(lambda: setattr(self, "_model", self.model_box.value), self.model_box)
-        self.define_controls = DefineControls(self)
+        self.define_controls = DefineControls(self, ignored=_OF_THE_DEVICE)
         self.source = SourceView(self, self._turn_to, height="440px")
         self.finding_rows = [
             ipywidgets.HBox(
@@ -264,12 +266,12 @@ def _grouped(result: Profile | None) -> list[list[Finding]]:
     return [[findings[n] for n in (first, *others)] for first, others in groups.items()]
 
 
-def _folded(first: Finding, *others: Finding) -> display.Html:
-    note = display.note(first, "warning")
+def _folded(*alike: Finding) -> display.Html:
+    note, *others = (display.note(display.prose(each.text), "warning") for each in alike)
     if not others:
         return note
     summary = f'<summary style="cursor:pointer">{len(others)} more like this</summary>'
-    rest = display.join(*(display.note(each, "warning") for each in others))
+    rest = display.join(*others)
     return display.join(note, display.Html(f"<details>{summary}{rest}</details>"))
 
 

@@ -167,11 +167,11 @@ class DefineRow:
 class DefineControls:
     """`rows` holds the row of each define on show, by name. `fixed` is placed apart from `widget`.
 
-    Both stay hidden unless the panel `shows_defines`.
+    Both stay hidden unless the panel `shows_defines`. `fixed` leaves out the names in `ignored`.
     """
 
-    def __init__(self, panel: KernelTool[Any, Any]) -> None:
-        self._panel = panel
+    def __init__(self, panel: KernelTool[Any, Any], ignored: tuple[str, ...] = ()) -> None:
+        self._panel, self._ignored = panel, ignored
         self._files: Mapping[str, str] = {}
         self._undeclared: dict[str, Define] = {}
         self.rows: dict[str, DefineRow] = {}
@@ -234,7 +234,7 @@ class DefineControls:
         dispose(*(row.widget for row in before.values()))
 
         panel.put(self.new_define, "")
-        self.fixed.show(_describe_fixed(fixed))
+        self.fixed.show(_describe_fixed({n: v for n, v in fixed.items() if n not in self._ignored}))
         self.more_button.description = f"{len(spare)} more that the source tests"
         set_visible(self.more_button, bool(spare))
         self._left_out.show(f"Set by name: {', '.join(left_out)}" if left_out else None)

@@ -40,6 +40,30 @@ def test_findings_that_are_alike_are_folded_as_in_the_editor(rt):
         assert len(panel.run().findings) == 3
         assert "2 more like this" in panel.finding_rows[0].children[1].value
         assert panel.finding_rows[1].layout.display == "none"
+        assert "`" not in panel.finding_rows[0].children[1].value + panel.result._repr_html_()
+
+
+@pytest.mark.slow
+def test_our_kernel_is_said_to_be_counted_in_its_portable_form(rt):
+    job = oclnb.Nonbonded(rt, oclnb.water(300), kernel="gpu-clusters")
+    with closing(oclnb.ProfilePanel(rt, job)) as panel:
+        panel.run()
+        fixed = panel.define_controls.fixed.value
+        assert "COULOMB" in fixed and "VENDOR_NVIDIA" not in fixed
+        assert "portable form, under every model" in panel.notes_view.value
+
+
+@pytest.mark.parametrize("body", ["y[0] = 2;", "y[0] = y[99999];"])
+def test_a_faulty_kernel_gives_one_line_however_many_defines_it_has(body):
+    defines = {f"SOME_LONG_NAME_{n}": n for n in range(12)}
+    source = f"kernel void k(global float *y) {{ {body} }}"
+    workload = oclnb.KernelWorkload(
+        source=source, args=[oclnb.Output(1)], global_size=1, expected=[1], defines=defines
+    )
+    with pytest.raises(oclnb.Error) as caught:
+        oclnb.profile(None, workload)
+    (line,) = caught.value._render_traceback_()
+    assert "(defines: 12 in all)" in line and "SOME_LONG_NAME" not in line
 
 
 def test_a_b_shows_the_counters_that_changed(rt):

@@ -16,7 +16,7 @@ def test_a_conflict_is_found_looked_at_and_mended(lab):
     panel = notebook.panels.first
     profile = panel.get_by_role("button", name="Profile")
     click(profile)
-    expect(panel).to_contain_text("line 23: reading `tile` takes 32 turns where 1 would do")
+    expect(panel).to_contain_text("line 23: reading tile takes 32 turns where 1 would do")
     expect(panel).to_contain_text("At line 23")
     expect(panel.locator(".oclnb-cost", has_text="70%")).to_be_visible()
     picture = panel.locator("img").first

@@ -36,7 +36,11 @@ class MessageBox extends WidgetType {
   toDOM(): HTMLElement {
     const box = document.createElement("div");
     box.className = `oclnb-pin oclnb-pin-${toneOf(this.message)}`;
-    box.textContent = `${this.message.severity}: ${this.message.text}`;
+    const parts = `${this.message.severity}: ${this.message.text}`.split(/`([^`]+)`/);
+    parts.forEach((part, index) => {
+      const isCode = index % 2 === 1;
+      box.appendChild(document.createElement(isCode ? "b" : "span")).textContent = part;
+    });
     if (this.message.outdated) box.title = "From before your last edit";
     return box;
   }
