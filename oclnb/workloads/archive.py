@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 MAX_WORKLOAD_BYTES = 1_000_000_000
 _MAX_DOCUMENT_BYTES = 64_000_000
 _MAX_PYTHON_NUMBERS = 16  # The longest vector.
+_SAMPLE_RUNS, _RUN = 16, 4096  # Runs of so many elements, from all over an array.
 WORKLOAD_FILE = storage.FileKind("an oclnb workload", rb"PK\x03\x04.*workload\.json")
 _FORMAT, _VERSION = "workload", 3
 _DOCUMENT = "workload.json"
@@ -136,9 +137,18 @@ def save_workload(workload: KernelWorkload, path: StrPath) -> Path:
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DOCUMENT, text)
         for number, array in enumerate(arrays):
+            archive.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
             with archive.open(f"{number}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     return WORKLOAD_FILE.write(path, content.getvalue())
+
+
+def _shrinks(array: np.ndarray) -> bool:
+    """Whether a sample loses a quarter. Noisy floats lose a tenth, and take seconds to do so."""
+    step = max(1, array.size // _SAMPLE_RUNS)
+    runs = (array.flat[start : start + min(step, _RUN)] for start in range(0, array.size, step))
+    sample = b"".join(run.tobytes() for run in runs)
+    return len(zlib.compress(sample, level=1)) < 0.75 * len(sample)
 
 
 def load_workload(cls: type[KernelWorkload], path: StrPath) -> KernelWorkload:

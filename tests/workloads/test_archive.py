@@ -226,3 +226,15 @@ def peak_bytes(action):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def test_only_arrays_that_shrink_are_compressed(tmp_path):
+    noise = np.random.default_rng(0).random((301, 703), np.float32)
+    mostly_zeros = np.where(np.arange(301)[:, None] < 30, noise, 0)
+    source = "kernel void both(global const float *a, global const float *b, global float *c) {}"
+    arrays = [noise, mostly_zeros]
+    workload = KernelWorkload(source=source, args=[*arrays, Output(1)], global_size=1)
+    with zipfile.ZipFile(file := workload.save(tmp_path / "both.oclnb")) as saved:
+        methods = [saved.getinfo(f"{n}.npy").compress_type for n in range(2)]
+    assert methods == [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]
+    np.testing.assert_array_equal(KernelWorkload.load(file).args[:2], arrays)
