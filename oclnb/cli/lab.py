@@ -12,7 +12,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from oclnb.cli.notebooks import FIRST_LESSON, copy_course, course_folder, in_checkout
+from oclnb.cli.notebooks import FIRST_LESSON, copy_course, course_folder, in_checkout, trust_lessons
 from oclnb.errors import InputError, UnsupportedError
 from oclnb.opencl.folders import cache_folder
 from oclnb.opencl.programs.sources import file_to_edit
@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
     # Notebooks and terminals can then run `oclnb`, though the environment was never activated.
     environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if args.app is None:
+        trust_lessons()
         os.chdir(_course(args.dir))  # A terminal opens in the server's own folder.
     sys.stdout.flush()
     if os.name == "posix":  # Become the server, so that signals reach it.

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import oclnb
@@ -80,6 +83,34 @@ def copy_course(target: Path, *, students: bool = False) -> str:
             "Your files are as you left them, and the new lessons use the same answers folder.",
         ]
     return "\n".join(lines)
+
+
+def trust_lessons() -> None:
+    """Do as `jupyter trust` does, for the lessons as they are shipped and for nothing else.
+
+    Jupyter goes by contents, so this holds for any copy until someone else changes it. After a
+    reload, JupyterLab shows the panels of a notebook as text unless it trusts every saved output.
+    """
+    import nbformat.sign  # JupyterLab brings it.
+
+    notary = nbformat.sign.NotebookNotary()
+    for path in _shipped_notebooks():
+        notary.sign(nbformat.read(path, as_version=4))
+    notary.store.close()
+
+
+def _shipped_notebooks() -> list[Path]:
+    """A checkout is worked in, and may hold a stranger's notebook under any name."""
+    folder = course_folder()
+    if not in_checkout():
+        return list(folder.rglob("*.ipynb"))
+
+    def listed(which: str) -> set[str]:
+        command = ["git", "-C", str(folder), "ls-files", "-z", which, "*.ipynb"]
+        return set(os.fsdecode(subprocess.run(command, capture_output=True).stdout).split("\0"))
+
+    names = listed("--cached") - listed("--modified") if shutil.which("git") else set()
+    return [folder / name for name in names]
 
 
 def _for_students(saved: bytes) -> bytes:

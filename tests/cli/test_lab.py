@@ -2,15 +2,17 @@
 
 import json
 import socket
+import subprocess
 import sys
 import urllib.error
 import urllib.request
 from contextlib import closing, suppress
 
+import nbformat.sign
 import psutil
 import pytest
 
-from oclnb.cli import lab, main
+from oclnb.cli import lab, main, notebooks
 from tests.support import browser
 from tests.support.examples import transpose
 from tests.support.waiting import wait_until
@@ -40,6 +42,27 @@ def test_lab_serves_a_copy_of_the_course(tmp_path):
         # Its terminals open there.
         assert psutil.Process(server.pid).cwd() == str(tmp_path / "mon cours é")
     assert (tmp_path / "mon cours é" / lab.FIRST_LESSON).is_file()
+
+
+def test_only_the_shipped_lessons_are_trusted(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    monkeypatch.setattr(notebooks, "course_folder", lambda: tmp_path)
+
+    def write(name, text):
+        cells = [nbformat.v4.new_code_cell(text)]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / f"{name}.ipynb")
+
+    for name in ("lesson é", "replaced", "deleted"):
+        write(name, name)
+    for command in ("init", "add ."):
+        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
+    for name in ("replaced", "handed in"):
+        write(name, "a stranger's")
+    (tmp_path / "deleted.ipynb").unlink()
+    notebooks.trust_lessons()
+    is_trusted = nbformat.sign.NotebookNotary().check_signature
+    trusted = [path.stem for path in tmp_path.glob("*.ipynb") if is_trusted(nbformat.read(path, 4))]
+    assert trusted == ["lesson é"]
 
 
 def test_app_serves_this_user_only_and_leaves_nothing_behind(chromium, tmp_path):
