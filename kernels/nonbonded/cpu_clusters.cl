@@ -227,8 +227,11 @@ void cpu_clusters(
         const uint next = min(c + 1, share.end_cluster - 1);
         const List list = lists[c];
         Atom atoms[CLUSTER];
-        for (uint row = 0; row < CLUSTER; row++)
+        uint filled = 0; // A bit for each row that is not padding.
+        for (uint row = 0; row < CLUSTER; row++) {
             atoms[row] = load_atom(box, list, c * CLUSTER + row, slots, searched, slot_lj);
+            filled |= (uint)(tags[c * CLUSTER + row] != PADDING_TAG) << row;
+        }
         Virial v = {0};
         Batch batch;
         for (batch.first = 0; batch.first < list.end; batch.first += MOST_TILES * LANES) {
@@ -240,12 +243,12 @@ void cpu_clusters(
             gather_tiles(PLAIN_TILE, batch.lj_end, batch.end, &batch, box, list, m);
             batch.places[batch.end] = batch.places[batch.end + 1] = batch.places[0];
             // Type by type: in water that leaves a quarter of the look-ups of coefficients.
-            for (uint waiting = (1u << CLUSTER) - 1; waiting;) {
+            for (uint waiting = filled; waiting;) {
                 const uint leader = last_of(waiting);
                 const bool has_lj = !SKIP_LJ || (tags[c * CLUSTER + leader] & 1);
                 const uint lj_end = has_lj ? batch.lj_end : batch.special_end;
                 find_coefficients(atoms[leader], lj_end, &batch, &k, tables);
-                for (uint rows = rows_like(leader, atoms); rows; rows &= waiting) {
+                for (uint rows = rows_like(leader, atoms); rows &= waiting;) {
                     const uint row = last_of(rows);
                     fetch_part(next, row, lists, m);
                     meet_batch(c, row, atoms[row], lj_end, &batch, &k, tables, m, &v);
