@@ -77,6 +77,11 @@ def test_import_loads_no_third_party_module():
     assert output_of(code).split() == ["oclnb"]
 
 
+def test_a_panel_without_plots_does_not_wait_for_matplotlib():
+    code = "import sys, oclnb; oclnb.ContextPanel, oclnb.KernelPanel; print(*sys.modules)"
+    assert "matplotlib" not in output_of(code).split()
+
+
 @pytest.mark.slow
 def test_every_module_imports_without_a_driver_call_or_a_posix_facility():
     """Names that Windows lacks are taken away once the libraries, which know that, are loaded."""

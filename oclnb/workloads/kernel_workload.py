@@ -326,6 +326,8 @@ class KernelWorkload:
             return 0.0
         if found.shape != answer.shape:
             raise WrongResultError(f"`{name}` has the shape {found.shape}, not {answer.shape}")
+        if np.array_equal(found, answer):  # As in most replays, and far quicker to see.
+            return 0.0
         if self.unedited and not isinstance(mark, Observed):
             mark = Observed(initial)  # What that kernel leaves alone is no fault of an edit.
         if isinstance(mark, Observed):
