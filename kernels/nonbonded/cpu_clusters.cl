@@ -23,7 +23,7 @@
 #include "nonbonded/tile.clh"
 #include "pairlist/shares.clh"
 
-#define MOST_TILES (ON_CPU ? 512 / LANES : 2) // A longer list is taken in several batches.
+#define MOST_TILES ((ON_CPU ? 512 : 16) / LANES) // A longer list is taken in several batches.
 #define FETCHED_ENTRIES 512 // How much of the next list is asked for early.
 
 typedef struct {

@@ -20,7 +20,7 @@ KERNELS = {
 MAX_ALL_PAIRS_ATOMS = 200_000
 PAIRLIST = "pairlist/pairlist.cl"
 # Defines that the host's own code depends on, and what it can work with.
-_CHOICES = {"CLUSTER": (1, 2, 4, 8), "LANES": (4, 8, 16), "GROUP": (8, 16, 32, 64, 128, 256)}
+_CHOICES = {"CLUSTER": (1, 2, 4, 8), "LANES": (1, 4, 8, 16), "GROUP": (8, 16, 32, 64, 128, 256)}
 _ITEMS_THAT_FIT = 256  # On one of NVIDIA's compute units: 65,536 registers, and 255 for each item.
 
 
@@ -33,7 +33,7 @@ def device_defines(device: Device) -> dict[str, int]:
     if device.kind == "cpu":
         width = device.cl.native_vector_width_float
         return {
-            "NATIVE_LANES": width if width in _CHOICES["LANES"] else 8,
+            "NATIVE_LANES": width if width in (4, 8, 16) else 8,
             "FAST_DIVIDER": int("AMD" in f"{device.cl.vendor} {device.name}"),
         }
     if device.vendor != "nvidia":
@@ -63,8 +63,8 @@ def hardware_defines(device: Device, kernel: str) -> dict[str, int]:
     hardware = {"VENDOR_NVIDIA": 0, "FAST_DIVIDER": 0, **device_defines(device)}
     if kernel == "cpu-clusters":
         hardware["ON_CPU"] = int(device.kind == "cpu")
-        # A GPU's compiler writes out each lane, so the narrowest vectors compile much sooner.
-        hardware.setdefault("NATIVE_LANES", min(_CHOICES["LANES"]))
+        # A GPU's compiler writes out each lane, so a single one compiles much sooner.
+        hardware.setdefault("NATIVE_LANES", 1)
     else:
         hardware.pop("NATIVE_LANES", None)
     return hardware

@@ -24,6 +24,7 @@ def system():
     [
         ("cpu-clusters", {"PORTABLE": 1, "LANES": 4, "DIVIDE": 0}),
         ("cpu-clusters", {"LANES": 8, "CLUSTER": 4, "SKIP_LJ": False, "DIVIDE": 0}),
+        ("cpu-clusters", {"LANES": 1}),
         ("cpu-clusters", {"LANES": 16, "CLUSTER": 1, "DIVIDE": 0}),
         ("gpu-clusters", {"PORTABLE": 1, "GROUP": 64}),
         ("gpu-clusters", {"GROUP": 16, "CLUSTER": 4, "VECTOR_ATOMICS": 0, "DIVIDE": 1}),
