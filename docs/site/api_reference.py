@@ -34,7 +34,7 @@ PANEL_PLUMBING = {
     *("own", "current_inputs", "read_inputs", "outcome", "perform", "publish", "fresh_value"),
     *("is_performing", "waiting", "say", "showing_errors", "describe", "put", "is_new", "pinning"),
     *("setup", "run_inputs", "cell", "begin_hints", "repeat_on", "keep_only_hints_of", "chosen"),
-    *("fresh_memory_report", "render_memory_check", "report", "use_files", "builds_for"),
+    *("fresh_memory_report", "render_memory_check", "report", "use_files", "workload_to_build"),
     "change_in_time",
 }
 # Packages that export a name whose entry stands on another's page.

@@ -17,7 +17,6 @@ from oclnb.nonbonded.calculation import Calculation
 from oclnb.nonbonded.calculator import Nonbonded
 from oclnb.nonbonded.custom.header import is_masked
 from oclnb.nonbonded.custom.reference import OwnReference
-from oclnb.nonbonded.engine import Programs
 from oclnb.nonbonded.longrange.pme import PME
 from oclnb.nonbonded.longrange.tail import Tail
 from oclnb.nonbonded.result import Result
@@ -178,26 +177,6 @@ class NonbondedWorkload:
 
     def __repr__(self) -> str:
         return f"<NonbondedWorkload {self.request.title}: {self.system.n_atoms:,} atoms>"
-
-
-@dataclass(frozen=True, eq=False)
-class ShareOfBuilds:
-    """About half of what a calculation compiles: the force kernel with energies, or the rest."""
-
-    calculation: Calculation
-    energies: bool
-
-    @property
-    def request(self) -> BuildRequest:
-        return self.calculation.request
-
-    def prepare(self, rt: Runtime, variant: Variant) -> None:
-        programs = Programs(rt, self.calculation.on(rt))
-        programs.force_kernel(self.energies)
-        if not self.energies:
-            programs.totals  # noqa: B018 (builds the pair list)
-            for term in programs.calculation.bound_terms:
-                programs.of_term(term)
 
 
 class NonbondedTrial:

@@ -16,7 +16,7 @@ from oclnb.opencl import BuildRequest, Runtime
 from oclnb.workers import compiling
 from oclnb.workers.child import Target
 from oclnb.workers.worker import Call, Worker, has_idle_worker
-from oclnb.workloads.workload import PickledWorkload
+from oclnb.workloads.workload import PickledWorkload, Workload
 
 _log = logging.getLogger("oclnb")
 _POLL_S = 0.05
@@ -26,7 +26,7 @@ _BUILDS_PER_PROCESS = 50  # PoCL keeps each program that has a launch waiting.
 
 @dataclass(eq=False)
 class _WantedBuild:
-    make_workload: Callable[[], compiling.Buildable]
+    make_workload: Callable[[], Workload]
     due: threading.Event = field(default_factory=threading.Event)
     superseded: threading.Event = field(default_factory=threading.Event)
     settled: threading.Event = field(default_factory=threading.Event)
@@ -56,7 +56,7 @@ class BackgroundBuilder:
         self._closed = threading.Event()
         atexit.register(self.close)
 
-    def build(self, make_workload: Callable[[], compiling.Buildable], delay: float) -> None:
+    def build(self, make_workload: Callable[[], Workload], delay: float) -> None:
         """Begin after `delay` seconds. What was asked for earlier ends after its present step."""
         self.cancel()
         self._order = order = _WantedBuild(make_workload)

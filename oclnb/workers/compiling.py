@@ -13,7 +13,7 @@ import functools
 import itertools
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import pyopencl as cl
 
@@ -23,21 +23,11 @@ from oclnb.opencl.programs.compilation.compiler import compile_source
 from oclnb.workers.child import Session
 from oclnb.workloads.errors import StoppedError
 from oclnb.workloads.kernel_workload import KernelWorkload
-from oclnb.workloads.space import Variant
-from oclnb.workloads.workload import Trial
+from oclnb.workloads.workload import Workload
 
 _MOST_LAUNCHES = 1000  # A host's loop may wait for a result that never comes.
 _Sizes = tuple[int, ...]
 _Launches = dict[tuple[int, str, _Sizes, _Sizes | None], cl.Kernel]
-
-
-class Buildable(Protocol):
-    """A workload, or a share of one's builds."""
-
-    @property
-    def request(self) -> BuildRequest: ...
-
-    def prepare(self, rt: Runtime, variant: Variant) -> Trial | None: ...
 
 
 def compiler_variables(device: Device) -> dict[str, str]:
@@ -45,7 +35,7 @@ def compiler_variables(device: Device) -> dict[str, str]:
     return {"POCL_DEVICES": "basic"} if _compiles_at_launch(device) else {}
 
 
-def compile_all(session: Session, workload: Buildable) -> list[BuildRequest]:
+def compile_all(session: Session, workload: Workload) -> list[BuildRequest]:
     """Compile all that a run of `workload` needs, and return the builds that it made."""
     rt, requests = session.rt, []
     build = rt.build_request
@@ -59,7 +49,7 @@ def compile_all(session: Session, workload: Buildable) -> list[BuildRequest]:
         workload = workload.replace(expected=None)  # The answer may take long to work out.
     with _replaced(rt, "build_request", build_unless_superseded), _launches_withheld() as launches:
         trial = workload.prepare(rt, {})
-        if trial is not None and _compiles_at_launch(rt.device):
+        if _compiles_at_launch(rt.device):
             with contextlib.suppress(Error):  # Its results are whatever was in memory.
                 trial.run()
     for (*_, global_size, local_size), kernel in launches.items():
@@ -69,7 +59,7 @@ def compile_all(session: Session, workload: Buildable) -> list[BuildRequest]:
     return requests
 
 
-def load_builds(session: Session, workload: Buildable, *, requests: Sequence[BuildRequest]) -> None:
+def load_builds(session: Session, workload: Workload, *, requests: Sequence[BuildRequest]) -> None:
     """Bring builds from the caches into this process. `workload` comes along for its imports."""
     for request in requests:
         session.checkpoint()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 from collections.abc import Collection
@@ -28,7 +29,7 @@ class BuildsAhead:
 
     def __init__(self, tool: WorkloadTool[Any, Any]) -> None:
         self._tool = tool
-        self._builders: dict[tuple[Runtime, int], BackgroundBuilder] = {}
+        self._builders: dict[Runtime, BackgroundBuilder] = {}
         self._inputs: RunInputs | None = None
         self._lock = threading.RLock()
         self._is_on = False
@@ -46,13 +47,13 @@ class BuildsAhead:
     def before_run(self, inputs: RunInputs, job: Job) -> None:
         """Start the builds for the hints at once, and wait for any that the device has begun."""
         self._follow()
-        for builder in self._builders_of(inputs.hints_from, inputs):
+        if builder := self._builder_of(inputs.hints_from, inputs):
             builder.hurry()
         self.wait_for(inputs.setup.rt, inputs, job)
 
     def wait_for(self, rt: Runtime, inputs: RunInputs, job: Job) -> None:
-        """Wait until `inputs` are built for `rt`, if that is what its builders are working on."""
-        for builder in self._builders_of(rt, inputs):
+        """Wait until `inputs` are built for `rt`, if that is what its builder is working on."""
+        if builder := self._builder_of(rt, inputs):
             job.note_worker_stage("building")
             builder.wait(job.check)
 
@@ -83,27 +84,22 @@ class BuildsAhead:
             self._inputs = inputs
             if inputs is None:
                 return self.cancel()
-            wanted = {
-                (rt, number): make
-                for rt in _runtimes(inputs)
-                for number, make in enumerate(self._tool.builds_for(rt, inputs))
-            }
-            self._keep_builders(wanted)
+            self._keep_builders(_runtimes(inputs))
             is_typed = earlier and inputs.setup.kernel.edits != earlier.setup.kernel.edits
-            for key, make in wanted.items():
-                self._builders[key].build(make, _TYPING_REST_S if is_typed else _CHOICE_REST_S)
+            for rt, builder in self._builders.items():
+                make = functools.partial(self._tool.workload_to_build, rt, inputs)
+                builder.build(make, _TYPING_REST_S if is_typed else _CHOICE_REST_S)
 
-    def _builders_of(self, rt: Runtime | None, inputs: RunInputs) -> list[BackgroundBuilder]:
+    def _builder_of(self, rt: Runtime | None, inputs: RunInputs) -> BackgroundBuilder | None:
         with self._lock:
-            found = [builder for key, builder in self._builders.items() if key[0] is rt]
-            return found if _are_alike(inputs, self._inputs) else []
+            return self._builders.get(rt) if rt and _are_alike(inputs, self._inputs) else None
 
-    def _keep_builders(self, keys: Collection[tuple[Runtime, int]]) -> None:
-        for key in self._builders.keys() - keys:
-            self._builders.pop(key).close()
-        for key in keys:
-            if key not in self._builders:
-                self._builders[key] = BackgroundBuilder(key[0], lambda: self._tool.running)
+    def _keep_builders(self, runtimes: Collection[Runtime]) -> None:
+        for rt in self._builders.keys() - runtimes:
+            self._builders.pop(rt).close()
+        for rt in runtimes:
+            if rt not in self._builders:
+                self._builders[rt] = BackgroundBuilder(rt, lambda: self._tool.running)
 
 
 def _runtimes(inputs: RunInputs) -> list[Runtime]:

@@ -29,7 +29,6 @@ from oclnb.widgets.core.kernel import EditedKernel
 from oclnb.widgets.core.outcome import Inputs, InputsT, Outcome, ValueT
 from oclnb.widgets.core.panel import Panel, RuntimeLike
 from oclnb.workers import collect_hints
-from oclnb.workers.compiling import Buildable
 from oclnb.workers.worker import check_time_limit
 from oclnb.workloads import (
     KernelCrashError,
@@ -249,10 +248,9 @@ class WorkloadTool(KernelTool[RunInputsT, ValueT]):
         stand_in = self.bench.stand_in if self.is_part else None
         return self.setup(), self.time_limit_box.value, self.hints_from or stand_in
 
-    def builds_for(self, rt: Runtime, inputs: RunInputsT) -> list[Callable[[], Buildable]]:
-        """What the work on `inputs` needs built for `rt`. Each part has its own process."""
-        setup = inputs.setup
-        return [lambda: setup.problem.workload(setup.rt, setup.kernel)]
+    def workload_to_build(self, rt: Runtime, inputs: RunInputsT) -> Workload:
+        """What the work on `inputs` needs built for `rt`."""
+        return inputs.setup.problem.workload(inputs.setup.rt, inputs.setup.kernel)
 
     def perform(self, activity: str, work: Callable[[RunInputsT, Job], ValueT]) -> ValueT:
         def work_once_built(inputs: RunInputsT, job: Job) -> ValueT:

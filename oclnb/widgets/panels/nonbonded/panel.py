@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
@@ -13,7 +13,6 @@ from oclnb.formats.text import PathLike
 from oclnb.nonbonded import KERNELS, Calculation, Nonbonded, NonbondedRun
 from oclnb.nonbonded.isolated_run import run_calculation, workload_to_send
 from oclnb.nonbonded.programs import default_kernel
-from oclnb.nonbonded.workload import ShareOfBuilds
 from oclnb.opencl import Runtime
 from oclnb.physics import Settings, System
 from oclnb.widgets.core.bench import Marks, runtime_of
@@ -34,9 +33,9 @@ from oclnb.widgets.panels.nonbonded.sources import Files, Source, Uploads
 from oclnb.widgets.panels.nonbonded.style import STYLE_SHEET
 from oclnb.widgets.parts.systems import GIVEN, SIZE_LABELS
 from oclnb.workers import collect_hints
-from oclnb.workers.compiling import Buildable
 from oclnb.workers.worker import TIME_LIMIT_S
 from oclnb.workloads import StoppedError
+from oclnb.workloads.workload import Workload
 
 _INVITATION = "Press “Run” to compute the energies, check them, and time the kernel."
 
@@ -224,15 +223,11 @@ class NonbondedPanel(VerifyingTool[_Evaluation, RunReport | str]):
         checking = chosen.checks, chosen.source.gromacs_path, asked
         return _Evaluation(setup, time_limit, hints_from, chosen, checking)
 
-    def builds_for(self, rt: Runtime, inputs: _Evaluation) -> list[Callable[[], Buildable]]:
-        """Intel's compiler is the slowest, so two share its work. The reference is made too."""
-        make: Any = super().builds_for(rt, inputs)[0]
-        if rt.dry_run:
-            return [
-                lambda: ShareOfBuilds(make().calculation, energies=True),
-                lambda: ShareOfBuilds(make().calculation, energies=False),
-            ]
-        return [lambda: workload_to_send(make().calculation, reference=inputs.chosen.checks)]
+    def workload_to_build(self, rt: Runtime, inputs: _Evaluation) -> Workload:
+        """The reference is made too, unless `rt` has no results to check."""
+        workload: Any = super().workload_to_build(rt, inputs)
+        checks = inputs.chosen.checks and not rt.dry_run
+        return workload_to_send(workload.calculation, reference=checks)
 
     def _evaluate(self, inputs: _Evaluation, job: Job) -> RunReport | str:
         setup, chosen, limit = inputs.setup, inputs.chosen, inputs.time_limit

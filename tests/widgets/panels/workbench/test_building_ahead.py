@@ -115,7 +115,7 @@ def slow_to_compile():
 def test_neither_a_run_nor_closing_waits_for_an_obsolete_build(open_session):
     before = set(psutil.Process().children())
     session = open_session(workload=workloads.twice())
-    bench, builder = session.bench, session.ahead._builders[session.bench.rt, 0]
+    bench, builder = session.bench, session.ahead._builders[session.bench.rt]
     session.compiled()
     for n in range(20):
         bench.kernel.edit(f"{bench.kernel.text()}__constant int typed_{n} = 1;\n")
