@@ -150,5 +150,5 @@ class _DeviceArray:
             index = self.initial.size + damaged.argmax() // self.initial.itemsize
             raise WrongResultError(
                 f"the kernel wrote past the end of `{self.name}`, at element {index:,} of "
-                f"{self.initial.size:,}; spare work-items of the last work-group must do nothing"
+                f"{self.initial.size:,}; check its index, and that any spare work-items do nothing"
             )

@@ -38,7 +38,7 @@ def test_the_first_command_answers_as_later_ones_do(files, tmp_path, capsys, mon
     monkeypatch.delenv("OCLNB_DEVICE", raising=False)
     monkeypatch.setenv("OCLNB_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(health, "_checked", {})
-    command = ["energy", *files("peptide/pme_shift"), "--forces"]
+    command = ["energy", *files("peptide/pme_shift"), "-D", "PORTABLE=1", "--forces"]  # Same bits.
     with monkeypatch.context() as patch:
         patch.setattr(first_use, "Runtime", None)  # A child does all the work.
         assert main([*command, str(tmp_path / "first.npy")]) == 0
