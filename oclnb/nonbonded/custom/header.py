@@ -22,6 +22,8 @@ _LJ_PART = re.compile(
     r"^// -+ Lennard-Jones parameters.*?^// -+ One pair", re.DOTALL | re.MULTILINE
 )
 _CHOOSES_LJ = re.compile(r"#\s*undef\s+LJ_(SHAPE|PARAMETERS)\b")
+# With the shipped function, the CPU's kernel puts the coefficients in the place of these numbers.
+_READS_LJ_NUMBERS = re.compile(r"\blj\.[xyz]")
 _WIDE = '#include "nonbonded/wide.clh"'
 _CHOICE = """\
 #undef LJ_PARAMETERS
@@ -95,6 +97,7 @@ def _has_own_lj(files: Mapping[Path, str]) -> bool:
     return any(
         _CHOOSES_LJ.search(text)
         or (file.name == "interactions.clh" and lj_checksum(text) != SHIPPED_LJ_CHECKSUM)
+        or (file.name == "tile.clh" and _READS_LJ_NUMBERS.search(text))
         for file, text in files.items()
     )
 

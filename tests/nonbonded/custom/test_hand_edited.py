@@ -113,3 +113,16 @@ def test_masks_come_and_go_with_the_edit(rt, water):
     assert header.is_masked(request)
     undone = {file: text for file, text in request.overrides.items() if file.name == "custom.clh"}
     assert not Calculation.of(rt, water, SETTINGS, overrides=undone).request.overrides
+
+
+@pytest.mark.slow
+def test_an_edit_of_the_tile_sees_the_listed_atoms_own_type(rt):
+    text = (kernel_root() / "nonbonded/tile.clh").read_text()
+    line = "force += lj.force;"
+    assert line in text
+    # Only padding has type 0, so this changes no force.
+    edit = text.replace(line, "force += as_signed(j->lj.z) != 0 ? lj.force : zero;")
+    system, how = oclnb.water(300), {"kernel": "cpu-clusters"}
+    shipped = oclnb.Nonbonded(rt, system, **how).compute().forces
+    edited = oclnb.Nonbonded(rt, system, overrides={"nonbonded/tile.clh": edit}, **how)
+    assert np.linalg.norm(edited.compute().forces - shipped) < 1e-5 * np.linalg.norm(shipped)
