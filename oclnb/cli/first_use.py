@@ -39,8 +39,11 @@ def run_job(args: argparse.Namespace, job: Job, *, timed: bool = False) -> None:
     how |= {"defines": parse_defines(args.defines or ()), "terms": () if args.short_range else None}
     make = functools.partial(Nonbonded, system=system, settings=settings, **how)
     if system.n_atoms <= _MOST_ATOMS and (device := device_to_check(args.device)):
-        first = functools.partial(_short_range_then, Nonbonded.compute if timed else job, make)
-        printed = check_with_errands(device, [first, functools.partial(_the_rest, make)])
+        early_job = Nonbonded.compute if timed else job
+        first = functools.partial(_compile_short_range_and_run, early_job, make)
+        printed = check_with_errands(
+            device, [first, functools.partial(_compile_other_kernels, make)]
+        )
         if printed and not timed:
             sys.stderr.write(printed[0].stderr)
             sys.stdout.write(printed[0].stdout)
@@ -50,14 +53,14 @@ def run_job(args: argparse.Namespace, job: Job, *, timed: bool = False) -> None:
     job(make(rt=rt))
 
 
-def _short_range_then(job: Job, make: _Maker, rt: Runtime) -> None:
+def _compile_short_range_and_run(job: Job, make: _Maker, rt: Runtime) -> None:
     nonbonded = make(rt=rt)
     if nonbonded.calculation.term_requests:
         make(rt=rt, terms=(), reciprocal=False).compute()
     job(nonbonded)
 
 
-def _the_rest(make: _Maker, rt: Runtime) -> None:
+def _compile_other_kernels(make: _Maker, rt: Runtime) -> None:
     """The further terms, or the force kernel if there are none."""
     nonbonded = make(rt=rt)
     programs, terms = Programs(rt, nonbonded.calculation), nonbonded.calculation.bound_terms
